@@ -1,0 +1,159 @@
+// Where a plan keeps its tables and packed weights, and where a run keeps its scratch.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <new>
+#include <utility>
+
+#include "qnpu/core/integer.hpp"
+#include "qnpu/core/status.hpp"
+
+namespace qnpu {
+
+/// Every array in a plan or in scratch starts on a cache line.
+inline constexpr std::int64_t memory_alignment = 64;
+
+/// The caller's bytes, at any alignment.
+struct Buffer {
+  void* data = nullptr;
+  std::size_t bytes = 0;
+};
+
+/// Cuts aligned arrays out of one block. Without a block it only adds up their sizes.
+class Carver {
+ public:
+  Carver() = default;
+  explicit Carver(void* block) : base_(static_cast<unsigned char*>(block)) {
+    base_ += (0 - reinterpret_cast<std::uintptr_t>(block)) % memory_alignment;
+  }
+
+  /// Uninitialized room for `count` trivial elements.
+  template <class T>
+  T* take(std::int64_t count) {
+    const std::int64_t start = used_;
+    const std::int64_t bytes = detail::saturating_multiply(count, std::int64_t{sizeof(T)});
+    used_ = detail::saturating_add(detail::saturating_add(used_, bytes), memory_alignment - 1) /
+            memory_alignment * memory_alignment;
+    return base_ != nullptr ? reinterpret_cast<T*>(base_ + start) : nullptr;
+  }
+
+  /// The size of a block at any alignment that holds all that was taken.
+  std::size_t bytes() const {
+    const std::int64_t total = used_ == 0 ? 0 : detail::saturating_add(used_, memory_alignment - 1);
+    return static_cast<std::size_t>(
+        detail::smaller<std::int64_t>(total, detail::highest<std::ptrdiff_t>));
+  }
+
+ private:
+  unsigned char* base_ = nullptr;
+  std::int64_t used_ = 0;
+};
+
+/// Memory that a plan holds: its own, which it frees, or the caller's.
+class Block {
+ public:
+  using Release = void (*)(void*);
+
+  Block() = default;
+  Block(Buffer buffer, Release release) : buffer_(buffer), release_(release) {}
+  Block(const Block&) = delete;
+  Block& operator=(const Block&) = delete;
+  Block(Block&& other) noexcept { *this = std::move(other); }
+  Block& operator=(Block&& other) noexcept {
+    std::swap(buffer_, other.buffer_);
+    std::swap(release_, other.release_);
+    return *this;
+  }
+  ~Block() {
+    if (release_ != nullptr) {
+      release_(buffer_.data);
+    }
+  }
+
+  Buffer buffer() const { return buffer_; }
+
+ private:
+  Buffer buffer_;
+  Release release_ = nullptr;
+};
+
+/// Where a plan gets its one block. The heap is linked in only by a call to `heap()`.
+class Memory {
+ public:
+  /// The caller's bytes, which must outlive the plan.
+  Memory(void* data, std::size_t bytes) : given_{data, data != nullptr ? bytes : 0} {}
+
+  static Memory heap() {
+    Memory memory(nullptr, 0);
+    memory.allocate_ = [](std::size_t bytes) { return ::operator new(bytes, std::nothrow); };
+    memory.release_ = [](void* data) { ::operator delete(data); };
+    return memory;
+  }
+
+  /// Gives nothing, and notes how much was asked for. See `plan_bytes`.
+  static Memory measuring(std::size_t* asked) {
+    Memory memory(nullptr, 0);
+    memory.asked_ = asked;
+    return memory;
+  }
+
+  Result<Block> acquire(const char* subject, std::size_t bytes) const {
+    if (asked_ != nullptr) {
+      *asked_ = bytes;
+    }
+    if (bytes <= given_.bytes) {
+      return Block({given_.data, bytes}, nullptr);
+    }
+    if (allocate_ == nullptr) {
+      return Status(Code::buffer_too_small, subject, "the plan needs {} bytes, and was given {}",
+                    bytes, given_.bytes);
+    }
+    void* data = allocate_(bytes);
+    if (data == nullptr) {
+      return Status(Code::out_of_memory, subject, "cannot allocate {} bytes", bytes);
+    }
+    return Block({data, bytes}, release_);
+  }
+
+  /// Calls `lay_out(Carver&)` twice: to add up the sizes, and to hand out the pointers.
+  template <class LayOut>
+  Result<Block> carve(const char* subject, LayOut&& lay_out) const {
+    Carver sizes;
+    lay_out(sizes);
+    Result<Block> block = acquire(subject, sizes.bytes());
+    if (block.ok()) {
+      Carver arrays(block->buffer().data);
+      lay_out(arrays);
+    }
+    return block;
+  }
+
+ private:
+  Buffer given_;
+  void* (*allocate_)(std::size_t) = nullptr;
+  Block::Release release_ = nullptr;
+  std::size_t* asked_ = nullptr;
+};
+
+/// The bytes that `Plan::create(arguments..., memory)` needs. Pass the options too.
+template <class Plan, class... Arguments>
+Result<std::size_t> plan_bytes(const Arguments&... arguments) {
+  std::size_t asked = 0;
+  const Status status = Plan::create(arguments..., Memory::measuring(&asked)).status();
+  if (!status.ok() && asked == 0) {
+    return status;
+  }
+  return asked;
+}
+
+constexpr Status check_scratch(const char* subject, Buffer scratch, std::size_t needed) {
+  const std::size_t given = scratch.data != nullptr ? scratch.bytes : 0;
+  if (given < needed) {
+    return {Code::buffer_too_small, subject, "the run needs {} bytes of scratch, and was given {}",
+            needed, given};
+  }
+  return {};
+}
+
+}  // namespace qnpu

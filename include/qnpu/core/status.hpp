@@ -1,0 +1,200 @@
+// Errors as values: a code, static text and a few numbers, formatted only on demand.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstdio>
+#include <string>
+#include <type_traits>
+#include <utility>
+
+namespace qnpu {
+
+enum class Code : std::uint8_t {
+  ok,
+  invalid_argument,
+  unsupported,  ///< well formed, but the engine or backend has no rule for it
+  overflow,
+  buffer_too_small,
+  out_of_memory,
+};
+
+/// The outcome of a call. It holds pointers to its texts, so they must be static.
+///
+///     return invalid("conv2d", "stride {} must be positive", stride);
+class [[nodiscard]] Status {
+ public:
+  static constexpr std::size_t max_values = 4;
+
+  constexpr Status() = default;
+
+  /// Each `{}` in `text` stands for the next value: a number or a static string.
+  template <class... Values>
+  constexpr Status(Code code, const char* subject, const char* text, Values... values)
+      : code_(code),
+        kinds_{kind_of<Values>()...},
+        subject_(subject),
+        text_(text),
+        values_{stored(values)...} {
+    static_assert(sizeof...(Values) <= max_values);
+  }
+
+  constexpr bool ok() const { return code_ == Code::ok; }
+  constexpr explicit operator bool() const { return ok(); }
+  constexpr Code code() const { return code_; }
+  /// The operator or function that refused.
+  constexpr const char* subject() const { return subject_ != nullptr ? subject_ : ""; }
+
+  /// The same error under the name of the operator that ran into it.
+  constexpr Status in(const char* subject) const {
+    Status renamed = *this;
+    renamed.subject_ = subject;
+    return renamed;
+  }
+
+  /// Writes "subject: text" as snprintf does, and returns the length of the whole message.
+  std::size_t format(char* buffer, std::size_t size) const {
+    std::size_t length = 0;
+    const auto append = [&](const char* format, auto value) {
+      const bool has_room = length < size;
+      length += static_cast<std::size_t>(std::snprintf(
+          has_room ? buffer + length : nullptr, has_room ? size - length : 0, format, value));
+    };
+    if (ok()) {
+      append("%s", "ok");
+      return length;
+    }
+    append("%s: ", subject());
+    std::size_t next = 0;
+    for (const char* letter = text_; *letter != '\0'; ++letter) {
+      if (letter[0] != '{' || letter[1] != '}' || next == max_values) {
+        append("%c", *letter);
+        continue;
+      }
+      const Value& value = values_[next];
+      if (kinds_[next] == Kind::text) {
+        append("%s", value.text);
+      } else if (kinds_[next] == Kind::real) {
+        append("%.9g", value.real);
+      } else {
+        append("%lld", static_cast<long long>(value.integer));
+      }
+      ++next;
+      ++letter;
+    }
+    return length;
+  }
+
+  /// The message as a string. Unlike the rest of this class, it allocates.
+  std::string message() const {
+    std::string text(format(nullptr, 0), '\0');
+    format(text.data(), text.size() + 1);
+    return text;
+  }
+
+ private:
+  enum class Kind : std::uint8_t { integer, real, text };
+
+  union Value {
+    std::int64_t integer;
+    double real;
+    const char* text;
+    constexpr Value() : integer(0) {}
+    constexpr explicit Value(std::int64_t value) : integer(value) {}
+    constexpr explicit Value(double value) : real(value) {}
+    constexpr explicit Value(const char* value) : text(value) {}
+  };
+
+  template <class T>
+  static constexpr Kind kind_of() {
+    if constexpr (std::is_pointer_v<T>) {
+      return Kind::text;
+    } else {
+      return std::is_floating_point_v<T> ? Kind::real : Kind::integer;
+    }
+  }
+
+  template <class T>
+  static constexpr Value stored(T value) {
+    if constexpr (std::is_pointer_v<T>) {
+      return Value(value);
+    } else if constexpr (std::is_floating_point_v<T>) {
+      return Value(static_cast<double>(value));
+    } else {
+      return Value(static_cast<std::int64_t>(value));
+    }
+  }
+
+  Code code_ = Code::ok;
+  Kind kinds_[max_values] = {};
+  const char* subject_ = nullptr;
+  const char* text_ = nullptr;
+  Value values_[max_values] = {};
+};
+
+template <class... Values>
+constexpr Status invalid(const char* subject, const char* text, Values... values) {
+  return {Code::invalid_argument, subject, text, values...};
+}
+
+template <class... Values>
+constexpr Status unsupported(const char* subject, const char* text, Values... values) {
+  return {Code::unsupported, subject, text, values...};
+}
+
+template <class... Values>
+constexpr Status overflowed(const char* subject, const char* text, Values... values) {
+  return {Code::overflow, subject, text, values...};
+}
+
+/// A value, or the reason why there is none. After an error the value is `T{}`.
+template <class T>
+class [[nodiscard]] Result {
+ public:
+  constexpr Result(const T& value) : value_(value) {}        // NOLINT(google-explicit-constructor)
+  constexpr Result(T&& value) : value_(std::move(value)) {}  // NOLINT(google-explicit-constructor)
+  constexpr Result(Status error) : status_(error) {}         // NOLINT(google-explicit-constructor)
+
+  constexpr bool ok() const { return status_.ok(); }
+  constexpr explicit operator bool() const { return ok(); }
+  constexpr const Status& status() const { return status_; }
+
+  constexpr const T& value() const& { return value_; }
+  constexpr T& value() & { return value_; }
+  constexpr T value() && { return std::move(value_); }
+  constexpr const T& operator*() const& { return value_; }
+  constexpr T& operator*() & { return value_; }
+  constexpr T operator*() && { return std::move(value_); }
+  constexpr const T* operator->() const { return &value_; }
+  constexpr T* operator->() { return &value_; }
+
+  /// The same outcome, with an error under the name of the operator that ran into it.
+  constexpr Result in(const char* subject) && {
+    status_ = status_.in(subject);
+    return std::move(*this);
+  }
+
+ private:
+  Status status_;
+  T value_{};
+};
+
+}  // namespace qnpu
+
+/// Returns a failed `Status` to the caller.
+#define QNPU_TRY(...)                                                          \
+  do {                                                                         \
+    if (const ::qnpu::Status qnpu_status = (__VA_ARGS__); !qnpu_status.ok()) { \
+      return qnpu_status;                                                      \
+    }                                                                          \
+  } while (false)
+
+/// Declares `name` as the value of a `Result`, or returns its error to the caller.
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define QNPU_LET(name, ...)         \
+  auto name##_result = __VA_ARGS__; \
+  if (!name##_result.ok()) {        \
+    return name##_result.status();  \
+  }                                 \
+  auto& name = name##_result.value()
+// NOLINTEND(bugprone-macro-parentheses)

@@ -1,0 +1,216 @@
+// The checks that every tensor passes. `subject` names the operator and `role` the tensor.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "qnpu/core/tensor.hpp"
+
+namespace qnpu {
+
+constexpr Status check_scale(const char* subject, const char* role, float scale) {
+  if (!detail::is_positive_normal(scale)) {
+    return invalid(subject, "{} has the scale {}, which must be positive, finite and not subnormal",
+                   role, scale);
+  }
+  return {};
+}
+
+/// The axis that per-channel parameters follow, counted from the front.
+constexpr int channel_axis(const TensorInfo& tensor) {
+  const int axis = tensor.quant.axis();
+  return axis < 0 ? axis + tensor.shape.rank() : axis;
+}
+
+namespace detail {
+
+constexpr Status check_channel_counts(const char* subject, const char* role,
+                                      const TensorInfo& tensor) {
+  std::int64_t channels = 0;
+  if (tensor.layout == Layout::hwim) {
+    channels = tensor.shape.product(2, 4);
+  } else if (const int axis = channel_axis(tensor); axis >= 0 && axis < tensor.shape.rank()) {
+    channels = tensor.shape[axis];
+  } else {
+    return invalid(subject, "{} has the channel axis {}, outside its rank {}", role,
+                   tensor.quant.axis(), tensor.shape.rank());
+  }
+  if (const auto count = tensor.quant.scale_count(); count != 1 && count != channels) {
+    return invalid(subject, "{} has {} scales for {} channels", role, count, channels);
+  }
+  if (const auto count = tensor.quant.zero_point_count(); count != 1 && count != channels) {
+    return invalid(subject, "{} has {} zero points for {} channels", role, count, channels);
+  }
+  return {};
+}
+
+}  // namespace detail
+
+/// The shape, the layout's rank and, where there are any, the scales and zero points.
+constexpr Status check_info(const char* subject, const char* role, const TensorInfo& tensor) {
+  QNPU_TRY(check_shape(subject, role, tensor.shape));
+  if (tensor.layout != Layout::any && rank_of(tensor.layout) != tensor.shape.rank()) {
+    return invalid(subject, "{} has rank {}, and its layout {} has {} axes", role,
+                   tensor.shape.rank(), name(tensor.layout), rank_of(tensor.layout));
+  }
+  const QuantParams& quant = tensor.quant;
+  if (quant.is_list() && (quant.scale_count() != 1 || quant.zero_point_count() != 1)) {
+    QNPU_TRY(detail::check_channel_counts(subject, role, tensor));
+  }
+  for (std::int64_t i = 0; i < quant.scale_count(); ++i) {
+    QNPU_TRY(check_scale(subject, role, quant.scale(i)));
+  }
+  for (std::int64_t i = 0; i < quant.zero_point_count() && is_integer(tensor.dtype); ++i) {
+    const std::int32_t zero_point = quant.zero_point(i);
+    if (zero_point < lowest_code(tensor.dtype) || zero_point > highest_code(tensor.dtype)) {
+      return invalid(subject, "{} has the zero point {}, outside the range of {}", role, zero_point,
+                     name(tensor.dtype));
+    }
+  }
+  return {};
+}
+
+constexpr Status check_has_scale(const char* subject, const char* role, const TensorInfo& tensor) {
+  return tensor.quant.empty() ? invalid(subject, "{} needs a scale", role) : Status{};
+}
+
+constexpr Status check_per_tensor(const char* subject, const char* role, const TensorInfo& tensor) {
+  if (tensor.quant.is_per_channel()) {
+    return invalid(subject, "{} must have one scale and zero point, not one a channel", role);
+  }
+  return {};
+}
+
+constexpr Status check_dtype(const char* subject, const char* role, DType actual, DType expected) {
+  if (actual != expected) {
+    return invalid(subject, "{} is {}, and must be {}", role, name(actual), name(expected));
+  }
+  return {};
+}
+
+/// An int8, uint8 or int16 tensor with at most one scale and zero point.
+constexpr Status check_codes(const char* subject, const char* role, const TensorInfo& tensor) {
+  if (!is_activation_type(tensor.dtype)) {
+    return unsupported(subject, "{} is {}, and must be int8, uint8 or int16", role,
+                       name(tensor.dtype));
+  }
+  QNPU_TRY(check_info(subject, role, tensor));
+  return check_per_tensor(subject, role, tensor);
+}
+
+/// The same, with the scale required.
+constexpr Status check_activation(const char* subject, const char* role, const TensorInfo& tensor) {
+  QNPU_TRY(check_codes(subject, role, tensor));
+  return check_has_scale(subject, role, tensor);
+}
+
+/// The element offsets [first, stop) that a view touches, relative to its pointer.
+struct Reach {
+  std::int64_t first = 0;
+  std::int64_t stop = 0;
+};
+
+constexpr Reach reach_of(const ViewInfo& view) {
+  Reach reach{0, 1};
+  for (int axis = 0; axis < view.shape.rank(); ++axis) {
+    if (view.shape[axis] == 0) {
+      return {};
+    }
+    const std::int64_t span = detail::saturating_multiply(view.shape[axis] - 1, view.strides[axis]);
+    std::int64_t& end = span < 0 ? reach.first : reach.stop;
+    end = detail::saturating_add(end, span);
+  }
+  return reach;
+}
+
+namespace detail {
+
+constexpr Status check_buffer(const char* subject, const char* role, const ViewInfo& view,
+                              const void* data) {
+  if (view.strides.given_rank() != view.shape.given_rank()) {
+    return invalid(subject, "{} has {} strides for {} axes", role, view.strides.given_rank(),
+                   view.shape.given_rank());
+  }
+  const Reach reach = reach_of(view);
+  const std::int64_t limit =
+      smaller<std::int64_t>(max_elements, highest<std::ptrdiff_t> / size_of(view.dtype));
+  if (reach.stop > limit || reach.first < -limit) {
+    return overflowed(subject, "{} reaches beyond the address space", role);
+  }
+  if (reach.stop > view.capacity) {
+    return {Code::buffer_too_small,
+            subject,
+            "{} needs {} elements, and its buffer holds {}",
+            role,
+            reach.stop,
+            view.capacity};
+  }
+  if (reach.stop > 0 && data == nullptr) {
+    return invalid(subject, "{} has a null pointer", role);
+  }
+  return {};
+}
+
+}  // namespace detail
+
+/// A view's pointer, strides and capacity. Its shape must have passed `check_shape`.
+template <class View>
+constexpr Status check_view(const char* subject, const char* role, const View& view) {
+  using Element = std::remove_pointer_t<decltype(View::data)>;
+  if constexpr (!std::is_void_v<Element>) {
+    QNPU_TRY(check_dtype(subject, role, view.dtype, dtype_of<Element>));
+  }
+  return detail::check_buffer(subject, role, view, view.data);
+}
+
+/// A view that a plan for `planned` may run on: that shape, dense, and within its buffer.
+template <class View>
+constexpr Status check_dense_view(const char* subject, const char* role, const View& view,
+                                  const Shape& planned) {
+  QNPU_TRY(check_same_shape(subject, role, view.shape, planned));
+  QNPU_TRY(check_view(subject, role, view));
+  if (!view.is_dense()) {
+    return invalid(subject, "{} has gaps or permuted strides; make it dense with convert", role);
+  }
+  return {};
+}
+
+/// Whether the address ranges of two checked views meet.
+template <class First, class Second>
+bool overlap(const First& first, const Second& second) {
+  const auto address = [](const auto& view, std::int64_t offset) {
+    return reinterpret_cast<std::uintptr_t>(view.data) +
+           static_cast<std::uintptr_t>(offset * size_of(view.dtype));
+  };
+  const Reach one = reach_of(first);
+  const Reach other = reach_of(second);
+  return one.stop > 0 && other.stop > 0 &&
+         address(first, one.first) < address(second, other.stop) &&
+         address(second, other.first) < address(first, one.stop);
+}
+
+template <class Input, class Output>
+Status check_apart(const char* subject, const char* role, const Input& input,
+                   const Output& output) {
+  if (overlap(input, output)) {
+    return invalid(subject, "the output overlaps {}, and this operator does not run in place",
+                   role);
+  }
+  return {};
+}
+
+/// For elementwise operators on dense views: the output may be the input itself, element for
+/// element, but may not overlap it in any other way.
+template <class Input, class Output>
+Status check_apart_or_in_place(const char* subject, const char* role, const Input& input,
+                               const Output& output) {
+  const bool in_place = static_cast<const void*>(input.data) == output.data &&
+                        size_of(input.dtype) == size_of(output.dtype) &&
+                        input.elements() == output.elements();
+  if (!in_place && overlap(input, output)) {
+    return invalid(subject, "the output overlaps {} without being the same elements", role);
+  }
+  return {};
+}
+
+}  // namespace qnpu

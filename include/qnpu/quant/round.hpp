@@ -1,0 +1,139 @@
+// Rounding a quotient or a real number to an integer, in each direction that engines use.
+#pragma once
+
+#include <cstdint>
+
+#include "qnpu/core/float.hpp"
+#include "qnpu/core/integer.hpp"
+
+namespace qnpu {
+
+enum class Direction : std::uint8_t {
+  nearest_away,  ///< ties away from zero
+  nearest_up,    ///< ties toward +infinity
+  nearest_even,
+  toward_zero,
+  floor,
+};
+
+namespace detail {
+
+/// Rounded results saturate here: beyond every output type, and safe to add a zero point to.
+inline constexpr std::int64_t rounding_limit = power_of_two(62);
+
+/// What a division left over, against half the divisor.
+enum class Remainder : std::uint8_t { none, below_half, half, above_half };
+
+constexpr Remainder classify(std::uint64_t left_over, std::uint64_t missing) {
+  if (left_over == 0) {
+    return Remainder::none;
+  }
+  if (left_over == missing) {
+    return Remainder::half;
+  }
+  return left_over < missing ? Remainder::below_half : Remainder::above_half;
+}
+
+/// Rounds a number given by its sign, the whole part of its magnitude and what was left over.
+constexpr std::int64_t rounded(bool negative, std::uint64_t whole, Remainder remainder,
+                               Direction direction) {
+  bool grows = false;
+  if (direction == Direction::floor) {
+    grows = negative && remainder != Remainder::none;
+  } else if (direction != Direction::toward_zero) {
+    const bool tie_grows = direction == Direction::nearest_away ||
+                           (direction == Direction::nearest_up ? !negative : whole % 2 != 0);
+    grows = remainder == Remainder::above_half || (remainder == Remainder::half && tie_grows);
+  }
+  const auto size = whole >= std::uint64_t{rounding_limit}
+                        ? rounding_limit
+                        : static_cast<std::int64_t>(whole) + (grows ? 1 : 0);
+  return negative ? -size : size;
+}
+
+/// An unsigned 128-bit number; 32-bit targets have no built-in one.
+struct Wide {
+  std::uint64_t high = 0;
+  std::uint64_t low = 0;
+};
+
+constexpr Wide wide_product(std::uint64_t left, std::uint64_t right) {
+  constexpr std::uint64_t half = 0xffffffff;
+  if ((left | right) <= half) {
+    return {0, left * right};
+  }
+  const std::uint64_t bottom = (left & half) * (right & half);
+  const std::uint64_t cross = (left >> 32) * (right & half) + (bottom >> 32);
+  const std::uint64_t middle = (left & half) * (right >> 32) + (cross & half);
+  return {(left >> 32) * (right >> 32) + (cross >> 32) + (middle >> 32), left * right};
+}
+
+}  // namespace detail
+
+/// `left x right / 2^bits`, exact before its one rounding, for any arguments. A negative `bits`
+/// multiplies. Saturates at +-2^62.
+constexpr std::int64_t shift_product(std::int64_t left, std::int64_t right, std::int64_t bits,
+                                     Direction direction) {
+  using namespace detail;
+  const bool negative = (left < 0) != (right < 0);
+  Wide product = wide_product(magnitude(left), magnitude(right));
+  if (bits <= 0) {
+    const bool is_zero = (product.high | product.low) == 0;
+    if (!is_zero && (product.high != 0 || bits < bit_length(product.low) - 62)) {
+      return negative ? -rounding_limit : rounding_limit;
+    }
+    return rounded(negative, is_zero ? 0 : product.low << -bits, Remainder::none, direction);
+  }
+  // Whole words are dropped early, leaving a low bit that says whether they were zero.
+  for (bits = smaller<std::int64_t>(bits, 130); bits > 63; bits -= 32) {
+    const std::uint64_t sticky = (product.low & 0xffffffff) != 0 ? 1 : 0;
+    product = {product.high >> 32, product.high << 32 | product.low >> 32 | sticky};
+  }
+  const std::uint64_t unit = std::uint64_t{1} << bits;
+  const std::uint64_t left_over = product.low & (unit - 1);
+  const std::uint64_t whole = product.high >> bits != 0
+                                  ? highest<std::uint64_t>
+                                  : product.high << (64 - bits) | product.low >> bits;
+  return rounded(negative, whole, classify(left_over, unit - left_over), direction);
+}
+
+/// `value / 2^bits`, rounded.
+constexpr std::int64_t shift_right(std::int64_t value, std::int64_t bits, Direction direction) {
+  return shift_product(value, 1, bits, direction);
+}
+
+/// `dividend / divisor`, rounded, for a positive divisor.
+constexpr std::int64_t divide(std::int64_t dividend, std::int64_t divisor, Direction direction) {
+  const std::uint64_t size = detail::magnitude(dividend);
+  const auto unit = static_cast<std::uint64_t>(divisor);
+  return detail::rounded(dividend < 0, size / unit,
+                         detail::classify(size % unit, unit - size % unit), direction);
+}
+
+/// A real number as an integer, whatever the rounding mode. Saturates at +-2^62; NaN gives 0.
+constexpr std::int64_t round_real(double value, Direction direction) {
+  if (detail::is_nan(value)) {
+    return 0;
+  }
+  const detail::Decomposed parts = detail::decompose(value);
+  return shift_right(detail::has_sign(value) ? -parts.significand : parts.significand,
+                     53 - parts.exponent, direction);
+}
+
+constexpr std::int64_t round_real(float value, Direction direction) {
+  return round_real(detail::widen(value), direction);
+}
+
+/// gemmlowp's SaturatingRoundingDoublingHighMul: `left x right / 2^31`, ties up, saturated.
+constexpr std::int32_t saturating_rounding_doubling_high_mul(std::int32_t left,
+                                                             std::int32_t right) {
+  const std::int64_t product = std::int64_t{left} * right;
+  return detail::saturate<std::int32_t>((product + detail::power_of_two(30)) >> 31);
+}
+
+/// gemmlowp's RoundingDivideByPOT: `value / 2^exponent`, ties away from zero.
+constexpr std::int32_t rounding_divide_by_pot(std::int32_t value, int exponent) {
+  return detail::saturate<std::int32_t>(shift_right(value, exponent, Direction::nearest_away));
+}
+
+}  // namespace qnpu

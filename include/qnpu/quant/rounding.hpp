@@ -1,0 +1,177 @@
+// The rounding schemes: an accumulator times a multiplier, as each engine computes it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <type_traits>
+
+#include "qnpu/quant/multiplier.hpp"
+
+namespace qnpu {
+
+enum class Rounding : std::uint8_t {
+  single_round,       ///< once, ties up
+  single_round_away,  ///< once, ties away from zero
+  double_round,       ///< a high multiply with ties up, then a shift with ties away from zero
+  double_round_up,    ///< the same with both ties up
+  preshift16,         ///< a shift to 16 bits, then a 15-bit multiply, ties up
+  truncate,           ///< toward zero
+  fp32_even,          ///< a float32 product, ties to even
+  fp32_even_biased,   ///< the same, with the zero point added before rounding
+  fp32_away,          ///< a float32 product, ties away from zero
+};
+
+inline constexpr Rounding all_roundings[] = {
+    Rounding::single_round,    Rounding::single_round_away, Rounding::double_round,
+    Rounding::double_round_up, Rounding::preshift16,        Rounding::truncate,
+    Rounding::fp32_even,       Rounding::fp32_even_biased,  Rounding::fp32_away};
+
+namespace detail {
+inline constexpr const char* rounding_names[] = {
+    "single_round", "single_round_away", "double_round",     "double_round_up", "preshift16",
+    "truncate",     "fp32_even",         "fp32_even_biased", "fp32_away"};
+}  // namespace detail
+
+constexpr const char* name(Rounding rounding) {
+  return detail::name_at(detail::rounding_names, rounding);
+}
+
+constexpr std::optional<Rounding> parse_rounding(std::string_view text) {
+  return detail::find_name<Rounding>(detail::rounding_names, text);
+}
+
+constexpr bool is_float(Rounding rounding) {
+  return rounding >= Rounding::fp32_even;
+}
+
+/// The float32 scale that the fp32 schemes use. It is exact for a multiplier made from a float32.
+constexpr float float_scale(Multiplier multiplier) {
+  // The cap keeps a product with zero from being NaN.
+  return detail::to_float(
+      Multiplier{multiplier.mantissa, detail::smaller<std::int32_t>(multiplier.shift, 127)}
+          .value());
+}
+
+namespace detail {
+
+constexpr std::int64_t round_once(std::int64_t value, Multiplier multiplier, Direction direction) {
+  return shift_product(value, multiplier.mantissa, std::int64_t{31} - multiplier.shift, direction);
+}
+
+constexpr std::int64_t round_twice(std::int64_t value, Multiplier multiplier, Direction second) {
+  if (multiplier.shift >= 0) {
+    return round_once(value, multiplier, Direction::nearest_up);
+  }
+  const std::int64_t high = shift_product(value, multiplier.mantissa, 31, Direction::nearest_up);
+  return shift_right(high, -std::int64_t{multiplier.shift}, second);
+}
+
+constexpr std::int64_t round_preshifted(std::int64_t value, Multiplier multiplier) {
+  const Multiplier narrow = quantize_multiplier(multiplier.value(), MultiplierRule::q15);
+  const auto shifted =
+      saturate<std::int16_t>(shift_right(value, -narrow.shift, Direction::nearest_up));
+  return shift_product(shifted, narrow.mantissa, 31, Direction::nearest_up);
+}
+
+/// Rounds a float32 count of steps to a code, by one of the fp32 schemes.
+constexpr std::int64_t round_steps(float steps, Rounding rounding, std::int32_t zero_point) {
+  if (is_nan(widen(steps))) {
+    return zero_point;
+  }
+  if (rounding == Rounding::fp32_even_biased) {
+    return round_real(plus(steps, to_float(zero_point)), Direction::nearest_even);
+  }
+  const bool away = rounding == Rounding::fp32_away;
+  return round_real(steps, away ? Direction::nearest_away : Direction::nearest_even) + zero_point;
+}
+
+constexpr std::int64_t apply_scheme(std::int64_t value, Multiplier multiplier, Rounding rounding,
+                                    std::int32_t zero_point) {
+  switch (rounding) {
+    case Rounding::single_round:
+      return round_once(value, multiplier, Direction::nearest_up) + zero_point;
+    case Rounding::single_round_away:
+      return round_once(value, multiplier, Direction::nearest_away) + zero_point;
+    case Rounding::double_round:
+      return round_twice(value, multiplier, Direction::nearest_away) + zero_point;
+    case Rounding::double_round_up:
+      return round_twice(value, multiplier, Direction::nearest_up) + zero_point;
+    case Rounding::preshift16:
+      return round_preshifted(value, multiplier) + zero_point;
+    case Rounding::truncate:
+      return round_once(value, multiplier, Direction::toward_zero) + zero_point;
+    default:
+      return round_steps(times(to_float(value), float_scale(multiplier)), rounding, zero_point);
+  }
+}
+
+}  // namespace detail
+
+/// `accumulator x multiplier + zero_point` by the scheme. Where an engine would wrap, or leaves the
+/// result undefined, this is the true value saturated to int32.
+constexpr std::int32_t requantize(std::int64_t accumulator, Multiplier multiplier,
+                                  Rounding rounding = Rounding::double_round,
+                                  std::int32_t zero_point = 0) {
+  return detail::saturate<std::int32_t>(
+      detail::apply_scheme(accumulator, multiplier, rounding, zero_point));
+}
+
+/// The engines' path for int64 accumulators: a 15-bit multiplier and one rounding.
+constexpr std::int32_t requantize_wide(std::int64_t accumulator, Multiplier multiplier) {
+  return requantize(accumulator, reduce15(multiplier), Rounding::single_round);
+}
+
+/// TFLite's function: double rounding for an int32 accumulator, the wide path for an int64 one.
+template <class Accumulator, class = std::enable_if_t<std::is_integral_v<Accumulator>>>
+constexpr std::int32_t MultiplyByQuantizedMultiplier(  // NOLINT(readability-identifier-naming)
+    Accumulator accumulator, std::int32_t mantissa, int shift) {
+  if constexpr (sizeof(Accumulator) > sizeof(std::int32_t)) {
+    return requantize_wide(static_cast<std::int64_t>(accumulator), {mantissa, shift});
+  } else {
+    return requantize(accumulator, {mantissa, shift});
+  }
+}
+
+/// Arithmetic that a few engines use in place of a scheme.
+enum class Formula : std::uint8_t {
+  scheme,            ///< none: the `Rounding` applies
+  floor,             ///< a plain shift of the product
+  fp64_even_biased,  ///< product and zero point in double: ONNX's reference evaluator
+};
+
+/// The codes from `low` to `high`, both included.
+struct Bounds {
+  std::int32_t low = detail::lowest<std::int32_t>;
+  std::int32_t high = detail::highest<std::int32_t>;
+
+  constexpr std::int32_t clamp(std::int64_t code) const {
+    return static_cast<std::int32_t>(detail::clamped<std::int64_t>(code, low, high));
+  }
+};
+
+/// The end of every quantized operator: multiply, round, add the zero point, clamp.
+struct OutputStage {
+  Rounding rounding = Rounding::double_round;
+  std::int32_t zero_point = 0;
+  Bounds bounds = {};
+  Formula formula = Formula::scheme;
+
+  constexpr std::int64_t unclamped(std::int64_t accumulator, Multiplier multiplier) const {
+    using namespace detail;
+    if (formula == Formula::floor) {
+      return round_once(accumulator, multiplier, Direction::floor) + zero_point;
+    }
+    if (formula == Formula::fp64_even_biased) {
+      const double steps = times(static_cast<double>(accumulator), widen(float_scale(multiplier)));
+      return round_real(plus(steps, static_cast<double>(zero_point)), Direction::nearest_even);
+    }
+    return apply_scheme(accumulator, multiplier, rounding, zero_point);
+  }
+
+  constexpr std::int32_t operator()(std::int64_t accumulator, Multiplier multiplier) const {
+    return bounds.clamp(unclamped(accumulator, multiplier));
+  }
+};
+
+}  // namespace qnpu

@@ -1,0 +1,59 @@
+// One real number to a code and back.
+#pragma once
+
+#include <cstdint>
+
+#include "qnpu/core/dtype.hpp"
+#include "qnpu/quant/rounding.hpp"
+
+namespace qnpu {
+
+/// How a real number becomes a code.
+struct QuantizeRule {
+  /// Multiply by the float32 reciprocal of the scale in place of dividing.
+  bool reciprocal = false;
+  bool ties_to_even = false;
+  /// Add the zero point in float32 before rounding.
+  bool biased = false;
+};
+
+/// The whole range of an integer type, held within int32.
+constexpr Bounds bounds_of(DType dtype) {
+  return {detail::saturate<std::int32_t>(lowest_code(dtype)),
+          detail::saturate<std::int32_t>(highest_code(dtype))};
+}
+
+/// By default TFLite's rule. NaN gives the zero point, and huge values saturate.
+constexpr std::int32_t quantize_code(float real, float scale, std::int32_t zero_point,
+                                     Bounds bounds, QuantizeRule rule = {}) {
+  using namespace detail;
+  const float steps = rule.reciprocal ? times(real, over(1.0F, scale)) : over(real, scale);
+  const Direction ties = rule.ties_to_even ? Direction::nearest_even : Direction::nearest_away;
+  if (rule.biased && !is_nan(widen(steps))) {
+    return bounds.clamp(round_real(plus(steps, to_float(zero_point)), ties));
+  }
+  return bounds.clamp(round_real(steps, ties) + zero_point);
+}
+
+template <class Code>
+constexpr Code quantize_value(float real, float scale, std::int32_t zero_point,
+                              QuantizeRule rule = {}) {
+  return static_cast<Code>(quantize_code(real, scale, zero_point, bounds_of(dtype_of<Code>), rule));
+}
+
+/// The product is taken in double, as TFLite does. Up to 2^24 steps every engine agrees with that.
+constexpr float dequantize_value(std::int64_t code, float scale, std::int32_t zero_point) {
+  using namespace detail;
+  const auto steps = static_cast<double>(saturating_add(code, -std::int64_t{zero_point}));
+  return to_float(times(steps, widen(scale)));
+}
+
+/// The same real number as the other 8-bit type, whose zero point differs by 128.
+constexpr std::uint8_t to_uint8(std::int8_t code) {
+  return static_cast<std::uint8_t>(code + 128);
+}
+constexpr std::int8_t to_int8(std::uint8_t code) {
+  return static_cast<std::int8_t>(code - 128);
+}
+
+}  // namespace qnpu
