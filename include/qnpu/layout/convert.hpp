@@ -1,0 +1,164 @@
+// The checked conversion from any strided view to any other.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "qnpu/layout/named.hpp"
+#include "qnpu/layout/transfer.hpp"
+#include "qnpu/quant/options.hpp"
+
+namespace qnpu {
+namespace detail {
+
+inline constexpr const char* convert_name = "convert";
+
+/// Each axis must step over all that the axes with shorter steps span.
+constexpr Status check_distinct(const char* subject, const char* role, const ViewInfo& view) {
+  for (int axis = 0; axis < view.shape.rank(); ++axis) {
+    if (view.shape[axis] == 1) {
+      continue;
+    }
+    const std::uint64_t step = magnitude(view.strides[axis]);
+    std::uint64_t span = 0;
+    for (int other = 0; other < view.shape.rank(); ++other) {
+      const std::uint64_t other_step = magnitude(view.strides[other]);
+      if (other != axis && other_step <= step) {
+        span += other_step * static_cast<std::uint64_t>(view.shape[other] - 1);
+      }
+    }
+    if (span >= step) {
+      return invalid(subject, "{} has the stride {} on axis {}, so its elements may coincide", role,
+                     view.strides[axis], axis);
+    }
+  }
+  return {};
+}
+
+/// How far one step along `axis` moves through a tensor's per-channel parameters.
+constexpr std::int64_t channel_step(const TensorInfo& tensor, int axis) {
+  if (!tensor.quant.is_per_channel()) {
+    return 0;
+  }
+  if (tensor.layout == Layout::hwim) {
+    return axis == 2 ? tensor.shape[3] : axis == 3 ? 1 : 0;
+  }
+  return axis == channel_axis(tensor) ? 1 : 0;
+}
+
+/// Builds the loops of a conversion from pairs of axes that hold the same index.
+struct AxisPairs {
+  const ViewInfo& from;
+  const ViewInfo& to;
+  LoopNest& nest;
+  bool same_channels = true;
+
+  /// One step of the loop is `from_steps` steps of the one axis and `to_steps` of the other.
+  void add(std::int64_t count, int from_axis, int to_axis, std::int64_t from_steps = 1,
+           std::int64_t to_steps = 1) {
+    if (count == 1) {
+      return;
+    }
+    const std::int64_t from_channel = channel_step(from, from_axis) * from_steps;
+    const std::int64_t to_channel = channel_step(to, to_axis) * to_steps;
+    same_channels = same_channels && (from_channel == to_channel || !from.quant.is_per_channel() ||
+                                      !to.quant.is_per_channel());
+    nest.add({count, saturating_multiply(from.strides[from_axis], from_steps),
+              saturating_multiply(to.strides[to_axis], to_steps),
+              is_float(to.dtype) ? from_channel : to_channel});
+  }
+
+  Status match() {
+    if (from.layout == to.layout || from.layout == Layout::any || to.layout == Layout::any) {
+      QNPU_TRY(check_same_shape(convert_name, "the destination", to.shape, from.shape));
+      for (int axis = 0; axis < to.shape.rank(); ++axis) {
+        add(to.shape[axis], axis, axis);
+      }
+      return {};
+    }
+    if (from.layout == Layout::hwim || to.layout == Layout::hwim) {
+      return match_depthwise();
+    }
+    QNPU_LET(axes, matching_axes(convert_name, from.layout, to.layout));
+    if (to.layout == Layout::one_hwo) {
+      QNPU_TRY(check_depthwise(convert_name, from, to.layout));
+    }
+    for (int axis = 0; axis < axes.rank(); ++axis) {
+      const auto from_axis = static_cast<int>(axes[axis]);
+      if (from.shape[from_axis] != to.shape[axis]) {
+        return invalid(convert_name,
+                       "the {} destination has extent {} on axis {}, and must have {}",
+                       name(to.layout), to.shape[axis], axis, from.shape[from_axis]);
+      }
+      add(to.shape[axis], from_axis, axis);
+    }
+    return {};
+  }
+
+  Status match_depthwise() {
+    const bool from_hwim = from.layout == Layout::hwim;
+    const std::int64_t multiplier = from_hwim ? from.shape[3] : to.shape[3];
+    QNPU_LET(expected, converted_info(from, to.layout, larger<std::int64_t>(multiplier, 1)));
+    QNPU_TRY(check_same_shape(convert_name, "the destination", to.shape, expected.shape));
+    const Shape& hwim = from_hwim ? from.shape : to.shape;
+    for (int axis = 0; axis < 4; ++axis) {
+      const int other = axis_of(from_hwim ? to.layout : from.layout, "HWOO"[axis]);
+      const std::int64_t steps = axis == 2 ? multiplier : 1;
+      if (from_hwim) {
+        add(hwim[axis], axis, other, 1, steps);
+      } else {
+        add(hwim[axis], other, axis, steps, 1);
+      }
+    }
+    return {};
+  }
+};
+
+template <class View>
+inline constexpr bool is_view = std::is_base_of_v<ViewInfo, View>;
+
+template <class From, class To>
+Status check_conversion(const From& from, const To& to) {
+  static_assert(!std::is_const_v<std::remove_pointer_t<decltype(To::data)>>,
+                "the destination must be writable");
+  QNPU_TRY(check_info(convert_name, "the source", from));
+  QNPU_TRY(check_info(convert_name, "the destination", to));
+  QNPU_TRY(check_view(convert_name, "the source", from));
+  QNPU_TRY(check_view(convert_name, "the destination", to));
+  return check_apart(convert_name, "the source", from, to);
+}
+
+}  // namespace detail
+
+inline namespace QNPU_BUILD {
+
+/// Copies a view into another, each a `TensorView` or a type-erased view, with any strides.
+///
+/// Where both name a layout, axes pair up by their letters; otherwise the shapes must be equal.
+/// The types say what happens to the values in the same pass: float32 to an integer type quantizes
+/// as `options.engine` does, the reverse dequantizes, and int8 to uint8 adds 128.
+///
+///     convert(TensorView(planes, {1, 3, 224, 224}, {}, Layout::nchw),
+///             TensorView(pixels, {1, 224, 224, 3}, QuantParams(0.02F, -5), Layout::nhwc));
+template <class From, class To,
+          class = std::enable_if_t<detail::is_view<From> && detail::is_view<To>>>
+Status convert(const From& from, const To& to, const Options& options = {}) {
+  using namespace detail;
+  QNPU_LET(isa, resolve_isa(convert_name, options.isa));
+  QNPU_TRY(check_conversion(from, to));
+  LoopNest nest;
+  AxisPairs pairs{from, to, nest};
+  QNPU_TRY(pairs.match());
+  Transfer transfer{from.data, to.data, {}, isa, options.executor};
+  transfer.values.rounding = options.engine.quantize;
+  QNPU_TRY(choose_value_rule(convert_name, from, to, pairs.same_channels, transfer.values));
+  if (nest.elements() == 0) {
+    return {};
+  }
+  QNPU_TRY(check_distinct(convert_name, "the destination", to));
+  transfer.run(nest);
+  return {};
+}
+
+}  // namespace QNPU_BUILD
+}  // namespace qnpu

@@ -1,0 +1,253 @@
+// `convert` to, from and between blocked layouts. A tensor is cut into boxes that are plainly
+// strided on both sides: the whole blocks, and what is left at the end of each axis.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include "qnpu/layout/blocked.hpp"
+#include "qnpu/layout/convert.hpp"
+
+namespace qnpu {
+namespace detail {
+
+/// One side of a conversion, with its axes numbered as in NHWC.
+struct BlockedSide {
+  const ViewInfo* view = nullptr;
+  Layout order = Layout::nhwc;
+  bool is_blocked = false;
+  BlockedGeometry geometry = {};
+
+  std::int64_t extent(int axis) const { return view->shape[activation_axis(order, axis)]; }
+  std::int64_t channel_step(int axis) const {
+    return detail::channel_step(*view, activation_axis(order, axis));
+  }
+  std::int64_t offset(int axis, std::int64_t index) const {
+    return is_blocked ? geometry.offset(axis, index)
+                      : index * view->strides[activation_axis(order, axis)];
+  }
+  bool has_bricks() const { return is_blocked && geometry.kind == BlockedLayout::Kind::nhwcb; }
+};
+
+/// One element of any type.
+struct FillValue {
+  alignas(8) std::byte bytes[8] = {};
+};
+
+inline Result<FillValue> fill_value(double fill, DType dtype) {
+  FillValue value;
+  if (bit_cast<std::uint64_t>(fill) == 0) {
+    return value;
+  }
+  QNPU_TRY(visit_any_dtype(convert_name, dtype, [&](auto element) -> Status {
+    if constexpr (std::is_integral_v<decltype(element)>) {
+      const bool in_range = !is_nan(fill) && fill >= static_cast<double>(lowest_code(dtype)) &&
+                            fill < static_cast<double>(highest_code(dtype)) + 1;
+      element = static_cast<decltype(element)>(in_range ? fill : 0);
+      if (!in_range || static_cast<double>(element) != fill) {
+        return invalid(convert_name, "the fill value {} is not a value of {}", fill, name(dtype));
+      }
+    } else {
+      element = to_float(fill);
+    }
+    std::memcpy(value.bytes, &element, sizeof element);
+    return {};
+  }));
+  return value;
+}
+
+inline namespace QNPU_BUILD {
+
+template <class Mover>
+class BlockedConversion {
+ public:
+  BlockedConversion(const BlockedSide& from, const BlockedSide& to, const Mover& transfer,
+                    const FillValue& fill)
+      : from_(from), to_(to), transfer_(transfer), fill_(fill) {}
+
+  void run() const {
+    if (to_.is_blocked) {
+      fill_edges();
+    }
+    cut(BlockedGeometry::batch, LoopNest{});
+  }
+
+ private:
+  using Axis = BlockedGeometry::Axis;
+
+  /// A loop of `count` steps of `unit` indices each.
+  Loop loop(int axis, std::int64_t count, std::int64_t unit) const {
+    if (count == 1) {
+      return {1, 0, 0, 0};
+    }
+    return {count, from_.offset(axis, unit), to_.offset(axis, unit), unit * channel_step(axis)};
+  }
+
+  std::int64_t channel_step(int axis) const {
+    return (is_float(to_.view->dtype) ? from_ : to_).channel_step(axis);
+  }
+
+  LoopNest moved(LoopNest box, int axis, std::int64_t start) const {
+    box.from += from_.offset(axis, start);
+    box.to += to_.offset(axis, start);
+    box.channel += start * channel_step(axis);
+    return box;
+  }
+
+  /// Extends `box` by each piece of `axis` in turn.
+  void cut(int axis, const LoopNest& box) const {
+    if (axis == Axis::channel) {
+      cut_channels(box);
+      return;
+    }
+    const bool bricks = axis != Axis::batch && (from_.has_bricks() || to_.has_bricks());
+    constexpr std::int64_t units[] = {8, 4, 1};
+    std::int64_t start = 0;
+    for (int level = bricks ? 0 : 2; level < 3; ++level) {
+      const std::int64_t count = (to_.extent(axis) - start) / units[level];
+      if (count == 0) {
+        continue;
+      }
+      LoopNest piece = moved(box, axis, start);
+      piece.add(loop(axis, count, units[level]));
+      for (int inner = level + 1; inner < 3; ++inner) {
+        piece.add(loop(axis, units[inner - 1] / units[inner], units[inner]));
+      }
+      cut(axis + 1, piece);
+      start += count * units[level];
+    }
+  }
+
+  void cut_channels(const LoopNest& box) const {
+    const std::int64_t channels = to_.extent(Axis::channel);
+    const std::int64_t from_block = (from_.is_blocked ? from_ : to_).geometry.block;
+    const std::int64_t to_block = (to_.is_blocked ? to_ : from_).geometry.block;
+    std::int64_t start = 0;
+    if (from_block == to_block && channels >= to_block) {
+      LoopNest whole = box;
+      whole.add(loop(Axis::channel, channels / to_block, to_block));
+      whole.add(loop(Axis::channel, to_block, 1));
+      transfer_.run(whole);
+      start = channels / to_block * to_block;
+    }
+    while (start < channels) {
+      const std::int64_t room =
+          smaller(from_block - start % from_block, to_block - start % to_block);
+      const std::int64_t count = smaller(room, channels - start);
+      LoopNest piece = moved(box, Axis::channel, start);
+      piece.add(loop(Axis::channel, count, 1));
+      transfer_.run(piece);
+      start += count;
+    }
+  }
+
+  void fill_edges() const {
+    Mover filler = transfer_;
+    filler.from = fill_.bytes;
+    filler.values = {ValueChange::none, to_.view->dtype, to_.view->dtype};
+    LoopNest all;
+    all.add({to_.geometry.padded.elements(), 0, 1, 0});
+    filler.run(all);
+  }
+
+  const BlockedSide& from_;
+  const BlockedSide& to_;
+  const Mover& transfer_;
+  const FillValue& fill_;
+};
+
+}  // namespace QNPU_BUILD
+
+template <class View>
+const View& view_of(const View& view) {
+  return view;
+}
+template <class View>
+const View& view_of(const Blocked<View>& buffer) {
+  return buffer.view;
+}
+
+/// Checks a side, and gives the view of all the memory that it touches.
+template <class View>
+Result<View> check_side(const char* role, const View& view, BlockedSide& side) {
+  QNPU_TRY(check_info(convert_name, role, view));
+  QNPU_TRY(check_activation_axes(convert_name, role, view));
+  QNPU_TRY(check_view(convert_name, role, view));
+  side.view = &view;
+  return view;
+}
+
+template <class View>
+Result<View> check_side(const char* role, const Blocked<View>& buffer, BlockedSide& side) {
+  QNPU_TRY(check_info(convert_name, role, buffer.view));
+  TensorInfo ordered = buffer.view;
+  ordered.layout = side.order;
+  QNPU_LET(geometry, blocked_geometry(convert_name, role, ordered, buffer.layout));
+  if (buffer.view.strides.given_rank() != 4 || !buffer.view.is_dense()) {
+    return invalid(convert_name, "{} is blocked, and cannot have strides of its own", role);
+  }
+  View memory = buffer.view;
+  memory.shape = {geometry.padded.elements()};
+  memory.strides = {1};
+  QNPU_TRY(check_view(convert_name, role, memory));
+  side = {&buffer.view, side.order, true, geometry};
+  return memory;
+}
+
+template <class View>
+inline constexpr bool is_blocked = false;
+template <class View>
+inline constexpr bool is_blocked<Blocked<View>> = true;
+
+/// Whether per-channel parameters follow the same axis. The extents must agree too.
+inline Result<bool> match_sides(const BlockedSide& from, const BlockedSide& to) {
+  bool same_channels = true;
+  for (int axis = 0; axis < 4; ++axis) {
+    if (from.extent(axis) != to.extent(axis)) {
+      return invalid(convert_name, "the destination has extent {} on axis {}, and must have {}",
+                     to.extent(axis), activation_axis(to.order, axis), from.extent(axis));
+    }
+    same_channels = same_channels && from.channel_step(axis) == to.channel_step(axis);
+  }
+  return same_channels || !from.view->quant.is_per_channel() || !to.view->quant.is_per_channel();
+}
+
+}  // namespace detail
+
+inline namespace QNPU_BUILD {
+
+/// The same where either side or both are `blocked(...)`. A blocked destination is written whole,
+/// with its `fill` in the padding; the padding of a blocked source is ignored.
+template <class From, class To,
+          class = std::enable_if_t<detail::is_blocked<From> || detail::is_blocked<To>>,
+          class = void>
+Status convert(const From& from, const To& to, const Options& options = {}) {
+  using namespace detail;
+  QNPU_LET(isa, resolve_isa(convert_name, options.isa));
+  const auto& from_view = view_of(from);
+  const auto& to_view = view_of(to);
+  BlockedSide source{nullptr, layout_or(from_view.layout, to_view.layout)};
+  BlockedSide target{nullptr, layout_or(to_view.layout, from_view.layout)};
+  QNPU_LET(read, check_side("the source", from, source));
+  QNPU_LET(written, check_side("the destination", to, target));
+  QNPU_TRY(check_apart(convert_name, "the source", read, written));
+  QNPU_LET(same_channels, match_sides(source, target));
+  Transfer transfer{read.data, written.data, {}, isa, options.executor};
+  transfer.values.rounding = options.engine.quantize;
+  QNPU_TRY(choose_value_rule(convert_name, from_view, to_view, same_channels, transfer.values));
+  FillValue fill;
+  if constexpr (is_blocked<To>) {
+    QNPU_LET(value, fill_value(to.fill, to_view.dtype));
+    fill = value;
+  }
+  if (to_view.elements() == 0) {
+    return {};
+  }
+  QNPU_TRY(check_distinct(convert_name, "the destination", written));
+  BlockedConversion<Transfer>(source, target, transfer, fill).run();
+  return {};
+}
+
+}  // namespace QNPU_BUILD
+}  // namespace qnpu

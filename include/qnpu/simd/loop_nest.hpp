@@ -1,0 +1,75 @@
+// A strided copy as nested loops, each with a count and a step on either side.
+#pragma once
+
+#include <cstdint>
+
+#include "qnpu/core/integer.hpp"
+
+namespace qnpu::detail {
+
+struct Loop {
+  std::int64_t count;
+  std::int64_t from;
+  std::int64_t to;
+  /// The step through per-channel parameters.
+  std::int64_t channel;
+};
+
+/// NHWCB cuts four axes into nine.
+inline constexpr int max_loops = 9;
+
+/// Outermost first. Entries from `depth` on are not set: clearing them would show in a tiny copy.
+struct LoopNest {
+  Loop loops[max_loops];
+  int depth = 0;
+  /// The offsets of the first element.
+  std::int64_t from = 0;
+  std::int64_t to = 0;
+  std::int64_t channel = 0;
+
+  /// Leaves out a loop that runs once.
+  void add(const Loop& loop) {
+    if (loop.count != 1) {
+      loops[depth++] = loop;
+    }
+  }
+
+  std::int64_t elements() const {
+    std::int64_t total = 1;
+    for (int i = 0; i < depth; ++i) {
+      total *= loops[i].count;
+    }
+    return total;
+  }
+};
+
+/// Calls `visit(from, to, channel)` with the offsets of each element. No loop may be empty.
+template <class Visit>
+void for_each_offset(const LoopNest& nest, Visit visit) {
+  const int outer = nest.depth - 1;
+  const Loop inner = outer < 0 ? Loop{1, 0, 0, 0} : nest.loops[outer];
+  std::int64_t index[max_loops] = {};
+  Loop start{0, nest.from, nest.to, nest.channel};
+  const auto step = [&](const Loop& loop, std::int64_t times) {
+    start.from += times * loop.from;
+    start.to += times * loop.to;
+    start.channel += times * loop.channel;
+  };
+  while (true) {
+    for (std::int64_t i = 0; i < inner.count; ++i) {
+      visit(start.from + i * inner.from, start.to + i * inner.to,
+            start.channel + i * inner.channel);
+    }
+    int level = outer - 1;
+    for (; level >= 0 && ++index[level] == nest.loops[level].count; --level) {
+      step(nest.loops[level], 1 - nest.loops[level].count);
+      index[level] = 0;
+    }
+    if (level < 0) {
+      return;
+    }
+    step(nest.loops[level], 1);
+  }
+}
+
+}  // namespace qnpu::detail
