@@ -19,7 +19,7 @@ function(qnpu_fetch package target repository release)
   if(package STREQUAL "Eigen3")
     set(host gitlab.com)
   endif()
-  message(STATUS "${package} is not installed: fetching ${repository} ${release}")
+  message(STATUS "${package} is not installed, or too old: fetching ${repository} ${release}")
 
   # Only the sources are taken from these: their own projects add tests and install rules.
   set(subdirectory .)
@@ -57,12 +57,26 @@ endfunction()
 
 function(qnpu_require package)
   list(GET qnpu_source_${package} 0 target)
-  if(NOT TARGET ${target})
+  if(TARGET ${target})
+    return()
+  endif()
+
+  set(too_old FALSE)
+  if(package STREQUAL "xsimd")
+    # Ubuntu 22.04 has xsimd 7. Asking for an impossible version reports what is installed without
+    # defining its target.
+    find_package(qnpu_xsimd_probe 9999 CONFIG QUIET NAMES xsimd HINTS ${xsimd_DIR} ${xsimd_ROOT})
+    unset(qnpu_xsimd_probe_DIR CACHE)
+    if(qnpu_xsimd_probe_CONSIDERED_VERSIONS MATCHES "^[0-7][.]")
+      set(too_old TRUE)
+    endif()
+  endif()
+  if(NOT too_old)
     # FlatBuffers changed the case of its package's name between releases.
-    find_package(${package} CONFIG QUIET NAMES ${package} ${qnpu_other_name_${package}})
+    string(REPLACE "FlatBuffers" "FlatBuffers;Flatbuffers" names ${package})
+    find_package(${package} CONFIG QUIET NAMES ${names})
   endif()
   if(NOT TARGET ${target})
     qnpu_fetch(${package} ${qnpu_source_${package}})
   endif()
 endfunction()
-set(qnpu_other_name_FlatBuffers Flatbuffers)

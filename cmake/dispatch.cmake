@@ -66,9 +66,10 @@ foreach(tier IN LISTS qnpu_tiers)
     target_link_libraries(${object} PRIVATE qnpu::qnpu)
     # Unoptimised, the object would export its own copies of shared inline functions, and the
     # linker could hand an AVX2 copy to a caller on an older processor.
-    target_compile_options(${object} PRIVATE ${qnpu_flags_${tier}} ${QNPU_DISPATCH_OPTIMIZATION})
+    target_compile_options(${object} PRIVATE ${qnpu_flags_${tier}} ${QNPU_DISPATCH_OPTIMIZATION}
+      -fno-lto)
     set_target_properties(${object} PROPERTIES
-      POSITION_INDEPENDENT_CODE ON INTERPROCEDURAL_OPTIMIZATION OFF)
+      POSITION_INDEPENDENT_CODE ON INTERPROCEDURAL_OPTIMIZATION OFF UNITY_BUILD OFF)
     target_sources(qnpu_dispatch PRIVATE $<TARGET_OBJECTS:${object}>)
   endforeach()
 endforeach()

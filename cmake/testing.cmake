@@ -6,6 +6,11 @@ set(QNPU_SHARED_DIR ${PROJECT_SOURCE_DIR}/../shared CACHE PATH
   "Further recorded cases and models; the tests that read them are skipped without it")
 option(QNPU_UNITY_TESTS "Compile each test program as one unit" ON)
 
+# The programs that hold the arithmetic to its definition. `./dev matrix` builds this target and
+# runs this label.
+add_custom_target(kernels)
+set(qnpu_kernel_directories "/tests/(quant|reference|simd|layout|ops)$")
+
 # qnpu_add_tests(NAME [OPTIMIZED] FILES... [LIBRARIES targets...])
 # Makes the GoogleTest program NAME_tests. OPTIMIZED is for tests that take longer to run than to
 # compile.
@@ -27,4 +32,8 @@ function(qnpu_add_tests name)
   set_target_properties(${target} PROPERTIES
     UNITY_BUILD ${QNPU_UNITY_TESTS} UNITY_BUILD_BATCH_SIZE 0)
   add_test(NAME ${name} COMMAND ${target} --gtest_brief=1)
+  if(CMAKE_CURRENT_SOURCE_DIR MATCHES "${qnpu_kernel_directories}")
+    add_dependencies(kernels ${target})
+    set_tests_properties(${name} PROPERTIES LABELS kernels)
+  endif()
 endfunction()

@@ -1,0 +1,31 @@
+# For CMAKE_PROJECT_qnpu_INCLUDE, in builds that cannot use the host's libraries or its whole
+# /usr/include: cross builds, and compilers with their own system root. The header-only
+# dependencies are linked one by one into a folder of the build, and GoogleTest is built from
+# Debian's sources.
+
+set(QNPU_HEADER_PREFIXES /usr CACHE STRING "Where header-only dependencies are, best first")
+
+function(qnpu_borrow_headers target subdirectory)
+  set(folder ${PROJECT_BINARY_DIR}/borrowed)
+  file(MAKE_DIRECTORY ${folder})
+  foreach(name IN LISTS ARGN)
+    foreach(prefix IN LISTS QNPU_HEADER_PREFIXES)
+      if(EXISTS ${prefix}/${subdirectory}/${name})
+        file(CREATE_LINK ${prefix}/${subdirectory}/${name} ${folder}/${name} SYMBOLIC)
+        break()
+      endif()
+    endforeach()
+  endforeach()
+  add_library(${target} INTERFACE IMPORTED)
+  target_include_directories(${target} INTERFACE ${folder})
+endfunction()
+
+qnpu_borrow_headers(xsimd include xsimd)
+qnpu_borrow_headers(Eigen3::Eigen include/eigen3 Eigen unsupported)
+qnpu_borrow_headers(CLI11::CLI11 include CLI)
+qnpu_borrow_headers(nlohmann_json::nlohmann_json include nlohmann)
+qnpu_borrow_headers(flatbuffers::flatbuffers include flatbuffers)
+qnpu_borrow_headers(dlpack::dlpack include dlpack)
+
+set(CMAKE_DISABLE_FIND_PACKAGE_GTest ON)
+set(FETCHCONTENT_SOURCE_DIR_GTEST /usr/src/googletest)

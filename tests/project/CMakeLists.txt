@@ -1,0 +1,39 @@
+# Tests of the project's own form: its headers, its objects, its packages and its manual.
+
+function(qnpu_add_script_test name script)
+  add_test(NAME ${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${ARGN})
+endfunction()
+
+include(headers.cmake)
+include(snippets.cmake)
+
+if(NOT UNIX OR CMAKE_CROSSCOMPILING)
+  return()
+endif()
+
+qnpu_add_script_test(includes_point_one_way include_order.sh ${PROJECT_SOURCE_DIR}/include/qnpu)
+qnpu_add_script_test(macros_start_with_qnpu macro_names.sh ${PROJECT_SOURCE_DIR}/include/qnpu)
+
+# At a lower level the compiler leaves shared inline functions in the objects.
+if(QNPU_DISPATCH_OPTIMIZATION STREQUAL "-O3")
+  foreach(tier IN LISTS qnpu_tiers)
+    list(TRANSFORM qnpu_families REPLACE ".+" "$<TARGET_OBJECTS:qnpu_\\0_${tier}>"
+      OUTPUT_VARIABLE objects)
+    qnpu_add_script_test(symbols_name_the_tier_${tier} tier_symbols.sh
+      ${CMAKE_NM} ${tier} ${objects})
+  endforeach()
+endif()
+
+set(ways bare add_subdirectory fetch_content)
+if(QNPU_INSTALL)
+  list(APPEND ways find_package pkg_config)
+  if(TARGET qnpu)
+    list(APPEND ways archive)
+  endif()
+endif()
+foreach(way IN LISTS ways)
+  qnpu_add_script_test(consumer_by_${way} consume.sh
+    ${way} ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
+  set_tests_properties(consumer_by_${way} PROPERTIES LABELS packaging
+    ENVIRONMENT "CXX=${CMAKE_CXX_COMPILER};CMAKE_GENERATOR=${CMAKE_GENERATOR}")
+endforeach()

@@ -1,0 +1,52 @@
+#!/usr/bin/env bash
+# include_order.sh INCLUDE/QNPU: fails on an include that points up the layers, on a cycle, and on a
+# library included outside the one layer that may use it.
+set -euo pipefail
+cd "$1"
+
+# What each layer may include besides itself. An entry point counts as the highest layer that it
+# exposes; quant.hpp holds tensor quantization, which is an operator.
+declare -A below
+below[version]=""
+below[core]="version"
+below[quant]="${below[core]} core"
+below[shape]="${below[core]} core"
+below[describe]="${below[quant]} quant shape"
+below[reference]="${below[describe]} describe"
+below[simd]="${below[describe]} describe"
+below[layout]="${below[reference]} reference simd"
+below[ops]="${below[layout]} layout"
+below[backends]="${below[layout]} layout"
+below[check]="${below[ops]} ops"
+below[interop]="${below[check]} check"
+
+layer_of() {
+  layer=${1%%[/.]*}
+  [[ $1 != quant.hpp ]] || layer=ops
+}
+
+faults=0
+edges=""
+while read -r file included; do
+  layer_of "$file"
+  own=$layer
+  case $included in
+    qnpu/*)
+      layer_of "${included#qnpu/}"
+      allowed=" $own ${below[$own]-} "
+      [[ $allowed == *" $layer "* ]] && fits=1 || fits=0
+      edges+="$file ${included#qnpu/}"$'\n'
+      ;;
+    xsimd/* | *intrin.h | arm_neon.h | sys/auxv.h) [[ $own == simd ]] && fits=1 || fits=0 ;;
+    *[./]*) [[ $own == interop || $own == backends ]] && fits=1 || fits=0 ;;
+    *) fits=1 ;;
+  esac
+  if ((!fits)); then
+    echo "$file may not include $included"
+    faults=1
+  fi
+done < <(grep -rE '^ *# *include' . | sed -E 's|^\./([^:]*):[^<"]*[<"]([^>"]*).*|\1 \2|')
+
+[[ -n $edges ]]
+tsort <<<"$edges" >/dev/null
+exit $faults
