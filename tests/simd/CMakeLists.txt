@@ -1,0 +1,1 @@
+qnpu_add_tests(simd_stage output_stage_test.cpp)
