@@ -24,11 +24,11 @@ namespace qnpu::simd {
 
 template <class Tier>
 struct ArchOf {
-  using Type = xsimd::default_arch;
-};
-template <>
-struct ArchOf<tier::Sse2> {
+#ifdef __SSE2__
   using Type = xsimd::sse2;
+#else
+  using Type = xsimd::default_arch;
+#endif
 };
 template <>
 struct ArchOf<tier::Avx2> {
