@@ -1,0 +1,93 @@
+# qnpu_bench times every family. qnpu_bench_<subject> links one file of subjects/, for tuning.
+
+include(CheckCXXSymbolExists)
+
+set(QNPU_BENCH_PEERS ${PROJECT_BINARY_DIR}/peers CACHE PATH "Where bench/run installs the peers")
+
+find_package(Threads REQUIRED)
+qnpu_require(benchmark)
+qnpu_require(CLI11)
+qnpu_require(nlohmann_json)
+
+add_library(qnpu_bench_harness OBJECT
+  harness/builders.cpp harness/main.cpp harness/measure.cpp harness/report.cpp harness/rows.cpp
+  harness/timing.cpp harness/workload.cpp peers/limits.cpp peers/peers.cpp peers/python_peers.cpp)
+target_include_directories(qnpu_bench_harness PUBLIC .)
+target_link_libraries(qnpu_bench_harness
+  PUBLIC benchmark::benchmark PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+
+set(python ${QNPU_BENCH_PEERS}/venv/bin/python)
+if(NOT EXISTS ${python})
+  set(python "")
+endif()
+set_source_files_properties(harness/main.cpp PROPERTIES
+  COMPILE_DEFINITIONS QNPU_BENCH_PYTHON="${python}")
+set_source_files_properties(peers/python_peers.cpp PROPERTIES
+  COMPILE_DEFINITIONS QNPU_BENCH_WORKER="${CMAKE_CURRENT_SOURCE_DIR}/peers/python/worker.py")
+# Nothing in these is timed, and they compile several times faster this way.
+set_source_files_properties(
+  harness/builders.cpp harness/main.cpp harness/report.cpp harness/rows.cpp peers/python_peers.cpp
+  PROPERTIES COMPILE_OPTIONS -O0)
+
+# A peer that is not installed is left out.
+function(qnpu_add_peer name)
+  cmake_parse_arguments(PARSE_ARGV 1 peer "" "" "INCLUDE;LIBRARIES;OPTIONS")
+  target_sources(qnpu_bench_harness PRIVATE peers/${name}.cpp)
+  target_link_libraries(qnpu_bench_harness PUBLIC ${peer_LIBRARIES})
+  list(FILTER peer_INCLUDE EXCLUDE REGEX "^/usr/include/?$")
+  list(TRANSFORM peer_INCLUDE PREPEND -isystem)
+  set_source_files_properties(peers/${name}.cpp PROPERTIES
+    COMPILE_OPTIONS "${peer_INCLUDE};${peer_OPTIONS}")
+endfunction()
+
+set(conda ${QNPU_BENCH_PEERS}/conda)
+find_path(onednn_include oneapi/dnnl/dnnl.hpp HINTS ${conda}/include NO_CACHE)
+find_library(onednn_library dnnl HINTS ${conda}/lib NO_CACHE)
+if(onednn_include AND onednn_library)
+  file(STRINGS ${onednn_include}/oneapi/dnnl/dnnl_version.h onednn_3 REGEX "VERSION_MAJOR +3")
+endif()
+if(onednn_3)
+  qnpu_add_peer(onednn INCLUDE ${onednn_include} OPTIONS -O1
+    LIBRARIES ${onednn_library} ${CMAKE_DL_LIBS})
+  # conda-forge's build brings a newer libstdc++ than the linker sees.
+  target_link_options(qnpu_bench_harness PUBLIC $<$<PLATFORM_ID:Linux>:LINKER:--allow-shlib-undefined>)
+endif()
+
+find_library(xnnpack_library XNNPACK NO_CACHE)
+if(xnnpack_library)
+  set(CMAKE_REQUIRED_LIBRARIES ${xnnpack_library})
+  check_cxx_symbol_exists(xnn_create_convolution2d_nhwc_qc8 xnnpack.h QNPU_BENCH_HAS_XNNPACK_2022)
+  unset(CMAKE_REQUIRED_LIBRARIES)
+  if(QNPU_BENCH_HAS_XNNPACK_2022)
+    qnpu_add_peer(xnnpack LIBRARIES ${xnnpack_library} OPTIONS -O1)
+  endif()
+endif()
+
+set(CMAKE_REQUIRED_FLAGS -march=native)
+check_cxx_symbol_exists(__AVX2__ "" QNPU_BENCH_HAS_AVX2)
+unset(CMAKE_REQUIRED_FLAGS)
+find_path(gemmlowp_include gemmlowp/fixedpoint/fixedpoint.h NO_CACHE)
+if(gemmlowp_include AND QNPU_BENCH_HAS_AVX2)
+  qnpu_add_peer(gemmlowp INCLUDE ${gemmlowp_include} OPTIONS -march=native -DGEMMLOWP_ENABLE_AVX2)
+endif()
+
+find_path(eigen_include Eigen/Core HINTS ${conda}/include PATH_SUFFIXES eigen3 NO_CACHE)
+if(eigen_include)
+  qnpu_add_peer(eigen INCLUDE ${eigen_include} OPTIONS -march=native -Wno-error)
+endif()
+
+add_library(qnpu_bench_common OBJECT subjects/common.cpp)
+target_link_libraries(qnpu_bench_common PUBLIC qnpu::dispatch PRIVATE Threads::Threads)
+target_include_directories(qnpu_bench_common PUBLIC .)
+
+add_executable(qnpu_bench)
+target_link_libraries(qnpu_bench PRIVATE qnpu_bench_harness qnpu_bench_common)
+foreach(subject IN ITEMS layout)
+  add_library(qnpu_subject_${subject} OBJECT subjects/${subject}.cpp)
+  target_link_libraries(qnpu_subject_${subject} PRIVATE qnpu_bench_common)
+  target_link_libraries(qnpu_bench PRIVATE qnpu_subject_${subject})
+
+  add_executable(qnpu_bench_${subject} EXCLUDE_FROM_ALL)
+  target_link_libraries(qnpu_bench_${subject}
+    PRIVATE qnpu_bench_harness qnpu_bench_common qnpu_subject_${subject})
+endforeach()
