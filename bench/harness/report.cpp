@@ -4,6 +4,7 @@
 #include <cmath>
 #include <iomanip>
 #include <nlohmann/json.hpp>
+#include <set>
 #include <sstream>
 
 namespace bench {
@@ -135,9 +136,10 @@ void print_row(std::ostream& out, const Measurement& row, const Settings& settin
     cells.push_back(text_of(peer));
     cells.push_back(text_of(ratio(time_of(peer), row.qnpu), "x"));
   }
-  for (std::size_t i = 1; all_peers && i < row.peers.size(); ++i) {
-    if (cells[2].find(row.peers[i].name + " ") == std::string::npos) {  // its best form only
-      cells[2] += ", " + text_of(&row.peers[i]);
+  std::set<std::string> shown;  // a peer may have several forms
+  for (const PeerTime& peer : row.peers) {
+    if (all_peers && shown.insert(peer.name).second && shown.size() > 1) {
+      cells[2] += ", " + text_of(&peer);
     }
   }
   cells.insert(cells.end(), {text_of(row.limit), text_of(row.plan), text_of(row.one_call)});

@@ -31,13 +31,16 @@ __attribute__((target("avx512f,avx512vnni"))) void multiply_add_avx512() {
   }
 }
 
+// The form on bytes saturates pair sums, so exact code cannot always use it.
+template <bool OnBytes>
 __attribute__((target("avx2"))) void multiply_add_avx2() {
   __m256i sums[chains] = {};
   __m256i codes = _mm256_set1_epi32(1);
   for (int round = 0; round < rounds; ++round) {
 #pragma GCC unroll 12
     for (__m256i& sum : sums) {
-      sum = _mm256_add_epi32(sum, _mm256_madd_epi16(codes, codes));
+      const __m256i pairs = OnBytes ? _mm256_maddubs_epi16(codes, codes) : codes;
+      sum = _mm256_add_epi32(sum, _mm256_madd_epi16(pairs, codes));
       asm volatile("" : "+x"(sum), "+x"(codes));
     }
   }
@@ -140,12 +143,16 @@ void add_arithmetic_limit([[maybe_unused]] double multiply_adds,
                           [[maybe_unused]] const Settings& settings,
                           [[maybe_unused]] Contenders& contenders) {
 #if defined(__x86_64__)
-  const bool wide = settings.isa == "avx512";
-  if (multiply_adds > 0 && (wide || settings.isa == "avx2")) {
-    Contender peak{"multiply-add peak", wide ? multiply_add_avx512 : multiply_add_avx2,
-                   Role::arithmetic_limit};
-    peak.repeats = multiply_adds / (rounds * chains * (wide ? 64 : 16));
+  const auto add_peak = [&](void (*loop)(), int products_per_step) {
+    Contender peak{"multiply-add peak", loop, Role::arithmetic_limit};
+    peak.repeats = multiply_adds / (rounds * chains * products_per_step);
     contenders.push_back(peak);
+  };
+  if (multiply_adds > 0 && settings.isa == "avx512") {
+    add_peak(multiply_add_avx512, 64);
+  } else if (multiply_adds > 0 && settings.isa == "avx2") {
+    add_peak(multiply_add_avx2<false>, 16);
+    add_peak(multiply_add_avx2<true>, 32);
   }
 #endif
 }

@@ -58,7 +58,7 @@ def empty_call(peer: str) -> Contender:
 
 def enter_workload(request: Message) -> list[Contender]:
     workload = Workload.load(request["workload"])
-    contenders = []
+    contenders: list[Contender] = []
     for peer in request["peers"]:
         overhead = len(contenders)
         if ready := runners(peer, workload):
@@ -95,7 +95,9 @@ def enter_model(request: Message, model: Model) -> list[Contender]:
     expected = reference[model.graph.outputs[0]]
     content, feeds = model.for_tflite(), [np.load(model.input_file)]
     for peer in tflite_peer.RESOLVERS:
-        if peer in request["peers"] and (runner := tflite_peer.load(peer, content, feeds, expected)):
+        if peer in request["peers"] and (
+            runner := tflite_peer.load(peer, content, feeds, expected)
+        ):
             agreement = compare(runner.output(), expected)
             contenders.append(Contender(peer, functools.partial(time_peer, runner), agreement))
     return contenders
