@@ -36,6 +36,9 @@ class Dims {
     return dims;
   }
 
+  /// Keeps the length of an overlong list, which iterating over it would lose.
+  static constexpr Dims from(const Dims& values) { return values; }
+
   static constexpr Dims filled(int count, std::int64_t value) {
     Dims dims;
     for (int i = 0; i < count; ++i) {

@@ -78,6 +78,7 @@ struct Engine {
   AddRule add_rule = AddRule::none;
   /// The sum's rescale, for the rules that have one.
   RescaleRule add = {};
+  bool has_sub = false;
   ScalePrecision sub_precision = ScalePrecision::f64;
   /// The rescales inside an operator: the inputs of `AddRule::lifted` and of the fixed-point
   /// curves.
@@ -133,6 +134,7 @@ struct Engine {
     engine.uint8_product_precision = engine.matrix_precision = ScalePrecision::mixed;
     engine.reduces_wide_multiplier = true;
     engine.add_rule = AddRule::lifted;
+    engine.has_sub = true;
     engine.average = AverageRule::divide_codes;
     engine.sigmoid = engine.tanh = CurveRule::float_table;
     engine.has_hard_swish = engine.has_softmax = true;
@@ -179,6 +181,8 @@ struct Engine {
     engine.quantize.reciprocal = true;
     engine.activation.biased = true;
     engine.add_rule = AddRule::weighted_sum;
+    engine.has_sub = true;
+    engine.sub_precision = ScalePrecision::f32;
     return engine;
   }
 
