@@ -1,0 +1,144 @@
+// quantize, dequantize and requantize: per tensor, or per channel on any axis.
+#pragma once
+
+#include <cstdint>
+
+#include "qnpu/describe/rescale.hpp"
+
+namespace qnpu {
+
+struct Quantize {
+  static constexpr const char* name() { return "quantize"; }
+};
+
+struct Dequantize {
+  static constexpr const char* name() { return "dequantize"; }
+};
+
+struct Requantize {
+  /// A list of them follows the axis of a per-channel tensor, or else the last axis.
+  GivenMultipliers multipliers = {};
+  static constexpr const char* name() { return "requantize"; }
+};
+
+/// A dense tensor as [outer, count, inner]. Per tensor, that is [1, 1, elements].
+struct Channels {
+  std::int64_t outer = 1;
+  std::int64_t count = 1;
+  std::int64_t inner = 0;
+
+  constexpr std::int64_t elements() const { return outer * count * inner; }
+  constexpr std::int64_t channel_of(std::int64_t position) const {
+    return position / inner % count;
+  }
+};
+
+constexpr Channels channels_of(const TensorInfo& tensor) {
+  const Shape& shape = tensor.shape;
+  if (!tensor.quant.is_per_channel()) {
+    return {1, 1, shape.elements()};
+  }
+  const bool spans_two_axes = tensor.layout == Layout::hwim;
+  const int first = spans_two_axes ? 2 : channel_axis(tensor);
+  const int stop = spans_two_axes ? 4 : first + 1;
+  return {shape.product(0, first), shape.product(first, stop), shape.product(stop, shape.rank())};
+}
+
+/// For quantize and dequantize. `quant` is the integer tensor's, and points to its lists.
+struct QuantizeParams {
+  Channels channels;
+  QuantParams quant;
+  Bounds bounds;
+  QuantizeRule rule;
+};
+
+struct RequantizeParams {
+  Channels channels;
+  QuantParams input;
+  QuantParams output;
+  GivenMultipliers given;
+  ScalePrecision precision = ScalePrecision::f64;
+  MultiplierRule rule = MultiplierRule::q31_flush;
+  /// With channel 0's zero point.
+  OutputStage stage;
+
+  constexpr Multiplier multiplier(std::int64_t channel) const {
+    return given.empty()
+               ? derive_multiplier(input.scale(channel), 1, output.scale(channel), precision, rule)
+               : given[channel];
+  }
+};
+
+namespace detail {
+
+constexpr Status check_convertible(const char* subject, const char* role, const TensorInfo& codes) {
+  if (!is_activation_type(codes.dtype) && codes.dtype != DType::int32) {
+    return unsupported(subject, "{} is {}, and must be int8, uint8, int16 or int32", role,
+                       name(codes.dtype));
+  }
+  return check_info(subject, role, codes);
+}
+
+constexpr Status check_elementwise(const char* subject, const TensorInfo& input,
+                                   const TensorInfo& output) {
+  QNPU_TRY(check_same_layout(subject, input, output));
+  return check_same_shape(subject, "the output", output.shape, input.shape);
+}
+
+}  // namespace detail
+
+constexpr Result<QuantizeParams> derive(Quantize op, const TensorInfo& input,
+                                        const TensorInfo& output, const Engine& engine) {
+  QNPU_TRY(check_dtype(op.name(), "the input", input.dtype, DType::float32));
+  QNPU_TRY(detail::check_convertible(op.name(), "the output", output));
+  QNPU_TRY(check_has_scale(op.name(), "the output", output));
+  QNPU_TRY(detail::check_elementwise(op.name(), input, output));
+  return QuantizeParams{channels_of(output), output.quant, bounds_of(output.dtype),
+                        engine.quantize};
+}
+
+constexpr Result<QuantizeParams> derive(Dequantize op, const TensorInfo& input,
+                                        const TensorInfo& output, const Engine& engine) {
+  QNPU_TRY(check_dtype(op.name(), "the output", output.dtype, DType::float32));
+  QNPU_TRY(detail::check_convertible(op.name(), "the input", input));
+  QNPU_TRY(check_has_scale(op.name(), "the input", input));
+  QNPU_TRY(detail::check_elementwise(op.name(), input, output));
+  return QuantizeParams{channels_of(input), input.quant, bounds_of(input.dtype), engine.quantize};
+}
+
+constexpr Result<RequantizeParams> derive(const Requantize& op, const TensorInfo& input,
+                                          const TensorInfo& output, const Engine& engine) {
+  QNPU_TRY(detail::check_convertible(op.name(), "the input", input));
+  QNPU_TRY(detail::check_convertible(op.name(), "the output", output));
+  QNPU_TRY(detail::check_elementwise(op.name(), input, output));
+  Channels channels = channels_of(input.quant.is_per_channel() ? input : output);
+  if (input.quant.is_per_channel() && output.quant.is_per_channel() &&
+      channel_axis(input) != channel_axis(output)) {
+    return invalid(op.name(), "the input's channel axis is {} and the output's is {}",
+                   channel_axis(input), channel_axis(output));
+  }
+  if (op.multipliers.empty()) {
+    QNPU_TRY(check_has_scale(op.name(), "the input", input));
+    QNPU_TRY(check_has_scale(op.name(), "the output", output));
+  } else {
+    const Shape& shape = input.shape;
+    if (op.multipliers.is_per_channel() && channels.count == 1) {
+      const int last = shape.rank() - 1;
+      const int named = axis_of(layout_or(input.layout, output.layout), 'C');
+      const int axis = input.quant.is_list() ? channel_axis(input) : (named >= 0 ? named : last);
+      if (axis < 0 || axis > last) {
+        return invalid(op.name(), "there is no axis {} for the multipliers to follow", axis);
+      }
+      channels = {shape.product(0, axis), shape[axis], shape.product(axis + 1, shape.rank())};
+    }
+    QNPU_TRY(check_given(op.name(), op.multipliers, channels.count));
+  }
+  // An engine with no such operator still has a rule for its own int32 accumulators.
+  const bool as_product = !engine.requantize.defined && input.dtype == DType::int32;
+  const RescaleRule& rule = as_product ? engine.product : engine.requantize;
+  QNPU_LET(stage, output_stage(op.name(), rule, Activation::none, output, engine));
+  return RequantizeParams{channels,       input.quant,       output.quant, op.multipliers,
+                          rule.precision, engine.multiplier, stage};
+}
+
+}  // namespace qnpu

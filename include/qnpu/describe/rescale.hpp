@@ -1,0 +1,116 @@
+// What the descriptions share: given multipliers, and the output stage that an engine derives.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "qnpu/core/span.hpp"
+#include "qnpu/core/validate.hpp"
+#include "qnpu/quant/activation.hpp"
+#include "qnpu/quant/engine.hpp"
+
+namespace qnpu {
+
+/// Multipliers as TFLite and CMSIS-NN keep them, standing in for the scales. Each list has one
+/// entry, or one a channel.
+struct GivenMultipliers {
+  Span<const std::int32_t> mantissas = {};
+  Span<const std::int32_t> shifts = {};
+
+  constexpr bool empty() const { return mantissas.empty() && shifts.empty(); }
+  constexpr bool is_per_channel() const { return mantissas.size() > 1 || shifts.size() > 1; }
+
+  constexpr Multiplier operator[](std::int64_t channel) const {
+    const auto index = static_cast<std::size_t>(channel);
+    return {mantissas[mantissas.size() > 1 ? index : 0], shifts[shifts.size() > 1 ? index : 0]};
+  }
+};
+
+constexpr Status check_given(const char* subject, const GivenMultipliers& given,
+                             std::int64_t channels) {
+  for (const std::size_t count : {given.mantissas.size(), given.shifts.size()}) {
+    if (count != 1 && (count == 0 || static_cast<std::int64_t>(count) != channels)) {
+      return invalid(subject, "there are {} multipliers and {} shifts for {} channels",
+                     given.mantissas.size(), given.shifts.size(), channels);
+    }
+  }
+  for (const std::int32_t mantissa : given.mantissas) {
+    if (mantissa < 0) {
+      return invalid(subject, "the multiplier {} is negative", mantissa);
+    }
+  }
+  for (const std::int32_t shift : given.shifts) {
+    if (shift < -62 || shift > 31) {
+      return invalid(subject, "the shift {} must be from -62 to 31; a positive one shifts left",
+                     shift);
+    }
+  }
+  return {};
+}
+
+/// The codes of `output` that a fused activation lets through.
+constexpr Result<Bounds> output_bounds(const char* subject, Activation activation,
+                                       const TensorInfo& output, const Engine& engine) {
+  if (output.quant.empty() && activation != Activation::none && activation != Activation::relu) {
+    return invalid(subject, "the activation {} needs the output's scale", name(activation));
+  }
+  return activation_bounds(activation, output.dtype, output.quant.scale(),
+                           output.quant.zero_point(), engine.activation);
+}
+
+constexpr Result<OutputStage> output_stage(const char* subject, const RescaleRule& rule,
+                                           Activation activation, const TensorInfo& output,
+                                           const Engine& engine) {
+  QNPU_TRY(check_engine_has(subject, engine, rule.defined));
+  QNPU_LET(bounds, output_bounds(subject, activation, output, engine));
+  return OutputStage{rule.rounding, output.quant.zero_point(), bounds, rule.formula};
+}
+
+/// The multiplier for `input x weights / output`.
+constexpr Multiplier derive_multiplier(float input, float weights, float output,
+                                       ScalePrecision precision = ScalePrecision::f64,
+                                       MultiplierRule rule = MultiplierRule::q31_flush) {
+  return quantize_multiplier(effective_scale(input, weights, output, precision), rule);
+}
+
+/// One multiplier for each weight scale, in TFLite's and CMSIS-NN's two arrays.
+template <class Shift>
+constexpr Status derive_multipliers(float input_scale, Span<const float> weight_scales,
+                                    float output_scale, std::int32_t* mantissas, Shift* shifts,
+                                    const Engine& engine = all_engines[0]) {
+  const char* subject = "derive_multipliers";
+  QNPU_TRY(check_scale(subject, "the input", input_scale));
+  QNPU_TRY(check_scale(subject, "the output", output_scale));
+  for (const float scale : weight_scales) {
+    QNPU_TRY(check_scale(subject, "a weight channel", scale));
+  }
+  for (const float scale : weight_scales) {
+    // Vela's mantissa of 2^31 has to be halved to fit.
+    const Multiplier multiplier = detail::renormalized(derive_multiplier(
+        input_scale, scale, output_scale, engine.product.precision, engine.multiplier));
+    *mantissas++ = static_cast<std::int32_t>(multiplier.mantissa);
+    *shifts++ = detail::saturate<Shift>(multiplier.shift);
+  }
+  return {};
+}
+
+/// The checks of an operator with one quantized input and one output of the expected shape.
+constexpr Status check_activations(const char* subject, const TensorInfo& input,
+                                   const TensorInfo& output, const Shape& expected) {
+  QNPU_TRY(check_activation(subject, "the input", input));
+  QNPU_TRY(check_activation(subject, "the output", output));
+  return check_same_shape(subject, "the output", output.shape, expected);
+}
+
+/// Operators that work element by element cannot also change the layout.
+constexpr Status check_same_layout(const char* subject, const TensorInfo& input,
+                                   const TensorInfo& output) {
+  if (input.layout != output.layout && input.layout != Layout::any &&
+      output.layout != Layout::any) {
+    return invalid(subject, "the layouts {} and {} differ; change the layout with convert",
+                   name(input.layout), name(output.layout));
+  }
+  return {};
+}
+
+}  // namespace qnpu
