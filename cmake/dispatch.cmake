@@ -73,3 +73,12 @@ foreach(tier IN LISTS qnpu_tiers)
     target_sources(qnpu_dispatch PRIVATE $<TARGET_OBJECTS:${object}>)
   endforeach()
 endforeach()
+
+# The type-erased plan instantiates every operator, so it is compiled here once for all users.
+if(qnpu_tiers)
+  target_sources(qnpu_dispatch PRIVATE src/any_plan.cpp)
+  target_link_libraries(qnpu_dispatch PRIVATE qnpu::qnpu)
+  target_compile_definitions(qnpu_dispatch PRIVATE
+    $<TARGET_PROPERTY:qnpu_dispatch,INTERFACE_COMPILE_DEFINITIONS>)
+  set_target_properties(qnpu_dispatch PROPERTIES POSITION_INDEPENDENT_CODE ON)
+endif()

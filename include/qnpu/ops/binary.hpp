@@ -1,0 +1,78 @@
+// add, sub and mul, with broadcasting.
+#pragma once
+
+#include <cstdint>
+
+#include "qnpu/describe/binary.hpp"
+#include "qnpu/ops/plan.hpp"
+#include "qnpu/reference/binary.hpp"
+
+namespace qnpu {
+inline namespace QNPU_BUILD {
+
+/// The output may be an input of the same shape.
+template <class In, class Out = In>
+class BinaryPlan : public PlanBase {
+ public:
+  /// `Op` is `Add`, `Sub` or `Mul`.
+  template <class Op>
+  static Result<BinaryPlan> create(const Op& op, const TensorInfo& left, const TensorInfo& right,
+                                   const TensorInfo& output, const Options& options = {},
+                                   const Memory& /*memory*/ = Memory::heap()) {
+    QNPU_TRY(detail::check_plan_types<In, Out>(op.name(), left, output));
+    QNPU_LET(params, derive(op, left, right, output, options.engine));
+    BinaryPlan plan;
+    QNPU_TRY(
+        plan.start(op.name(), resolve_isa(op.name(), options.isa), 4 * output.shape.elements()));
+    plan.params_ = params;
+    plan.left_ = left.shape;
+    plan.right_ = right.shape;
+    plan.output_ = output.shape;
+    return plan;
+  }
+
+  Status run(const TensorView<const In>& left, const TensorView<const In>& right,
+             const TensorView<Out>& output, Buffer scratch = {}, Part part = {}) const {
+    QNPU_TRY(check_run(left, left_, output, output_, scratch, part));
+    QNPU_TRY(check_dense_view(subject_, "the second input", right, right_));
+    QNPU_TRY(check_apart_or_in_place(subject_, "the first input", left, output));
+    QNPU_TRY(check_apart_or_in_place(subject_, "the second input", right, output));
+    reference::binary(params_, output_, left.data, broadcast_strides(left_, output_.rank()),
+                      right.data, broadcast_strides(right_, output_.rank()), output.data,
+                      part.of(output_.elements(), memory_alignment));
+    return {};
+  }
+
+ private:
+  BinaryParams params_;
+  Shape left_;
+  Shape right_;
+  Shape output_;
+};
+
+template <class Left, class Right, class Out>
+Status add(const TensorView<Left>& left, const TensorView<Right>& right,
+           const TensorView<Out>& output, const Add& op = {}, const Options& options = {}) {
+  using Plan = BinaryPlan<detail::Plain<Left>, Out>;
+  return detail::run_once(Plan::create(op, left, right, output, options), options, left, right,
+                          output);
+}
+
+template <class Left, class Right, class Out>
+Status sub(const TensorView<Left>& left, const TensorView<Right>& right,
+           const TensorView<Out>& output, const Sub& op = {}, const Options& options = {}) {
+  using Plan = BinaryPlan<detail::Plain<Left>, Out>;
+  return detail::run_once(Plan::create(op, left, right, output, options), options, left, right,
+                          output);
+}
+
+template <class Left, class Right, class Out>
+Status mul(const TensorView<Left>& left, const TensorView<Right>& right,
+           const TensorView<Out>& output, const Mul& op = {}, const Options& options = {}) {
+  using Plan = BinaryPlan<detail::Plain<Left>, Out>;
+  return detail::run_once(Plan::create(op, left, right, output, options), options, left, right,
+                          output);
+}
+
+}  // namespace QNPU_BUILD
+}  // namespace qnpu

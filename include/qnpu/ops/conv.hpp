@@ -1,0 +1,121 @@
+// conv2d, depthwise_conv2d, transpose_conv2d and fully_connected.
+#pragma once
+
+#include <cstdint>
+
+#include "qnpu/describe/conv_params.hpp"
+#include "qnpu/ops/plan.hpp"
+#include "qnpu/reference/conv.hpp"
+
+namespace qnpu {
+inline namespace QNPU_BUILD {
+
+template <class In, class Out = In>
+class ConvPlan : public PlanBase {
+ public:
+  /// `Op` is `Conv2d`, `DepthwiseConv2d`, `TransposeConv2d` or `FullyConnected`. For no bias, pass
+  /// `{}`.
+  template <class Op>
+  static Result<ConvPlan> create(const Op& op, const TensorInfo& input, const AnyConstView& weights,
+                                 const AnyConstView& bias, const TensorInfo& output,
+                                 const Options& options = {},
+                                 const Memory& memory = Memory::heap()) {
+    QNPU_TRY(detail::check_plan_types<In, Out>(op.name(), input, output));
+    QNPU_LET(derivation, derive(op, input, weights, bias, output, options.engine));
+    QNPU_TRY(check_dense_view(op.name(), "the weight tensor", weights, weights.shape));
+    QNPU_TRY(check_dense_view(op.name(), "the bias", bias, bias.shape));
+    ConvPlan plan;
+    plan.input_ = input.shape;
+    plan.output_ = output.shape;
+    QNPU_TRY(plan.prepare(op.name(), derivation, weights, bias, options, memory));
+    return plan;
+  }
+
+  Status run(const TensorView<const In>& input, const TensorView<Out>& output, Buffer scratch = {},
+             Part part = {}) const {
+    QNPU_TRY(check_run(input, input_, output, output_, scratch, part));
+    QNPU_TRY(check_apart(subject_, "the input", input, output));
+    const Image& image = params_.geometry.output;
+    const Interval pixels = part.of(image.channels == 0 ? 0 : image.batch * image.size().area());
+    if (params_.weight_dtype == DType::int8) {
+      reference::conv(params_, channels_, input.data, static_cast<const std::int8_t*>(weights_),
+                      output.data, pixels);
+    } else {
+      reference::conv(params_, channels_, input.data, static_cast<const std::uint8_t*>(weights_),
+                      output.data, pixels);
+    }
+    return {};
+  }
+
+ private:
+  Status prepare(const char* subject, const ConvDerivation& derivation, const AnyConstView& weights,
+                 const AnyConstView& bias, const Options& options, const Memory& memory) {
+    params_ = derivation.params;
+    const Filter& filter = params_.geometry.filter;
+    const std::int64_t cost =
+        detail::saturating_multiply(output_.elements(), 2 + filter.depth() / 2);
+    QNPU_TRY(start(subject, resolve_isa(subject, options.isa), cost));
+    std::uint8_t* own_weights = nullptr;
+    const std::int64_t copied = options.borrow_weights ? 0 : weights.elements();
+    QNPU_TRY(carve(memory, [&](Carver& carver) {
+      channels_ = carver.take<ChannelParams>(filter.outputs);
+      own_weights = carver.take<std::uint8_t>(copied);
+    }));
+    for (std::int64_t channel = 0; channel < filter.outputs; ++channel) {
+      channels_[channel] = derivation.channel(channel, bias);
+    }
+    for (std::int64_t i = 0; i < copied; ++i) {
+      own_weights[i] = static_cast<const std::uint8_t*>(weights.data)[i];
+    }
+    weights_ = options.borrow_weights ? weights.data : own_weights;
+    return {};
+  }
+
+  ConvParams params_;
+  ChannelParams* channels_ = nullptr;
+  const void* weights_ = nullptr;
+  Shape input_;
+  Shape output_;
+};
+
+/// The one-call form of any operator with weights.
+template <class Op, class In, class Out>
+Status convolve(const TensorView<In>& input, const AnyConstView& weights, const AnyConstView& bias,
+                const TensorView<Out>& output, const Op& op, Options options = {}) {
+  options.borrow_weights = true;
+  QNPU_LET(plan,
+           ConvPlan<detail::Plain<In>, Out>::create(op, input, weights, bias, output, options));
+  QNPU_TRY(check_view(op.name(), "the output", output));
+  QNPU_TRY(check_apart(op.name(), "the weights", weights, output));
+  return run_plan(plan, options.executor, input, output);
+}
+
+template <class In, class Out>
+Status conv2d(const TensorView<In>& input, const AnyConstView& weights, const AnyConstView& bias,
+              const TensorView<Out>& output, const Conv2d& op = {}, const Options& options = {}) {
+  return convolve(input, weights, bias, output, op, options);
+}
+
+template <class In, class Out>
+Status depthwise_conv2d(const TensorView<In>& input, const AnyConstView& weights,
+                        const AnyConstView& bias, const TensorView<Out>& output,
+                        const DepthwiseConv2d& op = {}, const Options& options = {}) {
+  return convolve(input, weights, bias, output, op, options);
+}
+
+template <class In, class Out>
+Status transpose_conv2d(const TensorView<In>& input, const AnyConstView& weights,
+                        const AnyConstView& bias, const TensorView<Out>& output,
+                        const TransposeConv2d& op = {}, const Options& options = {}) {
+  return convolve(input, weights, bias, output, op, options);
+}
+
+template <class In, class Out>
+Status fully_connected(const TensorView<In>& input, const AnyConstView& weights,
+                       const AnyConstView& bias, const TensorView<Out>& output,
+                       const FullyConnected& op = {}, const Options& options = {}) {
+  return convolve(input, weights, bias, output, op, options);
+}
+
+}  // namespace QNPU_BUILD
+}  // namespace qnpu

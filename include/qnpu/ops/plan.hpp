@@ -1,0 +1,143 @@
+// What all plans share.
+//
+//     static Result<Plan> create(op, inputs..., output, const Options& = {}, Memory = heap);
+//     Status run(inputs..., output, Buffer scratch = {}, Part = {}) const;
+//
+// `create` checks the operator and derives all that does not depend on the activations; nothing it
+// was given need outlive it. `run` takes only pointers and shapes from its views, allocates nothing
+// and keeps no state. After an error the output is untouched.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+
+#include "qnpu/core/memory.hpp"
+#include "qnpu/core/validate.hpp"
+#include "qnpu/quant/options.hpp"
+#include "qnpu/simd/tier.hpp"
+
+namespace qnpu {
+
+class PlanBase {
+ public:
+  /// The tier that runs. It is `reference` where no vector kernel is exact for the parameters.
+  Isa isa() const { return isa_; }
+  /// The memory that the plan holds beside the object itself.
+  std::size_t bytes() const { return block_.buffer().bytes; }
+  /// The scratch that each concurrent `run` needs.
+  std::size_t scratch_bytes() const { return scratch_bytes_; }
+  /// The work of a whole run, for `parts_for`.
+  std::int64_t cost() const { return cost_; }
+
+ protected:
+  /// `tier` comes from `resolve_isa`, which depends on the build as this class does not.
+  Status start(const char* subject, const Result<Isa>& tier, std::int64_t cost) {
+    subject_ = subject;
+    isa_ = *tier;
+    cost_ = cost;
+    return tier.status();
+  }
+
+  /// Takes the plan's one block, as `Memory::carve` does.
+  template <class LayOut>
+  Status carve(const Memory& memory, LayOut&& lay_out) {
+    QNPU_LET(block, memory.carve(subject_, lay_out));
+    block_ = std::move(block);
+    return {};
+  }
+
+  Status check_run(Buffer scratch, Part part) const {
+    if (isa_ == Isa::best) {
+      return invalid("run", "the plan was not made by create, or create failed");
+    }
+    QNPU_TRY(check_part(subject_, part));
+    return check_scratch(subject_, scratch, scratch_bytes_);
+  }
+
+  /// The checks of a run from one dense tensor to another.
+  template <class Input, class Output>
+  Status check_run(const Input& input, const Shape& input_shape, const Output& output,
+                   const Shape& output_shape, Buffer scratch, Part part) const {
+    QNPU_TRY(check_run(scratch, part));
+    QNPU_TRY(check_dense_view(subject_, "the input", input, input_shape));
+    return check_dense_view(subject_, "the output", output, output_shape);
+  }
+
+  const char* subject_ = "";
+  Isa isa_ = Isa::best;
+  std::size_t scratch_bytes_ = 0;
+  std::int64_t cost_ = 0;
+
+ private:
+  Block block_;
+};
+
+/// Runs a whole plan, with scratch from the heap, on the executor where that pays.
+template <class Plan, class... Views>
+Status run_plan(const Plan& plan, Executor* executor, const Views&... views) {
+  const int parts = parts_for(executor, plan.cost());
+  const std::size_t bytes = plan.scratch_bytes();
+  QNPU_LET(block, Memory::heap().acquire("run", bytes * static_cast<std::size_t>(parts)));
+  auto* scratch = static_cast<unsigned char*>(block.buffer().data);
+  // Every part makes the same checks before it writes, so the first speaks for all.
+  Status status;
+  for_each_part(executor, parts, [&](Part part) {
+    const Buffer own{scratch + bytes * static_cast<std::size_t>(part.index), bytes};
+    const Status outcome = plan.run(views..., own, part);
+    if (part.index == 0) {
+      status = outcome;
+    }
+  });
+  return status;
+}
+
+namespace detail {
+
+/// The body of every one-call form.
+template <class Plan, class... Views>
+Status run_once(const Result<Plan>& plan, const Options& options, const Views&... views) {
+  return plan.ok() ? run_plan(*plan, options.executor, views...) : plan.status();
+}
+
+template <class T>
+using Plain = std::remove_const_t<T>;
+
+/// A plan is typed, and the tensors that it is made for must be of its types.
+template <class In, class Out>
+constexpr Status check_plan_types(const char* subject, const TensorInfo& input,
+                                  const TensorInfo& output) {
+  QNPU_TRY(check_dtype(subject, "the input", input.dtype, dtype_of<In>));
+  return check_dtype(subject, "the output", output.dtype, dtype_of<Out>);
+}
+
+/// A plan's own copy of per-channel lists.
+class OwnedQuant {
+ public:
+  void lay_out(Carver& carver, const QuantParams& quant) {
+    const bool needs_lists = quant.is_per_channel();
+    scales_ = carver.take<float>(needs_lists ? quant.scale_count() : 0);
+    zero_points_ = carver.take<std::int32_t>(needs_lists ? quant.zero_point_count() : 0);
+  }
+
+  QuantParams copy(const QuantParams& quant) const {
+    if (!quant.is_per_channel()) {
+      return {quant.scale(), quant.zero_point()};
+    }
+    for (std::int64_t i = 0; i < quant.scale_count(); ++i) {
+      scales_[i] = quant.scale(i);
+    }
+    for (std::int64_t i = 0; i < quant.zero_point_count(); ++i) {
+      zero_points_[i] = quant.zero_point(i);
+    }
+    return QuantParams::per_channel(quant.axis(), scales_, quant.scale_count(), zero_points_,
+                                    quant.zero_point_count());
+  }
+
+ private:
+  float* scales_ = nullptr;
+  std::int32_t* zero_points_ = nullptr;
+};
+
+}  // namespace detail
+}  // namespace qnpu

@@ -1,0 +1,12 @@
+// What an engine includes: multipliers, rounding, type and layout names, shape converters, and the
+// quantization of tensors.
+#pragma once
+
+#include "qnpu/ops/quantize.hpp"
+#include "qnpu/quant/activation.hpp"
+#include "qnpu/quant/bias.hpp"
+#include "qnpu/quant/engine.hpp"
+#include "qnpu/quant/range.hpp"
+#include "qnpu/shape/rearrange.hpp"
+#include "qnpu/shape/window.hpp"
+#include "qnpu/version.hpp"
