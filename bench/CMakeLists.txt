@@ -1,4 +1,4 @@
-# qnpu_bench times every family. qnpu_bench_<subject> links one file of subjects/, for tuning.
+# qnpu_bench times every family. qnpu_bench_<family> links one file of subjects/, for tuning.
 
 include(CheckCXXSymbolExists)
 
@@ -9,25 +9,24 @@ qnpu_require(benchmark)
 qnpu_require(CLI11)
 qnpu_require(nlohmann_json)
 
-add_library(qnpu_bench_harness OBJECT
-  harness/builders.cpp harness/main.cpp harness/measure.cpp harness/report.cpp harness/rows.cpp
-  harness/timing.cpp harness/workload.cpp peers/limits.cpp peers/peers.cpp peers/python_peers.cpp)
-target_include_directories(qnpu_bench_harness PUBLIC .)
-target_link_libraries(qnpu_bench_harness
-  PUBLIC benchmark::benchmark PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
-
 set(python ${QNPU_BENCH_PEERS}/venv/bin/python)
 if(NOT EXISTS ${python})
   set(python "")
 endif()
-set_source_files_properties(harness/main.cpp PROPERTIES
-  COMPILE_DEFINITIONS QNPU_BENCH_PYTHON="${python}")
-set_source_files_properties(peers/python_peers.cpp PROPERTIES
-  COMPILE_DEFINITIONS QNPU_BENCH_WORKER="${CMAKE_CURRENT_SOURCE_DIR}/peers/python/worker.py")
-# Nothing in these is timed, and they compile several times faster this way.
-set_source_files_properties(
-  harness/builders.cpp harness/main.cpp harness/report.cpp harness/rows.cpp peers/python_peers.cpp
-  PROPERTIES COMPILE_OPTIONS -O0)
+
+# Nothing in these files is timed, and unoptimised they compile several times as fast.
+add_library(qnpu_bench_driver OBJECT
+  harness/builders.cpp harness/main.cpp harness/report.cpp harness/rows.cpp peers/python_peers.cpp)
+target_include_directories(qnpu_bench_driver PRIVATE .)
+target_link_libraries(qnpu_bench_driver PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_compile_options(qnpu_bench_driver PRIVATE -O0)
+target_compile_definitions(qnpu_bench_driver PRIVATE QNPU_BENCH_PYTHON="${python}"
+  QNPU_BENCH_WORKER="${CMAKE_CURRENT_SOURCE_DIR}/peers/python/worker.py")
+
+add_library(qnpu_bench_harness OBJECT
+  harness/measure.cpp harness/timing.cpp harness/workload.cpp peers/limits.cpp peers/peers.cpp)
+target_include_directories(qnpu_bench_harness PUBLIC .)
+target_link_libraries(qnpu_bench_harness PUBLIC benchmark::benchmark)
 
 # A peer that is not installed is left out.
 function(qnpu_add_peer name)
@@ -80,14 +79,14 @@ add_library(qnpu_bench_common OBJECT subjects/common.cpp)
 target_link_libraries(qnpu_bench_common PUBLIC qnpu::dispatch PRIVATE Threads::Threads)
 target_include_directories(qnpu_bench_common PUBLIC .)
 
+set(shared_parts qnpu_bench_driver qnpu_bench_harness qnpu_bench_common)
 add_executable(qnpu_bench)
-target_link_libraries(qnpu_bench PRIVATE qnpu_bench_harness qnpu_bench_common)
-foreach(subject IN ITEMS layout)
-  add_library(qnpu_subject_${subject} OBJECT subjects/${subject}.cpp)
-  target_link_libraries(qnpu_subject_${subject} PRIVATE qnpu_bench_common)
-  target_link_libraries(qnpu_bench PRIVATE qnpu_subject_${subject})
+target_link_libraries(qnpu_bench PRIVATE ${shared_parts})
+foreach(family IN ITEMS elementwise layout layers pools)
+  add_library(qnpu_subject_${family} OBJECT subjects/${family}.cpp)
+  target_link_libraries(qnpu_subject_${family} PRIVATE qnpu_bench_common)
+  target_link_libraries(qnpu_bench PRIVATE qnpu_subject_${family})
 
-  add_executable(qnpu_bench_${subject} EXCLUDE_FROM_ALL)
-  target_link_libraries(qnpu_bench_${subject}
-    PRIVATE qnpu_bench_harness qnpu_bench_common qnpu_subject_${subject})
+  add_executable(qnpu_bench_${family} EXCLUDE_FROM_ALL)
+  target_link_libraries(qnpu_bench_${family} PRIVATE ${shared_parts} qnpu_subject_${family})
 endforeach()

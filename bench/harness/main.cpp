@@ -80,7 +80,7 @@ Workloads choose_rows(const Options& options) {
     rows = random_layers(options.count, options.seed);
   } else if (options.sweep == "layout") {
     rows = random_layouts(options.count, options.seed);
-  } else if (!options.models.empty()) {
+  } else if (!options.models.empty() && !options.settings.python.empty()) {
     const Workloads models = model_rows(options.models);
     rows.insert(rows.end(), models.begin(), models.end());
   }

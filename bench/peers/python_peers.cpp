@@ -13,7 +13,7 @@
 namespace bench {
 namespace {
 
-using Json = nlohmann::json;
+using Json = nlohmann::ordered_json;
 
 constexpr const char* peer_names[] = {"tflite-reference", "tflite-optimized", "tflite-xnnpack",
                                       "onnxruntime"};
