@@ -41,8 +41,9 @@ double time_pass(const Contender& contender, std::int64_t calls) {
 }  // namespace
 
 std::vector<double> time_in_turns(const Contenders& contenders, const Settings& settings) {
-  // A peer that takes this many passes' time for one call, far behind another, gets two passes.
-  constexpr double slow_call = 3;
+  // Two passes are enough for a very slow call, and for a slow one that is far behind a peer.
+  constexpr double slow_seconds = 0.025;
+  constexpr double very_slow_seconds = 0.2;
   constexpr double far_behind = 4;
   constexpr double shortest_call = 1e-9;
 
@@ -60,7 +61,7 @@ std::vector<double> time_in_turns(const Contenders& contenders, const Settings& 
     for (std::size_t i = 0; i < contenders.size(); ++i) {
       const bool minor = contenders[i].role == Role::qnpu_plan ||
                          (contenders[i].role == Role::peer && best[i] > far_behind * fastest_peer);
-      if (pass >= 2 && minor && best[i] > slow_call * pass_seconds) {
+      if (pass >= 2 && best[i] > (minor ? slow_seconds : very_slow_seconds)) {
         continue;
       }
       const double calls = std::ceil(pass_seconds / std::max(best[i], shortest_call));

@@ -105,6 +105,13 @@ void materialize(Workload& workload) {
     input.buffer = allocate(input.bytes(), workload.misalignment);
     fill(input, workload.has_weights() && i == 1, random);
   }
+  // Random floats almost never hit a tie, so a peer that rounds ties another way would pass as
+  // exact.
+  const bool quantizes = !workload.inputs.empty() && workload.input().type == Type::float32 &&
+                         !workload.output.scales.empty();
+  if (quantizes) {
+    *workload.input().data<float>() = workload.output.scale() / 2;
+  }
   workload.output.buffer = allocate(workload.output.bytes(), workload.misalignment);
 }
 
