@@ -7,50 +7,118 @@
 
 #include "qnpu/core/executor.hpp"
 #include "qnpu/core/shape.hpp"
-#include "qnpu/simd/loop_nest.hpp"
-#include "qnpu/simd/tier.hpp"
+#include "qnpu/layout/nest.hpp"
+#include "qnpu/simd/copy.hpp"
 
 namespace qnpu {
+namespace detail {
+
+/// The plain loop that defines a copy. `Size` is the unit where that is a constant, or 0.
+template <std::size_t Size>
+void copy_by_index(const simd::CopyJob& job, const std::byte* from, std::byte* to) {
+  const auto unit = Size != 0 ? Size : static_cast<std::size_t>(job.unit);
+  for_each_offset(job.nest, [=](std::int64_t source, std::int64_t target, std::int64_t) {
+    std::memcpy(to + target, from + source, Size != 0 ? Size : unit);
+  });
+}
+
+inline namespace QNPU_BUILD {
+
+/// A template only so that a file which never copies does not compile the kernels.
+template <class Job = simd::CopyJob>
+class BasicCopyPlan {
+ public:
+  /// Copies nothing.
+  BasicCopyPlan() : job_{} {}
+
+  /// From loops that count elements.
+  BasicCopyPlan(const LoopNest& nest, std::int64_t element_size, Isa isa) : isa_(isa) {
+    LoopNest& loops = job_.nest;
+    loops.from = nest.from * element_size;
+    loops.to = nest.to * element_size;
+    job_.unit = element_size;
+    job_.run = nullptr;
+    for (int i = 0; i < nest.depth; ++i) {
+      const Loop& loop = nest.loops[i];
+      if (loop.count == 0) {
+        job_.unit = 0;
+        return;
+      }
+      loops.add({loop.count, loop.from * element_size, loop.to * element_size, 0});
+    }
+    simplify(loops, &Loop::to);
+    if (loops.depth > 0) {
+      const Loop& inner = loops.loops[loops.depth - 1];
+      if (inner.from == element_size && inner.to == element_size) {
+        job_.unit *= inner.count;
+        --loops.depth;
+      }
+    }
+    choose();
+  }
+
+  /// `element_size` is in bytes, and `isa` comes from `resolve_isa`.
+  static BasicCopyPlan make(const Shape& shape, const Strides& from, const Strides& to,
+                            int element_size, Isa isa) {
+    LoopNest nest;
+    for (int axis = 0; axis < shape.rank(); ++axis) {
+      nest.add({shape[axis], from[axis], to[axis], 0});
+    }
+    return {nest, element_size, isa};
+  }
+
+  /// The bytes written, which is the cost for `parts_for`.
+  std::int64_t bytes() const { return job_.nest.elements() * job_.unit; }
+
+  void run(const void* from, void* to, Part part = {}) const {
+    if (job_.run == nullptr) {
+      return;
+    }
+    if (part.count == 1) {
+      job_.run(job_, static_cast<const std::byte*>(from), static_cast<std::byte*>(to));
+    } else {
+      run_share(from, to, part);
+    }
+  }
+
+ private:
+  /// Up to here, plain loops finish before a kernel's tables are ready.
+  static constexpr std::int64_t few_units = 32;
+
+  void choose() {
+    if (job_.nest.elements() > few_units &&
+        with_tier(isa_, [&](auto tag) { simd::choose_copy<decltype(tag)>(job_); })) {
+      return;
+    }
+    job_.run = job_.unit == 1   ? &copy_by_index<1>
+               : job_.unit == 2 ? &copy_by_index<2>
+               : job_.unit == 4 ? &copy_by_index<4>
+               : job_.unit == 8 ? &copy_by_index<8>
+                                : &copy_by_index<0>;
+  }
+
+  void run_share(const void* from, void* to, Part part) const {
+    LoopNest bytes = job_.nest;
+    if (job_.unit > 1) {
+      bytes.loops[bytes.depth++] = {job_.unit, 1, 1, 0};
+    }
+    BasicCopyPlan(share_of(bytes, part), 1, isa_).run(from, to);
+  }
+
+  Job job_;
+  Isa isa_ = Isa::reference;
+};
+
+}  // namespace QNPU_BUILD
+}  // namespace detail
+
 inline namespace QNPU_BUILD {
 
 /// Copies `from[offset_of(i, from_strides)]` to `to[offset_of(i, to_strides)]` for every index of
 /// a shape. Strides count elements and may be negative, or 0 in the source for a fill or a
-/// broadcast. No element may be written twice, or both read and written. `convert` is the checked
-/// form.
-class CopyPlan {
- public:
-  /// Copies nothing.
-  CopyPlan() = default;
-
-  /// `element_size` is in bytes, and `isa` comes from `resolve_isa`.
-  static CopyPlan make(const Shape& shape, const Strides& from, const Strides& to, int element_size,
-                       Isa /*isa*/) {
-    CopyPlan plan;
-    for (int axis = 0; axis < shape.rank(); ++axis) {
-      plan.nest_.add({shape[axis], from[axis], to[axis], 0});
-    }
-    plan.size_ = shape.elements() == 0 ? 0 : element_size;
-    return plan;
-  }
-
-  /// The bytes written, which is the cost for `parts_for`.
-  std::int64_t bytes() const { return nest_.elements() * size_; }
-
-  void run(const void* from, void* to, Part part = {}) const {
-    if (size_ == 0 || part.index != 0) {
-      return;
-    }
-    detail::for_each_offset(nest_, [&](std::int64_t source, std::int64_t target, std::int64_t) {
-      std::memcpy(static_cast<std::byte*>(to) + target * size_,
-                  static_cast<const std::byte*>(from) + source * size_,
-                  static_cast<std::size_t>(size_));
-    });
-  }
-
- private:
-  detail::LoopNest nest_{};
-  int size_ = 0;
-};
+/// broadcast. No element may be written twice, or both read and written. Bytes between the source's
+/// elements may be read; no others are written. `convert` is the checked form.
+using CopyPlan = detail::BasicCopyPlan<>;
 
 }  // namespace QNPU_BUILD
 }  // namespace qnpu

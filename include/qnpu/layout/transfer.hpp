@@ -21,12 +21,9 @@ struct Transfer {
       change_by_index(nest, values, from, to);
       return;
     }
-    const int size = size_of(values.to);
-    for_each_offset(nest, [&](std::int64_t source, std::int64_t target, std::int64_t) {
-      std::memcpy(static_cast<std::byte*>(to) + target * size,
-                  static_cast<const std::byte*>(from) + source * size,
-                  static_cast<std::size_t>(size));
-    });
+    const CopyPlan copy(nest, size_of(values.to), isa);
+    for_each_part(executor, parts_for(executor, copy.bytes()),
+                  [&](Part part) { copy.run(from, to, part); });
   }
 };
 

@@ -15,8 +15,8 @@ struct Loop {
   std::int64_t channel;
 };
 
-/// NHWCB cuts four axes into nine.
-inline constexpr int max_loops = 9;
+/// NHWCB cuts four axes into nine, and the bytes of an element may be a tenth.
+inline constexpr int max_loops = 10;
 
 /// Outermost first. Entries from `depth` on are not set: clearing them would show in a tiny copy.
 struct LoopNest {
@@ -32,6 +32,13 @@ struct LoopNest {
     if (loop.count != 1) {
       loops[depth++] = loop;
     }
+  }
+
+  /// Moves the first element by `steps` of `loop`.
+  void advance(const Loop& loop, std::int64_t steps) {
+    from += steps * loop.from;
+    to += steps * loop.to;
+    channel += steps * loop.channel;
   }
 
   std::int64_t elements() const {

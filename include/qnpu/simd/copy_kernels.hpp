@@ -1,0 +1,277 @@
+// The kernels that copy one block: square tiles, a few channels, single units and fills.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include "qnpu/simd/copy.hpp"
+#include "qnpu/simd/interleave.hpp"
+
+namespace qnpu::simd {
+
+/// Calls `visit` at every `step` below `count`. The last start is moved back so that it ends at
+/// `count`, and so is negative where that is less than a step.
+template <class Visit>
+QNPU_INLINE void for_each_overlapping(std::int64_t count, std::int64_t step, Visit visit) {
+  const std::int64_t last = count - step;
+  for (std::int64_t start = 0; start < count; start += step) {
+    visit(start < last ? start : last);
+  }
+}
+
+/// Transposes by squares of one lane's side. The lanes of a register take neighbouring squares:
+/// down the rows where `WholeStores`, so that stores are whole registers, and otherwise along the
+/// columns, so that loads are.
+///
+/// With fewer columns than a tile, it reads before each row, and the table of columns must repeat
+/// its first entry before its start. Columns are stored in order, so the true one comes last.
+template <class Shuffle, int Size, bool WholeStores>
+struct Tiles {
+  static constexpr int side = Shuffle::lane_bytes / Size;
+  static constexpr int lanes = Shuffle::bytes / Shuffle::lane_bytes;
+  static constexpr int rows = WholeStores ? lanes * side : side;
+  static constexpr int columns = WholeStores ? side : lanes * side;
+
+  static QNPU_INLINE void transpose(const std::byte* from, const std::int64_t* row_starts,
+                                    std::byte* to, const std::int64_t* column_starts) {
+    typename Shuffle::Vector vectors[side];
+#pragma GCC unroll 16
+    for (int i = 0; i < side; ++i) {
+      if constexpr (WholeStores) {
+        vectors[i] = Shuffle::load_lanes(
+            [&](int lane) QNPU_INLINE_LAMBDA { return from + row_starts[lane * side + i]; });
+      } else {
+        vectors[i] = Shuffle::load(from + row_starts[i]);
+      }
+    }
+    interleave<Shuffle, Size, side>(vectors);
+#pragma GCC unroll 64
+    for (int i = 0; i < columns; ++i) {
+      if constexpr (WholeStores) {
+        Shuffle::store(to + column_starts[i], vectors[i]);
+      } else {
+        Shuffle::store_lane(to + column_starts[i], vectors[i % side], i / side);
+      }
+    }
+  }
+
+  static void run(const CopyBlock& given) {
+    const CopyBlock block = given;
+    for_each_overlapping(block.columns, columns, [&](std::int64_t column) QNPU_INLINE_LAMBDA {
+      const std::byte* from = block.from + column * Size;
+      for_each_overlapping(block.rows, rows, [&](std::int64_t row) QNPU_INLINE_LAMBDA {
+        transpose(from, block.row_starts + row, block.to + row * Size,
+                  block.column_starts + column);
+      });
+    });
+  }
+};
+
+/// Between `Count` planes and pixels of `Count` elements with no gaps.
+template <class Shuffle, int Size, int Count>
+struct Channels {
+  static constexpr int each = vectors_per_channel<Shuffle, Count>;
+  static constexpr std::int64_t pixels = each * Shuffle::bytes / Size;
+  static constexpr std::int64_t width = Shuffle::bytes;
+  static constexpr std::int64_t lane_width = Shuffle::lane_bytes;
+
+  /// Rows are planes and columns are pixels.
+  static void join(const CopyBlock& block) {
+    const std::byte* planes[Count];
+#pragma GCC unroll 8
+    for (int i = 0; i < Count; ++i) {
+      planes[i] = block.from + block.row_starts[i];
+    }
+    std::byte* const to = block.to;
+    for_each_overlapping(block.columns, pixels, [&](std::int64_t pixel) QNPU_INLINE_LAMBDA {
+      typename Shuffle::Vector vectors[each * Count];
+#pragma GCC unroll 16
+      for (int i = 0; i < each * Count; ++i) {
+        vectors[i] = Shuffle::load(planes[i / each] + pixel * Size + i % each * width);
+      }
+      interleave<Shuffle, Size, Count>(vectors);
+      Shuffle::template group_lanes<each * Count>(vectors);
+#pragma GCC unroll 16
+      for (int i = 0; i < each * Count; ++i) {
+        Shuffle::store(to + pixel * Count * Size + i * width, vectors[i]);
+      }
+    });
+  }
+
+  /// Rows are pixels, and columns are the first planes, which may be fewer than `Count`.
+  static void split(const CopyBlock& block) {
+    const std::byte* const from = block.from;
+    std::byte* planes[Count];
+#pragma GCC unroll 8
+    for (int i = 0; i < Count; ++i) {
+      planes[i] = block.to + block.column_starts[i < block.columns ? i : 0];
+    }
+    std::int64_t whole = block.rows;
+    if (block.columns < Count) {
+      // The source may end with the last element that is wanted.
+      --whole;
+      for (std::int64_t i = 0; i < block.columns; ++i) {
+        std::memcpy(block.to + block.column_starts[i] + whole * Size,
+                    from + (whole * Count + i) * Size, Size);
+      }
+    }
+    for_each_overlapping(whole, pixels, [&](std::int64_t pixel) QNPU_INLINE_LAMBDA {
+      typename Shuffle::Vector vectors[each * Count];
+#pragma GCC unroll 16
+      for (int i = 0; i < each * Count; ++i) {
+        vectors[i] = Shuffle::load_lanes([&](int lane) QNPU_INLINE_LAMBDA {
+          return from + pixel * Count * Size + (lane * Count + i) * lane_width;
+        });
+      }
+      deinterleave<Shuffle, Size, Count>(vectors);
+      // Backwards, so that the first plane replaces the unwanted ones that point at it.
+#pragma GCC unroll 16
+      for (int i = each * Count - 1; i >= 0; --i) {
+        Shuffle::store(planes[i / each] + pixel * Size + i % each * width, vectors[i]);
+      }
+    });
+  }
+};
+
+/// The kernels that move each unit alone.
+template <class Tier>
+struct Units {
+  using Shuffle = typename ShufflesOf<Tier>::Tiles;
+  static constexpr int widest = Shuffle::bytes;
+  /// From here on the C library's copy makes up for its call.
+  static constexpr std::int64_t long_unit = 2048;
+
+  template <int Size>
+  static QNPU_INLINE void move_fixed(std::byte* to, const std::byte* from) {
+    using Small = typename ShufflesOf<Tier>::SmallTiles;
+    if constexpr (Size == widest) {
+      Shuffle::store(to, Shuffle::load(from));
+    } else if constexpr (Size == Small::bytes) {
+      Small::store(to, Small::load(from));
+    } else {
+      std::memcpy(to, from, Size);
+    }
+  }
+
+  /// From `Size` to twice as many bytes.
+  template <int Size>
+  static QNPU_INLINE void move_ends(std::byte* to, const std::byte* from, std::int64_t bytes) {
+    move_fixed<Size>(to, from);
+    move_fixed<Size>(to + bytes - Size, from + bytes - Size);
+  }
+
+  static QNPU_INLINE void move_long(std::byte* to, const std::byte* from, std::int64_t bytes) {
+    if (bytes >= long_unit) {
+      std::memcpy(to, from, static_cast<std::size_t>(bytes));
+      return;
+    }
+    const std::int64_t last = bytes - 2 * widest;
+    for (std::int64_t start = 0; start < last; start += 2 * widest) {
+      move_ends<widest>(to + start, from + start, 2 * widest);
+    }
+    move_ends<widest>(to + last, from + last, 2 * widest);
+  }
+
+  template <int Size = widest>
+  static QNPU_INLINE void move_any(std::byte* to, const std::byte* from, std::int64_t bytes) {
+    if (Size == widest && bytes > 2 * widest) {
+      move_long(to, from, bytes);
+    } else if (bytes >= Size) {
+      move_ends<Size>(to, from, bytes);
+    } else if constexpr (Size > 1) {
+      move_any<Size / 2>(to, from, bytes);
+    }
+  }
+
+  template <int Unroll, class Move>
+  static QNPU_INLINE void for_each_unit(const CopyBlock& given, Move move) {
+    const CopyBlock block = given;
+    for (std::int64_t column = 0; column < block.columns; ++column) {
+      const std::byte* const from = block.from + column * block.column_step;
+      std::byte* const to = block.to + block.column_starts[column];
+      std::int64_t row = 0;
+      for (; Unroll > 1 && row + Unroll <= block.rows; row += Unroll) {
+#pragma GCC unroll 8
+        for (std::int64_t i = 0; i < Unroll; ++i) {
+          move(to + (row + i) * block.row_step, from + block.row_starts[row + i], block.unit);
+        }
+      }
+#pragma GCC unroll 1
+      for (; row < block.rows; ++row) {
+        move(to + row * block.row_step, from + block.row_starts[row], block.unit);
+      }
+    }
+  }
+
+  template <int Size>
+  static void exact(const CopyBlock& block) {
+    for_each_unit<4>(block, [](std::byte* to, const std::byte* from, std::int64_t)
+                                QNPU_INLINE_LAMBDA { move_fixed<Size>(to, from); });
+  }
+
+  template <int Size>
+  static void between(const CopyBlock& block) {
+    for_each_unit<2>(block, [](std::byte* to, const std::byte* from, std::int64_t bytes)
+                                QNPU_INLINE_LAMBDA { move_ends<Size>(to, from, bytes); });
+  }
+
+  static void longer(const CopyBlock& block) {
+    for_each_unit<1>(block, [](std::byte* to, const std::byte* from, std::int64_t bytes)
+                                QNPU_INLINE_LAMBDA { move_long(to, from, bytes); });
+  }
+
+  template <int Size = widest>
+  static BlockKernel kernel_for(std::int64_t unit) {
+    if constexpr (Size == 1) {
+      return &exact<1>;
+    } else {
+      if (unit < Size) {
+        return kernel_for<Size / 2>(unit);
+      }
+      if (unit > 2 * Size) {
+        return &longer;
+      }
+      return unit == Size ? &exact<Size> : &between<Size>;
+    }
+  }
+
+  /// Repeats an element of `Size` bytes through each unit.
+  template <int Size>
+  static void fill(const CopyBlock& block) {
+    for_each_unit<1>(
+        block, [](std::byte* to, const std::byte* from, std::int64_t bytes) QNPU_INLINE_LAMBDA {
+          UnsignedOfSize<Size> element = 0;
+          std::memcpy(&element, from, Size);
+          const Batch<UnsignedOfSize<Size>, Tier> repeated(element);
+          fill_bytes<widest>(to, reinterpret_cast<const std::byte*>(&repeated.data), bytes);
+        });
+  }
+
+  template <int Size>
+  static QNPU_INLINE void fill_bytes(std::byte* to, const std::byte* repeated, std::int64_t bytes) {
+    if (bytes >= Size) {
+      for (std::int64_t start = 0; Size == widest && start + Size < bytes; start += Size) {
+        move_fixed<Size>(to + start, repeated);
+      }
+      move_fixed<Size>(to, repeated);
+      move_fixed<Size>(to + bytes - Size, repeated);
+    } else if constexpr (Size > 2) {
+      fill_bytes<Size / 2>(to, repeated, bytes);
+    }
+  }
+
+  /// Writes the whole cache lines of a run past the cache.
+  static QNPU_INLINE void stream(std::byte* to, const std::byte* from, std::int64_t bytes) {
+    const auto address = reinterpret_cast<std::uintptr_t>(to);
+    const std::int64_t head = detail::smaller(bytes, static_cast<std::int64_t>(-address % 64));
+    const std::int64_t tail = bytes - (bytes - head) % 64;
+    move_any(to, from, head);
+    for (std::int64_t start = head; start < tail; start += widest) {
+      Shuffle::stream(to + start, Shuffle::load(from + start));
+    }
+    move_any(to + tail, from + tail, bytes - tail);
+  }
+};
+
+}  // namespace qnpu::simd

@@ -1,0 +1,110 @@
+// What the layout kernels ask of a register, in a form that runs on every target. The sibling
+// files offer the same members on wider registers, or with better instructions.
+//
+// A register is one or more lanes, and no shuffle crosses a lane. xsimd's own zips cannot serve:
+// whether they cross depends on its version.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+#include <utility>
+
+#include "qnpu/simd/isa/types.hpp"
+
+namespace qnpu::simd {
+
+template <int Size>
+using UnsignedOfSize = std::conditional_t<
+    Size == 1, std::uint8_t,
+    std::conditional_t<Size == 2, std::uint16_t,
+                       std::conditional_t<Size == 4, std::uint32_t, std::uint64_t>>>;
+
+template <class Tier>
+struct GenericShuffle {
+  using Vector = std::uint8_t __attribute__((vector_size(16)));
+
+  static constexpr int bytes = 16;
+  static constexpr int lane_bytes = 16;
+  /// Whether there are `Mask`, `load_pattern`, `load_mask`, `permute` and `select`.
+  static constexpr bool permutes = false;
+  /// Whether `stream` bypasses the cache.
+  static constexpr bool streams = false;
+
+  static QNPU_INLINE Vector load(const std::byte* source) {
+    Vector vector;
+    std::memcpy(&vector, source, bytes);
+    return vector;
+  }
+  static QNPU_INLINE void store(std::byte* target, Vector vector) {
+    std::memcpy(target, &vector, bytes);
+  }
+
+  /// Stores to an aligned address. `finish_streams` must follow before another thread reads it.
+  static QNPU_INLINE void stream(std::byte* target, Vector vector) { store(target, vector); }
+  static QNPU_INLINE void finish_streams() {}
+
+  /// Lane i comes from `address(i)`.
+  template <class Address>
+  static QNPU_INLINE Vector load_lanes(Address address) {
+    return load(address(0));
+  }
+  static QNPU_INLINE void store_lane(std::byte* target, Vector vector, int /*lane*/) {
+    store(target, vector);
+  }
+
+  /// Reorders whole lanes so that the first lanes of all the vectors come first, then the second.
+  template <int Count>
+  static QNPU_INLINE void group_lanes(Vector* /*vectors*/) {}
+
+  /// Alternates the `Size`-byte elements of two lanes: the first half to `low`, the rest to `high`.
+  template <int Size>
+  static QNPU_INLINE void zip(Vector& low, Vector& high) {
+    shuffle_pair<Size, true>(low, high, std::make_index_sequence<bytes / Size>{});
+  }
+
+  /// The inverse: the even elements to `low`, the odd ones to `high`.
+  template <int Size>
+  static QNPU_INLINE void unzip(Vector& low, Vector& high) {
+    shuffle_pair<Size, false>(low, high, std::make_index_sequence<bytes / Size>{});
+  }
+
+ private:
+  template <class Element, std::size_t... Index>
+  static QNPU_INLINE Vector pick(Vector low, Vector high) {
+    // NOLINTNEXTLINE(modernize-use-using): GCC drops the attribute from a dependent alias.
+    typedef Element Elements __attribute__((vector_size(16)));
+    const auto first = reinterpret_cast<Elements>(low);
+    const auto second = reinterpret_cast<Elements>(high);
+#ifdef __clang__
+    return reinterpret_cast<Vector>(__builtin_shufflevector(first, second, Index...));
+#else
+    return reinterpret_cast<Vector>(__builtin_shuffle(first, second, Elements{Index...}));
+#endif
+  }
+
+  template <int Size, bool Zip, std::size_t... Index>
+  static QNPU_INLINE void shuffle_pair(Vector& low, Vector& high, std::index_sequence<Index...>) {
+    using Element = UnsignedOfSize<Size>;
+    constexpr std::size_t count = sizeof...(Index);
+    const Vector first =
+        pick<Element, (Zip ? Index / 2 + Index % 2 * count : 2 * Index)...>(low, high);
+    high = pick<Element, (Zip ? (count + Index) / 2 + Index % 2 * count : 2 * Index + 1)...>(low,
+                                                                                             high);
+    low = first;
+  }
+};
+
+/// The registers that a tier uses for each job.
+template <class Tier>
+struct ShufflesOf {
+  /// For square tiles. Its lanes have 16 bytes.
+  using Tiles = GenericShuffle<Tier>;
+  /// The same for a matrix too small to fill those.
+  using SmallTiles = Tiles;
+  /// For interleaving a few channels.
+  using Channels = Tiles;
+};
+
+}  // namespace qnpu::simd

@@ -1,0 +1,1 @@
+qnpu_add_tests(layout OPTIMIZED copy_test.cpp)
