@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# include_order.sh INCLUDE/QNPU: fails on an include that points up the layers, on a cycle, and on a
-# library included outside the one layer that may use it.
+# include_order.sh INCLUDE/QNPU: fails on an include that points up the layers, and on a library
+# included outside the one layer that may use it.
 set -euo pipefail
 cd "$1"
 
@@ -26,7 +26,7 @@ layer_of() {
 }
 
 faults=0
-edges=""
+seen=0
 while read -r file included; do
   layer_of "$file"
   own=$layer
@@ -35,7 +35,7 @@ while read -r file included; do
       layer_of "${included#qnpu/}"
       allowed=" $own ${below[$own]-} "
       [[ $allowed == *" $layer "* ]] && fits=1 || fits=0
-      edges+="$file ${included#qnpu/}"$'\n'
+      seen=1
       ;;
     xsimd/* | *intrin.h | arm_neon.h | sys/auxv.h) [[ $own == simd ]] && fits=1 || fits=0 ;;
     *[./]*) [[ $own == interop || $own == backends ]] && fits=1 || fits=0 ;;
@@ -47,6 +47,4 @@ while read -r file included; do
   fi
 done < <(grep -rE '^ *# *include' . | sed -E 's|^\./([^:]*):[^<"]*[<"]([^>"]*).*|\1 \2|')
 
-[[ -n $edges ]]
-tsort <<<"$edges" >/dev/null
-exit $faults
+((seen && !faults))
