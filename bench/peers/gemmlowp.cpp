@@ -1,9 +1,13 @@
-// TFLite's elementwise arithmetic as loops around gemmlowp's two AVX2 fixed-point primitives.
+// gemmlowp's matrix product, and TFLite's elementwise arithmetic as loops around its two AVX2
+// fixed-point primitives.
 #include <gemmlowp/fixedpoint/fixedpoint.h>
+#include <gemmlowp/public/gemmlowp.h>
 #include <immintrin.h>
 
 #include <algorithm>
 #include <cmath>
+#include <memory>
+#include <tuple>
 
 #include "peers/peers.hpp"
 
@@ -21,6 +25,9 @@ class Factor {
         static_cast<std::int32_t>(std::llround(std::ldexp(std::frexp(real, &exponent), 31)));
     right_shift_ = -exponent;
   }
+
+  std::int32_t mantissa() const { return mantissa_; }
+  int exponent() const { return -right_shift_; }
 
   __m256i operator()(__m256i values) const {
     const __m256i high =
@@ -94,10 +101,57 @@ Call mul(const Tensor& left, const Tensor& right, const Tensor& output) {
   });
 }
 
+// A fully connected layer or a 1x1 convolution, on uint8. gemmlowp packs the weights in each call.
+Call matrix_product(const Workload& workload) {
+  using gemmlowp::MapOrder;
+  using gemmlowp::VectorShape;
+  using Column = gemmlowp::VectorMap<const std::int32_t, VectorShape::Col>;
+  const Tensor input = as_unsigned(workload.input());
+  const Tensor weights = as_unsigned(workload.inputs[1]);
+  std::vector<std::int32_t> mantissas;
+  std::vector<std::int32_t> exponents;
+  for (const double scale : weights.scales) {
+    const Factor factor(input.scale() * scale / workload.output.scale());
+    mantissas.push_back(factor.mantissa());
+    exponents.push_back(factor.exponent());
+  }
+  const auto context = std::make_shared<gemmlowp::GemmContext>();
+  return [=, &workload] {
+    const auto channels = static_cast<int>(weights.shape.front());
+    const auto depth = static_cast<int>(weights.shape.back());
+    const int rows = static_cast<int>(input.count()) / depth;
+    const gemmlowp::MatrixMap<const std::uint8_t, MapOrder::RowMajor> left(
+        weights.data<std::uint8_t>(), channels, depth);
+    const gemmlowp::MatrixMap<const std::uint8_t, MapOrder::ColMajor> right(
+        input.data<std::uint8_t>(), depth, rows);
+    gemmlowp::MatrixMap<std::uint8_t, MapOrder::ColMajor> result(
+        workload.output.data<std::uint8_t>(), channels, rows);
+    const gemmlowp::OutputStageBiasAddition<Column> bias{
+        Column(workload.inputs[2].data<std::int32_t>(), channels)};
+    const gemmlowp::OutputStageScaleInt32ByFixedPointAndExponentPC<VectorShape::Col> scale{
+        Column(mantissas.data(), channels), Column(exponents.data(), channels),
+        workload.output.zero_point + 128};
+    gemmlowp::GemmWithOutputPipeline<std::uint8_t, std::uint8_t,
+                                     gemmlowp::DefaultL8R8BitDepthParams>(
+        context.get(), left, right, &result, -weights.zero_point, -input.zero_point,
+        std::make_tuple(bias, scale, gemmlowp::OutputStageSaturatingCastToUint8{}));
+  };
+}
+
+bool is_matrix_product(const Workload& workload) {
+  return (workload.op == Op::fully_connected || workload.op == Op::conv2d) &&
+         workload.window == 1 && workload.stride == 1 && workload.groups == 1 && !workload.nchw &&
+         workload.output.type == Type::int8;
+}
+
 void add_gemmlowp(const Workload& workload, const Settings& /*settings*/, Contenders& contenders) {
   const Tensor& input = workload.input();
   const Tensor& other = workload.inputs.back();
   const Tensor& output = workload.output;
+  if (is_matrix_product(workload)) {
+    contenders.push_back({"gemmlowp", matrix_product(workload), Role::peer, true});
+    return;
+  }
   if (output.type != Type::int8 || input.type == Type::int16 || input.per_channel() ||
       other.shape != input.shape || output.count() % (4 * lanes) != 0) {
     return;
