@@ -16,7 +16,8 @@ endif()
 
 # Nothing in these files is timed, and unoptimised they compile several times as fast.
 add_library(qnpu_bench_driver OBJECT
-  harness/builders.cpp harness/main.cpp harness/report.cpp harness/rows.cpp peers/python_peers.cpp)
+  harness/builders.cpp harness/main.cpp harness/process.cpp harness/report.cpp harness/rows.cpp
+  peers/python_peers.cpp subjects/models.cpp)
 target_include_directories(qnpu_bench_driver PRIVATE .)
 target_link_libraries(qnpu_bench_driver PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_options(qnpu_bench_driver PRIVATE -O0)
@@ -24,7 +25,7 @@ target_compile_definitions(qnpu_bench_driver PRIVATE QNPU_BENCH_PYTHON="${python
   QNPU_BENCH_WORKER="${CMAKE_CURRENT_SOURCE_DIR}/peers/python/worker.py")
 
 add_library(qnpu_bench_harness OBJECT
-  harness/measure.cpp harness/timing.cpp harness/workload.cpp peers/limits.cpp peers/peers.cpp)
+  harness/measure.cpp harness/timing.cpp harness/workload.cpp peers/limits.cpp)
 target_include_directories(qnpu_bench_harness PUBLIC .)
 target_link_libraries(qnpu_bench_harness PUBLIC benchmark::benchmark)
 

@@ -41,6 +41,9 @@ struct Agreement {
   bool exact() const { return differing == 0; }
 };
 
+// A pass on a model takes the best of at least this many runs, of which the first is cold.
+inline constexpr std::int64_t fewest_model_runs = 5;
+
 using Call = std::function<void()>;
 
 struct Contender {

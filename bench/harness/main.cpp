@@ -3,7 +3,6 @@
 #include <filesystem>
 #include <fstream>
 #include <iostream>
-#include <memory>
 
 #include "harness/report.hpp"
 #include "harness/rows.hpp"
@@ -80,7 +79,7 @@ Workloads choose_rows(const Options& options) {
     rows = random_layers(options.count, options.seed);
   } else if (options.sweep == "layout") {
     rows = random_layouts(options.count, options.seed);
-  } else if (!options.models.empty() && !options.settings.python.empty()) {
+  } else if (!options.models.empty()) {
     const Workloads models = model_rows(options.models);
     rows.insert(rows.end(), models.begin(), models.end());
   }
@@ -96,7 +95,7 @@ Workloads choose_rows(const Options& options) {
   return rows;
 }
 
-Measurements measure_flatness(const Options& options) {
+Measurements measure_flatness(const Options& options, PythonPeers& python) {
   constexpr std::int64_t growth = 10;
   constexpr std::size_t largest_usual_count = 2'000'000;  // beyond it both sizes come from memory
   const Workloads usual = standard_rows();
@@ -105,30 +104,33 @@ Measurements measure_flatness(const Options& options) {
   print_flatness_head(std::cout);
   for (std::size_t i = 0; i < usual.size(); ++i) {
     if (selected(usual[i], options) && usual[i].input().count() <= largest_usual_count) {
-      results.push_back(measure(usual[i], options.settings, nullptr));
-      results.push_back(measure(large[i], options.settings, nullptr));
+      results.push_back(measure(usual[i], options.settings, python));
+      results.push_back(measure(large[i], options.settings, python));
       print_flatness(std::cout, results[results.size() - 2], results.back(), growth);
     }
   }
   return results;
 }
 
-Measurements measure_table(const Workloads& rows, const Options& options) {
-  const Settings& settings = options.settings;
-  const bool has_models = rows.back().op == Op::model;
-  std::unique_ptr<PythonPeers> python;
-  if (!settings.python.empty() && (has_models || PythonPeers::wanted(settings))) {
-    python = std::make_unique<PythonPeers>(settings.python);
+void print_versions(const Settings& settings, PythonPeers& python) {
+  std::string text = python.versions();
+  for (const NativePeer& peer : native_peers()) {
+    if (settings.wants(peer.name)) {
+      text += (text.empty() ? "" : ", ") + peer.name + " " + peer.version;
+    }
   }
-  std::cout << "qnpu tier " << settings.isa << ". Peers: " << native_peer_versions()
-            << (python ? ", " + python->versions() : "") << ".\n";
+  std::cout << "qnpu tier " << settings.isa << ". Peers: " << (text.empty() ? "none" : text)
+            << ".\n";
+}
 
+Measurements measure_table(const Workloads& rows, const Options& options, PythonPeers& python) {
+  const Settings& settings = options.settings;
   Measurements results;
   for (const Workload& row : rows) {
     if (results.empty() || results.back().workload.family != row.family) {
       print_table_head(std::cout, row.family, settings);
     }
-    results.push_back(measure(row, settings, python.get()));
+    results.push_back(measure(row, settings, python));
     print_row(std::cout, results.back(), settings, options.all_peers);
   }
   print_summary(std::cout, results);
@@ -150,8 +152,10 @@ int run(Options& options) {
   } else if (options.sweep == "layout" && settings.peers.empty()) {
     settings.peers = {"onednn", "eigen"};
   }
+  PythonPeers python(settings);
+  print_versions(settings, python);
   const Measurements results =
-      options.flatness ? measure_flatness(options) : measure_table(rows, options);
+      options.flatness ? measure_flatness(options, python) : measure_table(rows, options, python);
   if (!options.json.empty()) {
     std::ofstream file(options.json);
     write_json(file, results, settings);

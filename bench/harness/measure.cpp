@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <iostream>
 #include <map>
 #include <stdexcept>
 
 #include "harness/timing.hpp"
 #include "peers/peers.hpp"
 #include "peers/python_peers.hpp"
+#include "subjects/models.hpp"
 
 namespace bench {
 namespace {
@@ -86,27 +88,41 @@ void add_subject(const Subject& subject, Contenders& contenders) {
   }
 }
 
+// A peer's fault costs only its own figure.
+void try_peer(const Workload& workload, const std::string& name, const Call& add) {
+  try {
+    add();
+  } catch (const std::exception& error) {
+    std::cerr << workload.name << ": leaving out " << name << ": " << error.what() << '\n';
+  }
+}
+
 // Everything that can run the workload, each compared with qnpu's reference tier.
-Contenders enter(const Workload& workload, const Settings& settings, PythonPeers* python) {
+Contenders enter_operator(const Workload& workload, const Settings& settings, PythonPeers& python) {
   Contenders contenders;
-  double multiply_adds = workload.multiply_adds();
-  Tensor expected;
-  if (workload.op != Op::model) {
-    if (const SubjectMaker maker = subject_for(workload.op)) {
-      const Subject subject = maker(workload, settings);
-      expected = expected_output(workload, subject);
-      add_subject(subject, contenders);
+  const Subject subject = subject_for(workload.op)(workload, settings);
+  const Tensor expected = expected_output(workload, subject);
+  add_subject(subject, contenders);
+  for (const NativePeer& peer : native_peers()) {
+    if (settings.wants(peer.name)) {
+      try_peer(workload, peer.name, [&] { peer.add(workload, settings, contenders); });
     }
-    add_native_peers(workload, settings, contenders);
-    if (expected.buffer) {
-      verify(contenders, workload.output, expected);
-    }
-    add_copy_limits(workload, contenders);
   }
-  if (python != nullptr) {
-    multiply_adds += python->add(workload, expected, settings, contenders);
-  }
-  add_arithmetic_limit(multiply_adds, settings, contenders);
+  verify(contenders, workload.output, expected);
+  try_peer(workload, "the Python peers", [&] { python.add(workload, expected, contenders); });
+  add_copy_limits(workload, contenders);
+  add_arithmetic_limit(workload.multiply_adds(), settings, contenders);
+  return contenders;
+}
+
+Contenders enter_model(const Workload& workload, const Settings& settings, PythonPeers& python) {
+  Contenders contenders;
+  const TemporaryFolder reference;
+  add_model_subject(workload, settings, reference.path(), contenders);
+  try_peer(workload, "TFLite", [&] {
+    const double multiply_adds = python.add_model(workload, reference.path(), contenders);
+    add_arithmetic_limit(multiply_adds, settings, contenders);
+  });
   return contenders;
 }
 
@@ -177,11 +193,12 @@ const PeerTime* Measurement::fastest_exact() const {
   return found == peers.end() ? nullptr : &*found;
 }
 
-Measurement measure(const Workload& description, const Settings& settings, PythonPeers* python) {
+Measurement measure(const Workload& description, const Settings& settings, PythonPeers& python) {
   Measurement result{description};
   Workload workload = description;
   materialize(workload);
   try {
+    const auto enter = workload.op == Op::model ? enter_model : enter_operator;
     const Contenders contenders = enter(workload, settings, python);
     refuse_wrong_output(contenders);
     record(contenders, time_in_turns(contenders, settings), result);

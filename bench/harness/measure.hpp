@@ -33,7 +33,6 @@ struct Measurement {
   const PeerTime* fastest_exact() const;
 };
 
-// `python` may be null.
-Measurement measure(const Workload& description, const Settings& settings, PythonPeers* python);
+Measurement measure(const Workload& description, const Settings& settings, PythonPeers& python);
 
 }  // namespace bench

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "harness/contender.hpp"
 
@@ -14,9 +15,15 @@ struct NativePeer {
 };
 
 // Only the peers that are installed are compiled, and each registers itself.
-bool register_peer(const NativePeer& peer);
-void add_native_peers(const Workload& workload, const Settings& settings, Contenders& contenders);
-std::string native_peer_versions();
+inline std::vector<NativePeer>& native_peers() {
+  static std::vector<NativePeer> peers;
+  return peers;
+}
+
+inline bool register_peer(const NativePeer& peer) {
+  native_peers().push_back(peer);
+  return true;
+}
 
 // The time to move the workload's bytes, and to do its multiply-adds at the processor's peak.
 void add_copy_limits(const Workload& workload, Contenders& contenders);

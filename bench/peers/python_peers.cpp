@@ -1,11 +1,6 @@
 #include "peers/python_peers.hpp"
 
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <csignal>
-#include <cstdlib>
 #include <fstream>
 #include <nlohmann/json.hpp>
 #include <stdexcept>
@@ -54,23 +49,13 @@ Json describe(const Workload& workload, const Tensor& expected,
   }
   return {{"op", ops[static_cast<int>(workload.op)]},
           {"inputs", inputs},
-          {"output", describe(expected.buffer ? expected : workload.output, folder / "expected")},
+          {"output", describe(expected, folder / "expected")},
           {"window", workload.window},
           {"stride", workload.stride},
           {"groups", workload.groups},
           {"padded", workload.padded},
           {"nchw", workload.nchw && workload.op != Op::transpose},
           {"permutation", workload.permutation}};
-}
-
-Role role_of(const std::string& name) {
-  if (name == "qnpu") {
-    return Role::qnpu;
-  }
-  if (name == "qnpu threads") {
-    return Role::qnpu_threads;
-  }
-  return name == "overhead" ? Role::call_overhead : Role::peer;
 }
 
 Json parse_reply(const std::string& line) {
@@ -83,84 +68,44 @@ Json parse_reply(const std::string& line) {
 
 }  // namespace
 
-PythonPeers::PythonPeers(const std::string& interpreter) {
-  std::string folder = (std::filesystem::temp_directory_path() / "qnpu-bench-XXXXXX").string();
-  int down[2];
-  int up[2];
-  if (mkdtemp(folder.data()) == nullptr || pipe(down) != 0 || pipe(up) != 0 ||
-      (child_ = fork()) < 0) {
-    throw std::runtime_error("cannot start " + interpreter);
-  }
-  if (child_ == 0) {
-    dup2(down[0], STDIN_FILENO);
-    dup2(up[1], STDOUT_FILENO);
-    close(down[1]);
-    close(up[0]);
-    close(up[1]);
-    execlp(interpreter.c_str(), interpreter.c_str(), "-B", QNPU_BENCH_WORKER, nullptr);
-    std::perror(interpreter.c_str());
-    _exit(1);
-  }
-  std::signal(SIGPIPE, SIG_IGN);  // a child that has died is reported by `exchange`
-  close(down[0]);
-  close(up[1]);
-  requests_ = fdopen(down[1], "w");
-  replies_ = fdopen(up[0], "r");
-  folder_ = folder;
+bool PythonPeers::enabled() const {
+  return !settings_.python.empty() && !wanted_peers(settings_).empty();
 }
 
-PythonPeers::~PythonPeers() {
-  std::fclose(requests_);
-  std::fclose(replies_);
-  waitpid(child_, nullptr, 0);
-  std::error_code ignored;
-  std::filesystem::remove_all(folder_, ignored);
-}
-
-bool PythonPeers::wanted(const Settings& settings) {
-  return !wanted_peers(settings).empty();
-}
-
+// A worker that a peer has crashed is replaced at the next request.
 std::string PythonPeers::exchange(const std::string& request) {
-  std::fprintf(requests_, "%s\n", request.c_str());
-  std::fflush(requests_);
-  std::string reply;
-  for (int letter = std::fgetc(replies_); letter != '\n'; letter = std::fgetc(replies_)) {
-    if (letter == EOF) {
-      throw std::runtime_error("the Python peers' process has ended");
-    }
-    reply += static_cast<char>(letter);
+  if (!worker_) {
+    worker_.emplace(std::vector<std::string>{settings_.python, "-B", QNPU_BENCH_WORKER});
   }
-  return reply;
+  try {
+    worker_->write_line(request);
+    return worker_->read_line();
+  } catch (const std::runtime_error&) {
+    worker_.reset();
+    throw;
+  }
 }
 
 std::string PythonPeers::versions() {
-  return parse_reply(exchange(R"({"do": "versions"})"))["versions"];
+  return enabled() ? parse_reply(exchange(R"({"do": "versions"})"))["versions"].get<std::string>()
+                   : "";
 }
 
-double PythonPeers::add(const Workload& workload, const Tensor& expected, const Settings& settings,
-                        Contenders& contenders) {
-  Json request = {{"peers", wanted_peers(settings)}};
-  if (workload.op == Op::model) {
-    request.update({{"do", "model"},
-                    {"folder", workload.model_folder},
-                    {"tool", settings.tool},
-                    {"isa", settings.isa},
-                    {"threads", settings.threads}});
-  } else if (wanted(settings) && (workload.op != Op::transpose || !workload.permutation.empty())) {
-    request.update({{"do", "workload"}, {"workload", describe(workload, expected, folder_)}});
-  } else {
-    return 0;
-  }
-  const Json reply = parse_reply(exchange(request.dump()));
+double PythonPeers::enter(const std::string& request, std::int64_t fewest_calls,
+                          Contenders& contenders) {
+  const Json reply = parse_reply(exchange(request));
   const std::size_t first = contenders.size();
   for (const Json& entry : reply["contenders"]) {
-    Contender contender{entry["name"], {}, role_of(entry["name"])};
-    contender.time_remotely = [this, index = contenders.size() - first](std::int64_t calls) {
-      const Json pass = {{"do", "time"}, {"index", index}, {"calls", calls}};
+    Contender contender{entry["name"]};
+    const std::size_t index = contenders.size() - first;
+    contender.time_remotely = [this, index, fewest_calls](std::int64_t calls) {
+      const Json pass = {
+          {"do", "time"}, {"index", index}, {"calls", std::max(calls, fewest_calls)}};
       return parse_reply(exchange(pass.dump()))["seconds"].get<double>();
     };
-    if (!entry["agreement"].is_null()) {
+    if (contender.name == "overhead") {
+      contender.role = Role::call_overhead;
+    } else {
       contender.agreement = Agreement{entry["agreement"][0], entry["agreement"][1]};
     }
     if (!entry["overhead"].is_null()) {
@@ -169,6 +114,25 @@ double PythonPeers::add(const Workload& workload, const Tensor& expected, const 
     contenders.push_back(contender);
   }
   return reply.value("multiply_adds", 0.0);
+}
+
+void PythonPeers::add(const Workload& workload, const Tensor& expected, Contenders& contenders) {
+  if (enabled() && (workload.op != Op::transpose || !workload.permutation.empty())) {
+    const TemporaryFolder folder;
+    const Json request = {{"do", "workload"},
+                          {"peers", wanted_peers(settings_)},
+                          {"workload", describe(workload, expected, folder.path())}};
+    enter(request.dump(), 1, contenders);
+  }
+}
+
+double PythonPeers::add_model(const Workload& workload, const std::filesystem::path& reference,
+                              Contenders& contenders) {
+  const Json request = {{"do", "model"},
+                        {"peers", wanted_peers(settings_)},
+                        {"folder", workload.model_folder},
+                        {"reference", reference.string()}};
+  return enabled() ? enter(request.dump(), fewest_model_runs, contenders) : 0;
 }
 
 }  // namespace bench

@@ -2,37 +2,35 @@
 // one JSON request a line and times its own calls, so its passes take turns with the others.
 #pragma once
 
-#include <sys/types.h>
-
-#include <cstdio>
 #include <filesystem>
+#include <optional>
 #include <string>
 
 #include "harness/contender.hpp"
+#include "harness/process.hpp"
 
 namespace bench {
 
 class PythonPeers {
  public:
-  explicit PythonPeers(const std::string& interpreter);
-  PythonPeers(const PythonPeers&) = delete;
-  PythonPeers& operator=(const PythonPeers&) = delete;
-  ~PythonPeers();
+  explicit PythonPeers(const Settings& settings) : settings_(settings) {}
 
-  static bool wanted(const Settings& settings);
+  // Empty where they are not installed or not wanted. They then add nothing.
   std::string versions();
 
-  // For a model, also adds qnpu itself and returns the multiply-adds; otherwise returns 0.
-  double add(const Workload& workload, const Tensor& expected, const Settings& settings,
-             Contenders& contenders);
+  void add(const Workload& workload, const Tensor& expected, Contenders& contenders);
+
+  // `reference` holds the expected tensors. Returns the model's multiply-adds, or 0.
+  double add_model(const Workload& workload, const std::filesystem::path& reference,
+                   Contenders& contenders);
 
  private:
+  bool enabled() const;
   std::string exchange(const std::string& request);
+  double enter(const std::string& request, std::int64_t fewest_calls, Contenders& contenders);
 
-  pid_t child_ = 0;
-  std::FILE* requests_ = nullptr;
-  std::FILE* replies_ = nullptr;
-  std::filesystem::path folder_;  // tensors travel through files here
+  const Settings& settings_;
+  std::optional<Process> worker_;
 };
 
 }  // namespace bench

@@ -70,36 +70,19 @@ def enter_workload(request: Message) -> list[Contender]:
     return contenders
 
 
+def best_time(runner: Runner, calls: int) -> float:
+    """The qnpu command reports a model's best single run, so the peers do the same."""
+    return min(timeit.repeat(runner.run, number=1, repeat=calls))
+
+
 def enter_model(request: Message, model: Model) -> list[Contender]:
-    """The qnpu command reports its best single run, so the peers are timed the same way."""
-    fewest_runs = 5
-
-    def time_qnpu(arguments: list[str], calls: int) -> float:
-        report = model.run_qnpu("--repeat", str(max(calls, fewest_runs)), *arguments)
-        return float(report["best_us"]) / 1e6
-
-    def time_peer(runner: Runner, calls: int) -> float:
-        return min(timeit.repeat(runner.run, number=1, repeat=max(calls, fewest_runs)))
-
-    def joined(tensors: dict[int, Array]) -> Array:
-        return np.concatenate([tensor.ravel() for tensor in tensors.values()])
-
+    expected = np.load(Path(request["reference"], f"{model.graph.outputs[0]}.npy"))
+    content, feeds = model.for_tflite(), [np.load(Path(request["folder"], "input.npy"))]
     contenders = []
-    reference = model.qnpu_tensors("--isa", "reference")
-    for threads in sorted({1, request["threads"]}):
-        arguments = ["--isa", request["isa"], "--threads", str(threads)]
-        agreement = compare(joined(model.qnpu_tensors(*arguments)), joined(reference))
-        name = "qnpu" if threads == 1 else "qnpu threads"
-        contenders.append(Contender(name, functools.partial(time_qnpu, arguments), agreement))
-
-    expected = reference[model.graph.outputs[0]]
-    content, feeds = model.for_tflite(), [np.load(model.input_file)]
-    for peer in tflite_peer.RESOLVERS:
-        if peer in request["peers"] and (
-            runner := tflite_peer.load(peer, content, feeds, expected)
-        ):
+    for peer in filter(tflite_peer.RESOLVERS.get, request["peers"]):
+        if runner := tflite_peer.load(peer, content, feeds, expected):
             agreement = compare(runner.output(), expected)
-            contenders.append(Contender(peer, functools.partial(time_peer, runner), agreement))
+            contenders.append(Contender(peer, functools.partial(best_time, runner), agreement))
     return contenders
 
 
@@ -113,7 +96,7 @@ def answer(request: Message, contenders: list[Contender]) -> Message:
     reply: Message = {}
     contenders.clear()
     if request["do"] == "model":
-        model = Model(Path(request["folder"]), request["tool"])
+        model = Model(Path(request["folder"], "model.tflite"))
         contenders += enter_model(request, model)
         reply["multiply_adds"] = model.multiply_adds()
     else:
