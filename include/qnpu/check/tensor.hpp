@@ -55,6 +55,11 @@ class Tensor {
   /// The same elements under another description of the same size.
   Tensor described_as(const TensorInfo& info) const { return adopt(info, data_); }
 
+  /// The elements from a byte offset on, under a description that fits there.
+  Tensor part(std::int64_t offset, const TensorInfo& info) const {
+    return adopt(info, {data_, static_cast<unsigned char*>(data_.get()) + offset});
+  }
+
   const TensorInfo& info() const { return info_; }
   bool has_data() const { return data_ != nullptr; }
   std::int64_t elements() const { return info_.shape.elements(); }
@@ -77,8 +82,9 @@ class Tensor {
     return value;
   }
 
-  /// An integer too wide for the type keeps its low bits.
-  void set(std::int64_t position, std::int64_t value) {
+  /// An integer too wide for the type keeps its low bits; a real number must fit it.
+  template <class Number>
+  void set(std::int64_t position, Number value) {
     static_cast<void>(visit_any_dtype("tensor", info_.dtype, [&](auto type) {
       static_cast<decltype(type)*>(data())[position] = static_cast<decltype(type)>(value);
       return Status{};

@@ -151,9 +151,9 @@ constexpr Status overflowed(const char* subject, const char* text, Values... val
 template <class T>
 class [[nodiscard]] Result {
  public:
-  constexpr Result(const T& value) : value_(value) {}        // NOLINT(google-explicit-constructor)
-  constexpr Result(T&& value) : value_(std::move(value)) {}  // NOLINT(google-explicit-constructor)
-  constexpr Result(Status error) : status_(error) {}         // NOLINT(google-explicit-constructor)
+  constexpr Result(const T& value) : value_(value) {}
+  constexpr Result(T&& value) : value_(std::move(value)) {}
+  constexpr Result(Status error) : status_(error) {}
 
   constexpr bool ok() const { return status_.ok(); }
   constexpr explicit operator bool() const { return ok(); }

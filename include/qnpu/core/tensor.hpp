@@ -77,8 +77,7 @@ struct TensorView : ViewInfo {
 
   template <class Mutable,
             class = std::enable_if_t<std::is_same_v<const Mutable, T> && !std::is_const_v<Mutable>>>
-  constexpr TensorView(const TensorView<Mutable>& other)  // NOLINT(google-explicit-constructor)
-      : ViewInfo(other), data(other.data) {}
+  constexpr TensorView(const TensorView<Mutable>& other) : ViewInfo(other), data(other.data) {}
 
   /// The same elements at other steps, such as padded rows.
   constexpr TensorView with_strides(const Strides& steps) const {
@@ -113,8 +112,7 @@ struct BasicAnyView : ViewInfo {
   template <class View,
             class = std::enable_if_t<std::is_base_of_v<ViewInfo, View> &&
                                      std::is_convertible_v<decltype(View::data), Void*>>>
-  constexpr BasicAnyView(const View& other)  // NOLINT(google-explicit-constructor)
-      : ViewInfo(other), data(other.data) {}
+  constexpr BasicAnyView(const View& other) : ViewInfo(other), data(other.data) {}
 
   /// The typed view. It keeps `dtype`, so `check_view` refuses one of the wrong type.
   template <class T>

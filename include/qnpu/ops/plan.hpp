@@ -73,23 +73,34 @@ class PlanBase {
   Block block_;
 };
 
-/// Runs a whole plan, with scratch from the heap, on the executor where that pays.
+/// Runs a whole plan as `parts` parts on the executor. `scratch` holds `scratch_bytes()` for each.
 template <class Plan, class... Views>
-Status run_plan(const Plan& plan, Executor* executor, const Views&... views) {
-  const int parts = parts_for(executor, plan.cost());
-  const std::size_t bytes = plan.scratch_bytes();
-  QNPU_LET(block, Memory::heap().acquire("run", bytes * static_cast<std::size_t>(parts)));
-  auto* scratch = static_cast<unsigned char*>(block.buffer().data);
+Status run_parts(const Plan& plan, Executor* executor, int parts, Buffer scratch,
+                 const Views&... views) {
+  if (parts == 1) {
+    return plan.run(views..., scratch, Part{});
+  }
+  const std::size_t bytes = scratch.bytes / static_cast<std::size_t>(parts);
   // Every part makes the same checks before it writes, so the first speaks for all.
   Status status;
   for_each_part(executor, parts, [&](Part part) {
-    const Buffer own{scratch + bytes * static_cast<std::size_t>(part.index), bytes};
-    const Status outcome = plan.run(views..., own, part);
+    auto* own =
+        static_cast<unsigned char*>(scratch.data) + bytes * static_cast<std::size_t>(part.index);
+    const Status outcome = plan.run(views..., Buffer{own, bytes}, part);
     if (part.index == 0) {
       status = outcome;
     }
   });
   return status;
+}
+
+/// The same with scratch from the heap, in as many parts as pay.
+template <class Plan, class... Views>
+Status run_plan(const Plan& plan, Executor* executor, const Views&... views) {
+  const int parts = parts_for(executor, plan.cost());
+  QNPU_LET(block,
+           Memory::heap().acquire("run", plan.scratch_bytes() * static_cast<std::size_t>(parts)));
+  return run_parts(plan, executor, parts, block.buffer(), views...);
 }
 
 namespace detail {

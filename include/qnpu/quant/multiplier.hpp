@@ -234,8 +234,7 @@ constexpr double effective_scale(float input, float weights, float output,
 
 /// TFLite's and MACE's function, by their signature.
 template <class Shift>
-constexpr void QuantizeMultiplier(  // NOLINT(readability-identifier-naming)
-    double scale, std::int32_t* mantissa, Shift* shift) {
+constexpr void QuantizeMultiplier(double scale, std::int32_t* mantissa, Shift* shift) {
   const Multiplier multiplier = quantize_multiplier(scale);
   *mantissa = static_cast<std::int32_t>(multiplier.mantissa);
   *shift = detail::saturate<Shift>(multiplier.shift);

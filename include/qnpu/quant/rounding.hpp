@@ -124,8 +124,8 @@ constexpr std::int32_t requantize_wide(std::int64_t accumulator, Multiplier mult
 
 /// TFLite's function: double rounding for an int32 accumulator, the wide path for an int64 one.
 template <class Accumulator, class = std::enable_if_t<std::is_integral_v<Accumulator>>>
-constexpr std::int32_t MultiplyByQuantizedMultiplier(  // NOLINT(readability-identifier-naming)
-    Accumulator accumulator, std::int32_t mantissa, int shift) {
+constexpr std::int32_t MultiplyByQuantizedMultiplier(Accumulator accumulator, std::int32_t mantissa,
+                                                     int shift) {
   if constexpr (sizeof(Accumulator) > sizeof(std::int32_t)) {
     return requantize_wide(static_cast<std::int64_t>(accumulator), {mantissa, shift});
   } else {

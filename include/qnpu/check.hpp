@@ -1,0 +1,8 @@
+// Checking a kernel's output: compare, diagnose and explain, for one operator or a model.
+// It needs Eigen, and uses the heap.
+#pragma once
+
+#include "qnpu/check/check_case.hpp"
+#include "qnpu/check/check_model.hpp"
+#include "qnpu/check/explain.hpp"
+#include "qnpu/check/model_plan.hpp"

@@ -1,0 +1,219 @@
+// What a check found, and its text.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "qnpu/check/compare.hpp"
+#include "qnpu/check/text.hpp"
+
+namespace qnpu {
+
+enum class Verdict : std::uint8_t { match, mismatch, invalid, skipped };
+
+namespace detail {
+inline constexpr const char* verdict_names[] = {"match", "mismatch", "invalid", "skipped"};
+}  // namespace detail
+
+constexpr const char* name(Verdict verdict) {
+  return detail::name_at(detail::verdict_names, verdict);
+}
+
+struct Diagnosis {
+  /// The id of the first hypothesis that fits, or empty where none does.
+  std::string cause;
+  /// What that hypothesis says to change.
+  std::string advice;
+  /// The name of every hypothesis that fits. A fault under another rounding is "fault + rounding".
+  std::vector<std::string> fits;
+
+  bool found() const { return !fits.empty(); }
+
+  void add(const std::string& fault, const std::string& name, const std::string& sentence) {
+    if (!found()) {
+      cause = fault;
+      advice = sentence;
+    }
+    for (const std::string& known : fits) {
+      if (known == name) {
+        return;
+      }
+    }
+    fits.push_back(name);
+  }
+};
+
+/// One side's distance from the real-valued result, in output steps.
+struct RealError {
+  double rms = 0;
+  double largest = 0;
+  /// Among the differing elements that were measured, how often this side was strictly nearer.
+  std::int64_t nearer = 0;
+};
+
+struct TruthComparison {
+  /// The errors cover this many evenly spaced elements: all of a small tensor.
+  std::int64_t measured = 0;
+  RealError expected;
+  RealError actual;
+};
+
+struct CaseReport {
+  Verdict verdict = Verdict::skipped;
+  /// A few sentences: what differs and what to change, or why nothing was compared.
+  std::string message;
+  /// One for each output.
+  std::vector<Comparison> outputs;
+  /// Filled for a mismatch only, as is `truth`.
+  Diagnosis diagnosis;
+  std::optional<TruthComparison> truth;
+  /// A sentence on a corner where the engine itself is undefined, or empty.
+  std::string corner;
+
+  std::int64_t mismatches() const {
+    std::int64_t total = 0;
+    for (const Comparison& output : outputs) {
+      total += output.mismatches;
+    }
+    return total;
+  }
+
+  double max_abs_diff() const {
+    double largest = 0;
+    for (const Comparison& output : outputs) {
+      largest = detail::larger(largest, output.max_abs_diff);
+    }
+    return largest;
+  }
+};
+
+inline CaseReport invalid_report(const Status& status) {
+  CaseReport report;
+  report.verdict = Verdict::invalid;
+  report.message = status.message();
+  return report;
+}
+
+namespace detail {
+
+inline std::string channel_list(const HeatMap& map) {
+  constexpr int shown = 8;
+  std::string text;
+  int count = 0;
+  for (std::int64_t i = 0; i < map.columns; ++i) {
+    if (map.counts[static_cast<std::size_t>(i)] > 0 && count++ < shown) {
+      text += (text.empty() ? "" : ", ") + std::to_string(i * map.bin);
+      text += map.bin > 1 ? " to " + std::to_string((i + 1) * map.bin - 1) : "";
+    }
+  }
+  return (count == 1 && map.bin == 1 ? "channel " : "channels ") + text +
+         (count > shown ? ", ..." : "");
+}
+
+inline std::string place_text(const Comparison& found) {
+  switch (found.pattern) {
+    case Pattern::border:
+      return "only on the border";
+    case Pattern::tail:
+      return "only in the last " + channel_list(found.by_channel);
+    case Pattern::channels:
+      return "only in " + channel_list(found.by_channel);
+    case Pattern::everywhere:
+      return "all over the tensor";
+    default:
+      return "in no pattern";
+  }
+}
+
+}  // namespace detail
+
+/// One sentence.
+inline std::string summary_of(const Comparison& found) {
+  if (found.mismatches == 0) {
+    return "All " + std::to_string(found.elements) + " elements are equal.";
+  }
+  const std::string size = found.max_abs_diff == detail::highest<double>
+                               ? "some of them not finite"
+                               : "by up to " + number_text(found.max_abs_diff, 4);
+  return std::to_string(found.mismatches) + " of " + std::to_string(found.elements) +
+         " elements differ, " + size + ", " + detail::place_text(found) + ".";
+}
+
+inline std::string summary_of(const Diagnosis& diagnosis) {
+  if (!diagnosis.found()) {
+    return "No known fault, rounding or engine reproduces this output.";
+  }
+  constexpr std::size_t shown = 6;
+  std::string others;
+  for (std::size_t i = 1; i < detail::smaller(diagnosis.fits.size(), shown + 1); ++i) {
+    others += (i == 1 ? " The same output also fits " : ", ") + diagnosis.fits[i];
+  }
+  return diagnosis.advice + others + (diagnosis.fits.size() > shown + 1 ? " and others" : "") +
+         (others.empty() ? "" : ".");
+}
+
+inline std::string summary_of(const CaseReport& report) {
+  std::string text;
+  for (std::size_t i = 0; i < report.outputs.size(); ++i) {
+    if (report.outputs.size() == 1) {
+      text = summary_of(report.outputs[i]);
+    } else if (report.outputs[i].mismatches > 0) {
+      text += (text.empty() ? "Output " : " Output ") + std::to_string(i) + ": " +
+              summary_of(report.outputs[i]);
+    }
+  }
+  text = text.empty() ? "All outputs are equal." : text;
+  if (report.verdict == Verdict::mismatch) {
+    text += " " + summary_of(report.diagnosis);
+  } else if (report.mismatches() > 0) {
+    text += " That is within the tolerance.";
+  }
+  return report.corner.empty() ? text : text + " " + report.corner;
+}
+
+/// The histogram and the first differences, a line each.
+inline std::vector<std::string> details_of(const Comparison& found) {
+  constexpr int reach = Comparison::histogram_reach;
+  std::vector<std::string> lines;
+  std::string histogram;
+  for (int step = -reach; step <= reach; ++step) {
+    if (const std::int64_t count = found.histogram[static_cast<std::size_t>(step + reach)];
+        count > 0 && step != 0) {
+      const char* beyond = step == -reach ? " or less" : (step == reach ? " or more" : "");
+      histogram += (histogram.empty() ? "" : ", ") + std::to_string(count) + " by " +
+                   (step > 0 ? "+" : "") + std::to_string(step) + beyond;
+    }
+  }
+  if (!histogram.empty()) {
+    lines.push_back("differences: " + histogram);
+  }
+  for (const Difference& difference : found.first) {
+    lines.push_back("at " + list_text(difference.coordinates) + ": expected " +
+                    number_text(difference.expected) + ", got " + number_text(difference.actual));
+  }
+  return lines;
+}
+
+/// The same for each output, and both sides' errors against the real-valued result.
+inline std::vector<std::string> details_of(const CaseReport& report) {
+  std::vector<std::string> lines;
+  for (const Comparison& output : report.outputs) {
+    const std::vector<std::string> own = details_of(output);
+    lines.insert(lines.end(), own.begin(), own.end());
+  }
+  const auto add_error = [&](const char* side, const RealError& error) {
+    lines.push_back(std::string(side) + " against the real result: RMS " +
+                    number_text(error.rms, 4) + ", largest " + number_text(error.largest, 4) +
+                    " steps; nearer in " + std::to_string(error.nearer) + " differing elements");
+  };
+  if (report.truth) {
+    add_error("engine", report.truth->expected);
+    add_error("kernel", report.truth->actual);
+  }
+  return lines;
+}
+
+}  // namespace qnpu

@@ -1,0 +1,122 @@
+// Other arithmetic that a correct kernel may have: schemes, engines, divisions, multiplier widths.
+#pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "qnpu/check/hypothesis.hpp"
+
+namespace qnpu::detail {
+
+/// Whether the operator's last step is a multiplier and a rounding scheme, in some engine.
+inline bool has_rescale(const Operator& op) {
+  return std::visit(
+      [](const auto& typed) {
+        using Op = std::decay_t<decltype(typed)>;
+        return has_weights<Op> || is_binary<Op> ||
+               is_one_of<Op, Requantize, Mean, Relu, Clip, LeakyRelu>;
+      },
+      op);
+}
+
+inline void add_schemes(std::vector<Hypothesis>& table) {
+  const auto add = [&](const std::string& scheme, const std::string& remedy, auto change) {
+    table.push_back(
+        {"rounding", scheme,
+         "The kernel rounds by " + scheme + ": change its rescale to the engine's" + remedy + ".",
+         [change](Trial& trial) {
+           trial.call.engine = change(trial.call.engine);
+           return has_rescale(trial.call.op);
+         }});
+  };
+  for (const Rounding rounding : all_roundings) {
+    const std::string remedy = std::string(", or check with the rounding ") + name(rounding);
+    add(name(rounding), remedy,
+        [rounding](const Engine& engine) { return engine.with_rounding(rounding); });
+    add(name(rounding), ", in its last step",
+        [rounding](const Engine& engine) { return engine.with_last_rounding(rounding); });
+    // Kernels also differ in how exactly they compute the scale.
+    for (const ScalePrecision precision : {ScalePrecision::f64, ScalePrecision::f32}) {
+      add(name(rounding),
+          std::string(", and do not compute the scale in ") +
+              (precision == ScalePrecision::f32 ? "float32" : "double"),
+          [rounding, precision](Engine engine) {
+            engine.requantize.precision = engine.product.precision = engine.mul.precision =
+                precision;
+            engine.uint8_product_precision = engine.matrix_precision = precision;
+            return engine.with_rounding(rounding);
+          });
+    }
+  }
+  add("floor", "", [](const Engine& engine) {
+    return engine.with_last_rounding(Rounding::truncate, Formula::floor);
+  });
+}
+
+inline void add_divisions(std::vector<Hypothesis>& table) {
+  struct Division {
+    Direction direction;
+    const char* name;
+    const char* manner;
+  };
+  for (const bool centred : {false, true}) {
+    for (const Division division :
+         {Division{Direction::floor, "floor", "rounds down"},
+          Division{Direction::toward_zero, "toward_zero", "rounds toward zero"},
+          Division{Direction::nearest_up, "ties_up", "rounds ties up"},
+          Division{Direction::nearest_even, "ties_even", "rounds ties to even"},
+          Division{Direction::nearest_away, "ties_away", "rounds ties away from zero"}}) {
+      table.push_back({"rounding", std::string("divide_") + division.name,
+                       std::string("The average's division ") + division.manner +
+                           (centred ? " after removing the zero point" : "") +
+                           ": round it as the engine does.",
+                       [division, centred](Trial& trial) {
+                         trial.call.engine.average = AverageRule::divide_codes;
+                         trial.call.engine.average_direction = division.direction;
+                         trial.quirks.centres_average = centred;
+                         const auto* pool = std::get_if<Pool2d>(&trial.call.op);
+                         return pool != nullptr && pool->kind == PoolKind::average;
+                       }});
+    }
+  }
+}
+
+inline std::vector<Hypothesis> known_roundings() {
+  std::vector<Hypothesis> table;
+  add_schemes(table);
+  add_divisions(table);
+  for (const Engine& engine : all_engines) {
+    const std::string engine_name = engine.name;
+    table.push_back({"rounding", engine_name,
+                     "The kernel has the arithmetic of " + engine_name +
+                         ": change it, or check with the engine " + engine_name + ".",
+                     [&engine](Trial& trial) {
+                       trial.call.engine = engine;
+                       return std::visit(
+                           [](const auto& op) { return !is_move<std::decay_t<decltype(op)>>; },
+                           trial.call.op);
+                     }});
+  }
+  return table;
+}
+
+inline std::vector<Hypothesis> known_multipliers() {
+  std::vector<Hypothesis> table;
+  for (const Direction cut : {Direction::nearest_away, Direction::toward_zero}) {
+    for (int bits = 30; bits >= 8; --bits) {
+      const std::string width =
+          std::to_string(bits) + "-bit" + (cut == Direction::toward_zero ? " truncated" : "");
+      table.push_back({"rounding", width + " multiplier",
+                       "The kernel has a " + width + " multiplier: keep all of the engine's bits.",
+                       [bits, cut](Trial& trial) {
+                         trial.quirks.multiplier_bits = bits;
+                         trial.quirks.multiplier_cut = cut;
+                         return has_rescale(trial.call.op);
+                       }});
+    }
+  }
+  return table;
+}
+
+}  // namespace qnpu::detail

@@ -1,0 +1,141 @@
+// What a trial's kernel would write.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <vector>
+
+#include "qnpu/check/compare.hpp"
+#include "qnpu/check/trace.hpp"
+
+namespace qnpu {
+namespace detail {
+
+/// An output's description, with the layout that it takes from an image input when it names none.
+inline TensorInfo output_info(const Case& call, std::size_t output) {
+  TensorInfo info = call.outputs[output].info();
+  const TensorInfo& input = call.inputs[0].info();
+  const bool reorders =
+      std::holds_alternative<Transpose>(call.op) || std::holds_alternative<Reshape>(call.op);
+  if (info.layout == Layout::any && info.shape.rank() == input.shape.rank() && !reorders) {
+    info.layout = input.layout;
+  }
+  return info;
+}
+
+/// The position of the element that a kernel with the other layout writes at `position`.
+inline std::int64_t swapped_position(const TensorInfo& tensor, std::int64_t position) {
+  const Grid grid(tensor);
+  const std::int64_t item =
+      tensor.shape.product(tensor.shape.rank() > 2 ? 1 : 0, tensor.shape.rank());
+  const std::int64_t pixels = item / grid.channels;
+  const std::int64_t inner = grid.channels_first ? grid.channels : pixels;
+  const std::int64_t within = position % item;
+  return position - within + within % inner * (item / inner) + within / inner;
+}
+
+inline std::int64_t low_bits(std::int64_t value, DType dtype) {
+  const std::int64_t span = highest_code(dtype) - lowest_code(dtype);
+  return ((value - lowest_code(dtype)) & span) + lowest_code(dtype);
+}
+
+/// From the unclamped code to the one that is stored.
+inline std::int64_t stored_code(const Trace& trace, const Quirks& quirks, DType dtype) {
+  const std::int64_t code =
+      trace.unclamped - (quirks.omits_output_zero_point ? trace.stage.zero_point : 0);
+  Bounds bounds = trace.stage.bounds;
+  if (quirks.overflow == Overflow::wraps) {
+    return low_bits(code, dtype);
+  }
+  if (quirks.overflow == Overflow::wraps_after_activation) {
+    bounds.low = bounds.low == lowest_code(dtype) ? lowest<std::int32_t> : bounds.low;
+    bounds.high = bounds.high == highest_code(dtype) ? highest<std::int32_t> : bounds.high;
+  }
+  return low_bits(bounds.clamp(code), dtype);
+}
+
+}  // namespace detail
+
+inline namespace QNPU_BUILD {
+
+/// Gives single elements cheaply, so that a wrong hypothesis is dropped after a few. It reads the
+/// trial, which must outlive it.
+class Simulation {
+ public:
+  Simulation() = default;
+
+  static Result<Simulation> create(const Trial& trial, const RunOptions& options = {}) {
+    QNPU_LET(tracer, make_tracer(trial));
+    Simulation simulation;
+    simulation.trial_ = &trial;
+    simulation.options_ = options;
+    simulation.tracer_ = tracer;
+    if (!tracer) {
+      if (!trial.quirks.keeps_arithmetic()) {
+        return unsupported(name(trial.call.op), "this operator has no such arithmetic to change");
+      }
+      QNPU_TRY(simulation.run_plans());
+    }
+    return simulation;
+  }
+
+  /// Call it before asking for every element: the vector kernels then compute them, where they can.
+  Status run_plans() {
+    if (values_.empty() && trial_->quirks.keeps_arithmetic()) {
+      QNPU_LET(values, run_case(trial_->call, options_));
+      values_ = values;
+    }
+    return {};
+  }
+
+  /// The whole output, where `run_plans` gave the very bytes that the kernel would write.
+  const Tensor* whole(std::size_t output) const {
+    const Quirks& quirks = trial_->quirks;
+    return values_.empty() || quirks.swaps_layout || quirks.flips_sign_bit ? nullptr
+                                                                           : &values_[output];
+  }
+
+  double at(std::size_t output, std::int64_t position) const {
+    const Quirks& quirks = trial_->quirks;
+    const DType dtype = trial_->call.outputs[output].info().dtype;
+    if (quirks.swaps_layout) {
+      position = detail::swapped_position(detail::output_info(trial_->call, output), position);
+    }
+    const double value =
+        values_.empty() ? static_cast<double>(detail::stored_code(tracer_(position), quirks, dtype))
+                        : values_[output].get(position);
+    if (quirks.flips_sign_bit && is_8_bit(dtype)) {
+      return static_cast<double>(detail::low_bits(static_cast<std::int64_t>(value) + 128, dtype));
+    }
+    return value;
+  }
+
+ private:
+  const Trial* trial_ = nullptr;
+  RunOptions options_;
+  Tracer tracer_;
+  std::vector<Tensor> values_;
+};
+
+/// All that the trial's kernel would write. A tail that holds anything holds the right values here.
+inline Result<std::vector<Tensor>> simulate(const Trial& trial, const RunOptions& options = {}) {
+  QNPU_LET(simulation, Simulation::create(trial, options));
+  QNPU_TRY(simulation.run_plans());
+  std::vector<Tensor> outputs;
+  for (std::size_t output = 0; output < trial.call.outputs.size(); ++output) {
+    if (const Tensor* whole = simulation.whole(output)) {
+      outputs.push_back(*whole);
+      continue;
+    }
+    QNPU_LET(tensor, Tensor::allocate(trial.call.outputs[output].info()));
+    for (std::int64_t i = 0; i < tensor.elements(); ++i) {
+      tensor.set(i, simulation.at(output, i));
+    }
+    outputs.push_back(tensor);
+  }
+  return outputs;
+}
+
+}  // namespace QNPU_BUILD
+}  // namespace qnpu
