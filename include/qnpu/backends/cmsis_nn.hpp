@@ -1,0 +1,349 @@
+// The integer arguments of CMSIS-NN's kernels, derived as TFLite Micro and MACE micro derive them.
+// All of it is constexpr, so firmware needs no floating point at run time. It needs no SDK:
+// cmsis_nn_sdk.hpp passes the arguments to the kernels.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <type_traits>
+
+#include "qnpu/describe/operator.hpp"
+
+namespace qnpu::backends::cmsis_nn {
+
+// The fields have the names that `arm_nnfunctions.h` gives them.
+
+/// Of `arm_elementwise_add_s8` and `_s16`. `arm_elementwise_mul_s8` and `_s16` take all but the
+/// inputs' multipliers and shifts and `left_shift`.
+struct ElementwiseArguments {
+  DType dtype = DType::int8;
+  bool is_mul = false;
+  std::int32_t input_1_offset = 0;
+  std::int32_t input_1_mult = 0;
+  std::int32_t input_1_shift = 0;
+  std::int32_t input_2_offset = 0;
+  std::int32_t input_2_mult = 0;
+  std::int32_t input_2_shift = 0;
+  std::int32_t left_shift = 0;
+  std::int32_t out_offset = 0;
+  std::int32_t out_mult = 0;
+  std::int32_t out_shift = 0;
+  std::int32_t out_activation_min = 0;
+  std::int32_t out_activation_max = 0;
+  std::int32_t block_size = 0;
+};
+
+struct Extents {
+  std::int32_t n = 1;
+  std::int32_t h = 1;
+  std::int32_t w = 1;
+  std::int32_t c = 1;
+};
+
+/// The width comes first, as in `cmsis_nn_tile`.
+struct Tile {
+  std::int32_t w = 1;
+  std::int32_t h = 1;
+};
+
+enum class Kind : std::uint8_t { convolution, depthwise, fully_connected, max_pool, average_pool };
+
+/// Of the convolutions, fully connected and the pools.
+struct LayerArguments {
+  Kind kind = Kind::convolution;
+  DType dtype = DType::int8;
+  DType bias_dtype = DType::int32;
+  Extents input_dims;
+  Extents filter_dims;
+  Extents bias_dims;
+  Extents output_dims;
+  std::int32_t input_offset = 0;
+  std::int32_t output_offset = 0;
+  std::int32_t ch_mult = 1;
+  Tile stride;
+  /// Left and top. The rest follows from `output_dims`.
+  Tile padding = {0, 0};
+  Tile dilation;
+  Bounds activation;
+  bool is_per_channel = false;
+  /// The `_wrapper_` functions pick kernels that assume SAME or VALID padding, and read out of
+  /// bounds with some others. Where this is false, call the general kernel.
+  bool suits_wrapper = true;
+};
+
+/// A layer with room for the multipliers of `Channels` output channels.
+template <std::size_t Channels>
+struct Layer : LayerArguments {
+  std::int32_t multiplier[Channels] = {};
+  std::int32_t shift[Channels] = {};
+};
+
+/// Of `arm_softmax_s8` and `arm_softmax_s8_s16`.
+struct SoftmaxArguments {
+  DType output_dtype = DType::int8;
+  std::int32_t num_rows = 0;
+  std::int32_t row_size = 0;
+  std::int32_t mult = 0;
+  std::int32_t shift = 0;
+  std::int32_t diff_min = 0;
+};
+
+namespace detail {
+
+using namespace qnpu::detail;
+
+/// The single-rounding build takes the same arguments.
+inline constexpr Engine engine = Engine::cmsis_nn();
+
+constexpr std::int32_t to_int32(std::int64_t checked_value) {
+  return static_cast<std::int32_t>(checked_value);
+}
+
+constexpr Status check_tensors(const char* subject, const TensorInfo& input,
+                               const TensorInfo& output) {
+  if (input.dtype != DType::int8 && input.dtype != DType::int16) {
+    return unsupported(subject, "CMSIS-NN takes int8 or int16, not {}", name(input.dtype));
+  }
+  QNPU_TRY(check_dtype(subject, "the output", output.dtype, input.dtype));
+  for (const TensorInfo& tensor : {input, output}) {
+    if (tensor.dtype == DType::int16 && tensor.quant.zero_point() != 0) {
+      return unsupported(subject, "CMSIS-NN ignores an int16 tensor's zero point, here {}",
+                         tensor.quant.zero_point());
+    }
+    if (tensor.shape.elements() == 0 || !fits<std::int32_t>(tensor.shape.elements())) {
+      return unsupported(subject, "a tensor has {} elements, and must have 1 to 2^31 - 1",
+                         tensor.shape.elements());
+    }
+  }
+  return {};
+}
+
+constexpr Status check_shift(const char* subject, Multiplier multiplier, std::int32_t most = 30) {
+  if (multiplier.shift < -31 || multiplier.shift > most) {
+    return overflowed(subject, "a multiplier has the shift {}, and CMSIS-NN takes -31 to {} here",
+                      multiplier.shift, most);
+  }
+  return {};
+}
+
+constexpr Extents to_extents(const Image& image) {
+  return {to_int32(image.batch), to_int32(image.height), to_int32(image.width),
+          to_int32(image.channels)};
+}
+
+/// Whether the padding along one axis is what SAME or VALID would give.
+constexpr bool is_usual_padding(std::int64_t input, std::int64_t output, std::int64_t reach,
+                                std::int64_t stride, std::int64_t before) {
+  const std::int64_t total = larger<std::int64_t>((output - 1) * stride + reach - input, 0);
+  return total < reach && before == total / 2;
+}
+
+constexpr Result<LayerArguments> slide(const char* subject, const Image& input, const Image& output,
+                                       const Window& window, const Padding& padding) {
+  if (input.is_nchw || output.is_nchw) {
+    return unsupported(subject, "CMSIS-NN takes NHWC, not NCHW");
+  }
+  // The kernels keep extents and positions in 16 bits.
+  const Size2 reach = window.reach();
+  for (const std::int64_t value :
+       {input.batch, input.height + padding.top + padding.bottom,
+        input.width + padding.left + padding.right, input.channels, output.channels, reach.height,
+        reach.width, window.stride.height, window.stride.width, window.dilation.height,
+        window.dilation.width}) {
+    if (!fits<std::int16_t>(value)) {
+      return overflowed(subject, "an extent or step is {}, and CMSIS-NN takes 32767", value);
+    }
+  }
+  LayerArguments layer;
+  layer.input_dims = to_extents(input);
+  layer.output_dims = to_extents(output);
+  layer.filter_dims = {1, to_int32(window.size.height), to_int32(window.size.width), 1};
+  layer.stride = {to_int32(window.stride.width), to_int32(window.stride.height)};
+  layer.padding = {to_int32(padding.left), to_int32(padding.top)};
+  layer.dilation = {to_int32(window.dilation.width), to_int32(window.dilation.height)};
+  layer.suits_wrapper =
+      is_usual_padding(input.height, output.height, reach.height, layer.stride.h, padding.top) &&
+      is_usual_padding(input.width, output.width, reach.width, layer.stride.w, padding.left);
+  return layer;
+}
+
+constexpr Result<LayerArguments> shape_layer(const char* subject, Kind kind,
+                                             const ConvGeometry& geometry) {
+  const Filter& filter = geometry.filter;
+  const std::int32_t inputs = to_int32(filter.inputs);
+  const std::int32_t outputs = to_int32(filter.outputs);
+  if (kind == Kind::fully_connected) {
+    const std::int32_t rows = to_int32(geometry.input.width);
+    LayerArguments layer;
+    layer.input_dims = {rows, 1, 1, inputs};
+    layer.filter_dims = {inputs, 1, 1, outputs};
+    layer.output_dims = {rows, 1, 1, outputs};
+    return layer;
+  }
+  QNPU_LET(layer, slide(subject, geometry.input, geometry.output,
+                        {filter.size, geometry.stride, geometry.dilation}, geometry.padding));
+  const bool is_depthwise = kind == Kind::depthwise;
+  layer.filter_dims.n = is_depthwise ? 1 : outputs;
+  layer.filter_dims.c = is_depthwise ? outputs : inputs;
+  layer.ch_mult = is_depthwise ? to_int32(geometry.outputs_per_group()) : 1;
+  return layer;
+}
+
+constexpr Status check_constants(const char* subject, Kind kind, const ConvGeometry& geometry,
+                                 const TensorInfo& weights, const TensorInfo& bias, DType input) {
+  QNPU_TRY(check_dtype(subject, "the weight tensor", weights.dtype, DType::int8));
+  for (std::int64_t i = 0; i < weights.quant.zero_point_count(); ++i) {
+    if (weights.quant.zero_point(i) != 0) {
+      return unsupported(subject, "the weights have the zero point {}, and CMSIS-NN takes only 0",
+                         weights.quant.zero_point(i));
+    }
+  }
+  const bool has_bias = bias.shape != no_bias.shape;
+  if (kind == Kind::convolution && geometry.groups != 1 && (input == DType::int16 || !has_bias)) {
+    return unsupported(subject, "CMSIS-NN runs groups only on int8 and with a bias, if of zeros");
+  }
+  if (input == DType::int16 && kind != Kind::convolution && has_bias) {
+    QNPU_TRY(check_dtype(subject, "the bias", bias.dtype, DType::int64));
+  }
+  return {};
+}
+
+}  // namespace detail
+
+/// For `Add` and `Mul`. CMSIS-NN does not broadcast.
+template <class Op, class = std::enable_if_t<is_one_of<Op, Add, Mul>>>
+constexpr Result<ElementwiseArguments> to_arguments(const Op& op, const TensorInfo& first,
+                                                    const TensorInfo& second,
+                                                    const TensorInfo& output) {
+  using detail::to_int32;
+  QNPU_LET(params, derive(op, first, second, output, detail::engine));
+  QNPU_TRY(detail::check_tensors(op.name(), first, output));
+  QNPU_TRY(detail::check_tensors(op.name(), second, output));
+  const std::int64_t elements = output.shape.elements();
+  if (first.shape.elements() != elements || second.shape.elements() != elements) {
+    return unsupported(op.name(), "the inputs' shapes differ, and CMSIS-NN does not broadcast");
+  }
+  QNPU_TRY(detail::check_shift(op.name(), params.multiplier));
+  return ElementwiseArguments{output.dtype,
+                              std::is_same_v<Op, Mul>,
+                              -params.left.zero_point,
+                              to_int32(params.left.multiplier.mantissa),
+                              params.left.multiplier.shift,
+                              -params.right.zero_point,
+                              to_int32(params.right.multiplier.mantissa),
+                              params.right.multiplier.shift,
+                              params.lift,
+                              params.stage.zero_point,
+                              to_int32(params.multiplier.mantissa),
+                              params.multiplier.shift,
+                              params.stage.bounds.low,
+                              params.stage.bounds.high,
+                              to_int32(elements)};
+}
+
+/// For `Conv2d` with OHWI weights, `DepthwiseConv2d` with 1HWO or HWIM, and `FullyConnected` with
+/// OI. Writes one multiplier and shift for each output channel, and nothing after an error.
+template <class Op,
+          class = std::enable_if_t<is_one_of<Op, Conv2d, DepthwiseConv2d, FullyConnected>>>
+constexpr Result<LayerArguments> to_arguments(const Op& op, const TensorInfo& input,
+                                              const TensorInfo& weights, const TensorInfo& bias,
+                                              const TensorInfo& output,
+                                              Span<std::int32_t> multipliers,
+                                              Span<std::int32_t> shifts) {
+  constexpr Kind kind = std::is_same_v<Op, Conv2d>           ? Kind::convolution
+                        : std::is_same_v<Op, FullyConnected> ? Kind::fully_connected
+                                                             : Kind::depthwise;
+  QNPU_LET(derived, derive(op, input, weights, bias, output, detail::engine));
+  const ConvGeometry& geometry = derived.params.geometry;
+  QNPU_TRY(detail::check_tensors(op.name(), input, output));
+  QNPU_TRY(detail::check_constants(op.name(), kind, geometry, weights, bias, input.dtype));
+  const Layout wanted = default_weight_layout(op, {1, 1, 1, 1});
+  const Layout given = layout_or(weights.layout, default_weight_layout(op, weights.shape));
+  if (given != wanted && given != Layout::hwim) {
+    return unsupported(op.name(), "the weights are {}; convert them to {}", name(given),
+                       name(wanted));
+  }
+  QNPU_LET(layer, detail::shape_layer(op.name(), kind, geometry));
+  layer.is_per_channel = weights.quant.is_per_channel() || op.multipliers.is_per_channel();
+  if (layer.is_per_channel && kind == Kind::fully_connected && input.dtype == DType::int16) {
+    return unsupported(op.name(), "CMSIS-NN takes one multiplier with int16, not one a channel");
+  }
+  const auto channels = static_cast<std::size_t>(geometry.filter.outputs);
+  if (multipliers.size() < channels || shifts.size() < channels) {
+    return Status(Code::buffer_too_small, op.name(), "there are {} channels, and room for {}",
+                  channels, detail::smaller(multipliers.size(), shifts.size()));
+  }
+  // With an int64 accumulator the kernels cut the multiplier to 15 bits themselves.
+  const bool is_wide = derived.reduces_multiplier;
+  derived.reduces_multiplier = false;
+  for (std::int64_t i = 0; i < geometry.filter.outputs; ++i) {
+    QNPU_TRY(detail::check_shift(op.name(), derived.multiplier(i), is_wide ? 7 : 30));
+  }
+  for (std::size_t i = 0; i < channels; ++i) {
+    const Multiplier multiplier = derived.multiplier(static_cast<std::int64_t>(i));
+    multipliers[i] = detail::to_int32(multiplier.mantissa);
+    shifts[i] = multiplier.shift;
+  }
+  layer.kind = kind;
+  layer.dtype = input.dtype;
+  layer.bias_dtype = is_wide ? DType::int64 : DType::int32;
+  layer.bias_dims.c = layer.output_dims.c;
+  layer.input_offset = -derived.params.input_zero_point;
+  layer.output_offset = derived.params.stage.zero_point;
+  layer.activation = derived.params.stage.bounds;
+  return layer;
+}
+
+/// The same with the multipliers inside, so that the whole layer can be a constant in flash.
+template <std::size_t Channels, class Op>
+constexpr Result<Layer<Channels>> to_layer(const Op& op, const TensorInfo& input,
+                                           const TensorInfo& weights, const TensorInfo& bias,
+                                           const TensorInfo& output) {
+  Layer<Channels> layer;
+  QNPU_LET(arguments,
+           to_arguments(op, input, weights, bias, output, layer.multiplier, layer.shift));
+  static_cast<LayerArguments&>(layer) = arguments;
+  return layer;
+}
+
+constexpr Result<LayerArguments> to_arguments(const Pool2d& op, const TensorInfo& input,
+                                              const TensorInfo& output) {
+  QNPU_LET(params, derive(op, input, output, detail::engine));
+  QNPU_TRY(detail::check_tensors(op.name(), input, output));
+  QNPU_LET(layer, detail::slide(op.name(), params.input, params.output, {op.window, op.stride},
+                                params.padding));
+  const Padding& padding = params.padding;
+  if (padding.top >= op.window.height || padding.left >= op.window.width ||
+      (params.output.height - 1) * op.stride.height >= params.input.height + padding.top ||
+      (params.output.width - 1) * op.stride.width >= params.input.width + padding.left) {
+    return unsupported(op.name(), "a window lies wholly in the padding");
+  }
+  if (params.count != PoolCount::image && padding != Padding{}) {
+    return unsupported(op.name(), "count_include_pad is set, and CMSIS-NN never counts padding");
+  }
+  layer.kind = op.kind == PoolKind::maximum ? Kind::max_pool : Kind::average_pool;
+  layer.dtype = input.dtype;
+  layer.activation = params.bounds;
+  return layer;
+}
+
+/// From int8, to int8 or int16.
+constexpr Result<SoftmaxArguments> to_arguments(const Softmax& op, const TensorInfo& input,
+                                                const TensorInfo& output) {
+  using detail::to_int32;
+  QNPU_TRY(check_dtype(op.name(), "the input", input.dtype, DType::int8));
+  QNPU_LET(params, derive(op, input, output, detail::engine));
+  QNPU_TRY(detail::check_tensors(op.name(), input, output.dtype == DType::int16 ? input : output));
+  if (params.multiplier.shift < 0) {
+    return unsupported(op.name(), "beta times the input's scale must be at least 2^-27");
+  }
+  return SoftmaxArguments{output.dtype,
+                          to_int32(params.rows),
+                          to_int32(params.depth),
+                          to_int32(params.multiplier.mantissa),
+                          params.multiplier.shift,
+                          -params.radius};
+}
+
+}  // namespace qnpu::backends::cmsis_nn

@@ -1,0 +1,173 @@
+#include "qnpu/backends/cmsis_nn_sdk.hpp"
+
+#include "backends/helpers.hpp"
+#include "qnpu/ops/binary.hpp"
+#include "qnpu/ops/conv.hpp"
+#include "qnpu/ops/pool.hpp"
+#include "qnpu/ops/softmax.hpp"
+
+namespace qnpu::backends::cmsis_nn {
+namespace {
+
+/// The library shows which rounding it was built with on a quarter, which only two steps round up.
+Options matching_options() {
+  const std::int8_t one = 1;
+  std::int8_t product = 0;
+  run(*to_arguments(Mul{}, codes({1}), codes({1}), codes({1}, 1)), &one, &one, &product);
+  return {product == 1 ? Engine::cmsis_nn() : Engine::cmsis_nn_single()};
+}
+
+template <class Code>
+class CmsisNnSdk : public testing::Test {
+ protected:
+  struct Tensor {
+    TensorInfo info;
+    std::vector<Code> elements;
+    TensorView<Code> view() { return {elements, info.shape, info.quant}; }
+  };
+
+  static constexpr bool is_int8 = std::is_same_v<Code, std::int8_t>;
+
+  Tensor tensor(const Shape& shape, float scale) {
+    const auto zero_point = static_cast<std::int32_t>(is_int8 ? dice_.between(-128, 127) : 0);
+    return {codes(shape, scale, zero_point, dtype_of<Code>), dice_.values<Code>(shape.elements())};
+  }
+  Tensor image(std::int64_t channels) {
+    return tensor({dice_.among({1, 1, 2}), dice_.between(1, 7), dice_.between(1, 7), channels},
+                  dice_.scale());
+  }
+  Size2 up_to(std::int64_t most) { return {dice_.between(1, most), dice_.between(1, most)}; }
+  Size2 kernel() { return dice_.among<Size2>({{1, 1}, {3, 3}, up_to(4), up_to(4)}); }
+  Activation activation() { return dice_.one_in(2) ? Activation::none : Activation::relu; }
+  PaddingSpec padding() {
+    const auto cells = [this] { return dice_.among({0, 0, 1, 2, 3}); };
+    return dice_.among<PaddingSpec>({PaddingMode::valid, PaddingMode::same, PaddingMode::same_lower,
+                                     Padding{cells(), cells(), cells(), cells()}});
+  }
+  cmsis_nn_context scratch_for(const LayerArguments& layer) {
+    scratch_.resize(static_cast<std::size_t>(scratch_bytes(layer)));
+    return {scratch_.empty() ? nullptr : scratch_.data(), scratch_bytes(layer)};
+  }
+
+  template <class Op>
+  void expect_same_bytes(const Op& op, Tensor input, const Shape& shape, std::int64_t outputs) {
+    const auto filter = dice_.values<std::int8_t>(shape.elements(), -127, 127);
+    std::vector<float> scales(static_cast<std::size_t>(dice_.one_in(2) ? outputs : 1));
+    for (float& scale : scales) {
+      scale = dice_.scale();
+    }
+    const int axis = std::is_same_v<Op, DepthwiseConv2d> ? 3 : 0;
+    const TensorView weights(filter, shape, QuantParams::per_channel(axis, scales));
+    const auto narrow = dice_.values<std::int32_t>(outputs, -9999, 9999);
+    const auto wide = dice_.values<std::int64_t>(outputs, -999999, 999999);
+    const AnyConstView bias = dice_.one_in(4) ? AnyConstView{}
+                              : is_int8 || dice_.one_in(4)
+                                  ? AnyConstView(TensorView(narrow, {outputs}))
+                                  : AnyConstView(TensorView(wide, {outputs}));
+    Tensor expected = tensor(*output_shape(op, input.info, weights), input.info.quant.scale() * 20);
+    std::vector<std::int32_t> multipliers(static_cast<std::size_t>(outputs));
+    std::vector<std::int32_t> shifts = multipliers;
+    const auto layer =
+        to_arguments(op, input.info, weights, bias, expected.info, multipliers, shifts);
+    if (!layer.ok()) {
+      return;
+    }
+    std::vector<Code> actual(expected.elements.size());
+    ASSERT_TRUE(convolve(input.view(), weights, bias, expected.view(), op, options_).ok());
+    const Constants constants{filter.data(), bias.data, multipliers.data(), shifts.data()};
+    ASSERT_EQ(run(*layer, scratch_for(*layer), constants, input.elements.data(), actual.data()),
+              ARM_CMSIS_NN_SUCCESS);
+    ASSERT_EQ(actual, expected.elements) << op.name() << " " << compared_;
+    ++compared_;
+  }
+
+  Dice dice_;
+  Options options_ = matching_options();
+  std::vector<std::uint8_t> scratch_;
+  int compared_ = 0;
+};
+
+using Codes = testing::Types<std::int8_t, std::int16_t>;
+TYPED_TEST_SUITE(CmsisNnSdk, Codes, );
+
+TYPED_TEST(CmsisNnSdk, AddAndMulGiveQnpusBytes) {
+  for (int i = 0; i < 500; ++i) {
+    auto first = this->tensor({131}, this->dice_.scale());
+    auto second = this->tensor({131}, this->dice_.scale());
+    const float product = first.info.quant.scale() * second.info.quant.scale();
+    auto sum = this->tensor({131}, 2 * this->dice_.scale());
+    auto expected = this->tensor({131}, product * (this->is_int8 ? 101.3F : 20011.0F));
+    std::vector<TypeParam> actual(131);
+    const auto run_on = [&](auto op, const TensorInfo& output) {
+      run(*to_arguments(op, first.info, second.info, output), first.elements.data(),
+          second.elements.data(), actual.data());
+    };
+    const auto activation = static_cast<Activation>(i % 4);
+    ASSERT_TRUE(add(first.view(), second.view(), sum.view(), {activation}, this->options_).ok());
+    run_on(Add{activation}, sum.info);
+    ASSERT_EQ(actual, sum.elements);
+    ASSERT_TRUE(
+        mul(first.view(), second.view(), expected.view(), {activation}, this->options_).ok());
+    run_on(Mul{activation}, expected.info);
+    ASSERT_EQ(actual, expected.elements);
+  }
+}
+
+TYPED_TEST(CmsisNnSdk, LayersWithWeightsGiveQnpusBytes) {
+  Dice& dice = this->dice_;
+  for (int i = 0; i < 2000 && !this->HasFailure(); ++i) {
+    const std::int64_t groups = dice.among({1, 1, 1, 2});
+    const std::int64_t inputs = dice.between(1, 5);
+    const std::int64_t outputs = groups * dice.between(1, 5);
+    const Size2 kernel = this->kernel();
+    const Size2 dilation = this->up_to(dice.among({1, 1, 2}));
+    this->expect_same_bytes(
+        Conv2d{this->up_to(3), this->padding(), this->activation(), dilation, groups},
+        this->image(groups * inputs), {outputs, kernel.height, kernel.width, inputs}, outputs);
+    const std::int64_t channels = inputs * dice.among({1, 1, 2, 4});
+    this->expect_same_bytes(
+        DepthwiseConv2d{this->up_to(3), this->padding(), this->activation(), dilation},
+        this->image(inputs), {1, kernel.height, kernel.width, channels}, channels);
+    this->expect_same_bytes(FullyConnected{this->activation()}, this->image(channels),
+                            {outputs, channels}, outputs);
+  }
+  EXPECT_GT(this->compared_, 3000);
+}
+
+TYPED_TEST(CmsisNnSdk, PoolsGiveQnpusBytes) {
+  for (int i = 0; i < 2000; ++i) {
+    auto input = this->image(this->dice_.between(1, 9));
+    const Pool2d op{
+        static_cast<PoolKind>(i % 2), this->kernel(),       this->up_to(3), this->padding(),
+        this->activation(),           this->dice_.one_in(3)};
+    auto expected = this->tensor(*output_shape(op, input.info), 1);
+    expected.info.quant = input.info.quant;
+    if (const auto layer = to_arguments(op, input.info, expected.info); layer.ok()) {
+      std::vector<TypeParam> actual(expected.elements.size());
+      ASSERT_TRUE(pool2d(input.view(), expected.view(), op, this->options_).ok());
+      ASSERT_EQ(run(*layer, this->scratch_for(*layer), input.elements.data(), actual.data()),
+                ARM_CMSIS_NN_SUCCESS);
+      ASSERT_EQ(actual, expected.elements);
+      ++this->compared_;
+    }
+  }
+  EXPECT_GT(this->compared_, 1000);
+}
+
+TYPED_TEST(CmsisNnSdk, SoftmaxGivesQnpusBytes) {
+  for (int i = 0; i < 500; ++i) {
+    const Shape shape = {3, this->dice_.between(1, 100)};
+    const auto logits = this->dice_.template values<std::int8_t>(shape.elements());
+    const TensorView input(logits, shape, {2 * this->dice_.scale(), 3});
+    auto expected = this->tensor(shape, 1);
+    expected.info.quant = {this->is_int8 ? 0x1p-8F : 0x1p-16F, qnpu::detail::lowest<TypeParam>};
+    const Softmax op{i % 2 == 0 ? 1 : 0.7F};
+    std::vector<TypeParam> actual(expected.elements.size());
+    ASSERT_TRUE(softmax(input, expected.view(), op, this->options_).ok());
+    run(*to_arguments(op, input, expected.info), logits.data(), actual.data());
+    ASSERT_EQ(actual, expected.elements);
+  }
+}
+
+}  // namespace
+}  // namespace qnpu::backends::cmsis_nn
