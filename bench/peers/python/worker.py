@@ -53,7 +53,16 @@ def runners(peer: str, workload: Workload) -> list[Runner]:
 
 @functools.cache
 def empty_call(peer: str) -> Contender:
-    return Contender("overhead", functools.partial(mean_time, runners(peer, EMPTY_CALL)[0]))
+    """Reports the least time of the whole run, so that a disturbed pass cannot flatter the peer."""
+    runner = runners(peer, EMPTY_CALL)[0]
+    least = min(mean_time(runner, 200) for _ in range(50))
+
+    def seconds_per_call(calls: int) -> float:
+        nonlocal least
+        least = min(least, mean_time(runner, calls))
+        return least
+
+    return Contender("overhead", seconds_per_call)
 
 
 def enter_workload(request: Message) -> list[Contender]:
@@ -75,6 +84,14 @@ def best_time(runner: Runner, calls: int) -> float:
     return min(timeit.repeat(runner.run, number=1, repeat=calls))
 
 
+def shifted_outputs(peer: str, content: bytes, feed: Array) -> Array:
+    """Returns the model's outputs for the input moved along by several distances."""
+    loaded = [
+        tflite_peer.load(peer, content, [np.roll(feed, 7 * step)], feed) for step in range(16)
+    ]
+    return np.stack([runner.output() for runner in loaded if runner])
+
+
 def enter_model(request: Message, model: Model) -> list[Contender]:
     expected = np.load(Path(request["reference"], f"{model.graph.outputs[0]}.npy"))
     content, feeds = model.for_tflite(), [np.load(Path(request["folder"], "input.npy"))]
@@ -82,6 +99,12 @@ def enter_model(request: Message, model: Model) -> list[Contender]:
     for peer in filter(tflite_peer.RESOLVERS.get, request["peers"]):
         if runner := tflite_peer.load(peer, content, feeds, expected):
             agreement = compare(runner.output(), expected)
+            if agreement[0] == 0 and peer != "tflite-reference":
+                # A classifier's few outputs can agree by luck on one input.
+                agreement = compare(
+                    shifted_outputs(peer, content, feeds[0]),
+                    shifted_outputs("tflite-reference", content, feeds[0]),
+                )
             contenders.append(Contender(peer, functools.partial(best_time, runner), agreement))
     return contenders
 
