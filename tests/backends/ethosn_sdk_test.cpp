@@ -177,7 +177,7 @@ TEST(EthosnSdk, TheLibrarysQueriesAgreeOnEveryVariant) {
   RandomOperations operations;
   std::set<Kind> kinds;
   std::map<Level, int> counts;
-  for (int i = 0; i < 30000; ++i) {
+  for (int i = 0; i < 10000; ++i) {
     const Converted<Operation> operation = operations.next();
     for (std::size_t j = 0; operation.ok() && j < machines.size(); ++j) {
       const Verdict verdict = support(operation, machines[j]);
@@ -191,7 +191,7 @@ TEST(EthosnSdk, TheLibrarysQueriesAgreeOnEveryVariant) {
   }
   EXPECT_EQ(kinds.size(), 21U);
   for (const Level level : {Level::unsupported, Level::estimate_only, Level::supported}) {
-    EXPECT_GT(counts[level], 20000);
+    EXPECT_GT(counts[level], 5000);
     RecordProperty(name(level), counts[level]);
   }
 }

@@ -7,25 +7,18 @@
 namespace qnpu::backends::hiai {
 namespace {
 
-using Names = std::set<std::string>;
 constexpr TensorInfo image = {DType::float32, {1, 4, 6, 8}};
 
-/// The model file, in which an input is written as "producer:index".
-std::string saved(GraphBuilder& builder, const Output& last) {
+/// The model file, which must load again. It writes an operator's input as "producer:index".
+std::string saved(const ge::Graph& graph) {
   ge::Model model("model", "1");
-  model.SetGraph(builder.build("graph", {last.producer}));
+  model.SetGraph(graph);
   ge::Buffer buffer;
   EXPECT_EQ(model.Save(buffer), ge::GRAPH_SUCCESS);
+  ge::Model loaded;
+  EXPECT_EQ(loaded.Load(buffer.GetData(), buffer.GetSize()), ge::GRAPH_SUCCESS);
+  EXPECT_TRUE(loaded.IsValid());
   return {reinterpret_cast<const char*>(buffer.GetData()), buffer.GetSize()};
-}
-
-Names operators_loaded_from(const std::string& file) {
-  ge::Model model;
-  EXPECT_EQ(model.Load(reinterpret_cast<const std::uint8_t*>(file.data()), file.size()),
-            ge::GRAPH_SUCCESS);
-  std::vector<std::string> names;
-  model.GetGraph().GetAllOpName(names);
-  return {names.begin(), names.end()};
 }
 
 std::string as_bytes(const std::vector<std::int32_t>& values) {
@@ -53,8 +46,9 @@ TEST(HiaiSdk, ADataConstAndSliceGraphIsSavedAndLoaded) {
   const auto input = *builder.add(*to_data("input", image, options));
   const Slice slice{{0, 1, -4, 3}, {1, 2, 3, -1}};
   const auto cut = *builder.add(*to_node("cut", slice, image, options), input);
-  const std::string file = saved(builder, cut.at(0));
-  EXPECT_EQ(operators_loaded_from(file), (Names{"input", "cut", "cut_offsets", "cut_size"}));
+  const ge::Graph graph = builder.build("graph", {cut.at(0).producer});
+
+  const std::string file = saved(graph);
   for (const std::string& part : {as_bytes({0, 3, 1, 2}), as_bytes({1, 5, 2, 3})}) {
     EXPECT_NE(file.find(part), std::string::npos);
   }
@@ -70,7 +64,7 @@ TEST(HiaiSdk, ASliceReadsTheNamedOutputOfASplit) {
   const Slice slice{{0, 0, 0, 0}, {1, 1, 1, 1}};
   const auto cut =
       *builder.add(*to_node("cut", slice, {DType::float32, {1, 4, 6, 4}}), {halves.at(1)});
-  const std::string file = saved(builder, cut.at(0));
+  const std::string file = saved(builder.build("graph", {cut.at(0).producer}));
   EXPECT_NE(file.find("fork:1"), std::string::npos);
   EXPECT_EQ(file.find("fork:0"), std::string::npos);
 }
@@ -105,13 +99,12 @@ TEST(HiaiSdk, EveryKindJoinsOneGraph) {
   last = add(to_node("turn", Transpose{{0, 2, 1, 3}}, piece, options), {last});
   last = add(to_node("flat", Reshape{{1, -1}}, planes), {last});
 
-  const std::string file = saved(builder, last);
-  EXPECT_EQ(operators_loaded_from(file),
-            (Names{"input", "conv", "conv_filter", "conv_bias", "conv_activation", "depthwise",
-                   "depthwise_filter", "table", "join", "fork", "fork_size_splits",
-                   "fork_split_dim", "turn", "flat", "flat_shape"}));
-  for (const char* part : {"conv_activation:0", "table:0", "fork:1", "ConcatD", "SplitV", "Permute",
-                           "Reshape", "QuantizedConvolutionDepthwise", "VALID"}) {
+  const std::string file = saved(builder.build("graph", {last.producer}));
+  for (const char* part :
+       {"input:0", "conv_filter:0", "conv_bias:0", "conv:0", "conv_activation:0",
+        "depthwise_filter:0", "depthwise:0", "table:0", "join:0", "fork_size_splits:0",
+        "fork_split_dim:0", "fork:1", "turn:0", "flat_shape:0", "SplitV", "Permute", "Reshape",
+        "ConvolutionDepthwise"}) {
     EXPECT_NE(file.find(part), std::string::npos) << part;
   }
 }
