@@ -4,8 +4,15 @@
 #include <cstdint>
 
 #include "qnpu/describe/binary.hpp"
+#include "qnpu/ops/broadcast.hpp"
 #include "qnpu/ops/plan.hpp"
 #include "qnpu/reference/binary.hpp"
+#include "qnpu/simd/binary.hpp"
+#include "qnpu/simd/channels.hpp"
+
+#ifdef QNPU_INLINE_KERNELS
+#include "qnpu/simd/binary_kernels.hpp"
+#endif
 
 namespace qnpu {
 inline namespace QNPU_BUILD {
@@ -28,6 +35,9 @@ class BinaryPlan : public PlanBase {
     plan.left_ = left.shape;
     plan.right_ = right.shape;
     plan.output_ = output.shape;
+    if (with_tier(plan.isa_, [](auto) {})) {
+      plan.pack();
+    }
     return plan;
   }
 
@@ -37,17 +47,41 @@ class BinaryPlan : public PlanBase {
     QNPU_TRY(check_dense_view(subject_, "the second input", right, right_));
     QNPU_TRY(check_apart_or_in_place(subject_, "the first input", left, output));
     QNPU_TRY(check_apart_or_in_place(subject_, "the second input", right, output));
-    reference::binary(params_, output_, left.data, broadcast_strides(left_, output_.rank()),
-                      right.data, broadcast_strides(right_, output_.rank()), output.data,
-                      part.of(output_.elements(), memory_alignment));
+    const Interval range = part.of(output_.elements(), memory_alignment);
+    const auto in_vectors = [&](auto tier) {
+      broadcast_.for_each_run(
+          left.data, right.data, range,
+          [&](const In* lefts, const In* rights, std::int64_t position, std::int64_t count) {
+            simd::binary<decltype(tier)>(packed_, lefts, rights,
+                                         simd::as_stored(output.data) + position, count);
+          });
+    };
+    if (!with_tier(isa_, in_vectors)) {
+      reference::binary(params_, output_, left.data, broadcast_strides(left_, output_.rank()),
+                        right.data, broadcast_strides(right_, output_.rank()), output.data, range);
+    }
     return {};
   }
 
  private:
+  void pack() {
+    if (!packed_.pack(params_, dtype_of<In>)) {
+      isa_ = Isa::reference;
+      return;
+    }
+    broadcast_ = detail::Broadcast(left_, right_, output_);
+    // A smaller tensor is done before its estimates would be.
+    if (sizeof(In) == 1 && sizeof(Out) == 1 && output_.elements() > 128) {
+      packed_.add_estimates(params_, dtype_of<In>);
+    }
+  }
+
   BinaryParams params_;
   Shape left_;
   Shape right_;
   Shape output_;
+  simd::PackedBinary packed_;
+  detail::Broadcast broadcast_;
 };
 
 template <class Left, class Right, class Out>

@@ -6,6 +6,12 @@
 #include "qnpu/describe/softmax.hpp"
 #include "qnpu/ops/plan.hpp"
 #include "qnpu/reference/softmax.hpp"
+#include "qnpu/simd/channels.hpp"
+#include "qnpu/simd/softmax.hpp"
+
+#ifdef QNPU_INLINE_KERNELS
+#include "qnpu/simd/softmax_kernels.hpp"
+#endif
 
 namespace qnpu {
 inline namespace QNPU_BUILD {
@@ -23,12 +29,7 @@ class SoftmaxPlan : public PlanBase {
         plan.start(op.name(), resolve_isa(op.name(), options.isa), 16 * input.shape.elements()));
     plan.params_ = params;
     plan.shape_ = input.shape;
-    if constexpr (sizeof(In) == 2) {
-      QNPU_TRY(plan.carve(memory, [&](Carver& carver) {
-        plan.tables_ = carver.take<reference::SoftmaxTables>(1);
-      }));
-      plan.tables_->fill();
-    }
+    QNPU_TRY(plan.prepare(memory));
     return plan;
   }
 
@@ -36,20 +37,79 @@ class SoftmaxPlan : public PlanBase {
              Part part = {}) const {
     QNPU_TRY(check_run(input, shape_, output, shape_, scratch, part));
     QNPU_TRY(check_apart_or_in_place(subject_, "the input", input, output));
-    reference::softmax(params_, tables_, input.data, output.data, part.of(params_.rows));
+    const Interval rows = part.of(params_.rows);
+    const auto in_vectors = [&](auto tier) {
+      simd::softmax<decltype(tier)>(packed_, input.data, simd::as_stored(output.data), rows);
+    };
+    if (rows.size() != 0 && !with_tier(isa_, in_vectors)) {
+      reference::softmax(params_, tables_, input.data, output.data, rows);
+    }
     return {};
   }
 
  private:
+  Status prepare(const Memory& memory) {
+    const bool in_vectors = with_tier(isa_, [](auto) {});
+    std::int32_t* powers = nullptr;
+    QNPU_TRY(carve(memory, [&](Carver& carver) {
+      tables_ = carver.take<reference::SoftmaxTables>(sizeof(In) == 2 ? 1 : 0);
+      powers = carver.take<std::int32_t>(sizeof(In) == 1 && in_vectors ? 512 : 0);
+    }));
+    if constexpr (sizeof(In) == 2) {
+      tables_->fill();
+    }
+    if (!in_vectors) {
+      return {};
+    }
+    packed_.depth = params_.depth;
+    packed_.bounds = bounds_of(dtype_of<Out>);
+    packed_.reciprocal = reciprocal;
+    if constexpr (sizeof(In) == 1) {
+      for (std::int32_t i = 0; i < 512; ++i) {
+        powers[i] = i < 256 ? reference::softmax_power(params_, 255 - i) : 0;
+      }
+      packed_.powers = powers;
+    } else {
+      packed_.stage = simd::PackedStage({params_.rounding, 0, {-65536, 0}}, 65536);
+      packed_.multiplier = packed_.stage.pack(params_.multiplier);
+      packed_.knots = tables_->exp.knots;
+      packed_.context = tables_;
+      isa_ = packed_.stage.form() == simd::StageForm::none ? Isa::reference : isa_;
+    }
+    return {};
+  }
+
+  static simd::PackedMultiplier reciprocal(std::int64_t sum, [[maybe_unused]] const void* tables) {
+    if constexpr (sizeof(In) == 1) {
+      const reference::SoftmaxScale scale = reference::softmax_scale(sum, 8 * sizeof(Out));
+      return simd::PackedStage({Rounding::double_round, 0, {0, 65535}})
+          .pack({scale.inverse, -scale.shift});
+    } else {
+      const int length = detail::bit_length(static_cast<std::uint64_t>(sum));
+      const std::int64_t inverse = reference::softmax_inverse(
+          *static_cast<const reference::SoftmaxTables*>(tables), sum, length);
+      // The powers are raised by 16 bits and the inverse by 15, which makes a Q0.31 product.
+      simd::PackedMultiplier packed = simd::PackedStage({Rounding::single_round, 0, {0, 65535}})
+                                          .pack({inverse << 15, 1 - length});
+      packed.lift = 16;
+      return packed;
+    }
+  }
+
   SoftmaxParams params_;
   Shape shape_;
   reference::SoftmaxTables* tables_ = nullptr;
+  simd::PackedSoftmax packed_;
 };
 
 template <class In, class Out>
 Status softmax(const TensorView<In>& input, const TensorView<Out>& output, const Softmax& op = {},
-               const Options& options = {}) {
+               Options options = {}) {
   using Plan = SoftmaxPlan<detail::Plain<In>, Out>;
+  // The reference is done with a few codes before the table of all powers would be.
+  if (options.isa == Isa::best && input.elements() < 128) {
+    options.isa = Isa::reference;
+  }
   return detail::run_once(Plan::create(op, input, output, options), options, input, output);
 }
 

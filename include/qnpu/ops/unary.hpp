@@ -2,15 +2,22 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "qnpu/describe/unary.hpp"
 #include "qnpu/ops/plan.hpp"
 #include "qnpu/reference/unary.hpp"
+#include "qnpu/simd/channels.hpp"
+#include "qnpu/simd/unary.hpp"
+
+#ifdef QNPU_INLINE_KERNELS
+#include "qnpu/simd/unary_kernels.hpp"
+#endif
 
 namespace qnpu {
 inline namespace QNPU_BUILD {
 
-/// For an 8-bit input, a table that the reference fills. It runs in place too.
+/// From 8 bits to 8 bits, every operator is a table. It runs in place too.
 template <class In, class Out = In>
 class UnaryPlan : public PlanBase {
  public:
@@ -25,11 +32,7 @@ class UnaryPlan : public PlanBase {
         plan.start(op.name(), resolve_isa(op.name(), options.isa), 2 * input.shape.elements()));
     plan.params_ = params;
     plan.shape_ = input.shape;
-    if constexpr (sizeof(In) == 1) {
-      for (int byte = 0; byte < 256; ++byte) {
-        plan.table_[byte] = static_cast<Out>(reference::unary_code(params, static_cast<In>(byte)));
-      }
-    }
+    plan.prepare();
     return plan;
   }
 
@@ -44,9 +47,20 @@ class UnaryPlan : public PlanBase {
 
   /// The same on any `count` elements, unchecked.
   void apply(const In* input, Out* output, std::int64_t count) const {
+    const auto in_vectors = [&](auto tier) {
+      using Tier = decltype(tier);
+      if constexpr (maps_bytes) {
+        simd::map_bytes<Tier>(table_, simd::as_stored(input), simd::as_stored(output), count);
+      } else {
+        simd::rescale_by_sign<Tier>(slopes_, input, simd::as_stored(output), count);
+      }
+    };
+    if (with_tier(isa_, in_vectors)) {
+      return;
+    }
     for (std::int64_t i = 0; i < count; ++i) {
       if constexpr (sizeof(In) == 1) {
-        output[i] = table_[static_cast<std::uint8_t>(input[i])];
+        output[i] = static_cast<Out>(table_.table[static_cast<std::uint8_t>(input[i])]);
       } else {
         output[i] = static_cast<Out>(reference::unary_code(params_, input[i]));
       }
@@ -54,9 +68,55 @@ class UnaryPlan : public PlanBase {
   }
 
  private:
+  static constexpr bool maps_bytes = sizeof(In) == 1 && sizeof(Out) == 1;
+  struct WideTable {
+    Out table[sizeof(In) == 1 ? 256 : 1];
+  };
+
+  void prepare() {
+    bool rescales = params_.form == UnaryForm::rescale && with_tier(isa_, [](auto) {});
+    if (rescales) {
+      slopes_ = simd::PackedSlopes::of(params_);
+      rescales = slopes_.is_exact();
+    }
+    if constexpr (sizeof(In) == 1) {
+      for (int byte = 0; byte < 256 && !rescales; ++byte) {
+        const std::int32_t code = reference::unary_code(params_, static_cast<In>(byte));
+        table_.table[byte] = static_cast<simd::Stored<Out>>(code);
+      }
+    }
+    if constexpr (maps_bytes) {
+      with_tier(isa_, [&](auto tier) { finish_map<decltype(tier)>(rescales); });
+    } else if (!rescales) {
+      isa_ = Isa::reference;
+    }
+  }
+
+  template <class Tier>
+  void finish_map(bool rescales) {
+    simd::LineHint hint{{},
+                        std::is_signed_v<In>,
+                        params_.input_zero_point,
+                        params_.stage.zero_point,
+                        params_.stage.bounds};
+    if (rescales) {
+      const auto* codes = reinterpret_cast<const In*>(simd::every_byte.bytes);
+      simd::rescale_by_sign<Tier>(slopes_, codes, table_.table, 256);
+      hint.line = simd::RealLine::of(slopes_.positive.stage, slopes_.positive.multiplier);
+    } else {
+      hint.line = {detail::widen(params_.input_scale) / detail::widen(params_.output_scale), 0.5,
+                   0.5};
+    }
+    const bool is_straight = rescales ? !slopes_.has_two_slopes
+                                      : params_.form == UnaryForm::real_identity ||
+                                            params_.form == UnaryForm::scale_and_offset;
+    simd::simplify<Tier>(table_, is_straight ? &hint : nullptr);
+  }
+
   UnaryParams params_;
   Shape shape_;
-  Out table_[sizeof(In) == 1 ? 256 : 1] = {};
+  simd::PackedSlopes slopes_;
+  std::conditional_t<maps_bytes, simd::ByteMap, WideTable> table_ = {};
 };
 
 template <class In, class Out>

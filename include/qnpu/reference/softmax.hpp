@@ -37,6 +37,12 @@ constexpr SoftmaxScale softmax_scale(std::int64_t sum, int output_bits) {
           length + 11 - output_bits};
 }
 
+/// int16 input: the reciprocal of a row's sum, which has `length` bits.
+constexpr std::int32_t softmax_inverse(const SoftmaxTables& tables, std::int64_t sum, int length) {
+  // The sum scaled into [1, 2) with 16 fraction bits; the table's middle is 1.5.
+  return tables.inverse(shift_right(sum, length - 17, Direction::nearest_up) - 98304);
+}
+
 template <class In, class Out>
 constexpr void softmax_row(const SoftmaxParams& params,
                            [[maybe_unused]] const SoftmaxTables* tables, const In* input,
@@ -66,9 +72,7 @@ constexpr void softmax_row(const SoftmaxParams& params,
       sum += power(i);
     }
     const int length = detail::bit_length(static_cast<std::uint64_t>(sum));
-    // The sum scaled into [1, 2) with 16 fraction bits; the table's middle is 1.5.
-    const std::int32_t inverse =
-        tables->inverse(shift_right(sum, length - 17, Direction::nearest_up) - 98304);
+    const std::int32_t inverse = softmax_inverse(*tables, sum, length);
     for (std::int64_t i = 0; i < params.depth; ++i) {
       output[i] = detail::saturate<Out>(
           shift_product(power(i), inverse, length - 1, Direction::nearest_up));

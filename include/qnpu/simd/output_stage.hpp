@@ -94,7 +94,7 @@ template <class Tier, StageForm Form = StageForm::general>
 class VectorStage : public Finisher<Tier> {
  public:
   QNPU_INLINE explicit VectorStage(const PackedStage& packed)
-      : Finisher<Tier>(packed.is_biased() ? 0 : packed.stage().zero_point, packed.stage().bounds),
+      : Finisher<Tier>(packed.late_zero_point(), packed.stage().bounds),
         early_zero_point_(packed.is_biased() ? packed.stage().zero_point : 0),
         in_floats_(packed.in_floats()),
         in_doubles_(packed.stage().formula == Formula::fp64_even_biased),

@@ -61,6 +61,16 @@ struct MultiplierTable {
     negative_bias[slot % 2][slot / 2] = multiplier.negative_bias;
   }
 
+  /// The table that starts at `slot`, which may be odd.
+  MultiplierTable from(std::int64_t slot) const {
+    const std::int64_t next = slot + 1;
+    return {factor + slot,
+            shift + slot,
+            lift + slot,
+            {bias[slot % 2] + slot / 2, bias[next % 2] + next / 2},
+            {negative_bias[slot % 2] + slot / 2, negative_bias[next % 2] + next / 2}};
+  }
+
   PackedMultiplier at(std::int64_t slot) const {
     return {factor[slot], shift[slot], lift[slot], bias[slot % 2][slot / 2],
             negative_bias[slot % 2][slot / 2]};
@@ -173,6 +183,9 @@ class PackedStage {
     return stage_.formula == Formula::fp64_even_biased ||
            (stage_.formula == Formula::scheme && stage_.rounding == Rounding::fp32_even_biased);
   }
+
+  /// The zero point that is left to add to the steps.
+  constexpr std::int32_t late_zero_point() const { return is_biased() ? 0 : stage_.zero_point; }
 
   constexpr PackedMultiplier pack(Multiplier multiplier) {
     if (in_floats()) {

@@ -156,7 +156,8 @@ QNPU_INLINE Int32s<Tier> high_words(Int32s<Tier> value, Int32s<Tier> factor, Wid
   const Spilled odd(bias.odd);
   return batch_from<std::int32_t, Tier>([&](std::size_t i) {
     const auto product = std::int64_t{static_cast<Operand>(values.lane[i])} * factors.lane[i];
-    return (product + (i % 2 == 0 ? even : odd).lane[i / 2]) >> 32;
+    const std::int64_t addend = (i % 2 == 0 ? even : odd).lane[i / 2];
+    return (static_cast<std::uint64_t>(product) + static_cast<std::uint64_t>(addend)) >> 32;
   });
 }
 
@@ -196,20 +197,67 @@ QNPU_INLINE Floats<Tier> divide(Tier, Floats<Tier> dividend, Floats<Tier> diviso
   return map_lanes<float, Tier>(over, dividend, divisor);
 }
 
-/// `left * right + addend` with one rounding, even where the processor has no such instruction.
+/// The compiler's own vector type.
+template <class T, std::size_t Lanes>
+struct VectorOf {
+  // NOLINTNEXTLINE(modernize-use-using): GCC drops the attribute from a dependent alias.
+  typedef T Type __attribute__((vector_size(Lanes * sizeof(T))));
+};
+
+/// A batch's lanes as doubles, which ARMv7's xsimd does not have.
+template <class Tier>
+struct Doubles {
+  using Wide = typename VectorOf<double, Floats<Tier>::size>::Type;
+  using WideBits = typename VectorOf<std::int64_t, Floats<Tier>::size>::Type;
+  using Reals = typename VectorOf<float, Floats<Tier>::size>::Type;
+  using Integers = typename VectorOf<std::int32_t, Floats<Tier>::size>::Type;
+
+  Wide lanes;
+
+  QNPU_INLINE explicit Doubles(const Wide& value) : lanes(value) { __asm__("" : "+m"(lanes)); }
+  QNPU_INLINE explicit Doubles(Floats<Tier> value)
+      : lanes(__builtin_convertvector(reinterpret_cast<Reals>(value.data), Wide)) {}
+  QNPU_INLINE explicit Doubles(Int32s<Tier> value)
+      : lanes(__builtin_convertvector(reinterpret_cast<Integers>(value.data), Wide)) {}
+
+  // Each result passes the float barrier.
+  QNPU_INLINE Doubles operator+(const Doubles& other) const { return Doubles(lanes + other.lanes); }
+  QNPU_INLINE Doubles operator-(const Doubles& other) const { return Doubles(lanes - other.lanes); }
+  QNPU_INLINE Doubles operator*(const Doubles& other) const { return Doubles(lanes * other.lanes); }
+
+  QNPU_INLINE Floats<Tier> to_floats() const {
+    using Register = typename Floats<Tier>::register_type;
+    return opaque(Tier{}, reinterpret_cast<Register>(__builtin_convertvector(lanes, Reals)));
+  }
+};
+
+/// `left * right + addend` with one rounding, for finite results. Without the instruction, an
+/// inexact sum of doubles is made odd, so that narrowing it rounds as if once.
 template <class Tier>
 QNPU_INLINE Floats<Tier> fused_multiply_add(Tier, Floats<Tier> left, Floats<Tier> right,
                                             Floats<Tier> addend) {
-  return map_lanes<float, Tier>(detail::fused_multiply_add, left, right, addend);
+  using Wide = Doubles<Tier>;
+  using Bits = typename Wide::WideBits;
+  const Wide product = Wide(left) * Wide(right);
+  const Wide sum = product + Wide(addend);
+  const Wide addend_part = sum - product;
+  const Wide error = (product - (sum - addend_part)) + (Wide(addend) - addend_part);
+  const auto bits = reinterpret_cast<Bits>(sum.lanes);
+  const auto inexact = reinterpret_cast<Bits>(error.lanes != 0);
+  const Bits overshot = ((bits ^ reinterpret_cast<Bits>(error.lanes)) >> 63) & inexact;
+  return Wide(reinterpret_cast<typename Wide::Wide>((bits + overshot) | (inexact & 1))).to_floats();
 }
 
-/// Ties to even. A value below int32 gives its lowest; NaN and those above it are unspecified.
+/// Ties to even. NaN and values beyond int32 give its lowest, except that NaN may give 0 and a
+/// value above it may saturate.
 template <class Tier>
-QNPU_INLINE Int32s<Tier> round_to_int(Tier, Floats<Tier> value) {
-  const auto round = [](float lane) {
-    return detail::saturate<std::int32_t>(round_real(lane, Direction::nearest_even));
-  };
-  return map_lanes<std::int32_t, Tier>(round, value);
+QNPU_INLINE Int32s<Tier> round_to_int(Tier tag, Floats<Tier> value) {
+  // Floats from 2^23 up are whole, so a trip there and back rounds the smaller ones.
+  const Int32s<Tier> whole(0x4b000000);
+  const Int32s<Tier> bits = reinterpret<std::int32_t>(value);
+  const Int32s<Tier> size = bits & Int32s<Tier>(detail::highest<std::int32_t>);
+  const auto trip = reinterpret<float>(((size - whole) >> 31) & ((bits ^ size) | whole));
+  return xsimd::to_int(opaque(tag, opaque(tag, value + trip) - trip));
 }
 
 /// `value * factor + addend`, each step rounded to double, then to an integer with ties to even.

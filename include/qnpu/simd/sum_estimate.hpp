@@ -1,0 +1,119 @@
+// Every engine's 8-bit add and sub as one estimate: two weights, a bias and a window.
+#pragma once
+
+#include <cstdint>
+
+#include "qnpu/describe/binary.hpp"
+#include "qnpu/simd/estimate.hpp"
+
+namespace qnpu::simd {
+
+/// The unclamped code is `floor(left * weights[0] + right * weights[1] + offset + e)`, on the raw
+/// codes, for some `e` within `error`.
+struct RealSum {
+  double weights[2] = {};
+  double offset = 0;
+  double error = 0;
+
+  /// `last` is the output stage, for the forms that have one.
+  static RealSum of(const BinaryParams& params, RealLine last) {
+    using detail::widen;
+    const BinaryForm form = params.form;
+    const bool has_stage = form == BinaryForm::lifted || form == BinaryForm::weighted;
+    if (!has_stage) {
+      last = {form == BinaryForm::reals ? 1 / widen(params.output_scale) : 1, 0.5, 0.5};
+    }
+    RealSum sum;
+    sum.offset = params.stage.zero_point + (last.offset + last.negative_offset) / 2;
+    sum.error = size(last.offset - last.negative_offset) / 2;
+    const BinaryOperand* operands[] = {&params.left, &params.right};
+    double reach = 256;
+    for (int i = 0; i < 2; ++i) {
+      double inner = has_stage ? operands[i]->weight : widen(operands[i]->scale);
+      if (form == BinaryForm::lifted) {
+        inner *= operands[i]->multiplier.value() * detail::two_to_the(params.lift);
+        sum.error += last.slope;
+      }
+      sum.weights[i] = inner * last.slope;
+      sum.offset -= sum.weights[i] * operands[i]->zero_point;
+      reach += 256 * size(sum.weights[i]);
+    }
+    if (form == BinaryForm::fused_floats) {
+      sum.offset = widen(params.offset) + 0.5;
+    }
+    // No rule rounds to float32 more than six times on the way from a code to the result.
+    if (!has_stage || is_float(params.inner_rounding) || is_float(params.stage.rounding) ||
+        params.stage.formula == Formula::fp64_even_biased) {
+      sum.error += 6 * 0x1p-24 * reach;
+    }
+    // Near the ends of float32 a real number overflows or loses its bits.
+    if (form == BinaryForm::reals && (last.slope < 0x1p-80 || last.slope > 0x1p80)) {
+      sum.error = 1;
+    }
+    return sum;
+  }
+
+  static constexpr double size(double value) { return value < 0 ? -value : value; }
+};
+
+/// `(left * gains[0] * factors[0] + right * gains[1] * factors[1] + bias) >> shift`, on the codes
+/// as int8. A weight is a product because one 16-bit factor has too few digits, while the byte
+/// multiply that applies the gain also widens the codes. The default is never trusted.
+struct SumEstimate {
+  std::uint8_t gains[2] = {};
+  std::int16_t factors[2] = {};
+  std::int32_t bias = 0;
+  std::int32_t shift = 0;
+  std::int32_t window = 1;
+
+  static SumEstimate of(RealSum sum, DType input, Bounds bounds) {
+    const double total = RealSum::size(sum.weights[0]) + RealSum::size(sum.weights[1]);
+    if (total > 64 || sum.error > widest_error) {
+      return {};
+    }
+    sum.offset += (input == DType::uint8 ? 128 * (sum.weights[0] + sum.weights[1]) : 0);
+    sum.offset -= origin_of(bounds);
+    // As many fraction bits as the sum and the weights have room for.
+    const double reach = 128 * total + RealSum::size(sum.offset) + 1;
+    int bits = 24;
+    double unit = detail::two_to_the(bits);
+    for (; reach * unit > 0x1p31 || total * unit > 255 * 32767; unit /= 2) {
+      --bits;
+    }
+    SumEstimate estimate;
+    double error = sum.error * unit + 2;
+    for (int i = 0; i < 2; ++i) {
+      error += 128 * estimate.factorize(i, sum.weights[i] * unit);
+    }
+    if (bits < 16 || error > widest_error * unit) {
+      return {};
+    }
+    estimate.bias = static_cast<std::int32_t>(sum.offset * unit + error);
+    estimate.shift = bits - 16;
+    estimate.window = static_cast<std::int32_t>(2 * error * 65536 / unit) + 1;
+    return estimate;
+  }
+
+ private:
+  /// Beyond this, too many groups would be computed twice.
+  static constexpr double widest_error = 0x1p-9;
+
+  /// Finds a product near `weight`, and returns how far off it is.
+  double factorize(int operand, double weight) {
+    const double size = RealSum::size(weight);
+    double least_miss = 256;
+    for (int gain = static_cast<int>(size / 32767.25) + 1; gain < 256 && least_miss > 0.75;
+         ++gain) {
+      const int factor =
+          static_cast<int>(size / gain + 0.5);  // NOLINT(bugprone-incorrect-roundings)
+      if (const double miss = RealSum::size(size - gain * factor); miss < least_miss) {
+        least_miss = miss;
+        gains[operand] = static_cast<std::uint8_t>(gain);
+        factors[operand] = static_cast<std::int16_t>(weight < 0 ? -factor : factor);
+      }
+    }
+    return least_miss;
+  }
+};
+
+}  // namespace qnpu::simd

@@ -1,0 +1,218 @@
+#include "qnpu/ops/quantize.hpp"
+
+#include "ops/elementwise_support.hpp"
+
+namespace qnpu::elementwise_test {
+namespace {
+
+using std::int16_t, std::int32_t, std::int8_t, std::uint8_t;
+
+/// A shape with parameters for the whole tensor, or for each channel of one axis.
+struct Quantized {
+  Shape shape;
+  int axis = 0;
+  std::vector<float> scales;
+  std::vector<int32_t> zero_points;
+
+  QuantParams params() const { return QuantParams::per_channel(axis, scales, zero_points); }
+
+  template <class Code>
+  Quantized redrawn(Draw& draw, int low, int high) const {
+    Quantized other = *this;
+    other.zero_points.resize(draw.one_in(2) ? 1 : scales.size());
+    for (float& scale : other.scales) {
+      scale = draw.scale(low, high);
+    }
+    for (int32_t& zero_point : other.zero_points) {
+      zero_point = draw.zero_point<Code>();
+    }
+    return other;
+  }
+};
+
+/// The first trials are every length from 0 to 300, per tensor.
+constexpr int length_trials = 301;
+
+Quantized draw_tensor(Draw& draw, int trial) {
+  if (trial < length_trials || draw.one_in(8)) {
+    return {{trial < length_trials ? trial : draw.between(1024, 3000)}, 0, {1}, {0}};
+  }
+  const Shape shape{draw.between(1, 6), draw.among({2, 3, 5, 16, 33, 64, 131}),
+                    draw.among({1, 1, 1, 2, 9, 49, 70})};
+  const int axis = draw.one_in(2) ? 1 : draw.between(0, 2);
+  return {shape, axis, std::vector<float>(static_cast<std::size_t>(shape[axis])), {0}};
+}
+
+/// Within a few floats of a tie, or anywhere in range, or any bits at all.
+float draw_real(Draw& draw, float scale, int reach, bool rarely_hard) {
+  const auto half_steps = static_cast<float>(draw.between(-2 * reach, 2 * reach));
+  if (rarely_hard && !draw.one_in(100)) {
+    return (half_steps + static_cast<float>(draw.bits()) * 0x1p-31F) * 0.5F * scale;
+  }
+  const int32_t infinity = 0x7f800000;
+  const int32_t sign = draw.bits() & detail::lowest<int32_t>;
+  const int32_t near_tie = detail::bit_cast<int32_t>((half_steps + 0.5F) * scale);
+  const int32_t special = sign | draw.among({0, infinity, infinity + 1, 0x7fffffff, 0x4f000000});
+  const int32_t odd = draw.one_in(2) ? special : draw.bits();
+  return detail::bit_cast<float>(draw.one_in(8) ? odd : near_tie + draw.between(-3, 3));
+}
+
+template <class Code>
+void expect_quantize_exact(int reach) {
+  Draw draw(1);
+  Tally tally;
+  for (int trial = 0; trial < length_trials + 60; ++trial) {
+    const int spread = draw.one_in(6) ? 126 : 8;
+    const Quantized tensor = draw_tensor(draw, trial).template redrawn<Code>(draw, -spread, spread);
+    const QuantParams quant = tensor.params();
+    const Channels channels = channels_of({dtype_of<Code>, tensor.shape, quant});
+    const bool rarely_hard = draw.one_in(2);
+    std::vector<float> reals;
+    for (std::int64_t i = 0; i < tensor.shape.elements(); ++i) {
+      reals.push_back(draw_real(draw, quant.scale(channels.channel_of(i)), reach, rarely_hard));
+    }
+    Engine engine = Engine::tflite();
+    engine.quantize = {draw.one_in(2), draw.one_in(2), draw.one_in(2)};
+    ASSERT_TRUE((unary_tiers_agree<QuantizePlan, Code, Code>(draw, tally, engine, Quantize{}, reals,
+                                                             tensor.shape, {}, quant)))
+        << "trial " << trial;
+  }
+  tally.expect_in_vectors(sizeof(Code) == 4 ? 0.5 : 1);
+}
+
+TEST(Quantize, EveryTierGivesTheReferenceCodes) {
+  expect_quantize_exact<int8_t>(140);
+  expect_quantize_exact<uint8_t>(140);
+  expect_quantize_exact<int16_t>(20000);
+  expect_quantize_exact<int32_t>(1 << 24);
+}
+
+template <class Code>
+void expect_dequantize_exact() {
+  Draw draw(2);
+  Tally tally;
+  for (int trial = 0; trial < length_trials + 40; ++trial) {
+    const Quantized tensor = draw_tensor(draw, trial).template redrawn<Code>(draw, -126, 126);
+    ASSERT_TRUE((unary_tiers_agree<DequantizePlan, float, Code>(
+        draw, tally, Engine::tflite(), Dequantize{}, draw.codes<Code>(tensor.shape.elements()),
+        tensor.shape, tensor.params(), {})))
+        << "trial " << trial;
+  }
+  tally.expect_in_vectors(1);
+}
+
+TEST(Dequantize, EveryTierGivesTheReferenceBits) {
+  expect_dequantize_exact<int8_t>();
+  expect_dequantize_exact<uint8_t>();
+  expect_dequantize_exact<int16_t>();
+  expect_dequantize_exact<int32_t>();
+}
+
+TEST(Dequantize, WritesAnOutputLargerThanTheCache) {
+  constexpr std::size_t count = (std::size_t{1} << 23) + 37;
+  std::vector<int8_t> codes(count, 5);
+  codes.front() = codes[count / 2] = codes.back() = -3;
+  const auto reals = std::make_unique<float[]>(count + 1);
+  ASSERT_TRUE(dequantize(codes.data(), reals.get() + 1, count, 0.5F, 1).ok());
+  const int8_t* code = codes.data();
+  const float* real = reals.get() + 1;
+  std::size_t wrong = 0;
+  for (std::size_t i = 0; i < count; ++i) {
+    wrong += real[i] == (code[i] == 5 ? 2.0F : -2.0F) ? 0 : 1;
+  }
+  EXPECT_EQ(wrong, 0U);
+}
+
+template <class In, class Out>
+void expect_requantize_exact(int first_trial, double least_share) {
+  Draw draw(3);
+  Tally tally;
+  const int gain = 8 * (static_cast<int>(sizeof(Out)) - static_cast<int>(sizeof(In)));
+  for (int trial = first_trial; trial < length_trials + 80; ++trial) {
+    const int spread = draw.one_in(10) ? 40 : 3;
+    const int middle = gain * draw.between(0, 4) / 4;
+    const Quantized tensor = draw_tensor(draw, trial);
+    const Quantized from = tensor.redrawn<In>(draw, middle - spread, middle + spread);
+    const Quantized to = tensor.redrawn<Out>(draw, 0, 0);
+    ASSERT_TRUE((unary_tiers_agree<RequantizePlan, Out, In, Out>(
+        draw, tally, draw.engine(), Requantize{}, draw.codes<In>(tensor.shape.elements()),
+        tensor.shape, from.params(), to.params())))
+        << "trial " << trial;
+  }
+  tally.expect_in_vectors(least_share);
+}
+
+TEST(Requantize, EveryTierGivesTheReferenceCodes) {
+  expect_requantize_exact<int32_t, int8_t>(0, 0.8);
+  expect_requantize_exact<int32_t, int16_t>(0, 0.7);
+  expect_requantize_exact<int8_t, uint8_t>(0, 0.9);
+  expect_requantize_exact<int16_t, uint8_t>(280, 0.8);
+  expect_requantize_exact<uint8_t, int16_t>(280, 0.8);
+  expect_requantize_exact<int16_t, int32_t>(280, 0.3);
+}
+
+TEST(Requantize, BytesGiveTheReferenceCodesAtAnyScale) {
+  Draw draw(4);
+  Tally tally;
+  std::vector<int8_t> codes(1024);
+  for (std::size_t i = 0; i < codes.size(); ++i) {
+    codes[i] = static_cast<int8_t>(i);
+  }
+  for (int trial = 0; trial < 200; ++trial) {
+    const QuantParams from(draw.scale(-9, 7), draw.code<int8_t>());
+    const QuantParams to(1, draw.code<int8_t>());
+    ASSERT_TRUE((unary_tiers_agree<RequantizePlan, int8_t, int8_t, int8_t>(
+        draw, tally, draw.engine(), Requantize{}, codes, {1024}, from, to)));
+  }
+  tally.expect_in_vectors(1);
+}
+
+TEST(Requantize, AnArrayTakesAMultiplierAndAStage) {
+  Draw draw(5);
+  const std::vector<int32_t> accumulators = draw.codes<int32_t>(333);
+  const Multiplier multiplier = quantize_multiplier(0.0123);
+  for (const Rounding rounding : all_roundings) {
+    const OutputStage stage{rounding, -7, {-20, 1000}};
+    std::vector<int8_t> expected;
+    for (const int32_t accumulator : accumulators) {
+      expected.push_back(detail::saturate<int8_t>(stage(accumulator, multiplier)));
+    }
+    std::vector<int8_t> codes(expected.size());
+    ASSERT_TRUE(
+        requantize(accumulators.data(), codes.data(), codes.size(), multiplier, stage).ok());
+    EXPECT_EQ(codes, expected) << name(rounding);
+  }
+}
+
+TEST(Quantize, ArraysAreCheckedAndLeftUntouchedAfterAnError) {
+  const float reals[] = {0.25F, -1.0F, 100.0F};
+  int8_t codes[] = {9, 9, 9};
+  const int32_t sums[] = {1, 2, 3};
+  EXPECT_FALSE(quantize(reals, codes, 3, 0.0F, 0).ok());
+  EXPECT_FALSE(quantize(reals, codes, 3, 0.5F, 128).ok());
+  EXPECT_FALSE(quantize(nullptr, codes, 3, 0.5F, 0).ok());
+  EXPECT_FALSE(requantize(sums, codes, 3, {1, 0}, {Rounding::truncate, 0, {1, 0}}).ok());
+  EXPECT_TRUE(same_bits(codes, {9, 9, 9}));
+  ASSERT_TRUE(quantize(reals, codes, 3, 0.5F, 1).ok());
+  EXPECT_TRUE(same_bits(codes, {2, -1, 127}));
+}
+
+TEST(ChangeSignedness, MovesEveryCodeBy128AtEveryLength) {
+  Draw draw(6);
+  for (std::size_t count = 0; count <= 300; ++count) {
+    const std::vector<int8_t> codes = draw.codes<int8_t>(static_cast<std::int64_t>(count));
+    std::vector<uint8_t> expected;
+    for (const int8_t code : codes) {
+      expected.push_back(to_uint8(code));
+    }
+    const Tight<uint8_t> moved(std::vector<uint8_t>(count), 1);
+    ASSERT_TRUE(change_signedness(codes.data(), moved.data(), count).ok());
+    ASSERT_TRUE(same_bits(moved.data(), expected));
+    auto* back = reinterpret_cast<int8_t*>(moved.data());
+    ASSERT_TRUE(change_signedness(moved.data(), back, count).ok());
+    ASSERT_TRUE(same_bits(back, codes));
+  }
+}
+
+}  // namespace
+}  // namespace qnpu::elementwise_test

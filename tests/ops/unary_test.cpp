@@ -1,0 +1,50 @@
+#include "qnpu/ops/unary.hpp"
+
+#include "ops/elementwise_support.hpp"
+
+namespace qnpu::elementwise_test {
+namespace {
+
+template <class In, class Out>
+void expect_unary_exact(int first_length, double least_share) {
+  Draw draw(21);
+  Tally tally;
+  for (int length = first_length; length <= 300; ++length) {
+    const std::vector<In> codes = draw.codes<In>(length);
+    const int middle = -4 + 8 * (static_cast<int>(sizeof(In)) - static_cast<int>(sizeof(Out)));
+    const QuantParams from(draw.scale(-7, -2), draw.zero_point<In>());
+    const QuantParams to(draw.scale(middle - 2, middle + 2), draw.zero_point<Out>());
+    const auto agree = [&](const auto& op) {
+      return unary_tiers_agree<UnaryPlan, Out, In, Out>(draw, tally, draw.engine(), op, codes,
+                                                        {length}, from, to);
+    };
+    switch (length % (sizeof(In) == 1 && sizeof(Out) == 1 ? 5 : 3)) {
+      case 0:
+        ASSERT_TRUE(
+            agree(Relu{draw.among({Activation::none, Activation::relu, Activation::relu6})}));
+        break;
+      case 1:
+        ASSERT_TRUE(agree(LeakyRelu{draw.scale(-6, 1) * (draw.one_in(3) ? -1.0F : 1.0F)}));
+        break;
+      case 2:
+        ASSERT_TRUE(agree(Clip{{-draw.scale(0, 4), draw.scale(0, 4)}}));
+        break;
+      case 3:
+        ASSERT_TRUE(agree(Sigmoid{}));
+        break;
+      default:
+        ASSERT_TRUE(agree(ConcatRescale{}));
+    }
+  }
+  tally.expect_in_vectors(least_share);
+}
+
+TEST(Unary, EveryTierGivesTheReferenceCodesAtEveryLength) {
+  expect_unary_exact<std::int8_t, std::int8_t>(0, 1);
+  expect_unary_exact<std::uint8_t, std::uint8_t>(0, 1);
+  expect_unary_exact<std::int16_t, std::int16_t>(0, 0.95);
+  expect_unary_exact<std::int8_t, std::int16_t>(240, 0.9);
+}
+
+}  // namespace
+}  // namespace qnpu::elementwise_test
