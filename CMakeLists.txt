@@ -34,6 +34,16 @@ else()
   target_compile_definitions(qnpu_headers INTERFACE QNPU_NO_SIMD)
 endif()
 
+# Only the checker and one adapter use Eigen, so an enclosing project is never made to fetch it.
+if(QNPU_BUILD_TOOL OR QNPU_BUILD_TESTS OR QNPU_BUILD_EXAMPLES)
+  qnpu_require(Eigen3)
+elseif(NOT TARGET Eigen3::Eigen)
+  find_package(Eigen3 CONFIG QUIET)
+endif()
+if(TARGET Eigen3::Eigen)
+  target_link_libraries(qnpu_headers INTERFACE $<BUILD_INTERFACE:Eigen3::Eigen>)
+endif()
+
 include(cmake/dispatch.cmake)
 
 if(QNPU_BUILD_TESTS)

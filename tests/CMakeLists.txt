@@ -1,4 +1,7 @@
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
+if(NOT QNPU_SIMD)
+  list(FILTER suites EXCLUDE REGEX "/simd/CMakeLists.txt$")
+endif()
 foreach(suite IN LISTS suites)
   cmake_path(GET suite PARENT_PATH directory)
   add_subdirectory(${directory})

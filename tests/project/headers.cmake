@@ -9,9 +9,8 @@ if(NOT QNPU_SIMD)
   list(FILTER headers EXCLUDE REGEX "^qnpu/simd/")
 endif()
 
-qnpu_require(Eigen3)
 qnpu_require(dlpack)
-set(interop_libraries Eigen3::Eigen dlpack::dlpack GTest::gtest)
+set(interop_libraries dlpack::dlpack GTest::gtest)
 
 set(units "")
 set(all_includes "")

@@ -38,6 +38,7 @@ while read -r file included; do
       seen=1
       ;;
     xsimd/* | *intrin.h | arm_neon.h | sys/auxv.h) [[ $own == simd ]] && fits=1 || fits=0 ;;
+    Eigen/*) [[ $own == check || $own == interop ]] && fits=1 || fits=0 ;;
     *[./]*) [[ $own == interop || $own == backends ]] && fits=1 || fits=0 ;;
     *) fits=1 ;;
   esac

@@ -13,7 +13,7 @@ else()
   FetchContent_MakeAvailable(qnpu)
 endif()
 
-foreach(target qnpu kernels GTest::gtest CLI11::CLI11 Eigen3::Eigen)
+foreach(target qnpu kernels GTest::gtest CLI11::CLI11)
   if(TARGET ${target})
     message(FATAL_ERROR "Embedding qnpu brought in ${target}")
   endif()
@@ -24,7 +24,7 @@ endif()
 
 # From source the kernels would be compiled again, which the main build already tests.
 set(libraries qnpu)
-if(WAY STREQUAL "find_package" OR WITH_DISPATCH)
+if(WAY STREQUAL "find_package")
   list(APPEND libraries dispatch)
 endif()
 foreach(library IN LISTS libraries)
@@ -32,3 +32,11 @@ foreach(library IN LISTS libraries)
   target_link_libraries(with_${library} PRIVATE qnpu::${library})
   add_test(NAME with_${library} COMMAND with_${library})
 endforeach()
+
+# Where Eigen is installed, qnpu::qnpu alone must be enough for the checker.
+find_package(Eigen3 CONFIG QUIET)
+if(Eigen3_FOUND)
+  file(CONFIGURE OUTPUT sees_eigen.cpp CONTENT
+    "#if !__has_include(<Eigen/Core>)\n#error qnpu::qnpu does not bring Eigen\n#endif\n")
+  target_sources(with_qnpu PRIVATE ${PROJECT_BINARY_DIR}/sees_eigen.cpp)
+endif()
