@@ -231,6 +231,7 @@ Converted<Node> to_node(const std::string& node_name, const Op& op, const Tensor
   }
   const Filter& filter = geometry->filter;
   detail::check_filter(draft, weights, filter);
+  errors.check(check_view(op.name(), "the weight tensor", weights));
   const bool has_bias = bias.shape != no_bias.shape;
   if (has_bias) {
     errors.check(detail::check_bias(op.name(), bias, input.dtype, filter.outputs, Engine{"hiai"}));
