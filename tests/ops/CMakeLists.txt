@@ -1,1 +1,2 @@
 qnpu_add_tests(ops_elementwise quantize_test.cpp binary_test.cpp unary_test.cpp softmax_test.cpp)
+qnpu_add_tests(ops_gemm OPTIMIZED gemm_test.cpp)

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "qnpu/describe/conv_params.hpp"
+#include "qnpu/ops/conv_kernel.hpp"
 #include "qnpu/ops/plan.hpp"
 #include "qnpu/reference/conv.hpp"
 
@@ -35,6 +36,10 @@ class ConvPlan : public PlanBase {
              Part part = {}) const {
     QNPU_TRY(check_run(input, input_, output, output_, scratch, part));
     QNPU_TRY(check_apart(subject_, "the input", input, output));
+    if (detail::ConvKernel::exists && isa_ != Isa::reference) {
+      kernel_.run(input.data, output.data, scratch.data, part);
+      return {};
+    }
     const Image& image = params_.geometry.output;
     const Interval pixels = part.of(image.channels == 0 ? 0 : image.batch * image.size().area());
     if (params_.weight_dtype == DType::int8) {
@@ -52,17 +57,26 @@ class ConvPlan : public PlanBase {
                  const AnyConstView& bias, const Options& options, const Memory& memory) {
     params_ = derivation.params;
     const Filter& filter = params_.geometry.filter;
-    const std::int64_t cost =
-        detail::saturating_multiply(output_.elements(), 2 + filter.depth() / 2);
-    QNPU_TRY(start(subject, resolve_isa(subject, options.isa), cost));
+    QNPU_TRY(start(subject, resolve_isa(subject, options.isa), 0));
+    const bool is_vector = kernel_.choose(derivation, dtype_of<In>, dtype_of<Out>, isa_);
+    isa_ = is_vector ? isa_ : Isa::reference;
+    cost_ = detail::saturating_multiply(output_.elements(), 2 + filter.depth() / (is_vector ? 4 : 1));
     std::uint8_t* own_weights = nullptr;
-    const std::int64_t copied = options.borrow_weights ? 0 : weights.elements();
+    const std::int64_t copied = options.borrow_weights || is_vector ? 0 : weights.elements();
     QNPU_TRY(carve(memory, [&](Carver& carver) {
       channels_ = carver.take<ChannelParams>(filter.outputs);
       own_weights = carver.take<std::uint8_t>(copied);
+      if (is_vector) {
+        kernel_.lay_out(carver);
+      }
     }));
     for (std::int64_t channel = 0; channel < filter.outputs; ++channel) {
       channels_[channel] = derivation.channel(channel, bias);
+    }
+    if (is_vector) {
+      kernel_.pack(channels_, weights.data);
+      scratch_bytes_ = kernel_.scratch_bytes();
+      return {};
     }
     for (std::int64_t i = 0; i < copied; ++i) {
       own_weights[i] = static_cast<const std::uint8_t*>(weights.data)[i];
@@ -71,6 +85,7 @@ class ConvPlan : public PlanBase {
     return {};
   }
 
+  detail::ConvKernel kernel_;
   ConvParams params_;
   ChannelParams* channels_ = nullptr;
   const void* weights_ = nullptr;

@@ -19,6 +19,8 @@
 /// For a lambda, after its parameters.
 #define QNPU_INLINE_LAMBDA __attribute__((always_inline))
 #define QNPU_NOINLINE __attribute__((noinline))
+/// Before a short loop over registers, which -O2 would leave as a loop over memory.
+#define QNPU_UNROLL _Pragma("GCC unroll 32")
 
 namespace qnpu::simd {
 

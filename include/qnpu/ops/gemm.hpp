@@ -1,0 +1,140 @@
+// Plans any operator with weights as a matrix multiply, between NHWC images.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <new>
+
+#include "qnpu/ops/gemm_passes.hpp"
+#include "qnpu/reference/conv.hpp"
+#include "qnpu/simd/gemm.hpp"
+
+namespace qnpu::detail {
+inline namespace QNPU_BUILD {
+
+/// Holds no memory of its own. Call `choose`, `lay_out` and `pack` in that order.
+class GemmKernel {
+ public:
+  /// False if the layer is not for this kernel. `geometry` stands in for the derivation's own.
+  bool choose(const ConvDerivation& derivation, const ConvGeometry& geometry, DType input,
+              DType output, Isa isa) {
+    const bool has_tier = with_tier(isa, [&](auto tag) {
+      layer_.tier = simd::gemm_tier<decltype(tag)>();
+      pack_pass_ = simd::pack_gemm_pass<decltype(tag)>;
+      run_ = simd::run_gemm<decltype(tag)>;
+    });
+    // Beyond this depth the sum of a window's bytes may leave int32.
+    if (!has_tier || geometry.filter.depth() > power_of_two(23)) {
+      return false;
+    }
+    layer_.params = derivation.params;
+    layer_.params.geometry = flattened(geometry);
+    layer_.input_dtype = input;
+    layer_.output_dtype = output;
+    layer_.slots_per_group = round_up(geometry.outputs_per_group(), layer_.tier.lanes);
+    layer_.finish_exactly = reference::finish;
+    choose_operands(derivation);
+    layer_.pass_count = phases_of(geometry).area();
+    for (std::int64_t i = 0; i < layer_.pass_count; ++i) {
+      const simd::GemmPass pass = describe_pass(layer_, i);
+      const std::int64_t rows = pass.block.items * pass.staged_rows(pass.block.rows);
+      layer_.staged_bytes = larger(layer_.staged_bytes, saturating_multiply(rows, pass.staged_row_bytes));
+      layer_.block_pixels = larger(layer_.block_pixels, pass.block.count());
+    }
+    return layer_.staged_bytes <= power_of_two(30);
+  }
+
+  /// As `Memory::carve` calls it.
+  void lay_out(Carver& carver) {
+    const std::int64_t slots = layer_.params.geometry.groups * layer_.slots_per_group;
+    layer_.passes = carver.take<simd::GemmPass>(layer_.pass_count);
+    for (std::int64_t i = 0; i < layer_.pass_count; ++i) {
+      simd::GemmPass pass = describe_pass(layer_, i);
+      const std::int64_t slot_bytes = pass.steps() * simd::step_weight_bytes(layer_.operands);
+      pass.run_offsets = carver.take<std::int32_t>(pass.runs);
+      pass.weights = carver.take<std::uint8_t>(slots * slot_bytes);
+      pass.ones = carver.take<std::uint8_t>(sums_windows_ ? layer_.tier.lanes * slot_bytes : 0);
+      pass.corrections = carver.take<std::int64_t>(slots);
+      pass.starts = carver.take<std::int32_t>(slots);
+      if (layer_.passes != nullptr) {
+        layer_.passes[i] = pass;
+      }
+    }
+    layer_.window_factors = sums_windows_ ? carver.take<std::int32_t>(slots) : nullptr;
+    layer_.multipliers = simd::MultiplierTable::carve(carver, slots);
+    layer_.real_biases = carver.take<float>(layer_.params.adds_real_bias ? slots : 0);
+    layer_.real_bias_scales = carver.take<float>(layer_.params.adds_real_bias ? slots : 0);
+  }
+
+  /// `channels` must outlive the kernel, and `weights` need not.
+  void pack(const ChannelParams* channels, const void* weights) {
+    layer_.channels = channels;
+    std::int64_t bound = 0;
+    for (std::int64_t i = 0; i < layer_.pass_count; ++i) {
+      list_runs(layer_, layer_.passes[i]);
+      bound = larger(bound, pack_pass_(layer_, layer_.passes[i], weights));
+    }
+    layer_.stage = simd::PackedStage(layer_.params.stage, smaller(bound, power_of_two(31)));
+    const ConvGeometry& geometry = layer_.params.geometry;
+    const std::int64_t outputs = geometry.outputs_per_group();
+    for (std::int64_t group = 0; group < geometry.groups; ++group) {
+      for (std::int64_t i = 0; i < layer_.slots_per_group; ++i) {
+        // A slot that only pads its batch repeats the last channel.
+        pack_slot(group * layer_.slots_per_group + i, channels[group * outputs + smaller(i, outputs - 1)]);
+      }
+    }
+    layer_.is_wide = bound > highest<std::int32_t> || layer_.stage.form() == simd::StageForm::none;
+  }
+
+  std::size_t scratch_bytes() const {
+    Carver carver;
+    simd::carve_gemm_scratch<GemmKernel>(layer_, carver);
+    return carver.bytes();
+  }
+
+  void run(const void* input, void* output, void* scratch, Part part) const {
+    run_(layer_, input, output, scratch, part);
+  }
+
+ private:
+  /// What makes the weights' codes int8.
+  std::int32_t weight_shift() const { return layer_.params.weight_dtype == DType::uint8 ? 128 : 0; }
+
+  void choose_operands(const ConvDerivation& derivation) {
+    using simd::Operands;
+    const Image& output = layer_.params.geometry.output;
+    // With so few pixels, widening each weight costs less than loading twice the bytes.
+    const bool waits_for_weights = output.batch * output.size().area() <= layer_.tier.tile_pixels / 2;
+    layer_.operands = Operands::words;
+    if (is_8_bit(layer_.input_dtype) && layer_.tier.has_bytes) {
+      layer_.operands = Operands::bytes;
+      layer_.flips_inputs = is_signed(layer_.input_dtype) != layer_.tier.signed_inputs;
+    } else if (is_8_bit(layer_.input_dtype) && waits_for_weights) {
+      layer_.operands = Operands::words_by_bytes;
+    }
+    const std::int32_t shift = is_signed(layer_.input_dtype) ? 128 : -128;
+    layer_.staged_zero_point = layer_.params.input_zero_point + (layer_.flips_inputs ? shift : 0);
+    for (std::int64_t i = 0; layer_.operands != Operands::words && i < output.channels; ++i) {
+      sums_windows_ = sums_windows_ || derivation.weights.zero_point(i) != weight_shift();
+    }
+  }
+
+  void pack_slot(std::int64_t slot, const ChannelParams& channel) {
+    layer_.multipliers.set(slot, layer_.stage.pack(channel.multiplier));
+    if (sums_windows_) {
+      layer_.window_factors[slot] = weight_shift() - channel.weight_zero_point;
+    }
+    if (layer_.params.adds_real_bias) {
+      layer_.real_biases[slot] = channel.real_bias;
+      layer_.real_bias_scales[slot] = channel.real_bias_scale;
+    }
+  }
+
+  simd::GemmLayer layer_;
+  bool sums_windows_ = false;
+  std::int64_t (*pack_pass_)(const simd::GemmLayer&, const simd::GemmPass&, const void*) = nullptr;
+  void (*run_)(const simd::GemmLayer&, const void*, void*, void*, Part) = nullptr;
+};
+
+}  // namespace QNPU_BUILD
+}  // namespace qnpu::detail

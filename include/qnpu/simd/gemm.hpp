@@ -1,0 +1,28 @@
+// The matrix multiply behind conv2d, transpose_conv2d and fully_connected.
+#pragma once
+
+#include <cstdint>
+
+#include "qnpu/core/executor.hpp"
+#include "qnpu/simd/gemm/layer.hpp"
+#include "qnpu/simd/tier.hpp"
+
+namespace qnpu::simd {
+
+template <class Tier>
+GemmTier gemm_tier();
+
+/// Fills a pass's weights, corrections and starts. Returns the largest magnitude that a sum can
+/// reach with its bias.
+template <class Tier>
+std::int64_t pack_gemm_pass(const GemmLayer& layer, const GemmPass& pass, const void* weights);
+
+template <class Tier>
+void run_gemm(const GemmLayer& layer, const void* input, void* output, void* scratch, Part part);
+
+}  // namespace qnpu::simd
+
+#ifdef QNPU_INLINE_KERNELS
+#include "qnpu/simd/gemm/pack.hpp"
+#include "qnpu/simd/gemm/run.hpp"
+#endif

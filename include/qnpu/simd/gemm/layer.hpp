@@ -1,0 +1,171 @@
+// A planned matrix multiply, as its kernels read it. Needs no xsimd.
+//
+// The output pixels are cut into blocks. A block's input is staged once, padded and in the type
+// that the dot product takes. A pixel's window is then a few runs of staged memory, at offsets that
+// all pixels share, so nothing is copied once for each tap.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "qnpu/describe/conv_params.hpp"
+#include "qnpu/simd/packed_stage.hpp"
+
+namespace qnpu::simd {
+
+/// What a dot product multiplies. One step of any kind takes four bytes of staged input.
+enum class Operands : std::uint8_t {
+  bytes,           ///< four byte inputs by int8 weights
+  words,           ///< two int16 inputs by int16 weights, from which the zero point is subtracted
+  words_by_bytes,  ///< the same by int8 weights, for a layer that waits for its weights to load
+};
+
+inline constexpr std::int64_t gemm_step_bytes = 4;
+
+constexpr std::int64_t staged_size(Operands operands) {
+  return operands == Operands::bytes ? 1 : 2;
+}
+
+/// The bytes of one output channel's weights for one step.
+constexpr std::int64_t step_weight_bytes(Operands operands) {
+  return operands == Operands::words_by_bytes ? 2 : 4;
+}
+
+/// What a plan must know of its tier.
+struct GemmTier {
+  /// The output channels in a batch. A panel is two batches, or one at the end of a group.
+  std::int64_t lanes = 0;
+  /// The pixels that are multiplied at once.
+  std::int64_t tile_pixels = 0;
+  bool has_bytes = false;
+  bool signed_inputs = false;
+};
+
+/// The pixels that are multiplied by a panel before their sums are finished.
+inline constexpr std::int64_t gemm_strip_pixels = 64;
+
+/// One axis of a pass. Its output i is cell `output_first + i * output_step`. Its tap t is the
+/// filter's `tap_first + t * tap_step`, and meets input `input_first + i * stride + t * dilation`.
+struct GemmAxis {
+  std::int64_t outputs = 0;
+  std::int64_t output_first = 0;
+  std::int64_t output_step = 1;
+  std::int64_t taps = 0;
+  std::int64_t tap_first = 0;
+  std::int64_t tap_step = 1;
+  std::int64_t input_first = 0;
+  std::int64_t stride = 1;
+  std::int64_t dilation = 1;
+
+  /// The input cells from the first tap of an output to the last tap of the `count`th.
+  constexpr std::int64_t span(std::int64_t count) const {
+    return taps == 0 ? 0 : (count - 1) * stride + (taps - 1) * dilation + 1;
+  }
+};
+
+/// A box of output pixels. It has several rows only if they are whole, and so with images.
+struct GemmExtent {
+  std::int64_t items = 1;
+  std::int64_t rows = 1;
+  std::int64_t columns = 1;
+
+  constexpr std::int64_t count() const { return items * rows * columns; }
+};
+
+/// One plain convolution. A transposed one has a pass for each phase of its strides.
+struct GemmPass {
+  GemmAxis rows;
+  GemmAxis columns;
+  GemmExtent block;
+  /// How many blocks there are along each axis.
+  GemmExtent blocks;
+
+  /// The staged rows from one output row to the next. Windows that overlap share their rows.
+  std::int64_t rows_per_output = 1;
+  std::int64_t staged_row_bytes = 0;
+
+  /// A run holds this many taps of one filter row, which are adjacent in the staged input.
+  std::int64_t taps_per_run = 1;
+  std::int64_t runs = 0;
+  std::int64_t steps_per_run = 0;
+  std::int32_t* run_offsets = nullptr;
+
+  /// [panel][run][step][channel of the panel]
+  std::uint8_t* weights = nullptr;
+  /// A batch of weights that are all 1, where the weights' zero points need sums of the inputs.
+  std::uint8_t* ones = nullptr;
+  /// For each slot, what the input's zero point adds to the sum of products.
+  std::int64_t* corrections = nullptr;
+  /// The same plus the bias, modulo 2^32.
+  std::int32_t* starts = nullptr;
+
+  constexpr std::int64_t steps() const { return runs * steps_per_run; }
+  constexpr std::int64_t staged_rows(std::int64_t output_rows) const {
+    return runs == 0 ? 0 : (output_rows - 1) * rows_per_output + rows.taps;
+  }
+};
+
+/// A slot is an output channel, counted with each group padded to whole batches.
+struct GemmLayer {
+  /// Its images are NHWC.
+  ConvParams params;
+  DType input_dtype = DType::int8;
+  DType output_dtype = DType::int8;
+  Operands operands = Operands::words;
+  GemmTier tier;
+  std::int64_t slots_per_group = 0;
+  /// Whether byte inputs are staged with the other sign, and the zero point that they then have.
+  bool flips_inputs = false;
+  std::int32_t staged_zero_point = 0;
+
+  GemmPass* passes = nullptr;
+  std::int64_t pass_count = 0;
+  /// The most that any pass needs.
+  std::int64_t block_pixels = 0;
+  std::int64_t staged_bytes = 0;
+
+  const ChannelParams* channels = nullptr;
+  /// For each slot, the factor of its window's sum: minus the zero point of its int8 weights.
+  /// Null where all are 0.
+  std::int32_t* window_factors = nullptr;
+  PackedStage stage;
+  MultiplierTable multipliers;
+  /// For each slot, with `ConvParams::adds_real_bias`.
+  float* real_biases = nullptr;
+  float* real_bias_scales = nullptr;
+
+  /// Whether a sum may leave int32. Then `finish_exactly` takes those that do.
+  bool is_wide = false;
+  std::int32_t (*finish_exactly)(const ConvParams&, const ChannelParams&, std::int64_t) = nullptr;
+};
+
+/// One thread's memory.
+struct GemmScratch {
+  std::uint8_t* staged = nullptr;
+  /// For each pixel of a block, the offset in bytes of its window and that of its output.
+  std::int32_t* windows = nullptr;
+  std::ptrdiff_t* targets = nullptr;
+  /// [pixel of a strip][channel of a panel]
+  std::int32_t* sums = nullptr;
+  std::int64_t* wide_sums = nullptr;
+  /// [pixel of a block][lane], the same in every lane.
+  std::int32_t* window_sums = nullptr;
+};
+
+/// A template so that each tier's object file has its own copy.
+template <class Owner>
+GemmScratch carve_gemm_scratch(const GemmLayer& layer, Carver& carver) {
+  // Staging writes whole batches, and a last tile may read the windows of pixels that are not
+  // there.
+  const std::int64_t pixels = layer.block_pixels + layer.tier.tile_pixels;
+  const std::int64_t strip = gemm_strip_pixels * 2 * layer.tier.lanes;
+  return {
+      carver.take<std::uint8_t>(layer.staged_bytes + 2 * memory_alignment),
+      carver.take<std::int32_t>(pixels),
+      carver.take<std::ptrdiff_t>(pixels),
+      carver.take<std::int32_t>(strip),
+      carver.take<std::int64_t>(layer.is_wide ? strip : 0),
+      carver.take<std::int32_t>(layer.window_factors != nullptr ? pixels * layer.tier.lanes : 0)};
+}
+
+}  // namespace qnpu::simd

@@ -1,0 +1,214 @@
+// The outer loops: passes, blocks of pixels, panels of channels and strips.
+#pragma once
+
+#include "qnpu/core/executor.hpp"
+#include "qnpu/simd/gemm/finish.hpp"
+#include "qnpu/simd/gemm/multiply.hpp"
+#include "qnpu/simd/gemm/stage.hpp"
+#include "qnpu/simd/gemm/wide.hpp"
+
+namespace qnpu::simd {
+namespace gemm {
+
+template <class Tier>
+class Runner {
+ public:
+  Runner(const GemmLayer& layer, const void* input, void* output, const GemmScratch& scratch)
+      : layer_(layer),
+        input_(static_cast<const std::uint8_t*>(input)),
+        output_(static_cast<std::uint8_t*>(output)),
+        scratch_(scratch),
+        outputs_per_group_(layer.params.geometry.outputs_per_group()),
+        panels_per_group_((layer.slots_per_group / lanes + 1) / 2),
+        code_size_(size_of(layer.output_dtype)),
+        multiply_{multiply_for<Tier, 1>(layer.operands), multiply_for<Tier, 2>(layer.operands)},
+        finish_{finish_for<Tier, 1>(layer), finish_for<Tier, 2>(layer)} {}
+
+  /// A part is a range of the panels of all blocks, so that many pixels are shared out by blocks
+  /// and few by channels.
+  void run(const GemmPass& pass, Part part) {
+    const std::int64_t panels = layer_.params.geometry.groups * panels_per_group_;
+    const Interval units = part.of(pass.blocks.count() * panels);
+    if (units.size() == 0) {
+      return;
+    }
+    list_pixels(pass);
+    for (std::int64_t index = units.begin / panels; index * panels < units.end; ++index) {
+      run_block(pass, block_at(pass, index),
+                {detail::larger<std::int64_t>(units.begin - index * panels, 0),
+                 detail::smaller(units.end - index * panels, panels)});
+    }
+  }
+
+ private:
+  static constexpr std::int64_t lanes = lanes_of<std::int32_t, Tier>;
+
+  Block block_at(const GemmPass& pass, std::int64_t index) const {
+    const std::int64_t line = index / pass.blocks.columns;
+    const std::int64_t item = line / pass.blocks.rows * pass.block.items;
+    const std::int64_t row = line % pass.blocks.rows * pass.block.rows;
+    const std::int64_t column = index % pass.blocks.columns * pass.block.columns;
+    return {item,
+            row,
+            column,
+            {detail::smaller(pass.block.items, layer_.params.geometry.output.batch - item),
+             detail::smaller(pass.block.rows, pass.rows.outputs - row),
+             detail::smaller(pass.block.columns, pass.columns.outputs - column)}};
+  }
+
+  std::ptrdiff_t output_offset(std::int64_t item, std::int64_t row, std::int64_t column) const {
+    const Image& image = layer_.params.geometry.output;
+    const std::int64_t pixel = (item * image.height + row) * image.width + column;
+    return static_cast<std::ptrdiff_t>(pixel * image.channels * code_size_);
+  }
+
+  /// The pixels of a smaller block are the first of these.
+  void list_pixels(const GemmPass& pass) {
+    const GemmExtent block = pass.block;
+    const std::int64_t pixel_bytes =
+        layer_.params.geometry.input.channels * staged_size(layer_.operands);
+    const std::int64_t window_step = pass.runs == 0 ? 0 : pass.columns.stride * pixel_bytes;
+    const std::ptrdiff_t target_step = output_offset(0, 0, pass.columns.output_step);
+    std::int32_t* windows = scratch_.windows;
+    std::ptrdiff_t* targets = scratch_.targets;
+    for (std::int64_t item = 0; item < block.items; ++item) {
+      for (std::int64_t row = 0; row < block.rows; ++row) {
+        std::int64_t window = (item * pass.staged_rows(block.rows) + row * pass.rows_per_output) *
+                              pass.staged_row_bytes;
+        std::ptrdiff_t target = output_offset(item, row * pass.rows.output_step, 0);
+        for (std::int64_t column = 0; column < block.columns; ++column) {
+          *windows++ = static_cast<std::int32_t>(window);
+          *targets++ = target;
+          window += window_step;
+          target += target_step;
+        }
+      }
+    }
+    for (int i = 0; i < DotTraits<Tier>::rows; ++i) {
+      windows[i] = 0;
+    }
+  }
+
+  void run_block(const GemmPass& pass, const Block& block, Interval panels) {
+    stage<Tier>(layer_, pass, block, input_, scratch_.staged);
+    std::uint8_t* output =
+        output_ +
+        output_offset(block.item, pass.rows.output_first + block.row * pass.rows.output_step,
+                      pass.columns.output_first + block.column * pass.columns.output_step);
+    const std::int64_t group_bytes =
+        layer_.params.geometry.filter.inputs * staged_size(layer_.operands);
+    for (std::int64_t group = panels.begin / panels_per_group_;
+         group * panels_per_group_ < panels.end; ++group) {
+      const Product product{scratch_.staged + (pass.runs == 0 ? 0 : group * group_bytes),
+                            scratch_.windows,
+                            block.extent.count(),
+                            pass.run_offsets,
+                            pass.runs,
+                            pass.steps_per_run,
+                            pass.ones,
+                            zero_starts,
+                            scratch_.window_sums};
+      if (layer_.window_factors != nullptr) {
+        multiply_[0](product);
+      }
+      const std::int64_t before = group * panels_per_group_;
+      for (std::int64_t panel = detail::larger<std::int64_t>(panels.begin - before, 0);
+           panel < detail::smaller(panels.end - before, panels_per_group_); ++panel) {
+        run_panel(pass, product, group, panel * 2 * lanes, output);
+      }
+    }
+  }
+
+  /// `first` is the panel's first channel in its group.
+  void run_panel(const GemmPass& pass, Product product, std::int64_t group, std::int64_t first,
+                 std::uint8_t* output) {
+    const std::int64_t pixels = product.pixels;
+    const std::int64_t channel = group * outputs_per_group_ + first;
+    Strip strip;
+    strip.sums = product.sums = scratch_.sums;
+    strip.slot = group * layer_.slots_per_group + first;
+    strip.channels = detail::smaller(2 * lanes, outputs_per_group_ - first);
+    strip.output = output + channel * code_size_;
+    product.weights = pass.weights + strip.slot * pass.steps() * step_weight_bytes(layer_.operands);
+    product.starts = pass.starts + strip.slot;
+    const int columns = strip.channels > lanes ? 2 : 1;
+    for (std::int64_t pixel = 0; pixel < pixels; pixel += gemm_strip_pixels) {
+      strip.pixels = product.pixels = detail::smaller(gemm_strip_pixels, pixels - pixel);
+      strip.targets = scratch_.targets + pixel;
+      product.windows = scratch_.windows + pixel;
+      if (layer_.is_wide) {
+        run_wide(pass, product, strip, layer_.channels + channel, pixel);
+        continue;
+      }
+      multiply_[columns - 1](product);
+      if (layer_.window_factors != nullptr) {
+        add_window_sums(strip, columns, pixel);
+      }
+      finish_[columns - 1](layer_, strip);
+    }
+  }
+
+  void add_window_sums(const Strip& strip, int columns, std::int64_t first_pixel) {
+    constexpr Tier tag;
+    const std::int32_t* window_sums = scratch_.window_sums + first_pixel * lanes;
+    const std::int64_t pixels = strip.pixels;
+    for (int column = 0; column < columns; ++column) {
+      const Int32s<Tier> factors = load(tag, layer_.window_factors + strip.slot + column * lanes);
+      std::int32_t* sums = scratch_.sums + column * lanes;
+      for (std::int64_t pixel = 0; pixel < pixels; ++pixel) {
+        std::int32_t* own = sums + pixel * columns * lanes;
+        const DotSums<Tier> term{dot_sums(tag, load(tag, window_sums + pixel * lanes)).lanes *
+                                 dot_sums(tag, factors).lanes};
+        batch_of(dot_sums(tag, load(tag, own)) + term).store_aligned(own);
+      }
+    }
+  }
+
+  QNPU_NOINLINE void run_wide(const GemmPass& pass, const Product& product, const Strip& strip,
+                              const ChannelParams* channels, std::int64_t first_pixel) {
+    const int columns = strip.channels > lanes ? 2 : 1;
+    const std::int64_t width = columns * lanes;
+    std::int64_t* totals = scratch_.wide_sums;
+    for (std::int64_t pixel = 0; pixel < strip.pixels; ++pixel) {
+      std::int64_t* own = totals + pixel * width;
+      std::memcpy(own, pass.corrections + strip.slot,
+                  sizeof(*own) * static_cast<std::size_t>(width));
+      for (std::int64_t i = 0; layer_.window_factors != nullptr && i < width; ++i) {
+        own[i] += std::int64_t{scratch_.window_sums[(first_pixel + pixel) * lanes]} *
+                  layer_.window_factors[strip.slot + i];
+      }
+    }
+    multiply_wide<Tier>(multiply_[columns - 1], product, width, step_weight_bytes(layer_.operands),
+                        totals);
+    if (layer_.stage.form() != StageForm::none &&
+        narrow_sums<Tier>(channels, strip, width, totals, scratch_.sums)) {
+      finish_[columns - 1](layer_, strip);
+    } else {
+      finish_exactly<Tier>(layer_, channels, strip, width, totals);
+    }
+  }
+
+  const GemmLayer& layer_;
+  const std::uint8_t* input_;
+  std::uint8_t* output_;
+  GemmScratch scratch_;
+  std::int64_t outputs_per_group_;
+  std::int64_t panels_per_group_;
+  std::int64_t code_size_;
+  /// For panels of one batch and of two.
+  Multiply multiply_[2];
+  Finish finish_[2];
+};
+
+}  // namespace gemm
+
+template <class Tier>
+void run_gemm(const GemmLayer& layer, const void* input, void* output, void* scratch, Part part) {
+  Carver carver(scratch);
+  gemm::Runner<Tier> runner(layer, input, output, carve_gemm_scratch<Tier>(layer, carver));
+  for (std::int64_t i = 0; i < layer.pass_count; ++i) {
+    runner.run(layer.passes[i], part);
+  }
+}
+
+}  // namespace qnpu::simd

@@ -1,0 +1,73 @@
+// Strips whose sums may leave int32: deep layers of int16 inputs, and huge biases.
+#pragma once
+
+#include <cstring>
+
+#include "qnpu/simd/gemm/finish.hpp"
+#include "qnpu/simd/gemm/multiply.hpp"
+
+namespace qnpu::simd::gemm {
+
+/// Adds the product to `totals`, in pieces too shallow to overflow whatever the operands.
+template <class Tier>
+void multiply_wide(Multiply multiply, const Product& whole, std::int64_t width,
+                   std::int64_t step_bytes, std::int64_t* totals) {
+  constexpr std::int64_t most_steps = 128;
+  static_assert(most_steps * 2 * 32768 * 255 <= detail::highest<std::int32_t>);
+  const std::int64_t count = whole.pixels * width;
+  const std::int64_t runs_at_once = detail::larger<std::int64_t>(
+      most_steps / detail::larger<std::int64_t>(whole.steps_per_run, 1), 1);
+  Product piece = whole;
+  piece.starts = zero_starts;
+  for (std::int64_t run = 0; run < whole.runs; run += runs_at_once) {
+    piece.run_offsets = whole.run_offsets + run;
+    piece.runs = detail::smaller(runs_at_once, whole.runs - run);
+    for (std::int64_t step = 0; step < whole.steps_per_run; step += most_steps) {
+      piece.staged = whole.staged + step * gemm_step_bytes;
+      piece.steps_per_run = detail::smaller(most_steps, whole.steps_per_run - step);
+      piece.weights = whole.weights + (run * whole.steps_per_run + step) * width * step_bytes;
+      multiply(piece);
+      for (std::int64_t i = 0; i < count; ++i) {
+        totals[i] += whole.sums[i];
+      }
+    }
+  }
+}
+
+/// Adds the biases to the exact sums of products, and says whether all then fit `sums`.
+template <class Tier>
+bool narrow_sums(const ChannelParams* channels, const Strip& strip, std::int64_t width,
+                 const std::int64_t* totals, std::int32_t* sums) {
+  std::uint64_t biases[2 * most_lanes] = {};
+  for (std::int64_t i = 0; i < strip.channels; ++i) {
+    biases[i] = static_cast<std::uint64_t>(channels[i].bias);
+  }
+  std::uint64_t outside = 0;
+  for (std::int64_t first = 0; first < strip.pixels * width; first += width) {
+    for (std::int64_t i = 0; i < width; ++i) {
+      const std::uint64_t sum = static_cast<std::uint64_t>(totals[first + i]) + biases[i];
+      sums[first + i] = static_cast<std::int32_t>(sum);
+      outside |= sum + (std::uint64_t{1} << 31);
+    }
+  }
+  return outside >> 32 == 0;
+}
+
+template <class Tier>
+void finish_exactly(const GemmLayer& layer, const ChannelParams* channels, const Strip& strip,
+                    std::int64_t width, const std::int64_t* totals) {
+  for (std::int64_t pixel = 0; pixel < strip.pixels; ++pixel) {
+    std::uint8_t* target = strip.output + strip.targets[pixel];
+    for (std::int64_t i = 0; i < strip.channels; ++i) {
+      const auto code = static_cast<std::int16_t>(
+          layer.finish_exactly(layer.params, channels[i], totals[pixel * width + i]));
+      if (layer.output_dtype == DType::int16) {
+        std::memcpy(target + 2 * i, &code, sizeof(code));
+      } else {
+        target[i] = static_cast<std::uint8_t>(code);
+      }
+    }
+  }
+}
+
+}  // namespace qnpu::simd::gemm

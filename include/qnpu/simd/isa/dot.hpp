@@ -1,0 +1,75 @@
+// The products that a matrix multiply is made of. Each is exact for all operands: none is built on
+// a pair sum that saturates.
+#pragma once
+
+#include <cstring>
+
+#include "qnpu/simd/batch.hpp"
+
+namespace qnpu::simd {
+
+/// What a tier's dot products offer.
+template <class Tier>
+struct DotTraits {
+  /// Whether there is a `dot_bytes`.
+  static constexpr bool has_bytes = Tier::isa == Isa::avx512 || Tier::isa == Isa::neon_dot;
+  /// Whether `dot_bytes` reads its inputs as int8, and not as uint8.
+  static constexpr bool signed_inputs = Tier::isa == Isa::neon_dot;
+  /// How many rows of two batches of sums to keep in registers.
+  static constexpr int rows = has_bytes || Tier::isa == Isa::neon ? 8 : 4;
+};
+
+/// Sums in the compiler's own vector type. They wrap, and a loop carries them without the copies
+/// that GCC makes of a register whose type changes.
+template <class Tier>
+struct DotSums {
+  using Lanes [[gnu::vector_size(sizeof(Int32s<Tier>))]] = std::uint32_t;
+  Lanes lanes;
+};
+
+template <class Tier>
+QNPU_INLINE DotSums<Tier> dot_sums(Tier, Int32s<Tier> batch) {
+  return {reinterpret_cast<typename DotSums<Tier>::Lanes>(batch.data)};
+}
+
+template <class Tier>
+QNPU_INLINE Int32s<Tier> batch_of(DotSums<Tier> sums) {
+  return reinterpret_cast<typename Int32s<Tier>::register_type>(sums.lanes);
+}
+
+template <class Tier>
+QNPU_INLINE DotSums<Tier> operator+(DotSums<Tier> left, DotSums<Tier> right) {
+  return {left.lanes + right.lanes};
+}
+
+template <class Tier>
+QNPU_INLINE Int32s<Tier> repeat_four_bytes(Tier, const void* source) {
+  std::int32_t word = 0;
+  std::memcpy(&word, source, sizeof(word));
+  return Int32s<Tier>(word);
+}
+
+/// Adds `inputs[0] * weights[2i] + inputs[1] * weights[2i + 1]` to lane i, for int16 inputs.
+template <class Tier>
+QNPU_INLINE DotSums<Tier> dot_words(Tier tag, DotSums<Tier> sums, const void* inputs,
+                                    Int16s<Tier> weights) {
+  const Int32s<Tier> left = repeat_four_bytes(tag, inputs);
+  const Int32s<Tier> right = reinterpret<std::int32_t>(weights);
+  const auto low_half = [tag](Int32s<Tier> pairs) QNPU_INLINE_LAMBDA {
+    return batch_of(DotSums<Tier>{dot_sums(tag, pairs).lanes << 16}) >> 16;
+  };
+  return sums + dot_sums(tag, low_half(left) * low_half(right) + (left >> 16) * (right >> 16));
+}
+
+/// Stores the first `count` bytes of piece `Index`, where a batch is cut into pieces of `Size`.
+template <std::size_t Size, std::size_t Index, class Tier>
+QNPU_INLINE void store_piece(Tier, void* target, Bytes<Tier> bytes, std::int64_t count) {
+  const Spilled spilled(bytes);
+  if (count == Size) {
+    std::memcpy(target, spilled.lane + Index * Size, Size);
+  } else {
+    copy_short<Size / 2>(target, spilled.lane + Index * Size, static_cast<std::size_t>(count));
+  }
+}
+
+}  // namespace qnpu::simd

@@ -1,0 +1,11 @@
+// The matrix multiply, for the tier that this file is compiled for.
+#include "qnpu/simd/gemm/pack.hpp"
+#include "qnpu/simd/gemm/run.hpp"
+
+namespace qnpu::simd {
+
+template GemmTier gemm_tier<tier::Native>();
+template std::int64_t pack_gemm_pass<tier::Native>(const GemmLayer&, const GemmPass&, const void*);
+template void run_gemm<tier::Native>(const GemmLayer&, const void*, void*, void*, Part);
+
+}  // namespace qnpu::simd

@@ -1,0 +1,218 @@
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <iterator>
+
+#include "ops/random_layer.hpp"
+
+namespace qnpu::test {
+namespace {
+
+Recipe random_recipe(Dice& dice) {
+  Recipe recipe;
+  if (!dice.one_in(3)) {
+    recipe.engine = all_engines[dice.between(0, std::size(all_engines) - 1)];
+  }
+  if (dice.one_in(6)) {
+    recipe.engine = recipe.engine.with_rounding(all_roundings[dice.between(0, std::size(all_roundings) - 1)]);
+  }
+  recipe.inputs = dice.one_in(4) ? Codes::extremes : Codes::uniform;
+  recipe.weights = dice.one_in(4) ? Codes::extremes : Codes::uniform;
+  recipe.weight_dtype = dice.one_in(3) ? DType::uint8 : DType::int8;
+  recipe.has_weight_zero_points = dice.one_in(3);
+  return recipe;
+}
+
+Activation random_activation(Dice& dice) {
+  return dice.among({Activation::none, Activation::none, Activation::relu, Activation::relu6});
+}
+
+PaddingSpec random_padding(Dice& dice, std::int64_t most) {
+  if (dice.one_in(2)) {
+    return dice.among({PaddingMode::same, PaddingMode::same_lower, PaddingMode::valid});
+  }
+  return Padding{dice.between(0, most), dice.between(0, most), dice.between(0, most), dice.between(0, most)};
+}
+
+Shapes random_layouts(Dice& dice, Image image, std::int64_t outputs, Size2 taps, std::int64_t inputs) {
+  image.is_nchw = dice.one_in(4);
+  Shapes shapes{image.shape(), {outputs, taps.height, taps.width, inputs}, Layout::ohwi};
+  shapes.input_layout = image.is_nchw ? Layout::nchw : Layout::nhwc;
+  shapes.output_layout = dice.one_in(8) ? dice.among({Layout::nchw, Layout::nhwc}) : shapes.input_layout;
+  if (dice.one_in(4)) {
+    shapes.weights = {taps.height, taps.width, inputs, outputs};
+    shapes.weight_layout = Layout::hwio;
+  } else if (dice.one_in(3)) {
+    shapes.weights = {outputs, inputs, taps.height, taps.width};
+    shapes.weight_layout = Layout::oihw;
+  }
+  return shapes;
+}
+
+/// Calls `run(In{}, Out{})`.
+template <class Run>
+void with_random_types(Dice& dice, Run run) {
+  switch (dice.between(0, 7)) {
+    case 0:
+    case 1:
+      return run(std::uint8_t{}, std::uint8_t{});
+    case 2:
+      return run(std::int16_t{}, std::int16_t{});
+    case 3:
+      return run(std::int8_t{}, std::int16_t{});
+    default:
+      return run(std::int8_t{}, std::int8_t{});
+  }
+}
+
+template <class Op>
+void expect_match(Dice& dice, const Op& op, const Shapes& shapes, const Recipe& recipe) {
+  with_random_types(dice, [&](auto input, auto output) {
+    RandomLayer<decltype(input), decltype(output)>(dice, op, shapes, recipe).expect_tiers_match(op);
+  });
+}
+
+template <class Check>
+void for_seeds(std::uint32_t count, Check check) {
+  for (std::uint32_t seed = 0; seed < count && !testing::Test::HasFailure(); ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    check(dice);
+  }
+}
+
+TEST(Gemm, RandomConvolutionsMatchTheReference) {
+  for_seeds(300, [](Dice& dice) {
+    Conv2d op{{dice.between(1, 3), dice.between(1, 3)}, random_padding(dice, 4), random_activation(dice)};
+    op.dilation = dice.one_in(3) ? Size2{dice.between(1, 3), dice.between(1, 3)} : Size2{};
+    op.groups = dice.one_in(4) ? dice.between(2, 3) : 1;
+    const Size2 taps{dice.between(1, 3), dice.between(1, 4)};
+    const Size2 reach = Window{taps, op.stride, op.dilation}.reach();
+    const std::int64_t inputs = dice.between(1, dice.one_in(2) ? 4 : 20);
+    const Image image{dice.between(1, 2), reach.height + dice.between(0, 5), reach.width + dice.between(0, 8), inputs * op.groups};
+    const std::int64_t outputs = op.groups * dice.between(1, dice.one_in(2) ? 17 : 50);
+    const Shapes shapes = random_layouts(dice, image, outputs, taps, inputs);
+    expect_match(dice, op, shapes, random_recipe(dice));
+  });
+}
+
+TEST(Gemm, ImagesOfManyBlocksAndBandsMatchTheReference) {
+  for_seeds(24, [](Dice& dice) {
+    Conv2d op{{dice.between(1, 2), dice.between(1, 2)}, random_padding(dice, 2)};
+    op.dilation.height = dice.between(1, 2);
+    const std::int64_t side = dice.among({1, 2});
+    const Image image = dice.among<Image>({{1, 3, 1300, 3}, {2, 60, 31, 2}, {70, 4, 5, 2}, {1, 70, 24, 90}});
+    const Shapes shapes = random_layouts(dice, image, image.channels > 3 ? 2 : 9, {side, side}, image.channels);
+    expect_match(dice, op, shapes, random_recipe(dice));
+  });
+}
+
+TEST(Gemm, RandomTransposedConvolutionsMatchTheReference) {
+  for_seeds(150, [](Dice& dice) {
+    const Size2 taps{dice.between(1, 5), dice.between(1, 5)};
+    const TransposeConv2d op{{dice.between(1, 3), dice.between(1, 4)}, random_padding(dice, 2), random_activation(dice)};
+    const bool is_tall = dice.one_in(20);
+    const Image image{dice.between(1, 2), is_tall ? 300 : dice.between(5, 6), dice.between(5, 7), dice.between(1, is_tall ? 2 : 9)};
+    const Shapes shapes = random_layouts(dice, image, dice.between(1, is_tall ? 4 : 35), taps, image.channels);
+    with_random_types(dice, [&](auto input, auto output) {
+      RandomLayer<decltype(input), decltype(output)> layer(dice, op, shapes, random_recipe(dice));
+      layer.output_shape()[2] += dice.between(0, 2);
+      layer.expect_tiers_match(op);
+    });
+  });
+}
+
+TEST(Gemm, RandomMatricesMatchTheReference) {
+  for_seeds(200, [](Dice& dice) {
+    const std::int64_t depth = dice.between(1, dice.one_in(2) ? 20 : 300);
+    const std::int64_t outputs = dice.between(1, 70);
+    Shapes shapes{{dice.one_in(3) ? 1 : dice.between(1, 19), depth}, {outputs, depth}, Layout::oi, Layout::any, Layout::any};
+    if (dice.one_in(4)) {
+      shapes.weights = {depth, outputs};
+      shapes.weight_layout = Layout::io;
+    }
+    const FullyConnected op{random_activation(dice)};
+    expect_match(dice, op, shapes, random_recipe(dice));
+  });
+}
+
+TEST(Gemm, AMultiplierOnOneChannelMatchesTheReference) {
+  for_seeds(20, [](Dice& dice) {
+    const DepthwiseConv2d op{{2, 2}, PaddingMode::same, random_activation(dice)};
+    const Shapes shapes{{1, 13, 11, 1}, {1, dice.between(1, 10), dice.between(1, 8), 8}};
+    expect_match(dice, op, shapes, random_recipe(dice));
+  });
+}
+
+TEST(Gemm, TheLargestProductsDoNotSaturateOrWrap) {
+  for_seeds(80, [](Dice& dice) {
+    Recipe recipe = random_recipe(dice);
+    recipe.inputs = dice.among({Codes::lowest, Codes::highest});
+    recipe.weights = dice.among({Codes::lowest, Codes::highest});
+    const std::int64_t depth = dice.one_in(8) ? 70001 : dice.among({2, 257, 515, 2000});
+    const Shapes shapes{{dice.among({1, 5}), depth}, {3, depth}, Layout::oi, Layout::any, Layout::any};
+    expect_match(dice, FullyConnected{}, shapes, recipe);
+  });
+}
+
+TEST(Gemm, DeepLayersOfInt16MatchTheReference) {
+  for_seeds(12, [](Dice& dice) {
+    Conv2d op{{}, PaddingMode::same};
+    op.dilation.width = dice.between(1, 2);
+    const std::int64_t inputs = dice.among({60, 301});
+    const Shapes shapes{{1, 2, 5, inputs}, {19, 3, 5, inputs}};
+    RandomLayer<std::int16_t, std::int16_t>(dice, op, shapes, random_recipe(dice)).expect_tiers_match(op);
+  });
+}
+
+TEST(Gemm, HugeBiasesAndExtremeScalesMatchTheReference) {
+  for_seeds(150, [](Dice& dice) {
+    Recipe recipe = random_recipe(dice);
+    recipe.bias_gain = dice.among({1.0, 1e3, 1e5, 1e7});
+    recipe.scale_gain = dice.one_in(2) ? 1 / recipe.bias_gain : dice.among({1e-9, 1e2, 1e4, 1e13});
+    const Shapes shapes{{9, 7}, {21, 7}, Layout::oi, Layout::any, Layout::any};
+    expect_match(dice, FullyConnected{}, shapes, recipe);
+  });
+}
+
+TEST(Gemm, TwoPartsShareTheOutputEvenly) {
+  Dice dice(1);
+  for (const Shapes& shapes : {Shapes{{1, 7, 7, 4}, {320, 1, 1, 4}}, Shapes{{1, 56, 56, 4}, {16, 1, 1, 4}}}) {
+    const RandomLayer<std::int8_t, std::int8_t> layer(dice, Conv2d{}, shapes, {});
+    const auto plan = layer.plan(Conv2d{}, Isa::best);
+    std::vector<std::int8_t> over_zeros = layer.run(*plan, 0, 0);
+    std::vector<std::int8_t> over_ones = layer.run(*plan, 0, 1);
+    layer.run_part(*plan, {0, 2}, over_zeros);
+    layer.run_part(*plan, {0, 2}, over_ones);
+    double written = 0;
+    for (std::size_t i = 0; i < over_zeros.size(); ++i) {
+      written += over_zeros[i] == over_ones[i] ? 1 : 0;
+    }
+    EXPECT_NEAR(written / static_cast<double>(over_zeros.size()), 0.5, 0.08);
+  }
+}
+
+TEST(Gemm, ScratchDoesNotGrowWithTheImagesHeight) {
+  const std::vector<std::int8_t> codes(std::size_t{32} * 3 * 3 * 32);
+  const TensorView weights(codes, {32, 3, 3, 32}, {1.0F, 0});
+  for (const bool is_nchw : {false, true}) {
+    const TensorInfo tensor{DType::int8, Image{1, 4000, 100, 32, is_nchw}.shape(), {1.0F, 0}, is_nchw ? Layout::nchw : Layout::nhwc};
+    const auto plan = ConvPlan<std::int8_t>::create(Conv2d{{}, PaddingMode::same}, tensor, weights, {}, tensor);
+    ASSERT_TRUE(plan.ok());
+    EXPECT_LT(plan->scratch_bytes(), std::size_t{50} * 100 * 32);
+  }
+}
+
+TEST(Gemm, AWindowThatDwarfsTheImageRunsTheReference) {
+  Dice dice(1);
+  const Conv2d op{{}, PaddingMode::same, Activation::none, {1000000, 1000000}};
+  const RandomLayer<std::int8_t, std::int8_t> layer(dice, op, {{1, 4, 4, 8}, {8, 3, 3, 8}}, {});
+  const auto plan = layer.plan(op, Isa::best);
+  ASSERT_TRUE(plan.ok());
+  EXPECT_EQ(plan->isa(), Isa::reference);
+  EXPECT_EQ(plan->scratch_bytes(), 0U);
+}
+
+}  // namespace
+}  // namespace qnpu::test
