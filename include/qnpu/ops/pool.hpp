@@ -2,9 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 
 #include "qnpu/describe/pool.hpp"
 #include "qnpu/ops/plan.hpp"
+#include "qnpu/ops/pool_job.hpp"
+#include "qnpu/ops/pool_runner.hpp"
 #include "qnpu/reference/pool.hpp"
 
 namespace qnpu {
@@ -15,14 +18,13 @@ class PoolPlan : public PlanBase {
  public:
   static Result<PoolPlan> create(const Pool2d& op, const TensorInfo& input,
                                  const TensorInfo& output, const Options& options = {},
-                                 const Memory& /*memory*/ = Memory::heap()) {
+                                 const Memory& memory = Memory::heap()) {
     QNPU_TRY(detail::check_plan_types<T, T>(op.name(), input, output));
     QNPU_LET(params, derive(op, input, output, options.engine));
     PoolPlan plan;
-    const std::int64_t cost =
-        detail::saturating_multiply(output.shape.elements(), op.window.area());
-    QNPU_TRY(plan.start(op.name(), resolve_isa(op.name(), options.isa), cost));
+    QNPU_TRY(plan.start(op.name(), resolve_isa(op.name(), options.isa), cost_of(params)));
     plan.params_ = params;
+    QNPU_TRY(plan.choose_kernel(memory));
     return plan;
   }
 
@@ -31,12 +33,40 @@ class PoolPlan : public PlanBase {
     QNPU_TRY(
         check_run(input, params_.input.shape(), output, params_.output.shape(), scratch, part));
     QNPU_TRY(check_apart(subject_, "the input", input, output));
-    reference::pool(params_, input.data, output.data, part.of(params_.output.elements()));
+    if (!has_vector_kernels || isa_ == Isa::reference) {
+      reference::pool(params_, input.data, output.data, part.of(params_.output.elements()));
+    } else {
+      runner_.run(input.data, output.data, scratch, part);
+    }
     return {};
   }
 
  private:
+  static std::int64_t cost_of(const PoolParams& params) {
+    const std::int64_t taps = params.window.height + params.window.width;
+    return detail::saturating_add(params.input.elements(),
+                                  detail::saturating_multiply(params.output.elements(), taps / 2));
+  }
+
+  Status choose_kernel(const Memory& memory) {
+    const Isa tier = std::exchange(isa_, Isa::reference);
+    if (!has_vector_kernels || tier == Isa::reference || params_.input.elements() == 0 ||
+        params_.output.elements() == 0) {
+      return {};
+    }
+    detail::PoolJobMaker maker(params_, dtype_of<T>);
+    QNPU_TRY(carve(memory, [&](Carver& carver) { maker.lay_out(carver); }));
+    const simd::PoolJob* job = maker.finish();
+    if (job != nullptr &&
+        runner_.prepare(*job, params_.input.is_nchw, params_.output.is_nchw, tier)) {
+      isa_ = tier;
+      scratch_bytes_ = runner_.scratch_bytes();
+    }
+    return {};
+  }
+
   PoolParams params_;
+  detail::PoolRunner runner_;
 };
 
 template <class In, class Out>

@@ -75,6 +75,13 @@ using Native = QNPU_NATIVE_TIER;
 namespace qnpu {
 inline namespace QNPU_BUILD {
 
+/// False in a build of the reference alone, which then links no code that plans for vectors.
+#if defined(QNPU_INLINE_KERNELS) || defined(QNPU_LINKED_KERNELS)
+inline constexpr bool has_vector_kernels = true;
+#else
+inline constexpr bool has_vector_kernels = false;
+#endif
+
 /// Calls `run(tag)` with the tag of `isa`. Returns false, without a call, for the reference tier
 /// and for one that is not in this build.
 template <class Run>

@@ -1,0 +1,149 @@
+// Moves and fills on rows of bytes, which may write past their end where the caller leaves room.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include "qnpu/simd/gather.hpp"
+#include "qnpu/simd/isa/window.hpp"
+
+namespace qnpu::simd {
+
+/// Bytes from `begin` on, of a buffer that stops at `end`.
+template <class Byte>
+struct Stretch {
+  Byte* begin;
+  Byte* end;
+};
+using Source = Stretch<const std::uint8_t>;
+using Target = Stretch<std::uint8_t>;
+
+/// A batch of `Lane` from as many codes, which are widened where they are narrower.
+template <class Lane, class Code, class Tier>
+QNPU_INLINE Batch<Lane, Tier> load_codes(Tier tag, const std::uint8_t* bytes) {
+  const auto* codes = reinterpret_cast<const Code*>(bytes);
+  if constexpr (sizeof(Lane) == sizeof(Code)) {
+    return load(tag, codes);
+  } else if constexpr (sizeof(Lane) == 2) {
+    return load_as_int16(tag, codes);
+  } else {
+    return load_as_int32(tag, codes);
+  }
+}
+
+template <class Tier>
+QNPU_NOINLINE void store_last_bytes(Tier tag, std::uint8_t* target, Bytes<Tier> batch,
+                                    std::int64_t room) {
+  store_bytes(tag, target, batch, room);
+}
+
+/// Stores as much of a batch as there is room for.
+template <class Tier>
+QNPU_INLINE void store_within(Tier tag, std::uint8_t* target, Bytes<Tier> batch,
+                              std::int64_t room) {
+  if (__builtin_expect(room >= lanes_of<std::uint8_t, Tier>, 1)) {
+    batch.store_unaligned(target);
+  } else {
+    store_last_bytes(tag, target, batch, room);
+  }
+}
+
+/// Repeats `batch` over `bytes` bytes, and up to a batch more.
+template <class Tier>
+QNPU_INLINE void fill(Tier, std::uint8_t* target, std::int64_t bytes, Bytes<Tier> batch) {
+  for (std::int64_t i = 0; i < bytes; i += lanes_of<std::uint8_t, Tier>) {
+    batch.store_unaligned(target + i);
+  }
+}
+
+/// A batch of one code of one or two bytes.
+template <class Tier>
+QNPU_INLINE Bytes<Tier> repeated_code(Tier, std::int32_t code, std::int64_t size) {
+  return size == 1 ? Bytes<Tier>(static_cast<std::uint8_t>(code))
+                   : reinterpret<std::uint8_t>(Int16s<Tier>(static_cast<std::int16_t>(code)));
+}
+
+template <class Tier>
+class Gatherer {
+  using Shuffle = typename ShufflesOf<Tier>::Channels;
+  static constexpr std::int64_t batch_bytes = lanes_of<std::uint8_t, Tier>;
+
+ public:
+  QNPU_INLINE explicit Gatherer(const Gather& gather) : gather_(gather) {
+    const std::int64_t made = gather.pixel * gather.copies;
+    if (Shuffle::permutes && 2 * made <= Shuffle::lane_bytes) {
+      pixels_at_once_ =
+          detail::smaller(Shuffle::lane_bytes / made,
+                          (Shuffle::lane_bytes - gather.pixel) / gather.source_step + 1);
+    }
+  }
+
+  /// Gathers `pixels` pixels. What lies after them in the target may be overwritten.
+  QNPU_NOINLINE void operator()(Target target, Source source, std::int64_t pixels) const {
+    if (gather_.copies == 1 && gather_.source_step == gather_.pixel) {
+      std::memcpy(target.begin, source.begin, static_cast<std::size_t>(pixels * gather_.pixel));
+      return;
+    }
+    const std::int64_t done = permute(target, source, pixels);
+    const std::int64_t pixel = gather_.pixel;
+    const std::int64_t made = pixel * gather_.copies;
+    const std::int64_t step = gather_.source_step;
+    if (gather_.copies == 1) {
+      for (std::int64_t i = done; i < pixels; ++i) {
+        move({target.begin + i * made, target.end}, {source.begin + i * step, source.end}, pixel);
+      }
+      return;
+    }
+    for (std::int64_t i = done; i < pixels; ++i) {
+      std::int16_t code = source.begin[i * step];
+      if (pixel == 2) {
+        std::memcpy(&code, source.begin + i * step, sizeof(code));
+      }
+      fill(Tier{}, target.begin + i * made, made, repeated_code(Tier{}, code, pixel));
+    }
+  }
+
+ private:
+  /// Several small pixels at a time, as far as both buffers have room. Returns how many are done.
+  QNPU_INLINE std::int64_t permute(Target target, Source source, std::int64_t pixels) const {
+    std::int64_t done = 0;
+    if constexpr (Shuffle::permutes) {
+      const std::int64_t at_once = pixels_at_once_;
+      const auto pattern = Shuffle::load_pattern(gather_.pattern);
+      const std::int64_t source_step = at_once * gather_.source_step;
+      const std::int64_t target_step = at_once * gather_.pixel * gather_.copies;
+      const std::int64_t last_read = source.end - source.begin - Shuffle::bytes;
+      const std::int64_t last_write = target.end - target.begin - Shuffle::bytes;
+      for (std::int64_t read = 0, write = 0;
+           at_once > 1 && done < pixels && read <= last_read && write <= last_write;
+           done += at_once, read += source_step, write += target_step) {
+        const auto bytes = Shuffle::load(reinterpret_cast<const std::byte*>(source.begin + read));
+        Shuffle::store(reinterpret_cast<std::byte*>(target.begin + write),
+                       Shuffle::permute(bytes, pattern));
+      }
+    }
+    return done;
+  }
+
+  static QNPU_INLINE void move(Target target, Source source, std::int64_t bytes) {
+    constexpr std::int64_t short_move = 16;
+    if (bytes <= short_move && source.end - source.begin >= short_move &&
+        target.end - target.begin >= short_move) {
+      std::memcpy(target.begin, source.begin, short_move);
+    } else if (bytes <= batch_bytes) {
+      copy_short<batch_bytes / 2>(target.begin, source.begin, static_cast<std::size_t>(bytes));
+    } else {
+      const std::int64_t last = bytes - batch_bytes;
+      for (std::int64_t i = 0; i < last; i += batch_bytes) {
+        load(Tier{}, source.begin + i).store_unaligned(target.begin + i);
+      }
+      load(Tier{}, source.begin + last).store_unaligned(target.begin + last);
+    }
+  }
+
+  const Gather& gather_;
+  std::int64_t pixels_at_once_ = 0;
+};
+
+}  // namespace qnpu::simd

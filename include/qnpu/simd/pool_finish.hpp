@@ -1,0 +1,266 @@
+// A pool's second pass: from a folded row to output codes.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "qnpu/simd/output_stage.hpp"
+#include "qnpu/simd/pool_fold.hpp"
+
+namespace qnpu::simd {
+
+/// One tile's folded rows, and where its codes go. Steps and lengths count elements.
+struct FoldedTile {
+  const std::uint8_t* folded;
+  /// More than one only for `PoolFold::reals`.
+  std::int64_t rows;
+  Interval pixels;
+  std::int64_t taps;
+  std::int64_t folded_step;
+  std::int64_t target_step;
+  /// What follows the tile may be overwritten, up to the end.
+  Target target;
+  /// By column span.
+  const PoolDivisor* divisors;
+};
+
+// A rule names its folded `Lane`s and the size of its codes, and makes a batch of codes from the
+// combined lanes, with the divisor that was last `set`.
+
+template <class Tier, class Code>
+class LargestCode {
+ public:
+  using Lane = Code;
+  static constexpr std::int64_t code_size = sizeof(Code);
+
+  QNPU_INLINE explicit LargestCode(const PoolJob& job)
+      : low_(static_cast<Code>(job.stage.stage().bounds.low)),
+        high_(static_cast<Code>(job.stage.stage().bounds.high)) {}
+  QNPU_INLINE void set(const PoolDivisor& /*divisor*/) {}
+  QNPU_INLINE Bytes<Tier> operator()(const Batch<Code, Tier>* largest) const {
+    return reinterpret<std::uint8_t>(clamped(largest[0], low_, high_));
+  }
+
+ private:
+  Batch<Code, Tier> low_;
+  Batch<Code, Tier> high_;
+};
+
+/// For small windows, where a 15-bit reciprocal is proven to give every quotient.
+template <class Tier>
+class ShortQuotient {
+ public:
+  using Lane = std::int16_t;
+  static constexpr std::int64_t code_size = 1;
+
+  QNPU_INLINE explicit ShortQuotient(const PoolJob& job) : finisher_(0, job.stage.stage().bounds) {}
+  QNPU_INLINE void set(const PoolDivisor& divisor) {
+    offset_ = Int16s<Tier>(static_cast<std::int16_t>(divisor.offset));
+    reciprocal_ = Int16s<Tier>(divisor.reciprocal);
+  }
+  QNPU_INLINE Bytes<Tier> operator()(const Int16s<Tier>* sums) const {
+    const Int16s<Tier> first = multiply_q15(Tier{}, sums[0] + offset_, reciprocal_);
+    const Int16s<Tier> second = multiply_q15(Tier{}, sums[1] + offset_, reciprocal_);
+    return order_packed(Tier{}, finisher_.packed_bytes(first, second));
+  }
+
+ private:
+  Finisher<Tier> finisher_;
+  Int16s<Tier> offset_ = Int16s<Tier>(0);
+  Int16s<Tier> reciprocal_ = Int16s<Tier>(0);
+};
+
+/// A batch of int8, uint8 or int16 codes from `steps(i)` of as many batches as that takes.
+template <std::int64_t CodeSize, class Tier, class Steps>
+QNPU_INLINE Bytes<Tier> finished(const Finisher<Tier>& finisher, Steps steps) {
+  if constexpr (CodeSize == 1) {
+    return finisher.bytes(steps(0), steps(1), steps(2), steps(3));
+  } else {
+    return reinterpret<std::uint8_t>(finisher.int16s(steps(0), steps(1)));
+  }
+}
+
+template <class Tier, class Sum, StageForm Form, std::int64_t CodeSize>
+class RescaledSum {
+ public:
+  using Lane = Sum;
+  static constexpr std::int64_t code_size = CodeSize;
+
+  QNPU_INLINE explicit RescaledSum(const PoolJob& job) : stage_(job.stage) {}
+  QNPU_INLINE void set(const PoolDivisor& divisor) {
+    offset_ = Int32s<Tier>(divisor.offset);
+    multipliers_ = Multipliers<Tier>(divisor.multiplier);
+  }
+  QNPU_INLINE Bytes<Tier> operator()(const Batch<Sum, Tier>* sums) const {
+    if constexpr (sizeof(Sum) == 2) {
+      return order_packed(Tier{}, stage_.packed_bytes(short_steps(sums[0]), short_steps(sums[1])));
+    } else {
+      return finished<CodeSize>(stage_, [&](int i) QNPU_INLINE_LAMBDA { return steps(sums[i]); });
+    }
+  }
+
+ private:
+  QNPU_INLINE Int32s<Tier> steps(Int32s<Tier> sums) const {
+    return stage_.steps(sums + offset_, multipliers_);
+  }
+  QNPU_INLINE Int16s<Tier> short_steps(Int16s<Tier> low) const {
+    Int16s<Tier> high = low >> 15;
+    zip<2>(Tier{}, low, high);
+    return pack_int16(Tier{}, steps(reinterpret<std::int32_t>(low)),
+                      steps(reinterpret<std::int32_t>(high)));
+  }
+
+  VectorStage<Tier, Form> stage_;
+  Int32s<Tier> offset_ = Int32s<Tier>(0);
+  Multipliers<Tier> multipliers_{PackedMultiplier{}};
+};
+
+template <class Tier, std::int64_t CodeSize>
+class RealQuotient {
+ public:
+  using Lane = float;
+  static constexpr std::int64_t code_size = CodeSize;
+
+  QNPU_INLINE explicit RealQuotient(const PoolJob& job)
+      : finisher_(0, job.stage.stage().bounds),
+        scale_(job.output_scale),
+        zero_point_(static_cast<float>(job.stage.stage().zero_point)) {}
+  QNPU_INLINE void set(const PoolDivisor& divisor) { count_ = Floats<Tier>(divisor.count); }
+  QNPU_INLINE Bytes<Tier> operator()(const Floats<Tier>* sums) const {
+    return finished<CodeSize>(finisher_, [&](int i) QNPU_INLINE_LAMBDA {
+      constexpr Tier tag;
+      const Floats<Tier> steps = divide(tag, divide(tag, sums[i], count_), scale_);
+      return round_to_int(tag, smaller(plus(tag, steps, zero_point_), Floats<Tier>(0x1p30F)));
+    });
+  }
+
+ private:
+  Finisher<Tier> finisher_;
+  Floats<Tier> scale_;
+  Floats<Tier> zero_point_;
+  Floats<Tier> count_ = Floats<Tier>(1.0F);
+};
+
+/// The codes of the windows that start at `window`. `Taps` is their width where it is not 0.
+template <int Taps, class Tier, class Rule>
+QNPU_INLINE Bytes<Tier> window_codes(Tier tag, const Rule& rule, const typename Rule::Lane* window,
+                                     const FoldedTile& tile, std::int64_t tap_step,
+                                     std::int64_t row_step) {
+  using Lane = typename Rule::Lane;
+  constexpr std::int64_t lanes = lanes_of<Lane, Tier>;
+  constexpr int batches = sizeof(Lane) / Rule::code_size;
+  const std::int64_t taps = Taps != 0 ? Taps : tile.taps;
+  Batch<Lane, Tier> totals[batches];
+  if constexpr (std::is_same_v<Lane, float>) {
+    unrolled<batches>([&](int i) QNPU_INLINE_LAMBDA { totals[i] = Floats<Tier>(0.0F); });
+    for (std::int64_t row = 0; row < tile.rows; ++row) {
+      for (std::int64_t tap = 0; tap < taps; ++tap) {
+        const float* reals = window + row * row_step + tap * tap_step;
+        unrolled<batches>([&](int i) QNPU_INLINE_LAMBDA {
+          totals[i] = plus(tag, totals[i], load(tag, reals + i * lanes));
+        });
+      }
+    }
+  } else {
+    unrolled<batches>([&](int i) QNPU_INLINE_LAMBDA { totals[i] = load(tag, window + i * lanes); });
+    for (std::int64_t tap = 1; tap < taps; ++tap) {
+      unrolled<batches>([&](int i) QNPU_INLINE_LAMBDA {
+        totals[i] =
+            combined<batches == 1>(totals[i], load(tag, window + tap * tap_step + i * lanes));
+      });
+    }
+  }
+  return rule(totals);
+}
+
+template <class Tier, class Rule, int Taps = 0>
+QNPU_NOINLINE void finish_tile(const PoolJob& job, const FoldedTile& given) {
+  using Lane = typename Rule::Lane;
+  constexpr Tier tag;
+  constexpr std::int64_t batch_bytes = lanes_of<std::uint8_t, Tier>;
+  constexpr std::int64_t size = Rule::code_size;
+  const FoldedTile tile = given;
+  const std::int64_t channels = job.channels;
+  const std::int64_t row_step = job.folded_bytes / std::int64_t{sizeof(Lane)};
+  const PoolSpans spans = job.column_spans;
+  Rule rule(job);
+  std::int64_t begin = tile.pixels.begin;
+  for (std::int64_t span = 0; begin < tile.pixels.end; ++span) {
+    const std::int64_t end = span + 1 < spans.count
+                                 ? detail::smaller(spans.ends[span], tile.pixels.end)
+                                 : tile.pixels.end;
+    if (end <= begin) {
+      continue;
+    }
+    rule.set(tile.divisors[span]);
+    // Pixels that lie alike on both sides are one long run, however few their channels.
+    const bool is_one_run = tile.folded_step == tile.target_step;
+    const std::int64_t length = channels + (is_one_run ? (end - begin - 1) * tile.folded_step : 0);
+    const std::int64_t first = begin - tile.pixels.begin;
+    for (std::int64_t pixel = first; pixel < first + (is_one_run ? 1 : end - begin); ++pixel) {
+      const Lane* windows = reinterpret_cast<const Lane*>(tile.folded) + pixel * tile.folded_step;
+      std::uint8_t* codes = tile.target.begin + pixel * tile.target_step * size;
+      const std::int64_t room = tile.target.end - codes;
+      std::int64_t at = 0;
+      do {
+        const auto batch = window_codes<Taps>(tag, rule, windows + at, tile, channels, row_step);
+        store_within(tag, codes + at * size, batch, room - at * size);
+        at += batch_bytes / size;
+      } while (at < length);
+    }
+    begin = end;
+  }
+}
+
+using FinishTile = void (*)(const PoolJob&, const FoldedTile&);
+
+/// A cheap rule's loop is mostly its taps, so it is unrolled for the usual widths.
+template <class Tier, class Rule>
+QNPU_INLINE FinishTile finish_by_width(std::int64_t width) {
+  if (width == 2) {
+    return finish_tile<Tier, Rule, 2>;
+  }
+  return width == 3 ? finish_tile<Tier, Rule, 3> : finish_tile<Tier, Rule>;
+}
+
+/// `short_sums` go only with 8-bit codes and a form other than `general`.
+template <class Tier, StageForm Form>
+QNPU_INLINE FinishTile finish_by_types(const PoolJob& job) {
+  if (job.output == DType::int16) {
+    constexpr StageForm form = Form == StageForm::one_bias ? Form : StageForm::general;
+    return finish_tile<Tier, RescaledSum<Tier, std::int32_t, form, 2>>;
+  }
+  if constexpr (Form != StageForm::general) {
+    if (job.fold == PoolFold::short_sums) {
+      return finish_tile<Tier, RescaledSum<Tier, std::int16_t, Form, 1>>;
+    }
+  }
+  return finish_tile<Tier, RescaledSum<Tier, std::int32_t, Form, 1>>;
+}
+
+template <class Tier>
+QNPU_INLINE FinishTile choose_finish(const PoolJob& job) {
+  const bool is_wide = job.output == DType::int16;
+  if (job.fold == PoolFold::maximum) {
+    if (is_wide) {
+      return finish_tile<Tier, LargestCode<Tier, std::int16_t>>;
+    }
+    return job.output == DType::int8
+               ? finish_by_width<Tier, LargestCode<Tier, std::int8_t>>(job.columns.window)
+               : finish_by_width<Tier, LargestCode<Tier, std::uint8_t>>(job.columns.window);
+  }
+  if (job.fold == PoolFold::reals) {
+    return is_wide ? finish_tile<Tier, RealQuotient<Tier, 2>>
+                   : finish_tile<Tier, RealQuotient<Tier, 1>>;
+  }
+  if (job.divides_in_16_bits) {
+    return finish_by_width<Tier, ShortQuotient<Tier>>(job.columns.window);
+  }
+  FinishTile chosen = nullptr;
+  with_form<StageForm::one_bias, StageForm::mirrored, StageForm::floats>(
+      job.stage.form(),
+      [&](auto form) QNPU_INLINE_LAMBDA { chosen = finish_by_types<Tier, form.value>(job); });
+  return chosen;
+}
+
+}  // namespace qnpu::simd
