@@ -4,6 +4,15 @@
 #include <cstddef>
 #include <cstdint>
 
+// GCC 12 warns of the deliberately undefined operands in its own AVX-512 intrinsics.
+#if defined(__AVX512F__) && !defined(__clang__)
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#include <immintrin.h>
+#pragma GCC diagnostic pop
+#endif
+
 // xsimd calls `min` and `max` unguarded.
 #pragma push_macro("min")
 #pragma push_macro("max")
