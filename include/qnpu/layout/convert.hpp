@@ -15,6 +15,9 @@ inline constexpr const char* convert_name = "convert";
 
 /// Each axis must step over all that the axes with shorter steps span.
 constexpr Status check_distinct(const char* subject, const char* role, const ViewInfo& view) {
+  if (view.is_dense()) {
+    return {};
+  }
   for (int axis = 0; axis < view.shape.rank(); ++axis) {
     if (view.shape[axis] == 1) {
       continue;
@@ -118,7 +121,7 @@ template <class View>
 inline constexpr bool is_view = std::is_base_of_v<ViewInfo, View>;
 
 template <class From, class To>
-Status check_conversion(const From& from, const To& to) {
+__attribute__((flatten)) Status check_conversion(const From& from, const To& to) {
   static_assert(!std::is_const_v<std::remove_pointer_t<decltype(To::data)>>,
                 "the destination must be writable");
   QNPU_TRY(check_info(convert_name, "the source", from));

@@ -83,7 +83,7 @@ class BasicCopyPlan {
 
  private:
   /// Up to here, plain loops finish before a kernel's tables are ready.
-  static constexpr std::int64_t few_units = 32;
+  static constexpr std::int64_t few_units = 100;
 
   void choose() {
     if (job_.nest.elements() > few_units &&

@@ -13,19 +13,29 @@
 
 namespace qnpu::simd {
 
-/// A part of one matrix that fits the cache. Sizes, steps and offsets count bytes. The unit at a
-/// row and column goes from `from + row_starts[row] + column * column_step` to
-/// `to + column_starts[column] + row * row_step`.
+/// The rows or the columns of a block. Offsets count bytes.
+struct CopyLines {
+  std::int64_t count;
+  /// Where each row starts in the source, or each column in the destination.
+  const std::int64_t* starts;
+  /// The distance between those starts, where it is even.
+  std::int64_t pitch;
+  /// The distance between rows in the destination, or between columns in the source.
+  std::int64_t step;
+};
+
+/// A part of a matrix that fits the cache, or a stack of small matrices.
 struct CopyBlock {
   const std::byte* from;
   std::byte* to;
-  std::int64_t rows;
-  std::int64_t columns;
-  const std::int64_t* row_starts;
-  const std::int64_t* column_starts;
-  std::int64_t row_step;
-  std::int64_t column_step;
+  CopyLines rows;
+  CopyLines columns;
+  detail::Loop layers;
   std::int64_t unit;
+  /// How many rows a tile kernel takes across all the columns before it goes on.
+  std::int64_t strip;
+  /// Whether a tile kernel may go by the two pitches.
+  bool is_even;
 };
 
 using BlockKernel = void (*)(const CopyBlock&);
@@ -34,7 +44,10 @@ using BlockKernel = void (*)(const CopyBlock&);
 struct CopySide {
   /// Places in the nest, innermost first. Only the last is cut into blocks.
   std::uint8_t loops[detail::max_loops];
-  int depth;
+  std::uint8_t depth;
+  bool needs_table;
+  /// Whether each block's rows are gathered into a buffer, or its columns scattered from one.
+  bool is_buffered;
   /// The product of the counts of all but the last.
   std::int64_t inner;
   /// How many steps of the last loop a block takes, and the fewest that it may be left with.
@@ -43,7 +56,6 @@ struct CopySide {
   std::int64_t step;
   /// How many the kernel takes at once.
   std::int64_t tile;
-  bool needs_table;
 };
 
 struct CopyJob {
@@ -57,16 +69,13 @@ struct CopyJob {
   BlockKernel kernel;
   CopySide rows;
   CopySide columns;
-  /// A bit for each loop that is a row, a column or a fill.
-  unsigned taken;
+  std::int64_t strip;
   /// The count of the loop that a fill takes into its unit, and otherwise 1.
   std::int64_t repeats;
-  /// Whether the kernel keeps many cache lines in use, which must then fall into different sets.
-  bool may_crowd;
-  /// Whether the destination is too large to be worth caching.
+  /// A bit for each loop that is a row, a column or a fill.
+  unsigned taken;
+  /// Whether the destination bypasses the cache.
   bool streams;
-  /// Whether each unit is moved alone, at about a cycle apiece.
-  bool moves_singly;
 };
 
 /// Picks the kernel and the blocks for a job that has at least one loop.

@@ -5,7 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "qnpu/simd/copy_kernels.hpp"
+#include "qnpu/simd/copy_gather.hpp"
+#include "qnpu/simd/copy_tiles.hpp"
 
 namespace qnpu::simd {
 
@@ -22,7 +23,6 @@ template <class Tier>
 class StartTable {
  public:
   const std::int64_t* starts() const { return entries_ + max_tile_side; }
-  std::int64_t size() const { return size_; }
 
   void fill(const CopyJob& job, const CopySide& side, std::int64_t detail::Loop::*step) {
     std::int64_t* const table = entries_ + max_tile_side;
@@ -32,10 +32,13 @@ class StartTable {
       const detail::Loop& loop = job.nest.loops[side.loops[level]];
       const std::int64_t count = level + 1 == side.depth ? side.chunk : loop.count;
       const std::int64_t stride = loop.*step;
-      for (std::int64_t inner = 0; inner < size; ++inner) {
-        const std::int64_t first = table[inner];
-        for (std::int64_t i = 1; i < count; ++i) {
-          table[i * size + inner] = first + i * stride;
+      std::int64_t* next = table + size;
+      for (std::int64_t i = 1; i < count && size == 1; ++i) {
+        table[i] = i * stride;
+      }
+      for (std::int64_t i = 1; i < count && size > 1; ++i) {
+        for (std::int64_t inner = 0; inner < size; ++inner) {
+          *next++ = hidden(table)[inner] + i * stride;
         }
       }
       size *= count;
@@ -50,30 +53,8 @@ class StartTable {
     finish(size, tile);
   }
 
-  /// Whether more of the first `count` fall into one set of the first-level cache than it holds.
-  bool crowds_a_set(std::int64_t count) const {
-    std::uint16_t in_set[64] = {};
-    bool crowded = false;
-    std::int64_t previous_line = -1;
-    for (std::int64_t i = 0; i < count; ++i) {
-      const std::int64_t line = starts()[i] >> 6;
-      crowded = crowded || (line != previous_line && ++in_set[line & 63] > 7);
-      previous_line = line;
-    }
-    return crowded;
-  }
-
-  std::int64_t lowest() const {
-    std::int64_t least = 0;
-    for (std::int64_t i = 0; i < size_; ++i) {
-      least = detail::smaller(least, starts()[i]);
-    }
-    return least;
-  }
-
  private:
   void finish(std::int64_t size, std::int64_t tile) {
-    size_ = size;
     for (std::int64_t i = size - tile; i < 0; ++i) {
       entries_[max_tile_side + i] = 0;
       entries_[max_tile_side + tile + i] = entries_[max_tile_side + size - 1];
@@ -81,63 +62,100 @@ class StartTable {
   }
 
   std::int64_t entries_[max_tile_side + max_block_side];
-  std::int64_t size_;
 };
 
 template <class Tier>
 class BlockWalk {
  public:
   static void run(const CopyJob& job, const std::byte* from, std::byte* to) {
-    BlockWalk walk(job);
-    if (walk.plan_buffers(from)) {
-      walk.run_buffered(from, to);
+    const BlockWalk walk(job);
+    if (job.rows.is_buffered || job.columns.is_buffered || walk.missing_columns() > 0) {
+      walk.run_with_care(from, to);
     } else {
-      walk.for_each_block(from, to, job.kernel);
+      walk.for_each_block(from, to, true, job.kernel);
     }
   }
 
+  /// The same for a job whose every block has all its rows.
+  static void gather(const CopyJob& job, const std::byte* from, std::byte* to) {
+    const BlockWalk walk(job);
+    Gather<typename ShufflesOf<Tier>::Narrow> kernel(walk.rows_.starts(), size_of(job.rows),
+                                                     job.unit);
+    walk.for_each_block(from, to, true, [&](const CopyBlock& block) {
+      for_each_column(block, [&](const std::byte* source, std::byte* target)
+                                 QNPU_INLINE_LAMBDA { kernel.add(source, target); });
+    });
+    kernel.finish();
+  }
+
  private:
+  using Loop = detail::Loop;
   using Moves = Units<Tier>;
 
   explicit BlockWalk(const CopyJob& job) : job_(job) {
-    rows_.fill(job, job.rows, &detail::Loop::from);
-    columns_.fill(job, job.columns, &detail::Loop::to);
+    rows_.fill(job, job.rows, &Loop::from);
+    columns_.fill(job, job.columns, &Loop::to);
   }
 
-  QNPU_INLINE detail::Loop cut_loop(const CopySide& side) const {
-    return side.depth == 0 ? detail::Loop{1, 0, 0, 0} : job_.nest.loops[side.loops[side.depth - 1]];
+  static QNPU_INLINE std::int64_t size_of(const CopySide& side) { return side.chunk * side.inner; }
+  static QNPU_INLINE bool is_even(const CopySide& side) {
+    return (side.depth == 1 || side.is_buffered) && size_of(side) >= side.tile;
+  }
+  std::int64_t missing_columns() const { return job_.columns.tile - size_of(job_.columns); }
+
+  QNPU_INLINE const Loop& cut_loop(const CopySide& side) const {
+    static constexpr Loop once{1, 0, 0, 0};
+    return side.depth == 0 ? once : job_.nest.loops[side.loops[side.depth - 1]];
   }
 
+  /// The innermost loops are those that go on where either side left off.
+  static QNPU_INLINE void insert_by_nearness(detail::LoopNest& nest, const Loop& loop) {
+    const auto distance = [](const Loop& other) {
+      return detail::smaller(detail::magnitude(other.from), detail::magnitude(other.to));
+    };
+    int place = nest.depth++;
+    for (; place > 0 && distance(nest.loops[place - 1]) < distance(loop); --place) {
+      nest.loops[place] = nest.loops[place - 1];
+    }
+    nest.loops[place] = loop;
+  }
+
+  /// With `stacks`, a matrix that is one block comes with all the layers of the innermost loop.
   template <class Visit>
-  QNPU_INLINE void for_each_block(const std::byte* from, std::byte* to, Visit visit) const {
+  QNPU_INLINE void for_each_block(const std::byte* from, std::byte* to, bool stacks,
+                                  Visit visit) const {
+    const CopySide& rows = job_.rows;
+    const CopySide& columns = job_.columns;
+    const Loop& down = cut_loop(rows);
+    const Loop& across = cut_loop(columns);
+    CopyBlock block{from,
+                    to,
+                    {0, rows_.starts(), down.from, rows.step},
+                    {0, columns_.starts(), across.to, columns.step},
+                    {1, 0, 0, 0},
+                    job_.unit * job_.repeats,
+                    job_.strip,
+                    is_even(rows) && is_even(columns)};
     detail::LoopNest outer;
     outer.from = job_.nest.from;
     outer.to = job_.nest.to;
     for (int i = 0; i < job_.nest.depth; ++i) {
       if ((job_.taken >> i & 1) == 0) {
-        outer.add(job_.nest.loops[i]);
+        insert_by_nearness(outer, job_.nest.loops[i]);
       }
     }
-    const CopySide& rows = job_.rows;
-    const CopySide& columns = job_.columns;
-    const detail::Loop down = cut_loop(rows);
-    const detail::Loop across = cut_loop(columns);
-    CopyBlock block{from,
-                    to,
-                    0,
-                    0,
-                    rows_.starts(),
-                    columns_.starts(),
-                    rows.step,
-                    columns.step,
-                    job_.unit * job_.repeats};
+    const bool is_one_block = rows.chunk == down.count && columns.chunk == across.count;
+    if (stacks && is_one_block && outer.depth > 0) {
+      block.layers = outer.loops[--outer.depth];
+    }
     detail::for_each_offset(outer, [&](std::int64_t source, std::int64_t target, std::int64_t) {
-      for (std::int64_t i = 0; i < across.count; i += columns.chunk) {
-        const std::int64_t column = detail::smaller(i, across.count - columns.least);
-        block.columns = detail::smaller(columns.chunk, across.count - column) * columns.inner;
-        for (std::int64_t j = 0; j < down.count; j += rows.chunk) {
-          const std::int64_t row = detail::smaller(j, down.count - rows.least);
-          block.rows = detail::smaller(rows.chunk, down.count - row) * rows.inner;
+      for (std::int64_t j = 0; j < down.count; j += rows.chunk) {
+        const std::int64_t row = detail::smaller(j, down.count - rows.least);
+        block.rows.count = detail::smaller(rows.chunk, down.count - row) * rows.inner;
+        for (std::int64_t i = 0; i < across.count; i += columns.chunk) {
+          const std::int64_t column = detail::smaller(i, across.count - columns.least);
+          block.columns.count =
+              detail::smaller(columns.chunk, across.count - column) * columns.inner;
           block.from = from + (source + column * across.from + row * down.from);
           block.to = to + (target + column * across.to + row * down.to);
           visit(block);
@@ -146,65 +164,88 @@ class BlockWalk {
     });
   }
 
-  /// Whether any block will go through a buffer.
-  bool plan_buffers(const std::byte* from) {
-    writes_buffered_ = job_.streams || rows_.size() < job_.rows.tile;
-    if (job_.may_crowd) {
-      reads_buffered_ = rows_.crowds_a_set(rows_.size());
-      writes_buffered_ = writes_buffered_ ||
-                         columns_.crowds_a_set(detail::smaller(columns_.size(), job_.columns.tile));
-    }
-    const std::int64_t missing = job_.columns.tile - columns_.size();
-    if (missing > 0) {
-      std::int64_t first = job_.nest.from;
-      for (int i = 0; i < job_.nest.depth; ++i) {
-        const detail::Loop& loop = job_.nest.loops[i];
-        first += detail::smaller<std::int64_t>((loop.count - 1) * loop.from, 0);
-      }
-      source_ = from + first;
-      clearance_ = missing * job_.unit - rows_.lowest();
-    }
-    return reads_buffered_ || writes_buffered_ || missing > 0;
-  }
-
   struct Buffer {
     alignas(64) std::byte bytes[max_tile_side + max_block_bytes + max_tile_side];
     StartTable<Tier> table;
     std::int64_t pitch;
 
-    std::byte* start() { return bytes + max_tile_side; }
-
-    /// For `lines` rows or columns, each as long as a block of the other side.
-    void arrange(const CopySide& lines, const CopySide& other, std::int64_t unit) {
-      pitch = other.chunk * other.inner * unit;
-      table.fill_evenly(lines.needs_table ? lines.chunk * lines.inner : 1, pitch, lines.tile);
+    /// For the rows or the columns, each as long as a block of the other side.
+    Buffer(const CopySide& lines, const CopySide& other, std::int64_t unit)
+        : pitch(size_of(other) * unit) {
+      if (lines.is_buffered) {
+        table.fill_evenly(lines.needs_table ? size_of(lines) : 1, pitch, lines.tile);
+      }
     }
+
+    std::byte* start() { return bytes + max_tile_side; }
   };
 
-  QNPU_NOINLINE void run_buffered(const std::byte* from, std::byte* to) const {
-    Buffer input;
-    Buffer output;
-    input.arrange(job_.rows, job_.columns, job_.unit);
-    output.arrange(job_.columns, job_.rows, job_.unit);
+  /// Tiles with too few columns read before their rows. This is the least offset at which a row
+  /// may start without their reading before the source.
+  std::int64_t first_safe_offset() const {
+    std::int64_t first = job_.nest.from;
+    for (int i = 0; i < job_.nest.depth; ++i) {
+      const Loop& loop = job_.nest.loops[i];
+      first += detail::smaller<std::int64_t>((loop.count - 1) * loop.from, 0);
+    }
+    return first + missing_columns() * job_.unit;
+  }
+
+  std::int64_t lowest_row_start() const {
+    std::int64_t lowest = 0;
+    for (int level = 0; level < job_.rows.depth; ++level) {
+      const Loop& loop = job_.nest.loops[job_.rows.loops[level]];
+      const std::int64_t count = level + 1 == job_.rows.depth ? job_.rows.chunk : loop.count;
+      lowest += detail::smaller<std::int64_t>((count - 1) * loop.from, 0);
+    }
+    return lowest;
+  }
+
+  /// Moves the rows that start before `safe` singly, and leaves the rest in the block.
+  void peel_unsafe_rows(CopyBlock& block, std::int64_t safe) const {
+    std::int64_t unsafe = block.rows.count;
+    while (unsafe > 0 && block.rows.starts[unsafe - 1] >= safe) {
+      --unsafe;
+    }
+    CopyBlock first = block;
+    first.rows.count =
+        unsafe > 0 && block.rows.count - unsafe < job_.rows.tile ? block.rows.count : unsafe;
+    Moves::kernel_for(block.unit)(first);
+    block.rows.count -= first.rows.count;
+    block.rows.starts += first.rows.count;
+    block.to += first.rows.count * block.unit;
+  }
+
+  QNPU_NOINLINE void run_with_care(const std::byte* from, std::byte* to) const {
+    Buffer input(job_.rows, job_.columns, job_.unit);
+    Buffer output(job_.columns, job_.rows, job_.unit);
     const std::int64_t adjacent = adjacent_columns(output.pitch);
-    for_each_block(from, to, [&](const CopyBlock& block) {
-      CopyBlock staged = block;
-      if (reads_buffered_ || (source_ != nullptr && block.from - source_ < clearance_)) {
-        for (std::int64_t row = 0; row < block.rows; ++row) {
-          Moves::move_any(input.start() + row * input.pitch, block.from + block.row_starts[row],
-                          block.columns * block.unit);
+    const bool reads_before = missing_columns() > 0 && !job_.rows.is_buffered;
+    const std::int64_t safe_offset = first_safe_offset();
+    const std::int64_t lowest_row = lowest_row_start();
+    for_each_block(from, to, false, [&](CopyBlock block) {
+      if (reads_before && block.from - from + lowest_row < safe_offset) {
+        peel_unsafe_rows(block, safe_offset - (block.from - from));
+        if (block.rows.count == 0) {
+          return;
         }
-        staged.from = input.start();
-        staged.row_starts = input.table.starts();
       }
-      if (writes_buffered_) {
+      CopyBlock staged = block;
+      if (job_.rows.is_buffered) {
+        read_in(block, input);
+        staged.from = input.start();
+        staged.rows.starts = input.table.starts();
+        staged.rows.pitch = input.pitch;
+      }
+      if (job_.columns.is_buffered) {
         staged.to = output.start();
-        staged.column_starts = output.table.starts();
-        staged.rows = detail::larger(block.rows, job_.rows.tile);
+        staged.columns.starts = output.table.starts();
+        staged.columns.pitch = output.pitch;
+        staged.rows.count = detail::larger(block.rows.count, job_.rows.tile);
       }
       job_.kernel(staged);
-      if (writes_buffered_) {
-        write_out(block, output, block.rows * block.unit == output.pitch ? adjacent : 1);
+      if (job_.columns.is_buffered) {
+        write_out(block, output, block.rows.count * block.unit == output.pitch ? adjacent : 1);
       }
     });
     if (job_.streams) {
@@ -216,7 +257,7 @@ class BlockWalk {
   std::int64_t adjacent_columns(std::int64_t pitch) const {
     std::int64_t count = 1;
     for (int level = 0; level < job_.columns.depth; ++level) {
-      const detail::Loop& loop = job_.nest.loops[job_.columns.loops[level]];
+      const Loop& loop = job_.nest.loops[job_.columns.loops[level]];
       if (loop.to != count * pitch) {
         break;
       }
@@ -225,10 +266,19 @@ class BlockWalk {
     return count;
   }
 
+  void read_in(const CopyBlock& block, Buffer& input) const {
+    const std::int64_t bytes = block.columns.count * block.unit;
+    for (std::int64_t row = 0; row < block.rows.count; ++row) {
+      Moves::move_any(input.start() + row * input.pitch, block.from + block.rows.starts[row],
+                      bytes);
+    }
+  }
+
   void write_out(const CopyBlock& block, Buffer& output, std::int64_t adjacent) const {
-    const std::int64_t bytes = detail::smaller(adjacent, block.columns) * block.rows * block.unit;
-    for (std::int64_t column = 0; column < block.columns; column += adjacent) {
-      std::byte* const to = block.to + block.column_starts[column];
+    const std::int64_t columns = block.columns.count;
+    const std::int64_t bytes = detail::smaller(adjacent, columns) * block.rows.count * block.unit;
+    for (std::int64_t column = 0; column < columns; column += adjacent) {
+      std::byte* const to = block.to + block.columns.starts[column];
       const std::byte* const from = output.start() + column * output.pitch;
       if (job_.streams) {
         Moves::stream(to, from, bytes);
@@ -241,12 +291,6 @@ class BlockWalk {
   const CopyJob& job_;
   StartTable<Tier> rows_;
   StartTable<Tier> columns_;
-  bool reads_buffered_ = false;
-  bool writes_buffered_ = false;
-  /// Where tiles read before their rows: the source's first byte, and how far from it a block must
-  /// start to be read in place.
-  const std::byte* source_ = nullptr;
-  std::int64_t clearance_ = 0;
 };
 
 }  // namespace qnpu::simd

@@ -16,17 +16,13 @@ class CopyChooser {
 
   void choose() {
     job_.run = &BlockWalk<Tier>::run;
-    const bool vectorised =
-        innermost().to == job_.unit && with_size<bool>(job_.unit, [&](auto size) {
-          return choose_fill<size>() || choose_join<size>() || choose_split<size>() ||
-                 choose_tiles<size>();
-        });
-    if (!vectorised) {
-      restart();
-      job_.kernel = Units<Tier>::kernel_for(job_.unit);
-      job_.moves_singly = true;
-      arrange_units();
+    const bool is_packed = innermost().to == job_.unit;
+    if (is_packed && choose_vectors()) {
+      return;
     }
+    restart();
+    job_.kernel = Units<Tier>::kernel_for(job_.unit);
+    arrange_units(max_block_side);
   }
 
  private:
@@ -37,20 +33,31 @@ class CopyChooser {
   /// Past this, source and destination together push each other out of a usual last-level cache.
   static constexpr std::int64_t stream_bytes = 12 << 20;
 
-  template <class Value, class Visit>
-  static QNPU_INLINE Value with_size(std::int64_t size, Visit visit) {
-    switch (size) {
+  bool choose_vectors() {
+    switch (job_.unit) {
       case 1:
-        return visit(std::integral_constant<int, 1>{});
+        return choose_vectors<1>();
       case 2:
-        return visit(std::integral_constant<int, 2>{});
+        return choose_vectors<2>();
       case 4:
-        return visit(std::integral_constant<int, 4>{});
+        return choose_vectors<4>();
       case 8:
-        return visit(std::integral_constant<int, 8>{});
+        return choose_vectors<8>();
+      case 16:
+        return choose_tiles<16>(quarters_singly());
       default:
-        return Value{};
+        return gather_cost() < quarters_singly() && choose_gather();
     }
+  }
+
+  template <int Size>
+  bool choose_vectors() {
+    if (choose_fill<Size>() || choose_join<Size>() || choose_split<Size>()) {
+      return true;
+    }
+    const std::int64_t gathered = gather_cost();
+    return choose_tiles<Size>(detail::smaller(gathered, quarters_singly())) ||
+           (gathered < quarters_singly() && choose_gather());
   }
 
   const Loop& loop(int place) const { return job_.nest.loops[place]; }
@@ -58,12 +65,14 @@ class CopyChooser {
   bool is_free(int place) const { return (job_.taken >> place & 1) == 0; }
   bool is_large() const { return Shuffles::Tiles::streams && bytes_ >= stream_bytes; }
 
+  CopySide no_side() const { return {{}, 0, true, false, 1, 1, 1, job_.unit, 1}; }
+
   void restart() {
-    const CopySide none{{}, 0, 1, 1, 1, job_.unit, 1, true};
-    job_.rows = job_.columns = none;
+    job_.rows = no_side();
+    job_.columns = no_side();
+    job_.strip = job_.repeats = 1;
     job_.taken = 0;
-    job_.repeats = 1;
-    job_.may_crowd = job_.streams = job_.moves_singly = false;
+    job_.streams = false;
   }
 
   std::int64_t total(const CopySide& side) const { return side.inner * side.chunk; }
@@ -108,7 +117,14 @@ class CopyChooser {
 
   // Single units.
 
-  void arrange_units() {
+  // Costs are estimates, in quarter cycles for 16 bytes.
+
+  std::int64_t quarters_singly() const {
+    const std::int64_t unit = job_.unit;
+    return unit == 1 ? 64 : unit == 2 ? 32 : unit == 4 ? 16 : unit < 8 ? 112 / unit : 8;
+  }
+
+  void arrange_units(std::int64_t most_rows) {
     CopySide& rows = job_.rows;
     CopySide& columns = job_.columns;
     int place = job_.nest.depth - 1;
@@ -118,7 +134,7 @@ class CopyChooser {
     }
     rows.step = loop(place).to;
     take(rows, place);
-    grow(rows, &Loop::to, 32);
+    grow(rows, &Loop::to, detail::smaller<std::int64_t>(32, most_rows / 2));
     std::uint64_t nearest = detail::highest<std::uint64_t>;
     for (int i = 0; i < job_.nest.depth; ++i) {
       if (is_free(i) && detail::magnitude(loop(i).from) <= nearest) {
@@ -133,9 +149,66 @@ class CopyChooser {
     }
     // Blocks pay only where neighbouring columns share cache lines or pages that rows do not.
     const bool transposes = nearest < detail::magnitude(loop(rows.loops[0]).from);
-    const std::int64_t all_rows = total(rows);
-    cut(rows, transposes || bytes_ < 16384 * job_.unit ? 64 : max_block_side);
-    cut(columns, transposes || total(rows) == all_rows ? 64 : 1);
+    if (transposes || bytes_ < 16384 * job_.unit) {
+      most_rows = detail::smaller<std::int64_t>(most_rows, 64);
+    }
+    if (!transposes && total(rows) > most_rows) {
+      for (int level = 0; level < columns.depth; ++level) {
+        job_.taken &= ~(1U << columns.loops[level]);
+      }
+      columns = no_side();
+    }
+    cut(rows, most_rows);
+    cut(columns, 64);
+  }
+
+  // Gathering.
+
+  std::int64_t gather_cost() const {
+    constexpr std::int64_t never = 1000;
+    if (!Shuffles::Narrow::permutes || job_.unit >= 8 || bytes_ < 1024) {
+      return never;
+    }
+    // The first 16 bytes of the destination stand for all.
+    std::int64_t apart = 1;
+    std::int64_t span = job_.unit;
+    for (int place = job_.nest.depth - 1, filled = static_cast<int>(job_.unit); filled < 16;
+         --place) {
+      if (place < 0 || loop(place).to != filled) {
+        return never;
+      }
+      const int steps = static_cast<int>(
+          detail::smaller<std::int64_t>(loop(place).count, (15 + filled) / filled));
+      const auto stride = static_cast<std::int64_t>(detail::magnitude(loop(place).from));
+      apart *= stride < 16 ? 1 : steps;
+      span += stride < 16 ? (steps - 1) * stride : 0;
+      filled *= steps;
+    }
+    const std::int64_t windows = apart * ((span + 15) / 16);
+    return 5 + 4 * windows + (bytes_ < 16384 ? 5000 * windows / bytes_ : 0);
+  }
+
+  bool choose_gather() {
+    if constexpr (Shuffles::Narrow::permutes) {
+      restart();
+      CopySide& rows = job_.rows;
+      arrange_units(
+          detail::smaller(max_gather_bytes, detail::larger<std::int64_t>(bytes_ / 64, 48)) /
+          job_.unit);
+      rows.least = rows.chunk;
+      std::int64_t span = job_.unit;
+      for (int level = 0; level < rows.depth; ++level) {
+        const Loop& current = loop(rows.loops[level]);
+        const std::int64_t count = level + 1 == rows.depth ? rows.chunk : current.count;
+        span += (count - 1) * static_cast<std::int64_t>(detail::magnitude(current.from));
+      }
+      job_.run = &BlockWalk<Tier>::gather;
+      if (total(rows) * job_.unit >= 16 && span >= 16 && span < 1 << 30) {
+        return true;
+      }
+      job_.run = &BlockWalk<Tier>::run;
+    }
+    return false;
   }
 
   template <int Size>
@@ -147,7 +220,7 @@ class CopyChooser {
     job_.kernel = &Units<Tier>::template fill<Size>;
     job_.repeats = innermost().count;
     job_.taken = 1U << (job_.nest.depth - 1);
-    arrange_units();
+    arrange_units(max_block_side);
     return true;
   }
 
@@ -178,6 +251,7 @@ class CopyChooser {
     pixels.least = least;
     job_.streams = is_large() && pixels.chunk >= 1024;
     if (job_.streams) {
+      job_.columns.is_buffered = true;
       pixels.chunk = detail::smaller(pixels.chunk, 4096 / (Count * Size) & -Kernels::pixels);
     }
     return true;
@@ -216,18 +290,23 @@ class CopyChooser {
 
   // Square tiles.
 
-  /// Takes the kernel if it beats `best`, which is in quarter cycles a matrix.
+  /// The part of a side that a cost is reckoned on.
+  std::int64_t sample(const CopySide& side) const {
+    return detail::smaller(total(side), max_block_side);
+  }
+
+  /// Takes the kernel if it beats `best`, which is in quarter cycles a sample.
   template <class Kernel>
-  void offer(bool whole_stores, std::int64_t& best) {
-    const std::int64_t rows = detail::smaller(total(job_.rows), max_block_side);
-    const std::int64_t columns = detail::smaller(total(job_.columns), max_block_side);
-    constexpr int shuffles = __builtin_ctz(Kernel::side);
-    const int per_vector =
-        whole_stores ? 2 * (shuffles + Kernel::lanes) : 2 * shuffles + 3 * Kernel::lanes;
-    const std::int64_t tiles =
-        detail::divide_up(rows, Kernel::rows) * detail::divide_up(columns, Kernel::columns);
-    std::int64_t cost = 60 + tiles * (8 + Kernel::side * per_vector);
-    cost += rows < Kernel::rows ? 60 + (whole_stores ? 8 : 2) * columns : 0;
+  void offer(std::int64_t& best) {
+    constexpr int per_vector = 2 * (__builtin_ctz(Kernel::side) + 1) +
+                               (Kernel::form == TileForm::wide ? 3 : 1) * (Kernel::lanes - 1);
+    const std::int64_t rows = sample(job_.rows);
+    const std::int64_t columns = sample(job_.columns);
+    const std::int64_t tiles = (rows + Kernel::rows - 1) / Kernel::rows *
+                               ((columns + Kernel::columns - 1) / Kernel::columns);
+    std::int64_t cost = 24 + tiles * (12 + Kernel::across * Kernel::side * per_vector);
+    cost += rows < Kernel::rows || columns < Kernel::columns ? 120 + cost / 3 : 0;
+    cost += rows < Kernel::rows ? 60 + 6 * columns : 0;
     if (cost < best) {
       best = cost;
       job_.kernel = &Kernel::run;
@@ -237,41 +316,113 @@ class CopyChooser {
   }
 
   template <class Shuffle, int Size>
-  void offer_both(std::int64_t& best) {
-    offer<Tiles<Shuffle, Size, true>>(true, best);
-    if constexpr (Shuffle::bytes != Shuffle::lane_bytes) {
-      offer<Tiles<Shuffle, Size, false>>(false, best);
+  void offer_forms(std::int64_t& best) {
+    offer<Tiles<Shuffle, Size, TileForm::tall>>(best);
+    if constexpr (Shuffle::bytes != Shuffle::lane_bytes && Size < 16) {
+      offer<Tiles<Shuffle, Size, TileForm::wide>>(best);
+    }
+    // Larger elements pack as a few channels.
+    if constexpr (Shuffle::bytes != Shuffle::lane_bytes && Size == 1) {
+      const CopySide& columns = job_.columns;
+      const Loop& first = loop(columns.loops[0]);
+      if (total(job_.rows) == 16 && first.to == 16 && total(columns) >= Shuffle::bytes &&
+          (columns.depth == 1 || first.count % 16 == 0)) {
+        offer<Tiles<Shuffle, Size, TileForm::packed>>(best);
+      }
     }
   }
 
+  /// How many rows or columns the first-level cache holds before a set overflows, taking it to
+  /// have 8 ways of 4096 bytes.
+  std::int64_t uncrowded(const CopySide& side, Step step) const {
+    std::int64_t ways = 8;
+    std::int64_t entries = 1;
+    for (int level = 0; level < side.depth; ++level) {
+      const Loop& current = loop(side.loops[level]);
+      const auto stride = static_cast<std::int64_t>(detail::magnitude(current.*step));
+      const bool nearly_a_way = stride > 4000 && (stride + 8) % 4096 <= 16;
+      const int sets_log =
+          nearly_a_way ? 0 : 12 - __builtin_ctzll(static_cast<std::uint64_t>(stride) | 4096);
+      if (stride != 0 && current.count > ways << sets_log) {
+        return entries * (ways << sets_log);
+      }
+      ways /= stride == 0 ? 1 : ((current.count - 1) >> sets_log) + 1;
+      entries *= current.count;
+    }
+    return detail::highest<std::int64_t>;
+  }
+
+  /// A strip's rows stay cached while its columns go by, and so do one tile's columns.
+  void avoid_crowding(std::int64_t size) {
+    CopySide& rows = job_.rows;
+    CopySide& columns = job_.columns;
+    const std::int64_t rows_held = uncrowded(rows, &Loop::from);
+    const std::int64_t columns_held = uncrowded(columns, &Loop::to);
+    rows.is_buffered = rows_held < rows.tile;
+    if (!rows.is_buffered) {
+      job_.strip = detail::larger(detail::smaller(job_.strip, rows_held & -rows.tile), rows.tile);
+    }
+    const bool splits_lines = job_.strip * size < 64 && job_.strip < total(rows);
+    columns.is_buffered =
+        columns.is_buffered || columns_held < (splits_lines ? total(columns) : columns.tile);
+  }
+
   template <int Size>
-  bool choose_tiles() {
+  bool choose_tiles(std::int64_t rival) {
     restart();
     CopySide& rows = job_.rows;
     CopySide& columns = job_.columns;
     // A side of a square block that fills the buffer, or just under.
-    constexpr std::int64_t square = Size == 1 ? 128 : Size == 8 ? 32 : 64;
+    constexpr std::int64_t square = Size == 1 ? 128 : Size >= 8 ? 32 : 64;
     // Both sides may want the same loop, and the shorter one needs it more.
-    for (std::int64_t wanted = 2; wanted <= square; wanted *= 2) {
+    const std::int64_t enough = bytes_ < 262144 ? square / 2 : square;
+    for (std::int64_t wanted = 2; wanted <= enough; wanted *= 2) {
       grow(rows, &Loop::to, wanted);
       grow(columns, &Loop::from, wanted);
     }
-    const std::int64_t singly = 4 * detail::smaller(total(rows), max_block_side) *
-                                detail::smaller(total(columns), max_block_side);
+    if (columns.depth == 0) {
+      return false;
+    }
+    const std::int64_t units = sample(rows) * sample(columns);
+    const std::int64_t singly = rival * units * Size / 16;
     std::int64_t best = singly;
-    offer_both<typename Shuffles::Tiles, Size>(best);
+    offer_forms<typename Shuffles::Tiles, Size>(best);
     if constexpr (!std::is_same_v<typename Shuffles::Tiles, typename Shuffles::SmallTiles>) {
-      offer_both<typename Shuffles::SmallTiles, Size>(best);
+      offer_forms<typename Shuffles::SmallTiles, Size>(best);
+    }
+    if constexpr (!std::is_same_v<typename Shuffles::Tiles, typename Shuffles::Narrow> &&
+                  Size <= 4) {
+      offer_forms<typename Shuffles::Narrow, Size>(best);
     }
     if (best == singly) {
       return false;
     }
-    constexpr std::int64_t room = max_block_bytes / Size;
-    cut(rows, detail::smaller<std::int64_t>(max_block_side,
-                                            room / detail::smaller(total(columns), square)));
-    cut(columns, detail::smaller<std::int64_t>(max_block_side, room / total(rows)));
-    job_.may_crowd = bytes_ >= max_block_bytes;
-    job_.streams = is_large();
+    job_.strip = detail::larger((bytes_ < 1 << 20 ? 512 : 256) / Size & -rows.tile, rows.tile);
+    job_.strip = detail::smaller<std::int64_t>(job_.strip, max_block_side);
+    columns.is_buffered = total(rows) < rows.tile;
+    if (bytes_ >= max_block_bytes) {
+      avoid_crowding(Size);
+    }
+    // Only a destination that is written in order has no partial cache lines to fetch.
+    job_.streams =
+        is_large() && total(rows) <= max_block_side &&
+        total(rows) * Size * detail::larger(2 * columns.tile, columns.inner) <= max_block_bytes &&
+        loop(columns.loops[0]).to == total(rows) * Size;
+    columns.is_buffered = columns.is_buffered || job_.streams;
+    if (rows.is_buffered || columns.is_buffered) {
+      constexpr std::int64_t room = max_block_bytes / Size;
+      if (!job_.streams) {
+        cut(rows, detail::smaller(max_block_side, room / detail::smaller(total(columns), square)));
+      }
+      cut(columns, detail::smaller(max_block_side, room / total(rows)));
+      return true;
+    }
+    const bool is_even = rows.depth == 1 && columns.depth == 1 && total(columns) >= columns.tile;
+    rows.needs_table = columns.needs_table = !is_even;
+    if (!is_even || bytes_ >= 1 << 20) {
+      cut(rows, max_block_side);
+      cut(columns, is_even ? 1024 / Size : max_block_side);
+    }
     return true;
   }
 

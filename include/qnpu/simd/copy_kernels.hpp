@@ -1,4 +1,4 @@
-// The kernels that copy one block: square tiles, a few channels, single units and fills.
+// The kernels that copy one block: a few channels, single units and fills.
 #pragma once
 
 #include <cstddef>
@@ -20,53 +20,23 @@ QNPU_INLINE void for_each_overlapping(std::int64_t count, std::int64_t step, Vis
   }
 }
 
-/// Transposes by squares of one lane's side. The lanes of a register take neighbouring squares:
-/// down the rows where `WholeStores`, so that stores are whole registers, and otherwise along the
-/// columns, so that loads are.
-///
-/// With fewer columns than a tile, it reads before each row, and the table of columns must repeat
-/// its first entry before its start. Columns are stored in order, so the true one comes last.
-template <class Shuffle, int Size, bool WholeStores>
-struct Tiles {
-  static constexpr int side = Shuffle::lane_bytes / Size;
-  static constexpr int lanes = Shuffle::bytes / Shuffle::lane_bytes;
-  static constexpr int rows = WholeStores ? lanes * side : side;
-  static constexpr int columns = WholeStores ? side : lanes * side;
-
-  static QNPU_INLINE void transpose(const std::byte* from, const std::int64_t* row_starts,
-                                    std::byte* to, const std::int64_t* column_starts) {
-    typename Shuffle::Vector vectors[side];
-#pragma GCC unroll 16
-    for (int i = 0; i < side; ++i) {
-      if constexpr (WholeStores) {
-        vectors[i] = Shuffle::load_lanes(
-            [&](int lane) QNPU_INLINE_LAMBDA { return from + row_starts[lane * side + i]; });
-      } else {
-        vectors[i] = Shuffle::load(from + row_starts[i]);
-      }
-    }
-    interleave<Shuffle, Size, side>(vectors);
-#pragma GCC unroll 64
-    for (int i = 0; i < columns; ++i) {
-      if constexpr (WholeStores) {
-        Shuffle::store(to + column_starts[i], vectors[i]);
-      } else {
-        Shuffle::store_lane(to + column_starts[i], vectors[i % side], i / side);
-      }
-    }
+template <class Visit>
+QNPU_INLINE void for_each_layer(const CopyBlock& block, Visit visit) {
+  const std::byte* const from = block.from;
+  std::byte* const to = block.to;
+  for (std::int64_t i = 0; i < block.layers.count; ++i) {
+    visit(from + i * block.layers.from, to + i * block.layers.to);
   }
+}
 
-  static void run(const CopyBlock& given) {
-    const CopyBlock block = given;
-    for_each_overlapping(block.columns, columns, [&](std::int64_t column) QNPU_INLINE_LAMBDA {
-      const std::byte* from = block.from + column * Size;
-      for_each_overlapping(block.rows, rows, [&](std::int64_t row) QNPU_INLINE_LAMBDA {
-        transpose(from, block.row_starts + row, block.to + row * Size,
-                  block.column_starts + column);
-      });
-    });
-  }
-};
+template <class Visit>
+QNPU_INLINE void for_each_column(const CopyBlock& block, Visit visit) {
+  for_each_layer(block, [&](const std::byte* from, std::byte* to) QNPU_INLINE_LAMBDA {
+    for (std::int64_t column = 0; column < block.columns.count; ++column) {
+      visit(from + column * block.columns.step, to + block.columns.starts[column]);
+    }
+  });
+}
 
 /// Between `Count` planes and pixels of `Count` elements with no gaps.
 template <class Shuffle, int Size, int Count>
@@ -76,59 +46,69 @@ struct Channels {
   static constexpr std::int64_t width = Shuffle::bytes;
   static constexpr std::int64_t lane_width = Shuffle::lane_bytes;
 
+  static QNPU_INLINE void join_pixels(const std::byte* from, const std::int64_t* planes,
+                                      std::byte* to) {
+    typename Shuffle::Vector vectors[each * Count];
+#pragma GCC unroll 16
+    for (int i = 0; i < each * Count; ++i) {
+      vectors[i] = Shuffle::load(from + planes[i / each] + i % each * width);
+    }
+    interleave<Shuffle, Size, Count>(vectors);
+    Shuffle::template group_lanes<each * Count>(vectors);
+#pragma GCC unroll 16
+    for (int i = 0; i < each * Count; ++i) {
+      Shuffle::store(to + i * width, vectors[i]);
+    }
+  }
+
+  static QNPU_INLINE void split_pixels(const std::byte* from, std::byte* to,
+                                       const std::int64_t* planes) {
+    typename Shuffle::Vector vectors[each * Count];
+#pragma GCC unroll 16
+    for (int i = 0; i < each * Count; ++i) {
+      vectors[i] = Shuffle::load_lanes(
+          [&](int lane) QNPU_INLINE_LAMBDA { return from + (lane * Count + i) * lane_width; });
+    }
+    deinterleave<Shuffle, Size, Count>(vectors);
+    // Backwards, so that the first plane replaces the unwanted ones that point at it.
+#pragma GCC unroll 16
+    for (int i = each * Count - 1; i >= 0; --i) {
+      Shuffle::store(to + planes[i / each] + i % each * width, vectors[i]);
+    }
+  }
+
   /// Rows are planes and columns are pixels.
   static void join(const CopyBlock& block) {
-    const std::byte* planes[Count];
+    std::int64_t planes[Count];
 #pragma GCC unroll 8
     for (int i = 0; i < Count; ++i) {
-      planes[i] = block.from + block.row_starts[i];
+      planes[i] = block.rows.starts[i];
     }
-    std::byte* const to = block.to;
-    for_each_overlapping(block.columns, pixels, [&](std::int64_t pixel) QNPU_INLINE_LAMBDA {
-      typename Shuffle::Vector vectors[each * Count];
-#pragma GCC unroll 16
-      for (int i = 0; i < each * Count; ++i) {
-        vectors[i] = Shuffle::load(planes[i / each] + pixel * Size + i % each * width);
-      }
-      interleave<Shuffle, Size, Count>(vectors);
-      Shuffle::template group_lanes<each * Count>(vectors);
-#pragma GCC unroll 16
-      for (int i = 0; i < each * Count; ++i) {
-        Shuffle::store(to + pixel * Count * Size + i * width, vectors[i]);
-      }
+    const std::int64_t count = block.columns.count;
+    for_each_layer(block, [&](const std::byte* from, std::byte* to) QNPU_INLINE_LAMBDA {
+      for_each_overlapping(count, pixels, [&](std::int64_t pixel) QNPU_INLINE_LAMBDA {
+        join_pixels(hidden(from + pixel * Size), planes, to + pixel * Count * Size);
+      });
     });
   }
 
   /// Rows are pixels, and columns are the first planes, which may be fewer than `Count`.
   static void split(const CopyBlock& block) {
-    const std::byte* const from = block.from;
-    std::byte* planes[Count];
+    const std::int64_t wanted = block.columns.count;
+    std::int64_t planes[Count];
 #pragma GCC unroll 8
     for (int i = 0; i < Count; ++i) {
-      planes[i] = block.to + block.column_starts[i < block.columns ? i : 0];
+      planes[i] = block.columns.starts[i < wanted ? i : 0];
     }
-    std::int64_t whole = block.rows;
-    if (block.columns < Count) {
-      // The source may end with the last element that is wanted.
-      --whole;
-      for (std::int64_t i = 0; i < block.columns; ++i) {
-        std::memcpy(block.to + block.column_starts[i] + whole * Size,
-                    from + (whole * Count + i) * Size, Size);
-      }
-    }
-    for_each_overlapping(whole, pixels, [&](std::int64_t pixel) QNPU_INLINE_LAMBDA {
-      typename Shuffle::Vector vectors[each * Count];
-#pragma GCC unroll 16
-      for (int i = 0; i < each * Count; ++i) {
-        vectors[i] = Shuffle::load_lanes([&](int lane) QNPU_INLINE_LAMBDA {
-          return from + pixel * Count * Size + (lane * Count + i) * lane_width;
-        });
-      }
-      deinterleave<Shuffle, Size, Count>(vectors);
-      // Backwards, so that the first plane replaces the unwanted ones that point at it.
-#pragma GCC unroll 16
-      for (int i = each * Count - 1; i >= 0; --i) {
-        Shuffle::store(planes[i / each] + pixel * Size + i % each * width, vectors[i]);
+    // The source may end with the last element that is wanted.
+    const std::int64_t whole = block.rows.count - (wanted < Count ? 1 : 0);
+    for_each_layer(block, [&](const std::byte* from, std::byte* to) QNPU_INLINE_LAMBDA {
+      for_each_overlapping(whole, pixels, [&](std::int64_t pixel) QNPU_INLINE_LAMBDA {
+        split_pixels(from + pixel * Count * Size, hidden(to + pixel * Size), planes);
+      });
+      for (std::int64_t i = 0; wanted < Count && i < wanted; ++i) {
+        std::memcpy(to + block.columns.starts[i] + whole * Size, from + (whole * Count + i) * Size,
+                    Size);
       }
     });
   }
@@ -185,23 +165,25 @@ struct Units {
   }
 
   template <int Unroll, class Move>
-  static QNPU_INLINE void for_each_unit(const CopyBlock& given, Move move) {
-    const CopyBlock block = given;
-    for (std::int64_t column = 0; column < block.columns; ++column) {
-      const std::byte* const from = block.from + column * block.column_step;
-      std::byte* const to = block.to + block.column_starts[column];
+  static QNPU_INLINE void for_each_unit(const CopyBlock& block, Move move) {
+    const std::int64_t rows = block.rows.count;
+    const std::int64_t step = block.rows.step;
+    const std::int64_t* const starts = block.rows.starts;
+    const std::int64_t unit = block.unit;
+    for_each_column(block, [&](const std::byte* from, std::byte* to) QNPU_INLINE_LAMBDA {
       std::int64_t row = 0;
-      for (; Unroll > 1 && row + Unroll <= block.rows; row += Unroll) {
+      for (; Unroll > 1 && row + Unroll <= rows; row += Unroll) {
 #pragma GCC unroll 8
         for (std::int64_t i = 0; i < Unroll; ++i) {
-          move(to + (row + i) * block.row_step, from + block.row_starts[row + i], block.unit);
+          move(to, from + starts[row + i], unit);
+          to = hidden(to + step);
         }
       }
 #pragma GCC unroll 1
-      for (; row < block.rows; ++row) {
-        move(to + row * block.row_step, from + block.row_starts[row], block.unit);
+      for (; row < rows; ++row, to += step) {
+        move(to, from + starts[row], unit);
       }
-    }
+    });
   }
 
   template <int Size>

@@ -53,9 +53,13 @@ struct LoopNest {
 /// Calls `visit(from, to, channel)` with the offsets of each element. No loop may be empty.
 template <class Visit>
 void for_each_offset(const LoopNest& nest, Visit visit) {
-  const int outer = nest.depth - 1;
-  const Loop inner = outer < 0 ? Loop{1, 0, 0, 0} : nest.loops[outer];
-  std::int64_t index[max_loops] = {};
+  constexpr Loop once{1, 0, 0, 0};
+  const Loop inner = nest.depth < 1 ? once : nest.loops[nest.depth - 1];
+  const Loop middle = nest.depth < 2 ? once : nest.loops[nest.depth - 2];
+  std::int64_t left[max_loops];
+  for (int level = 0; level < nest.depth - 2; ++level) {
+    left[level] = nest.loops[level].count;
+  }
   Loop start{0, nest.from, nest.to, nest.channel};
   const auto step = [&](const Loop& loop, std::int64_t times) {
     start.from += times * loop.from;
@@ -63,14 +67,17 @@ void for_each_offset(const LoopNest& nest, Visit visit) {
     start.channel += times * loop.channel;
   };
   while (true) {
-    for (std::int64_t i = 0; i < inner.count; ++i) {
-      visit(start.from + i * inner.from, start.to + i * inner.to,
-            start.channel + i * inner.channel);
+    for (std::int64_t j = 0; j < middle.count; ++j) {
+      for (std::int64_t i = 0; i < inner.count; ++i) {
+        visit(start.from + j * middle.from + i * inner.from,
+              start.to + j * middle.to + i * inner.to,
+              start.channel + j * middle.channel + i * inner.channel);
+      }
     }
-    int level = outer - 1;
-    for (; level >= 0 && ++index[level] == nest.loops[level].count; --level) {
-      step(nest.loops[level], 1 - nest.loops[level].count);
-      index[level] = 0;
+    int level = nest.depth - 3;
+    for (; level >= 0 && --left[level] == 0; --level) {
+      left[level] = nest.loops[level].count;
+      step(nest.loops[level], 1 - left[level]);
     }
     if (level < 0) {
       return;

@@ -120,10 +120,27 @@ struct Avx2Shuffle {
   }
 };
 
+template <class Tier>
+struct NarrowAvx2Shuffle : GenericShuffle<Tier> {
+  using Vector = typename GenericShuffle<Tier>::Vector;
+
+  static constexpr bool permutes = true;
+  static constexpr unsigned zeroing_index = 128;
+
+  static QNPU_INLINE Vector load_pattern(const std::uint8_t* lane) {
+    return reinterpret_cast<Vector>(Avx2Shuffle<Tier>::load_lane(lane));
+  }
+  static QNPU_INLINE Vector permute(Vector vector, Vector indices) {
+    return reinterpret_cast<Vector>(
+        _mm_shuffle_epi8(reinterpret_cast<__m128i>(vector), reinterpret_cast<__m128i>(indices)));
+  }
+};
+
 template <>
 struct ShufflesOf<tier::Avx2> {
   using Tiles = Avx2Shuffle<tier::Avx2>;
   using SmallTiles = Tiles;
+  using Narrow = NarrowAvx2Shuffle<tier::Avx2>;
   using Channels = Tiles;
 };
 

@@ -47,6 +47,27 @@ struct Avx512LaneShuffle : Avx512Register {
     _mm_storeu_si128(reinterpret_cast<__m128i*>(target), chosen);
   }
 
+  /// For a multiple of four vectors.
+  template <int Count>
+  static QNPU_INLINE void group_lanes(Vector* vectors) {
+#pragma GCC unroll 2
+    for (int round = 0; round < 2; ++round) {
+      Vector before[Count];
+#pragma GCC unroll 16
+      for (int i = 0; i < Count; ++i) {
+        before[i] = vectors[i];
+      }
+#pragma GCC unroll 8
+      for (int i = 0; i < Count / 2; ++i) {
+        const Vector first = before[2 * i];
+        const Vector second = before[2 * i + 1];
+        vectors[i] = _mm512_maskz_shuffle_i32x4(0xffff, first, second, _MM_SHUFFLE(2, 0, 2, 0));
+        vectors[Count / 2 + i] =
+            _mm512_maskz_shuffle_i32x4(0xffff, first, second, _MM_SHUFFLE(3, 1, 3, 1));
+      }
+    }
+  }
+
   template <int Size>
   static QNPU_INLINE void zip(Vector& low, Vector& high) {
     const Vector first = low;
@@ -139,6 +160,7 @@ template <>
 struct ShufflesOf<tier::Avx512> {
   using Tiles = Avx512LaneShuffle;
   using SmallTiles = Avx2Shuffle<tier::Avx512>;
+  using Narrow = NarrowAvx2Shuffle<tier::Avx512>;
   using Channels = Avx512WholeShuffle;
 };
 

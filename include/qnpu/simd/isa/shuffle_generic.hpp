@@ -21,13 +21,22 @@ using UnsignedOfSize = std::conditional_t<
     std::conditional_t<Size == 2, std::uint16_t,
                        std::conditional_t<Size == 4, std::uint32_t, std::uint64_t>>>;
 
+/// The same pointer, with its origin hidden. Otherwise compilers work out all the addresses of an
+/// unrolled tile ahead of the loop, and then have to keep them on the stack.
+template <class T>
+QNPU_INLINE T* hidden(T* pointer) {
+  __asm__("" : "+r"(pointer));
+  return pointer;
+}
+
 template <class Tier>
 struct GenericShuffle {
   using Vector = std::uint8_t __attribute__((vector_size(16)));
 
   static constexpr int bytes = 16;
   static constexpr int lane_bytes = 16;
-  /// Whether there are `Mask`, `load_pattern`, `load_mask`, `permute` and `select`.
+  /// Whether there are `load_pattern` and `permute`. For channels that goes with `load_mask` and
+  /// `select`, and for gathering with `zeroing_index`, at which `permute` gives 0.
   static constexpr bool permutes = false;
   /// Whether `stream` bypasses the cache.
   static constexpr bool streams = false;
@@ -103,6 +112,8 @@ struct ShufflesOf {
   using Tiles = GenericShuffle<Tier>;
   /// The same for a matrix too small to fill those.
   using SmallTiles = Tiles;
+  /// Of 16 bytes, for a smaller one still and for gathering.
+  using Narrow = Tiles;
   /// For interleaving a few channels.
   using Channels = Tiles;
 };

@@ -37,6 +37,7 @@ template <>
 struct ShufflesOf<tier::Sse2> {
   using Tiles = Sse2Shuffle;
   using SmallTiles = Tiles;
+  using Narrow = Tiles;
   using Channels = Tiles;
 };
 

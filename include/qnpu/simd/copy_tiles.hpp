@@ -1,0 +1,121 @@
+// The kernel that transposes one block by squares, each with the side of one lane.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "qnpu/simd/copy_kernels.hpp"
+
+namespace qnpu::simd {
+
+/// Where the squares in the lanes of one register lie.
+enum class TileForm : std::uint8_t {
+  tall,    ///< down the rows: lanes are loaded apart and stored whole
+  wide,    ///< along the columns: loaded whole and stored apart
+  packed,  ///< the same where each square is contiguous in the destination, and so stored whole
+};
+
+/// Steps through rows or columns: by a pitch where they are `Even`, and otherwise by their table.
+template <bool Even, class Byte>
+struct LineCursor {
+  Byte* base;
+  const std::int64_t* starts;
+  std::int64_t pitch;
+
+  QNPU_INLINE LineCursor(Byte* origin, const CopyLines& lines, std::int64_t first)
+      : base(Even ? origin + first * lines.pitch : origin),
+        starts(Even ? nullptr : hidden(lines.starts + first)),
+        pitch(lines.pitch) {}
+
+  QNPU_INLINE Byte* operator[](int ahead) const {
+    return base + (Even ? ahead * pitch : starts[ahead]);
+  }
+
+  QNPU_INLINE void next() {
+    if constexpr (Even) {
+      base = hidden(base + pitch);
+    } else {
+      ++starts;
+    }
+  }
+};
+
+/// With fewer columns than a tile, it reads before each row, and the table of columns must repeat
+/// its first entry before its start. Columns are stored in order, so the true one comes last.
+template <class Shuffle, int Size, TileForm Form>
+struct Tiles {
+  static constexpr TileForm form = Form;
+  static constexpr int side = Shuffle::lane_bytes / Size;
+  static constexpr int lanes = Shuffle::bytes / Shuffle::lane_bytes;
+  /// A tile of large elements is several squares wide, or its loop would cost more than it does.
+  static constexpr int across = Form == TileForm::tall && side == 1 ? 4 : 1;
+  static constexpr int rows = Form == TileForm::tall ? lanes * side : side;
+  static constexpr int columns = Form == TileForm::tall ? across * side : lanes * side;
+
+  template <class Source, class Target>
+  static QNPU_INLINE void transpose(Source from, Target to) {
+    typename Shuffle::Vector vectors[across * side];
+#pragma GCC unroll 16
+    for (int i = 0; i < across * side; ++i) {
+      if constexpr (Form == TileForm::tall) {
+        vectors[i] = Shuffle::load_lanes([&](int lane) QNPU_INLINE_LAMBDA {
+          return from[lane * side] + i / side * Shuffle::lane_bytes;
+        });
+      } else {
+        vectors[i] = Shuffle::load(from[0]);
+      }
+      if (i + 1 < side) {
+        from.next();
+      }
+    }
+    interleave<Shuffle, Size, side>(vectors);
+    if constexpr (Form == TileForm::packed) {
+      Shuffle::template group_lanes<side>(vectors);
+    }
+    constexpr int stores = Form == TileForm::packed ? side : columns;
+#pragma GCC unroll 64
+    for (int i = 0; i < stores; ++i) {
+      if constexpr (Form == TileForm::packed) {
+        constexpr int per_square = side / lanes;
+        Shuffle::store(to[i / per_square * side] + i % per_square * Shuffle::bytes, vectors[i]);
+        continue;
+      } else if constexpr (Form == TileForm::tall) {
+        Shuffle::store(to[0], vectors[i]);
+      } else {
+        Shuffle::store_lane(to[0], vectors[i % side], i / side);
+      }
+      if (i + 1 < stores) {
+        to.next();
+      }
+    }
+  }
+
+  template <bool Even>
+  static QNPU_INLINE void sweep(const CopyBlock& block) {
+    const CopyLines sources{block.rows.count, block.rows.starts, block.rows.pitch, 0};
+    const CopyLines targets{block.columns.count, block.columns.starts, block.columns.pitch, 0};
+    const std::int64_t strip = block.strip;
+    for_each_layer(block, [&](const std::byte* from, std::byte* to) QNPU_INLINE_LAMBDA {
+      for (std::int64_t top = 0; top < sources.count; top += strip) {
+        const std::int64_t height = detail::smaller(strip, sources.count - top);
+        for_each_overlapping(targets.count, columns, [&](std::int64_t column) QNPU_INLINE_LAMBDA {
+          for_each_overlapping(height, rows, [&](std::int64_t down) QNPU_INLINE_LAMBDA {
+            const std::int64_t row = top + down;
+            transpose(LineCursor<Even, const std::byte>(from + column * Size, sources, row),
+                      LineCursor<Even, std::byte>(to + row * Size, targets, column));
+          });
+        });
+      }
+    });
+  }
+
+  static void run(const CopyBlock& block) {
+    if (block.is_even) {
+      sweep<true>(block);
+    } else {
+      sweep<false>(block);
+    }
+  }
+};
+
+}  // namespace qnpu::simd
