@@ -238,7 +238,7 @@ class CopyChooser {
       }
       return false;
     }
-    using Kernels = Channels<typename Shuffles::Channels, Size, Count>;
+    using Kernels = ChannelKernels<typename Shuffles::Channels, Size, Count>;
     CopySide& pixels = joins ? job_.columns : job_.rows;
     const CopySide& planes = joins ? job_.rows : job_.columns;
     const std::int64_t least = Kernels::pixels + (total(planes) < Count ? 1 : 0);

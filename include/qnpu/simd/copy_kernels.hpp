@@ -40,7 +40,7 @@ QNPU_INLINE void for_each_column(const CopyBlock& block, Visit visit) {
 
 /// Between `Count` planes and pixels of `Count` elements with no gaps.
 template <class Shuffle, int Size, int Count>
-struct Channels {
+struct ChannelKernels {
   static constexpr int each = vectors_per_channel<Shuffle, Count>;
   static constexpr std::int64_t pixels = each * Shuffle::bytes / Size;
   static constexpr std::int64_t width = Shuffle::bytes;
