@@ -23,6 +23,7 @@ struct SoftmaxParams {
   std::int32_t radius = 0;
   /// int16: the scheme that applies the multiplier.
   Rounding rounding = Rounding::double_round;
+  ScalePrecision table_precision = ScalePrecision::f64;
 };
 
 constexpr Result<SoftmaxParams> derive(const Softmax& op, const TensorInfo& input,
@@ -41,9 +42,12 @@ constexpr Result<SoftmaxParams> derive(const Softmax& op, const TensorInfo& inpu
     QNPU_TRY(check_dtype(op.name(), "the output", output.dtype, DType::int16));
     QNPU_TRY(check_fixed_output(op.name(), output, 32768, 0));
     // The table of exponentials spans [-10, 0] in 65535 steps.
-    const double scale = over(widen(times(input.quant.scale(), op.beta)), 10.0 / 65535);
+    const double scale =
+        over(effective_scale(input.quant.scale(), op.beta, 1, engine.softmax_scale_precision),
+             10.0 / 65535);
     params.multiplier = quantize_multiplier(scale, engine.multiplier);
     params.rounding = engine.inner_rounding;
+    params.table_precision = engine.softmax_table_precision;
     return params;
   }
   QNPU_TRY(check_fixed_output(op.name(), output, std::int32_t{1} << (8 * size_of(output.dtype)),

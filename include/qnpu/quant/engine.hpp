@@ -103,6 +103,9 @@ struct Engine {
   bool has_softmax = false;
   /// The most that softmax's `beta x scale x 2^26` may be.
   std::int32_t softmax_scale_cap = detail::highest<std::int32_t>;
+  /// int16 softmax: the precision of `scale x beta`, and the one in which its tables are computed.
+  ScalePrecision softmax_scale_precision = ScalePrecision::mixed;
+  ScalePrecision softmax_table_precision = ScalePrecision::f64;
   /// For inputs whose quantization differs from the output's.
   ConcatRule concat = ConcatRule::none;
 
@@ -148,6 +151,8 @@ struct Engine {
     engine.mul.precision = ScalePrecision::f64;
     engine.sub_precision = ScalePrecision::f32;
     engine.relu6_keeps_codes = true;
+    engine.softmax_scale_precision = ScalePrecision::f64;
+    engine.softmax_table_precision = ScalePrecision::f32;
     engine.sigmoid = engine.tanh = CurveRule::fixed_point;
     return engine;
   }
@@ -164,6 +169,8 @@ struct Engine {
     Engine engine = tflite();
     engine.name = "cmsis-nn";
     engine.mul.precision = ScalePrecision::f64;
+    engine.softmax_scale_precision = ScalePrecision::f64;
+    engine.softmax_table_precision = ScalePrecision::f32;
     engine.mean.defined = engine.relu.defined = engine.has_hard_swish = false;
     engine.sigmoid = engine.tanh = CurveRule::none;
     engine.concat = ConcatRule::none;

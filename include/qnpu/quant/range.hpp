@@ -27,35 +27,38 @@ struct RangeRule {
 
 namespace detail {
 
-constexpr float range_scale(RealRange range, std::int32_t steps, Nudging nudging) {
-  if (nudging == Nudging::tflite) {
-    return to_float(over(minus(widen(range.high), widen(range.low)), static_cast<double>(steps)));
+constexpr double double_scale(RealRange range, Bounds codes) {
+  return over(minus(widen(range.high), widen(range.low)), 1.0 * (codes.high - codes.low));
+}
+
+constexpr float range_scale(RealRange range, Bounds codes, Nudging nudging) {
+  if (nudging == Nudging::tflite || nudging == Nudging::onnxruntime) {
+    return to_float(double_scale(range, codes));
   }
-  const float scale = over(minus(range.high, range.low), to_float(steps));
+  const float scale = over(minus(range.high, range.low), to_float(codes.high - codes.low));
   return nudging == Nudging::pytorch ? larger(scale, 0x1p-23F) : scale;
 }
 
 constexpr std::int64_t range_zero_point(RealRange range, Bounds codes, float scale,
                                         Nudging nudging) {
-  const double steps = static_cast<double>(codes.high) - codes.low;
-  switch (nudging) {
-    case Nudging::fake_quant:
-      // Its codes count from 0, or from 1 in a narrow range, whatever the type.
-      return round_real(minus(to_float(codes.low & 1), over(range.low, scale)),
-                        Direction::nearest_away) +
-             (codes.low & ~1);
-    case Nudging::pytorch:
-      return codes.low - round_real(over(range.low, scale), Direction::nearest_even);
-    case Nudging::onnxruntime: {
-      const double exact_scale = over(widen(minus(range.high, range.low)), steps);
-      return round_real(minus(1.0 * codes.low, over(widen(range.low), exact_scale)),
-                        Direction::nearest_even);
-    }
-    case Nudging::tflite:
-      break;
+  if (nudging == Nudging::fake_quant) {
+    // Its codes count from 0, or from 1 in a narrow range, whatever the type.
+    const std::int32_t first = codes.low & 1;
+    return round_real(minus(to_float(first), over(range.low, scale)), Direction::nearest_away) +
+           codes.low - first;
   }
-  const double exact_scale = over(minus(widen(range.high), widen(range.low)), steps);
-  return round_real(minus(1.0 * codes.low, over(widen(range.low), exact_scale)),
+  if (nudging == Nudging::pytorch) {
+    return codes.low - round_real(over(range.low, scale), Direction::nearest_even);
+  }
+  const double below = over(-widen(range.low), double_scale(range, codes));
+  if (nudging == Nudging::onnxruntime) {
+    return round_real(plus(1.0 * codes.low, below), Direction::nearest_even);
+  }
+  // From whichever end of the range has the smaller numbers, and so the smaller error.
+  const double above = over(widen(range.high), double_scale(range, codes));
+  const bool from_low =
+      plus(static_cast<double>(magnitude(codes.low)), below) < plus(1.0 * codes.high, above);
+  return round_real(from_low ? plus(1.0 * codes.low, below) : minus(1.0 * codes.high, above),
                     Direction::nearest_away);
 }
 
@@ -82,7 +85,7 @@ constexpr Result<QuantParams> choose_quant_params(RealRange range, DType dtype,
   } else if (rule.nudging != Nudging::fake_quant || range.low == range.high) {
     range = {smaller(range.low, 0.0F), larger(range.high, 0.0F)};
   }
-  const float scale = range_scale(range, codes.high - codes.low, rule.nudging);
+  const float scale = range_scale(range, codes, rule.nudging);
   if (!is_finite(widen(scale))) {
     return overflowed(subject, "the width of {} to {} is beyond float32", range.low, range.high);
   }

@@ -63,23 +63,24 @@ struct Int16Curve {
 
   /// Samples `function` at `input_scale x (code - zero_point)`. Each knot is moved by half the
   /// error in the middle of its piece.
-  template <class Function>
-  void fill(float input_scale, std::int32_t zero_point, Function function) {
+  template <class Real, class Function>
+  void fill(Real input_scale, std::int32_t zero_point, Function function) {
     using namespace detail;
-    const auto nearest = [](float real) { return round_real(real, Direction::nearest_away); };
-    const float output_scale = over(2.0F, 65535.0F);
-    const float codes_per_unit =
-        over(65536.0F, minus(times(output_scale, 32767.0F), times(output_scale, -32768.0F)));
-    const auto codes_at = [&](float real) { return times(function(real), codes_per_unit); };
-    const float first = times(input_scale, to_float(-32768 - zero_point));
-    const float last = times(input_scale, to_float(32767 - zero_point));
-    const float step = over(minus(last, first), 512.0F);
-    const auto start_of = [&](int piece) { return plus(first, times(to_float(piece), step)); };
+    const auto real = [](std::int64_t whole) { return static_cast<Real>(whole); };
+    const auto nearest = [](Real value) { return round_real(value, Direction::nearest_away); };
+    const Real output_scale = over(real(2), real(65535));
+    const Real codes_per_unit = over(
+        real(65536), minus(times(output_scale, real(32767)), times(output_scale, real(-32768))));
+    const auto codes_at = [&](Real value) { return times(function(value), codes_per_unit); };
+    const Real first = times(input_scale, real(-32768 - zero_point));
+    const Real last = times(input_scale, real(32767 - zero_point));
+    const Real step = over(minus(last, first), real(512));
+    const auto start_of = [&](int piece) { return plus(first, times(real(piece), step)); };
     for (int i = 0; i < 512; ++i) {
       const std::int64_t sample = nearest(codes_at(start_of(i)));
       const std::int64_t on_line =
-          nearest(over(plus(codes_at(start_of(i + 1)), to_float(sample)), 2.0F));
-      const std::int64_t on_curve = nearest(codes_at(plus(start_of(i), over(step, 2.0F))));
+          nearest(over(plus(codes_at(start_of(i + 1)), real(sample)), real(2)));
+      const std::int64_t on_curve = nearest(codes_at(plus(start_of(i), over(step, real(2)))));
       knots[i] =
           saturate<std::int16_t>(sample - divide(on_line - on_curve, 2, Direction::nearest_away));
     }
@@ -101,12 +102,20 @@ struct SoftmaxTables {
   /// 1 / (1 + x) on [0, 1].
   Int16Curve inverse;
 
-  void fill() {
+  /// The precision changes two knots of the inverse.
+  void fill(ScalePrecision precision) {
+    precision == ScalePrecision::f64 ? fill_in<double>() : fill_in<float>();
+  }
+
+ private:
+  template <class Real>
+  void fill_in() {
     using namespace detail;
-    exp.fill(over(10.0F, 65535.0F), 32767,
-             [](float real) { return to_float(opaque(std::exp(widen(real)))); });
-    inverse.fill(over(1.0F, 65535.0F), -32768,
-                 [](float real) { return over(1.0F, plus(1.0F, real)); });
+    exp.fill(over(Real{10}, Real{65535}), 32767, [](Real value) {
+      return opaque(static_cast<Real>(opaque(std::exp(opaque(static_cast<double>(value))))));
+    });
+    inverse.fill(over(Real{1}, Real{65535}), -32768,
+                 [](Real value) { return over(Real{1}, plus(Real{1}, value)); });
   }
 };
 
