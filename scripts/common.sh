@@ -36,7 +36,7 @@ need() {
 }
 
 need_build_packages() {
-  need g++ cmake ninja-build libxsimd-dev libeigen3-dev libgtest-dev libcli11-dev \
+  need g++ cmake ninja-build libxsimd-dev libeigen3-dev libgmock-dev libgtest-dev libcli11-dev \
     nlohmann-json3-dev libflatbuffers-dev libdlpack-dev
 }
 
