@@ -56,7 +56,7 @@ class SoftmaxPlan : public PlanBase {
       powers = carver.take<std::int32_t>(sizeof(In) == 1 && in_vectors ? 512 : 0);
     }));
     if constexpr (sizeof(In) == 2) {
-      tables_->fill(params.table_precision);
+      tables_->fill(params_.table_precision);
     }
     if (!in_vectors) {
       return {};
