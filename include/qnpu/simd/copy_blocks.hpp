@@ -79,8 +79,8 @@ class BlockWalk {
   /// The same for a job whose every block has all its rows.
   static void gather(const CopyJob& job, const std::byte* from, std::byte* to) {
     const BlockWalk walk(job);
-    Gather<typename ShufflesOf<Tier>::Narrow> kernel(walk.rows_.starts(), size_of(job.rows),
-                                                     job.unit);
+    RowGather<typename ShufflesOf<Tier>::Narrow> kernel(walk.rows_.starts(), size_of(job.rows),
+                                                        job.unit);
     walk.for_each_block(from, to, true, [&](const CopyBlock& block) {
       for_each_column(block, [&](const std::byte* source, std::byte* target)
                                  QNPU_INLINE_LAMBDA { kernel.add(source, target); });

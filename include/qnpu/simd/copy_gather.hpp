@@ -14,13 +14,13 @@ inline constexpr std::int64_t max_gather_bytes = 256;
 
 /// Works out the windows for one column's rows, and applies them to every column it is given.
 template <class Shuffle>
-class Gather {
+class RowGather {
  public:
   static constexpr int width = Shuffle::bytes;
 
   /// The rows fill at least `width` bytes of the destination without a gap. In the source they
   /// span at least as many and less than 2^30, so that no window need leave them.
-  Gather(const std::int64_t* row_starts, std::int64_t rows, std::int64_t unit)
+  RowGather(const std::int64_t* row_starts, std::int64_t rows, std::int64_t unit)
       : bytes_(rows * unit) {
     std::int32_t sources[max_gather_bytes];
     std::int32_t last = 0;
