@@ -121,16 +121,19 @@ TEST(Diagnose, ANarrowMultiplierIsFound) {
 
 TEST(Diagnose, AUserCanAddAHypothesis) {
   const auto dilate = [](Trial& trial) {
-    std::get<Conv2d>(trial.call.op).dilation = {2, 2};
-    return true;
+    auto* conv = std::get_if<Conv2d>(&trial.call.op);
+    if (conv != nullptr) {
+      conv->dilation = {2, 2};
+    }
+    return conv != nullptr;
   };
+  Hypotheses table = known_hypotheses();
+  table.faults.push_back({"dilation", "dilation", "Do not dilate.", dilate});
   Trial faulty{conv_case()};
   dilate(faulty);
   Case call = conv_case();
   call.outputs = answered(faulty.call).outputs;
   EXPECT_FALSE(check_case(call).diagnosis.found());
-  Hypotheses table = known_hypotheses();
-  table.faults.push_back({"dilation", "dilation", "Do not dilate.", dilate});
   EXPECT_EQ(check_case(call, {{}, {}, &table}).diagnosis.advice, "Do not dilate.");
 }
 
