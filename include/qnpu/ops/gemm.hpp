@@ -3,10 +3,10 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <new>
 
 #include "qnpu/ops/gemm_passes.hpp"
 #include "qnpu/reference/conv.hpp"
+#include "qnpu/simd/estimate.hpp"
 #include "qnpu/simd/gemm.hpp"
 
 namespace qnpu::detail {
@@ -62,6 +62,9 @@ class GemmKernel {
     }
     layer_.window_factors = sums_windows_ ? carver.take<std::int32_t>(slots) : nullptr;
     layer_.multipliers = simd::MultiplierTable::carve(carver, slots);
+    layer_.estimate_factors = carver.take<float>(slots);
+    layer_.estimate_offsets = carver.take<float>(slots);
+    layer_.estimate_negative_offsets = carver.take<float>(slots);
     layer_.real_biases = carver.take<float>(layer_.params.adds_real_bias ? slots : 0);
     layer_.real_bias_scales = carver.take<float>(layer_.params.adds_real_bias ? slots : 0);
   }
@@ -83,6 +86,8 @@ class GemmKernel {
         pack_slot(group * layer_.slots_per_group + i, channels[group * outputs + smaller(i, outputs - 1)]);
       }
     }
+    layer_.uses_estimates = estimates_pay(channels);
+    layer_.estimates_by_sign = !layer_.stage.in_floats() && layer_.stage.form() != simd::StageForm::one_bias;
     layer_.is_wide = bound > highest<std::int32_t> || layer_.stage.form() == simd::StageForm::none;
   }
 
@@ -119,8 +124,27 @@ class GemmKernel {
     }
   }
 
+  /// They do not where most scales have so few digits that ties are common.
+  bool estimates_pay(const ChannelParams* channels) const {
+    constexpr std::int64_t fewest_fraction_bits = 9;
+    const std::int64_t count = layer_.params.geometry.filter.outputs;
+    std::int64_t coarse = 0;
+    for (std::int64_t i = 0; i < count; ++i) {
+      const Multiplier multiplier = channels[i].multiplier;
+      const int zeros = __builtin_ctzll(static_cast<std::uint64_t>(multiplier.mantissa | power_of_two(32)));
+      coarse += multiplier.mantissa != 0 && std::int64_t{31} - multiplier.shift - zeros < fewest_fraction_bits ? 1 : 0;
+    }
+    return is_8_bit(layer_.output_dtype) && !layer_.params.adds_real_bias && !layer_.stage.preshifts() && 2 * coarse < count;
+  }
+
   void pack_slot(std::int64_t slot, const ChannelParams& channel) {
-    layer_.multipliers.set(slot, layer_.stage.pack(channel.multiplier));
+    const simd::PackedMultiplier multiplier = layer_.stage.pack(channel.multiplier);
+    layer_.multipliers.set(slot, multiplier);
+    const auto estimate = simd::FloatEstimate::of(simd::RealLine::of(layer_.stage, multiplier),
+                                                  layer_.params.stage.zero_point - layer_.estimate_origin(), {-128, 127});
+    layer_.estimate_factors[slot] = estimate.factor;
+    layer_.estimate_offsets[slot] = estimate.offset;
+    layer_.estimate_negative_offsets[slot] = estimate.negative_offset;
     if (sums_windows_) {
       layer_.window_factors[slot] = weight_shift() - channel.weight_zero_point;
     }

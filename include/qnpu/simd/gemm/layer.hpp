@@ -42,7 +42,7 @@ struct GemmTier {
 };
 
 /// The pixels that are multiplied by a panel before their sums are finished.
-inline constexpr std::int64_t gemm_strip_pixels = 64;
+inline constexpr std::int64_t gemm_strip_pixels = 48;
 
 /// One axis of a pass. Its output i is cell `output_first + i * output_step`. Its tap t is the
 /// filter's `tap_first + t * tap_step`, and meets input `input_first + i * stride + t * dilation`.
@@ -130,6 +130,13 @@ struct GemmLayer {
   std::int32_t* window_factors = nullptr;
   PackedStage stage;
   MultiplierTable multipliers;
+  /// For each slot, a `FloatEstimate` of its code less `estimate_origin()`.
+  bool uses_estimates = false;
+  /// Whether a negative sum needs an offset of its own.
+  bool estimates_by_sign = false;
+  float* estimate_factors = nullptr;
+  float* estimate_offsets = nullptr;
+  float* estimate_negative_offsets = nullptr;
   /// For each slot, with `ConvParams::adds_real_bias`.
   float* real_biases = nullptr;
   float* real_bias_scales = nullptr;
@@ -137,6 +144,9 @@ struct GemmLayer {
   /// Whether a sum may leave int32. Then `finish_exactly` takes those that do.
   bool is_wide = false;
   std::int32_t (*finish_exactly)(const ConvParams&, const ChannelParams&, std::int64_t) = nullptr;
+
+  /// Counted from here, saturation to int8 is the lower clamp.
+  constexpr std::int32_t estimate_origin() const { return params.stage.bounds.low + 128; }
 };
 
 /// One thread's memory.

@@ -20,6 +20,9 @@ struct Product {
   const std::int32_t* starts = nullptr;
   /// [pixel][channel], written up to the end of the last tile.
   std::int32_t* sums = nullptr;
+  /// The weights that are needed next, which each tile asks the cache for a share of.
+  std::uintptr_t upcoming = 0;
+  std::int64_t upcoming_lines_per_tile = 0;
 };
 
 inline constexpr std::int32_t zero_starts[2 * most_lanes] = {};
@@ -32,29 +35,27 @@ class Tile {
   static constexpr std::int64_t step_bytes = Columns * lanes * step_weight_bytes(Kind);
 
   QNPU_INLINE explicit Tile(const std::int32_t* starts) {
-    QNPU_UNROLL for (int i = 0; i < Rows * Columns; ++i) {
+    for_each_register<Rows * Columns>([&](int i) QNPU_INLINE_LAMBDA {
       sums_[i] = dot_sums(Tier{}, load(Tier{}, starts + i % Columns * lanes));
-    }
+    });
   }
 
-  QNPU_INLINE void step(const std::uint8_t* const* windows, std::ptrdiff_t offset,
+  QNPU_INLINE void step(const std::uint8_t* inputs, const std::ptrdiff_t* windows,
                         const std::uint8_t* weights) {
-    QNPU_UNROLL for (int i = 0; i < Rows * Columns; ++i) {
-      sums_[i] = dot(sums_[i], windows[i / Columns] + offset,
+    for_each_register<Rows * Columns>([&](int i) QNPU_INLINE_LAMBDA {
+      sums_[i] = dot(sums_[i], inputs + windows[i / Columns],
                      weights + i % Columns * (step_bytes / Columns));
-    }
+    });
   }
 
   QNPU_INLINE void add(const Tile& other) {
-    QNPU_UNROLL for (int i = 0; i < Rows * Columns; ++i) {
-      sums_[i] = sums_[i] + other.sums_[i];
-    }
+    for_each_register<Rows * Columns>(
+        [&](int i) QNPU_INLINE_LAMBDA { sums_[i] = sums_[i] + other.sums_[i]; });
   }
 
   QNPU_INLINE void store(std::int32_t* target) const {
-    QNPU_UNROLL for (int i = 0; i < Rows * Columns; ++i) {
-      batch_of(sums_[i]).store_aligned(target + i * lanes);
-    }
+    for_each_register<Rows * Columns>(
+        [&](int i) QNPU_INLINE_LAMBDA { batch_of(sums_[i]).store_aligned(target + i * lanes); });
   }
 
  private:
@@ -74,79 +75,92 @@ class Tile {
   DotSums<Tier> sums_[Rows * Columns];
 };
 
-template <class Tier, Operands Kind, int Columns>
-QNPU_INLINE void multiply_tile(const Product& product, std::int64_t first) {
+/// The first `pixels` of a product, in whole tiles.
+template <class Tier, Operands Kind, int Columns, bool HasOneRun>
+QNPU_INLINE void multiply_tiles(const Product& given, std::int64_t pixels) {
   constexpr int rows = DotTraits<Tier>::rows;
   using Sums = Tile<Tier, Kind, rows, Columns>;
-  const std::uint8_t* windows[rows];
-  QNPU_UNROLL for (int i = 0; i < rows; ++i) {
-    windows[i] = product.staged + product.windows[first + i];
-  }
-  Sums tile(product.starts);
-  const std::uint8_t* weights = product.weights;
-  for (std::int64_t run = 0; run < product.runs; ++run) {
-    std::ptrdiff_t offset = product.run_offsets[run];
-    const std::uint8_t* end = weights + product.steps_per_run * Sums::step_bytes;
+  // A copy, which the stores cannot alias.
+  Product product = given;
+  const std::int64_t run_bytes = product.steps_per_run * Sums::step_bytes;
+  for (const std::int32_t* last = product.windows + pixels; product.windows != last;
+       product.windows += rows) {
+    for (std::int64_t i = product.upcoming_lines_per_tile; __builtin_expect(i > 0, 0); --i) {
+      __builtin_prefetch(reinterpret_cast<const void*>(product.upcoming), 0,
+                         2);  // NOLINT(performance-no-int-to-ptr)
+      product.upcoming += memory_alignment;
+    }
+    std::ptrdiff_t windows[rows];
+    for_each_register<rows>([&](int i) QNPU_INLINE_LAMBDA { windows[i] = product.windows[i]; });
+    Sums tile(product.starts);
+    const std::uint8_t* weights = product.weights;
+    const std::int32_t* run = product.run_offsets;
     do {
-      tile.step(windows, offset, weights);
-      offset += gemm_step_bytes;
-      weights += Sums::step_bytes;
-    } while (weights != end);
+      const std::uint8_t* inputs = product.staged + (HasOneRun ? 0 : *run);
+      const std::uint8_t* end = weights + run_bytes;
+      do {
+        tile.step(inputs, windows, weights);
+        inputs = as_given(inputs + gemm_step_bytes);
+        weights += Sums::step_bytes;
+      } while (weights != end);
+    } while (!HasOneRun && ++run != product.run_offsets + product.runs);
+    tile.store(product.sums);
+    product.sums += rows * Columns * Sums::lanes;
   }
-  tile.store(product.sums + first * Columns * Sums::lanes);
 }
 
 /// One pixel has too few sums to hide a product's latency, so four steps each add to their own.
 template <class Tier, Operands Kind, int Columns>
-QNPU_INLINE void multiply_pixel(const Product& product, std::int64_t pixel) {
+QNPU_NOINLINE void multiply_pixel(const Product& product, std::int64_t pixel) {
   using Sums = Tile<Tier, Kind, 1, Columns>;
-  const std::uint8_t* window = product.staged + product.windows[pixel];
+  constexpr std::ptrdiff_t no_offset = 0;
   Sums ways[] = {Sums(product.starts), Sums(zero_starts), Sums(zero_starts), Sums(zero_starts)};
   const std::uint8_t* weights = product.weights;
   for (std::int64_t run = 0; run < product.runs; ++run) {
-    std::ptrdiff_t offset = product.run_offsets[run];
+    const std::uint8_t* inputs = product.staged + product.windows[pixel] + product.run_offsets[run];
     const auto step = [&](Sums& way) QNPU_INLINE_LAMBDA {
-      way.step(&window, offset, weights);
-      offset += gemm_step_bytes;
+      way.step(inputs, &no_offset, weights);
+      inputs += gemm_step_bytes;
       weights += Sums::step_bytes;
     };
     std::int64_t left = product.steps_per_run;
     for (; left >= 4; left -= 4) {
-      QNPU_UNROLL for (Sums& way : ways) {
-        step(way);
-      }
+      for_each_register<4>([&](int i) QNPU_INLINE_LAMBDA { step(ways[i]); });
     }
     for (; left > 0; --left) {
       step(ways[0]);
     }
   }
-  QNPU_UNROLL for (int i = 1; i < 4; ++i) {
-    ways[0].add(ways[i]);
-  }
+  for_each_register<3>([&](int i) QNPU_INLINE_LAMBDA { ways[0].add(ways[i + 1]); });
   ways[0].store(product.sums + pixel * Columns * Sums::lanes);
 }
 
 template <class Tier, Operands Kind, int Columns>
-QNPU_NOINLINE void multiply(const Product& given) {
-  // A copy, which the stores cannot alias.
-  const Product product = given;
-  std::int64_t pixel = 0;
-  for (; product.pixels - pixel > DotTraits<Tier>::rows / 2; pixel += DotTraits<Tier>::rows) {
-    multiply_tile<Tier, Kind, Columns>(product, pixel);
+QNPU_NOINLINE void multiply(const Product& product) {
+  constexpr std::int64_t rows = DotTraits<Tier>::rows;
+  // A last tile that would be half empty costs more than its pixels do one by one.
+  const std::int64_t tiled = product.runs == 0 ? 0 : (product.pixels + rows / 2 - 1) / rows * rows;
+  if (product.runs == 1 && *product.run_offsets == 0) {
+    multiply_tiles<Tier, Kind, Columns, true>(product, tiled);
+  } else {
+    multiply_tiles<Tier, Kind, Columns, false>(product, tiled);
   }
-  for (; pixel < product.pixels; ++pixel) {
+  for (std::int64_t pixel = tiled; pixel < product.pixels; ++pixel) {
     multiply_pixel<Tier, Kind, Columns>(product, pixel);
   }
 }
 
 using Multiply = void (*)(const Product&);
 
+/// The kind of operands that a tier has beside `words`.
+template <class Tier>
+inline constexpr Operands narrow_operands =
+    DotTraits<Tier>::has_bytes ? Operands::bytes : Operands::words_by_bytes;
+
 template <class Tier, int Columns>
 Multiply multiply_for(Operands operands) {
-  constexpr Operands narrow =
-      DotTraits<Tier>::has_bytes ? Operands::bytes : Operands::words_by_bytes;
   return operands == Operands::words ? multiply<Tier, Operands::words, Columns>
-                                     : multiply<Tier, narrow, Columns>;
+                                     : multiply<Tier, narrow_operands<Tier>, Columns>;
 }
 
 }  // namespace qnpu::simd::gemm

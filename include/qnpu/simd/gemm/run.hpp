@@ -22,7 +22,7 @@ class Runner {
         panels_per_group_((layer.slots_per_group / lanes + 1) / 2),
         code_size_(size_of(layer.output_dtype)),
         multiply_{multiply_for<Tier, 1>(layer.operands), multiply_for<Tier, 2>(layer.operands)},
-        finish_{finish_for<Tier, 1>(layer), finish_for<Tier, 2>(layer)} {}
+        writer_(layer) {}
 
   /// A part is a range of the panels of all blocks, so that many pixels are shared out by blocks
   /// and few by channels.
@@ -42,6 +42,7 @@ class Runner {
 
  private:
   static constexpr std::int64_t lanes = lanes_of<std::int32_t, Tier>;
+  static constexpr std::int64_t tile_pixels = DotTraits<Tier>::rows;
 
   Block block_at(const GemmPass& pass, std::int64_t index) const {
     const std::int64_t line = index / pass.blocks.columns;
@@ -99,18 +100,19 @@ class Runner {
         layer_.params.geometry.filter.inputs * staged_size(layer_.operands);
     for (std::int64_t group = panels.begin / panels_per_group_;
          group * panels_per_group_ < panels.end; ++group) {
-      const Product product{scratch_.staged + (pass.runs == 0 ? 0 : group * group_bytes),
-                            scratch_.windows,
-                            block.extent.count(),
-                            pass.run_offsets,
-                            pass.runs,
-                            pass.steps_per_run,
-                            pass.ones,
-                            zero_starts,
-                            scratch_.window_sums};
+      Product product{scratch_.staged + (pass.runs == 0 ? 0 : group * group_bytes),
+                      scratch_.windows,
+                      block.extent.count(),
+                      pass.run_offsets,
+                      pass.runs,
+                      pass.steps_per_run,
+                      pass.ones,
+                      zero_starts,
+                      scratch_.window_sums};
       if (layer_.window_factors != nullptr) {
         multiply_[0](product);
       }
+      product.upcoming_lines_per_tile = lines_to_fetch(pass, product.pixels);
       const std::int64_t before = group * panels_per_group_;
       for (std::int64_t panel = detail::larger<std::int64_t>(panels.begin - before, 0);
            panel < detail::smaller(panels.end - before, panels_per_group_); ++panel) {
@@ -132,20 +134,38 @@ class Runner {
     product.weights = pass.weights + strip.slot * pass.steps() * step_weight_bytes(layer_.operands);
     product.starts = pass.starts + strip.slot;
     const int columns = strip.channels > lanes ? 2 : 1;
+    product.upcoming = reinterpret_cast<std::uintptr_t>(product.weights) +
+                       static_cast<std::uintptr_t>(columns * batch_bytes(pass));
     for (std::int64_t pixel = 0; pixel < pixels; pixel += gemm_strip_pixels) {
       strip.pixels = product.pixels = detail::smaller(gemm_strip_pixels, pixels - pixel);
       strip.targets = scratch_.targets + pixel;
       product.windows = scratch_.windows + pixel;
       if (layer_.is_wide) {
         run_wide(pass, product, strip, layer_.channels + channel, pixel);
-        continue;
+      } else {
+        multiply_[columns - 1](product);
+        if (layer_.window_factors != nullptr) {
+          add_window_sums(strip, columns, pixel);
+        }
+        writer_.finish(strip);
       }
-      multiply_[columns - 1](product);
-      if (layer_.window_factors != nullptr) {
-        add_window_sums(strip, columns, pixel);
-      }
-      finish_[columns - 1](layer_, strip);
+      product.upcoming += static_cast<std::uintptr_t>(
+          gemm_strip_pixels / tile_pixels * product.upcoming_lines_per_tile * memory_alignment);
     }
+  }
+
+  /// Of the weights of one batch of channels.
+  std::int64_t batch_bytes(const GemmPass& pass) const {
+    return lanes * pass.steps() * step_weight_bytes(layer_.operands);
+  }
+
+  /// The next panel is fetched while this one is used, unless that would take bursts too long for
+  /// the processor to track.
+  std::int64_t lines_to_fetch(const GemmPass& pass, std::int64_t pixels) const {
+    constexpr std::int64_t most_lines = 64;
+    const std::int64_t lines = 2 * batch_bytes(pass) / memory_alignment /
+                               detail::larger<std::int64_t>(pixels / tile_pixels, 1);
+    return layer_.is_wide || lines > most_lines || pixels < 4 * tile_pixels ? 0 : lines;
   }
 
   void add_window_sums(const Strip& strip, int columns, std::int64_t first_pixel) {
@@ -182,7 +202,7 @@ class Runner {
                         totals);
     if (layer_.stage.form() != StageForm::none &&
         narrow_sums<Tier>(channels, strip, width, totals, scratch_.sums)) {
-      finish_[columns - 1](layer_, strip);
+      writer_.finish(strip);
     } else {
       finish_exactly<Tier>(layer_, channels, strip, width, totals);
     }
@@ -197,7 +217,7 @@ class Runner {
   std::int64_t code_size_;
   /// For panels of one batch and of two.
   Multiply multiply_[2];
-  Finish finish_[2];
+  StripWriter<Tier> writer_;
 };
 
 }  // namespace gemm

@@ -1,8 +1,9 @@
-// The products that a matrix multiply is made of. Each is exact for all operands: none is built on
+// The primitives of the matrix multiply. Each product is exact for all operands: none is built on
 // a pair sum that saturates.
 #pragma once
 
 #include <cstring>
+#include <utility>
 
 #include "qnpu/simd/batch.hpp"
 
@@ -42,6 +43,24 @@ QNPU_INLINE DotSums<Tier> operator+(DotSums<Tier> left, DotSums<Tier> right) {
   return {left.lanes + right.lanes};
 }
 
+template <class Body, int... Index>
+QNPU_INLINE void for_each_register(Body body, std::integer_sequence<int, Index...>) {
+  (body(Index), ...);
+}
+
+/// `body(0)` to `body(Count - 1)`. A loop is unrolled too late for GCC to keep a tile in registers.
+template <int Count, class Body>
+QNPU_INLINE void for_each_register(Body body) {
+  for_each_register(body, std::make_integer_sequence<int, Count>{});
+}
+
+/// Keeps a loop's pointer as it is written. GCC would derive it from the others at every step.
+template <class T>
+QNPU_INLINE T* as_given(T* pointer) {
+  __asm__("" : "+r"(pointer));
+  return pointer;
+}
+
 template <class Tier>
 QNPU_INLINE Int32s<Tier> repeat_four_bytes(Tier, const void* source) {
   std::int32_t word = 0;
@@ -59,6 +78,21 @@ QNPU_INLINE DotSums<Tier> dot_words(Tier tag, DotSums<Tier> sums, const void* in
     return batch_of(DotSums<Tier>{dot_sums(tag, pairs).lanes << 16}) >> 16;
   };
   return sums + dot_sums(tag, low_half(left) * low_half(right) + (left >> 16) * (right >> 16));
+}
+
+/// Whether the lower byte of any lane, read as unsigned, is less than `limit`.
+template <class Tier>
+QNPU_INLINE bool any_lower_byte_below(Tier, Int16s<Tier> first, Int16s<Tier> second,
+                                      std::int16_t limit) {
+  const Bytes<Tier> least =
+      smaller(reinterpret<std::uint8_t>(first), reinterpret<std::uint8_t>(second));
+  return xsimd::any((reinterpret<std::int16_t>(least) & Int16s<Tier>(0xff)) < Int16s<Tier>(limit));
+}
+
+/// The upper byte of each lane of two batches that each come from a pack, in order.
+template <class Tier>
+QNPU_INLINE Int8s<Tier> upper_bytes(Tier tag, Int16s<Tier> first, Int16s<Tier> second) {
+  return order_packed_twice(tag, pack_int8(tag, first >> 8, second >> 8));
 }
 
 /// Stores the first `count` bytes of piece `Index`, where a batch is cut into pieces of `Size`.

@@ -26,6 +26,16 @@ QNPU_INLINE DotSums<neon::Tier> dot_words(neon::Tier tag, DotSums<neon::Tier> su
   return dot_sums(tag, vmlal_lane_s16(first, vshrn_n_s32(pairs, 16), pair, 1));
 }
 
+QNPU_INLINE bool any_lower_byte_below(neon::Tier, Int16s<neon::Tier> first,
+                                      Int16s<neon::Tier> second, std::int16_t limit) {
+  return vminvq_u8(vuzp1q_u8(vreinterpretq_u8_s16(first), vreinterpretq_u8_s16(second))) < limit;
+}
+
+QNPU_INLINE Int8s<neon::Tier> upper_bytes(neon::Tier, Int16s<neon::Tier> first,
+                                          Int16s<neon::Tier> second) {
+  return vuzp2q_s8(vreinterpretq_s8_s16(first), vreinterpretq_s8_s16(second));
+}
+
 #ifdef QNPU_NATIVE_NEON_DOT
 /// Adds the products of four input bytes and `weights[4i]` to `weights[4i + 3]` to lane i.
 QNPU_INLINE DotSums<neon::Tier> dot_bytes(neon::Tier tag, DotSums<neon::Tier> sums,

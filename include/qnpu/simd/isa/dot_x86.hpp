@@ -17,6 +17,13 @@ QNPU_INLINE DotSums<tier::Avx2> dot_words(tier::Avx2 tag, DotSums<tier::Avx2> su
                                           const void* inputs, Int16s<tier::Avx2> weights) {
   return sums + dot_sums(tag, _mm256_madd_epi16(repeat_four_bytes(tag, inputs), weights));
 }
+
+QNPU_INLINE bool any_lower_byte_below(tier::Avx2, Int16s<tier::Avx2> first,
+                                      Int16s<tier::Avx2> second, std::int16_t limit) {
+  // Adding this sets the top bit of every byte but those.
+  const __m256i lift = _mm256_set1_epi16(static_cast<std::int16_t>(128 - limit - 32768));
+  return _mm256_movemask_epi8(_mm256_adds_epu8(_mm256_min_epu8(first, second), lift)) != -1;
+}
 #endif
 
 #ifdef QNPU_NATIVE_AVX512
@@ -31,6 +38,19 @@ QNPU_INLINE DotSums<tier::Avx512> dot_bytes(tier::Avx512 tag, DotSums<tier::Avx5
                                             const void* inputs, Int8s<tier::Avx512> weights) {
   return dot_sums(tag,
                   _mm512_dpbusd_epi32(batch_of(sums), repeat_four_bytes(tag, inputs), weights));
+}
+
+QNPU_INLINE bool any_lower_byte_below(tier::Avx512, Int16s<tier::Avx512> first,
+                                      Int16s<tier::Avx512> second, std::int16_t limit) {
+  return _mm512_cmplt_epu8_mask(_mm512_min_epu8(first, second), _mm512_set1_epi16(limit)) != 0;
+}
+
+QNPU_INLINE Int8s<tier::Avx512> upper_bytes(tier::Avx512, Int16s<tier::Avx512> first,
+                                            Int16s<tier::Avx512> second) {
+  // Each 16 bytes of a pack hold four lanes of its first operand, then four of its second.
+  const auto order = batch_from<std::uint8_t, tier::Avx512>(
+      [](std::size_t i) { return i / 32 * 64 + i / 16 % 2 * 8 + i / 4 % 4 * 16 + i % 4 * 2 + 1; });
+  return _mm512_permutex2var_epi8(first, order, second);
 }
 
 template <std::size_t Size, std::size_t Index>
