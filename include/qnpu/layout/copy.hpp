@@ -86,8 +86,10 @@ class BasicCopyPlan {
   static constexpr std::int64_t few_units = 100;
 
   void choose() {
-    if (job_.nest.elements() > few_units &&
-        with_tier(isa_, [&](auto tag) { simd::choose_copy<decltype(tag)>(job_); })) {
+    const std::int64_t units = job_.nest.elements();
+    if (units > few_units && with_tier(isa_, [&](auto tag) {
+          simd::choose_copy<decltype(tag)>(job_, units * job_.unit);
+        })) {
       return;
     }
     job_.run = job_.unit == 1   ? &copy_by_index<1>

@@ -56,6 +56,9 @@ struct CopySide {
   std::int64_t step;
   /// How many the kernel takes at once.
   std::int64_t tile;
+
+  /// The entries of a block, which before the cut is the whole side.
+  std::int64_t size() const { return inner * chunk; }
 };
 
 struct CopyJob {
@@ -78,9 +81,9 @@ struct CopyJob {
   bool streams;
 };
 
-/// Picks the kernel and the blocks for a job that has at least one loop.
+/// Picks the kernel and the blocks for a job that has at least one loop, and writes `bytes`.
 template <class Tier>
-void choose_copy(CopyJob& job);
+void choose_copy(CopyJob& job, std::int64_t bytes);
 
 }  // namespace qnpu::simd
 

@@ -79,12 +79,9 @@ class BlockWalk {
   /// The same for a job whose every block has all its rows.
   static void gather(const CopyJob& job, const std::byte* from, std::byte* to) {
     const BlockWalk walk(job);
-    RowGather<typename ShufflesOf<Tier>::Narrow> kernel(walk.rows_.starts(), size_of(job.rows),
-                                                        job.unit);
-    walk.for_each_block(from, to, true, [&](const CopyBlock& block) {
-      for_each_column(block, [&](const std::byte* source, std::byte* target)
-                                 QNPU_INLINE_LAMBDA { kernel.add(source, target); });
-    });
+    RowGather<typename ShufflesOf<Tier>::SmallTiles> kernel(walk.rows_.starts(), job.rows.size(),
+                                                            job.unit);
+    walk.for_each_block(from, to, true, [&](const CopyBlock& block) { kernel.add(block); });
     kernel.finish();
   }
 
@@ -97,11 +94,10 @@ class BlockWalk {
     columns_.fill(job, job.columns, &Loop::to);
   }
 
-  static QNPU_INLINE std::int64_t size_of(const CopySide& side) { return side.chunk * side.inner; }
   static QNPU_INLINE bool is_even(const CopySide& side) {
-    return (side.depth == 1 || side.is_buffered) && size_of(side) >= side.tile;
+    return (side.depth == 1 || side.is_buffered) && side.size() >= side.tile;
   }
-  std::int64_t missing_columns() const { return job_.columns.tile - size_of(job_.columns); }
+  std::int64_t missing_columns() const { return job_.columns.tile - job_.columns.size(); }
 
   QNPU_INLINE const Loop& cut_loop(const CopySide& side) const {
     static constexpr Loop once{1, 0, 0, 0};
@@ -148,8 +144,20 @@ class BlockWalk {
     if (stacks && is_one_block && outer.depth > 0) {
       block.layers = outer.loops[--outer.depth];
     }
+    // Without columns, the whole blocks of a long row loop are layers too.
+    const std::int64_t stacked =
+        stacks && columns.depth == 0 && !is_one_block ? down.count / rows.chunk : 0;
     detail::for_each_offset(outer, [&](std::int64_t source, std::int64_t target, std::int64_t) {
-      for (std::int64_t j = 0; j < down.count; j += rows.chunk) {
+      if (stacked > 0) {
+        block.from = from + source;
+        block.to = to + target;
+        block.rows.count = rows.size();
+        block.columns.count = 1;
+        block.layers = {stacked, rows.chunk * down.from, rows.chunk * down.to, 0};
+        visit(block);
+        block.layers.count = 1;
+      }
+      for (std::int64_t j = stacked * rows.chunk; j < down.count; j += rows.chunk) {
         const std::int64_t row = detail::smaller(j, down.count - rows.least);
         block.rows.count = detail::smaller(rows.chunk, down.count - row) * rows.inner;
         for (std::int64_t i = 0; i < across.count; i += columns.chunk) {
@@ -171,9 +179,9 @@ class BlockWalk {
 
     /// For the rows or the columns, each as long as a block of the other side.
     Buffer(const CopySide& lines, const CopySide& other, std::int64_t unit)
-        : pitch(size_of(other) * unit) {
+        : pitch(other.size() * unit) {
       if (lines.is_buffered) {
-        table.fill_evenly(lines.needs_table ? size_of(lines) : 1, pitch, lines.tile);
+        table.fill_evenly(lines.needs_table ? lines.size() : 1, pitch, lines.tile);
       }
     }
 
@@ -210,7 +218,7 @@ class BlockWalk {
     CopyBlock first = block;
     first.rows.count =
         unsafe > 0 && block.rows.count - unsafe < job_.rows.tile ? block.rows.count : unsafe;
-    Moves::kernel_for(block.unit)(first);
+    Moves::kernel_for(block.unit, false)(first);
     block.rows.count -= first.rows.count;
     block.rows.starts += first.rows.count;
     block.to += first.rows.count * block.unit;

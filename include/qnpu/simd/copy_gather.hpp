@@ -16,7 +16,7 @@ inline constexpr std::int64_t max_gather_bytes = 256;
 template <class Shuffle>
 class RowGather {
  public:
-  static constexpr int width = Shuffle::bytes;
+  static constexpr int width = Shuffle::lane_bytes;
 
   /// The rows fill at least `width` bytes of the destination without a gap. In the source they
   /// span at least as many and less than 2^30, so that no window need leave them.
@@ -38,23 +38,35 @@ class RowGather {
     });
   }
 
-  QNPU_INLINE void add(const std::byte* from, std::byte* to) {
-    from_[waiting_] = from;
-    to_[waiting_] = to;
-    if (++waiting_ == batch) {
-      run();
-    }
+  /// Columns wait until there is a batch of them, so `finish` must follow.
+  QNPU_INLINE void add(const CopyBlock& block) {
+    int waiting = waiting_;
+    for_each_column(block, [&](const std::byte* from, std::byte* to) QNPU_INLINE_LAMBDA {
+      from_[waiting] = from;
+      to_[waiting] = to;
+      if (++waiting == batch) {
+        run();
+        waiting = 0;
+      }
+    });
+    waiting_ = waiting;
   }
 
   void finish() {
-    while (waiting_ != 0) {
-      add(from_[0], to_[0]);
+    if (waiting_ > 0) {
+      for (int i = waiting_; i < batch; ++i) {
+        from_[i] = from_[0];
+        to_[i] = to_[0];
+      }
+      run();
     }
   }
 
  private:
   /// Columns go together, to share the loads of the patterns.
-  static constexpr int batch = 4;
+  static constexpr int vectors = 4;
+  static constexpr int lanes = Shuffle::bytes / width;
+  static constexpr int batch = vectors * lanes;
 
   /// Adds windows, from the lowest source byte upwards, until they hold all of `wanted`.
   QNPU_INLINE int cover(const std::int32_t* wanted, std::int32_t last_start, int count) {
@@ -74,7 +86,7 @@ class RowGather {
 #pragma GCC unroll 1
       for (int i = 0; i < width; ++i) {
         const auto index = static_cast<std::uint32_t>(wanted[i] - start);
-        pattern[i] = static_cast<std::uint8_t>(index < width ? index : Shuffle::zeroing_index);
+        pattern[i] = static_cast<std::uint8_t>(index < width ? index : 128);
       }
       std::memcpy(patterns_[count], pattern, width);
       starts_[count] = start;
@@ -83,25 +95,30 @@ class RowGather {
   }
 
   QNPU_NOINLINE void run() {
-    const std::byte* const from[batch] = {from_[0], from_[1], from_[2], from_[3]};
-    std::byte* const to[batch] = {to_[0], to_[1], to_[2], to_[3]};
+    const std::byte* from[batch];
+#pragma GCC unroll 8
+    for (int i = 0; i < batch; ++i) {
+      from[i] = from_[i];
+    }
     std::int64_t window = 0;
     const int* end = ends_;
     for_each_overlapping(bytes_, width, [&](std::int64_t start) QNPU_INLINE_LAMBDA {
-      typename Shuffle::Vector picked[batch] = {};
+      typename Shuffle::Vector picked[vectors] = {};
       for (const std::int64_t stop = *end++; window < stop; ++window) {
         const auto pattern = Shuffle::load_pattern(patterns_[window]);
 #pragma GCC unroll 4
-        for (int i = 0; i < batch; ++i) {
-          picked[i] |= Shuffle::permute(Shuffle::load(from[i] + starts_[window]), pattern);
+        for (int i = 0; i < vectors; ++i) {
+          const auto source = Shuffle::load_lanes([&](int lane) QNPU_INLINE_LAMBDA {
+            return from[i * lanes + lane] + starts_[window];
+          });
+          picked[i] |= Shuffle::permute(source, pattern);
         }
       }
-#pragma GCC unroll 4
+#pragma GCC unroll 8
       for (int i = 0; i < batch; ++i) {
-        Shuffle::store(to[i] + start, picked[i]);
+        Shuffle::store_lane(to_[i] + start, picked[i / lanes], i % lanes);
       }
     });
-    waiting_ = 0;
   }
 
   std::uint8_t patterns_[max_gather_bytes][width];

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
 
 #include "qnpu/simd/copy.hpp"
 #include "qnpu/simd/interleave.hpp"
@@ -164,71 +165,83 @@ struct Units {
     }
   }
 
-  template <int Unroll, class Move>
-  static QNPU_INLINE void for_each_unit(const CopyBlock& block, Move move) {
-    const std::int64_t rows = block.rows.count;
+  /// `MoveLast` takes the last row of each column.
+  template <int Unroll, class Move, class MoveLast = Move>
+  static void move_units(const CopyBlock& block) {
+    const std::int64_t last = block.rows.count - (std::is_same_v<Move, MoveLast> ? 0 : 1);
     const std::int64_t step = block.rows.step;
     const std::int64_t* const starts = block.rows.starts;
     const std::int64_t unit = block.unit;
     for_each_column(block, [&](const std::byte* from, std::byte* to) QNPU_INLINE_LAMBDA {
       std::int64_t row = 0;
-      for (; Unroll > 1 && row + Unroll <= rows; row += Unroll) {
+      for (; Unroll > 1 && row + Unroll <= last; row += Unroll) {
 #pragma GCC unroll 8
         for (std::int64_t i = 0; i < Unroll; ++i) {
-          move(to, from + starts[row + i], unit);
+          Move{}(to, from + starts[row + i], unit);
           to = hidden(to + step);
         }
       }
 #pragma GCC unroll 1
-      for (; row < rows; ++row, to += step) {
-        move(to, from + starts[row], unit);
+      for (; row < last; ++row, to += step) {
+        Move{}(to, from + starts[row], unit);
+      }
+      if constexpr (!std::is_same_v<Move, MoveLast>) {
+        MoveLast{}(to, from + starts[last], unit);
       }
     });
   }
 
   template <int Size>
-  static void exact(const CopyBlock& block) {
-    for_each_unit<4>(block, [](std::byte* to, const std::byte* from, std::int64_t)
-                                QNPU_INLINE_LAMBDA { move_fixed<Size>(to, from); });
-  }
-
+  struct Fixed {
+    QNPU_INLINE void operator()(std::byte* to, const std::byte* from, std::int64_t) const {
+      move_fixed<Size>(to, from);
+    }
+  };
   template <int Size>
-  static void between(const CopyBlock& block) {
-    for_each_unit<2>(block, [](std::byte* to, const std::byte* from, std::int64_t bytes)
-                                QNPU_INLINE_LAMBDA { move_ends<Size>(to, from, bytes); });
-  }
+  struct Ends {
+    QNPU_INLINE void operator()(std::byte* to, const std::byte* from, std::int64_t bytes) const {
+      move_ends<Size>(to, from, bytes);
+    }
+  };
+  struct Long {
+    QNPU_INLINE void operator()(std::byte* to, const std::byte* from, std::int64_t bytes) const {
+      move_long(to, from, bytes);
+    }
+  };
 
-  static void longer(const CopyBlock& block) {
-    for_each_unit<1>(block, [](std::byte* to, const std::byte* from, std::int64_t bytes)
-                                QNPU_INLINE_LAMBDA { move_long(to, from, bytes); });
-  }
-
+  /// With `may_spill`, all rows but a column's last may be moved as the next power of two: the
+  /// following row then overwrites the excess, and lies further on in the source.
   template <int Size = widest>
-  static BlockKernel kernel_for(std::int64_t unit) {
-    if constexpr (Size == 1) {
-      return &exact<1>;
-    } else {
+  static BlockKernel kernel_for(std::int64_t unit, bool may_spill) {
+    if constexpr (Size > 1) {
       if (unit < Size) {
-        return kernel_for<Size / 2>(unit);
+        return kernel_for<Size / 2>(unit, may_spill);
       }
       if (unit > 2 * Size) {
-        return &longer;
+        return &move_units<1, Long>;
       }
-      return unit == Size ? &exact<Size> : &between<Size>;
+      if constexpr (Size < widest) {
+        if (unit > Size && may_spill) {
+          return &move_units<4, Fixed<2 * Size>, Ends<Size>>;
+        }
+      }
+      if (unit > Size) {
+        return &move_units<2, Ends<Size>>;
+      }
     }
+    return &move_units<4, Fixed<Size>>;
   }
 
-  /// Repeats an element of `Size` bytes through each unit.
+  /// Repeats an element of `Size` bytes through a unit.
   template <int Size>
-  static void fill(const CopyBlock& block) {
-    for_each_unit<1>(
-        block, [](std::byte* to, const std::byte* from, std::int64_t bytes) QNPU_INLINE_LAMBDA {
-          UnsignedOfSize<Size> element = 0;
-          std::memcpy(&element, from, Size);
-          const Batch<UnsignedOfSize<Size>, Tier> repeated(element);
-          fill_bytes<widest>(to, reinterpret_cast<const std::byte*>(&repeated.data), bytes);
-        });
-  }
+  struct Fill {
+    QNPU_INLINE void operator()(std::byte* to, const std::byte* from, std::int64_t bytes) const {
+      UnsignedOfSize<Size> element = 0;
+      std::memcpy(&element, from, Size);
+      const Batch<UnsignedOfSize<Size>, Tier> repeated(element);
+      fill_bytes<widest>(to, reinterpret_cast<const std::byte*>(&repeated.data), bytes);
+    }
+  };
 
   template <int Size>
   static QNPU_INLINE void fill_bytes(std::byte* to, const std::byte* repeated, std::int64_t bytes) {

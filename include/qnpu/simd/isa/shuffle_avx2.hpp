@@ -107,7 +107,7 @@ struct Avx2Shuffle {
     return load_pattern(lane);
   }
 
-  /// Byte i of each lane becomes that lane's byte `indices[i]`.
+  /// Byte i of each lane becomes that lane's byte `indices[i]`, or 0 for the index 128.
   static QNPU_INLINE Vector permute(Vector vector, Vector indices) {
     return _mm256_shuffle_epi8(vector, indices);
   }
@@ -120,27 +120,11 @@ struct Avx2Shuffle {
   }
 };
 
-template <class Tier>
-struct NarrowAvx2Shuffle : GenericShuffle<Tier> {
-  using Vector = typename GenericShuffle<Tier>::Vector;
-
-  static constexpr bool permutes = true;
-  static constexpr unsigned zeroing_index = 128;
-
-  static QNPU_INLINE Vector load_pattern(const std::uint8_t* lane) {
-    return reinterpret_cast<Vector>(Avx2Shuffle<Tier>::load_lane(lane));
-  }
-  static QNPU_INLINE Vector permute(Vector vector, Vector indices) {
-    return reinterpret_cast<Vector>(
-        _mm_shuffle_epi8(reinterpret_cast<__m128i>(vector), reinterpret_cast<__m128i>(indices)));
-  }
-};
-
 template <>
 struct ShufflesOf<tier::Avx2> {
   using Tiles = Avx2Shuffle<tier::Avx2>;
   using SmallTiles = Tiles;
-  using Narrow = NarrowAvx2Shuffle<tier::Avx2>;
+  using Narrow = GenericShuffle<tier::Avx2>;
   using Channels = Tiles;
 };
 

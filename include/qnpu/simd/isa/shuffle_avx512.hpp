@@ -1,7 +1,4 @@
 // The layout primitives on 512-bit registers: as four lanes, and with VBMI as one.
-//
-// Zero-masking forms with a full mask compile to the plain instructions, whose own intrinsics trip
-// GCC 12's -Wuninitialized.
 #pragma once
 
 #include "qnpu/simd/isa/shuffle_avx2.hpp"
@@ -33,17 +30,17 @@ struct Avx512LaneShuffle : Avx512Register {
   template <class Address>
   static QNPU_INLINE Vector load_lanes(Address address) {
     using Half = Avx2Shuffle<tier::Avx512>;
-    Vector vector = _mm512_maskz_broadcast_i32x4(0xffff, Half::load_lane(address(0)));
+    Vector vector = _mm512_broadcast_i32x4(Half::load_lane(address(0)));
     vector = _mm512_mask_broadcast_i32x4(vector, 0x00f0, Half::load_lane(address(1)));
     vector = _mm512_mask_broadcast_i32x4(vector, 0x0f00, Half::load_lane(address(2)));
     return _mm512_mask_broadcast_i32x4(vector, 0xf000, Half::load_lane(address(3)));
   }
 
   static QNPU_INLINE void store_lane(std::byte* target, Vector vector, int lane) {
-    const __m128i chosen = lane == 0   ? _mm512_maskz_extracti32x4_epi32(0xff, vector, 0)
-                           : lane == 1 ? _mm512_maskz_extracti32x4_epi32(0xff, vector, 1)
-                           : lane == 2 ? _mm512_maskz_extracti32x4_epi32(0xff, vector, 2)
-                                       : _mm512_maskz_extracti32x4_epi32(0xff, vector, 3);
+    const __m128i chosen = lane == 0   ? _mm512_extracti32x4_epi32(vector, 0)
+                           : lane == 1 ? _mm512_extracti32x4_epi32(vector, 1)
+                           : lane == 2 ? _mm512_extracti32x4_epi32(vector, 2)
+                                       : _mm512_extracti32x4_epi32(vector, 3);
     _mm_storeu_si128(reinterpret_cast<__m128i*>(target), chosen);
   }
 
@@ -61,9 +58,8 @@ struct Avx512LaneShuffle : Avx512Register {
       for (int i = 0; i < Count / 2; ++i) {
         const Vector first = before[2 * i];
         const Vector second = before[2 * i + 1];
-        vectors[i] = _mm512_maskz_shuffle_i32x4(0xffff, first, second, _MM_SHUFFLE(2, 0, 2, 0));
-        vectors[Count / 2 + i] =
-            _mm512_maskz_shuffle_i32x4(0xffff, first, second, _MM_SHUFFLE(3, 1, 3, 1));
+        vectors[i] = _mm512_shuffle_i32x4(first, second, _MM_SHUFFLE(2, 0, 2, 0));
+        vectors[Count / 2 + i] = _mm512_shuffle_i32x4(first, second, _MM_SHUFFLE(3, 1, 3, 1));
       }
     }
   }
@@ -78,11 +74,11 @@ struct Avx512LaneShuffle : Avx512Register {
       low = _mm512_unpacklo_epi16(first, high);
       high = _mm512_unpackhi_epi16(first, high);
     } else if constexpr (Size == 4) {
-      low = _mm512_maskz_unpacklo_epi32(0xffff, first, high);
-      high = _mm512_maskz_unpackhi_epi32(0xffff, first, high);
+      low = _mm512_unpacklo_epi32(first, high);
+      high = _mm512_unpackhi_epi32(first, high);
     } else {
-      low = _mm512_maskz_unpacklo_epi64(0xff, first, high);
-      high = _mm512_maskz_unpackhi_epi64(0xff, first, high);
+      low = _mm512_unpacklo_epi64(first, high);
+      high = _mm512_unpackhi_epi64(first, high);
     }
   }
 };
@@ -114,7 +110,7 @@ struct Avx512WholeShuffle : Avx512Register {
     return _mm512_movepi8_mask(load(lane));
   }
   static QNPU_INLINE Vector permute(Vector vector, Vector indices) {
-    return _mm512_maskz_permutexvar_epi8(~Mask{0}, indices, vector);
+    return _mm512_permutexvar_epi8(indices, vector);
   }
   static QNPU_INLINE Vector select(Mask mask, Vector where_set, Vector elsewhere) {
     return _mm512_mask_blend_epi8(mask, elsewhere, where_set);
@@ -160,7 +156,7 @@ template <>
 struct ShufflesOf<tier::Avx512> {
   using Tiles = Avx512LaneShuffle;
   using SmallTiles = Avx2Shuffle<tier::Avx512>;
-  using Narrow = NarrowAvx2Shuffle<tier::Avx512>;
+  using Narrow = GenericShuffle<tier::Avx512>;
   using Channels = Avx512WholeShuffle;
 };
 

@@ -35,8 +35,7 @@ struct GenericShuffle {
 
   static constexpr int bytes = 16;
   static constexpr int lane_bytes = 16;
-  /// Whether there are `load_pattern` and `permute`. For channels that goes with `load_mask` and
-  /// `select`, and for gathering with `zeroing_index`, at which `permute` gives 0.
+  /// Whether there are `load_pattern`, `load_mask`, `permute` and `select`.
   static constexpr bool permutes = false;
   /// Whether `stream` bypasses the cache.
   static constexpr bool streams = false;
@@ -110,9 +109,9 @@ template <class Tier>
 struct ShufflesOf {
   /// For square tiles. Its lanes have 16 bytes.
   using Tiles = GenericShuffle<Tier>;
-  /// The same for a matrix too small to fill those.
+  /// The same for a matrix too small to fill those, and for gathering.
   using SmallTiles = Tiles;
-  /// Of 16 bytes, for a smaller one still and for gathering.
+  /// Of 16 bytes, for a smaller one still.
   using Narrow = Tiles;
   /// For interleaving a few channels.
   using Channels = Tiles;

@@ -12,7 +12,6 @@ struct NeonShuffle : GenericShuffle<Tier> {
   using Mask = uint8x16_t;
 
   static constexpr bool permutes = true;
-  static constexpr unsigned zeroing_index = 128;
 
   static QNPU_INLINE Vector load_pattern(const std::uint8_t* lane) {
     return reinterpret_cast<Vector>(vld1q_u8(lane));
