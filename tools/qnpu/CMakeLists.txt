@@ -1,0 +1,29 @@
+qnpu_require(CLI11)
+qnpu_require(nlohmann_json)
+find_package(Threads REQUIRED)
+
+# Compiles the files as one unit, since most of their compile time goes to the same headers.
+function(qnpu_unit target group)
+  target_sources(${target} PRIVATE ${ARGN})
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  set_source_files_properties(${ARGN} PROPERTIES UNITY_GROUP ${group})
+endfunction()
+
+# The readers and writers, which the tests and the fuzzers link too.
+add_library(qnpu_io STATIC)
+qnpu_unit(qnpu_io dumps io/conform.cpp io/dump.cpp io/elements.cpp io/error.cpp io/files.cpp
+  io/limits.cpp io/names.cpp io/npy.cpp io/npz.cpp io/text_dump.cpp thread_pool.cpp)
+qnpu_unit(qnpu_io json io/case_reader.cpp io/case_writer.cpp io/json.cpp io/json_fields.cpp)
+target_include_directories(qnpu_io PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(qnpu_io PUBLIC qnpu::dispatch nlohmann_json::nlohmann_json Threads::Threads)
+
+file(GLOB commands CONFIGURE_DEPENDS commands/*.cpp)
+add_executable(qnpu main.cpp ${commands})
+target_link_libraries(qnpu PRIVATE qnpu_io CLI11::CLI11)
+
+# The time of a run goes to the kernels, so the rest is optimised only as far as compiles quickly.
+if(NOT MSVC)
+  target_compile_options(qnpu_io PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
+  target_compile_options(qnpu PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
+  set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+endif()

@@ -1,0 +1,79 @@
+// What a command is. To add one, write commands/NAME.cpp and list it in all_commands below.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "qnpu/core/executor.hpp"
+#include "qnpu/core/isa.hpp"
+#include "qnpu/quant/engine.hpp"
+
+namespace qnpu::tool {
+
+/// A greater one outweighs a lesser. A command may also `refuse`, which exits with `bad_input`.
+enum class Exit { ok = 0, mismatch = 1, bad_input = 2 };
+
+/// From the options that every command takes.
+struct Settings {
+  bool json = false;
+  Isa isa = Isa::best;
+  std::optional<Engine> engine;
+  std::optional<Rounding> rounding;
+  /// Null for one thread.
+  Executor* executor = nullptr;
+
+  /// `--engine` or else `fallback`, with `--rounding` applied.
+  Engine engine_or(const Engine& fallback = all_engines[0]) const {
+    const Engine chosen = engine.value_or(fallback);
+    return rounding ? chosen.with_rounding(*rounding) : chosen;
+  }
+};
+
+/// An option ("--out"), a flag (with a bool target) or a positional argument ("files").
+struct Parameter {
+  using Target =
+      std::variant<bool*, std::int64_t*, double*, std::string*, std::vector<std::string>*>;
+
+  std::string name;
+  Target target;
+  /// The word for its value in the help, such as "DIR".
+  std::string value_name;
+  std::string help;
+  bool is_required = false;
+};
+
+/// Declared without CLI11, which only main.cpp includes because it is slow to compile.
+struct Command {
+  std::string name;
+  std::string summary;
+  /// Command lines for the end of its help.
+  std::vector<std::string> examples;
+  /// Their targets lie in something that `run` keeps alive.
+  std::vector<Parameter> parameters;
+  std::function<Exit(const Settings&)> run;
+};
+
+/// Writes a line to the standard output.
+void print_line(const std::string& line);
+/// Writes "qnpu: message" to the standard error.
+void print_warning(const std::string& message);
+
+Command check_command();
+Command run_command();
+Command info_command();
+
+/// In the order of the help.
+inline std::vector<Command> all_commands() {
+  return {
+      check_command(),
+      run_command(),
+      info_command(),
+  };
+}
+
+}  // namespace qnpu::tool

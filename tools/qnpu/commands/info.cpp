@@ -1,0 +1,50 @@
+#include "commands/command.hpp"
+#include "io/error.hpp"
+#include "io/json.hpp"
+#include "qnpu/simd/tier.hpp"
+#include "qnpu/version.hpp"
+
+namespace qnpu::tool {
+namespace {
+
+Exit print_info(const Settings& settings) {
+  std::vector<std::string> tiers;
+  for (const Isa isa : all_isas) {
+    if (is_available(isa)) {
+      tiers.emplace_back(name(isa));
+    }
+  }
+  std::vector<std::string> engines;
+  for (const Engine& engine : all_engines) {
+    engines.emplace_back(engine.name);
+  }
+  std::vector<std::string> roundings;
+  for (const Rounding rounding : all_roundings) {
+    roundings.emplace_back(name(rounding));
+  }
+  const char* isa = name(require(resolve_isa("--isa", settings.isa)));
+  if (settings.json) {
+    JsonObject line;
+    line.add("version", version).add("isa", isa).add("available", tiers);
+    print_line(line.add("engines", engines).add("roundings", roundings).text());
+    return Exit::ok;
+  }
+  print_line(joined("version    ", version));
+  print_line(joined("isa        ", isa));
+  print_line("available  " + comma_list(tiers));
+  print_line("engines    " + comma_list(engines));
+  print_line("roundings  " + comma_list(roundings));
+  return Exit::ok;
+}
+
+}  // namespace
+
+Command info_command() {
+  return {"info",
+          "Show the version, the tiers that this processor runs, and the engines",
+          {"qnpu info --json"},
+          {},
+          print_info};
+}
+
+}  // namespace qnpu::tool

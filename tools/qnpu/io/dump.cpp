@@ -1,0 +1,100 @@
+#include "io/dump.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <initializer_list>
+
+#include "io/error.hpp"
+#include "io/limits.hpp"
+
+namespace qnpu::tool {
+namespace {
+
+bool is_among(const std::string& text, std::initializer_list<std::string_view> choices) {
+  return std::find(choices.begin(), choices.end(), text) != choices.end();
+}
+
+/// Digits with separators between them, and no control bytes, are no kernel's raw output.
+bool looks_like_text(std::string_view content) {
+  const std::string_view start = content.substr(0, 4096);
+  const auto is_control = [](char letter) {
+    return static_cast<unsigned char>(letter) < 0x20 && letter != '\n' && letter != '\r' &&
+           letter != '\t';
+  };
+  return std::none_of(start.begin(), start.end(), is_control) &&
+         start.find_first_of("0123456789") != std::string_view::npos &&
+         start.find_first_of(" ,;\t\r\n") != std::string_view::npos;
+}
+
+}  // namespace
+
+void DumpFormat::set_layout(const std::string& text) {
+  blocked = parse_blocked_layout(text);
+  if (text == "NHWC" || text == "NCHW") {
+    layout = text == "NHWC" ? Layout::nhwc : Layout::nchw;
+  } else if (!blocked) {
+    const char* end = text.data() + text.size();
+    if (text.compare(0, 4, "NHWC") != 0 ||
+        std::from_chars(text.data() + 4, end, channel_multiple).ptr != end ||
+        channel_multiple < 1 || channel_multiple > BlockedLayout::max_width) {
+      refuse(option, "-layout: ", excerpt(text), " is none of NHWC, NCHW, NHWC16, NC4HW4 (or other",
+             " widths), NC1HWC0, NHCWB16, NHWCB");
+    }
+  }
+}
+
+Stored parse_stored(const Bytes& content, const Path& file, const std::string& member,
+                    std::int64_t expected_bytes) {
+  const std::string extension = extension_of(file);
+  const std::string_view text = content.text();
+  const bool has_raw_size = static_cast<std::int64_t>(content.size()) == expected_bytes;
+  const bool named_raw = is_among(extension, {".bin", ".raw"});
+  if (!(named_raw && has_raw_size)) {
+    if (is_npz(text)) {
+      return parse_npz(content, member);
+    }
+    if (is_npy(text) || extension == ".npy" || extension == ".npz") {
+      return parse_npy(content);
+    }
+    if (is_among(extension, {".txt", ".csv", ".tsv", ".h", ".hpp", ".c", ".cc", ".cpp", ".inc"})) {
+      return parse_text_dump(text);
+    }
+    if (!named_raw && looks_like_text(text)) {
+      try {
+        return parse_text_dump(text);
+      } catch (const BadInput&) {
+        if (!has_raw_size) {
+          throw;
+        }
+      }
+    }
+  }
+  const TensorInfo flat{DType::uint8, {static_cast<std::int64_t>(content.size())}};
+  return {Stored::Form::bytes, content.as_tensor(flat)};
+}
+
+Path file_of(const Path& path) {
+  const std::string text = path.string();
+  const std::size_t mark = text.find(".npz:");
+  return mark == std::string::npos ? path : Path(text.substr(0, mark + 4));
+}
+
+Stored read_stored(const Path& path, std::int64_t expected_bytes) {
+  const Path file = file_of(path);
+  const std::string member = file == path ? "" : path.string().substr(file.string().size() + 1);
+  return within(file.string(),
+                [&] { return parse_stored(read_file(file), file, member, expected_bytes); });
+}
+
+Dump read_dump(const Path& path, const TensorInfo& expected, const DumpFormat& format) {
+  const Stored stored = read_stored(path, checked_bytes(expected));
+  return within(path.string(), [&] { return conform(stored, expected, format); });
+}
+
+void add_npy(OutputFiles& files, const Path& path, const Tensor& tensor) {
+  const std::string_view elements(static_cast<const char*>(tensor.data()),
+                                  static_cast<std::size_t>(tensor.bytes()));
+  files.add(path, npy_header(tensor.info()), elements);
+}
+
+}  // namespace qnpu::tool

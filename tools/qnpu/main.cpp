@@ -1,0 +1,131 @@
+// The command line: parses the arguments, runs one command, and turns a refusal into exit code 2.
+#include <CLI/CLI.hpp>
+#include <cstdio>
+#include <new>
+
+#include "commands/command.hpp"
+#include "io/error.hpp"
+#include "io/names.hpp"
+#include "qnpu/simd/tier.hpp"
+#include "qnpu/version.hpp"
+#include "thread_pool.hpp"
+
+namespace qnpu::tool {
+namespace {
+
+constexpr std::int64_t max_threads = 256;
+
+struct SharedArguments {
+  bool json = false;
+  std::string isa;
+  std::string engine;
+  std::string rounding;
+  std::int64_t threads = 1;
+
+  std::vector<Parameter> parameters() {
+    return {{"--json", &json, "", "Print one JSON object a line"},
+            {"--isa", &isa, "TIER", "Run this tier, not the fastest; `qnpu info` lists them"},
+            {"--engine", &engine, "NAME", "Whose arithmetic to use (the case's own, or tflite)"},
+            {"--rounding", &rounding, "NAME", "A rounding scheme in place of the engine's own"},
+            {"--threads", &threads, "N", "Threads to compute with (1)"}};
+  }
+
+  Settings settings() const {
+    Settings chosen;
+    chosen.json = json;
+    if (!isa.empty()) {
+      const std::optional<Isa> tier = parse_isa(isa);
+      if (!tier) {
+        refuse("--isa: unknown tier ", excerpt(isa), "; the tiers are ", names_of(all_isas));
+      }
+      chosen.isa = require(resolve_isa("--isa", *tier));
+    }
+    if (!engine.empty()) {
+      chosen.engine = engine_named(engine);
+    }
+    if (!rounding.empty()) {
+      chosen.rounding = rounding_named(rounding);
+    }
+    if (threads < 1 || threads > max_threads) {
+      refuse("--threads is ", threads, ", and must be from 1 to ", max_threads);
+    }
+    return chosen;
+  }
+};
+
+void declare(CLI::App& app, const std::vector<Parameter>& parameters, const std::string& group) {
+  for (const Parameter& parameter : parameters) {
+    CLI::Option* option = std::visit(
+        [&](auto* target) {
+          if constexpr (std::is_same_v<decltype(target), bool*>) {
+            return app.add_flag(parameter.name, *target, parameter.help);
+          } else {
+            return app.add_option(parameter.name, *target, parameter.help)
+                ->type_name(parameter.value_name);
+          }
+        },
+        parameter.target);
+    option->required(parameter.is_required)->group(group);
+    // A repeatable option takes one value each time, and leaves a file after it alone.
+    if (!option->get_positional()) {
+      option->allow_extra_args(false);
+    }
+  }
+}
+
+Exit run_tool(int count, char** words) {
+  CLI::App app("Bit-exact quantized operators: run them, and find why a kernel's output differs",
+               "qnpu");
+  app.set_version_flag("--version", version);
+  app.require_subcommand(0, 1);
+  app.footer(
+      "Exit codes: 0 all is well, 1 a mismatch or an unsupported operator, 2 bad input.\n"
+      "`qnpu COMMAND --help` shows a command's options and examples.");
+  SharedArguments shared;
+  declare(app, shared.parameters(), "Shared options");
+  const std::vector<Command> commands = all_commands();
+  for (const Command& command : commands) {
+    CLI::App& subcommand = *app.add_subcommand(command.name, command.summary);
+    declare(subcommand, command.parameters, "Options");
+    declare(subcommand, shared.parameters(), "Shared options");
+    std::string examples = "Examples:";
+    for (const std::string& example : command.examples) {
+      examples += "\n  " + example;
+    }
+    subcommand.footer(examples);
+  }
+  try {
+    app.parse(count, words);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? Exit::ok : Exit::bad_input;
+  }
+  for (const Command& command : commands) {
+    if (app.got_subcommand(command.name)) {
+      Settings settings = shared.settings();
+      ThreadPool pool(static_cast<int>(shared.threads));
+      settings.executor = shared.threads > 1 ? &pool : nullptr;
+      return command.run(settings);
+    }
+  }
+  std::fputs(app.help().c_str(), stderr);
+  return Exit::bad_input;
+}
+
+}  // namespace
+}  // namespace qnpu::tool
+
+int main(int argc, char** argv) {
+  using namespace qnpu::tool;
+  try {
+    const Exit outcome = run_tool(argc, argv);
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
+      refuse("cannot write to the standard output");
+    }
+    return static_cast<int>(outcome);
+  } catch (const std::bad_alloc&) {
+    print_warning("out of memory");
+  } catch (const std::exception& error) {
+    print_warning(error.what());
+  }
+  return static_cast<int>(Exit::bad_input);
+}
