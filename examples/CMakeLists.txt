@@ -10,6 +10,7 @@ function(qnpu_add_example name)
   endif()
 endfunction()
 
+qnpu_add_example(accuracy)
 qnpu_add_example(ckw)
 qnpu_add_example(cmsis_nn)
 qnpu_add_example(ethosn)

@@ -72,6 +72,9 @@ struct CaseReport {
   std::optional<TruthComparison> truth;
   /// A sentence on a corner where the engine itself is undefined, or empty.
   std::string corner;
+  /// For the probe, whatever the verdict: a sentence on the device's arithmetic. Where that is a
+  /// known one, `diagnosis.fits` names it, and for a match `diagnosis.cause` stays empty.
+  std::string arithmetic = {};
 
   std::int64_t mismatches() const {
     std::int64_t total = 0;
@@ -166,10 +169,13 @@ inline std::string summary_of(const CaseReport& report) {
     }
   }
   text = text.empty() ? "All outputs are equal." : text;
-  if (report.verdict == Verdict::mismatch) {
-    text += " " + summary_of(report.diagnosis);
-  } else if (report.mismatches() > 0) {
+  if (report.verdict != Verdict::mismatch && report.mismatches() > 0) {
     text += " That is within the tolerance.";
+  }
+  if (!report.arithmetic.empty()) {
+    text += " " + report.arithmetic;
+  } else if (report.verdict == Verdict::mismatch) {
+    text += " " + summary_of(report.diagnosis);
   }
   return report.corner.empty() ? text : text + " " + report.corner;
 }

@@ -44,6 +44,12 @@ struct ConvDerivation {
     return reduces_multiplier ? reduce15(full) : full;
   }
 
+  /// The number that `multiplier` stands for.
+  constexpr double real_scale(std::int64_t channel) const {
+    return given.empty() ? effective_scale(input_scale, weights.scale(channel), output_scale)
+                         : given[channel].value();
+  }
+
   /// `bias` is the view that was given to `derive`.
   ChannelParams channel(std::int64_t index, const AnyConstView& bias) const {
     using namespace detail;
