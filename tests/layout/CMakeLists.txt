@@ -1,1 +1,1 @@
-qnpu_add_tests(layout OPTIMIZED copy_test.cpp)
+qnpu_add_tests(layout OPTIMIZED blocked_test.cpp convert_test.cpp copy_test.cpp)

@@ -152,14 +152,15 @@ Status convert(const From& from, const To& to, const Options& options = {}) {
   LoopNest nest;
   AxisPairs pairs{from, to, nest};
   QNPU_TRY(pairs.match());
-  Transfer transfer{from.data, to.data, {}, isa, options.executor};
-  transfer.values.rounding = options.engine.quantize;
-  QNPU_TRY(choose_value_rule(convert_name, from, to, pairs.same_channels, transfer.values));
+  ValueRule rule;
+  rule.rounding = options.engine.quantize;
+  QNPU_TRY(choose_value_rule(convert_name, from, to, pairs.same_channels, rule));
   if (nest.elements() == 0) {
     return {};
   }
   QNPU_TRY(check_distinct(convert_name, "the destination", to));
-  transfer.run(nest);
+  Transfer<ElementOf<From>, ElementOf<To>>(from.data, to.data, rule, isa, options.executor)
+      .run(nest);
   return {};
 }
 

@@ -136,19 +136,56 @@ class BlockedConversion {
           smaller(from_block - start % from_block, to_block - start % to_block);
       const std::int64_t count = smaller(room, channels - start);
       LoopNest piece = moved(box, Axis::channel, start);
-      piece.add(loop(Axis::channel, count, 1));
-      transfer_.run(piece);
+      if (goes_in_planes()) {
+        const Loop planes{count, from_.offset(Axis::channel, 1), to_.offset(Axis::channel, 1),
+                          channel_step(Axis::channel)};
+        transfer_.run_in_planes(piece, {planes, to_.is_blocked ? to_block : count, fill_.bytes});
+      } else {
+        piece.add(loop(Axis::channel, count, 1));
+        transfer_.run(piece);
+      }
       start += count;
     }
   }
 
+  /// Whether the channels of a last, short block are best turned into planes on their way. The
+  /// padding is then a few more planes, and no pixel is ever moved alone.
+  bool goes_in_planes() const {
+    const BlockedSide& blocked = to_.is_blocked ? to_ : from_;
+    const BlockedSide& plain = to_.is_blocked ? from_ : to_;
+    const std::int64_t block = blocked.geometry.block;
+    const std::int64_t rest = to_.extent(Axis::channel) % block;
+    const std::int64_t pixels = to_.extent(Axis::height) * to_.extent(Axis::width);
+    if (plain.is_blocked || !transfer_.has_vectors() || block > PlaneLoop::most || pixels < 256) {
+      return false;
+    }
+    const int size = size_of(blocked.view->dtype);
+    if (plain.extent(Axis::channel) == 1 || plain.offset(Axis::channel, 1) != 1) {
+      return to_.is_blocked && !to_.has_bricks();
+    }
+    const bool has_few = rest == to_.extent(Axis::channel) && rest <= 8 && rest * size < 16;
+    return has_few && (to_.is_blocked || block * size <= 8 || from_.has_bricks());
+  }
+
+  /// Fills the last block of each axis that has padding, before its elements are written.
   void fill_edges() const {
-    Mover filler = transfer_;
-    filler.from = fill_.bytes;
-    filler.values = {ValueChange::none, to_.view->dtype, to_.view->dtype};
-    LoopNest all;
-    all.add({to_.geometry.padded.elements(), 0, 1, 0});
-    filler.run(all);
+    const BlockedGeometry& geometry = to_.geometry;
+    const std::int64_t side = to_.has_bricks() ? 8 : 1;
+    const std::int64_t units[] = {1, side, side, geometry.block};
+    for (int edge = Axis::height; edge <= Axis::channel; ++edge) {
+      if (geometry.padded[edge] == to_.extent(edge) ||
+          (edge == Axis::channel && goes_in_planes())) {
+        continue;
+      }
+      LoopNest blocks;
+      blocks.to = geometry.offset(edge, geometry.padded[edge] - units[edge]);
+      for (int axis = 0; axis < 4; ++axis) {
+        const std::int64_t count = axis == edge ? 1 : geometry.padded[axis] / units[axis];
+        blocks.add({count, 0, geometry.offset(axis, units[axis]), 0});
+      }
+      blocks.add({side * side * geometry.block, 0, 1, 0});
+      transfer_.fill(blocks, fill_.bytes);
+    }
   }
 
   const BlockedSide& from_;
@@ -233,9 +270,9 @@ Status convert(const From& from, const To& to, const Options& options = {}) {
   QNPU_LET(written, check_side("the destination", to, target));
   QNPU_TRY(check_apart(convert_name, "the source", read, written));
   QNPU_LET(same_channels, match_sides(source, target));
-  Transfer transfer{read.data, written.data, {}, isa, options.executor};
-  transfer.values.rounding = options.engine.quantize;
-  QNPU_TRY(choose_value_rule(convert_name, from_view, to_view, same_channels, transfer.values));
+  ValueRule rule;
+  rule.rounding = options.engine.quantize;
+  QNPU_TRY(choose_value_rule(convert_name, from_view, to_view, same_channels, rule));
   FillValue fill;
   if constexpr (is_blocked<To>) {
     QNPU_LET(value, fill_value(to.fill, to_view.dtype));
@@ -245,7 +282,10 @@ Status convert(const From& from, const To& to, const Options& options = {}) {
     return {};
   }
   QNPU_TRY(check_distinct(convert_name, "the destination", written));
-  BlockedConversion<Transfer>(source, target, transfer, fill).run();
+  using Mover =
+      Transfer<ElementOf<std::decay_t<decltype(read)>>, ElementOf<std::decay_t<decltype(written)>>>;
+  const Mover transfer(read.data, written.data, rule, isa, options.executor);
+  BlockedConversion<Mover>(source, target, transfer, fill).run();
   return {};
 }
 

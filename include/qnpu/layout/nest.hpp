@@ -8,6 +8,22 @@
 
 namespace qnpu::detail {
 
+/// Joins each loop with the one inside it where it carries on from that one's end.
+inline void merge_neighbours(LoopNest& nest) {
+  int kept = 0;
+  for (int i = 0; i < nest.depth; ++i) {
+    const Loop inner = nest.loops[i];
+    Loop& outer = nest.loops[larger(kept - 1, 0)];
+    if (kept > 0 && outer.from == inner.from * inner.count && outer.to == inner.to * inner.count &&
+        outer.channel == inner.channel * inner.count) {
+      outer = {outer.count * inner.count, inner.from, inner.to, inner.channel};
+    } else {
+      nest.loops[kept++] = inner;
+    }
+  }
+  nest.depth = kept;
+}
+
 /// The same elements by the fewest loops, ordered so that one side is walked upwards through
 /// memory. `side` is `&Loop::from` or `&Loop::to`.
 inline void simplify(LoopNest& nest, std::int64_t Loop::*side) {
@@ -23,18 +39,7 @@ inline void simplify(LoopNest& nest, std::int64_t Loop::*side) {
     }
     nest.loops[place] = loop;
   }
-  int kept = 0;
-  for (int i = 0; i < nest.depth; ++i) {
-    const Loop inner = nest.loops[i];
-    Loop& outer = nest.loops[larger(kept - 1, 0)];
-    if (kept > 0 && outer.from == inner.from * inner.count && outer.to == inner.to * inner.count &&
-        outer.channel == inner.channel * inner.count) {
-      outer = {outer.count * inner.count, inner.from, inner.to, inner.channel};
-    } else {
-      nest.loops[kept++] = inner;
-    }
-  }
-  nest.depth = kept;
+  merge_neighbours(nest);
 }
 
 /// A part's share of one loop. The shares of a loop should be even, and be long runs on both sides.

@@ -1,0 +1,216 @@
+// A conversion in steps, block by block through a buffer that stays in the cache: a copy in, a
+// change of values and a copy out. A side that lies as the buffer does needs no copy.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "qnpu/layout/copy.hpp"
+#include "qnpu/layout/value_kernel.hpp"
+
+namespace qnpu::detail {
+
+/// A loop that the buffer keeps outermost, so that each of its steps is a plane.
+struct PlaneLoop {
+  static constexpr std::int64_t most = 64;
+
+  Loop loop = {1, 0, 0, 0};
+  /// The steps that the destination takes. Those past the loop's own are padding.
+  std::int64_t padded = 1;
+  const void* fill = nullptr;
+};
+
+inline namespace QNPU_BUILD {
+
+template <class Copy = CopyPlan>
+class Staging {
+ public:
+  /// `call` is null where the values stay as they are.
+  Staging(const LoopNest& nest, const PlaneLoop& planes, const ValueRule& rule, ValueCall call,
+          Isa isa)
+      : nest_(nest), planes_(planes), rule_(rule), call_(call), isa_(isa) {
+    // The buffer follows the wider elements, which would cost more to reorder.
+    const bool has_planes = planes.padded > 1;
+    const bool follows_source = size_of(rule.from) >= size_of(rule.to);
+    simplify(nest_, follows_source ? &Loop::from : &Loop::to);
+    if (has_planes) {
+      for (int i = nest_.depth++; i > 0; --i) {
+        nest_.loops[i] = nest_.loops[i - 1];
+      }
+      nest_.loops[0] = planes.loop;
+    }
+    copies_in_ = call == nullptr || !has_long_runs(&Loop::from, follows_source ? 32 : 128);
+    copies_out_ = call == nullptr || planes.padded > planes.loop.count ||
+                  !has_long_runs(&Loop::to, follows_source ? 128 : 32);
+    choose_blocks(follows_source);
+  }
+
+  void run(const void* from, void* to) const {
+    alignas(64) std::byte buffer[buffer_bytes];
+    std::byte* const input = buffer;
+    std::byte* const output =
+        buffer +
+        (call_ != nullptr && copies_in_ ? round_up(capacity_ * size_of(rule_.from), 64) : 0);
+    fill_padding(output);
+    ValueKernel values(rule_, call_);
+    Copy copy_in;
+    Copy copy_out;
+    for_each_block([&](const LoopNest& block, bool is_new_shape) {
+      if (is_new_shape && copies_in_) {
+        copy_in = Copy(buffered(block, false, true, false), size_of(rule_.from), isa_);
+      }
+      if (is_new_shape && copies_out_) {
+        copy_out = Copy(buffered(block, true, false, true), size_of(rule_.to), isa_);
+      }
+      const auto* source = static_cast<const std::byte*>(from) + block.from * size_of(rule_.from);
+      auto* target = static_cast<std::byte*>(to) + block.to * size_of(rule_.to);
+      copy_in.run(source, input);
+      if (call_ != nullptr) {
+        values.run(buffered(block, copies_in_, copies_out_, false), copies_in_ ? input : source,
+                   copies_out_ ? output : target);
+      }
+      copy_out.run(output, target);
+    });
+  }
+
+ private:
+  using Side = std::int64_t Loop::*;
+
+  static constexpr std::int64_t buffer_bytes = 32768;
+
+  /// Whether a side is contiguous in the buffer's order for `wanted` elements, or for all.
+  bool has_long_runs(Side side, std::int64_t wanted) const {
+    std::int64_t run = 1;
+    int place = nest_.depth - 1;
+    for (; place >= 0 && nest_.loops[place].*side == run; --place) {
+      run *= nest_.loops[place].count;
+    }
+    return run >= wanted || place < 0;
+  }
+
+  /// Lets a block take up to `wanted` steps of a loop, and returns whether that is all of them.
+  bool widen(int place, std::int64_t wanted) {
+    const Loop& loop = nest_.loops[place];
+    if (loop.channel != 0) {
+      wanted = smaller(
+          wanted, ValueKernel::most_channels / static_cast<std::int64_t>(magnitude(loop.channel)));
+    }
+    const std::int64_t whole_vectors = wanted >= 64  ? wanted & -64
+                                       : wanted >= 8 ? wanted & -8
+                                                     : wanted;
+    const std::int64_t chunk =
+        larger(wanted >= loop.count ? loop.count : whole_vectors, chunks_[place]);
+    capacity_ = capacity_ / chunks_[place] * chunk;
+    chunks_[place] = chunk;
+    return chunk == loop.count;
+  }
+
+  /// A block gets a vector's worth along the other side's innermost loops, and all the room that
+  /// is left along the buffer's own.
+  void choose_blocks(bool follows_source) {
+    const std::int64_t element_bytes = (copies_in_ && call_ != nullptr ? size_of(rule_.from) : 0) +
+                                       (copies_out_ ? size_of(rule_.to) : 0);
+    const std::int64_t room = element_bytes == 0 ? max_elements : buffer_bytes - 64 / element_bytes;
+    const int first = planes_.padded > 1 ? 1 : 0;
+    capacity_ = planes_.padded;
+    for (int i = 0; i < nest_.depth; ++i) {
+      chunks_[i] = i < first ? planes_.loop.count : 1;
+    }
+    const Side other = follows_source ? &Loop::to : &Loop::from;
+    for (std::uint64_t passed = 0; capacity_ < 64;) {
+      int nearest = -1;
+      for (int i = first; i < nest_.depth; ++i) {
+        const std::uint64_t step = magnitude(nest_.loops[i].*other);
+        if (step > passed && (nearest < 0 || step < magnitude(nest_.loops[nearest].*other))) {
+          nearest = i;
+        }
+      }
+      if (nearest < 0 || !widen(nearest, divide_up(64, capacity_))) {
+        break;
+      }
+      passed = magnitude(nest_.loops[nearest].*other);
+    }
+    for (int i = nest_.depth - 1; i >= first; --i) {
+      widen(i, room / capacity_ * chunks_[i]);
+    }
+    std::int64_t pitch = 1;
+    for (int i = nest_.depth - 1; i >= 0; --i) {
+      pitches_[i] = pitch;
+      pitch *= chunks_[i];
+    }
+  }
+
+  /// A block's loops from its first element, with either side in the buffer.
+  LoopNest buffered(const LoopNest& block, bool reads_buffer, bool writes_buffer,
+                    bool with_padding) const {
+    LoopNest nest;
+    nest.channel = block.channel;
+    for (int i = 0; i < block.depth; ++i) {
+      const Loop& loop = block.loops[i];
+      const bool is_padded = with_padding && i == 0 && planes_.padded > 1;
+      nest.add({is_padded ? planes_.padded : loop.count, reads_buffer ? pitches_[i] : loop.from,
+                writes_buffer ? pitches_[i] : loop.to, loop.channel});
+    }
+    return nest;
+  }
+
+  void fill_padding(std::byte* buffer) const {
+    if (planes_.padded > planes_.loop.count) {
+      LoopNest padding;
+      padding.to = planes_.loop.count * pitches_[0];
+      padding.add({capacity_ - padding.to, 0, 1, 0});
+      Copy(padding, size_of(rule_.to), isa_).run(planes_.fill, buffer);
+    }
+  }
+
+  /// The loops over channels turn slowest, since each new set of channels has to be packed.
+  template <class Visit>
+  void for_each_block(Visit visit) const {
+    int order[max_loops];
+    int turning = 0;
+    for (const bool over_channels : {false, true}) {
+      for (int i = nest_.depth - 1; i >= 0; --i) {
+        if ((nest_.loops[i].channel != 0) == over_channels && chunks_[i] < nest_.loops[i].count) {
+          order[turning++] = i;
+        }
+      }
+    }
+    LoopNest block = nest_;
+    std::int64_t done[max_loops];
+    for (int i = 0; i < nest_.depth; ++i) {
+      block.loops[i].count = chunks_[i];
+      done[i] = 0;
+    }
+    for (bool is_new_shape = true, goes_on = true; goes_on;) {
+      visit(block, is_new_shape);
+      is_new_shape = goes_on = false;
+      for (int level = 0; level < turning && !goes_on; ++level) {
+        const int i = order[level];
+        goes_on = done[i] + chunks_[i] < nest_.loops[i].count;
+        const std::int64_t steps = goes_on ? chunks_[i] : -done[i];
+        block.advance(nest_.loops[i], steps);
+        done[i] += steps;
+        const std::int64_t count = smaller(chunks_[i], nest_.loops[i].count - done[i]);
+        is_new_shape = is_new_shape || count != block.loops[i].count;
+        block.loops[i].count = count;
+      }
+    }
+  }
+
+  /// In the buffer's order.
+  LoopNest nest_;
+  const PlaneLoop& planes_;
+  const ValueRule& rule_;
+  ValueCall call_;
+  Isa isa_;
+  bool copies_in_ = false;
+  bool copies_out_ = false;
+  /// For each loop, its steps in a block and their distance in the buffer.
+  std::int64_t chunks_[max_loops];
+  std::int64_t pitches_[max_loops];
+  /// The elements of a block, with its padding.
+  std::int64_t capacity_ = 1;
+};
+
+}  // namespace QNPU_BUILD
+}  // namespace qnpu::detail

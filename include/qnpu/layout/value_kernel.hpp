@@ -1,0 +1,183 @@
+// A conversion's change of values on the elementwise kernels, run by run and without the heap.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#include "qnpu/core/memory.hpp"
+#include "qnpu/layout/nest.hpp"
+#include "qnpu/layout/values.hpp"
+#include "qnpu/simd/quantize.hpp"
+#include "qnpu/simd/unary.hpp"
+
+#ifdef QNPU_INLINE_KERNELS
+#include "qnpu/simd/quantize_kernels.hpp"
+#include "qnpu/simd/unary_kernels.hpp"
+#endif
+
+namespace qnpu::detail {
+
+/// Changes `range` of a stretch whose channels `packed` describes.
+using ValueCall = void (*)(const simd::PackedQuantize& packed, const void* from, void* to,
+                           Interval range);
+
+/// Whether a view of `Given`, which is void if erased, can hold `Type`.
+template <class Given, DType Type>
+inline constexpr bool may_hold = dtype_of<Given> == Type;
+template <DType Type>
+inline constexpr bool may_hold<void, Type> = true;
+
+/// Instantiates only the kernels that views of `From` and `To` can need.
+template <class Tier, class From, class To>
+struct ValueCalls {
+  template <class Code>
+  static void quantize(const simd::PackedQuantize& packed, const void* from, void* to,
+                       Interval range) {
+    simd::quantize<Tier>(packed, static_cast<const float*>(from),
+                         static_cast<simd::Stored<Code>*>(to), range);
+  }
+
+  template <class Code>
+  static void dequantize(const simd::PackedQuantize& packed, const void* from, void* to,
+                         Interval range) {
+    simd::dequantize<Tier>(packed.channels, static_cast<const Code*>(from), static_cast<float*>(to),
+                           range);
+  }
+
+  static void flip_sign(const simd::PackedQuantize& /*packed*/, const void* from, void* to,
+                        Interval range) {
+    simd::flip_bits<Tier>(0x80, static_cast<const std::uint8_t*>(from),
+                          static_cast<std::uint8_t*>(to), range.end);
+  }
+
+  template <DType FromType, DType ToType>
+  static void offer(const ValueRule& rule, ValueCall& call) {
+    if constexpr (may_hold<From, FromType> && may_hold<To, ToType>) {
+      if (rule.from != FromType || rule.to != ToType) {
+        return;
+      }
+      if constexpr (FromType == DType::float32) {
+        call = &quantize<TypeOf<ToType>>;
+      } else if constexpr (ToType == DType::float32) {
+        call = &dequantize<TypeOf<FromType>>;
+      } else {
+        call = &flip_sign;
+      }
+    }
+  }
+
+  template <DType... Codes>
+  static ValueCall choose_among(const ValueRule& rule) {
+    ValueCall call = nullptr;
+    (offer<DType::float32, Codes>(rule, call), ...);
+    (offer<Codes, DType::float32>(rule, call), ...);
+    offer<DType::int8, DType::uint8>(rule, call);
+    offer<DType::uint8, DType::int8>(rule, call);
+    return call;
+  }
+
+  /// Null where no kernel is exact.
+  static ValueCall choose(const ValueRule& rule) {
+    if (rule.change == ValueChange::quantize && rule.to == DType::int32 &&
+        !simd::PackedQuantize::is_exact({{}, *rule.quant, bounds_of(rule.to), rule.rounding})) {
+      return nullptr;
+    }
+    return choose_among<DType::int8, DType::uint8, DType::int16, DType::int32>(rule);
+  }
+};
+
+/// Applies a `ValueCall` to blocks. It packs the parameters of one block's channels at a time.
+class ValueKernel {
+ public:
+  /// The most channels that one block may reach over.
+  static constexpr std::int64_t most_channels = 256;
+
+  ValueKernel(const ValueRule& rule, ValueCall call) : rule_(rule), call_(call) {}
+
+  /// The innermost loop of `block` should step by 1 on both sides.
+  void run(LoopNest block, const void* from, void* to) {
+    merge_neighbours(block);
+    const Interval channels = channels_reached(block);
+    std::int64_t length = 1;
+    const auto takes = [&](std::int64_t channel_step) {
+      if (block.depth == 0) {
+        return false;
+      }
+      const Loop& loop = block.loops[block.depth - 1];
+      const bool continues =
+          loop.from == length && loop.to == length && loop.channel == channel_step;
+      length *= continues ? loop.count : 1;
+      block.depth -= continues ? 1 : 0;
+      return continues;
+    };
+    takes(0);
+    const std::int64_t inner = length;
+    const bool spans_channels = takes(1);
+    if (length == inner * channels.size()) {
+      takes(0);
+    }
+    const bool is_packed = channels.begin == channels_.begin && channels.end == channels_.end &&
+                           (spans_channels ? inner == inner_ : inner <= inner_);
+    if (!is_packed) {
+      pack(channels, inner);
+    }
+    const std::int64_t from_size = size_of(rule_.from);
+    const std::int64_t to_size = size_of(rule_.to);
+    for_each_offset(block, [&](std::int64_t source, std::int64_t target, std::int64_t channel) {
+      // The kernels find an element's channel from its position.
+      const std::int64_t first = (channel - channels.begin) * inner_;
+      call_(packed_, static_cast<const std::byte*>(from) + (source - first) * from_size,
+            static_cast<std::byte*>(to) + (target - first) * to_size, {first, first + length});
+    });
+  }
+
+ private:
+  static Interval channels_reached(const LoopNest& block) {
+    Interval channels{block.channel, block.channel + 1};
+    for (int i = 0; i < block.depth; ++i) {
+      const std::int64_t span = (block.loops[i].count - 1) * block.loops[i].channel;
+      (span < 0 ? channels.begin : channels.end) += span;
+    }
+    return channels;
+  }
+
+  void pack(Interval channels, std::int64_t inner) {
+    channels_ = channels;
+    inner_ = inner;
+    if (rule_.change == ValueChange::flip_sign) {
+      return;
+    }
+    const QuantParams& all = *rule_.quant;
+    QuantParams window(all.scale(channels.begin), all.zero_point(channels.begin));
+    if (channels.size() > 1) {
+      const bool has_scales = all.scale_count() > 1;
+      const bool has_zero_points = all.zero_point_count() > 1;
+      window = QuantParams::per_channel(
+          0, all.scales() + (has_scales ? channels.begin : 0), has_scales ? channels.size() : 1,
+          has_zero_points ? all.zero_points() + channels.begin : nullptr, channels.size());
+      window = has_zero_points ? window : window.with_zero_point(all.zero_point());
+    }
+    // Saying that a short stretch repeats gets it a table, which a long one would not fit.
+    const Channels stretch{channels.size() * inner <= most_channels ? 4 : 1, channels.size(),
+                           inner};
+    Carver carver(tables_);
+    packed_.channels = {};
+    packed_.channels.lay_out(carver, stretch, false);
+    const bool quantizes = rule_.change == ValueChange::quantize;
+    packed_.fill({stretch, window, bounds_of(quantizes ? rule_.to : rule_.from), rule_.rounding},
+                 quantizes && is_8_bit(rule_.to));
+  }
+
+  const ValueRule& rule_;
+  ValueCall call_;
+  Interval channels_;
+  std::int64_t inner_ = 0;
+  simd::PackedQuantize packed_;
+  /// For a list of the channels, which is larger than a table of as many slots.
+  static_assert(sizeof(simd::ChannelValues) >= 40);
+  alignas(memory_alignment)
+      std::byte tables_[most_channels * sizeof(simd::ChannelValues) + 2 * memory_alignment];
+};
+
+}  // namespace qnpu::detail

@@ -1,0 +1,177 @@
+#include "qnpu/layout/convert.hpp"
+
+#include <gtest/gtest.h>
+
+#include <array>
+
+#include "layout/sample.hpp"
+#include "support/status.hpp"
+
+namespace qnpu::layout_test {
+namespace {
+
+using test::refuses;
+using test::succeeds;
+
+void expect_oracle(Random& random, const Shape& shape, int axis, bool is_odd) {
+  const Values values(random, shape, axis);
+  const Arrangement from =
+      random_arrangement(random, shape, is_odd ? Oddities::repeats_too : Oddities::none);
+  const Arrangement to =
+      random_arrangement(random, shape, is_odd ? Oddities::gaps_and_reversals : Oddities::none);
+  Memory source = random_elements(random, values.from, from.size);
+  const Memory before = random_bytes(random, to.size * size_of(values.to));
+  Memory expected = before;
+  Dims index = Dims::filled(shape.rank(), 0);
+  do {
+    values.convert_one(index,
+                       &source[from.index(index) * static_cast<std::size_t>(size_of(values.from))],
+                       &expected[to.index(index) * static_cast<std::size_t>(size_of(values.to))]);
+  } while (next_coordinates(index, shape));
+
+  SerialPool pool;
+  for (const Isa isa : available_tiers()) {
+    Memory actual = before;
+    ASSERT_TRUE(succeeds(
+        convert(view_of(source, {values.from, shape, values.quant(values.from, axis)}, from),
+                view_of(actual, {values.to, shape, values.quant(values.to, axis)}, to),
+                {values.engine, isa, &pool})));
+    ASSERT_TRUE(actual == expected)
+        << name(isa) << ": " << values.text() << ", shape" << text_of(shape) << ", from"
+        << text_of(from.strides) << ", to" << text_of(to.strides);
+  }
+}
+
+TEST(Convert, EqualsTheOracleForAnyStridesTypesAndChannelAxis) {
+  Random random(3);
+  for (int i = 0; i < 900 && !HasFailure(); ++i) {
+    const auto rank = static_cast<int>(pick(random, 0, 6));
+    const Shape shape = random_shape(random, rank, i % 8 == 0 ? 70000 : 4000);
+    expect_oracle(random, shape, static_cast<int>(pick(random, -1, rank - 1)), i % 3 == 0);
+  }
+}
+
+TEST(Convert, EqualsTheOracleWithMoreChannelsThanOneBlockHolds) {
+  Random random(4);
+  for (int i = 0; i < 60 && !HasFailure(); ++i) {
+    expect_oracle(random, {2, pick(random, 250, 700), 1 + i * i / 30}, 1, i % 4 == 0);
+  }
+}
+
+/// Converts a tensor of distinct values, and back again.
+std::vector<std::int16_t> there_and_back(const TensorInfo& info, Layout layout,
+                                         std::int64_t multiplier = 1) {
+  std::vector<std::int16_t> original(static_cast<std::size_t>(info.shape.elements()));
+  std::iota(original.begin(), original.end(), std::int16_t{0});
+  std::vector<std::int16_t> moved(original.size());
+  std::vector<std::int16_t> returned(original.size());
+  const Result<TensorInfo> other = converted_info(info, layout, multiplier);
+  EXPECT_TRUE(succeeds(other));
+  const TensorView middle(moved, other->shape, other->quant, layout);
+  EXPECT_TRUE(succeeds(convert(TensorView(original, info.shape, info.quant, info.layout), middle)));
+  EXPECT_TRUE(succeeds(convert(middle, TensorView(returned, info.shape, info.quant, info.layout))));
+  EXPECT_EQ(returned, original);
+  return moved;
+}
+
+TEST(Convert, PairsAxesByTheirLetters) {
+  using Family = std::vector<Layout>;
+  for (const Family& family : {Family{Layout::nchw, Layout::nhwc},
+                               Family{Layout::ncdhw, Layout::ndhwc}, Family{Layout::oi, Layout::io},
+                               Family{Layout::hwio, Layout::ohwi, Layout::oihw, Layout::iohw}}) {
+    for (const Layout from : family) {
+      for (const Layout to : family) {
+        Shape shape;
+        for (int axis = 0; axis < rank_of(from); ++axis) {
+          shape.push_back(2 + axis);
+        }
+        const std::vector<std::int16_t> moved = there_and_back({DType::int16, shape, {}, from}, to);
+        const Shape moved_shape = converted_info({DType::int16, shape, {}, from}, to)->shape;
+        for (std::int64_t i = 0; i < shape.elements(); ++i) {
+          const Dims here = coordinates_of(i, moved_shape);
+          const Dims there = coordinates_of(moved[static_cast<std::size_t>(i)], shape);
+          for (int axis = 0; axis < shape.rank(); ++axis) {
+            ASSERT_EQ(here[axis], there[axis_of(from, name(to)[axis])]);
+          }
+        }
+      }
+    }
+  }
+}
+
+TEST(Convert, MovesDepthwiseWeightsWithTheirMultiplierAndScales) {
+  const float scales[] = {1, 2, 3, 4, 5, 6};
+  const TensorInfo hwim{
+      DType::int16, {1, 2, 2, 3}, QuantParams::per_channel(3, scales), Layout::hwim};
+  const TensorInfo grouped = *converted_info(hwim, Layout::oihw);
+  EXPECT_EQ(grouped.shape, Shape({6, 1, 1, 2}));
+  EXPECT_EQ(grouped.quant.axis(), 0);
+  EXPECT_EQ(converted_info(grouped, Layout::one_hwo)->shape, Shape({1, 1, 2, 6}));
+  EXPECT_EQ(converted_info(grouped, Layout::one_hwo)->quant.axis(), 3);
+  EXPECT_EQ(converted_info(grouped, Layout::hwim, 3)->shape, hwim.shape);
+
+  using Codes = std::vector<std::int16_t>;
+  EXPECT_EQ(there_and_back(hwim, Layout::oihw), Codes({0, 6, 1, 7, 2, 8, 3, 9, 4, 10, 5, 11}));
+  EXPECT_EQ(there_and_back(hwim, Layout::one_hwo), Codes({0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}));
+  EXPECT_EQ(there_and_back(grouped, Layout::hwim, 2),
+            Codes({0, 2, 4, 6, 8, 10, 1, 3, 5, 7, 9, 11}));
+
+  const std::vector<float> reals(12, 60.0F);
+  Codes codes(12);
+  ASSERT_TRUE(succeeds(convert(TensorView(reals, grouped.shape, {}, Layout::oihw),
+                               TensorView(codes, hwim.shape, hwim.quant, Layout::hwim))));
+  EXPECT_EQ(codes, Codes({60, 30, 20, 15, 12, 10, 60, 30, 20, 15, 12, 10}));
+
+  EXPECT_TRUE(refuses(converted_info(grouped, Layout::hwim, 4), "multiplier 4 does not divide 6"));
+  const TensorInfo dense{DType::int8, {6, 2, 3, 3}, {}, Layout::oihw};
+  EXPECT_TRUE(refuses(converted_info(dense, Layout::one_hwo), "2 input channels a group"));
+  EXPECT_TRUE(refuses(converted_info(dense, Layout::hwim), "2 input channels a group"));
+}
+
+TEST(Convert, ChangesSignOnlyWhereTheRealsStayTheSame) {
+  const std::array<std::int8_t, 3> codes = {-128, 0, 127};
+  std::array<std::uint8_t, 3> shifted = {};
+  const TensorView from(codes, {3}, QuantParams(0.5F, -3));
+  EXPECT_TRUE(refuses(convert(from, TensorView(shifted, {3}, QuantParams(0.5F, 3))), "plus 128"));
+  EXPECT_TRUE(refuses(convert(from, TensorView(shifted, {3}, QuantParams(0.4F, 125))), "scales"));
+  EXPECT_TRUE(succeeds(convert(from, TensorView(shifted, {3}, QuantParams(0.5F, 125)))));
+  EXPECT_EQ(shifted, (std::array<std::uint8_t, 3>{0, 128, 255}));
+}
+
+TEST(Convert, RefusesBadViewsAndLeavesTheDestinationAlone) {
+  std::vector<std::int8_t> source(24, 1);
+  std::vector<std::int8_t> target(24, 7);
+  std::vector<std::int16_t> wider(24);
+  std::vector<float> reals(24);
+  const TensorView from(source, {1, 2, 3, 4}, {}, Layout::nchw);
+  const auto to = [&](const Shape& shape, Layout layout, const QuantParams& quant = {}) {
+    return TensorView(target, shape, quant, layout);
+  };
+  const auto good = to({1, 3, 4, 2}, Layout::nhwc);
+  EXPECT_TRUE(refuses(convert(from, to({1, 2, 3, 4}, Layout::nhwc)), "extent 2 on axis 1"));
+  EXPECT_TRUE(refuses(convert(from, to({1, 3, 4, 2}, Layout::any)), "extent 3 on axis 1"));
+  EXPECT_TRUE(refuses(convert(from, to({1, 3, 4, 2}, Layout::ohwi)), "not name the same axes"));
+  EXPECT_TRUE(refuses(convert(from, to({3, 4, 2}, Layout::nhwc)), "has rank 3"));
+  EXPECT_TRUE(refuses(convert(from, good.with_strides({24, 9, 2, 1})), "buffer holds 24"));
+  EXPECT_TRUE(refuses(convert(from, good.with_strides({24, 8, 1, 1})), "may coincide"));
+  EXPECT_TRUE(refuses(convert(from, good.with_strides({24, 0, 2, 1})), "may coincide"));
+  EXPECT_TRUE(refuses(convert(good, to({1, 2, 3, 4}, Layout::nchw)), "overlaps"));
+  EXPECT_TRUE(refuses(convert(from, TensorView(wider, from.shape)), "requantize"));
+  EXPECT_TRUE(refuses(convert(from, TensorView(reals, from.shape)), "source needs a scale"));
+  EXPECT_TRUE(refuses(convert(TensorView(reals, good.shape), good), "destination needs a scale"));
+
+  const float scales[] = {1, 2};
+  const TensorView square(source, {2, 2}, QuantParams::per_channel(0, scales), Layout::oi);
+  EXPECT_TRUE(refuses(convert(square, to({2, 2}, Layout::io, square.quant)), "scales"));
+  EXPECT_EQ(target, std::vector<std::int8_t>(24, 7));
+  EXPECT_TRUE(succeeds(convert(square, to({2, 2}, Layout::io, square.quant.with_axis(1)))));
+}
+
+TEST(Convert, AcceptsAnEmptyTensorWithNoBuffer) {
+  const TensorView<const float> from(nullptr, {1, 0, 3, 4}, {}, Layout::nchw);
+  const TensorView<std::int8_t> to(nullptr, {1, 3, 4, 0}, QuantParams(1, 0), Layout::nhwc);
+  EXPECT_TRUE(succeeds(convert(from, to)));
+}
+
+}  // namespace
+}  // namespace qnpu::layout_test

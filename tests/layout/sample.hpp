@@ -1,0 +1,108 @@
+// Tensors that own their elements, and the value that a conversion must give for one of them.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <utility>
+
+#include "layout/arrangement.hpp"
+#include "qnpu/quant/options.hpp"
+
+namespace qnpu::layout_test {
+
+/// Runs the parts one after another, last first.
+class SerialPool final : public Executor {
+ public:
+  int threads() const override { return 3; }
+  void run(int count, Task task, void* context) override {
+    while (count > 0) {
+      task(context, --count);
+    }
+  }
+};
+
+inline Memory random_elements(Random& random, DType dtype, std::int64_t count) {
+  Memory bytes = random_bytes(random, count * size_of(dtype));
+  for (std::size_t i = 0; dtype == DType::float32 && i < bytes.size(); i += 4) {
+    // Eighths fall on ties. One in 64 keeps its random bits, and may be huge or NaN.
+    const float real = static_cast<float>(pick(random, -1500, 1500)) / 8;
+    if (bytes[i] % 64 != 0) {
+      std::memcpy(&bytes[i], &real, 4);
+    }
+  }
+  return bytes;
+}
+
+/// A pair of types, with random parameters on the side that holds codes.
+class Values {
+ public:
+  DType from = DType::int8;
+  DType to = DType::int8;
+  Engine engine;
+
+  /// `axis` is that of the channels, or -1 for one scale.
+  Values(Random& random, const Shape& shape, int axis) : axis_(axis) {
+    const DType codes[] = {DType::int8, DType::uint8, DType::int8, DType::int16, DType::int32};
+    const DType plain[] = {DType::int8, DType::uint8, DType::float16, DType::int32, DType::int64};
+    const auto kind = pick(random, 0, 7);
+    from = kind < 3 ? plain[pick(random, 0, 4)] : kind < 7 ? DType::float32 : DType::int8;
+    to = kind < 3 ? from : kind < 7 ? codes[pick(random, 0, 4)] : DType::uint8;
+    if (pick(random, 0, 1) == 0) {
+      std::swap(from, to);
+    }
+    engine = all_engines[random() % std::size(all_engines)];
+    const bool has_zero_points = pick(random, 0, 3) != 0;
+    for (std::int64_t i = 0; i < (axis < 0 ? 1 : shape[axis]); ++i) {
+      scales_.push_back(static_cast<float>(pick(random, 1, 40)) / 12);
+      zero_points_.push_back(has_zero_points ? static_cast<std::int32_t>(pick(random, 0, 99)) : 0);
+    }
+  }
+
+  /// For the side of type `dtype`, where the channels lie on `axis`.
+  QuantParams quant(DType dtype, int axis) const {
+    if (dtype == DType::float32 || (from != DType::float32 && to != DType::float32)) {
+      return {};
+    }
+    return axis_ < 0 ? QuantParams(scales_[0], zero_points_[0])
+                     : QuantParams::per_channel(axis, scales_, zero_points_);
+  }
+
+  void convert_one(const Dims& index, const std::uint8_t* source, std::uint8_t* target) const {
+    const auto channel = static_cast<std::size_t>(axis_ < 0 ? 0 : index[axis_]);
+    const auto size = static_cast<std::size_t>(size_of(to));
+    if (from == to) {
+      std::memcpy(target, source, size);
+    } else if (from == DType::float32) {
+      float real = 0;
+      std::memcpy(&real, source, 4);
+      const std::int32_t code = quantize_code(real, scales_[channel], zero_points_[channel],
+                                              bounds_of(to), engine.quantize);
+      std::memcpy(target, &code, size);
+    } else if (to == DType::float32) {
+      std::int64_t code = 0;
+      std::memcpy(&code, source, static_cast<std::size_t>(size_of(from)));
+      code += code > highest_code(from) ? 2 * lowest_code(from) : 0;
+      const float real = dequantize_value(code, scales_[channel], zero_points_[channel]);
+      std::memcpy(target, &real, 4);
+    } else {
+      *target = static_cast<std::uint8_t>(*source + 128);
+    }
+  }
+
+  std::string text() const {
+    return std::string(name(from)) + " to " + name(to) + ", axis " + std::to_string(axis_);
+  }
+
+ private:
+  int axis_;
+  std::vector<float> scales_;
+  std::vector<std::int32_t> zero_points_;
+};
+
+inline AnyView view_of(Memory& memory, const TensorInfo& info, const Arrangement& place) {
+  AnyView view(memory.data() + place.first * size_of(info.dtype), info, place.size - place.first);
+  view.strides = place.strides;
+  return view;
+}
+
+}  // namespace qnpu::layout_test
