@@ -77,6 +77,8 @@ endforeach()
 # The type-erased plan instantiates every operator, so it is compiled here once for all users.
 if(qnpu_tiers)
   target_sources(qnpu_dispatch PRIVATE src/any_plan.cpp)
+  # It only plans, and -O3 would lengthen its build for nothing.
+  target_compile_options(qnpu_dispatch PRIVATE $<$<CONFIG:Release>:-O2>)
   target_link_libraries(qnpu_dispatch PRIVATE qnpu::qnpu)
   target_compile_definitions(qnpu_dispatch PRIVATE
     $<TARGET_PROPERTY:qnpu_dispatch,INTERFACE_COMPILE_DEFINITIONS>)

@@ -132,18 +132,22 @@ class [[nodiscard]] Status {
   Value values_[max_values] = {};
 };
 
+// Cold and out of line, so that a check costs its caller little code and little compile time.
 template <class... Values>
-constexpr Status invalid(const char* subject, const char* text, Values... values) {
+[[gnu::cold, gnu::noinline]] constexpr Status invalid(const char* subject, const char* text,
+                                                      Values... values) {
   return {Code::invalid_argument, subject, text, values...};
 }
 
 template <class... Values>
-constexpr Status unsupported(const char* subject, const char* text, Values... values) {
+[[gnu::cold, gnu::noinline]] constexpr Status unsupported(const char* subject, const char* text,
+                                                          Values... values) {
   return {Code::unsupported, subject, text, values...};
 }
 
 template <class... Values>
-constexpr Status overflowed(const char* subject, const char* text, Values... values) {
+[[gnu::cold, gnu::noinline]] constexpr Status overflowed(const char* subject, const char* text,
+                                                         Values... values) {
   return {Code::overflow, subject, text, values...};
 }
 

@@ -153,8 +153,10 @@ constexpr Status derive_sum(const char* subject, BinaryParams& params, const Ten
 }  // namespace detail
 
 template <class Op, class = std::enable_if_t<is_binary<Op>>>
-constexpr Result<BinaryParams> derive(const Op& op, const TensorInfo& left, const TensorInfo& right,
-                                      const TensorInfo& output, const Engine& engine) {
+[[gnu::noinline]] constexpr Result<BinaryParams> derive(const Op& op, const TensorInfo& left,
+                                                        const TensorInfo& right,
+                                                        const TensorInfo& output,
+                                                        const Engine& engine) {
   QNPU_TRY(check_activation(op.name(), "the first input", left));
   QNPU_TRY(check_activation(op.name(), "the second input", right));
   QNPU_TRY(check_dtype(op.name(), "the second input", right.dtype, left.dtype));

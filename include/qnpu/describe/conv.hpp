@@ -97,7 +97,7 @@ constexpr Layout default_weight_layout(const DepthwiseConv2d& /*op*/, const Shap
 }
 
 template <class Op>
-constexpr Result<Filter> filter_of(const Op& op, const TensorInfo& weights) {
+[[gnu::noinline]] constexpr Result<Filter> filter_of(const Op& op, const TensorInfo& weights) {
   QNPU_TRY(check_shape(op.name(), "the weight tensor", weights.shape));
   Shape shape = weights.shape;
   Layout layout = layout_or(weights.layout, default_weight_layout(op, shape));

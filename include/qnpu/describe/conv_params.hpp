@@ -123,11 +123,10 @@ constexpr Rounding rounded_once(Rounding rounding) {
   return twice ? Rounding::single_round : rounding;
 }
 
-constexpr Result<ConvDerivation> derive_conv(const char* subject, const ConvGeometry& geometry,
-                                             Activation activation, const GivenMultipliers& given,
-                                             const TensorInfo& input, const TensorInfo& weights,
-                                             const TensorInfo& bias, const TensorInfo& output,
-                                             const Engine& engine) {
+[[gnu::noinline]] constexpr Result<ConvDerivation> derive_conv(
+    const char* subject, const ConvGeometry& geometry, Activation activation,
+    const GivenMultipliers& given, const TensorInfo& input, const TensorInfo& weights,
+    const TensorInfo& bias, const TensorInfo& output, const Engine& engine) {
   QNPU_TRY(check_codes(subject, "the input", input));
   QNPU_TRY(check_weights(subject, weights, geometry.filter));
   QNPU_TRY(check_codes(subject, "the output", output));
@@ -165,9 +164,11 @@ inline constexpr TensorInfo no_bias = {DType::int32, {0}};
 
 /// For `Conv2d`, `DepthwiseConv2d`, `TransposeConv2d` and `FullyConnected`.
 template <class Op>
-constexpr Result<ConvDerivation> derive(const Op& op, const TensorInfo& input,
-                                        const TensorInfo& weights, const TensorInfo& bias,
-                                        const TensorInfo& output, const Engine& engine) {
+[[gnu::noinline]] constexpr Result<ConvDerivation> derive(const Op& op, const TensorInfo& input,
+                                                          const TensorInfo& weights,
+                                                          const TensorInfo& bias,
+                                                          const TensorInfo& output,
+                                                          const Engine& engine) {
   QNPU_LET(geometry, geometry_for(op, input, weights, output));
   return detail::derive_conv(op.name(), geometry, op.activation, op.multipliers, input, weights,
                              bias, output, engine);

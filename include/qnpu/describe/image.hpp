@@ -46,8 +46,9 @@ constexpr Cell cell_at(const Image& image, std::int64_t offset) {
 }
 
 /// `unstated` is the layout of a tensor that names none.
-constexpr Result<Image> image_of(const char* subject, const char* role, const TensorInfo& tensor,
-                                 Layout unstated = Layout::nhwc) {
+[[gnu::noinline]] constexpr Result<Image> image_of(const char* subject, const char* role,
+                                                   const TensorInfo& tensor,
+                                                   Layout unstated = Layout::nhwc) {
   QNPU_TRY(check_shape(subject, role, tensor.shape));
   const Shape& shape = tensor.shape;
   if (shape.rank() != 4) {
@@ -65,8 +66,8 @@ constexpr Result<Image> image_of(const char* subject, const char* role, const Te
 
 /// `output` as an image with the extents of `expected`. It has the input's layout unless it names
 /// its own.
-constexpr Result<Image> output_image(const char* subject, const TensorInfo& output,
-                                     Image expected) {
+[[gnu::noinline]] constexpr Result<Image> output_image(const char* subject,
+                                                       const TensorInfo& output, Image expected) {
   const Layout unstated = expected.is_nchw ? Layout::nchw : Layout::nhwc;
   QNPU_LET(image, image_of(subject, "the output", output, unstated));
   expected.is_nchw = image.is_nchw;

@@ -60,8 +60,9 @@ constexpr Result<Shape> output_shape(const Mean& op, const TensorInfo& input) {
   return shape;
 }
 
-constexpr Result<MeanParams> derive(const Mean& op, const TensorInfo& input,
-                                    const TensorInfo& output, const Engine& engine) {
+[[gnu::noinline]] constexpr Result<MeanParams> derive(const Mean& op, const TensorInfo& input,
+                                                      const TensorInfo& output,
+                                                      const Engine& engine) {
   QNPU_LET(shape, output_shape(op, input));
   QNPU_TRY(check_activations(op.name(), input, output, shape));
   QNPU_TRY(check_same_layout(op.name(), input, output));

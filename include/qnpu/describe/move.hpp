@@ -196,7 +196,8 @@ constexpr Result<double> fill_value(const Pad& op, const TensorInfo& input) {
 
 /// Checks the operator and returns its copy. `Pad` also fills the rest of its output.
 template <class Op>
-constexpr Result<Copy> derive_copy(const Op& op, const ViewInfo& input, const ViewInfo& output) {
+[[gnu::noinline]] constexpr Result<Copy> derive_copy(const Op& op, const ViewInfo& input,
+                                                     const ViewInfo& output) {
   QNPU_TRY(check_info(op.name(), "the input", input));
   QNPU_TRY(check_info(op.name(), "the output", output));
   QNPU_TRY(check_dtype(op.name(), "the output", output.dtype, input.dtype));

@@ -55,7 +55,8 @@ struct PoolParams {
 };
 
 /// The geometry alone, with the output in the input's layout.
-constexpr Result<PoolParams> geometry_of(const Pool2d& op, const TensorInfo& input) {
+[[gnu::noinline]] constexpr Result<PoolParams> geometry_of(const Pool2d& op,
+                                                           const TensorInfo& input) {
   QNPU_LET(image, image_of(op.name(), "the input", input));
   const Window window{op.window, op.stride};
   QNPU_LET(padding, resolve_padding(op.padding, image.size(), window).in(op.name()));
@@ -113,8 +114,9 @@ constexpr Status check_shared_quantization(const char* subject, const QuantParam
 
 }  // namespace detail
 
-constexpr Result<PoolParams> derive(const Pool2d& op, const TensorInfo& input,
-                                    const TensorInfo& output, const Engine& engine) {
+[[gnu::noinline]] constexpr Result<PoolParams> derive(const Pool2d& op, const TensorInfo& input,
+                                                      const TensorInfo& output,
+                                                      const Engine& engine) {
   using namespace detail;
   QNPU_TRY(check_codes(op.name(), "the input", input));
   QNPU_TRY(check_codes(op.name(), "the output", output));

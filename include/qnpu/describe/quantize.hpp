@@ -106,8 +106,10 @@ constexpr Result<QuantizeParams> derive(Dequantize op, const TensorInfo& input,
   return QuantizeParams{channels_of(input), input.quant, bounds_of(input.dtype), engine.quantize};
 }
 
-constexpr Result<RequantizeParams> derive(const Requantize& op, const TensorInfo& input,
-                                          const TensorInfo& output, const Engine& engine) {
+[[gnu::noinline]] constexpr Result<RequantizeParams> derive(const Requantize& op,
+                                                            const TensorInfo& input,
+                                                            const TensorInfo& output,
+                                                            const Engine& engine) {
   QNPU_TRY(detail::check_convertible(op.name(), "the input", input));
   QNPU_TRY(detail::check_convertible(op.name(), "the output", output));
   QNPU_TRY(detail::check_elementwise(op.name(), input, output));

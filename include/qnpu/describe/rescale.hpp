@@ -49,8 +49,9 @@ constexpr Status check_given(const char* subject, const GivenMultipliers& given,
 }
 
 /// The codes of `output` that a fused activation lets through.
-constexpr Result<Bounds> output_bounds(const char* subject, Activation activation,
-                                       const TensorInfo& output, const Engine& engine) {
+[[gnu::noinline]] constexpr Result<Bounds> output_bounds(const char* subject, Activation activation,
+                                                         const TensorInfo& output,
+                                                         const Engine& engine) {
   if (output.quant.empty() && activation != Activation::none && activation != Activation::relu) {
     return invalid(subject, "the activation {} needs the output's scale", name(activation));
   }
@@ -95,8 +96,9 @@ constexpr Status derive_multipliers(float input_scale, Span<const float> weight_
 }
 
 /// The checks of an operator with one quantized input and one output of the expected shape.
-constexpr Status check_activations(const char* subject, const TensorInfo& input,
-                                   const TensorInfo& output, const Shape& expected) {
+[[gnu::noinline]] constexpr Status check_activations(const char* subject, const TensorInfo& input,
+                                                     const TensorInfo& output,
+                                                     const Shape& expected) {
   QNPU_TRY(check_activation(subject, "the input", input));
   QNPU_TRY(check_activation(subject, "the output", output));
   return check_same_shape(subject, "the output", output.shape, expected);

@@ -26,8 +26,9 @@ struct SoftmaxParams {
   ScalePrecision table_precision = ScalePrecision::f64;
 };
 
-constexpr Result<SoftmaxParams> derive(const Softmax& op, const TensorInfo& input,
-                                       const TensorInfo& output, const Engine& engine) {
+[[gnu::noinline]] constexpr Result<SoftmaxParams> derive(const Softmax& op, const TensorInfo& input,
+                                                         const TensorInfo& output,
+                                                         const Engine& engine) {
   using namespace detail;
   QNPU_TRY(check_activations(op.name(), input, output, input.shape));
   QNPU_TRY(check_same_layout(op.name(), input, output));

@@ -81,9 +81,10 @@ constexpr Status check_fixed_output(const char* subject, const TensorInfo& outpu
 
 namespace detail {
 
-constexpr Result<UnaryParams> unary_params(const char* subject, const TensorInfo& input,
-                                           const TensorInfo& output, const Engine& engine,
-                                           bool has_rule) {
+[[gnu::noinline]] constexpr Result<UnaryParams> unary_params(const char* subject,
+                                                             const TensorInfo& input,
+                                                             const TensorInfo& output,
+                                                             const Engine& engine, bool has_rule) {
   QNPU_TRY(check_activations(subject, input, output, input.shape));
   QNPU_TRY(check_same_layout(subject, input, output));
   QNPU_TRY(check_engine_has(subject, engine, has_rule));
@@ -97,9 +98,10 @@ constexpr Result<UnaryParams> unary_params(const char* subject, const TensorInfo
   return params;
 }
 
-constexpr Result<UnaryParams> derive_slopes(const char* subject, RealRange range, float alpha,
-                                            const TensorInfo& input, const TensorInfo& output,
-                                            const Engine& engine) {
+[[gnu::noinline]] constexpr Result<UnaryParams> derive_slopes(const char* subject, RealRange range,
+                                                              float alpha, const TensorInfo& input,
+                                                              const TensorInfo& output,
+                                                              const Engine& engine) {
   QNPU_LET(params, unary_params(subject, input, output, engine, engine.relu.defined));
   const auto slope = [&](float factor) {
     return derive_multiplier(input.quant.scale(), factor, output.quant.scale(),
@@ -130,9 +132,10 @@ constexpr Multiplier interpolated_curve_multiplier(float input_scale, bool is_ta
   return {round_real(scaled, Direction::toward_zero), 31 - shift};
 }
 
-constexpr Result<UnaryParams> derive_curve(const char* subject, bool is_tanh,
-                                           const TensorInfo& input, const TensorInfo& output,
-                                           const Engine& engine) {
+[[gnu::noinline]] constexpr Result<UnaryParams> derive_curve(const char* subject, bool is_tanh,
+                                                             const TensorInfo& input,
+                                                             const TensorInfo& output,
+                                                             const Engine& engine) {
   const CurveRule rule = is_tanh ? engine.tanh : engine.sigmoid;
   QNPU_LET(params, unary_params(subject, input, output, engine, rule != CurveRule::none));
   params.form = is_tanh ? UnaryForm::real_tanh : UnaryForm::real_sigmoid;
@@ -157,8 +160,9 @@ constexpr Result<UnaryParams> derive_curve(const char* subject, bool is_tanh,
 
 }  // namespace detail
 
-constexpr Result<UnaryParams> derive(const Relu& op, const TensorInfo& input,
-                                     const TensorInfo& output, const Engine& engine) {
+[[gnu::noinline]] constexpr Result<UnaryParams> derive(const Relu& op, const TensorInfo& input,
+                                                       const TensorInfo& output,
+                                                       const Engine& engine) {
   const RealRange range = range_of(op.activation);
   QNPU_LET(params, detail::derive_slopes(op.name(), range, 1, input, output, engine));
   if (engine.relu6_keeps_codes && op.activation == Activation::relu6) {
@@ -168,8 +172,9 @@ constexpr Result<UnaryParams> derive(const Relu& op, const TensorInfo& input,
   return params;
 }
 
-constexpr Result<UnaryParams> derive(const Clip& op, const TensorInfo& input,
-                                     const TensorInfo& output, const Engine& engine) {
+[[gnu::noinline]] constexpr Result<UnaryParams> derive(const Clip& op, const TensorInfo& input,
+                                                       const TensorInfo& output,
+                                                       const Engine& engine) {
   if (detail::is_nan(detail::widen(op.range.low)) || detail::is_nan(detail::widen(op.range.high)) ||
       op.range.low > op.range.high) {
     return invalid(op.name(), "the bounds {} and {} are not a range", op.range.low, op.range.high);
@@ -177,8 +182,9 @@ constexpr Result<UnaryParams> derive(const Clip& op, const TensorInfo& input,
   return detail::derive_slopes(op.name(), op.range, 1, input, output, engine);
 }
 
-constexpr Result<UnaryParams> derive(const LeakyRelu& op, const TensorInfo& input,
-                                     const TensorInfo& output, const Engine& engine) {
+[[gnu::noinline]] constexpr Result<UnaryParams> derive(const LeakyRelu& op, const TensorInfo& input,
+                                                       const TensorInfo& output,
+                                                       const Engine& engine) {
   if (!detail::is_finite(detail::widen(op.alpha))) {
     return invalid(op.name(), "alpha is {}, and must be finite", op.alpha);
   }
@@ -186,18 +192,21 @@ constexpr Result<UnaryParams> derive(const LeakyRelu& op, const TensorInfo& inpu
                                engine);
 }
 
-constexpr Result<UnaryParams> derive(Sigmoid op, const TensorInfo& input, const TensorInfo& output,
-                                     const Engine& engine) {
+[[gnu::noinline]] constexpr Result<UnaryParams> derive(Sigmoid op, const TensorInfo& input,
+                                                       const TensorInfo& output,
+                                                       const Engine& engine) {
   return detail::derive_curve(op.name(), false, input, output, engine);
 }
 
-constexpr Result<UnaryParams> derive(Tanh op, const TensorInfo& input, const TensorInfo& output,
-                                     const Engine& engine) {
+[[gnu::noinline]] constexpr Result<UnaryParams> derive(Tanh op, const TensorInfo& input,
+                                                       const TensorInfo& output,
+                                                       const Engine& engine) {
   return detail::derive_curve(op.name(), true, input, output, engine);
 }
 
-constexpr Result<UnaryParams> derive(HardSwish op, const TensorInfo& input,
-                                     const TensorInfo& output, const Engine& engine) {
+[[gnu::noinline]] constexpr Result<UnaryParams> derive(HardSwish op, const TensorInfo& input,
+                                                       const TensorInfo& output,
+                                                       const Engine& engine) {
   QNPU_LET(params, detail::unary_params(op.name(), input, output, engine, engine.has_hard_swish));
   if (!is_8_bit(input.dtype)) {
     return unsupported(op.name(), "the engine {} has no arithmetic for {} input", engine.name,
@@ -217,8 +226,9 @@ constexpr Result<UnaryParams> derive(HardSwish op, const TensorInfo& input,
   return params;
 }
 
-constexpr Result<UnaryParams> derive(ConcatRescale op, const TensorInfo& input,
-                                     const TensorInfo& output, const Engine& engine) {
+[[gnu::noinline]] constexpr Result<UnaryParams> derive(ConcatRescale op, const TensorInfo& input,
+                                                       const TensorInfo& output,
+                                                       const Engine& engine) {
   QNPU_LET(params, detail::unary_params(op.name(), input, output, engine, true));
   if (engine.concat == ConcatRule::none) {
     return unsupported(op.name(), "the engine {} cannot join tensors of different quantization",

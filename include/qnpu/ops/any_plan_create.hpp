@@ -20,36 +20,57 @@
 namespace qnpu::detail {
 inline namespace QNPU_BUILD {
 
+/// Stands in for any operator of a family once its parameters are derived, so that a plan is
+/// compiled for each pair of types and not for each operator too.
+template <class Params, class... Tensors>
+struct Derived {
+  const char* subject;
+  const Params& params;
+
+  const char* name() const { return subject; }
+  friend Result<Params> derive(const Derived& op, const Tensors&... /*tensors*/,
+                               const Engine& /*engine*/) {
+    return op.params;
+  }
+};
+
+using DerivedUnary = Derived<UnaryParams, TensorInfo, TensorInfo>;
+using DerivedBinary = Derived<BinaryParams, TensorInfo, TensorInfo, TensorInfo>;
+using DerivedConv = Derived<ConvDerivation, TensorInfo, TensorInfo, TensorInfo, TensorInfo>;
+
 class AnyPlanMaker {
  public:
   using Inputs = AnyPlan::Inputs;
   using Outputs = AnyPlan::Outputs;
 
   AnyPlanMaker(Inputs inputs, Outputs outputs, const Options& options)
-      : inputs_(inputs), outputs_(outputs), options_(options) {}
+      : inputs_(inputs),
+        outputs_(outputs),
+        input_(inputs[0]),
+        output_(outputs[0]),
+        bias_(inputs.size() > 2 ? inputs[2] : AnyConstView{}),
+        options_(options) {}
 
   template <class Op>
   Status make(const Op& op) {
-    if constexpr (is_move<Op>) {
-      return keep(MovePlan::create(op, inputs_[0], outputs_[0], options_), untyped<MovePlan>);
+    const Engine& engine = options_.engine;
+    if constexpr (has_weights<Op>) {
+      QNPU_LET(params, derive(op, input_, inputs_[1], bias_, output_, engine));
+      return make_typed(DerivedConv{op.name(), params});
+    } else if constexpr (is_binary<Op>) {
+      QNPU_LET(params, derive(op, input_, inputs_[1], output_, engine));
+      return make_typed(DerivedBinary{op.name(), params});
+    } else if constexpr (is_unary<Op>) {
+      QNPU_LET(params, derive(op, input_, output_, engine));
+      return make_typed(DerivedUnary{op.name(), params});
+    } else if constexpr (is_move<Op>) {
+      return keep<MovePlan>(untyped<MovePlan>, op, input_, output_);
     } else if constexpr (std::is_same_v<Op, Concat>) {
-      return keep(ConcatPlan::create(op, inputs_, outputs_[0], options_), untyped<ConcatPlan>);
+      return keep<ConcatPlan>(untyped<ConcatPlan>, op, inputs_, output_);
     } else if constexpr (std::is_same_v<Op, Split>) {
-      return keep(SplitPlan::create(op, inputs_[0], outputs_, options_), untyped<SplitPlan>);
-    } else if constexpr (std::is_same_v<Op, Quantize>) {
-      return with_type<Op>(op, outputs_[0],
-                           [&](auto out) { return make_as<float, decltype(out)>(op); });
-    } else if constexpr (std::is_same_v<Op, Dequantize>) {
-      return with_type<Op>(op, inputs_[0],
-                           [&](auto in) { return make_as<decltype(in), float>(op); });
-    } else if constexpr (std::is_same_v<Op, Pool2d>) {
-      return with_type<Op>(op, inputs_[0],
-                           [&](auto in) { return make_as<decltype(in), decltype(in)>(op); });
+      return keep<SplitPlan>(untyped<SplitPlan>, op, input_, outputs_);
     } else {
-      return with_type<Op>(op, inputs_[0], [&](auto in) {
-        return with_type<Op>(op, outputs_[0],
-                             [&](auto out) { return make_as<decltype(in), decltype(out)>(op); });
-      });
+      return make_typed(op);
     }
   }
 
@@ -66,40 +87,38 @@ class AnyPlanMaker {
     }
   }
 
-  template <class In, class Out, class Op>
-  Status make_as(const Op& op) {
-    const AnyConstView& input = inputs_[0];
-    const AnyView& output = outputs_[0];
-    if constexpr (has_weights<Op>) {
-      using Plan = ConvPlan<In, Out>;
-      const AnyConstView bias = inputs_.size() > 2 ? inputs_[2] : AnyConstView{};
-      return keep(Plan::create(op, input, inputs_[1], bias, output, options_),
-                  typed<Plan, In, Out>);
-    } else if constexpr (is_binary<Op>) {
-      using Plan = BinaryPlan<In, Out>;
-      return keep(Plan::create(op, input, inputs_[1], output, options_), typed<Plan, In, Out>);
-    } else {
-      using Plan = std::remove_pointer_t<decltype(plan_for<In, Out, Op>())>;
-      return keep(Plan::create(op, input, output, options_), typed<Plan, In, Out>);
-    }
+  template <class Op>
+  Status make_typed(const Op& op) {
+    return with_type(
+        op, std::is_same_v<Op, Quantize> ? output_.info() : input_.info(), [&](auto first) {
+          using First = decltype(first);
+          if constexpr (std::is_same_v<Op, Quantize>) {
+            return keep_typed<QuantizePlan<First>, float, First>(op, input_, output_);
+          } else if constexpr (std::is_same_v<Op, Dequantize>) {
+            return keep_typed<DequantizePlan<First>, First, float>(op, input_, output_);
+          } else if constexpr (std::is_same_v<Op, Pool2d>) {
+            return keep_typed<PoolPlan<First>, First, First>(op, input_, output_);
+          } else {
+            return with_type(op, output_,
+                             [&](auto second) { return make_for<First, decltype(second)>(op); });
+          }
+        });
   }
 
   template <class In, class Out, class Op>
-  static auto plan_for() {
-    if constexpr (std::is_same_v<Op, Quantize>) {
-      return static_cast<QuantizePlan<Out>*>(nullptr);
-    } else if constexpr (std::is_same_v<Op, Dequantize>) {
-      return static_cast<DequantizePlan<In>*>(nullptr);
+  Status make_for(const Op& op) {
+    if constexpr (std::is_same_v<Op, DerivedConv>) {
+      return keep_typed<ConvPlan<In, Out>, In, Out>(op, input_, inputs_[1], bias_, output_);
+    } else if constexpr (std::is_same_v<Op, DerivedBinary>) {
+      return keep_typed<BinaryPlan<In, Out>, In, Out>(op, input_, inputs_[1], output_);
+    } else if constexpr (std::is_same_v<Op, DerivedUnary>) {
+      return keep_typed<UnaryPlan<In, Out>, In, Out>(op, input_, output_);
     } else if constexpr (std::is_same_v<Op, Requantize>) {
-      return static_cast<RequantizePlan<In, Out>*>(nullptr);
-    } else if constexpr (std::is_same_v<Op, Pool2d>) {
-      return static_cast<PoolPlan<In>*>(nullptr);
+      return keep_typed<RequantizePlan<In, Out>, In, Out>(op, input_, output_);
     } else if constexpr (std::is_same_v<Op, Mean>) {
-      return static_cast<MeanPlan<In, Out>*>(nullptr);
-    } else if constexpr (std::is_same_v<Op, Softmax>) {
-      return static_cast<SoftmaxPlan<In, Out>*>(nullptr);
+      return keep_typed<MeanPlan<In, Out>, In, Out>(op, input_, output_);
     } else {
-      return static_cast<UnaryPlan<In, Out>*>(nullptr);
+      return keep_typed<SoftmaxPlan<In, Out>, In, Out>(op, input_, output_);
     }
   }
 
@@ -127,17 +146,31 @@ class AnyPlanMaker {
     }
   }
 
-  template <class Plan>
-  Status keep(Result<Plan>&& plan, AnyPlan::Run call) {
-    if (plan.ok()) {
-      made_ =
-          AnyPlan(std::make_shared<Plan>(std::move(*plan)), inputs_.size(), outputs_.size(), call);
-    }
-    return plan.status();
+  template <class Plan, class In, class Out, class... Arguments>
+  Status keep_typed(const Arguments&... arguments) {
+    return keep<Plan>(typed<Plan, In, Out>, arguments...);
+  }
+
+  /// The plan is made in its final place: moving one is more code than making it.
+  template <class Plan, class... Arguments>
+  Status keep(AnyPlan::Run run, const Arguments&... arguments) {
+    auto* made = new Result<Plan>(Plan::create(arguments..., options_));
+    const Block::Release release = [](void* plan) { delete static_cast<Result<Plan>*>(plan); };
+    return adopt(made, release, made->value(), made->status(), run);
+  }
+
+  [[gnu::noinline]] Status adopt(void* made, Block::Release release, const PlanBase& plan,
+                                 const Status& status, AnyPlan::Run run) {
+    made_ = AnyPlan({std::shared_ptr<void>(made, release), &plan}, inputs_.size(), outputs_.size(),
+                    run);
+    return status;
   }
 
   Inputs inputs_;
   Outputs outputs_;
+  const AnyConstView& input_;
+  const AnyView& output_;
+  AnyConstView bias_;
   const Options& options_;
   AnyPlan made_;
 };
