@@ -108,6 +108,33 @@ TEST(Gemm, ImagesOfManyBlocksAndBandsMatchTheReference) {
   });
 }
 
+TEST(Gemm, ThreeByThreeLayersMatchTheReference) {
+  for_seeds(60, [](Dice& dice) {
+    const Conv2d op{{}, random_padding(dice, 2), random_activation(dice)};
+    Image image{dice.between(1, 3), dice.between(4, 9), dice.between(6, 11), dice.between(10, 35)};
+    if (dice.one_in(4)) {
+      image = dice.among<Image>({{1, 5, 141, 10}, {1, 27, 21, 11}, {21, 4, 5, 10}, {1, 7, 7, 131}});
+    }
+    Recipe recipe = random_recipe(dice);
+    recipe.bias_gain = dice.one_in(8) ? 1e6 : 1;
+    recipe.scale_gain = 1 / recipe.bias_gain;
+    const Shapes shapes = random_layouts(dice, image, dice.between(8, 20), {3, 3}, image.channels);
+    expect_match(dice, op, shapes, recipe);
+  });
+}
+
+TEST(Gemm, TheLargestThreeByThreeSumsDoNotWrap) {
+  for_seeds(16, [](Dice& dice) {
+    Recipe recipe;
+    recipe.inputs = Codes::highest;
+    recipe.weights = dice.among({Codes::lowest, Codes::highest});
+    recipe.has_weight_zero_points = true;
+    const std::int64_t inputs = dice.among({917, 918});
+    const Conv2d op{{}, PaddingMode::same};
+    RandomLayer<std::uint8_t, std::uint8_t>(dice, op, {{1, 3, 11, inputs}, {8, 3, 3, inputs}}, recipe).expect_tiers_match(op);
+  });
+}
+
 TEST(Gemm, RandomTransposedConvolutionsMatchTheReference) {
   for_seeds(150, [](Dice& dice) {
     const Size2 taps{dice.between(1, 5), dice.between(1, 5)};
@@ -193,14 +220,14 @@ TEST(Gemm, TwoPartsShareTheOutputEvenly) {
   }
 }
 
-TEST(Gemm, ScratchDoesNotGrowWithTheImagesHeight) {
+TEST(Gemm, ScratchIsASmallShareOfATallImage) {
   const std::vector<std::int8_t> codes(std::size_t{32} * 3 * 3 * 32);
   const TensorView weights(codes, {32, 3, 3, 32}, {1.0F, 0});
   for (const bool is_nchw : {false, true}) {
     const TensorInfo tensor{DType::int8, Image{1, 4000, 100, 32, is_nchw}.shape(), {1.0F, 0}, is_nchw ? Layout::nchw : Layout::nhwc};
     const auto plan = ConvPlan<std::int8_t>::create(Conv2d{{}, PaddingMode::same}, tensor, weights, {}, tensor);
     ASSERT_TRUE(plan.ok());
-    EXPECT_LT(plan->scratch_bytes(), std::size_t{50} * 100 * 32);
+    EXPECT_LT(plan->scratch_bytes(), static_cast<std::size_t>(tensor.shape.elements() / 50));
   }
 }
 

@@ -40,6 +40,7 @@ class GemmKernel {
       const std::int64_t rows = pass.block.items * pass.staged_rows(pass.block.rows);
       layer_.staged_bytes = larger(layer_.staged_bytes, saturating_multiply(rows, pass.staged_row_bytes));
       layer_.block_pixels = larger(layer_.block_pixels, pass.block.count());
+      layer_.block_squares = pass.block.items * divide_up(pass.block.rows, 2) * divide_up(pass.block.columns, 2);
     }
     return layer_.staged_bytes <= power_of_two(30);
   }
@@ -116,6 +117,8 @@ class GemmKernel {
       layer_.flips_inputs = is_signed(layer_.input_dtype) != layer_.tier.signed_inputs;
     } else if (is_8_bit(layer_.input_dtype) && waits_for_weights) {
       layer_.operands = Operands::words_by_bytes;
+    } else if (is_8_bit(layer_.input_dtype)) {
+      layer_.uses_winograd = suits_winograd(layer_.params.geometry);
     }
     const std::int32_t shift = is_signed(layer_.input_dtype) ? 128 : -128;
     layer_.staged_zero_point = layer_.params.input_zero_point + (layer_.flips_inputs ? shift : 0);

@@ -63,16 +63,28 @@ constexpr simd::GemmExtent choose_block(const simd::GemmPass& pass, std::int64_t
   constexpr std::int64_t fewest_pixels = 128;
   constexpr std::int64_t most_pixels = 512;
   const std::int64_t bytes_per_output = staged_pixel_bytes * pass.columns.stride * pass.rows_per_output;
-  const std::int64_t pixels = clamped(wanted_bytes / bytes_per_output, fewest_pixels, most_pixels);
+  const std::int64_t pixels = pass.grain > 1 ? 2 * fewest_pixels : clamped(wanted_bytes / bytes_per_output, fewest_pixels, most_pixels);
   const std::int64_t width = pass.columns.outputs;
   const std::int64_t height = pass.rows.outputs;
-  if (width > pixels) {
-    return {1, 1, smaller(round_up(even_piece(width, pixels), tile_pixels), width)};
+  const std::int64_t grain = pass.grain;
+  if (width * grain > pixels) {
+    return {1, smaller(grain, height), smaller(round_up(even_piece(width, pixels / grain), tile_pixels * grain), width)};
   }
   if (height * width > pixels) {
-    return {1, even_piece(height, pixels / width), width};
+    return {1, smaller(grain * even_piece(divide_up(height, grain), pixels / (width * grain)), height), width};
   }
   return {even_piece(batch, pixels / (height * width)), height, width};
+}
+
+/// Whether Winograd's method applies to a layer of bytes, and has enough work to save.
+constexpr bool suits_winograd(const ConvGeometry& geometry) {
+  // Four times any sum must fit int32.
+  constexpr std::int64_t most_inputs = highest<std::int32_t> / (4 * 9 * 255 * 255);
+  const Filter& filter = geometry.filter;
+  const Size2 size = geometry.output.size();
+  return filter.size == Size2{3, 3} && geometry.stride.area() == 1 && geometry.dilation == Size2{} &&
+         geometry.groups == 1 && !geometry.is_transposed && filter.inputs >= 10 && filter.inputs <= most_inputs && filter.outputs >= 8 &&
+         smaller(size.height, size.width) >= 2 && geometry.output.batch * size.area() >= 32;
 }
 
 /// All of a pass but its arrays.
@@ -100,13 +112,19 @@ constexpr simd::GemmPass describe_pass(const simd::GemmLayer& layer, std::int64_
   pass.runs = pass.rows.taps * pass.columns.taps / pass.taps_per_run;
   pass.steps_per_run = divide_up(pass.taps_per_run * geometry.filter.inputs * size, simd::gemm_step_bytes);
 
+  if (layer.uses_winograd) {
+    pass.grain = 2;
+    pass.runs = simd::winograd_points;
+    pass.steps_per_run = divide_up(geometry.filter.inputs, 2);
+  }
+
   const bool shares_rows = pass.rows.dilation == 1 && pass.rows.stride <= pass.rows.taps;
   pass.rows_per_output = shares_rows ? pass.rows.stride : larger<std::int64_t>(pass.rows.taps, 1);
   const std::int64_t pixel_bytes = geometry.input.channels * size;
   pass.block = choose_block(pass, output.batch, pixel_bytes, layer.tier.tile_pixels);
   pass.blocks = {divide_up(output.batch, pass.block.items), divide_up(pass.rows.outputs, pass.block.rows),
                  divide_up(pass.columns.outputs, pass.block.columns)};
-  pass.staged_row_bytes = pass.runs == 0 ? 0 : pass.columns.span(pass.block.columns) * pixel_bytes;
+  pass.staged_row_bytes = pass.staged_columns(pass.block.columns) * pixel_bytes;
   return pass;
 }
 

@@ -13,7 +13,7 @@ namespace qnpu::simd::gemm {
 
 struct Strip {
   /// [pixel][slot of the panel], readable up to a multiple of four pixels.
-  const std::int32_t* sums = nullptr;
+  std::int32_t* sums = nullptr;
   std::int64_t pixels = 0;
   /// The panel's first slot, and how many of its slots are channels.
   std::int64_t slot = 0;

@@ -44,6 +44,15 @@ struct GemmTier {
 /// The pixels that are multiplied by a panel before their sums are finished.
 inline constexpr std::int64_t gemm_strip_pixels = 48;
 
+/// Winograd's method takes a square of 2x2 outputs from products at 4x4 points.
+inline constexpr std::int64_t winograd_points = 16;
+inline constexpr std::int64_t winograd_strip_squares = 16;
+
+/// The block's pixels that a square's outputs are. One past the last stands for those outside.
+struct WinogradSquare {
+  std::int32_t pixels[4];
+};
+
 /// One axis of a pass. Its output i is cell `output_first + i * output_step`. Its tap t is the
 /// filter's `tap_first + t * tap_step`, and meets input `input_first + i * stride + t * dilation`.
 struct GemmAxis {
@@ -56,14 +65,9 @@ struct GemmAxis {
   std::int64_t input_first = 0;
   std::int64_t stride = 1;
   std::int64_t dilation = 1;
-
-  /// The input cells from the first tap of an output to the last tap of the `count`th.
-  constexpr std::int64_t span(std::int64_t count) const {
-    return taps == 0 ? 0 : (count - 1) * stride + (taps - 1) * dilation + 1;
-  }
 };
 
-/// A box of output pixels. It has several rows only if they are whole, and so with images.
+/// A box of output pixels. It spans several images only if they are whole.
 struct GemmExtent {
   std::int64_t items = 1;
   std::int64_t rows = 1;
@@ -80,6 +84,8 @@ struct GemmPass {
   /// How many blocks there are along each axis.
   GemmExtent blocks;
 
+  /// A block is staged for a multiple of this many rows and columns: 2 for Winograd's method.
+  std::int64_t grain = 1;
   /// The staged rows from one output row to the next. Windows that overlap share their rows.
   std::int64_t rows_per_output = 1;
   std::int64_t staged_row_bytes = 0;
@@ -101,7 +107,15 @@ struct GemmPass {
 
   constexpr std::int64_t steps() const { return runs * steps_per_run; }
   constexpr std::int64_t staged_rows(std::int64_t output_rows) const {
-    return runs == 0 ? 0 : (output_rows - 1) * rows_per_output + rows.taps;
+    return runs == 0 ? 0 : (whole_grains(output_rows) - 1) * rows_per_output + rows.taps;
+  }
+  constexpr std::int64_t staged_columns(std::int64_t output_columns) const {
+    return runs == 0 ? 0
+                     : (whole_grains(output_columns) - 1) * columns.stride +
+                           (columns.taps - 1) * columns.dilation + 1;
+  }
+  constexpr std::int64_t whole_grains(std::int64_t count) const {
+    return (count + grain - 1) & -grain;
   }
 };
 
@@ -112,6 +126,8 @@ struct GemmLayer {
   DType input_dtype = DType::int8;
   DType output_dtype = DType::int8;
   Operands operands = Operands::words;
+  /// Then a run is one of the points.
+  bool uses_winograd = false;
   GemmTier tier;
   std::int64_t slots_per_group = 0;
   /// Whether byte inputs are staged with the other sign, and the zero point that they then have.
@@ -122,6 +138,7 @@ struct GemmLayer {
   std::int64_t pass_count = 0;
   /// The most that any pass needs.
   std::int64_t block_pixels = 0;
+  std::int64_t block_squares = 0;
   std::int64_t staged_bytes = 0;
 
   const ChannelParams* channels = nullptr;
@@ -145,6 +162,14 @@ struct GemmLayer {
   bool is_wide = false;
   std::int32_t (*finish_exactly)(const ConvParams&, const ChannelParams&, std::int64_t) = nullptr;
 
+  /// Of a square's transformed inputs. A spare line keeps squares off each other's cache sets.
+  constexpr std::int64_t winograd_point_bytes() const {
+    return detail::round_up(2 * params.geometry.input.channels, 32);
+  }
+  constexpr std::int64_t winograd_square_bytes() const {
+    return winograd_points * winograd_point_bytes() + memory_alignment;
+  }
+
   /// Counted from here, saturation to int8 is the lower clamp.
   constexpr std::int32_t estimate_origin() const { return params.stage.bounds.low + 128; }
 };
@@ -160,6 +185,12 @@ struct GemmScratch {
   std::int64_t* wide_sums = nullptr;
   /// [pixel of a block][lane], the same in every lane.
   std::int32_t* window_sums = nullptr;
+
+  // For Winograd's method, whose `sums` are those of a whole block.
+  WinogradSquare* squares = nullptr;
+  /// [square][point][input channel]
+  std::uint8_t* transformed = nullptr;
+  std::int32_t* products = nullptr;
 };
 
 /// A template so that each tier's object file has its own copy.
@@ -168,14 +199,27 @@ GemmScratch carve_gemm_scratch(const GemmLayer& layer, Carver& carver) {
   // Staging writes whole batches, and a last tile may read the windows of pixels that are not
   // there.
   const std::int64_t pixels = layer.block_pixels + layer.tier.tile_pixels;
-  const std::int64_t strip = gemm_strip_pixels * 2 * layer.tier.lanes;
-  return {
-      carver.take<std::uint8_t>(layer.staged_bytes + 2 * memory_alignment),
-      carver.take<std::int32_t>(pixels),
-      carver.take<std::ptrdiff_t>(pixels),
-      carver.take<std::int32_t>(strip),
-      carver.take<std::int64_t>(layer.is_wide ? strip : 0),
-      carver.take<std::int32_t>(layer.window_factors != nullptr ? pixels * layer.tier.lanes : 0)};
+  const std::int64_t lanes = layer.tier.lanes;
+  GemmScratch scratch;
+  scratch.staged = carver.take<std::uint8_t>(layer.staged_bytes + 2 * memory_alignment);
+  scratch.windows = carver.take<std::int32_t>(pixels);
+  scratch.targets = carver.take<std::ptrdiff_t>(pixels);
+  scratch.sums =
+      carver.take<std::int32_t>((layer.uses_winograd ? pixels : gemm_strip_pixels) * 2 * lanes);
+  if (layer.is_wide) {
+    scratch.wide_sums = carver.take<std::int64_t>(gemm_strip_pixels * 2 * lanes);
+  }
+  if (layer.window_factors != nullptr) {
+    scratch.window_sums = carver.take<std::int32_t>(pixels * lanes);
+  }
+  if (layer.uses_winograd) {
+    const std::int64_t squares = detail::round_up(layer.block_squares, layer.tier.tile_pixels);
+    scratch.squares = carver.take<WinogradSquare>(squares);
+    scratch.transformed = carver.take<std::uint8_t>(squares * layer.winograd_square_bytes());
+    scratch.products =
+        carver.take<std::int32_t>(winograd_points * winograd_strip_squares * 2 * lanes);
+  }
+  return scratch;
 }
 
 }  // namespace qnpu::simd

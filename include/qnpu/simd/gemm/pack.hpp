@@ -16,99 +16,137 @@ GemmTier gemm_tier() {
 
 namespace gemm {
 
-/// Writes one output channel's weights, `Depth` of them a step, and adds them up.
-template <class Tier, class Stored, std::size_t Depth>
-class ChannelPacker {
- public:
-  /// The source's codes are read as int8 after an exclusive or with `flip`.
-  ChannelPacker(std::uint8_t flip, std::int32_t zero_point, std::uint8_t* target,
-                std::int64_t step_pitch)
-      : flip_(flip),
-        zero_point_(static_cast<std::int16_t>(zero_point)),
-        target_(target),
-        step_pitch_(step_pitch) {}
+/// One output channel's weights.
+struct ChannelWeights {
+  /// They are read as int8 after an exclusive or with `flip`.
+  const std::uint8_t* codes = nullptr;
+  std::uint8_t flip = 0;
+  std::int16_t zero_point = 0;
+  /// Where the next step goes, and the one after it.
+  std::uint8_t* target = nullptr;
+  std::int64_t step_pitch = 0;
+  /// Of the weights read so far, less their zero point.
+  std::int64_t sum = 0;
+  std::int64_t sum_of_magnitudes = 0;
+};
 
-  void append(const std::uint8_t* source, std::int64_t stride, std::int64_t count) {
-    for (std::int64_t done = 0; done < count;) {
-      const std::int64_t taken = detail::smaller(count - done, capacity - held_);
-      if (stride == 1) {
-        take(source + done, 1, taken);
-      } else {
-        take(source + done * stride, stride, taken);
-      }
-      done += taken;
-      if (held_ == capacity) {
-        flush();
-      }
-    }
-  }
+/// So few weights that their sums fit 16 bits.
+inline constexpr std::int64_t line_weights = 128;
 
-  /// Ends a run, and fills its last step with zeros.
-  void flush() {
-    std::memset(line_ + held_, 0, Depth * sizeof(Stored));
-    std::uint8_t* target = target_;
-    for (std::int64_t i = 0, held = held_, pitch = step_pitch_; i < held; i += Depth) {
-      std::memcpy(target, line_ + i, Depth * sizeof(Stored));
-      target += pitch;
-    }
-    target_ = target;
-    held_ = 0;
-  }
-
-  /// Of the weights less their zero point.
-  std::int64_t sum() const { return sum_; }
-  std::int64_t sum_of_magnitudes() const { return sum_of_magnitudes_; }
-
- private:
-  /// So few that the sums of one line fit 16 bits.
-  static constexpr std::int64_t capacity = 128;
-
-  QNPU_INLINE void take(const std::uint8_t* __restrict source, std::int64_t stride,
-                        std::int64_t count) {
-    Stored* __restrict line = line_ + held_;
-    const std::uint8_t flip = flip_;
-    const std::int16_t zero_point = zero_point_;
-    std::int16_t sum = 0;
-    std::int16_t magnitudes = 0;
+/// int16 weights lose their zero point, and int8 ones keep it.
+template <class Tier, class Stored>
+QNPU_INLINE void read_line(ChannelWeights& channel, std::int64_t first, std::int64_t stride,
+                           std::int64_t count, Stored* __restrict line) {
+  const std::uint8_t* __restrict codes = channel.codes + first;
+  const std::uint8_t flip = channel.flip;
+  const std::int16_t zero_point = channel.zero_point;
+  std::int16_t sum = 0;
+  std::int16_t magnitudes = 0;
+  const auto read = [&](std::int64_t step) QNPU_INLINE_LAMBDA {
     for (std::int64_t i = 0; i < count; ++i) {
-      const auto code = static_cast<std::int8_t>(source[i * stride] ^ flip);
+      const auto code = static_cast<std::int8_t>(codes[i * step] ^ flip);
       const auto weight = static_cast<std::int16_t>(code - zero_point);
       line[i] = static_cast<Stored>(sizeof(Stored) == 1 ? code : weight);
       sum = static_cast<std::int16_t>(sum + weight);
       magnitudes = static_cast<std::int16_t>(
           magnitudes + detail::larger(weight, static_cast<std::int16_t>(-weight)));
     }
-    held_ += count;
-    sum_ += sum;
-    sum_of_magnitudes_ += magnitudes;
+  };
+  // The compiler makes vector code of the first.
+  stride == 1 ? read(1) : read(stride);
+  channel.sum += sum;
+  channel.sum_of_magnitudes += magnitudes;
+}
+
+/// Writes `Depth` weights a step, and fills the last with zeros. Returns where the next goes.
+template <class Tier, std::size_t Depth, class Stored>
+QNPU_INLINE std::uint8_t* write_line(Stored* line, std::int64_t count, std::uint8_t* target,
+                                     std::int64_t step_pitch) {
+  std::memset(line + count, 0, Depth * sizeof(Stored));
+#pragma GCC unroll 4
+  for (std::int64_t i = 0; i < count; i += std::int64_t{Depth}, target += step_pitch) {
+    std::memcpy(target, line + i, Depth * sizeof(Stored));
   }
+  return target;
+}
 
-  std::uint8_t flip_;
-  std::int16_t zero_point_;
-  std::uint8_t* target_;
-  std::int64_t step_pitch_;
-  std::int64_t held_ = 0;
-  std::int64_t sum_ = 0;
-  std::int64_t sum_of_magnitudes_ = 0;
-  Stored line_[capacity + Depth];
-};
-
-/// Appends the taps of a pass, run by run.
-template <class Packer>
-void pack_channel(Packer& packer, const Filter& filter, const GemmPass& pass,
-                  const std::uint8_t* source) {
+template <class Tier, class Stored, std::size_t Depth>
+void pack_runs(ChannelWeights& channel, const Filter& filter, const GemmPass& pass) {
   const std::int64_t tap_stride = pass.columns.tap_step * filter.column_stride;
   const bool is_dense = tap_stride == filter.inputs * filter.input_stride;
   const std::int64_t taps_at_once = is_dense ? pass.taps_per_run : 1;
+  Stored line[line_weights + Depth];
+  std::int64_t held = 0;
+  const auto flush = [&] {
+    channel.target = write_line<Tier, Depth>(line, held, channel.target, channel.step_pitch);
+    held = 0;
+  };
+  const auto append = [&](std::int64_t first, std::int64_t count) {
+    for (std::int64_t done = 0; done < count;) {
+      const std::int64_t taken = detail::smaller(count - done, line_weights - held);
+      read_line<Tier>(channel, first + done * filter.input_stride, filter.input_stride, taken,
+                      line + held);
+      done += taken;
+      held += taken;
+      if (held == line_weights) {
+        flush();
+      }
+    }
+  };
   for (std::int64_t row = 0; row < pass.rows.taps; ++row) {
     const std::int64_t filter_row = pass.rows.tap_first + row * pass.rows.tap_step;
     const std::int64_t first = filter.offset(0, filter_row, pass.columns.tap_first, 0);
     for (std::int64_t run = 0; run < pass.columns.taps; run += pass.taps_per_run) {
       for (std::int64_t tap = run; tap < run + pass.taps_per_run; tap += taps_at_once) {
-        packer.append(source + (first + tap * tap_stride), filter.input_stride,
-                      taps_at_once * filter.inputs);
+        append(first + tap * tap_stride, taps_at_once * filter.inputs);
       }
-      packer.flush();
+      flush();
+    }
+  }
+}
+
+/// Three weights along an axis as the four of winograd.hpp.
+template <class Tier>
+QNPU_INLINE void transform_taps(Int16s<Tier> (&taps)[4]) {
+  const Int16s<Tier> ends = taps[0] + taps[2];
+  taps[3] = taps[2] + taps[2];
+  taps[2] = ends - taps[1];
+  taps[1] = ends + taps[1];
+  taps[0] = taps[0] + taps[0];
+}
+
+template <class Tier>
+void pack_points(ChannelWeights& channel, const Filter& filter, const GemmPass& pass) {
+  constexpr std::int64_t lanes = lanes_of<std::int16_t, Tier>;
+  // [column][row][input]
+  std::int16_t lines[4][4][line_weights + lanes];
+  for (std::int64_t first = 0; first < filter.inputs; first += line_weights) {
+    const std::int64_t count = detail::smaller(line_weights, filter.inputs - first);
+    for (int tap = 0; tap < 9; ++tap) {
+      std::int16_t* line = lines[tap % 3][tap / 3];
+      read_line<Tier>(channel, filter.offset(0, tap / 3, tap % 3, first), filter.input_stride,
+                      count, line);
+      Int16s<Tier>(0).store_unaligned(line + count);
+    }
+    const auto transform = [&](auto line_at) QNPU_INLINE_LAMBDA {
+      for (std::int64_t i = 0; i < count; i += lanes) {
+        Int16s<Tier> taps[4] = {load(Tier{}, line_at(0) + i), load(Tier{}, line_at(1) + i),
+                                load(Tier{}, line_at(2) + i)};
+        transform_taps<Tier>(taps);
+        for_each_register<4>([&](int j)
+                                 QNPU_INLINE_LAMBDA { taps[j].store_unaligned(line_at(j) + i); });
+      }
+    };
+    for (int row = 0; row < 3; ++row) {
+      transform([&](int column) { return lines[column][row]; });
+    }
+    for (int column = 0; column < 4; ++column) {
+      transform([&](int row) { return lines[column][row]; });
+    }
+    for (std::int64_t point = 0; point < winograd_points; ++point) {
+      const std::int64_t step = point * pass.steps_per_run + first / 2;
+      write_line<Tier, 2>(lines[point / 4][point % 4], count,
+                          channel.target + step * channel.step_pitch, channel.step_pitch);
     }
   }
 }
@@ -151,18 +189,22 @@ std::int64_t pack_pass(const GemmLayer& layer, const GemmPass& pass, const std::
       for (std::int64_t i = 0; i < used; ++i) {
         const std::int64_t index = group * outputs + first + i;
         const ChannelParams& channel = layer.channels[index];
-        ChannelPacker<Tier, Stored, Depth> packer(static_cast<std::uint8_t>(flip),
-                                                  channel.weight_zero_point - flip,
-                                                  panel + i * step_bytes, width * step_bytes);
-        pack_channel(packer, geometry.filter, pass,
-                     weights + index * geometry.filter.output_stride);
-        const std::int64_t correction = -layer.staged_zero_point * packer.sum();
+        ChannelWeights own{weights + index * geometry.filter.output_stride,
+                           static_cast<std::uint8_t>(flip),
+                           static_cast<std::int16_t>(channel.weight_zero_point - flip),
+                           panel + i * step_bytes, width * step_bytes};
+        if (!DotTraits<Tier>::has_bytes && layer.uses_winograd) {
+          pack_points<Tier>(own, geometry.filter, pass);
+        } else {
+          pack_runs<Tier, Stored, Depth>(own, geometry.filter, pass);
+        }
+        const std::int64_t correction = -layer.staged_zero_point * own.sum;
         pass.corrections[slot + i] = correction;
         pass.starts[slot + i] =
             static_cast<std::int32_t>(detail::saturating_add(correction, channel.bias));
         const std::int64_t bias = detail::larger(channel.bias, ~channel.bias);
         bound = detail::larger(
-            bound, detail::saturating_add(largest_input * packer.sum_of_magnitudes() + 1, bias));
+            bound, detail::saturating_add(largest_input * own.sum_of_magnitudes + 1, bias));
       }
     }
   }

@@ -6,6 +6,7 @@
 #include "qnpu/simd/gemm/multiply.hpp"
 #include "qnpu/simd/gemm/stage.hpp"
 #include "qnpu/simd/gemm/wide.hpp"
+#include "qnpu/simd/gemm/winograd.hpp"
 
 namespace qnpu::simd {
 namespace gemm {
@@ -32,9 +33,16 @@ class Runner {
     if (units.size() == 0) {
       return;
     }
-    list_pixels(pass);
+    std::int64_t listed_columns = 0;
     for (std::int64_t index = units.begin / panels; index * panels < units.end; ++index) {
-      run_block(pass, block_at(pass, index),
+      const Block block = block_at(pass, index);
+      // A list also serves a block with fewer rows or images, or a shorter only row.
+      const std::int64_t columns = pass.block.rows == 1 ? pass.block.columns : block.extent.columns;
+      if (columns != listed_columns) {
+        list_pixels(pass, {pass.block.items, pass.block.rows, columns});
+        listed_columns = columns;
+      }
+      run_block(pass, block,
                 {detail::larger<std::int64_t>(units.begin - index * panels, 0),
                  detail::smaller(units.end - index * panels, panels)});
     }
@@ -43,6 +51,8 @@ class Runner {
  private:
   static constexpr std::int64_t lanes = lanes_of<std::int32_t, Tier>;
   static constexpr std::int64_t tile_pixels = DotTraits<Tier>::rows;
+
+  bool uses_winograd() const { return !DotTraits<Tier>::has_bytes && layer_.uses_winograd; }
 
   Block block_at(const GemmPass& pass, std::int64_t index) const {
     const std::int64_t line = index / pass.blocks.columns;
@@ -63,9 +73,7 @@ class Runner {
     return static_cast<std::ptrdiff_t>(pixel * image.channels * code_size_);
   }
 
-  /// The pixels of a smaller block are the first of these.
-  void list_pixels(const GemmPass& pass) {
-    const GemmExtent block = pass.block;
+  void list_pixels(const GemmPass& pass, GemmExtent block) {
     const std::int64_t pixel_bytes =
         layer_.params.geometry.input.channels * staged_size(layer_.operands);
     const std::int64_t window_step = pass.runs == 0 ? 0 : pass.columns.stride * pixel_bytes;
@@ -92,6 +100,9 @@ class Runner {
 
   void run_block(const GemmPass& pass, const Block& block, Interval panels) {
     stage<Tier>(layer_, pass, block, input_, scratch_.staged);
+    if (uses_winograd()) {
+      squares_ = transform_inputs<Tier>(layer_, pass, block.extent, scratch_);
+    }
     std::uint8_t* output =
         output_ +
         output_offset(block.item, pass.rows.output_first + block.row * pass.rows.output_step,
@@ -127,7 +138,7 @@ class Runner {
     const std::int64_t pixels = product.pixels;
     const std::int64_t channel = group * outputs_per_group_ + first;
     Strip strip;
-    strip.sums = product.sums = scratch_.sums;
+    product.sums = scratch_.sums;
     strip.slot = group * layer_.slots_per_group + first;
     strip.channels = detail::smaller(2 * lanes, outputs_per_group_ - first);
     strip.output = output + channel * code_size_;
@@ -136,14 +147,21 @@ class Runner {
     const int columns = strip.channels > lanes ? 2 : 1;
     product.upcoming = reinterpret_cast<std::uintptr_t>(product.weights) +
                        static_cast<std::uintptr_t>(columns * batch_bytes(pass));
+    if (uses_winograd()) {
+      multiply_squares<Tier>(layer_, multiply_[columns - 1], product, columns * lanes, squares_,
+                             scratch_);
+    }
     for (std::int64_t pixel = 0; pixel < pixels; pixel += gemm_strip_pixels) {
+      strip.sums = scratch_.sums + (uses_winograd() ? pixel * columns * lanes : 0);
       strip.pixels = product.pixels = detail::smaller(gemm_strip_pixels, pixels - pixel);
       strip.targets = scratch_.targets + pixel;
       product.windows = scratch_.windows + pixel;
       if (layer_.is_wide) {
         run_wide(pass, product, strip, layer_.channels + channel, pixel);
       } else {
-        multiply_[columns - 1](product);
+        if (!uses_winograd()) {
+          multiply_[columns - 1](product);
+        }
         if (layer_.window_factors != nullptr) {
           add_window_sums(strip, columns, pixel);
         }
@@ -198,10 +216,14 @@ class Runner {
                   layer_.window_factors[strip.slot + i];
       }
     }
-    multiply_wide<Tier>(multiply_[columns - 1], product, width, step_weight_bytes(layer_.operands),
-                        totals);
+    if (uses_winograd()) {
+      add_to_totals<Tier>(strip.sums, strip.pixels * width, totals);
+    } else {
+      multiply_wide<Tier>(multiply_[columns - 1], product, width,
+                          step_weight_bytes(layer_.operands), totals);
+    }
     if (layer_.stage.form() != StageForm::none &&
-        narrow_sums<Tier>(channels, strip, width, totals, scratch_.sums)) {
+        narrow_sums<Tier>(channels, strip, width, totals)) {
       writer_.finish(strip);
     } else {
       finish_exactly<Tier>(layer_, channels, strip, width, totals);
@@ -215,6 +237,8 @@ class Runner {
   std::int64_t outputs_per_group_;
   std::int64_t panels_per_group_;
   std::int64_t code_size_;
+  /// Of the current block.
+  std::int64_t squares_ = 0;
   /// For panels of one batch and of two.
   Multiply multiply_[2];
   StripWriter<Tier> writer_;

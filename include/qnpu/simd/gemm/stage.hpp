@@ -63,7 +63,7 @@ QNPU_NOINLINE void stage_block(const GemmLayer& layer, const GemmPass& pass, con
                                         static_cast<std::int16_t>(layer.staged_zero_point)));
 
   const std::int64_t first = pass.columns.input_first + block.column * pass.columns.stride;
-  const std::int64_t span = pass.columns.span(block.extent.columns);
+  const std::int64_t span = pass.staged_columns(block.extent.columns);
   const std::int64_t before = detail::clamped<std::int64_t>(-first, 0, span);
   const std::int64_t end = detail::clamped<std::int64_t>(image.width - first, before, span);
   const std::int64_t rows = pass.staged_rows(block.extent.rows);

@@ -8,13 +8,19 @@
 
 namespace qnpu::simd::gemm {
 
+template <class Tier>
+void add_to_totals(const std::int32_t* sums, std::int64_t count, std::int64_t* totals) {
+  for (std::int64_t i = 0; i < count; ++i) {
+    totals[i] += sums[i];
+  }
+}
+
 /// Adds the product to `totals`, in pieces too shallow to overflow whatever the operands.
 template <class Tier>
 void multiply_wide(Multiply multiply, const Product& whole, std::int64_t width,
                    std::int64_t step_bytes, std::int64_t* totals) {
   constexpr std::int64_t most_steps = 128;
   static_assert(most_steps * 2 * 32768 * 255 <= detail::highest<std::int32_t>);
-  const std::int64_t count = whole.pixels * width;
   const std::int64_t runs_at_once = detail::larger<std::int64_t>(
       most_steps / detail::larger<std::int64_t>(whole.steps_per_run, 1), 1);
   Product piece = whole;
@@ -27,17 +33,16 @@ void multiply_wide(Multiply multiply, const Product& whole, std::int64_t width,
       piece.steps_per_run = detail::smaller(most_steps, whole.steps_per_run - step);
       piece.weights = whole.weights + (run * whole.steps_per_run + step) * width * step_bytes;
       multiply(piece);
-      for (std::int64_t i = 0; i < count; ++i) {
-        totals[i] += whole.sums[i];
-      }
+      add_to_totals<Tier>(whole.sums, whole.pixels * width, totals);
     }
   }
 }
 
-/// Adds the biases to the exact sums of products, and says whether all then fit `sums`.
+/// Adds the biases to the exact sums of products, and says whether all then fit the strip's.
 template <class Tier>
 bool narrow_sums(const ChannelParams* channels, const Strip& strip, std::int64_t width,
-                 const std::int64_t* totals, std::int32_t* sums) {
+                 const std::int64_t* totals) {
+  std::int32_t* sums = strip.sums;
   std::uint64_t biases[2 * most_lanes] = {};
   for (std::int64_t i = 0; i < strip.channels; ++i) {
     biases[i] = static_cast<std::uint64_t>(channels[i].bias);
