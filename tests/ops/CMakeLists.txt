@@ -1,3 +1,3 @@
 qnpu_add_tests(ops_elementwise quantize_test.cpp binary_test.cpp unary_test.cpp softmax_test.cpp)
 qnpu_add_tests(ops_gemm OPTIMIZED gemm_test.cpp)
-qnpu_add_tests(ops_window OPTIMIZED mean_test.cpp pool_test.cpp)
+qnpu_add_tests(ops_window depthwise_test.cpp mean_test.cpp pool_test.cpp)

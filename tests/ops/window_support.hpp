@@ -5,27 +5,17 @@
 
 #include <cstdint>
 #include <initializer_list>
-#include <random>
 #include <vector>
 
+#include "ops/dice.hpp"
 #include "qnpu/ops/plan.hpp"
 #include "qnpu/shape/window.hpp"
 
 namespace qnpu::window_test {
 
-class Dice {
+class Dice : public test::Dice {
  public:
-  explicit Dice(std::uint64_t seed) : engine_(seed) {}
-
-  std::int64_t between(std::int64_t low, std::int64_t high) {
-    return low + static_cast<std::int64_t>(engine_() % static_cast<std::uint64_t>(high - low + 1));
-  }
-  bool one_in(std::int64_t count) { return between(1, count) == 1; }
-
-  template <class T>
-  T among(std::initializer_list<T> choices) {
-    return choices.begin()[between(1, static_cast<std::int64_t>(choices.size())) - 1];
-  }
+  using test::Dice::Dice;
 
   template <class T>
   T code() {
@@ -40,8 +30,7 @@ class Dice {
                       among({detail::lowest<T>, detail::highest<T>})};
     std::vector<T> drawn(static_cast<std::size_t>(count));
     for (T& value : drawn) {
-      const std::uint64_t bits = engine_();
-      value = only_ends ? ends[bits % 2] : static_cast<T>(bits);
+      value = only_ends ? ends[between(0, 1)] : code<T>();
     }
     return drawn;
   }
@@ -71,9 +60,6 @@ class Dice {
   Activation activation() {
     return among({Activation::none, Activation::none, Activation::relu, Activation::relu6});
   }
-
- private:
-  std::mt19937_64 engine_;
 };
 
 inline Shape image_shape(Layout layout, std::int64_t batch, Size2 size, std::int64_t channels) {

@@ -58,9 +58,10 @@ class ConvPlan : public PlanBase {
     params_ = derivation.params;
     const Filter& filter = params_.geometry.filter;
     QNPU_TRY(start(subject, resolve_isa(subject, options.isa), 0));
-    const bool is_vector = kernel_.choose(derivation, dtype_of<In>, dtype_of<Out>, isa_);
+    const bool is_vector = kernel_.choose(derivation, bias, dtype_of<In>, dtype_of<Out>, isa_);
     isa_ = is_vector ? isa_ : Isa::reference;
-    cost_ = detail::saturating_multiply(output_.elements(), 2 + filter.depth() / (is_vector ? 4 : 1));
+    cost_ =
+        detail::saturating_multiply(output_.elements(), 2 + filter.depth() / (is_vector ? 4 : 1));
     std::uint8_t* own_weights = nullptr;
     const std::int64_t copied = options.borrow_weights || is_vector ? 0 : weights.elements();
     QNPU_TRY(carve(memory, [&](Carver& carver) {

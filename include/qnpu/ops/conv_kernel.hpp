@@ -11,6 +11,7 @@
 
 #if defined(QNPU_INLINE_KERNELS) || defined(QNPU_LINKED_KERNELS)
 #include "qnpu/ops/conv_bands.hpp"
+#include "qnpu/ops/depthwise.hpp"
 #include "qnpu/ops/gemm.hpp"
 #endif
 
@@ -25,24 +26,34 @@ class ConvKernel {
   static constexpr bool exists = true;
 
   /// False if the reference must run.
-  bool choose(const ConvDerivation& derivation, DType input, DType output, Isa isa) {
+  bool choose(const ConvDerivation& derivation, const AnyConstView& bias, DType input, DType output,
+              Isa isa) {
     if (isa == Isa::reference || !suits_staging(derivation.params.geometry)) {
       return false;
     }
     const ConvGeometry geometry = bands_.choose(derivation.params, input, output, isa);
-    return gemm_.choose(derivation, geometry, input, output, isa);
+    is_depthwise_ = depthwise_.choose(derivation, geometry, bias, input, output, isa);
+    return is_depthwise_ || gemm_.choose(derivation, geometry, input, output, isa);
   }
 
   /// As `Memory::carve` calls it.
-  void lay_out(Carver& carver) { gemm_.lay_out(carver); }
+  void lay_out(Carver& carver) {
+    is_depthwise_ ? depthwise_.lay_out(carver) : gemm_.lay_out(carver);
+  }
 
   /// `channels` must outlive the kernel, and `weights` need not.
-  void pack(const ChannelParams* channels, const void* weights) { gemm_.pack(channels, weights); }
+  void pack(const ChannelParams* channels, const void* weights) {
+    is_depthwise_ ? depthwise_.pack(channels, weights) : gemm_.pack(channels, weights);
+  }
 
-  std::size_t scratch_bytes() const { return bands_.scratch_bytes(gemm_.scratch_bytes()); }
+  std::size_t scratch_bytes() const {
+    return bands_.scratch_bytes(is_depthwise_ ? depthwise_.scratch_bytes() : gemm_.scratch_bytes());
+  }
 
   void run(const void* input, void* output, void* scratch, Part part) const {
-    bands_.run(input, output, scratch, part, [this](auto... arguments) { gemm_.run(arguments...); });
+    bands_.run(input, output, scratch, part, [this](auto... arguments) {
+      is_depthwise_ ? depthwise_.run(arguments...) : gemm_.run(arguments...);
+    });
   }
 
  private:
@@ -64,6 +75,8 @@ class ConvKernel {
 
   ConvBands bands_;
   GemmKernel gemm_;
+  DepthwiseKernel depthwise_;
+  bool is_depthwise_ = false;
 };
 
 #else
@@ -71,7 +84,9 @@ class ConvKernel {
 /// Without vectors a plan carries neither the kernels' code nor their state.
 struct ConvKernel {
   static constexpr bool exists = false;
-  static bool choose(const ConvDerivation&, DType, DType, Isa) { return false; }
+  static bool choose(const ConvDerivation&, const AnyConstView&, DType, DType, Isa) {
+    return false;
+  }
   static void lay_out(Carver&) {}
   static void pack(const ChannelParams*, const void*) {}
   static std::size_t scratch_bytes() { return 0; }

@@ -6,6 +6,9 @@
 #include <cstring>
 
 #include "qnpu/simd/gather.hpp"
+#include "qnpu/simd/isa/shuffle_avx512.hpp"
+#include "qnpu/simd/isa/shuffle_neon.hpp"
+#include "qnpu/simd/isa/shuffle_sse2.hpp"
 #include "qnpu/simd/isa/window.hpp"
 
 namespace qnpu::simd {

@@ -105,7 +105,7 @@ class RescaledSum {
   }
   QNPU_INLINE Int16s<Tier> short_steps(Int16s<Tier> low) const {
     Int16s<Tier> high = low >> 15;
-    zip<2>(Tier{}, low, high);
+    zip(Tier{}, low, high);
     return pack_int16(Tier{}, steps(reinterpret<std::int32_t>(low)),
                       steps(reinterpret<std::int32_t>(high)));
   }
@@ -152,22 +152,30 @@ QNPU_INLINE Bytes<Tier> window_codes(Tier tag, const Rule& rule, const typename 
   const std::int64_t taps = Taps != 0 ? Taps : tile.taps;
   Batch<Lane, Tier> totals[batches];
   if constexpr (std::is_same_v<Lane, float>) {
-    unrolled<batches>([&](int i) QNPU_INLINE_LAMBDA { totals[i] = Floats<Tier>(0.0F); });
+    QNPU_UNROLL
+    for (int i = 0; i < batches; ++i) {
+      totals[i] = Floats<Tier>(0.0F);
+    }
     for (std::int64_t row = 0; row < tile.rows; ++row) {
       for (std::int64_t tap = 0; tap < taps; ++tap) {
         const float* reals = window + row * row_step + tap * tap_step;
-        unrolled<batches>([&](int i) QNPU_INLINE_LAMBDA {
+        QNPU_UNROLL
+        for (int i = 0; i < batches; ++i) {
           totals[i] = plus(tag, totals[i], load(tag, reals + i * lanes));
-        });
+        }
       }
     }
   } else {
-    unrolled<batches>([&](int i) QNPU_INLINE_LAMBDA { totals[i] = load(tag, window + i * lanes); });
+    QNPU_UNROLL
+    for (int i = 0; i < batches; ++i) {
+      totals[i] = load(tag, window + i * lanes);
+    }
     for (std::int64_t tap = 1; tap < taps; ++tap) {
-      unrolled<batches>([&](int i) QNPU_INLINE_LAMBDA {
+      QNPU_UNROLL
+      for (int i = 0; i < batches; ++i) {
         totals[i] =
             combined<batches == 1>(totals[i], load(tag, window + tap * tap_step + i * lanes));
-      });
+      }
     }
   }
   return rule(totals);

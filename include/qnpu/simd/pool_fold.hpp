@@ -62,17 +62,22 @@ QNPU_INLINE void fold_columns(Tier tag, const WindowRows& window, Emit emit) {
   for (; at + unroll * lanes <= elements; at += unroll * lanes) {
     const std::uint8_t* row = first.begin + at * size;
     Batch<Lane, Tier> folded[unroll];
-    unrolled<unroll>([&](int i) QNPU_INLINE_LAMBDA {
+    QNPU_UNROLL
+    for (int i = 0; i < unroll; ++i) {
       folded[i] = load_codes<Lane, Code>(tag, row + i * lanes * size);
-    });
+    }
     for (const std::uint8_t* last = row + last_row; row != last;) {
       row += step;
-      unrolled<unroll>([&](int i) QNPU_INLINE_LAMBDA {
+      QNPU_UNROLL
+      for (int i = 0; i < unroll; ++i) {
         const auto codes = load_codes<Lane, Code>(tag, row + i * lanes * size);
         folded[i] = combined<takes_largest>(folded[i], codes);
-      });
+      }
     }
-    unrolled<unroll>([&](int i) QNPU_INLINE_LAMBDA { emit(at + i * lanes, folded[i]); });
+    QNPU_UNROLL
+    for (int i = 0; i < unroll; ++i) {
+      emit(at + i * lanes, folded[i]);
+    }
   }
   for (; at < elements; at += lanes) {
     const std::uint8_t* row = first.begin + at * size;

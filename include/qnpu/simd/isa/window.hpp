@@ -2,46 +2,19 @@
 #pragma once
 
 #include <cstdint>
-#include <utility>
 
 #include "qnpu/simd/batch.hpp"
-#include "qnpu/simd/isa/shuffle_avx512.hpp"
-#include "qnpu/simd/isa/shuffle_neon.hpp"
-#include "qnpu/simd/isa/shuffle_sse2.hpp"
+#include "qnpu/simd/isa/elementwise_neon.hpp"
+#include "qnpu/simd/isa/elementwise_x86.hpp"
 
 namespace qnpu::simd {
 
-template <class Body, int... Index>
-QNPU_INLINE void for_each_index(Body& body, std::integer_sequence<int, Index...>) {
-  (body(Index), ...);
-}
-
-/// `body(0)` to `body(Count - 1)` with no loop, so that arrays stay in registers at any -O level.
-template <int Count, class Body>
-QNPU_INLINE void unrolled(Body body) {
-  for_each_index(body, std::make_integer_sequence<int, Count>{});
-}
-
-/// Alternates the `Size`-byte elements of two batches, in the order that the tier's packs undo.
-template <int Size, class Tier, class T>
-QNPU_INLINE void zip(Tier, Batch<T, Tier>& low, Batch<T, Tier>& high) {
-  using Shuffle = typename ShufflesOf<Tier>::Tiles;
-  if constexpr (Shuffle::bytes == sizeof(low)) {
-    auto first = reinterpret_cast<typename Shuffle::Vector>(low.data);
-    auto second = reinterpret_cast<typename Shuffle::Vector>(high.data);
-    Shuffle::template zip<Size>(first, second);
-    low.data = reinterpret_cast<decltype(low.data)>(first);
-    high.data = reinterpret_cast<decltype(high.data)>(second);
-  } else {
-    using Element = UnsignedOfSize<Size>;
-    const Spilled<Batch<Element, Tier>> both[] = {Spilled(reinterpret<Element>(low)),
-                                                  Spilled(reinterpret<Element>(high))};
-    constexpr std::size_t half = Batch<Element, Tier>::size / 2;
-    low = reinterpret<T>(
-        batch_from<Element, Tier>([&](std::size_t i) { return both[i % 2].lane[i / 2]; }));
-    high = reinterpret<T>(
-        batch_from<Element, Tier>([&](std::size_t i) { return both[i % 2].lane[half + i / 2]; }));
-  }
+/// Both results of `zip_half`.
+template <class Tier, class Vector>
+QNPU_INLINE void zip(Tier tag, Vector& low, Vector& high) {
+  const Vector first = low;
+  low = zip_half<0>(tag, first, high);
+  high = zip_half<1>(tag, first, high);
 }
 
 /// `(value * factor + 2^14) >> 15`, for a factor of at least 0.
@@ -54,8 +27,7 @@ QNPU_INLINE Int16s<Tier> multiply_q15(Tier, Int16s<Tier> value, Int16s<Tier> fac
 /// Adds every lane of `codes` to some lane of `sums`.
 template <class Tier>
 QNPU_INLINE Int32s<Tier> add_anywhere(Tier, Int32s<Tier> sums, Int16s<Tier> codes) {
-  const Int32s<Tier> pairs = reinterpret<std::int32_t>(codes);
-  return sums + (pairs >> 16) + ((pairs << 16) >> 16);
+  return add_int16_dots(Tier{}, sums, codes, Int16s<Tier>(1));
 }
 template <class Tier>
 QNPU_INLINE Int32s<Tier> add_anywhere(Tier, Int32s<Tier> sums, Bytes<Tier> codes) {
@@ -83,10 +55,6 @@ QNPU_INLINE Int16s<tier::Avx512> multiply_q15(tier::Avx512, Int16s<tier::Avx512>
   return _mm512_mulhrs_epi16(value, factor);
 }
 QNPU_INLINE Int32s<tier::Avx512> add_anywhere(tier::Avx512, Int32s<tier::Avx512> sums,
-                                              Int16s<tier::Avx512> codes) {
-  return _mm512_add_epi32(sums, _mm512_madd_epi16(codes, _mm512_set1_epi16(1)));
-}
-QNPU_INLINE Int32s<tier::Avx512> add_anywhere(tier::Avx512, Int32s<tier::Avx512> sums,
                                               Bytes<tier::Avx512> codes) {
   return _mm512_add_epi32(sums, _mm512_sad_epu8(codes, _mm512_setzero_si512()));
 }
@@ -96,10 +64,6 @@ QNPU_INLINE Int32s<tier::Avx512> add_anywhere(tier::Avx512, Int32s<tier::Avx512>
 QNPU_INLINE Int16s<tier::Avx2> multiply_q15(tier::Avx2, Int16s<tier::Avx2> value,
                                             Int16s<tier::Avx2> factor) {
   return _mm256_mulhrs_epi16(value, factor);
-}
-QNPU_INLINE Int32s<tier::Avx2> add_anywhere(tier::Avx2, Int32s<tier::Avx2> sums,
-                                            Int16s<tier::Avx2> codes) {
-  return _mm256_add_epi32(sums, _mm256_madd_epi16(codes, _mm256_set1_epi16(1)));
 }
 QNPU_INLINE Int32s<tier::Avx2> add_anywhere(tier::Avx2, Int32s<tier::Avx2> sums,
                                             Bytes<tier::Avx2> codes) {
@@ -114,10 +78,6 @@ QNPU_INLINE Int16s<tier::Sse2> multiply_q15(tier::Sse2, Int16s<tier::Sse2> value
   const __m128i high = _mm_mulhi_epi16(value, factor);
   const __m128i quarters = _mm_srli_epi16(_mm_mullo_epi16(value, factor), 14);
   return _mm_add_epi16(_mm_add_epi16(high, high), _mm_avg_epu16(quarters, _mm_setzero_si128()));
-}
-QNPU_INLINE Int32s<tier::Sse2> add_anywhere(tier::Sse2, Int32s<tier::Sse2> sums,
-                                            Int16s<tier::Sse2> codes) {
-  return _mm_add_epi32(sums, _mm_madd_epi16(codes, _mm_set1_epi16(1)));
 }
 QNPU_INLINE Int32s<tier::Sse2> add_anywhere(tier::Sse2, Int32s<tier::Sse2> sums,
                                             Bytes<tier::Sse2> codes) {

@@ -1,0 +1,153 @@
+// The vector kernel of the depthwise convolution: what it is told. Needs no xsimd.
+//
+// An output row is a flat run of elements, cut into blocks. The kernel walks down a band of rows at
+// one block. It interleaves two or four taps of each element into the 32-bit words that a dot
+// product takes, once for all the output rows that use them.
+#pragma once
+
+#include <cstdint>
+
+#include "qnpu/core/dtype.hpp"
+#include "qnpu/core/executor.hpp"
+#include "qnpu/simd/gather.hpp"
+#include "qnpu/simd/packed_stage.hpp"
+#include "qnpu/simd/tier.hpp"
+
+namespace qnpu::simd {
+
+/// What a plan must know of a tier to pack for it.
+struct DepthwiseTier {
+  std::int64_t batch_bytes;
+  /// Packs and zips stay within this many bytes.
+  std::int64_t lane_bytes;
+  /// Whether a word can be four bytes, and whether those are then signed.
+  bool has_quads;
+  bool quads_are_signed;
+  /// Whether a batch of int16 pairs holds all the first taps and then all the second ones.
+  bool pairs_lie_apart;
+};
+
+template <class Tier>
+DepthwiseTier depthwise_tier();
+
+inline constexpr int most_taps_per_word = 4;
+inline constexpr int sliding_window_side = 3;
+
+/// What a plan packs for one block: arrays of four bytes an element, which one pointer reaches.
+struct BlockRecord {
+  std::int64_t elements;
+
+  /// The offset of an array.
+  constexpr std::int64_t array(std::int64_t index) const { return 4 * index * elements; }
+  constexpr std::int64_t first_sums() const { return array(9); }
+  constexpr std::int64_t weights(std::int64_t term) const { return array(10 + term); }
+
+  /// The biases, and then their scales.
+  float* real_biases(std::uint8_t* record) const { return reinterpret_cast<float*>(record); }
+
+  MultiplierTable multipliers(std::uint8_t* record) const {
+    auto* narrow = reinterpret_cast<std::int32_t*>(record + array(2));
+    auto* wide = reinterpret_cast<std::int64_t*>(record + array(3));
+    const std::int64_t half = elements / 2;
+    return {narrow + 5 * elements,
+            narrow + 6 * elements,
+            narrow,
+            {wide + 2 * half, wide + 3 * half},
+            {wide, wide + half}};
+  }
+};
+
+/// The taps that share a word. Its words are made at every `row_step`-th row of a band.
+struct TapGroup {
+  /// In bytes, from a block's place in a source row.
+  std::int64_t offsets[most_taps_per_word];
+  /// Whether each tap lies a row below the one before.
+  bool is_upright;
+  std::int64_t row_step;
+  /// The last row of the window at which the group is used.
+  std::int64_t last_row;
+};
+
+/// The columns of a padded row that are a stride apart, as part of a copied row. Sizes count bytes.
+struct RowPhase {
+  std::int64_t source;
+  std::int64_t pixels;
+  std::int64_t target;
+  std::int64_t padding_before;
+  std::int64_t padding_after;
+};
+
+struct DepthwiseJob {
+  DType input = DType::int8;
+  DType output = DType::int8;
+  std::int32_t input_zero_point = 0;
+  std::int64_t images = 0;
+  std::int64_t input_rows = 0;
+  std::int64_t input_row_bytes = 0;
+  std::int64_t output_rows = 0;
+  std::int64_t output_row_elements = 0;
+  std::int64_t window_rows = 1;
+  std::int64_t row_stride = 1;
+  /// The stride, less the rows that no window meets.
+  std::int64_t rows_apart = 1;
+  std::int64_t row_dilation = 1;
+  std::int64_t rows_before = 0;
+  std::int64_t band_rows = 1;
+
+  /// The channels repeat after this many elements. The last period of a row, and the last block of
+  /// a period, overlap the one before where they would not fit.
+  std::int64_t period = 0;
+  std::int64_t blocks = 0;
+  std::int64_t periods_at_once = 1;
+  /// A source row is the input's own, or a copy. This is its size, and its bytes for each output.
+  std::int64_t source_row_bytes = 0;
+  std::int64_t source_step = 1;
+  std::uint8_t* padding_row = nullptr;
+
+  /// Few channels, or a multiplier, need each row copied with its padding. Otherwise there is no
+  /// phase.
+  std::int64_t phase_count = 0;
+  RowPhase* phases = nullptr;
+  Gather pick_pixels;
+  Gather repeat_channels;
+
+  bool slides = false;
+  bool uses_quads = false;
+  /// Gives a byte of the input the signedness of the tier's quads.
+  std::uint8_t flip = 0;
+  std::int64_t group_count = 0;
+  TapGroup* groups = nullptr;
+  /// A term is one group at one row of the window. These are their words' offsets in bytes.
+  std::int64_t term_count = 0;
+  std::int64_t* terms = nullptr;
+  std::uint8_t* records = nullptr;
+
+  PackedStage stage;
+  bool adds_real_bias = false;
+};
+
+struct DepthwiseScratch {
+  std::uint8_t* words;
+  /// A band's source rows, and as many rows of padding.
+  const std::uint8_t** rows;
+  const std::uint8_t** padding_rows;
+  std::uint8_t* copied_rows;
+  std::uint8_t* picked_row;
+};
+
+/// A box of the output. Rows are counted over all the images.
+struct DepthwiseShare {
+  Interval rows;
+  Interval periods;
+  Interval blocks;
+};
+
+template <class Tier>
+void depthwise(const DepthwiseJob& job, const void* input, void* output,
+               const DepthwiseScratch& scratch, const DepthwiseShare& share);
+
+}  // namespace qnpu::simd
+
+#ifdef QNPU_INLINE_KERNELS
+#include "qnpu/simd/depthwise_kernel.hpp"
+#endif

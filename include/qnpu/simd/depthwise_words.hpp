@@ -1,0 +1,128 @@
+// The 32-bit words that a depthwise convolution's dot products take, and where their taps lie.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "qnpu/simd/depthwise.hpp"
+#include "qnpu/simd/gather_kernel.hpp"
+#include "qnpu/simd/isa/dot_lanes.hpp"
+
+namespace qnpu::simd {
+
+// `interleave` makes as many batches of words as a word has taps. Its codes are `Code`, or for
+// quads any bytes, which `flip` gives the tier's signedness.
+
+/// Words of two int16, for any codes and weights.
+template <class Tier>
+struct Pairs {
+  static constexpr int taps = 2;
+
+  template <class Code>
+  static QNPU_INLINE void interleave(const std::uint8_t* const* sources, Bytes<Tier> /*flip*/,
+                                     Bytes<Tier>* words) {
+    Int16s<Tier> first = load_codes<std::int16_t, Code>(Tier{}, sources[0]);
+    Int16s<Tier> second = load_codes<std::int16_t, Code>(Tier{}, sources[1]);
+    pair_up(Tier{}, first, second);
+    words[0] = reinterpret<std::uint8_t>(first);
+    words[1] = reinterpret<std::uint8_t>(second);
+  }
+
+  static QNPU_INLINE DotSums<Tier> dot(DotSums<Tier> sums, Bytes<Tier> words, Bytes<Tier> weights) {
+    return dot_pairs(Tier{}, sums, reinterpret<std::int16_t>(words),
+                     reinterpret<std::int16_t>(weights));
+  }
+};
+
+/// Words of four bytes, for 8-bit codes and weights that fit int8 less their zero point.
+template <class Tier>
+struct Quads {
+  static constexpr int taps = 4;
+
+  template <class Code>
+  static QNPU_INLINE void interleave(const std::uint8_t* const* sources, Bytes<Tier> flip,
+                                     Bytes<Tier>* words) {
+    constexpr Tier tag;
+    Int8s<Tier> bytes[taps];
+    QNPU_UNROLL
+    for (int i = 0; i < taps; ++i) {
+      bytes[i] = reinterpret<std::int8_t>(load(tag, sources[i]) ^ flip);
+    }
+    zip(tag, bytes[0], bytes[1]);
+    zip(tag, bytes[2], bytes[3]);
+    QNPU_UNROLL
+    for (std::int64_t half = 0; half < 2; ++half) {
+      Int16s<Tier> first = reinterpret<std::int16_t>(bytes[half]);
+      Int16s<Tier> second = reinterpret<std::int16_t>(bytes[half + 2]);
+      zip(tag, first, second);
+      words[2 * half] = reinterpret<std::uint8_t>(first);
+      words[2 * half + 1] = reinterpret<std::uint8_t>(second);
+    }
+  }
+
+  static QNPU_INLINE DotSums<Tier> dot(DotSums<Tier> sums, Bytes<Tier> words, Bytes<Tier> weights) {
+    return dot_quads(Tier{}, sums, words, reinterpret<std::int8_t>(weights));
+  }
+};
+
+/// One column of a band's source rows, which reads as padding if it lies outside them.
+template <class Tier>
+class SourceColumn {
+ public:
+  SourceColumn() = default;
+  QNPU_INLINE SourceColumn(const DepthwiseJob& job, const DepthwiseScratch& scratch,
+                           std::int64_t offset) {
+    const bool is_inside =
+        static_cast<std::uint64_t>(offset) < static_cast<std::uint64_t>(job.source_row_bytes);
+    rows_ = is_inside ? scratch.rows : scratch.padding_rows;
+    offset_ = is_inside ? offset : 0;
+  }
+
+  QNPU_INLINE const std::uint8_t* operator[](std::int64_t row) const {
+    return rows_[row] + offset_;
+  }
+
+ private:
+  const std::uint8_t* const* rows_ = nullptr;
+  std::int64_t offset_ = 0;
+};
+
+/// Copies one input row, padded, with its columns sorted by phase and its channels repeated.
+template <class Tier>
+class RowCopier {
+ public:
+  QNPU_INLINE explicit RowCopier(const DepthwiseJob& job)
+      : job_(job), pick_(job.pick_pixels), repeat_(job.repeat_channels) {}
+
+  QNPU_NOINLINE void operator()(Source row, std::uint8_t* copy, std::uint8_t* picked) const {
+    const Bytes<Tier> padding = load(Tier{}, job_.padding_row);
+    std::uint8_t* const end = copy + job_.source_row_bytes;
+    const Gather& pick = job_.pick_pixels;
+    const Gather& repeat = job_.repeat_channels;
+    for (std::int64_t i = 0; i < job_.phase_count; ++i) {
+      const RowPhase phase = job_.phases[i];
+      Source source{row.begin + phase.source, row.end};
+      std::uint8_t* const codes = copy + phase.target + phase.padding_before;
+      const std::int64_t bytes = phase.pixels * pick.pixel;
+      fill(Tier{}, copy + phase.target, phase.padding_before, padding);
+      if (repeat.copies == 1) {
+        pick_({codes, end}, source, phase.pixels);
+      } else {
+        if (pick.source_step != pick.pixel) {
+          std::uint8_t* const picked_end = picked + bytes + most_batch_bytes;
+          pick_({picked, picked_end}, source, phase.pixels);
+          source = {picked, picked_end};
+        }
+        repeat_({codes, end}, source, repeat.pixel == 1 ? bytes : bytes / 2);
+      }
+      fill(Tier{}, codes + bytes * repeat.copies, phase.padding_after, padding);
+    }
+  }
+
+ private:
+  const DepthwiseJob& job_;
+  Gatherer<Tier> pick_;
+  Gatherer<Tier> repeat_;
+};
+
+}  // namespace qnpu::simd
