@@ -31,11 +31,7 @@ class Carver {
   /// Uninitialized room for `count` trivial elements.
   template <class T>
   T* take(std::int64_t count) {
-    const std::int64_t start = used_;
-    const std::int64_t bytes = detail::saturating_multiply(count, std::int64_t{sizeof(T)});
-    used_ = detail::saturating_add(detail::saturating_add(used_, bytes), memory_alignment - 1) /
-            memory_alignment * memory_alignment;
-    return base_ != nullptr ? reinterpret_cast<T*>(base_ + start) : nullptr;
+    return static_cast<T*>(take_bytes(count, std::int64_t{sizeof(T)}));
   }
 
   /// The size of a block at any alignment that holds all that was taken.
@@ -46,6 +42,15 @@ class Carver {
   }
 
  private:
+  /// Out of line: a plan takes many arrays, and a copy for each shows in the time to compile.
+  [[gnu::noinline]] void* take_bytes(std::int64_t count, std::int64_t size) {
+    const std::int64_t start = used_;
+    const std::int64_t bytes = detail::saturating_multiply(count, size);
+    used_ = detail::saturating_add(detail::saturating_add(used_, bytes), memory_alignment - 1) /
+            memory_alignment * memory_alignment;
+    return base_ != nullptr ? base_ + start : nullptr;
+  }
+
   unsigned char* base_ = nullptr;
   std::int64_t used_ = 0;
 };

@@ -163,16 +163,67 @@ constexpr Status check_view(const char* subject, const char* role, const View& v
   return detail::check_buffer(subject, role, view, view.data);
 }
 
-/// A view that a plan for `planned` may run on: that shape, dense, and within its buffer.
-template <class View>
-constexpr Status check_dense_view(const char* subject, const char* role, const View& view,
-                                  const Shape& planned) {
+namespace detail {
+
+/// The usual case of `check_dense_view` in one loop: the planned shape with its own strides.
+constexpr bool is_plainly_dense(const ViewInfo& view, const void* data, const Shape& planned) {
+  const int rank = planned.given_rank();
+  if (rank > max_rank || view.shape.given_rank() != rank || view.strides.given_rank() != rank) {
+    return false;
+  }
+  std::int64_t elements = 1;
+  for (int axis = rank - 1; axis >= 0; --axis) {
+    const std::int64_t extent = planned[axis];
+    if (view.shape[axis] != extent || view.strides[axis] != elements || extent <= 0 ||
+        __builtin_mul_overflow(elements, extent, &elements)) {
+      return false;
+    }
+  }
+  constexpr auto most = smaller<std::int64_t>(max_elements, highest<std::ptrdiff_t> / 8);
+  return elements <= view.capacity && elements <= most && data != nullptr;
+}
+
+[[gnu::cold, gnu::noinline]] constexpr Status explain_dense_view(const char* subject,
+                                                                 const char* role,
+                                                                 const ViewInfo& view,
+                                                                 const void* data, DType expected,
+                                                                 const Shape& planned) {
   QNPU_TRY(check_same_shape(subject, role, view.shape, planned));
-  QNPU_TRY(check_view(subject, role, view));
+  QNPU_TRY(check_dtype(subject, role, view.dtype, expected));
+  QNPU_TRY(check_buffer(subject, role, view, data));
   if (!view.is_dense()) {
     return invalid(subject, "{} has gaps or permuted strides; make it dense with convert", role);
   }
   return {};
+}
+
+/// The type that a view's pointer has.
+template <class View>
+constexpr DType pointed_dtype(const View& view) {
+  using Element = std::remove_pointer_t<decltype(View::data)>;
+  if constexpr (std::is_void_v<Element>) {
+    return view.dtype;
+  } else {
+    return dtype_of<Element>;
+  }
+}
+
+template <class View>
+constexpr bool is_plainly_dense(const View& view, const Shape& planned) {
+  return view.dtype == pointed_dtype(view) && is_plainly_dense(view, view.data, planned);
+}
+
+}  // namespace detail
+
+/// A view that a plan for `planned` may run on: that shape, dense, and within its buffer.
+template <class View>
+constexpr Status check_dense_view(const char* subject, const char* role, const View& view,
+                                  const Shape& planned) {
+  if (detail::is_plainly_dense(view, planned)) {
+    return {};
+  }
+  return detail::explain_dense_view(subject, role, view, view.data, detail::pointed_dtype(view),
+                                    planned);
 }
 
 /// Whether the address ranges of two checked views meet.

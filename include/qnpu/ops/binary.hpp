@@ -5,7 +5,7 @@
 
 #include "qnpu/describe/binary.hpp"
 #include "qnpu/ops/broadcast.hpp"
-#include "qnpu/ops/plan.hpp"
+#include "qnpu/ops/elementwise_plan.hpp"
 #include "qnpu/reference/binary.hpp"
 #include "qnpu/simd/binary.hpp"
 #include "qnpu/simd/channels.hpp"
@@ -19,7 +19,7 @@ inline namespace QNPU_BUILD {
 
 /// The output may be an input of the same shape.
 template <class In, class Out = In>
-class BinaryPlan : public PlanBase {
+class BinaryPlan : public detail::ElementwisePlan {
  public:
   /// `Op` is `Add`, `Sub` or `Mul`.
   template <class Op>
@@ -34,7 +34,8 @@ class BinaryPlan : public PlanBase {
     plan.params_ = params;
     plan.left_ = left.shape;
     plan.right_ = right.shape;
-    plan.output_ = output.shape;
+    plan.broadcasts_ = left.shape != right.shape;
+    plan.set_shape(output.shape);
     if (with_tier(plan.isa_, [](auto) {})) {
       plan.pack();
     }
@@ -43,11 +44,14 @@ class BinaryPlan : public PlanBase {
 
   Status run(const TensorView<const In>& left, const TensorView<const In>& right,
              const TensorView<Out>& output, Buffer scratch = {}, Part part = {}) const {
-    QNPU_TRY(check_run(left, left_, output, output_, scratch, part));
-    QNPU_TRY(check_dense_view(subject_, "the second input", right, right_));
-    QNPU_TRY(check_apart_or_in_place(subject_, "the first input", left, output));
-    QNPU_TRY(check_apart_or_in_place(subject_, "the second input", right, output));
-    const Interval range = part.of(output_.elements(), memory_alignment);
+    if (broadcasts_ || !is_plain_output(output, part) || !is_plain_input(left, output) ||
+        !is_plain_input(right, output)) {
+      QNPU_TRY(check_run(left, left_, output, shape_, scratch, part));
+      QNPU_TRY(check_dense_view(subject_, "the second input", right, right_));
+      QNPU_TRY(check_apart_or_in_place(subject_, "the first input", left, output));
+      QNPU_TRY(check_apart_or_in_place(subject_, "the second input", right, output));
+    }
+    const Interval range = share_of(part);
     const auto in_vectors = [&](auto tier) {
       broadcast_.for_each_run(
           left.data, right.data, range,
@@ -57,8 +61,8 @@ class BinaryPlan : public PlanBase {
           });
     };
     if (!with_tier(isa_, in_vectors)) {
-      reference::binary(params_, output_, left.data, broadcast_strides(left_, output_.rank()),
-                        right.data, broadcast_strides(right_, output_.rank()), output.data, range);
+      reference::binary(params_, shape_, left.data, broadcast_strides(left_, shape_.rank()),
+                        right.data, broadcast_strides(right_, shape_.rank()), output.data, range);
     }
     return {};
   }
@@ -69,17 +73,16 @@ class BinaryPlan : public PlanBase {
       isa_ = Isa::reference;
       return;
     }
-    broadcast_ = detail::Broadcast(left_, right_, output_);
-    // A smaller tensor is done before its estimates would be.
-    if (sizeof(In) == 1 && sizeof(Out) == 1 && output_.elements() > 128) {
-      packed_.add_estimates(params_, dtype_of<In>);
+    broadcast_ = detail::Broadcast(left_, right_, shape_);
+    if (sizeof(In) == 1 && sizeof(Out) == 1) {
+      packed_.add_estimates(params_, dtype_of<In>, elements_);
     }
   }
 
   BinaryParams params_;
   Shape left_;
   Shape right_;
-  Shape output_;
+  bool broadcasts_ = false;
   simd::PackedBinary packed_;
   detail::Broadcast broadcast_;
 };

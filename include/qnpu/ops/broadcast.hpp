@@ -34,13 +34,16 @@ class Broadcast {
   /// Calls `apply(left, right, position, count)` until the output's `range` is covered.
   template <class T, class Apply>
   void for_each_run(const T* left, const T* right, Interval range, Apply apply) const {
-    if (range.size() == 0) {
-      return;
-    }
     if (rank_ == 0) {
       apply(left + range.begin, right + range.begin, range.begin, range.size());
-      return;
+    } else if (range.size() != 0) {
+      for_each_block(left, right, range, apply);
     }
+  }
+
+ private:
+  template <class T, class Apply>
+  void for_each_block(const T* left, const T* right, Interval range, Apply apply) const {
     Stretched<T> operands[] = {{*this, 0, left}, {*this, 1, right}};
     const Cut cut = cut_for(Stretched<T>::capacity);
     const Axis& axis = axes_[cut.axis];
@@ -56,7 +59,6 @@ class Broadcast {
     }
   }
 
- private:
   struct Axis {
     std::int64_t extent = 1;
     /// Through the output, and through each operand: 0 where it repeats.

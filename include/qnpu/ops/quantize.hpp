@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "qnpu/describe/quantize.hpp"
-#include "qnpu/ops/plan.hpp"
+#include "qnpu/ops/elementwise_plan.hpp"
 #include "qnpu/reference/quantize.hpp"
 #include "qnpu/simd/quantize.hpp"
 #include "qnpu/simd/unary.hpp"
@@ -19,11 +19,11 @@ namespace qnpu {
 namespace detail {
 
 /// What the plans of quantize and dequantize share, whatever the type of their codes.
-class RealsPlan : public PlanBase {
+class RealsPlan : public ElementwisePlan {
  protected:
   Status prepare(const QuantizeParams& params, const Shape& shape, bool with_estimates,
                  const Memory& memory) {
-    shape_ = shape;
+    set_shape(shape);
     OwnedQuant lists;
     const bool in_vectors = isa_ != Isa::reference;
     QNPU_TRY(carve(memory, [&](Carver& carver) {
@@ -39,13 +39,6 @@ class RealsPlan : public PlanBase {
     return {};
   }
 
-  template <class Input, class Output>
-  Status check_views(const Input& input, const Output& output, Buffer scratch, Part part) const {
-    QNPU_TRY(check_run(input, shape_, output, shape_, scratch, part));
-    return check_apart(subject_, "the input", input, output);
-  }
-
-  Shape shape_;
   /// The first for the reference, the second for the other tiers.
   QuantizeParams params_;
   simd::PackedQuantize packed_;
@@ -82,7 +75,7 @@ class QuantizePlan : public detail::RealsPlan {
   Status run(const TensorView<const float>& input, const TensorView<Out>& output,
              Buffer scratch = {}, Part part = {}) const {
     QNPU_TRY(check_views(input, output, scratch, part));
-    const Interval range = part.of(shape_.elements(), memory_alignment);
+    const Interval range = share_of(part);
     const auto in_vectors = [&](auto tier) {
       simd::quantize<decltype(tier)>(packed_, input.data, simd::as_stored(output.data), range);
     };
@@ -112,7 +105,7 @@ class DequantizePlan : public detail::RealsPlan {
   Status run(const TensorView<const In>& input, const TensorView<float>& output,
              Buffer scratch = {}, Part part = {}) const {
     QNPU_TRY(check_views(input, output, scratch, part));
-    const Interval range = part.of(shape_.elements(), memory_alignment);
+    const Interval range = share_of(part);
     const auto in_vectors = [&](auto tier) {
       simd::dequantize<decltype(tier)>(packed_.channels, input.data, output.data, range);
     };
@@ -125,7 +118,7 @@ class DequantizePlan : public detail::RealsPlan {
 
 /// Between any two of int8, uint8, int16 and int32.
 template <class In, class Out>
-class RequantizePlan : public PlanBase {
+class RequantizePlan : public detail::ElementwisePlan {
  public:
   static Result<RequantizePlan> create(const Requantize& op, const TensorInfo& input,
                                        const TensorInfo& output, const Options& options = {},
@@ -156,7 +149,7 @@ class RequantizePlan : public PlanBase {
         plan.packed_.channels.lay_out(carver, params.channels, true);
       }
     }));
-    plan.shape_ = shape;
+    plan.set_shape(shape);
     plan.params_ = params;
     plan.params_.input = input_lists.copy(params.input);
     plan.params_.output = output_lists.copy(params.output);
@@ -175,9 +168,8 @@ class RequantizePlan : public PlanBase {
 
   Status run(const TensorView<const In>& input, const TensorView<Out>& output, Buffer scratch = {},
              Part part = {}) const {
-    QNPU_TRY(check_run(input, shape_, output, shape_, scratch, part));
-    QNPU_TRY(check_apart_or_in_place(subject_, "the input", input, output));
-    const Interval range = part.of(shape_.elements(), memory_alignment);
+    QNPU_TRY(check_views(input, output, scratch, part));
+    const Interval range = share_of(part);
     const auto in_vectors = [&](auto tier) {
       using Tier = decltype(tier);
       auto* stored = simd::as_stored(output.data);
@@ -222,7 +214,6 @@ class RequantizePlan : public PlanBase {
     }
   }
 
-  Shape shape_;
   RequantizeParams params_;
   /// One multiplier is held here, and several in the plan's memory.
   Multiplier multiplier_;

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "qnpu/describe/softmax.hpp"
-#include "qnpu/ops/plan.hpp"
+#include "qnpu/ops/elementwise_plan.hpp"
 #include "qnpu/reference/softmax.hpp"
 #include "qnpu/simd/channels.hpp"
 #include "qnpu/simd/softmax.hpp"
@@ -17,7 +17,7 @@ namespace qnpu {
 inline namespace QNPU_BUILD {
 
 template <class In, class Out = In>
-class SoftmaxPlan : public PlanBase {
+class SoftmaxPlan : public detail::ElementwisePlan {
  public:
   static Result<SoftmaxPlan> create(const Softmax& op, const TensorInfo& input,
                                     const TensorInfo& output, const Options& options = {},
@@ -28,15 +28,14 @@ class SoftmaxPlan : public PlanBase {
     QNPU_TRY(
         plan.start(op.name(), resolve_isa(op.name(), options.isa), 16 * input.shape.elements()));
     plan.params_ = params;
-    plan.shape_ = input.shape;
+    plan.set_shape(input.shape);
     QNPU_TRY(plan.prepare(memory));
     return plan;
   }
 
   Status run(const TensorView<const In>& input, const TensorView<Out>& output, Buffer scratch = {},
              Part part = {}) const {
-    QNPU_TRY(check_run(input, shape_, output, shape_, scratch, part));
-    QNPU_TRY(check_apart_or_in_place(subject_, "the input", input, output));
+    QNPU_TRY(check_views(input, output, scratch, part));
     const Interval rows = part.of(params_.rows);
     const auto in_vectors = [&](auto tier) {
       simd::softmax<decltype(tier)>(packed_, input.data, simd::as_stored(output.data), rows);
@@ -97,7 +96,6 @@ class SoftmaxPlan : public PlanBase {
   }
 
   SoftmaxParams params_;
-  Shape shape_;
   reference::SoftmaxTables* tables_ = nullptr;
   simd::PackedSoftmax packed_;
 };

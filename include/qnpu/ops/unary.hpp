@@ -5,7 +5,7 @@
 #include <type_traits>
 
 #include "qnpu/describe/unary.hpp"
-#include "qnpu/ops/plan.hpp"
+#include "qnpu/ops/elementwise_plan.hpp"
 #include "qnpu/reference/unary.hpp"
 #include "qnpu/simd/channels.hpp"
 #include "qnpu/simd/unary.hpp"
@@ -19,7 +19,7 @@ inline namespace QNPU_BUILD {
 
 /// From 8 bits to 8 bits, every operator is a table. It runs in place too.
 template <class In, class Out = In>
-class UnaryPlan : public PlanBase {
+class UnaryPlan : public detail::ElementwisePlan {
  public:
   template <class Op>
   static Result<UnaryPlan> create(const Op& op, const TensorInfo& input, const TensorInfo& output,
@@ -31,16 +31,15 @@ class UnaryPlan : public PlanBase {
     QNPU_TRY(
         plan.start(op.name(), resolve_isa(op.name(), options.isa), 2 * input.shape.elements()));
     plan.params_ = params;
-    plan.shape_ = input.shape;
+    plan.set_shape(input.shape);
     plan.prepare();
     return plan;
   }
 
   Status run(const TensorView<const In>& input, const TensorView<Out>& output, Buffer scratch = {},
              Part part = {}) const {
-    QNPU_TRY(check_run(input, shape_, output, shape_, scratch, part));
-    QNPU_TRY(check_apart_or_in_place(subject_, "the input", input, output));
-    const Interval range = part.of(shape_.elements(), memory_alignment);
+    QNPU_TRY(check_views(input, output, scratch, part));
+    const Interval range = share_of(part);
     apply(input.data + range.begin, output.data + range.begin, range.size());
     return {};
   }
@@ -114,7 +113,6 @@ class UnaryPlan : public PlanBase {
   }
 
   UnaryParams params_;
-  Shape shape_;
   simd::PackedSlopes slopes_;
   std::conditional_t<maps_bytes, simd::ByteMap, WideTable> table_ = {};
 };

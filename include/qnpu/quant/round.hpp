@@ -51,6 +51,35 @@ constexpr std::int64_t rounded(bool negative, std::uint64_t whole, Remainder rem
   return negative ? -size : size;
 }
 
+/// `size / 2^bits` for a size of at most 2^63, rounded and given its sign. A negative `bits`
+/// multiplies. The rounding has no branch on the data, which a processor could not predict.
+constexpr std::int64_t shift_magnitude(bool negative, std::uint64_t size, std::int64_t bits,
+                                       Direction direction) {
+  if (bits <= 0) {
+    const bool overflows = bits < bit_length(size) - 62;
+    size = size == 0 ? 0 : (overflows ? std::uint64_t{rounding_limit} : size << -bits);
+  } else {
+    if (bits > 63) {
+      // Only whether the size is 0, under a half, or a half is left to matter.
+      size = bits == 64 && size >> 63 != 0 ? size >> 1 : smaller<std::uint64_t>(size, 1);
+      bits = 63;
+    }
+    const std::uint64_t half = std::uint64_t{1} << (bits - 1);
+    const auto sign = static_cast<std::uint64_t>(negative);
+    std::uint64_t bias = half;
+    if (direction == Direction::nearest_up) {
+      bias = half - sign;
+    } else if (direction == Direction::nearest_even) {
+      bias = half - 1 + (size >> bits) % 2;
+    } else if (direction != Direction::nearest_away) {
+      bias = direction == Direction::floor ? (2 * half - 1) * sign : 0;
+    }
+    size = (size + bias) >> bits;
+  }
+  const std::int64_t flip = -static_cast<std::int64_t>(negative);
+  return (static_cast<std::int64_t>(size) ^ flip) - flip;
+}
+
 /// An unsigned 128-bit number; 32-bit targets have no built-in one.
 struct Wide {
   std::uint64_t high = 0;
@@ -77,12 +106,11 @@ constexpr std::int64_t shift_product(std::int64_t left, std::int64_t right, std:
   using namespace detail;
   const bool negative = (left < 0) != (right < 0);
   Wide product = wide_product(magnitude(left), magnitude(right));
+  if (product.high == 0 && product.low >> 63 == 0) {
+    return shift_magnitude(negative, product.low, bits, direction);
+  }
   if (bits <= 0) {
-    const bool is_zero = (product.high | product.low) == 0;
-    if (!is_zero && (product.high != 0 || bits < bit_length(product.low) - 62)) {
-      return negative ? -rounding_limit : rounding_limit;
-    }
-    return rounded(negative, is_zero ? 0 : product.low << -bits, Remainder::none, direction);
+    return negative ? -rounding_limit : rounding_limit;
   }
   // Whole words are dropped early, leaving a low bit that says whether they were zero.
   for (bits = smaller<std::int64_t>(bits, 130); bits > 63; bits -= 32) {
@@ -99,7 +127,7 @@ constexpr std::int64_t shift_product(std::int64_t left, std::int64_t right, std:
 
 /// `value / 2^bits`, rounded.
 constexpr std::int64_t shift_right(std::int64_t value, std::int64_t bits, Direction direction) {
-  return shift_product(value, 1, bits, direction);
+  return detail::shift_magnitude(value < 0, detail::magnitude(value), bits, direction);
 }
 
 /// `dividend / divisor`, rounded, for a positive divisor.
@@ -116,8 +144,9 @@ constexpr std::int64_t round_real(double value, Direction direction) {
     return 0;
   }
   const detail::Decomposed parts = detail::decompose(value);
-  return shift_right(detail::has_sign(value) ? -parts.significand : parts.significand,
-                     53 - parts.exponent, direction);
+  return detail::shift_magnitude(detail::has_sign(value),
+                                 static_cast<std::uint64_t>(parts.significand), 53 - parts.exponent,
+                                 direction);
 }
 
 constexpr std::int64_t round_real(float value, Direction direction) {

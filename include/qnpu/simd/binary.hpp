@@ -72,7 +72,7 @@ struct PackedBinary {
   }
 
   /// After `pack`, for 8-bit inputs and outputs.
-  void add_estimates(const BinaryParams& params, DType input) {
+  void add_estimates(const BinaryParams& params, DType input, std::int64_t elements) {
     if (has_stage() && (stage.preshifts() || params.inner_rounding == Rounding::preshift16)) {
       return;
     }
@@ -80,7 +80,9 @@ struct PackedBinary {
     if (form == BinaryForm::product) {
       product_estimate = FloatEstimate::of(line, params.stage.zero_point, params.stage.bounds);
     } else {
-      sum_estimate = SumEstimate::of(RealSum::of(params, line), input, params.stage.bounds);
+      // The search for good weights is cut short where it would outlast the run.
+      sum_estimate = SumEstimate::of(RealSum::of(params, line), input, params.stage.bounds,
+                                     elements < 4096 ? 4 : 0.75);
     }
   }
 

@@ -12,7 +12,8 @@ namespace qnpu::simd {
 // The estimating halves of `estimate_or_exact`. Each makes the estimates of the even and the odd
 // elements of half a group, and of the other half.
 
-template <class Tier, bool AllOfInt8, class In>
+/// With `Exact` the sums are the true ones, and no group is in doubt.
+template <class Tier, bool AllOfInt8, bool Exact, class In>
 QNPU_NOINLINE std::int64_t estimate_sums(const PackedBinary& packed, const In* left,
                                          const In* right, std::uint8_t* output,
                                          std::int64_t count) {
@@ -29,31 +30,37 @@ QNPU_NOINLINE std::int64_t estimate_sums(const PackedBinary& packed, const In* l
       reinterpret<std::int16_t>(pair(static_cast<std::uint16_t>(estimate.factors[0]),
                                      static_cast<std::uint16_t>(estimate.factors[1])));
   const Int32s<Tier> bias(estimate.bias);
-  const Int32s<Tier> window(estimate.window);
+  const Int32s<Tier> offset(estimate.offset);
+  const Int32s<Tier> negative_offset(estimate.negative_offset);
   const auto code_pairs = [](const In* codes) QNPU_INLINE_LAMBDA {
     const auto bytes = reinterpret<std::uint8_t>(load(Tier{}, codes));
     return reinterpret<std::int16_t>(std::is_signed_v<In> ? bytes : bytes ^ Bytes<Tier>(128));
   };
   const auto sums = [&](Int16s<Tier> quads, Bytes<Tier> chosen) QNPU_INLINE_LAMBDA {
     const Int16s<Tier> gained = dot_byte_pairs(tag, reinterpret<std::int8_t>(quads), chosen);
-    return shift_right_all(tag, add_int16_dots(tag, bias, gained, factors), estimate.shift);
+    const Int32s<Tier> sum = add_int16_dots(tag, bias, gained, factors);
+    return shift_right_all(
+        tag, Exact ? sum + select_by_sign(tag, sum, negative_offset, offset) : sum, estimate.shift);
   };
-  std::int64_t done = 0;
-  for (; done < count; done += group_of<Tier>) {
-    const Int16s<Tier> lefts = code_pairs(left + done);
-    const Int16s<Tier> rights = code_pairs(right + done);
+  const auto make = [&](std::int64_t first) QNPU_INLINE_LAMBDA {
+    const Int16s<Tier> lefts = code_pairs(left + first);
+    const Int16s<Tier> rights = code_pairs(right + first);
     const Int16s<Tier> lower = zip_half<0>(tag, lefts, rights);
     const Int16s<Tier> upper = zip_half<1>(tag, lefts, rights);
-    const Int32s<Tier> estimates[] = {sums(lower, even_gains), sums(lower, odd_gains),
-                                      sums(upper, even_gains), sums(upper, odd_gains)};
-    if (any_lower_half_below(tag, estimates, window)) {
-      break;
+    return Estimates<Tier>{{sums(lower, even_gains), sums(lower, odd_gains),
+                            sums(upper, even_gains), sums(upper, odd_gains)}};
+  };
+  const auto store = [&](std::int64_t first, const auto& estimates) QNPU_INLINE_LAMBDA {
+    clamp.from_even_and_odd(estimates).store_unaligned(output + first);
+  };
+  if constexpr (Exact) {
+    for (std::int64_t done = 0; done < count; done += group_of<Tier>) {
+      store(done, make(done).batches);
     }
-    clamp(zip_upper_halves(tag, estimates[0], estimates[1]),
-          zip_upper_halves(tag, estimates[2], estimates[3]))
-        .store_unaligned(output + done);
+    return count;
+  } else {
+    return estimate_groups<Tier>(count, estimate.window, make, store);
   }
-  return done;
 }
 
 template <class Tier, bool AllOfInt8, class In>
@@ -72,19 +79,27 @@ QNPU_NOINLINE std::int64_t estimate_products(const PackedBinary& packed, const I
     const Int16s<Tier> rights = load_as_int16(tag, right + first) - right_zero;
     return estimate(dot_int16_pairs(tag, lefts, rights & chosen));
   };
-  std::int64_t done = 0;
-  for (; done < count; done += group_of<Tier>) {
-    const std::int64_t middle = done + group_of<Tier> / 2;
-    const Int32s<Tier> estimates[] = {products(done, even), products(done, odd),
-                                      products(middle, even), products(middle, odd)};
-    if (EstimateLanes<Tier>::near_tie(estimates)) {
-      break;
-    }
-    order_packed(tag, clamp(zip_upper_halves(tag, estimates[0], estimates[1]),
-                            zip_upper_halves(tag, estimates[2], estimates[3])))
-        .store_unaligned(output + done);
+  const auto make = [&](std::int64_t first) QNPU_INLINE_LAMBDA {
+    const std::int64_t middle = first + group_of<Tier> / 2;
+    return Estimates<Tier>{{products(first, even), products(first, odd), products(middle, even),
+                            products(middle, odd)}};
+  };
+  const auto store = [&](std::int64_t first, const auto& estimates) QNPU_INLINE_LAMBDA {
+    order_packed(tag, clamp.from_even_and_odd(estimates)).store_unaligned(output + first);
+  };
+  return estimate_groups<Tier>(count, float_estimate_window, make, store);
+}
+
+template <class Tier, class In>
+QNPU_INLINE auto estimate_for(const PackedBinary& packed) {
+  const bool plain = is_all_of_int8(packed.stage.stage().bounds);
+  if (packed.form == BinaryForm::product) {
+    return plain ? estimate_products<Tier, true, In> : estimate_products<Tier, false, In>;
   }
-  return done;
+  if (packed.sum_estimate.window == 0) {
+    return estimate_sums<Tier, false, true, In>;
+  }
+  return plain ? estimate_sums<Tier, true, false, In> : estimate_sums<Tier, false, false, In>;
 }
 
 /// One operand's `rescale(d x 2^lift)`.
@@ -204,11 +219,7 @@ template <class Tier, class In, class Out>
 QNPU_NOINLINE void binary_groups(const PackedBinary& packed, const In* left, const In* right,
                                  Out* output, std::int64_t count) {
   if constexpr (sizeof(In) == 1 && sizeof(Out) == 1) {
-    const bool plain = is_all_of_int8(packed.stage.stage().bounds);
-    const auto products =
-        plain ? estimate_products<Tier, true, In> : estimate_products<Tier, false, In>;
-    const auto sums = plain ? estimate_sums<Tier, true, In> : estimate_sums<Tier, false, In>;
-    const auto estimate = packed.form == BinaryForm::product ? products : sums;
+    const auto estimate = estimate_for<Tier, In>(packed);
     estimate_or_exact<Tier>(
         count,
         [&](std::int64_t first, std::int64_t size) {

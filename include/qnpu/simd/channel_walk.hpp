@@ -1,4 +1,4 @@
-// How a kernel meets the constants of each element. It is written once, over either cursor.
+// How a kernel meets the constants of each element: one channel's, or those of a slot table.
 #pragma once
 
 #include <cstdint>
@@ -9,170 +9,155 @@
 
 namespace qnpu::simd {
 
-/// A cursor over elements that share their constants.
+/// Where the constants of a run begin: at a slot of `table` if there is one, and otherwise they
+/// are `values` throughout.
 template <class Tier>
-class OneChannel {
- public:
-  /// The constants in registers. An offset counts elements from the start of the group.
-  class Lanes {
-   public:
-    QNPU_INLINE explicit Lanes(const OneChannel& cursor) : values_(*cursor.values_) {}
+struct ChannelCursor {
+  const ChannelValues* values = nullptr;
+  const SlotTable* table = nullptr;
+  std::int64_t slot = 0;
 
-    QNPU_INLINE Floats<Tier> scale(std::int64_t /*offset*/) const { return values_.scale; }
-    QNPU_INLINE Int32s<Tier> zero_point(std::int64_t /*offset*/) const {
-      return values_.zero_point;
+  QNPU_INLINE ChannelCursor after(std::int64_t count) const {
+    if (table == nullptr) {
+      return *this;
     }
-    QNPU_INLINE Int32s<Tier> output_zero_point(std::int64_t /*offset*/) const {
-      return values_.output_zero_point;
-    }
-    QNPU_INLINE EstimateLanes<Tier> estimate(std::int64_t /*offset*/) const {
-      return EstimateLanes<Tier>::of(values_.estimate);
-    }
-    QNPU_INLINE void next_group() {}
+    const std::int64_t next = slot + count;
+    return {values, table, next < table->period ? next : next % table->period};
+  }
 
-   private:
-    ChannelValues values_;
-  };
-
-  explicit OneChannel(const ChannelValues& values) : values_(&values) {}
-
-  OneChannel after(std::int64_t /*count*/) const { return *this; }
-  /// How many of `count` elements `Lanes` and `multipliers` cover without `next_group`.
-  std::int64_t unbroken(std::int64_t count) const { return count; }
-  const PackedMultiplier& multipliers() const { return values_->multiplier; }
-
- private:
-  const ChannelValues* values_;
+  /// How many of `count` elements come before the table's end.
+  QNPU_INLINE std::int64_t unbroken(std::int64_t count) const {
+    const std::int64_t left = table == nullptr ? count : table->period + SlotTable::overhang - slot;
+    return detail::smaller(count, left & -group_of<Tier>);
+  }
 };
 
-/// A cursor that goes round a slot table.
+/// A cursor's constants as batches. An offset counts elements from the start of the group. Hot
+/// loops pass a constant for `by_slot`, which removes the choice.
 template <class Tier>
-class Slots {
+class ChannelLanes {
  public:
-  class Lanes {
-   public:
-    QNPU_INLINE explicit Lanes(const Slots& cursor) : table_(*cursor.table_), slot_(cursor.slot_) {}
-
-    QNPU_INLINE Floats<Tier> scale(std::int64_t offset) const { return at(table_.scale, offset); }
-    QNPU_INLINE Int32s<Tier> zero_point(std::int64_t offset) const {
-      return at(table_.zero_point, offset);
+  QNPU_INLINE ChannelLanes(const ChannelCursor<Tier>& cursor, bool by_slot)
+      : by_slot_(by_slot), slot_(cursor.slot), values_(*cursor.values) {
+    if (by_slot) {
+      columns_ = *cursor.table;
     }
-    QNPU_INLINE Int32s<Tier> output_zero_point(std::int64_t offset) const {
-      return at(table_.output_zero_point, offset);
-    }
-    QNPU_INLINE EstimateLanes<Tier> estimate(std::int64_t offset) const {
-      return {at(table_.factor, offset), at(table_.offset, offset),
-              at(table_.negative_offset, offset)};
-    }
-    QNPU_INLINE void next_group() {
-      slot_ += group_of<Tier>;
-      slot_ -= slot_ >= table_.period ? table_.period : 0;
-    }
-
-   private:
-    template <class T>
-    QNPU_INLINE Batch<T, Tier> at(const T* column, std::int64_t offset) const {
-      return load(Tier{}, column + slot_ + offset);
-    }
-
-    SlotTable table_;
-    std::int64_t slot_;
-  };
-
-  Slots(const SlotTable& table, std::int64_t position)
-      : table_(&table), slot_(position < table.period ? position : position % table.period) {}
-
-  Slots after(std::int64_t count) const { return {*table_, slot_ + count}; }
-  std::int64_t unbroken(std::int64_t count) const {
-    const std::int64_t left = table_->period + SlotTable::overhang - slot_;
-    return detail::smaller(count, left - left % group_of<Tier>);
   }
-  MultiplierTable multipliers() const { return table_->multipliers.from(slot_); }
+  QNPU_INLINE explicit ChannelLanes(const ChannelCursor<Tier>& cursor)
+      : ChannelLanes(cursor, cursor.table != nullptr) {}
+
+  QNPU_INLINE Floats<Tier> scale(std::int64_t offset) const {
+    return at(columns_.scale, values_.scale, offset);
+  }
+  QNPU_INLINE Int32s<Tier> zero_point(std::int64_t offset) const {
+    return at(columns_.zero_point, values_.zero_point, offset);
+  }
+  QNPU_INLINE Int32s<Tier> output_zero_point(std::int64_t offset) const {
+    return at(columns_.output_zero_point, values_.output_zero_point, offset);
+  }
+  QNPU_INLINE EstimateLanes<Tier> estimate(std::int64_t offset) const {
+    const FloatEstimate& one = values_.estimate;
+    return {at(columns_.factor, one.factor, offset), at(columns_.offset, one.offset, offset),
+            at(columns_.negative_offset, one.negative_offset, offset)};
+  }
+
+  QNPU_INLINE void next_group() {
+    slot_ += group_of<Tier>;
+    slot_ -= slot_ >= columns_.period ? columns_.period : 0;
+  }
 
  private:
-  const SlotTable* table_;
+  template <class T>
+  QNPU_INLINE Batch<T, Tier> at(const T* column, T value, std::int64_t offset) const {
+    return by_slot_ ? load(Tier{}, column + slot_ + offset) : Batch<T, Tier>(value);
+  }
+
+  bool by_slot_;
   std::int64_t slot_;
+  ChannelValues values_;
+  SlotTable columns_;
 };
 
 /// Calls `kernel(cursor, size, output, input)` on whole groups until `range` is covered.
 template <class Tier, class In, class Out, class Kernel>
 QNPU_INLINE void walk_channels(const PackedChannels& packed, const In* input, Out* output,
                                Interval range, Kernel kernel) {
-  const auto run = [&](auto cursor, Interval piece) QNPU_INLINE_LAMBDA {
-    const auto from_cursor = [&](std::int64_t position, std::int64_t size, Out* to,
-                                 const In* from) {
-      kernel(cursor.after(position), size, to, from);
-    };
-    for_whole_groups<Tier>(piece.size(), range.end - piece.end, from_cursor, output + piece.begin,
-                           input + piece.begin);
-  };
-  if (range.size() == 0) {
-    return;
-  }
-  if (packed.table().period != 0) {
-    run(Slots<Tier>(packed.table(), range.begin), range);
-    return;
-  }
   const Channels& channels = packed.channels();
-  const std::int64_t passed = range.begin < channels.inner ? 0 : range.begin / channels.inner;
-  std::int64_t channel = passed < channels.count ? passed : passed % channels.count;
-  for (Interval piece{range.begin, (passed + 1) * channels.inner}; piece.begin < range.end;
-       piece = {piece.end, piece.end + channels.inner}) {
-    run(OneChannel<Tier>(packed[channel]), {piece.begin, detail::smaller(piece.end, range.end)});
+  const SlotTable* table = packed.table();
+  std::int64_t channel = 0;
+  std::int64_t stop = range.end;
+  if (table == nullptr && channels.count > 1) {
+    const std::int64_t passed = range.begin / channels.inner;
+    channel = passed % channels.count;
+    stop = (passed + 1) * channels.inner;
+  }
+  for (std::int64_t first = range.begin; first < range.end; first = stop, stop += channels.inner) {
+    stop = detail::smaller(stop, range.end);
+    const auto from_cursor = [&](std::int64_t position, std::int64_t size, Out* to,
+                                 const In* from) QNPU_NOINLINE {
+      kernel(ChannelCursor<Tier>{&packed[channel], table}.after(first + position), size, to, from);
+    };
+    for_whole_groups<Tier>(stop - first, range.end - stop, from_cursor, output + first,
+                           input + first);
     channel = channel + 1 == channels.count ? 0 : channel + 1;
   }
 }
 
-/// The estimating half of `estimate_or_exact`, for reals and for accumulators. The zero point of
-/// int32 accumulators must be 0.
-template <class Tier, bool AllOfInt8, class Cursor, class In>
-QNPU_NOINLINE std::int64_t estimate_channels(Cursor cursor, Bounds bounds, const In* input,
-                                             std::uint8_t* output, std::int64_t count) {
+/// For reals and for accumulators. The zero point of int32 accumulators must be 0.
+template <class Tier, bool AllOfInt8, bool BySlot, class In>
+QNPU_NOINLINE std::int64_t estimate_channels(const ChannelCursor<Tier>& cursor, Bounds bounds,
+                                             const In* input, std::uint8_t* output,
+                                             std::int64_t count) {
   constexpr std::int64_t lanes = lanes_of<std::int32_t, Tier>;
   const ByteClamp<Tier, AllOfInt8> clamp(bounds);
-  typename Cursor::Lanes constants(cursor);
-  std::int64_t done = 0;
-  for (; done < count; done += group_of<Tier>, constants.next_group()) {
+  ChannelLanes<Tier> constants(cursor, BySlot);
+  const auto make = [&](std::int64_t first) QNPU_INLINE_LAMBDA {
     const auto estimate = [&](std::int64_t offset) QNPU_INLINE_LAMBDA {
-      const In* first = input + done + offset;
+      const In* values = input + first + offset;
       if constexpr (sizeof(In) == 4) {
-        return constants.estimate(offset)(load(Tier{}, first));
+        return constants.estimate(offset)(load(Tier{}, values));
       } else {
-        return constants.estimate(offset)(load_codes<Tier>(first) - constants.zero_point(offset));
+        return constants.estimate(offset)(load_codes<Tier>(values) - constants.zero_point(offset));
       }
     };
-    const Int32s<Tier> estimates[] = {estimate(0), estimate(lanes), estimate(2 * lanes),
-                                      estimate(3 * lanes)};
-    if (EstimateLanes<Tier>::near_tie(estimates)) {
-      break;
-    }
-    clamp(estimates).store_unaligned(output + done);
-  }
-  return done;
+    const Estimates<Tier> made{
+        {estimate(0), estimate(lanes), estimate(2 * lanes), estimate(3 * lanes)}};
+    constants.next_group();
+    return made;
+  };
+  const auto store = [&](std::int64_t first, const auto& estimates)
+                         QNPU_INLINE_LAMBDA { clamp(estimates).store_unaligned(output + first); };
+  return estimate_groups<Tier>(count, float_estimate_window, make, store);
 }
 
 /// Runs `exact(cursor, size, output, input)`, for 8-bit outputs only where estimates fail.
 template <class Tier, class In, class Out, class Exact>
 QNPU_INLINE void walk_with_estimates(const PackedChannels& packed, Bounds bounds, const In* input,
                                      Out* output, Interval range, Exact exact) {
-  const auto kernel = [&](auto cursor, std::int64_t count, Out* to, const In* from) QNPU_NOINLINE {
-    if constexpr (sizeof(Out) == 1) {
-      using Cursor = decltype(cursor);
-      const auto estimate = is_all_of_int8(bounds) ? estimate_channels<Tier, true, Cursor, In>
-                                                   : estimate_channels<Tier, false, Cursor, In>;
+  using Cursor = ChannelCursor<Tier>;
+  if constexpr (sizeof(Out) == 1) {
+    auto estimate = packed.table() != nullptr ? estimate_channels<Tier, false, true, In>
+                                              : estimate_channels<Tier, false, false, In>;
+    // Only the widest, leanest loop gains enough from leaving out the clamp to earn its own code.
+    if constexpr (group_of < Tier >> 16) {
+      if (packed.table() == nullptr && is_all_of_int8(bounds)) {
+        estimate = estimate_channels<Tier, true, false, In>;
+      }
+    }
+    const auto kernel = [&](const Cursor& cursor, std::int64_t count, Out* to,
+                            const In* from) QNPU_INLINE_LAMBDA {
       estimate_or_exact<Tier>(
           count,
-          [&](std::int64_t first, std::int64_t size) {
+          [&](std::int64_t first, std::int64_t size) QNPU_INLINE_LAMBDA {
             return estimate(cursor.after(first), bounds, from + first, to + first, size);
           },
-          [&](std::int64_t first, std::int64_t size) {
-            exact(cursor.after(first), size, to + first, from + first);
-          });
-    } else {
-      exact(cursor, count, to, from);
-    }
-  };
-  walk_channels<Tier>(packed, input, output, range, kernel);
+          [&](std::int64_t first, std::int64_t size)
+              QNPU_INLINE_LAMBDA { exact(cursor.after(first), size, to + first, from + first); });
+    };
+    walk_channels<Tier>(packed, input, output, range, kernel);
+  } else {
+    walk_channels<Tier>(packed, input, output, range, exact);
+  }
 }
 
 }  // namespace qnpu::simd

@@ -87,8 +87,8 @@ class PackedChannels {
   }
 
   const Channels& channels() const { return channels_; }
-  /// Its period is 0 where the channels are taken in turn.
-  const SlotTable& table() const { return table_; }
+  /// Null where the channels are taken in turn.
+  const SlotTable* table() const { return table_.period != 0 ? &table_ : nullptr; }
   const ChannelValues& operator[](std::int64_t channel) const {
     return list_ != nullptr ? list_[channel] : single_;
   }

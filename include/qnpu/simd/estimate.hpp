@@ -17,15 +17,16 @@ constexpr bool is_all_of_int8(Bounds bounds) {
   return bounds.low == -128 && bounds.high == 127;
 }
 
-/// The code that a whole part of 0 stands for.
+/// The code that a whole part of 0 stands for. A pack to int8 then clamps at the lower bound.
 constexpr std::int32_t origin_of(Bounds bounds) {
-  return is_all_of_int8(bounds) ? 0 : bounds.low;
+  return bounds.low + 128;
 }
 
 /// Bounds the error of `FloatEstimate` and of the engine's own float steps, in units of 2^-16. A
 /// value that is not clamped is under 2^24 units, so each of the two relative errors (input and
 /// factor) is under 1, and each of the six roundings that may follow is at most 1/2.
 inline constexpr std::int32_t float_estimate_error = 6;
+inline constexpr std::int32_t float_estimate_window = 2 * float_estimate_error;
 
 /// A stage as `floor(accumulator * slope + offset)` in real numbers, before the zero point.
 struct RealLine {

@@ -23,15 +23,10 @@ constexpr bool outgrows_cache(std::int64_t bytes) {
 /// Less than a group of elements, and zeros after them.
 template <class Tier, class T>
 struct PaddedGroup {
-  T elements[Bytes<Tier>::size];
+  T elements[Bytes<Tier>::size] = {};
 
   QNPU_INLINE PaddedGroup(const T* source, std::int64_t count) {
-    constexpr std::int64_t lanes = lanes_of<T, Tier>;
-    for (std::int64_t i = 0; i < group_of<Tier>; i += lanes) {
-      const std::int64_t first = detail::smaller(i, count);
-      load_partial(Tier{}, source + first, detail::smaller(count - first, lanes))
-          .store_unaligned(elements + i);
-    }
+    std::memcpy(elements, source, static_cast<std::size_t>(count) * sizeof(T));
   }
 };
 
@@ -41,28 +36,39 @@ template <class Tier, class Kernel, class Out, class... In>
 QNPU_INLINE void for_whole_groups(std::int64_t count, std::int64_t spare, Kernel kernel,
                                   Out* output, const In*... inputs) {
   constexpr std::int64_t group = group_of<Tier>;
+  constexpr auto bytes_read = static_cast<std::int64_t>((sizeof(In) + ...));
+  const auto run = [&](std::int64_t first, std::int64_t size) QNPU_INLINE_LAMBDA {
+    kernel(first, size, output + first, (inputs + first)...);
+  };
+  std::int64_t done = 0;
+  if (bytes_read >= std::int64_t{sizeof(Out)} && outgrows_cache(2 * count * bytes_read)) {
+    // One stream leaves most of the memory's bandwidth unused, so distant parts take turns.
+    constexpr std::int64_t streams = 4;
+    constexpr std::int64_t turn = bytes_read > 2 ? 384 : 512;
+    const std::int64_t length = count / (streams * turn) * turn;
+    for (std::int64_t i = 0; i < streams * length / turn; ++i) {
+      run(i % streams * length + i / streams * turn, turn);
+    }
+    done = streams * length;
+  }
   const bool in_place = ((static_cast<const void*>(inputs) == output) || ...);
-  std::int64_t rest = count % group;
-  std::int64_t whole = count - rest;
-  if (rest != 0 && !in_place && spare >= group - rest) {
-    whole += group;
-    rest = 0;
+  const std::int64_t rest = count & (group - 1);
+  const bool overruns = rest != 0 && !in_place && spare >= group - rest;
+  const std::int64_t whole = count - rest + (overruns ? group : 0);
+  if (whole != done) {
+    run(done, whole - done);
   }
-  if (whole != 0) {
-    kernel(0, whole, output, inputs...);
-  }
-  if (rest == 0) {
+  if (whole >= count) {
     return;
   }
   if (whole != 0 && !in_place) {
-    kernel(count - group, group, output + count - group, (inputs + count - group)...);
+    run(count - group, group);
     return;
   }
   Out results[group];
   kernel(whole, group, results,
          static_cast<const In*>(PaddedGroup<Tier, In>(inputs + whole, rest).elements)...);
-  copy_short<sizeof(results) / 2>(output + whole, results,
-                                  static_cast<std::size_t>(rest) * sizeof(Out));
+  std::memcpy(output + whole, results, static_cast<std::size_t>(rest) * sizeof(Out));
 }
 
 /// Alternates `estimate(position, size)`, which stops before the first group near a tie and
@@ -75,12 +81,55 @@ QNPU_INLINE void estimate_or_exact(std::int64_t count, Estimate estimate, Exact 
   for (std::int64_t done = 0; done < count;) {
     const std::int64_t trusted = estimate(done, count - done);
     done += trusted;
+    if (done == count) {
+      return;
+    }
     stretch = trusted >= 4 * group ? group : detail::smaller(2 * stretch, 64 * group);
     const std::int64_t size = detail::smaller(stretch, count - done);
-    if (size != 0) {
-      exact(done, size);
-    }
+    exact(done, size);
     done += size;
+  }
+}
+
+/// The estimates of one group.
+template <class Tier>
+struct Estimates {
+  Int32s<Tier> batches[4];
+};
+
+/// The estimating half of `estimate_or_exact`: `store(position, make(position))` for each group
+/// until one has a fraction under `window`. `make` is called in order.
+template <class Tier, class Make, class Store>
+QNPU_INLINE std::int64_t estimate_groups(std::int64_t count, std::int32_t window, Make make,
+                                         Store store) {
+  const Int32s<Tier> limit(window);
+  const auto settle = [&](std::int64_t first, const Estimates<Tier>& made) QNPU_INLINE_LAMBDA {
+    if (__builtin_expect(any_lower_half_below(Tier{}, made.batches, limit), 0)) {
+      return false;
+    }
+    store(first, made.batches);
+    return true;
+  };
+  std::int64_t done = 0;
+  if constexpr (group_of<Tier> <= 16) {
+    while (done < count && settle(done, make(done))) {
+      done += group_of<Tier>;
+    }
+    return done;
+  } else {
+    // Each group is made a turn before it is tested, so that the processor does not fill its
+    // queues with work that waits on a long chain.
+    Estimates<Tier> current = make(0);
+#pragma GCC unroll 2
+    for (; done < count - group_of<Tier>; done += group_of<Tier>) {
+      const Estimates<Tier> next = make(done + group_of<Tier>);
+      compute_here(Tier{}, next.batches);
+      if (!settle(done, current)) {
+        return done;
+      }
+      current = next;
+    }
+    return settle(done, current) ? count : done;
   }
 }
 
@@ -89,27 +138,30 @@ template <class Tier, bool AllOfInt8>
 class ByteClamp {
  public:
   QNPU_INLINE explicit ByteClamp(Bounds bounds)
-      : span_(static_cast<std::uint8_t>(bounds.high - bounds.low)),
-        low_(static_cast<std::uint8_t>(bounds.low)) {}
+      : most_(static_cast<std::int8_t>(bounds.high - origin_of(bounds))),
+        origin_(static_cast<std::int8_t>(origin_of(bounds))) {}
 
   QNPU_INLINE Bytes<Tier> operator()(Int16s<Tier> first, Int16s<Tier> second) const {
-    if constexpr (AllOfInt8) {
-      return reinterpret<std::uint8_t>(pack_int8(Tier{}, first, second));
-    } else {
-      return smaller(pack_uint8(Tier{}, first, second), span_) + low_;
-    }
+    const Int8s<Tier> packed = pack_int8(Tier{}, first, second);
+    return reinterpret<std::uint8_t>(AllOfInt8 ? packed : smaller(packed, most_) + origin_);
   }
 
   /// From the estimates of four consecutive batches.
   QNPU_INLINE Bytes<Tier> operator()(const Int32s<Tier> (&estimates)[4]) const {
-    return order_packed_twice(Tier{},
+    return order_upper_halves(Tier{},
                               (*this)(pack_upper_halves(Tier{}, estimates[0], estimates[1]),
                                       pack_upper_halves(Tier{}, estimates[2], estimates[3])));
   }
 
+  /// From those of the even and the odd elements of one pack's operand, and then of the other's.
+  QNPU_INLINE Bytes<Tier> from_even_and_odd(const Int32s<Tier> (&estimates)[4]) const {
+    return (*this)(zip_upper_halves(Tier{}, estimates[0], estimates[1]),
+                   zip_upper_halves(Tier{}, estimates[2], estimates[3]));
+  }
+
  private:
-  Bytes<Tier> span_;
-  Bytes<Tier> low_;
+  Int8s<Tier> most_;
+  Int8s<Tier> origin_;
 };
 
 /// A `FloatEstimate` for each lane. One that overflows is saturated, or else never trusted.
@@ -133,10 +185,6 @@ struct EstimateLanes {
                        reinterpret<std::int32_t>(offset));
     return round_to_int(
         Tier{}, xsimd::fma(xsimd::to_float(accumulators), factor, reinterpret<float>(by_sign)));
-  }
-
-  static QNPU_INLINE bool near_tie(const Int32s<Tier> (&estimates)[4]) {
-    return any_lower_half_below(Tier{}, estimates, Int32s<Tier>(2 * float_estimate_error));
   }
 };
 

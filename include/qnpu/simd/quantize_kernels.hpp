@@ -37,13 +37,13 @@ QNPU_INLINE Int32s<Tier> quantize_batch(Tier tag, Floats<Tier> reals, Floats<Tie
   }
 }
 
-template <class Tier, class Cursor, class Out>
-QNPU_NOINLINE void quantize_exactly(const PackedQuantize& packed, Cursor cursor, const float* input,
-                                    Out* output, std::int64_t count) {
+template <class Tier, class Out>
+QNPU_NOINLINE void quantize_exactly(const PackedQuantize& packed, const ChannelCursor<Tier>& cursor,
+                                    const float* input, Out* output, std::int64_t count) {
   const QuantizeRule rule = packed.rule;
   for (std::int64_t done = 0, size = 0; done < count; done += size) {
-    const Cursor here = cursor.after(done);
-    const typename Cursor::Lanes constants(here);
+    const ChannelCursor<Tier> here = cursor.after(done);
+    const ChannelLanes<Tier> constants(here);
     size = here.unbroken(detail::smaller(count - done, block_size));
     Int32Block steps;
     fill_batches<Tier>(steps.values, size, [&](std::int64_t i) QNPU_INLINE_LAMBDA {
@@ -54,12 +54,64 @@ QNPU_NOINLINE void quantize_exactly(const PackedQuantize& packed, Cursor cursor,
   }
 }
 
+/// To int16 with one scale, as far as no value is huge or NaN. No estimate has enough digits
+/// here, but the clamps and the test for NaN can go.
+template <class Tier, bool Reciprocal, bool TiesToEven>
+QNPU_NOINLINE std::int64_t quantize_ordinary(const ChannelValues& values, const float* input,
+                                             std::int16_t* output, std::int64_t count) {
+  constexpr Tier tag;
+  constexpr std::int64_t lanes = lanes_of<float, Tier>;
+  const Floats<Tier> scale(values.scale);
+  const Floats<Tier> reciprocal = divide(tag, Floats<Tier>(1.0F), scale);
+  const Int32s<Tier> zero_point(values.zero_point);
+  std::int64_t done = 0;
+  for (; done < count; done += group_of<Tier>) {
+    Int32s<Tier> sizes(0);
+    const auto codes = [&](std::int64_t offset) QNPU_INLINE_LAMBDA {
+      const Floats<Tier> reals = load(tag, input + done + offset);
+      const Floats<Tier> steps =
+          Reciprocal ? times(tag, reals, reciprocal) : divide(tag, reals, scale);
+      sizes = larger(
+          sizes, reinterpret<std::int32_t>(steps) & Int32s<Tier>(detail::highest<std::int32_t>));
+      // A tie's last bit is 0. Setting it moves a tie away from zero, and nothing else across one.
+      const Int32s<Tier> last_bit(TiesToEven ? 0 : 1);
+      return round_to_int(tag, reinterpret<float>(reinterpret<std::int32_t>(steps) | last_bit)) +
+             zero_point;
+    };
+    narrow_to_int16(tag, codes(0), codes(lanes)).store_unaligned(output + done);
+    narrow_to_int16(tag, codes(2 * lanes), codes(3 * lanes))
+        .store_unaligned(output + done + 2 * lanes);
+    // By their bits, NaN and infinity are above 2^30 too.
+    if (xsimd::any(sizes > Int32s<Tier>(0x4e800000))) {
+      break;
+    }
+  }
+  return done;
+}
+
 template <class Tier, class Out>
 void quantize(const PackedQuantize& packed, const float* input, Out* output, Interval range) {
-  walk_with_estimates<Tier>(packed.channels, packed.bounds, input, output, range,
-                            [&](auto cursor, std::int64_t count, Out* to, const float* from) {
-                              quantize_exactly<Tier>(packed, cursor, from, to, count);
-                            });
+  const auto exact = [&](const ChannelCursor<Tier>& cursor, std::int64_t count, Out* to,
+                         const float* from) QNPU_INLINE_LAMBDA {
+    if constexpr (sizeof(Out) == 2) {
+      const QuantizeRule rule = packed.rule;
+      if (cursor.table == nullptr && !rule.biased && (rule.ties_to_even || !rule.reciprocal)) {
+        const auto even = rule.reciprocal ? quantize_ordinary<Tier, true, true>
+                                          : quantize_ordinary<Tier, false, true>;
+        const auto ordinary = rule.ties_to_even ? even : quantize_ordinary<Tier, false, false>;
+        return estimate_or_exact<Tier>(
+            count,
+            [&](std::int64_t first, std::int64_t size) {
+              return ordinary(*cursor.values, from + first, to + first, size);
+            },
+            [&](std::int64_t first, std::int64_t size) {
+              quantize_exactly(packed, cursor, from + first, to + first, size);
+            });
+      }
+    }
+    quantize_exactly(packed, cursor, from, to, count);
+  };
+  walk_with_estimates<Tier>(packed.channels, packed.bounds, input, output, range, exact);
 }
 
 template <class Tier, class In>
@@ -73,10 +125,11 @@ QNPU_INLINE Floats<Tier> dequantize_batch(const In* codes, Floats<Tier> scale,
   }
 }
 
-template <class Tier, bool Streams, class Cursor, class In>
-QNPU_NOINLINE void dequantize_groups(Cursor cursor, const In* input, float* output,
-                                     std::int64_t count) {
-  typename Cursor::Lanes constants(cursor);
+template <class Tier, bool Streams, bool BySlot, class In>
+QNPU_NOINLINE void dequantize_groups(const ChannelCursor<Tier>& cursor, const In* input,
+                                     float* output, std::int64_t count) {
+  ChannelLanes<Tier> constants(cursor, BySlot);
+#pragma GCC unroll 2
   for (std::int64_t done = 0; done < count; done += group_of<Tier>, constants.next_group()) {
 #pragma GCC unroll 4
     for (std::int64_t i = 0; i < group_of<Tier>; i += lanes_of<float, Tier>) {
@@ -94,35 +147,37 @@ QNPU_NOINLINE void dequantize_groups(Cursor cursor, const In* input, float* outp
 template <class Tier, class In>
 void dequantize(const PackedChannels& packed, const In* input, float* output, Interval range) {
   const bool streams = outgrows_cache(packed.channels().elements() * std::int64_t{sizeof(float)});
-  const auto kernel = [streams](auto cursor, std::int64_t count, float* to, const In* from) {
-    constexpr std::int64_t group = group_of<Tier>;
-    // The stores are the whole cost. In a long run they start on a cache line, and the first and
-    // last groups overlap the others.
+  const bool by_slot = packed.table() != nullptr;
+  const auto cached = by_slot ? dequantize_groups<Tier, false, true, In>
+                              : dequantize_groups<Tier, false, false, In>;
+  const auto streamed =
+      by_slot ? dequantize_groups<Tier, true, true, In> : dequantize_groups<Tier, true, false, In>;
+  const auto kernel = [&](const ChannelCursor<Tier>& cursor, std::int64_t count, float* to,
+                          const In* from) {
+    // The stores are the whole cost. In a long run they start on a cache line, and its two edges
+    // overlap them.
+    constexpr std::int64_t edge = group_of<Tier>;
     const auto address = reinterpret_cast<std::uintptr_t>(to);
     const auto skew = static_cast<std::int64_t>((0 - address) % memory_alignment / sizeof(float));
-    if (count < 16 * group || address % sizeof(float) != 0 || (skew == 0 && !streams)) {
-      dequantize_groups<Tier, false>(cursor, from, to, count);
-      return;
-    }
-    const std::int64_t edge = detail::larger<std::int64_t>(group, most_lanes);
-    dequantize_groups<Tier, false>(cursor, from, to, edge);
-    if (streams) {
-      dequantize_groups<Tier, true>(cursor.after(skew), from + skew, to + skew, count - edge);
-      finish_streams(Tier{});
-    } else {
-      dequantize_groups<Tier, false>(cursor.after(skew), from + skew, to + skew, count - edge);
+    if (count < 16 * edge || address % sizeof(float) != 0 || (skew == 0 && !streams)) {
+      return cached(cursor, from, to, count);
     }
     const std::int64_t last = count - edge;
-    dequantize_groups<Tier, false>(cursor.after(last), from + last, to + last, edge);
+    cached(cursor, from, to, edge);
+    (streams ? streamed : cached)(cursor.after(skew), from + skew, to + skew, last);
+    cached(cursor.after(last), from + last, to + last, edge);
   };
   walk_channels<Tier>(packed, input, output, range, kernel);
+  if (streams) {
+    finish_streams(Tier{});
+  }
 }
 
 /// The codes less their zero points, saturated.
-template <class Tier, class Cursor, class In>
-QNPU_NOINLINE void centre_pass(Cursor cursor, const In* input, std::int32_t* steps,
-                               std::int64_t count) {
-  const typename Cursor::Lanes constants(cursor);
+template <class Tier, class In>
+QNPU_NOINLINE void centre_pass(const ChannelCursor<Tier>& cursor, const In* input,
+                               std::int32_t* steps, std::int64_t count) {
+  const ChannelLanes<Tier> constants(cursor);
   fill_batches<Tier>(steps, count, [&](std::int64_t i) QNPU_INLINE_LAMBDA {
     const Int32s<Tier> zero_point = constants.zero_point(i);
     Int32s<Tier> codes = load_codes<Tier>(input + i);
@@ -135,9 +190,10 @@ QNPU_NOINLINE void centre_pass(Cursor cursor, const In* input, std::int32_t* ste
   });
 }
 
-template <class Tier, class Cursor>
-QNPU_NOINLINE void add_zero_points_pass(Cursor cursor, std::int32_t* steps, std::int64_t count) {
-  const typename Cursor::Lanes constants(cursor);
+template <class Tier>
+QNPU_NOINLINE void add_zero_points_pass(const ChannelCursor<Tier>& cursor, std::int32_t* steps,
+                                        std::int64_t count) {
+  const ChannelLanes<Tier> constants(cursor);
   const Int32s<Tier> limit(65536);
   fill_batches<Tier>(steps, count, [&](std::int64_t i) QNPU_INLINE_LAMBDA {
     return clamped(load(Tier{}, steps + i), -limit, limit) + constants.output_zero_point(i);
@@ -146,7 +202,8 @@ QNPU_NOINLINE void add_zero_points_pass(Cursor cursor, std::int32_t* steps, std:
 
 template <class Tier, class In, class Out>
 void requantize(const PackedRequantize& packed, const In* input, Out* output, Interval range) {
-  const auto exact = [&](auto cursor, std::int64_t count, Out* to, const In* from) {
+  const auto exact = [&](const ChannelCursor<Tier>& cursor, std::int64_t count, Out* to,
+                         const In* from) QNPU_NOINLINE {
     for (std::int64_t done = 0, size = 0; done < count; done += size) {
       const auto here = cursor.after(done);
       size = here.unbroken(detail::smaller(count - done, block_size));
@@ -157,7 +214,12 @@ void requantize(const PackedRequantize& packed, const In* input, Out* output, In
       } else {
         centre_pass<Tier>(here, from + done, steps.values, size);
       }
-      rescale_pass<Tier>(packed.stage, here.multipliers(), accumulators, steps.values, size);
+      if (here.table != nullptr) {
+        rescale_pass<Tier>(packed.stage, here.table->multipliers.from(here.slot), accumulators,
+                           steps.values, size);
+      } else {
+        rescale_pass<Tier>(packed.stage, here.values->multiplier, accumulators, steps.values, size);
+      }
       if (packed.has_several_zero_points) {
         add_zero_points_pass<Tier>(here, steps.values, size);
       }

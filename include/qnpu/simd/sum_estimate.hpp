@@ -8,12 +8,15 @@
 
 namespace qnpu::simd {
 
-/// The unclamped code is `floor(left * weights[0] + right * weights[1] + offset + e)`, on the raw
-/// codes, for some `e` within `error`.
+/// With `sum = left * weights[0] + right * weights[1] + centre` on the raw codes, the steps are
+/// `floor(sum + (sum < 0 ? negative_offset : offset) + e)` for some `e` within `error`.
 struct RealSum {
   double weights[2] = {};
+  double centre = 0;
   double offset = 0;
+  double negative_offset = 0;
   double error = 0;
+  std::int32_t zero_point = 0;
 
   /// `last` is the output stage, for the forms that have one.
   static RealSum of(const BinaryParams& params, RealLine last) {
@@ -23,23 +26,23 @@ struct RealSum {
     if (!has_stage) {
       last = {form == BinaryForm::reals ? 1 / widen(params.output_scale) : 1, 0.5, 0.5};
     }
-    RealSum sum;
-    sum.offset = params.stage.zero_point + (last.offset + last.negative_offset) / 2;
-    sum.error = size(last.offset - last.negative_offset) / 2;
+    RealSum sum{{}, 0, last.offset, last.negative_offset, 0, params.stage.zero_point};
+    // A smaller slope has offsets with more digits than a double.
+    sum.error = last.slope < 0x1p-22 ? 0x1p-50 : 0;
     const BinaryOperand* operands[] = {&params.left, &params.right};
     double reach = 256;
     for (int i = 0; i < 2; ++i) {
       double inner = has_stage ? operands[i]->weight : widen(operands[i]->scale);
       if (form == BinaryForm::lifted) {
         inner *= operands[i]->multiplier.value() * detail::two_to_the(params.lift);
-        sum.error += last.slope;
+        sum.error += inner == static_cast<std::int32_t>(inner) ? 0 : last.slope;
       }
       sum.weights[i] = inner * last.slope;
-      sum.offset -= sum.weights[i] * operands[i]->zero_point;
+      sum.centre -= sum.weights[i] * operands[i]->zero_point;
       reach += 256 * size(sum.weights[i]);
     }
     if (form == BinaryForm::fused_floats) {
-      sum.offset = widen(params.offset) + 0.5;
+      sum.centre = widen(params.offset) - sum.zero_point;
     }
     // No rule rounds to float32 more than six times on the way from a code to the result.
     if (!has_stage || is_float(params.inner_rounding) || is_float(params.stage.rounding) ||
@@ -64,32 +67,52 @@ struct SumEstimate {
   std::int16_t factors[2] = {};
   std::int32_t bias = 0;
   std::int32_t shift = 0;
+  /// 0 where the scales have so few digits that the sum is exact, as it must be to settle their
+  /// many ties. Then one of the offsets is added to it, by its sign.
   std::int32_t window = 1;
+  std::int32_t offset = 0;
+  std::int32_t negative_offset = 0;
 
-  static SumEstimate of(RealSum sum, DType input, Bounds bounds) {
+  /// A weight that misses by `tolerance` in its last place is good enough.
+  static SumEstimate of(const RealSum& sum, DType input, Bounds bounds, double tolerance) {
     const double total = RealSum::size(sum.weights[0]) + RealSum::size(sum.weights[1]);
     if (total > 64 || sum.error > widest_error) {
       return {};
     }
-    sum.offset += (input == DType::uint8 ? 128 * (sum.weights[0] + sum.weights[1]) : 0);
-    sum.offset -= origin_of(bounds);
+    const double centre =
+        sum.centre + (input == DType::uint8 ? 128 * (sum.weights[0] + sum.weights[1]) : 0);
+    const std::int32_t base = sum.zero_point - origin_of(bounds);
     // As many fraction bits as the sum and the weights have room for.
-    const double reach = 128 * total + RealSum::size(sum.offset) + 1;
-    int bits = 24;
+    const double reach =
+        128 * total + detail::larger(RealSum::size(centre), RealSum::size(centre + base)) + 2;
+    int bits = 22;
     double unit = detail::two_to_the(bits);
     for (; reach * unit > 0x1p31 || total * unit > 255 * 32767; unit /= 2) {
       --bits;
     }
     SumEstimate estimate;
-    double error = sum.error * unit + 2;
+    estimate.shift = bits - 16;
+    double error = sum.error * unit;
     for (int i = 0; i < 2; ++i) {
-      error += 128 * estimate.factorize(i, sum.weights[i] * unit);
+      error +=
+          128 * estimate.factorize(i, sum.weights[i] * unit, sum.error == 0 ? 0.75 : tolerance);
     }
+    if (error == 0 && bits >= 16) {
+      const auto whole = [&](double offset) {
+        return static_cast<std::int32_t>(offset * unit) + base * (std::int32_t{1} << bits);
+      };
+      estimate.bias = static_cast<std::int32_t>(centre * unit);
+      estimate.window = 0;
+      estimate.offset = whole(sum.offset);
+      estimate.negative_offset = whole(sum.negative_offset);
+      return estimate;
+    }
+    error += RealSum::size(sum.offset - sum.negative_offset) / 2 * unit + 2;
     if (bits < 16 || error > widest_error * unit) {
       return {};
     }
-    estimate.bias = static_cast<std::int32_t>(sum.offset * unit + error);
-    estimate.shift = bits - 16;
+    const double middle = centre + base + (sum.offset + sum.negative_offset) / 2;
+    estimate.bias = static_cast<std::int32_t>(middle * unit + error);
     estimate.window = static_cast<std::int32_t>(2 * error * 65536 / unit) + 1;
     return estimate;
   }
@@ -99,13 +122,13 @@ struct SumEstimate {
   static constexpr double widest_error = 0x1p-9;
 
   /// Finds a product near `weight`, and returns how far off it is.
-  double factorize(int operand, double weight) {
+  double factorize(int operand, double weight, double tolerance) {
     const double size = RealSum::size(weight);
     double least_miss = 256;
-    for (int gain = static_cast<int>(size / 32767.25) + 1; gain < 256 && least_miss > 0.75;
+    for (int gain = static_cast<int>(size / 32767.25) + 1; gain < 256 && least_miss > tolerance;
          ++gain) {
-      const int factor =
-          static_cast<int>(size / gain + 0.5);  // NOLINT(bugprone-incorrect-roundings)
+      // NOLINTNEXTLINE(bugprone-incorrect-roundings): it is not negative.
+      const int factor = static_cast<int>(size / gain + 0.5);
       if (const double miss = RealSum::size(size - gain * factor); miss < least_miss) {
         least_miss = miss;
         gains[operand] = static_cast<std::uint8_t>(gain);

@@ -93,7 +93,7 @@ void map_bytes(const ByteMap& map, const std::uint8_t* input, std::uint8_t* outp
 template <class Tier>
 bool approximate(const LineHint& hint, int gain, ByteLine& line) {
   const double slope = hint.line.slope;
-  int shift = is_all_of_int8(hint.bounds) ? 7 : 6;
+  int shift = 7;
   while (shift > 0 && slope * (65536 << shift) > 32767 * gain) {
     --shift;
   }

@@ -54,17 +54,33 @@ QNPU_INLINE Int32s<Tier> shift_right_all(Tier, Int32s<Tier> value, std::int32_t 
   return value >> count;
 }
 
-/// The upper 16 bits of each lane, in the order of `pack_int16`.
-template <class Tier>
-QNPU_INLINE Int16s<Tier> pack_upper_halves(Tier, Int32s<Tier> first, Int32s<Tier> second) {
-  return pack_lanes<std::int16_t, Tier>(first >> 16, second >> 16);
-}
-
 /// The upper 16 bits of each lane, from the two batches in turn.
 template <class Tier>
 QNPU_INLINE Int16s<Tier> zip_upper_halves(Tier, Int32s<Tier> even, Int32s<Tier> odd) {
   return reinterpret<std::int16_t>((reinterpret<std::uint32_t>(even) >> 16) |
                                    reinterpret<std::uint32_t>(odd & Int32s<Tier>(-65536)));
+}
+
+/// The upper 16 bits of each lane, in whichever order is cheapest. After two such results have
+/// been packed to bytes, `order_upper_halves` puts those in order.
+template <class Tier>
+QNPU_INLINE Int16s<Tier> pack_upper_halves(Tier, Int32s<Tier> first, Int32s<Tier> second) {
+  return pack_lanes<std::int16_t, Tier>(first >> 16, second >> 16);
+}
+template <class Tier>
+QNPU_INLINE Bytes<Tier> order_upper_halves(Tier, Bytes<Tier> bytes) {
+  return bytes;
+}
+
+/// Keeps the compiler from putting off the batches' computation until their use.
+template <class Tier>
+QNPU_INLINE void compute_here(Tier, [[maybe_unused]] const Int32s<Tier> (&batches)[4]) {
+#ifdef __SSE2__
+  __asm__ volatile(""
+                   :
+                   : "v"(batches[0].data), "v"(batches[1].data), "v"(batches[2].data),
+                     "v"(batches[3].data));
+#endif
 }
 
 /// Whether the lower 16 bits of any lane are less than `limit`, which is under 2^15.

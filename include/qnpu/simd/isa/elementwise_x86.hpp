@@ -71,14 +71,12 @@ QNPU_INLINE Int32s<tier::Native> shift_right_all(tier::Native, Int32s<tier::Nati
 }
 #endif
 
-#ifndef QNPU_NATIVE_AVX512
-QNPU_INLINE Int16s<tier::Native> pack_upper_halves(tier::Native tag, Int32s<tier::Native> first,
-                                                   Int32s<tier::Native> second) {
+#if defined(QNPU_NATIVE_SSE2)
+
+QNPU_INLINE Int16s<sse2::Tier> pack_upper_halves(sse2::Tier tag, Int32s<sse2::Tier> first,
+                                                 Int32s<sse2::Tier> second) {
   return pack_int16(tag, first >> 16, second >> 16);
 }
-#endif
-
-#if defined(QNPU_NATIVE_SSE2)
 
 QNPU_INLINE bool any_lower_half_below(sse2::Tier, const Int32s<sse2::Tier> (&batches)[4],
                                       Int32s<sse2::Tier> limit) {
@@ -92,6 +90,16 @@ QNPU_INLINE bool any_lower_half_below(sse2::Tier, const Int32s<sse2::Tier> (&bat
 QNPU_INLINE Int16s<avx2::Tier> zip_upper_halves(avx2::Tier, Int32s<avx2::Tier> even,
                                                 Int32s<avx2::Tier> odd) {
   return _mm256_blend_epi16(_mm256_srli_epi32(even, 16), odd.data, 0xaa);
+}
+
+QNPU_INLINE Int16s<avx2::Tier> pack_upper_halves(avx2::Tier tag, Int32s<avx2::Tier> first,
+                                                 Int32s<avx2::Tier> second) {
+  return zip_upper_halves(tag, first, second);
+}
+QNPU_INLINE Bytes<avx2::Tier> order_upper_halves(avx2::Tier tag, Bytes<avx2::Tier> bytes) {
+  const __m128i unzip = _mm_setr_epi8(0, 2, 4, 6, 1, 3, 5, 7, 8, 10, 12, 14, 9, 11, 13, 15);
+  return order_packed_twice(
+      tag, Bytes<avx2::Tier>(_mm256_shuffle_epi8(bytes, _mm256_setr_m128i(unzip, unzip))));
 }
 
 QNPU_INLINE bool any_lower_half_below(avx2::Tier, const Int32s<avx2::Tier> (&batches)[4],
@@ -143,17 +151,26 @@ class ByteTable<avx2::Tier> {
 
 #else
 
-QNPU_INLINE Int16s<avx512::Tier> pack_upper_halves(avx512::Tier, Int32s<avx512::Tier> first,
-                                                   Int32s<avx512::Tier> second) {
-  const __m512i upper = _mm512_set1_epi64(0x0f0e0b0a07060302);
-  return _mm512_mask_shuffle_epi8(_mm512_shuffle_epi8(first, upper), 0xff00ff00ff00ff00, second,
-                                  upper);
-}
-
 QNPU_INLINE Int16s<avx512::Tier> zip_upper_halves(avx512::Tier, Int32s<avx512::Tier> even,
                                                   Int32s<avx512::Tier> odd) {
   const __m512i upper = _mm512_set4_epi32(0x0f0e, 0x0b0a, 0x0706, 0x0302);
   return _mm512_mask_shuffle_epi8(odd, 0x3333333333333333, even, upper);
+}
+
+QNPU_INLINE Int16s<avx512::Tier> pack_upper_halves(avx512::Tier tag, Int32s<avx512::Tier> first,
+                                                   Int32s<avx512::Tier> second) {
+  return zip_upper_halves(tag, first, second);
+}
+QNPU_INLINE Bytes<avx512::Tier> order_upper_halves(avx512::Tier, Bytes<avx512::Tier> bytes) {
+  // Each 128 bits hold four codes of each batch: those of the first two in turn, then the others'.
+  const auto batch = [](int first) QNPU_INLINE_LAMBDA {
+    return _mm_add_epi8(_mm_setr_epi8(0, 2, 4, 6, 16, 18, 20, 22, 32, 34, 36, 38, 48, 50, 52, 54),
+                        _mm_set1_epi8(static_cast<char>(first)));
+  };
+  const __m512i order =
+      _mm512_inserti64x4(_mm512_castsi256_si512(_mm256_setr_m128i(batch(0), batch(1))),
+                         _mm256_setr_m128i(batch(8), batch(9)), 1);
+  return _mm512_permutexvar_epi8(order, bytes);
 }
 
 QNPU_INLINE bool any_lower_half_below(avx512::Tier, const Int32s<avx512::Tier> (&batches)[4],

@@ -1,0 +1,68 @@
+// What the plans share whose output has the shape of an input.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "qnpu/ops/plan.hpp"
+
+namespace qnpu::detail {
+
+class ElementwisePlan : public PlanBase {
+ protected:
+  void set_shape(const Shape& shape) {
+    shape_ = shape;
+    elements_ = shape.elements();
+  }
+
+  /// The cuts between parts fall on cache lines.
+  Interval share_of(Part part) const { return part.of(elements_, memory_alignment); }
+
+  /// The checks of a run. They show in the time of a small tensor, so a run that is plainly right
+  /// passes one short test, and only the others are looked at in full.
+  template <class Input, class Output>
+  Status check_views(const Input& input, const Output& output, Buffer scratch, Part part) const {
+    if (is_plain_output(output, part) && is_plain_input(input, output)) {
+      return {};
+    }
+    return explain_views(input, output, scratch, part);
+  }
+
+  template <class Output>
+  bool is_plain_output(const Output& output, Part part) const {
+    return isa_ != Isa::best && part.index >= 0 && part.index < part.count &&
+           is_plainly_dense(output, shape_);
+  }
+
+  template <class In, class Out>
+  bool is_plain_input(const TensorView<In>& input, const TensorView<Out>& output) const {
+    const auto from = reinterpret_cast<std::uintptr_t>(input.data);
+    const auto to = reinterpret_cast<std::uintptr_t>(output.data);
+    const auto count = static_cast<std::uintptr_t>(elements_);
+    const bool apart = from + count * sizeof(In) <= to || to + count * sizeof(Out) <= from;
+    return (apart || (runs_in_place<In, Out> && from == to)) && is_plainly_dense(input, shape_);
+  }
+
+  /// Of the output.
+  Shape shape_;
+  std::int64_t elements_ = 0;
+
+ private:
+  template <class In, class Out>
+  static constexpr bool runs_in_place =
+      sizeof(In) == sizeof(Out) && std::is_integral_v<In>&& std::is_integral_v<Out>;
+
+  template <class In, class Out>
+  [[gnu::cold, gnu::noinline]] Status explain_views(const TensorView<In>& input,
+                                                    const TensorView<Out>& output, Buffer scratch,
+                                                    Part part) const {
+    QNPU_TRY(check_run(input, shape_, output, shape_, scratch, part));
+    if constexpr (std::is_integral_v<In> && std::is_integral_v<Out>) {
+      return check_apart_or_in_place(subject_, "the input", input, output);
+    } else {
+      return check_apart(subject_, "the input", input, output);
+    }
+  }
+};
+
+}  // namespace qnpu::detail
