@@ -15,7 +15,9 @@ namespace qnpu::elementwise_test {
 
 class Draw {
  public:
-  explicit Draw(unsigned seed) : random_(seed) {}
+  /// `--gtest_random_seed=N` gives other cases.
+  explicit Draw(unsigned seed)
+      : random_(seed + 100 * static_cast<unsigned>(GTEST_FLAG_GET(random_seed))) {}
 
   std::int32_t bits() { return static_cast<std::int32_t>(random_()); }
   int between(int low, int high) {
