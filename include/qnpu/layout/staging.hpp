@@ -13,11 +13,17 @@ namespace qnpu::detail {
 /// A loop that the buffer keeps outermost, so that each of its steps is a plane.
 struct PlaneLoop {
   static constexpr std::int64_t most = 64;
+  static constexpr std::int64_t least_pixels = 256;
 
   Loop loop = {1, 0, 0, 0};
   /// The steps that the destination takes. Those past the loop's own are padding.
   std::int64_t padded = 1;
   const void* fill = nullptr;
+
+  /// Whether turning pixels of a few channels into planes and back beats moving each one alone.
+  static constexpr bool pays(std::int64_t channels, int element_size, std::int64_t pixels) {
+    return channels <= 8 && channels * element_size < 16 && pixels >= least_pixels;
+  }
 };
 
 inline namespace QNPU_BUILD {
@@ -110,7 +116,8 @@ class Staging {
   void choose_blocks(bool follows_source) {
     const std::int64_t element_bytes = (copies_in_ && call_ != nullptr ? size_of(rule_.from) : 0) +
                                        (copies_out_ ? size_of(rule_.to) : 0);
-    const std::int64_t room = element_bytes == 0 ? max_elements : buffer_bytes - 64 / element_bytes;
+    const std::int64_t room =
+        element_bytes == 0 ? max_elements : (buffer_bytes - 64) / element_bytes;
     const int first = planes_.padded > 1 ? 1 : 0;
     capacity_ = planes_.padded;
     for (int i = 0; i < nest_.depth; ++i) {
