@@ -1,5 +1,6 @@
 qnpu_require(CLI11)
 qnpu_require(nlohmann_json)
+qnpu_require(FlatBuffers)
 find_package(Threads REQUIRED)
 
 # Compiles the files as one unit, since most of their compile time goes to the same headers.
@@ -9,11 +10,29 @@ function(qnpu_unit target group)
   set_source_files_properties(${ARGN} PROPERTIES UNITY_GROUP ${group})
 endfunction()
 
+# A fetched FlatBuffers builds its own flatc.
+set(QNPU_FLATC flatc)
+if(NOT TARGET flatc)
+  unset(QNPU_FLATC)
+  find_program(QNPU_FLATC flatc REQUIRED)
+endif()
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
+add_custom_command(OUTPUT ${generated}/schema_generated.h
+  COMMAND ${QNPU_FLATC} --cpp --scoped-enums -o ${generated}
+    ${CMAKE_CURRENT_SOURCE_DIR}/tflite/schema.fbs
+  DEPENDS tflite/schema.fbs VERBATIM)
+add_custom_target(qnpu_schema DEPENDS ${generated}/schema_generated.h)
+
 # The readers and writers, which the tests and the fuzzers link too.
 add_library(qnpu_io STATIC)
 qnpu_unit(qnpu_io dumps io/conform.cpp io/dump.cpp io/elements.cpp io/error.cpp io/files.cpp
   io/limits.cpp io/names.cpp io/npy.cpp io/npz.cpp io/text_dump.cpp thread_pool.cpp)
 qnpu_unit(qnpu_io json io/case_reader.cpp io/case_writer.cpp io/json.cpp io/json_fields.cpp)
+qnpu_unit(qnpu_io models io/model_inputs.cpp tflite/computation.cpp tflite/graph.cpp
+  tflite/movement.cpp tflite/reader.cpp tflite/shape_arithmetic.cpp)
+add_dependencies(qnpu_io qnpu_schema)
+target_include_directories(qnpu_io SYSTEM PUBLIC ${generated})
+target_link_libraries(qnpu_io PUBLIC flatbuffers::flatbuffers)
 target_include_directories(qnpu_io PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(qnpu_io PUBLIC qnpu::dispatch nlohmann_json::nlohmann_json Threads::Threads)
 
