@@ -65,6 +65,7 @@ void print_warning(const std::string& message);
 
 Command check_command();
 Command run_command();
+Command support_command();
 Command info_command();
 
 /// In the order of the help.
@@ -72,6 +73,7 @@ inline std::vector<Command> all_commands() {
   return {
       check_command(),
       run_command(),
+      support_command(),
       info_command(),
   };
 }
