@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "qnpu/ops/conv_estimates.hpp"
 #include "qnpu/ops/gemm_passes.hpp"
 #include "qnpu/reference/conv.hpp"
 #include "qnpu/simd/estimate.hpp"
@@ -87,7 +88,7 @@ class GemmKernel {
         pack_slot(group * layer_.slots_per_group + i, channels[group * outputs + smaller(i, outputs - 1)]);
       }
     }
-    layer_.uses_estimates = estimates_pay(channels);
+    layer_.uses_estimates = estimates_pay(layer_.params, layer_.output_dtype, channels);
     layer_.estimates_by_sign = !layer_.stage.in_floats() && layer_.stage.form() != simd::StageForm::one_bias;
     layer_.is_wide = bound > highest<std::int32_t> || layer_.stage.form() == simd::StageForm::none;
   }
@@ -125,19 +126,6 @@ class GemmKernel {
     for (std::int64_t i = 0; layer_.operands != Operands::words && i < output.channels; ++i) {
       sums_windows_ = sums_windows_ || derivation.weights.zero_point(i) != weight_shift();
     }
-  }
-
-  /// They do not where most scales have so few digits that ties are common.
-  bool estimates_pay(const ChannelParams* channels) const {
-    constexpr std::int64_t fewest_fraction_bits = 9;
-    const std::int64_t count = layer_.params.geometry.filter.outputs;
-    std::int64_t coarse = 0;
-    for (std::int64_t i = 0; i < count; ++i) {
-      const Multiplier multiplier = channels[i].multiplier;
-      const int zeros = __builtin_ctzll(static_cast<std::uint64_t>(multiplier.mantissa | power_of_two(32)));
-      coarse += multiplier.mantissa != 0 && std::int64_t{31} - multiplier.shift - zeros < fewest_fraction_bits ? 1 : 0;
-    }
-    return is_8_bit(layer_.output_dtype) && !layer_.params.adds_real_bias && !layer_.stage.preshifts() && 2 * coarse < count;
   }
 
   void pack_slot(std::int64_t slot, const ChannelParams& channel) {

@@ -2,9 +2,11 @@
 //
 // An output row is a flat run of elements, cut into blocks. The kernel walks down a band of rows at
 // one block. It interleaves two or four taps of each element into the 32-bit words that a dot
-// product takes, once for all the output rows that use them.
+// product takes, once for all the output rows that use them. A tile's sums go through scratch, so
+// that summing and rescaling each keep their constants in registers.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 #include "qnpu/core/dtype.hpp"
@@ -32,30 +34,8 @@ DepthwiseTier depthwise_tier();
 
 inline constexpr int most_taps_per_word = 4;
 inline constexpr int sliding_window_side = 3;
-
-/// What a plan packs for one block: arrays of four bytes an element, which one pointer reaches.
-struct BlockRecord {
-  std::int64_t elements;
-
-  /// The offset of an array.
-  constexpr std::int64_t array(std::int64_t index) const { return 4 * index * elements; }
-  constexpr std::int64_t first_sums() const { return array(9); }
-  constexpr std::int64_t weights(std::int64_t term) const { return array(10 + term); }
-
-  /// The biases, and then their scales.
-  float* real_biases(std::uint8_t* record) const { return reinterpret_cast<float*>(record); }
-
-  MultiplierTable multipliers(std::uint8_t* record) const {
-    auto* narrow = reinterpret_cast<std::int32_t*>(record + array(2));
-    auto* wide = reinterpret_cast<std::int64_t*>(record + array(3));
-    const std::int64_t half = elements / 2;
-    return {narrow + 5 * elements,
-            narrow + 6 * elements,
-            narrow,
-            {wide + 2 * half, wide + 3 * half},
-            {wide, wide + half}};
-  }
-};
+/// A byte counts a tile's blocks.
+inline constexpr std::int64_t most_tile_blocks = 256;
 
 /// The taps that share a word. Its words are made at every `row_step`-th row of a band.
 struct TapGroup {
@@ -97,8 +77,10 @@ struct DepthwiseJob {
   /// The channels repeat after this many elements. The last period of a row, and the last block of
   /// a period, overlap the one before where they would not fit.
   std::int64_t period = 0;
+  std::int64_t whole_periods = 0;
+  std::int64_t block = 0;
   std::int64_t blocks = 0;
-  std::int64_t periods_at_once = 1;
+  std::int64_t tile_periods = 1;
   /// A source row is the input's own, or a copy. This is its size, and its bytes for each output.
   std::int64_t source_row_bytes = 0;
   std::int64_t source_step = 1;
@@ -120,13 +102,22 @@ struct DepthwiseJob {
   /// A term is one group at one row of the window. These are their words' offsets in bytes.
   std::int64_t term_count = 0;
   std::int64_t* terms = nullptr;
-  std::uint8_t* records = nullptr;
+  /// For each block: its first sums, and then each term's weights, at four bytes an element.
+  std::uint8_t* weights = nullptr;
 
   PackedStage stage;
-  bool adds_real_bias = false;
+  MultiplierTable multipliers;
+  /// Null without a real bias.
+  float* real_biases = nullptr;
+  float* real_bias_scales = nullptr;
+  /// For each block, the three members of its `FloatEstimate`s.
+  bool uses_estimates = false;
+  float* estimates = nullptr;
 };
 
 struct DepthwiseScratch {
+  std::int32_t* sums;
+  std::ptrdiff_t* targets;
   std::uint8_t* words;
   /// A band's source rows, and as many rows of padding.
   const std::uint8_t** rows;

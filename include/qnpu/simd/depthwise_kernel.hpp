@@ -1,83 +1,115 @@
-// The choice of a depthwise kernel, and the walk over its bands.
+// The walk over a depthwise convolution's bands and tiles.
 #pragma once
 
 #include <cstdint>
-#include <type_traits>
 
-#include "qnpu/simd/depthwise_any.hpp"
-#include "qnpu/simd/depthwise_sliding.hpp"
+#include "qnpu/simd/depthwise_finish.hpp"
+#include "qnpu/simd/depthwise_sums.hpp"
 
 namespace qnpu::simd {
 
-using RunBand = void (*)(const DepthwiseJob&, const DepthwiseScratch&, const DepthwiseBand&);
-
-template <class Tier, class Words, StageForm Form>
-QNPU_INLINE RunBand band_of_bytes(const DepthwiseJob& job) {
-  if constexpr (Form != StageForm::general) {
-    using Signed = std::conditional_t<Words::taps == 2, std::int8_t, std::uint8_t>;
-    if (job.slides) {
-      return job.input == DType::int8 ? walk_band<SlidingColumn<Tier, Words, Form, Signed>>
-                                      : walk_band<SlidingColumn<Tier, Words, Form, std::uint8_t>>;
-    }
-  }
-  return walk_band<AnyWindowColumn<Tier, Words, Form, 1>>;
-}
-
 template <class Tier>
-QNPU_INLINE RunBand choose_band(const DepthwiseJob& job) {
-  using Form = StageForm;
-  if (job.output == DType::int16) {
-    if (job.slides) {
-      return walk_band<SlidingColumn<Tier, Pairs<Tier>, Form::one_bias, std::int16_t>>;
+class DepthwiseWalk {
+ public:
+  QNPU_INLINE DepthwiseWalk(const DepthwiseJob& job, const DepthwiseScratch& scratch)
+      : job_(job), scratch_(scratch), copy_(job), finish_(choose_finish_blocks<Tier, 2>(job)) {
+    if (job.input == DType::int16) {
+      sum_ = choose_sum_tile<Tier, Pairs<Tier>, std::int16_t>(job);
+    } else {
+      sum_ = job.input == DType::int8 ? choose_sum_tile<Tier, Pairs<Tier>, std::int8_t>(job)
+                                      : choose_sum_tile<Tier, Pairs<Tier>, std::uint8_t>(job);
     }
-    return job.stage.form() == Form::one_bias
-               ? walk_band<AnyWindowColumn<Tier, Pairs<Tier>, Form::one_bias, 2>>
-               : walk_band<AnyWindowColumn<Tier, Pairs<Tier>, Form::general, 2>>;
-  }
-  RunBand chosen = nullptr;
-  with_form<Form::one_bias, Form::mirrored, Form::floats>(
-      job.stage.form(), [&](auto form) QNPU_INLINE_LAMBDA {
-        chosen = band_of_bytes<Tier, Pairs<Tier>, form.value>(job);
-        if constexpr (DotTraits<Tier>::has_bytes) {
-          chosen = job.uses_quads ? band_of_bytes<Tier, Quads<Tier>, form.value>(job) : chosen;
-        }
-      });
-  return chosen;
-}
-
-/// Points `scratch.rows` at the source rows of `count` output rows from `first` on, leaving out
-/// those that a stride skips.
-template <class Tier>
-QNPU_INLINE void find_rows(const DepthwiseJob& job, const DepthwiseScratch& scratch,
-                           const RowCopier<Tier>& copy, Source image, std::int64_t first,
-                           std::int64_t count) {
-  const std::int64_t rows_apart = job.rows_apart;
-  const std::int64_t needed = (count - 1) * rows_apart + job.window_rows;
-  std::int64_t row = first * job.row_stride - job.rows_before;
-  std::int64_t until_skip = rows_apart;
-  for (std::int64_t i = 0; i < needed + most_taps_per_word; ++i) {
-    scratch.rows[i] = scratch.padding_rows[i] = job.padding_row;
-    if (i < needed && row >= 0 && row < job.input_rows) {
-      scratch.rows[i] = image.begin + row * job.input_row_bytes;
-      if (job.phase_count != 0) {
-        std::uint8_t* const copied = scratch.copied_rows + i * job.source_row_bytes;
-        copy({scratch.rows[i], image.end}, copied, scratch.picked_row);
-        scratch.rows[i] = copied;
+    if constexpr (DotTraits<Tier>::has_bytes) {
+      if (job.uses_quads) {
+        sum_ = choose_sum_tile<Tier, Quads<Tier>, std::uint8_t>(job);
+        finish_ = choose_finish_blocks<Tier, 4>(job);
       }
     }
-    row += job.row_dilation;
-    if (--until_skip == 0) {
-      row += (job.row_stride - rows_apart) * job.row_dilation;
-      until_skip = rows_apart;
+  }
+
+  /// A band is `rows` output rows from `first` on that lie a dilation apart, so that their windows
+  /// share source rows. `output` is the first of them.
+  QNPU_INLINE void run_band(Source image, std::int64_t first, std::int64_t rows,
+                            std::uint8_t* output, const DepthwiseShare& share) {
+    find_rows(image, first, rows);
+    list_targets(rows);
+    const std::int64_t input_size = size_of(job_.input);
+    const std::int64_t output_size = size_of(job_.output);
+    const std::int64_t last_block = detail::larger<std::int64_t>(job_.period - job_.block, 0);
+    const std::int64_t weight_bytes = (job_.term_count + 1) * job_.block * 4;
+    // A last period that overlaps the one before it is a tile of its own.
+    const std::int64_t whole_periods = detail::smaller(job_.whole_periods, share.periods.end);
+    for (std::int64_t period = share.periods.begin; period < share.periods.end;) {
+      const std::int64_t periods =
+          detail::clamped<std::int64_t>(whole_periods - period, 1, job_.tile_periods);
+      const std::int64_t start =
+          detail::smaller(period * job_.period, job_.output_row_elements - job_.period);
+      for (std::int64_t block = share.blocks.begin; block < share.blocks.end; ++block) {
+        const std::int64_t within = detail::smaller(block * job_.block, last_block);
+        sum_(job_, scratch_,
+             {job_.weights + block * weight_bytes, start * job_.source_step + within * input_size,
+              periods, rows});
+        finish_(job_, {scratch_.sums, periods * rows, block * job_.block,
+                       output + (start + within) * output_size, scratch_.targets});
+      }
+      period += periods;
     }
   }
-}
+
+ private:
+  /// Points at the band's source rows, leaving out those that a stride skips.
+  QNPU_INLINE void find_rows(Source image, std::int64_t first, std::int64_t rows) const {
+    const std::int64_t needed = (rows - 1) * job_.rows_apart + job_.window_rows;
+    std::int64_t row = first * job_.row_stride - job_.rows_before;
+    std::int64_t until_skip = job_.rows_apart;
+    for (std::int64_t i = 0; i < needed + most_taps_per_word; ++i) {
+      const std::uint8_t* source = job_.padding_row;
+      if (i < needed && row >= 0 && row < job_.input_rows) {
+        source = image.begin + row * job_.input_row_bytes;
+        if (job_.phase_count != 0) {
+          std::uint8_t* const copied = scratch_.copied_rows + i * job_.source_row_bytes;
+          copy_({source, image.end}, copied, scratch_.picked_row);
+          source = copied;
+        }
+      }
+      scratch_.rows[i] = source;
+      scratch_.padding_rows[i] = job_.padding_row;
+      row += job_.row_dilation;
+      if (--until_skip == 0) {
+        row += (job_.row_stride - job_.rows_apart) * job_.row_dilation;
+        until_skip = job_.rows_apart;
+      }
+    }
+  }
+
+  QNPU_INLINE void list_targets(std::int64_t rows) {
+    if (rows == listed_rows_) {
+      return;
+    }
+    listed_rows_ = rows;
+    const std::int64_t period_bytes = job_.period * size_of(job_.output);
+    const std::int64_t row_bytes =
+        job_.row_dilation * job_.output_row_elements * size_of(job_.output);
+    std::ptrdiff_t* target = scratch_.targets;
+    for (std::int64_t period = 0, end = job_.tile_periods; period < end; ++period) {
+      for (std::int64_t row = 0; row < rows; ++row) {
+        *target++ = static_cast<std::ptrdiff_t>(period * period_bytes + row * row_bytes);
+      }
+    }
+  }
+
+  const DepthwiseJob& job_;
+  const DepthwiseScratch& scratch_;
+  RowCopier<Tier> copy_;
+  SumTile sum_ = nullptr;
+  FinishBlocks finish_;
+  std::int64_t listed_rows_ = 0;
+};
 
 template <class Tier>
 void depthwise(const DepthwiseJob& job, const void* input, void* output,
                const DepthwiseScratch& scratch, const DepthwiseShare& share) {
-  const RunBand run_band = choose_band<Tier>(job);
-  const RowCopier<Tier> copy(job);
+  DepthwiseWalk<Tier> walk(job, scratch);
   const auto* const images = static_cast<const std::uint8_t*>(input);
   const std::int64_t image_bytes = job.input_rows * job.input_row_bytes;
   const std::int64_t row_bytes = job.output_row_elements * size_of(job.output);
@@ -90,14 +122,11 @@ void depthwise(const DepthwiseJob& job, const void* input, void* output,
     const Source source{images + image * image_bytes, images + job.images * image_bytes};
     for (std::int64_t phase = 0; phase < detail::smaller(dilation, rows.size()); ++phase) {
       std::int64_t left = detail::divide_up(rows.size() - phase, dilation);
-      const std::int64_t even_rows =
-          detail::divide_up(left, detail::divide_up(left, job.band_rows));
-      const std::int64_t most = detail::smaller(even_rows + even_rows % 2, job.band_rows);
+      const std::int64_t equal = detail::divide_up(left, detail::divide_up(left, job.band_rows));
+      const std::int64_t most = detail::smaller(equal + equal % 2, job.band_rows);
       for (std::int64_t row = rows.begin + phase; left > 0; row += most * dilation, left -= most) {
-        const DepthwiseBand band{static_cast<std::uint8_t*>(output) + (top + row) * row_bytes,
-                                 detail::smaller(most, left), share.periods, share.blocks};
-        find_rows(job, scratch, copy, source, row, band.rows);
-        run_band(job, scratch, band);
+        walk.run_band(source, row, detail::smaller(most, left),
+                      static_cast<std::uint8_t*>(output) + (top + row) * row_bytes, share);
       }
     }
   }
@@ -105,8 +134,8 @@ void depthwise(const DepthwiseJob& job, const void* input, void* output,
 
 template <class Tier>
 DepthwiseTier depthwise_tier() {
-  constexpr std::int64_t block = lanes_of<std::uint8_t, Tier>;
-  return {block, Tier::isa == Isa::generic ? block : 16, DotTraits<Tier>::has_bytes,
+  constexpr std::int64_t batch_bytes = lanes_of<std::uint8_t, Tier>;
+  return {batch_bytes, Tier::isa == Isa::generic ? batch_bytes : 16, DotTraits<Tier>::has_bytes,
           DotTraits<Tier>::signed_inputs, pairs_lie_apart<Tier>};
 }
 

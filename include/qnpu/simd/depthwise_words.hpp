@@ -71,10 +71,10 @@ class SourceColumn {
  public:
   SourceColumn() = default;
   QNPU_INLINE SourceColumn(const DepthwiseJob& job, const DepthwiseScratch& scratch,
-                           std::int64_t offset) {
+                           std::int64_t offset, std::int64_t first_row) {
     const bool is_inside =
         static_cast<std::uint64_t>(offset) < static_cast<std::uint64_t>(job.source_row_bytes);
-    rows_ = is_inside ? scratch.rows : scratch.padding_rows;
+    rows_ = is_inside ? scratch.rows + first_row : scratch.padding_rows;
     offset_ = is_inside ? offset : 0;
   }
 

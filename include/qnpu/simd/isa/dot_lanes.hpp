@@ -4,7 +4,8 @@
 #include <cstdint>
 #include <cstring>
 
-#include "qnpu/simd/isa/dot.hpp"
+#include "qnpu/simd/isa/dot_neon.hpp"
+#include "qnpu/simd/isa/dot_x86.hpp"
 #include "qnpu/simd/isa/window.hpp"
 
 namespace qnpu::simd {
@@ -40,6 +41,15 @@ QNPU_INLINE Bytes<Tier> load_once(Tier tag, const std::uint8_t* source) {
   __asm__("" : "+v"(bytes.data));
 #endif
   return bytes;
+}
+
+/// Keeps GCC from regrouping a chain of additions, which would hold all its products at once.
+template <class Tier>
+QNPU_INLINE DotSums<Tier> settled(DotSums<Tier> sums) {
+#ifdef __SSE2__
+  __asm__("" : "+v"(sums.lanes));
+#endif
+  return sums;
 }
 
 /// Stores the lower half of a batch at one place and the upper half at another.
