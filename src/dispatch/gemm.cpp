@@ -1,4 +1,5 @@
 // The matrix multiply, for the tier that this file is compiled for.
+#include "qnpu/simd/gemm/direct.hpp"
 #include "qnpu/simd/gemm/pack.hpp"
 #include "qnpu/simd/gemm/run.hpp"
 
@@ -7,5 +8,6 @@ namespace qnpu::simd {
 template GemmTier gemm_tier<tier::Native>();
 template std::int64_t pack_gemm_pass<tier::Native>(const GemmLayer&, const GemmPass&, const void*);
 template void run_gemm<tier::Native>(const GemmLayer&, const void*, void*, void*, Part);
+template void run_direct<tier::Native>(const DirectLayer&, const void*, void*, void*, Part);
 
 }  // namespace qnpu::simd

@@ -21,6 +21,7 @@ Recipe random_recipe(Dice& dice) {
   recipe.weights = dice.one_in(4) ? Codes::extremes : Codes::uniform;
   recipe.weight_dtype = dice.one_in(3) ? DType::uint8 : DType::int8;
   recipe.has_weight_zero_points = dice.one_in(3);
+  recipe.borrows_weights = dice.one_in(3);
   return recipe;
 }
 

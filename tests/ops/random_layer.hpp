@@ -21,6 +21,7 @@ struct Recipe {
   Codes weights = Codes::uniform;
   DType weight_dtype = DType::int8;
   bool has_weight_zero_points = false;
+  bool borrows_weights = false;
   /// The largest bias, as a multiple of a typical sum.
   double bias_gain = 1;
   /// The multipliers, as a multiple of those that fill the output's range.
@@ -53,7 +54,7 @@ class RandomLayer {
  public:
   template <class Op>
   RandomLayer(Dice& dice, const Op& op, const Shapes& shapes, const Recipe& recipe)
-      : dice_(dice), engine_(recipe.engine) {
+      : dice_(dice), engine_(recipe.engine), borrows_weights_(recipe.borrows_weights) {
     input_ = {dtype_of<In>, shapes.input, {0.5F, zero_point(dtype_of<In>)}, shapes.input_layout};
     TensorInfo weights{recipe.weight_dtype, shapes.weights, {}, shapes.weight_layout};
     const Result<ConvGeometry> geometry = geometry_of(op, input_, weights);
@@ -78,7 +79,7 @@ class RandomLayer {
 
   template <class Op>
   Result<ConvPlan<In, Out>> plan(const Op& op, Isa isa, const Memory& memory = Memory::heap()) const {
-    return ConvPlan<In, Out>::create(op, input_, weights_, bias_, output_, {engine_, isa}, memory);
+    return ConvPlan<In, Out>::create(op, input_, weights_, bias_, output_, {engine_, isa, nullptr, borrows_weights_}, memory);
   }
 
   /// Runs the parts last first, into an output that holds `background`.
@@ -160,6 +161,7 @@ class RandomLayer {
 
   Dice& dice_;
   Engine engine_;
+  bool borrows_weights_;
   TensorInfo input_;
   TensorInfo output_;
   AnyConstView weights_;

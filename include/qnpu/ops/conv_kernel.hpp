@@ -10,9 +10,12 @@
 #include "qnpu/simd/tier.hpp"
 
 #if defined(QNPU_INLINE_KERNELS) || defined(QNPU_LINKED_KERNELS)
+#include <variant>
+
 #include "qnpu/ops/conv_bands.hpp"
 #include "qnpu/ops/depthwise.hpp"
 #include "qnpu/ops/gemm.hpp"
+#include "qnpu/ops/gemm_direct.hpp"
 #endif
 
 namespace qnpu::detail {
@@ -27,32 +30,33 @@ class ConvKernel {
 
   /// False if the reference must run.
   bool choose(const ConvDerivation& derivation, const AnyConstView& bias, DType input, DType output,
-              Isa isa) {
+              Isa isa, bool borrows_weights) {
     if (isa == Isa::reference || !suits_staging(derivation.params.geometry)) {
       return false;
     }
     const ConvGeometry geometry = bands_.choose(derivation.params, input, output, isa);
-    is_depthwise_ = depthwise_.choose(derivation, geometry, bias, input, output, isa);
-    return is_depthwise_ || gemm_.choose(derivation, geometry, input, output, isa);
+    return kernel_.emplace<DepthwiseKernel>().choose(derivation, geometry, bias, input, output, isa) ||
+           (borrows_weights && kernel_.emplace<DirectKernel>().choose(derivation, geometry, input, output, isa)) ||
+           kernel_.emplace<GemmKernel>().choose(derivation, geometry, input, output, isa);
   }
 
   /// As `Memory::carve` calls it.
   void lay_out(Carver& carver) {
-    is_depthwise_ ? depthwise_.lay_out(carver) : gemm_.lay_out(carver);
+    std::visit([&](auto& kernel) { kernel.lay_out(carver); }, kernel_);
   }
 
-  /// `channels` must outlive the kernel, and `weights` need not.
+  /// `channels` must outlive the kernel, as must `weights` if they are borrowed.
   void pack(const ChannelParams* channels, const void* weights) {
-    is_depthwise_ ? depthwise_.pack(channels, weights) : gemm_.pack(channels, weights);
+    std::visit([&](auto& kernel) { kernel.pack(channels, weights); }, kernel_);
   }
 
   std::size_t scratch_bytes() const {
-    return bands_.scratch_bytes(is_depthwise_ ? depthwise_.scratch_bytes() : gemm_.scratch_bytes());
+    return bands_.scratch_bytes(std::visit([](const auto& kernel) { return kernel.scratch_bytes(); }, kernel_));
   }
 
   void run(const void* input, void* output, void* scratch, Part part) const {
     bands_.run(input, output, scratch, part, [this](auto... arguments) {
-      is_depthwise_ ? depthwise_.run(arguments...) : gemm_.run(arguments...);
+      std::visit([&](const auto& kernel) { kernel.run(arguments...); }, kernel_);
     });
   }
 
@@ -74,9 +78,7 @@ class ConvKernel {
   }
 
   ConvBands bands_;
-  GemmKernel gemm_;
-  DepthwiseKernel depthwise_;
-  bool is_depthwise_ = false;
+  std::variant<DirectKernel, DepthwiseKernel, GemmKernel> kernel_;
 };
 
 #else
@@ -84,7 +86,7 @@ class ConvKernel {
 /// Without vectors a plan carries neither the kernels' code nor their state.
 struct ConvKernel {
   static constexpr bool exists = false;
-  static bool choose(const ConvDerivation&, const AnyConstView&, DType, DType, Isa) {
+  static bool choose(const ConvDerivation&, const AnyConstView&, DType, DType, Isa, bool) {
     return false;
   }
   static void lay_out(Carver&) {}

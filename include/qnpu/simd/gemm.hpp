@@ -20,9 +20,14 @@ std::int64_t pack_gemm_pass(const GemmLayer& layer, const GemmPass& pass, const 
 template <class Tier>
 void run_gemm(const GemmLayer& layer, const void* input, void* output, void* scratch, Part part);
 
+template <class Tier>
+void run_direct(const DirectLayer& layer, const void* input, void* output, void* scratch,
+                Part part);
+
 }  // namespace qnpu::simd
 
 #ifdef QNPU_INLINE_KERNELS
+#include "qnpu/simd/gemm/direct.hpp"
 #include "qnpu/simd/gemm/pack.hpp"
 #include "qnpu/simd/gemm/run.hpp"
 #endif

@@ -119,6 +119,9 @@ struct GemmPass {
   }
 };
 
+/// The reference's way from a sum of products to a code.
+using ScalarFinish = std::int32_t (*)(const ConvParams&, const ChannelParams&, std::int64_t);
+
 /// A slot is an output channel, counted with each group padded to whole batches.
 struct GemmLayer {
   /// Its images are NHWC.
@@ -160,7 +163,7 @@ struct GemmLayer {
 
   /// Whether a sum may leave int32. Then `finish_exactly` takes those that do.
   bool is_wide = false;
-  std::int32_t (*finish_exactly)(const ConvParams&, const ChannelParams&, std::int64_t) = nullptr;
+  ScalarFinish finish_exactly = nullptr;
 
   /// Of a square's transformed inputs. A spare line keeps squares off each other's cache sets.
   constexpr std::int64_t winograd_point_bytes() const {
@@ -221,5 +224,24 @@ GemmScratch carve_gemm_scratch(const GemmLayer& layer, Carver& carver) {
   }
   return scratch;
 }
+
+/// A matrix whose weights are read where they lie.
+struct DirectLayer {
+  static constexpr std::int64_t most_rows = 8;
+  /// At least a batch of int16 on every tier.
+  static constexpr std::int64_t least_depth = 64;
+
+  ConvParams params;
+  DType input_dtype = DType::int8;
+  DType output_dtype = DType::int8;
+  ScalarFinish finish_exactly = nullptr;
+  const ChannelParams* channels = nullptr;
+  const void* weights = nullptr;
+
+  /// The int16 that a staged row takes.
+  constexpr std::int64_t staged_pitch() const {
+    return (params.geometry.filter.inputs / least_depth + 1) * least_depth;
+  }
+};
 
 }  // namespace qnpu::simd

@@ -1,12 +1,23 @@
 // Strips whose sums may leave int32: deep layers of int16 inputs, and huge biases.
 #pragma once
 
-#include <cstring>
-
 #include "qnpu/simd/gemm/finish.hpp"
 #include "qnpu/simd/gemm/multiply.hpp"
 
 namespace qnpu::simd::gemm {
+
+/// The steps that cannot overflow an int32 sum, whatever the operands.
+inline constexpr std::int64_t most_narrow_steps = 128;
+static_assert(most_narrow_steps * 2 * 32768 * 255 <= detail::highest<std::int32_t>);
+
+template <class Tier>
+QNPU_INLINE void store_code(void* codes, std::int64_t index, DType dtype, std::int32_t code) {
+  if (dtype == DType::int16) {
+    static_cast<std::int16_t*>(codes)[index] = static_cast<std::int16_t>(code);
+  } else {
+    static_cast<std::uint8_t*>(codes)[index] = static_cast<std::uint8_t>(code);
+  }
+}
 
 template <class Tier>
 void add_to_totals(const std::int32_t* sums, std::int64_t count, std::int64_t* totals) {
@@ -15,22 +26,20 @@ void add_to_totals(const std::int32_t* sums, std::int64_t count, std::int64_t* t
   }
 }
 
-/// Adds the product to `totals`, in pieces too shallow to overflow whatever the operands.
+/// Adds the product to `totals`, in pieces too shallow to overflow.
 template <class Tier>
 void multiply_wide(Multiply multiply, const Product& whole, std::int64_t width,
                    std::int64_t step_bytes, std::int64_t* totals) {
-  constexpr std::int64_t most_steps = 128;
-  static_assert(most_steps * 2 * 32768 * 255 <= detail::highest<std::int32_t>);
   const std::int64_t runs_at_once = detail::larger<std::int64_t>(
-      most_steps / detail::larger<std::int64_t>(whole.steps_per_run, 1), 1);
+      most_narrow_steps / detail::larger<std::int64_t>(whole.steps_per_run, 1), 1);
   Product piece = whole;
   piece.starts = zero_starts;
   for (std::int64_t run = 0; run < whole.runs; run += runs_at_once) {
     piece.run_offsets = whole.run_offsets + run;
     piece.runs = detail::smaller(runs_at_once, whole.runs - run);
-    for (std::int64_t step = 0; step < whole.steps_per_run; step += most_steps) {
+    for (std::int64_t step = 0; step < whole.steps_per_run; step += most_narrow_steps) {
       piece.staged = whole.staged + step * gemm_step_bytes;
-      piece.steps_per_run = detail::smaller(most_steps, whole.steps_per_run - step);
+      piece.steps_per_run = detail::smaller(most_narrow_steps, whole.steps_per_run - step);
       piece.weights = whole.weights + (run * whole.steps_per_run + step) * width * step_bytes;
       multiply(piece);
       add_to_totals<Tier>(whole.sums, whole.pixels * width, totals);
@@ -64,13 +73,8 @@ void finish_exactly(const GemmLayer& layer, const ChannelParams* channels, const
   for (std::int64_t pixel = 0; pixel < strip.pixels; ++pixel) {
     std::uint8_t* target = strip.output + strip.targets[pixel];
     for (std::int64_t i = 0; i < strip.channels; ++i) {
-      const auto code = static_cast<std::int16_t>(
-          layer.finish_exactly(layer.params, channels[i], totals[pixel * width + i]));
-      if (layer.output_dtype == DType::int16) {
-        std::memcpy(target + 2 * i, &code, sizeof(code));
-      } else {
-        target[i] = static_cast<std::uint8_t>(code);
-      }
+      store_code<Tier>(target, i, layer.output_dtype,
+                       layer.finish_exactly(layer.params, channels[i], totals[pixel * width + i]));
     }
   }
 }
