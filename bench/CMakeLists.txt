@@ -91,3 +91,7 @@ foreach(family IN ITEMS elementwise layout layers pools)
   add_executable(qnpu_bench_${family} EXCLUDE_FROM_ALL)
   target_link_libraries(qnpu_bench_${family} PRIVATE ${shared_parts} qnpu_subject_${family})
 endforeach()
+
+# A plain Google Benchmark program with no peers: docs/accuracy.md.
+add_executable(qnpu_bench_schemes schemes.cpp)
+target_link_libraries(qnpu_bench_schemes PRIVATE qnpu::dispatch benchmark::benchmark)

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <fstream>
 #include <set>
 #include <string>
 #include <vector>
@@ -83,6 +84,19 @@ TEST(Probe, NamesEveryEngine) {
   for (const Engine& engine : all_engines) {
     const std::vector<std::string> fits = check_case(probe_under(engine)).diagnosis.fits;
     EXPECT_EQ(std::count(fits.begin(), fits.end(), engine.name), 1) << engine.name;
+  }
+}
+
+TEST(Probe, NamesTheSchemeOfRealEngines) {
+  for (const auto& [engine, scheme] :
+       {std::pair("tflite", "double_round"), std::pair("tflite-optimized", "double_round_up"),
+        std::pair("xnnpack", "fp32_even"), std::pair("onnxruntime", "fp32_even")}) {
+    Case call = the_probe();
+    Tensor& output = call.outputs[0] = Tensor::allocate(call.outputs[0].info()).value();
+    std::ifstream file(std::string(QNPU_TEST_DATA "/probe/") + engine + ".bin", std::ios::binary);
+    ASSERT_TRUE(
+        file.read(static_cast<char*>(output.data()), static_cast<std::streamsize>(output.bytes())));
+    EXPECT_EQ(only_fit(call), scheme) << engine << "; record it again if the probe has changed";
   }
 }
 

@@ -39,6 +39,9 @@ target_link_libraries(qnpu_io PUBLIC qnpu::dispatch nlohmann_json::nlohmann_json
 file(GLOB commands CONFIGURE_DEPENDS commands/*.cpp)
 add_executable(qnpu main.cpp ${commands})
 target_link_libraries(qnpu PRIVATE qnpu_io CLI11::CLI11)
+qnpu_unit(qnpu studies commands/accuracy.cpp commands/accuracy_model.cpp
+  commands/accuracy_scales.cpp commands/probe.cpp io/probe_model.cpp report/plot.cpp
+  report/records.cpp)
 
 # The time of a run goes to the kernels, so the rest is optimised only as far as compiles quickly.
 if(NOT MSVC)

@@ -276,7 +276,7 @@ Status requantize(const In* input, Out* output, std::size_t count, Multiplier mu
     return invalid(subject, "the bounds {} and {} are not a range", stage.bounds.low,
                    stage.bounds.high);
   }
-  RequantizeParams params{channels_of(from), from.quant, to.quant, {}, {}, {}, stage};
+  RequantizeParams params{{1, 1, shape[0]}, from.quant, to.quant, {}, {}, {}, stage};
   const Bounds whole = bounds_of(to.dtype);
   params.stage.bounds = {whole.clamp(stage.bounds.low), whole.clamp(stage.bounds.high)};
   const auto plan = RequantizePlan<In, Out>::from_params(params, shape, options.isa, {nullptr, 0},

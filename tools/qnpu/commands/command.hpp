@@ -66,15 +66,15 @@ void print_warning(const std::string& message);
 Command check_command();
 Command run_command();
 Command support_command();
+Command accuracy_command();
+Command probe_command();
 Command info_command();
 
 /// In the order of the help.
 inline std::vector<Command> all_commands() {
   return {
-      check_command(),
-      run_command(),
-      support_command(),
-      info_command(),
+      check_command(),    run_command(),   support_command(),
+      accuracy_command(), probe_command(), info_command(),
   };
 }
 

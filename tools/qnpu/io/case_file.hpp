@@ -51,8 +51,9 @@ void for_each_case(const Path& path, const CaseReading& reading, const CaseVisit
 void parse_cases(std::string_view text, const Path& path, const CaseReading& reading,
                  const CaseVisitor& visit);
 
-/// One line with inline data, which reads back as the same call.
+/// One line with inline data, which reads back as the same call. A tensor with no elements names
+/// `missing_file`, if that is given.
 std::string case_text(const std::string& label, const Case& call, std::optional<Rounding> rounding,
-                      const std::string& note);
+                      const std::string& note, const std::string& missing_file = {});
 
 }  // namespace qnpu::tool

@@ -120,7 +120,8 @@ void add_elements(const Tensor& tensor, JsonObject& object) {
   }));
 }
 
-std::vector<JsonObject> tensor_objects(const std::vector<Tensor>& tensors) {
+std::vector<JsonObject> tensor_objects(const std::vector<Tensor>& tensors,
+                                       const std::string& missing_file) {
   std::vector<JsonObject> objects;
   for (const Tensor& tensor : tensors) {
     const TensorInfo& info = tensor.info();
@@ -132,6 +133,8 @@ std::vector<JsonObject> tensor_objects(const std::vector<Tensor>& tensors) {
     add_quantization(info.quant, object);
     if (tensor.has_data()) {
       add_elements(tensor, object);
+    } else if (!missing_file.empty()) {
+      object.add("file", missing_file);
     }
   }
   return objects;
@@ -140,7 +143,7 @@ std::vector<JsonObject> tensor_objects(const std::vector<Tensor>& tensors) {
 }  // namespace
 
 std::string case_text(const std::string& label, const Case& call, std::optional<Rounding> rounding,
-                      const std::string& note) {
+                      const std::string& note, const std::string& missing_file) {
   JsonObject object;
   object.add("name", label).add("note", note).add("engine", call.engine.name);
   if (rounding) {
@@ -149,7 +152,8 @@ std::string case_text(const std::string& label, const Case& call, std::optional<
   AttributeWriter attributes;
   std::visit([&](auto op) { list_attributes(op, attributes); }, call.op);
   object.add("op", name(call.op)).add("attrs", attributes.object());
-  object.add("inputs", tensor_objects(call.inputs)).add("outputs", tensor_objects(call.outputs));
+  object.add("inputs", tensor_objects(call.inputs, missing_file));
+  object.add("outputs", tensor_objects(call.outputs, missing_file));
   return object.text() + '\n';
 }
 

@@ -1,0 +1,41 @@
+// A plot as SVG: a small panel for each series, all on the same axes.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace qnpu::tool {
+
+struct PlotAxis {
+  std::string label;
+  /// Zeros then lie on a bottom line of their own, marked 0.
+  bool is_logarithmic = false;
+  bool is_percent = false;
+};
+
+struct PlotPoint {
+  double across = 0;
+  double up = 0;
+};
+
+struct PlotSeries {
+  std::string name;
+  std::vector<PlotPoint> points;
+};
+
+struct Plot {
+  std::string title;
+  std::string subtitle;
+  PlotAxis across;
+  PlotAxis up;
+  std::vector<PlotSeries> series = {};
+  /// Dots alone. Otherwise lines, with the other series in grey behind each.
+  bool is_scatter = false;
+
+  /// Adds the series if it is new.
+  void add(const std::string& name, PlotPoint point);
+};
+
+std::string svg_of(const Plot& plot);
+
+}  // namespace qnpu::tool
