@@ -1,10 +1,12 @@
 // qnpu support: whether an NPU runs each case, or each operator of a model.
 #include <algorithm>
+#include <utility>
 
 #include "commands/command.hpp"
 #include "io/case_file.hpp"
 #include "io/error.hpp"
 #include "io/json.hpp"
+#include "io/tflite.hpp"
 #include "qnpu/backends/ethosn_support.hpp"
 
 namespace qnpu::tool {
@@ -38,7 +40,7 @@ struct SupportArguments {
 
 struct SupportLine {
   std::string label;
-  ethosn::Level level = ethosn::Level::unsupported;
+  ethosn::Level level = ethosn::Level::supported;
   std::vector<std::string> reasons = {};
   std::vector<Shape> output_shapes = {};
 };
@@ -48,29 +50,60 @@ std::vector<TensorInfo> infos_of(const std::vector<Tensor>& tensors) {
   return {views.begin(), views.end()};
 }
 
+/// Lowers the line's level to that of `call`, and adds its reasons.
+void judge(const Case& call, const ethosn::Hardware& hardware, SupportLine& line) {
+  const auto operation =
+      ethosn::to_operation(call.op, infos_of(call.inputs), infos_of(call.outputs));
+  const ethosn::Verdict verdict = ethosn::support(operation, hardware);
+  line.level = std::min(line.level, verdict.level);
+  for (const Status& reason : verdict.reasons.list()) {
+    line.reasons.push_back(reason.message());
+  }
+  line.output_shapes.clear();
+  if (line.level != ethosn::Level::unsupported) {
+    for (const ethosn::Tensor& output : operation->outputs) {
+      line.output_shapes.push_back(Shape::from(output.shape));
+    }
+  }
+}
+
 class SupportReport {
  public:
   SupportReport(const ethosn::Hardware& hardware, bool json) : hardware_(hardware), json_(json) {}
 
-  void add_case(const std::string& label, const Case& call) {
-    const auto operation =
-        ethosn::to_operation(call.op, infos_of(call.inputs), infos_of(call.outputs));
-    const ethosn::Verdict verdict = ethosn::support(operation, hardware_);
-    SupportLine line{label, verdict.level};
-    for (const Status& reason : verdict.reasons.list()) {
-      line.reasons.push_back(reason.message());
-    }
-    if (verdict.level != ethosn::Level::unsupported) {
-      for (const ethosn::Tensor& output : operation->outputs) {
-        line.output_shapes.push_back(Shape::from(output.shape));
+  void add_cases(const Path& path) {
+    for_each_case(path, {CaseData::none}, [&](const CaseEntry& entry) {
+      SupportLine line{entry.name};
+      if (entry.call) {
+        judge(*entry.call, hardware_, line);
+      } else {
+        line = {entry.name, ethosn::Level::unsupported, {entry.error}};
+        has_bad_input_ = true;
       }
-    }
-    add(line);
+      print(line);
+    });
   }
 
-  /// Something that is not one of qnpu's operators.
-  void add_unknown(const std::string& label, const std::string& reason) {
-    add({label, ethosn::Level::unsupported, {reason}});
+  void add_model(const Model& model) {
+    const std::vector<Tensor> tensors = tensors_of(model);
+    SupportLine line;
+    for (const Layer& layer : model.layers) {
+      if (layer.op) {
+        judge(case_of(model, layer, tensors), hardware_, line);
+      } else {
+        line = {{}, ethosn::Level::unsupported, {layer.unsupported_reason}};
+      }
+      // An operator that takes two of qnpu's has one line.
+      if (layer.outputs.empty() || !is_internal(model, layer.outputs.front())) {
+        line.label = layer_title(layer);
+        print(std::exchange(line, {}));
+      }
+    }
+  }
+
+  void add_unreadable(const std::string& message) {
+    print_warning(message);
+    has_bad_input_ = true;
   }
 
   Exit finish() const {
@@ -84,11 +117,14 @@ class SupportReport {
                         count(ethosn::Level::supported), " supported, ", estimated,
                         " estimate-only, ", unsupported, " unsupported"));
     }
+    if (has_bad_input_) {
+      return Exit::bad_input;
+    }
     return estimated + unsupported == 0 ? Exit::ok : Exit::mismatch;
   }
 
  private:
-  void add(const SupportLine& line) {
+  void print(const SupportLine& line) {
     levels_.push_back(line.level);
     std::optional<Shape> first;
     if (!line.output_shapes.empty()) {
@@ -111,36 +147,24 @@ class SupportReport {
 
   ethosn::Hardware hardware_;
   bool json_;
+  bool has_bad_input_ = false;
   std::vector<ethosn::Level> levels_;
 };
 
-/// Returns whether every case could be read.
-bool report_support(const Path& path, SupportReport& report) {
-  // MODEL
-  bool is_well_formed = true;
-  for_each_case(path, {CaseData::none}, [&](const CaseEntry& entry) {
-    if (entry.call) {
-      report.add_case(entry.name, *entry.call);
-    } else {
-      report.add_unknown(entry.name, entry.error);
-      is_well_formed = false;
-    }
-  });
-  return is_well_formed;
-}
-
 Exit print_support(const SupportArguments& arguments, const Settings& settings) {
   SupportReport report(arguments.hardware(), settings.json);
-  bool is_well_formed = true;
   for (const std::string& file : arguments.files) {
     try {
-      is_well_formed = report_support(file, report) && is_well_formed;
+      if (is_model_file(file)) {
+        report.add_model(read_tflite(file));
+      } else {
+        report.add_cases(file);
+      }
     } catch (const BadInput& error) {
-      print_warning(error.what());
-      is_well_formed = false;
+      report.add_unreadable(error.what());
     }
   }
-  return std::max(report.finish(), is_well_formed ? Exit::ok : Exit::bad_input);
+  return report.finish();
 }
 
 }  // namespace
