@@ -27,8 +27,9 @@ add_custom_target(qnpu_schema DEPENDS ${generated}/schema_generated.h)
 add_library(qnpu_io STATIC)
 qnpu_unit(qnpu_io dumps io/conform.cpp io/dump.cpp io/elements.cpp io/error.cpp io/files.cpp
   io/limits.cpp io/names.cpp io/npy.cpp io/npz.cpp io/text_dump.cpp thread_pool.cpp)
-qnpu_unit(qnpu_io json io/case_reader.cpp io/case_writer.cpp io/json.cpp io/json_fields.cpp)
-qnpu_unit(qnpu_io models io/model_inputs.cpp tflite/computation.cpp tflite/graph.cpp
+qnpu_unit(qnpu_io json io/case_reader.cpp io/case_writer.cpp io/json.cpp io/json_fields.cpp
+  io/map_file.cpp)
+qnpu_unit(qnpu_io models io/model_inputs.cpp io/pairing.cpp tflite/computation.cpp tflite/graph.cpp
   tflite/movement.cpp tflite/reader.cpp tflite/shape_arithmetic.cpp)
 add_dependencies(qnpu_io qnpu_schema)
 target_include_directories(qnpu_io SYSTEM PUBLIC ${generated})
@@ -38,6 +39,7 @@ target_link_libraries(qnpu_io PUBLIC qnpu::dispatch nlohmann_json::nlohmann_json
 
 file(GLOB commands CONFIGURE_DEPENDS commands/*.cpp)
 add_executable(qnpu main.cpp ${commands})
+qnpu_unit(qnpu reports report/html.cpp report/json_line.cpp report/terminal.cpp)
 target_link_libraries(qnpu PRIVATE qnpu_io CLI11::CLI11)
 qnpu_unit(qnpu studies commands/accuracy.cpp commands/accuracy_model.cpp
   commands/accuracy_scales.cpp commands/probe.cpp io/probe_model.cpp report/plot.cpp

@@ -64,6 +64,7 @@ void print_line(const std::string& line);
 void print_warning(const std::string& message);
 
 Command check_command();
+Command compare_command();
 Command run_command();
 Command support_command();
 Command accuracy_command();
@@ -73,8 +74,8 @@ Command info_command();
 /// In the order of the help.
 inline std::vector<Command> all_commands() {
   return {
-      check_command(),    run_command(),   support_command(),
-      accuracy_command(), probe_command(), info_command(),
+      check_command(),    compare_command(), run_command(),  support_command(),
+      accuracy_command(), probe_command(),   info_command(),
   };
 }
 

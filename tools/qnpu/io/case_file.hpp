@@ -25,6 +25,8 @@ struct CaseReading {
   std::optional<Rounding> rounding = std::nullopt;
   /// For the files of the outputs.
   DumpFormat output_format = {};
+  /// Whether a tensor may name a `file`.
+  bool may_read_files = true;
 };
 
 struct CaseEntry {

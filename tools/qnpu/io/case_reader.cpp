@@ -242,6 +242,9 @@ class CaseParser {
     if (!JsonFields(tensor, call_.lists).optional("file", file)) {
       return std::nullopt;
     }
+    if (!reading_.may_read_files) {
+      refuse("its elements must be inline");
+    }
     return relative_path(folder_, file);
   }
 

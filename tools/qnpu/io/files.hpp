@@ -56,6 +56,10 @@ std::string_view take_line(std::string_view& text);
 
 std::string_view trimmed(std::string_view text);
 
+inline bool ends_with(std::string_view text, std::string_view end) {
+  return text.size() > end.size() && text.substr(text.size() - end.size()) == end;
+}
+
 /// Files that are written beside their places, and moved there together by `commit`.
 class OutputFiles {
  public:

@@ -1,5 +1,7 @@
 #include "io/names.hpp"
 
+#include <charconv>
+
 #include "io/error.hpp"
 
 namespace qnpu::tool {
@@ -30,6 +32,21 @@ DType dtype_named(const std::string& text) {
            " float32");
   }
   return *dtype;
+}
+
+Dims parse_dims(const std::string& text) {
+  constexpr const char* separators = ",x []()";
+  Dims dims;
+  for (std::size_t at = text.find_first_not_of(separators); at != std::string::npos;) {
+    std::int64_t value = 0;
+    const auto parsed = std::from_chars(text.data() + at, text.data() + text.size(), value);
+    if (parsed.ec != std::errc() || value < 0 || dims.rank() == max_rank) {
+      refuse(excerpt(text), " is not a list of up to 6 whole numbers, such as 1,4,5,3");
+    }
+    dims.push_back(value);
+    at = text.find_first_not_of(separators, static_cast<std::size_t>(parsed.ptr - text.data()));
+  }
+  return dims;
 }
 
 }  // namespace qnpu::tool

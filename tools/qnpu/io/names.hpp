@@ -4,6 +4,7 @@
 #include <string>
 
 #include "qnpu/core/dtype.hpp"
+#include "qnpu/core/shape.hpp"
 #include "qnpu/quant/engine.hpp"
 
 namespace qnpu::tool {
@@ -12,5 +13,8 @@ Engine engine_named(const std::string& text);
 Rounding rounding_named(const std::string& text);
 /// One of the six types that qnpu computes on.
 DType dtype_named(const std::string& text);
+
+/// "1,4,5,3", "1x4x5x3", or with brackets and spaces.
+Dims parse_dims(const std::string& text);
 
 }  // namespace qnpu::tool

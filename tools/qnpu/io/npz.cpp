@@ -61,7 +61,7 @@ std::vector<ZipEntry> zip_entries(const Bytes& content) {
     entry.offset = zip_field<std::uint32_t>(content, place + 42);
     const std::uint64_t name_length = zip_field<std::uint16_t>(content, place + 28);
     entry.name = content.part(place + 46, name_length, "a member's name").text();
-    if (name_length > 4 && entry.name.compare(entry.name.size() - 4, 4, ".npy") == 0) {
+    if (ends_with(entry.name, ".npy")) {
       entry.name.resize(entry.name.size() - 4);
     }
     place += 46 + name_length + zip_field<std::uint16_t>(content, place + 30) +

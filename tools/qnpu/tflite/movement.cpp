@@ -215,6 +215,66 @@ void translate_strided_slice(const Node& node) {
   node.graph.add_shaped_layer(Reshape{indexing.shape}, {sliced}, node.output());
 }
 
+/// Adds a layer whose result only the operator's next layer reads.
+std::size_t add_step(Graph& graph, const Operator& op, std::size_t input) {
+  const std::size_t output = graph.add_internal(input, {});
+  graph.add_shaped_layer(op, {input}, output);
+  return output;
+}
+
+/// The blocks of height and width, and the cells padded or cropped around them.
+struct Blocking {
+  Size2 block;
+  Pads cells;
+};
+
+Blocking blocking_of(const Node& node) {
+  const Integers block = node.integers(1);
+  const Integers cells = node.integers(2);
+  if (node.input_shape().rank() != 4 || block.size() != 2 || cells.size() != 4) {
+    throw Unsupported("it does not work on the height and width of an image");
+  }
+  const auto is_wild = [](std::int64_t value) { return value < 0 || value > max_tensor_bytes; };
+  if (block[0] == 0 || block[1] == 0 || std::any_of(block.begin(), block.end(), is_wild) ||
+      std::any_of(cells.begin(), cells.end(), is_wild)) {
+    refuse("its blocks, padding or crops are out of range");
+  }
+  return {{block[0], block[1]}, {{0, cells[0], cells[2], 0}, {0, cells[1], cells[3], 0}}};
+}
+
+// Converters write a dilated convolution with an open batch as these two around a plain one.
+
+void translate_space_to_batch(const Node& node) {
+  const auto [block, cells] = blocking_of(node);
+  Graph& graph = node.graph;
+  std::size_t tensor = add_step(graph, Pad{cells}, node.input(0));
+  const Shape image = graph.info(tensor).shape;
+  const std::int64_t height = image[1] / block.height;
+  const std::int64_t width = image[2] / block.width;
+  const Shape cut = {image[0], height, block.height, width, block.width, image[3]};
+  tensor = add_step(graph, Reshape{cut}, tensor);
+  tensor = add_step(graph, Transpose{{2, 4, 0, 1, 3, 5}}, tensor);
+  graph.add_shaped_layer(Reshape{{-1, height, width, image[3]}}, {tensor}, node.output());
+}
+
+void translate_batch_to_space(const Node& node) {
+  const auto [block, cells] = blocking_of(node);
+  Graph& graph = node.graph;
+  const Shape image = node.input_shape();
+  const Shape cut = {block.height, block.width, -1, image[1], image[2], image[3]};
+  std::size_t tensor = add_step(graph, Reshape{cut}, node.input(0));
+  tensor = add_step(graph, Transpose{{2, 3, 0, 4, 1, 5}}, tensor);
+  const std::int64_t height = image[1] * block.height;
+  const std::int64_t width = image[2] * block.width;
+  tensor = add_step(graph, Reshape{{-1, height, width, image[3]}}, tensor);
+  const Shape kept = {-1, height - cells.before[1] - cells.after[1],
+                      width - cells.before[2] - cells.after[2], -1};
+  if (kept[1] < 0 || kept[2] < 0) {
+    refuse("it crops more than the image has");
+  }
+  graph.add_shaped_layer(Slice{cells.before, kept}, {tensor}, node.output());
+}
+
 std::optional<Operator> single_move(const Node& node) {
   using schema::Builtin;
   switch (node.code) {
@@ -262,6 +322,10 @@ bool translate_movement(const Node& node) {
     translate_pack(node);
   } else if (node.code == Builtin::UNPACK) {
     translate_unpack(node);
+  } else if (node.code == Builtin::SPACE_TO_BATCH_ND) {
+    translate_space_to_batch(node);
+  } else if (node.code == Builtin::BATCH_TO_SPACE_ND) {
+    translate_batch_to_space(node);
   } else {
     return false;
   }

@@ -1,0 +1,72 @@
+// What a command found, in the one form that the terminal, JSON and HTML reports share.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "qnpu/check/report.hpp"
+
+namespace qnpu::tool {
+
+/// One case, one operator output of a model, or one pair of dumps.
+struct Finding {
+  std::string name;
+  CaseReport report = {};
+  /// The case's file and line.
+  std::string place = {};
+  std::string op = {};
+  std::optional<std::size_t> tensor = std::nullopt;
+  Shape shape = {};
+  bool is_unsupported = false;
+  /// Lines that explain one element.
+  std::vector<std::string> explanation = {};
+  /// Its message says something of how the files were read.
+  bool has_remark = false;
+
+  /// The verdict, or "unsupported".
+  const char* status() const { return is_unsupported ? "unsupported" : qnpu::name(report.verdict); }
+  bool needs_attention() const {
+    return is_unsupported || report.verdict == Verdict::mismatch ||
+           report.verdict == Verdict::invalid;
+  }
+  /// False for a plain match.
+  bool is_worth_showing() const {
+    return needs_attention() || has_remark || report.mismatches() > 0 || !report.corner.empty() ||
+           !explanation.empty();
+  }
+};
+
+std::string json_line(const Finding& finding);
+
+/// Such as "84 tensors: 80 match, 1 mismatch, 3 skipped".
+std::string tally(const std::vector<Finding>& findings, const std::string& noun);
+
+/// Prints a heading, the message and its details.
+void print_finding(const Finding& finding);
+
+/// Prints a row for each layer.
+void print_layer_table(const std::vector<Finding>& findings);
+
+/// A line on the standard error that is rewritten in place. It appears only on a terminal, and only
+/// once the work has taken a moment.
+class Progress {
+ public:
+  Progress();
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress() { clear(); }
+
+  void show(const std::string& text);
+  void clear();
+
+ private:
+  double next_update_;
+  bool is_shown_ = false;
+};
+
+/// One page that needs no other file. `lead` are the sentences that go first.
+std::string html_page(const std::string& title, const std::vector<std::string>& lead,
+                      const std::vector<Finding>& findings);
+
+}  // namespace qnpu::tool

@@ -1,0 +1,108 @@
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+
+#include "commands/command.hpp"
+#include "io/error.hpp"
+#include "report/findings.hpp"
+
+namespace qnpu::tool {
+namespace {
+
+double seconds_now() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+/// Indented, and broken between words.
+void print_paragraph(const std::string& paragraph, std::size_t indent) {
+  const std::size_t width = 100 - indent;
+  const std::string shown = printable(paragraph);
+  for (std::string_view text = shown; !text.empty();) {
+    std::size_t cut = text.size() <= width ? text.size() : text.rfind(' ', width);
+    cut = cut == std::string_view::npos ? std::min(text.find(' '), text.size()) : cut;
+    print_line(std::string(indent, ' ').append(text.substr(0, cut)));
+    text.remove_prefix(std::min(cut + 1, text.size()));
+  }
+}
+
+}  // namespace
+
+std::string tally(const std::vector<Finding>& findings, const std::string& noun) {
+  std::vector<std::string> counts;
+  for (const std::string_view status : {"match", "mismatch", "invalid", "unsupported", "skipped"}) {
+    const auto count = std::count_if(findings.begin(), findings.end(), [&](const Finding& found) {
+      return found.status() == status;
+    });
+    if (count > 0) {
+      counts.push_back(joined(count, " ", status));
+    }
+  }
+  return joined(findings.size(), " ", noun, findings.size() == 1 ? "" : "s",
+                counts.empty() ? "" : ": ", comma_list(counts));
+}
+
+void print_finding(const Finding& finding) {
+  const std::string& cause = finding.report.diagnosis.cause;
+  std::string heading = finding.name;
+  if (finding.tensor) {
+    heading = joined("tensor ", *finding.tensor, " (", finding.op, ", ", shape_text(finding.shape),
+                     ") ", excerpt(finding.name));
+  } else if (!finding.place.empty() && finding.place != finding.name) {
+    heading += " (" + finding.place + ")";
+  }
+  print_line(
+      printable(joined(heading, ": ", finding.status(), cause.empty() ? "" : ", cause: ", cause)));
+  print_paragraph(finding.report.message, 2);
+  for (const std::string& line : details_of(finding.report)) {
+    print_paragraph(line, 4);
+  }
+  for (const std::string& line : finding.explanation) {
+    print_paragraph(line, &line == finding.explanation.data() ? 2 : 4);
+  }
+  print_line("");
+}
+
+void print_layer_table(const std::vector<Finding>& findings) {
+  const auto print_row = [](const std::vector<std::string>& cells) {
+    char row[256];
+    std::snprintf(row, sizeof row, "%6s  %-18s %-16s %-11s %9s %7s  %s", cells[0].c_str(),
+                  cells[1].c_str(), cells[2].c_str(), cells[3].c_str(), cells[4].c_str(),
+                  cells[5].c_str(), cells[6].c_str());
+    const std::string line = printable(row);
+    print_line(line.substr(0, line.find_last_not_of(' ') + 1));
+  };
+  print_row({"tensor", "operator", "shape", "verdict", "differing", "largest", "cause"});
+  for (const Finding& finding : findings) {
+    const CaseReport& report = finding.report;
+    const bool differs = report.mismatches() > 0;
+    const Diagnosis& diagnosis = report.diagnosis;
+    const char* no_cause = report.verdict == Verdict::mismatch ? "not found" : "";
+    print_row({joined(finding.tensor.value_or(0)), finding.op, shape_text(finding.shape),
+               finding.status(), differs ? joined(report.mismatches()) : "",
+               differs ? number_text(report.max_abs_diff(), 4) : "",
+               diagnosis.found() ? diagnosis.cause + ": " + diagnosis.fits[0] : no_cause});
+  }
+  print_line("");
+}
+
+Progress::Progress() : next_update_(seconds_now() + 0.5) {}
+
+void Progress::show(const std::string& text) {
+  if (seconds_now() >= next_update_ && isatty(STDERR_FILENO) != 0) {
+    std::fflush(stdout);
+    std::fprintf(stderr, "\r\x1b[K%s", text.c_str());
+    next_update_ = seconds_now() + 0.1;
+    is_shown_ = true;
+  }
+}
+
+void Progress::clear() {
+  if (is_shown_) {
+    std::fputs("\r\x1b[K", stderr);
+    is_shown_ = false;
+  }
+}
+
+}  // namespace qnpu::tool
