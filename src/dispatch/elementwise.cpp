@@ -1,5 +1,6 @@
 // The elementwise kernels, for the tier that this file is compiled for.
 #include "qnpu/simd/binary_kernels.hpp"
+#include "qnpu/simd/byte_map_kernels.hpp"
 #include "qnpu/simd/quantize_kernels.hpp"
 #include "qnpu/simd/softmax_kernels.hpp"
 #include "qnpu/simd/unary_kernels.hpp"
@@ -16,6 +17,9 @@ template void quantize<Native>(const PackedQuantize&, const float*, int32_t*, In
 template void simplify<Native>(ByteMap&, const LineHint*);
 template void map_bytes<Native>(const ByteMap&, const uint8_t*, uint8_t*, int64_t);
 template void flip_bits<Native>(uint8_t, const uint8_t*, uint8_t*, int64_t);
+
+template void follow_curve<Native>(const PackedCurve&, const int16_t*, uint8_t*, int64_t);
+template void follow_curve<Native>(const PackedCurve&, const int16_t*, int16_t*, int64_t);
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define QNPU_FROM_CODES(In)                                                                 \

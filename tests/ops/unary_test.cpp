@@ -18,7 +18,7 @@ void expect_unary_exact(int first_length, double least_share) {
       return unary_tiers_agree<UnaryPlan, Out, In, Out>(draw, tally, draw.engine(), op, codes,
                                                         {length}, from, to);
     };
-    switch (length % (sizeof(In) == 1 && sizeof(Out) == 1 ? 5 : 3)) {
+    switch (length % (sizeof(In) == sizeof(Out) ? 5 : 3)) {
       case 0:
         ASSERT_TRUE(
             agree(Relu{draw.among({Activation::none, Activation::relu, Activation::relu6})}));
@@ -42,8 +42,25 @@ void expect_unary_exact(int first_length, double least_share) {
 TEST(Unary, EveryTierGivesTheReferenceCodesAtEveryLength) {
   expect_unary_exact<std::int8_t, std::int8_t>(0, 1);
   expect_unary_exact<std::uint8_t, std::uint8_t>(0, 1);
-  expect_unary_exact<std::int16_t, std::int16_t>(0, 0.95);
+  expect_unary_exact<std::int16_t, std::int16_t>(0, 0.85);
   expect_unary_exact<std::int8_t, std::int16_t>(240, 0.9);
+}
+
+TEST(Unary, Int16CurvesGiveTheReferenceCodes) {
+  Draw draw(22);
+  Tally tally;
+  const QuantParams to(0x1p-15F, 0);
+  for (int exponent = -40; exponent <= 4; ++exponent) {
+    const std::vector<std::int16_t> codes = draw.codes<std::int16_t>(333);
+    const QuantParams from(draw.scale(exponent, exponent), 0);
+    const auto agree = [&](const auto& op) {
+      return unary_tiers_agree<UnaryPlan, std::int16_t, std::int16_t>(draw, tally, Engine::tflite(),
+                                                                      op, codes, {333}, from, to);
+    };
+    ASSERT_TRUE(agree(Sigmoid{})) << from.scale();
+    ASSERT_TRUE(agree(Tanh{})) << from.scale();
+  }
+  tally.expect_in_vectors(1);
 }
 
 }  // namespace

@@ -7,12 +7,12 @@
 #include "qnpu/describe/quantize.hpp"
 #include "qnpu/ops/elementwise_plan.hpp"
 #include "qnpu/reference/quantize.hpp"
+#include "qnpu/simd/byte_map.hpp"
 #include "qnpu/simd/quantize.hpp"
-#include "qnpu/simd/unary.hpp"
 
 #ifdef QNPU_INLINE_KERNELS
+#include "qnpu/simd/byte_map_kernels.hpp"
 #include "qnpu/simd/quantize_kernels.hpp"
-#include "qnpu/simd/unary_kernels.hpp"
 #endif
 
 namespace qnpu {

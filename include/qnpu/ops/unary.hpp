@@ -7,10 +7,12 @@
 #include "qnpu/describe/unary.hpp"
 #include "qnpu/ops/elementwise_plan.hpp"
 #include "qnpu/reference/unary.hpp"
+#include "qnpu/simd/byte_map.hpp"
 #include "qnpu/simd/channels.hpp"
 #include "qnpu/simd/unary.hpp"
 
 #ifdef QNPU_INLINE_KERNELS
+#include "qnpu/simd/byte_map_kernels.hpp"
 #include "qnpu/simd/unary_kernels.hpp"
 #endif
 
@@ -50,8 +52,10 @@ class UnaryPlan : public detail::ElementwisePlan {
       using Tier = decltype(tier);
       if constexpr (maps_bytes) {
         simd::map_bytes<Tier>(table_, simd::as_stored(input), simd::as_stored(output), count);
-      } else {
+      } else if (params_.form == UnaryForm::rescale) {
         simd::rescale_by_sign<Tier>(slopes_, input, simd::as_stored(output), count);
+      } else if constexpr (sizeof(In) == 2) {
+        simd::follow_curve<Tier>(curve_, input, simd::as_stored(output), count);
       }
     };
     if (with_tier(isa_, in_vectors)) {
@@ -87,7 +91,9 @@ class UnaryPlan : public detail::ElementwisePlan {
     if constexpr (maps_bytes) {
       with_tier(isa_, [&](auto tier) { finish_map<decltype(tier)>(rescales); });
     } else if (!rescales) {
-      isa_ = Isa::reference;
+      const bool follows_curve = sizeof(In) == 2 && with_tier(isa_, [](auto) {}) &&
+                                 curve_.pack(params_, reference::sigmoid_knots);
+      isa_ = follows_curve ? isa_ : Isa::reference;
     }
   }
 
@@ -114,6 +120,7 @@ class UnaryPlan : public detail::ElementwisePlan {
 
   UnaryParams params_;
   simd::PackedSlopes slopes_;
+  simd::PackedCurve curve_;
   std::conditional_t<maps_bytes, simd::ByteMap, WideTable> table_ = {};
 };
 

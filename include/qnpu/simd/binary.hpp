@@ -53,7 +53,9 @@ struct PackedBinary {
                  pack_operand(params, params.right, right_reach, right);
     Multiplier last = params.multiplier;
     std::int64_t bound = detail::highest<std::int32_t>;
-    if (form == BinaryForm::product) {
+    if (form == BinaryForm::lifted) {
+      exact = exact && (left.is_halved || right.is_halved);
+    } else if (form == BinaryForm::product) {
       bound = left_reach * right_reach;
     } else if (form == BinaryForm::weighted && !is_8_bit(input)) {
       exact = exact && rounds_once(params.stage) && last.shift < -dropped_bits;
@@ -113,6 +115,7 @@ struct PackedBinary {
       return true;
     }
     packed.stage = PackedStage({params.inner_rounding}, reach << params.lift);
+    packed.stage.assume_zero_bits(params.lift);
     packed.multiplier = packed.stage.pack(operand.multiplier);
     return packed.stage.form() != StageForm::none;
   }

@@ -59,7 +59,7 @@ QNPU_NOINLINE std::int64_t estimate_sums(const PackedBinary& packed, const In* l
     }
     return count;
   } else {
-    return estimate_groups<Tier>(count, estimate.window, make, store);
+    return estimate_groups<Tier>(count, estimate.window, make, StopThere{}, store);
   }
 }
 
@@ -87,7 +87,7 @@ QNPU_NOINLINE std::int64_t estimate_products(const PackedBinary& packed, const I
   const auto store = [&](std::int64_t first, const auto& estimates) QNPU_INLINE_LAMBDA {
     order_packed(tag, clamp.from_even_and_odd(estimates)).store_unaligned(output + first);
   };
-  return estimate_groups<Tier>(count, float_estimate_window, make, store);
+  return estimate_groups<Tier>(count, float_estimate_window, make, StopThere{}, store);
 }
 
 template <class Tier, class In>
@@ -100,20 +100,6 @@ QNPU_INLINE auto estimate_for(const PackedBinary& packed) {
     return estimate_sums<Tier, false, true, In>;
   }
   return plain ? estimate_sums<Tier, true, false, In> : estimate_sums<Tier, false, false, In>;
-}
-
-/// One operand's `rescale(d x 2^lift)`.
-template <class Tier, class In>
-QNPU_NOINLINE void lift_pass(const PackedOperand& operand, int lift, const In* codes,
-                             std::int32_t* terms, std::int64_t count) {
-  const Int32s<Tier> zero_point(operand.zero_point);
-  const int shift = operand.is_halved ? lift - 1 : lift;
-  fill_batches<Tier>(terms, count, [&](std::int64_t i) QNPU_INLINE_LAMBDA {
-    return (load_as_int32(Tier{}, codes + i) - zero_point) << shift;
-  });
-  if (!operand.is_halved) {
-    rescale_pass<Tier>(operand.stage, operand.multiplier, terms, terms, count);
-  }
 }
 
 /// An operand's constants in registers.
@@ -155,6 +141,29 @@ QNPU_INLINE Int32s<Tier> shortened_sum(const OperandLanes<Tier, In>& left,
   return (upper + (lower >> bits)) | (((lower & mask) + mask) >> bits);
 }
 
+/// The sum of `rescale(d x 2^lift) x weight`, where the rescale of one operand only halves.
+template <class Tier, class In>
+QNPU_INLINE void lifted_pass(const PackedOperand& constants, const OperandLanes<Tier, In> scaled,
+                             const OperandLanes<Tier, In> halved, int lift, std::int32_t* sums,
+                             std::int64_t count) {
+  const Int32s<Tier> half = halved.weight * Int32s<Tier>(1 << (lift - 1));
+  if (constants.is_halved) {
+    const Int32s<Tier> other_half = scaled.weight * Int32s<Tier>(1 << (lift - 1));
+    return fill_batches<Tier>(sums, count, [&](std::int64_t i) QNPU_INLINE_LAMBDA {
+      return scaled.centred(i) * other_half + halved.centred(i) * half;
+    });
+  }
+  const Multipliers<Tier> multiplier(constants.multiplier);
+  with_form<StageForm::one_bias, StageForm::mirrored>(
+      constants.stage.form(), [&](auto form) QNPU_INLINE_LAMBDA {
+        const VectorStage<Tier, form.value> stage(constants.stage);
+        fill_batches<Tier>(sums, count, [&](std::int64_t i) QNPU_INLINE_LAMBDA {
+          const Int32s<Tier> term = stage.steps(scaled.centred(i) << lift, multiplier);
+          return with_sign_of(Tier{}, term, scaled.weight) + halved.centred(i) * half;
+        });
+      });
+}
+
 /// The accumulators of a block, or for the forms without a stage its unclamped codes.
 template <class Tier, class In>
 QNPU_NOINLINE void combine_pass(const PackedBinary& packed, const In* left_codes,
@@ -163,13 +172,9 @@ QNPU_NOINLINE void combine_pass(const PackedBinary& packed, const In* left_codes
   const OperandLanes<Tier, In> left(packed.left, left_codes);
   const OperandLanes<Tier, In> right(packed.right, right_codes);
   if (packed.form == BinaryForm::lifted) {
-    Int32Block terms;
-    lift_pass<Tier>(packed.left, packed.lift, left_codes, results, count);
-    lift_pass<Tier>(packed.right, packed.lift, right_codes, terms.values, count);
-    const Int32s<Tier> negates(packed.right.weight < 0 ? -1 : 0);
-    fill_batches<Tier>(results, count, [&](std::int64_t i) QNPU_INLINE_LAMBDA {
-      return load(tag, results + i) + ((load(tag, terms.values + i) ^ negates) - negates);
-    });
+    const bool swaps = packed.left.is_halved;
+    lifted_pass(swaps ? packed.right : packed.left, swaps ? right : left, swaps ? left : right,
+                packed.lift, results, count);
   } else if (packed.form == BinaryForm::product) {
     fill_batches<Tier>(results, count, [&](std::int64_t i) QNPU_INLINE_LAMBDA {
       return left.centred(i) * right.centred(i);

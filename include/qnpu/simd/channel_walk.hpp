@@ -103,11 +103,11 @@ QNPU_INLINE void walk_channels(const PackedChannels& packed, const In* input, Ou
   }
 }
 
-/// For reals and for accumulators. The zero point of int32 accumulators must be 0.
-template <class Tier, bool AllOfInt8, bool BySlot, class In>
+/// `estimate_groups` for reals and for accumulators. Those of int32 must have the zero point 0.
+template <class Tier, bool AllOfInt8, bool BySlot, class In, class Repair>
 QNPU_NOINLINE std::int64_t estimate_channels(const ChannelCursor<Tier>& cursor, Bounds bounds,
                                              const In* input, std::uint8_t* output,
-                                             std::int64_t count) {
+                                             std::int64_t count, Repair repair) {
   constexpr std::int64_t lanes = lanes_of<std::int32_t, Tier>;
   const ByteClamp<Tier, AllOfInt8> clamp(bounds);
   ChannelLanes<Tier> constants(cursor, BySlot);
@@ -127,37 +127,24 @@ QNPU_NOINLINE std::int64_t estimate_channels(const ChannelCursor<Tier>& cursor, 
   };
   const auto store = [&](std::int64_t first, const auto& estimates)
                          QNPU_INLINE_LAMBDA { clamp(estimates).store_unaligned(output + first); };
-  return estimate_groups<Tier>(count, float_estimate_window, make, store);
+  return estimate_groups<Tier>(count, float_estimate_window, make, repair, store);
 }
 
-/// Runs `exact(cursor, size, output, input)`, for 8-bit outputs only where estimates fail.
-template <class Tier, class In, class Out, class Exact>
-QNPU_INLINE void walk_with_estimates(const PackedChannels& packed, Bounds bounds, const In* input,
-                                     Out* output, Interval range, Exact exact) {
-  using Cursor = ChannelCursor<Tier>;
-  if constexpr (sizeof(Out) == 1) {
-    auto estimate = packed.table() != nullptr ? estimate_channels<Tier, false, true, In>
-                                              : estimate_channels<Tier, false, false, In>;
-    // Only the widest, leanest loop gains enough from leaving out the clamp to earn its own code.
-    if constexpr (group_of < Tier >> 16) {
-      if (packed.table() == nullptr && is_all_of_int8(bounds)) {
-        estimate = estimate_channels<Tier, true, false, In>;
-      }
-    }
-    const auto kernel = [&](const Cursor& cursor, std::int64_t count, Out* to,
-                            const In* from) QNPU_INLINE_LAMBDA {
-      estimate_or_exact<Tier>(
-          count,
-          [&](std::int64_t first, std::int64_t size) QNPU_INLINE_LAMBDA {
-            return estimate(cursor.after(first), bounds, from + first, to + first, size);
-          },
-          [&](std::int64_t first, std::int64_t size)
-              QNPU_INLINE_LAMBDA { exact(cursor.after(first), size, to + first, from + first); });
-    };
-    walk_channels<Tier>(packed, input, output, range, kernel);
-  } else {
-    walk_channels<Tier>(packed, input, output, range, exact);
+/// Calls the instance of `estimate_channels` that fits.
+template <class Tier, class In, class Repair>
+QNPU_INLINE std::int64_t run_estimates(const ChannelCursor<Tier>& cursor, Bounds bounds,
+                                       const In* input, std::uint8_t* output, std::int64_t count,
+                                       Repair repair) {
+  if (cursor.table != nullptr) {
+    return estimate_channels<Tier, false, true>(cursor, bounds, input, output, count, repair);
   }
+  // Only the widest, leanest loop gains enough from leaving out the clamp to earn its own code.
+  if constexpr (group_of < Tier >> 16) {
+    if (is_all_of_int8(bounds)) {
+      return estimate_channels<Tier, true, false>(cursor, bounds, input, output, count, repair);
+    }
+  }
+  return estimate_channels<Tier, false, false>(cursor, bounds, input, output, count, repair);
 }
 
 }  // namespace qnpu::simd

@@ -22,10 +22,11 @@ constexpr std::int32_t origin_of(Bounds bounds) {
   return bounds.low + 128;
 }
 
-/// Bounds the error of `FloatEstimate` and of the engine's own float steps, in units of 2^-16. A
-/// value that is not clamped is under 2^24 units, so each of the two relative errors (input and
-/// factor) is under 1, and each of the six roundings that may follow is at most 1/2.
-inline constexpr std::int32_t float_estimate_error = 6;
+/// Exceeds the error of `FloatEstimate` and of the engine's own float steps, in units of 2^-16.
+/// Steps that are not clamped are under 2^24 units, so the input and the factor are each off by
+/// less than 1, and the offset, the product, the sum and the conversion by at most 1/2. Where the
+/// engine itself rounds twice in float32, its input and the offset add no error.
+inline constexpr std::int32_t float_estimate_error = 4;
 inline constexpr std::int32_t float_estimate_window = 2 * float_estimate_error;
 
 /// A stage as `floor(accumulator * slope + offset)` in real numbers, before the zero point.
@@ -54,7 +55,7 @@ struct FloatEstimate {
   float negative_offset = 0;
 
   static constexpr FloatEstimate of(const RealLine& line, std::int32_t zero_point, Bounds bounds) {
-    if (line.slope > 0x1p100 || line.slope < -0x1p100) {
+    if (line.slope > 0x1p100 || line.slope < -0x1p100 || bounds.clamp(zero_point) != zero_point) {
       return {};
     }
     const double base = (zero_point - origin_of(bounds)) * 65536.0 + float_estimate_error;

@@ -97,40 +97,52 @@ struct Estimates {
   Int32s<Tier> batches[4];
 };
 
-/// The estimating half of `estimate_or_exact`: `store(position, make(position))` for each group
-/// until one has a fraction under `window`. `make` is called in order.
-template <class Tier, class Make, class Store>
+/// The `repair` for `estimate_or_exact`.
+struct StopThere {
+  QNPU_INLINE bool operator()(std::int64_t /*position*/) const { return false; }
+};
+
+/// Calls `store(position, make(position))` for each group in order, and returns how far it came.
+/// A group with a fraction under `window` goes to `repair(position)` instead, which writes it
+/// exactly or else returns false to stop there.
+template <class Tier, class Make, class Repair, class Store>
 QNPU_INLINE std::int64_t estimate_groups(std::int64_t count, std::int32_t window, Make make,
-                                         Store store) {
+                                         Repair repair, Store store) {
+  constexpr std::int64_t group = group_of<Tier>;
   const Int32s<Tier> limit(window);
-  const auto settle = [&](std::int64_t first, const Estimates<Tier>& made) QNPU_INLINE_LAMBDA {
-    if (__builtin_expect(any_lower_half_below(Tier{}, made.batches, limit), 0)) {
+  std::int64_t done = 0;
+  const auto settle = [&](const Estimates<Tier>& made) QNPU_INLINE_LAMBDA {
+    if (__builtin_expect(!any_lower_half_below(Tier{}, made.batches, limit), 1)) {
+      store(done, made.batches);
+    } else if (!repair(done)) {
       return false;
     }
-    store(first, made.batches);
+    done += group;
     return true;
   };
-  std::int64_t done = 0;
-  if constexpr (group_of<Tier> <= 16) {
-    while (done < count && settle(done, make(done))) {
-      done += group_of<Tier>;
+  if constexpr (group <= 16) {
+    while (done < count && settle(make(done))) {
     }
-    return done;
   } else {
     // Each group is made a turn before it is tested, so that the processor does not fill its
-    // queues with work that waits on a long chain.
-    Estimates<Tier> current = make(0);
-#pragma GCC unroll 2
-    for (; done < count - group_of<Tier>; done += group_of<Tier>) {
-      const Estimates<Tier> next = make(done + group_of<Tier>);
-      compute_here(Tier{}, next.batches);
-      if (!settle(done, current)) {
-        return done;
+    // queues with work that waits on a long chain. The last is made twice, and not used.
+    const auto ahead = [&]() QNPU_INLINE_LAMBDA {
+      const Estimates<Tier> made = make(detail::smaller(done + group, count - group));
+      compute_here(Tier{}, made.batches);
+      return made;
+    };
+    for (Estimates<Tier> even = make(0);;) {
+      const Estimates<Tier> odd = ahead();
+      if (!settle(even) || done == count) {
+        break;
       }
-      current = next;
+      even = ahead();
+      if (!settle(odd) || done == count) {
+        break;
+      }
     }
-    return settle(done, current) ? count : done;
   }
+  return done;
 }
 
 /// Packs whole parts, counted from `origin_of(bounds)`, into the bytes of codes.

@@ -153,6 +153,9 @@ class PackedStage {
         exact_(accumulator_bound <= detail::power_of_two(31) &&
                detail::magnitude(stage.zero_point) <= std::uint64_t{1} << 24) {}
 
+  /// Promises, before any `pack`, that every accumulator is a multiple of 2^bits, up to 2^20.
+  constexpr void assume_zero_bits(int bits) { zero_bits_ = bits; }
+
   constexpr const OutputStage& stage() const { return stage_; }
 
   /// Holds for all the multipliers packed so far.
@@ -223,15 +226,16 @@ class PackedStage {
   }
 
   /// Whether rounding magnitudes gives every negative result that the clamp lets through.
-  constexpr bool mirrors(const LinearScheme& scheme) const {
+  constexpr bool mirrors(LinearScheme scheme) const {
     if (scheme.mantissa == 0 || scheme.mirrored_bias() == scheme.bias) {
       return true;
     }
     if (scheme.mirrored_bias() != scheme.bias - 1) {
       return false;
     }
+    scheme.mantissa <<= zero_bits_;
     const std::uint64_t tie = scheme.first_tie();
-    if (tie > static_cast<std::uint64_t>(bound_)) {
+    if (tie > static_cast<std::uint64_t>(bound_ >> zero_bits_)) {
       return true;
     }
     const std::uint64_t sum =
@@ -269,6 +273,7 @@ class PackedStage {
 
   OutputStage stage_;
   std::int64_t bound_ = 0;
+  int zero_bits_ = 0;
   bool exact_ = false;
   bool one_bias_ = true;
   bool mirrors_ = true;

@@ -8,9 +8,9 @@
 
 namespace qnpu::simd {
 
-/// `quantize_code` on a batch, as steps for a `Finisher` whose zero point is 0. With `Wide`, for
+/// `quantize_code` on a batch, before its clamp: the steps saturate at 2^Bits. With 31 bits, for
 /// int32 codes, the zero point must be 0.
-template <bool Wide = false, class Tier>
+template <int Bits = 30, class Tier>
 QNPU_INLINE Int32s<Tier> quantize_batch(Tier tag, Floats<Tier> reals, Floats<Tier> scale,
                                         Int32s<Tier> zero_point, QuantizeRule rule) {
   const Floats<Tier> quotient = rule.reciprocal
@@ -20,15 +20,16 @@ QNPU_INLINE Int32s<Tier> quantize_batch(Tier tag, Floats<Tier> reals, Floats<Tie
   const Int32s<Tier> bits = reinterpret<std::int32_t>(quotient);
   const Int32s<Tier> size = bits & Int32s<Tier>(detail::highest<std::int32_t>);
   const Int32s<Tier> number = bits & ((size - Int32s<Tier>(0x7f800001)) >> 31);
-  Floats<Tier> steps = clamped(reinterpret<float>(number), Floats<Tier>(Wide ? -0x1p31F : -0x1p30F),
-                               Floats<Tier>(Wide ? 0x1.fffffep30F : 0x1p30F));
+  constexpr auto limit = static_cast<float>(detail::power_of_two(Bits));
+  Floats<Tier> steps = clamped(reinterpret<float>(number), Floats<Tier>(-limit),
+                               Floats<Tier>(Bits == 31 ? 0x1.fffffep30F : limit));
   if (rule.biased) {
     steps = plus(tag, steps, xsimd::to_float(zero_point));
     zero_point = Int32s<Tier>(0);
   }
   const Int32s<Tier> rounded =
       rule.ties_to_even ? round_to_int(tag, steps) : round_away_to_int(tag, steps);
-  if constexpr (Wide) {
+  if constexpr (Bits == 31) {
     // From 2^31 up, the code is 127 above the last float that int32 holds.
     const Int32s<Tier> below = (larger(number, Int32s<Tier>(0)) - Int32s<Tier>(0x4f000000)) >> 31;
     return rounded | (~below & Int32s<Tier>(127));
@@ -47,8 +48,10 @@ QNPU_NOINLINE void quantize_exactly(const PackedQuantize& packed, const ChannelC
     size = here.unbroken(detail::smaller(count - done, block_size));
     Int32Block steps;
     fill_batches<Tier>(steps.values, size, [&](std::int64_t i) QNPU_INLINE_LAMBDA {
-      return quantize_batch<sizeof(Out) == 4>(Tier{}, load(Tier{}, input + done + i),
-                                              constants.scale(i), constants.zero_point(i), rule);
+      return quantize_batch < sizeof(Out) == 4
+                 ? 31
+                 : 30 > (Tier{}, load(Tier{}, input + done + i), constants.scale(i),
+                         constants.zero_point(i), rule);
     });
     finish_pass<Tier>(0, packed.bounds, steps.values, output + done, size);
   }
@@ -89,29 +92,66 @@ QNPU_NOINLINE std::int64_t quantize_ordinary(const ChannelValues& values, const 
   return done;
 }
 
+/// The group at `first`, exactly.
+template <class Tier>
+QNPU_NOINLINE void quantize_group(const PackedQuantize& packed, const ChannelCursor<Tier>& cursor,
+                                  std::int64_t first, const float* input, std::uint8_t* output) {
+  const ChannelLanes<Tier> constants(cursor.after(first));
+  const Int32s<Tier> origin(origin_of(packed.bounds));
+  Estimates<Tier> exact;
+  for (std::int64_t i = 0; i < 4; ++i) {
+    const std::int64_t offset = i * lanes_of<float, Tier>;
+    const Int32s<Tier> codes =
+        quantize_batch<10>(Tier{}, load(Tier{}, input + first + offset), constants.scale(offset),
+                           constants.zero_point(offset), packed.rule);
+    exact.batches[i] = (codes - origin) << 16;
+  }
+  const ByteClamp<Tier, false> clamp(packed.bounds);
+  clamp(exact.batches).store_unaligned(output + first);
+}
+
+template <class Tier>
+QNPU_INLINE void quantize_groups(const PackedQuantize& packed, const ChannelCursor<Tier>& cursor,
+                                 const float* input, std::uint8_t* output, std::int64_t count) {
+  const auto repair = [&packed, &cursor, input, output](std::int64_t first) QNPU_INLINE_LAMBDA {
+    quantize_group(packed, cursor, first, input, output);
+    return true;
+  };
+  run_estimates(cursor, packed.bounds, input, output, count, repair);
+}
+
+template <class Tier>
+QNPU_INLINE void quantize_groups(const PackedQuantize& packed, const ChannelCursor<Tier>& cursor,
+                                 const float* input, std::int16_t* output, std::int64_t count) {
+  const QuantizeRule rule = packed.rule;
+  if (cursor.table != nullptr || rule.biased || (rule.reciprocal && !rule.ties_to_even)) {
+    return quantize_exactly(packed, cursor, input, output, count);
+  }
+  const auto to_even =
+      rule.reciprocal ? quantize_ordinary<Tier, true, true> : quantize_ordinary<Tier, false, true>;
+  const auto ordinary = rule.ties_to_even ? to_even : quantize_ordinary<Tier, false, false>;
+  estimate_or_exact<Tier>(
+      count,
+      [&](std::int64_t first, std::int64_t size) {
+        return ordinary(*cursor.values, input + first, output + first, size);
+      },
+      [&](std::int64_t first, std::int64_t size) {
+        quantize_exactly(packed, cursor, input + first, output + first, size);
+      });
+}
+
+template <class Tier>
+QNPU_INLINE void quantize_groups(const PackedQuantize& packed, const ChannelCursor<Tier>& cursor,
+                                 const float* input, std::int32_t* output, std::int64_t count) {
+  quantize_exactly(packed, cursor, input, output, count);
+}
+
 template <class Tier, class Out>
 void quantize(const PackedQuantize& packed, const float* input, Out* output, Interval range) {
-  const auto exact = [&](const ChannelCursor<Tier>& cursor, std::int64_t count, Out* to,
-                         const float* from) QNPU_INLINE_LAMBDA {
-    if constexpr (sizeof(Out) == 2) {
-      const QuantizeRule rule = packed.rule;
-      if (cursor.table == nullptr && !rule.biased && (rule.ties_to_even || !rule.reciprocal)) {
-        const auto even = rule.reciprocal ? quantize_ordinary<Tier, true, true>
-                                          : quantize_ordinary<Tier, false, true>;
-        const auto ordinary = rule.ties_to_even ? even : quantize_ordinary<Tier, false, false>;
-        return estimate_or_exact<Tier>(
-            count,
-            [&](std::int64_t first, std::int64_t size) {
-              return ordinary(*cursor.values, from + first, to + first, size);
-            },
-            [&](std::int64_t first, std::int64_t size) {
-              quantize_exactly(packed, cursor, from + first, to + first, size);
-            });
-      }
-    }
-    quantize_exactly(packed, cursor, from, to, count);
-  };
-  walk_with_estimates<Tier>(packed.channels, packed.bounds, input, output, range, exact);
+  walk_channels<Tier>(
+      packed.channels, input, output, range,
+      [&](const ChannelCursor<Tier>& cursor, std::int64_t count, Out* to, const float* from)
+          QNPU_INLINE_LAMBDA { quantize_groups(packed, cursor, from, to, count); });
 }
 
 template <class Tier, class In>
@@ -227,7 +267,23 @@ void requantize(const PackedRequantize& packed, const In* input, Out* output, In
                         to + done, size);
     }
   };
-  walk_with_estimates<Tier>(packed.channels, packed.output_bounds, input, output, range, exact);
+  const auto kernel = [&](const ChannelCursor<Tier>& cursor, std::int64_t count, Out* to,
+                          const In* from) QNPU_INLINE_LAMBDA {
+    if constexpr (sizeof(Out) == 1) {
+      estimate_or_exact<Tier>(
+          count,
+          [&](std::int64_t first, std::int64_t size) {
+            return run_estimates(cursor.after(first), packed.output_bounds, from + first,
+                                 to + first, size, StopThere{});
+          },
+          [&](std::int64_t first, std::int64_t size) {
+            exact(cursor.after(first), size, to + first, from + first);
+          });
+    } else {
+      exact(cursor, count, to, from);
+    }
+  };
+  walk_channels<Tier>(packed.channels, input, output, range, kernel);
 }
 
 }  // namespace qnpu::simd

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "qnpu/simd/byte_map_kernels.hpp"
 #include "qnpu/simd/softmax.hpp"
-#include "qnpu/simd/unary_kernels.hpp"
 
 namespace qnpu::simd {
 
@@ -110,6 +110,7 @@ void softmax_short_rows(const PackedSoftmax& packed, const In* input, Out* outpu
   SoftmaxBlock powers;
   SoftmaxBlock steps;
   std::int64_t sums[most_rows];
+  PackedMultiplier reciprocals[most_rows];
   for (std::int64_t first = 0; first < rows; first += at_once) {
     const std::int64_t count = detail::smaller(rows - first, at_once);
     for (std::int64_t row = 0; row < count; ++row) {
@@ -119,8 +120,11 @@ void softmax_short_rows(const PackedSoftmax& packed, const In* input, Out* outpu
     }
     Int32s<Tier>(0).store_unaligned(powers.values + count * depth);
     for (std::int64_t row = 0; row < count; ++row) {
-      share_pass<Tier>(packed.reciprocal(sums[row], packed.context), powers.values + row * depth,
-                       steps.values + row * depth, depth);
+      reciprocals[row] = packed.reciprocal(sums[row], packed.context);
+    }
+    for (std::int64_t row = 0; row < count; ++row) {
+      share_pass<Tier>(reciprocals[row], powers.values + row * depth, steps.values + row * depth,
+                       depth);
     }
     write_shares<Tier, In>(packed, steps.values, output + first * depth, count * depth);
   }

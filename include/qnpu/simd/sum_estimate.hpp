@@ -98,8 +98,8 @@ struct SumEstimate {
           128 * estimate.factorize(i, sum.weights[i] * unit, sum.error == 0 ? 0.75 : tolerance);
     }
     if (error == 0 && bits >= 16) {
-      const auto whole = [&](double offset) {
-        return static_cast<std::int32_t>(offset * unit) + base * (std::int32_t{1} << bits);
+      const auto whole = [&](double real) {
+        return static_cast<std::int32_t>(real * unit) + base * (std::int32_t{1} << bits);
       };
       estimate.bias = static_cast<std::int32_t>(centre * unit);
       estimate.window = 0;

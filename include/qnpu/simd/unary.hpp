@@ -1,62 +1,12 @@
-// What the vector kernels of the unary operators take. Needs no xsimd.
+// What the vector kernels of the unary operators take, where no table serves. Needs no xsimd.
 #pragma once
 
 #include <cstdint>
 
 #include "qnpu/describe/unary.hpp"
-#include "qnpu/simd/estimate.hpp"
+#include "qnpu/simd/packed_stage.hpp"
 
 namespace qnpu::simd {
-
-/// A rescale of bytes in 16-bit lanes, with `code` the byte as int8 after `flip`:
-///
-///     sum = code * gain + (code < pivot ? negative_trim : trim)
-///     whole part = ((sum * factor >> 16) + offset) >> shift
-struct ByteLine {
-  std::uint8_t flip = 0;
-  std::uint8_t gain = 0;
-  std::int8_t pivot = 0;
-  std::int8_t trim = 0;
-  std::int8_t negative_trim = 0;
-  std::int16_t factor = 0;
-  std::int16_t offset = 0;
-  std::int16_t shift = 0;
-  Bounds bounds;
-};
-
-/// Any function from a byte to a byte, and the cheapest way that is known to compute it.
-struct ByteMap {
-  enum class Method : std::uint8_t {
-    table,
-    flip,  ///< an XOR with the first entry
-    line,
-  };
-
-  std::uint8_t table[256];
-  Method method = Method::table;
-  ByteLine line = {};
-};
-
-struct EveryByte {
-  std::uint8_t bytes[256] = {};
-  constexpr EveryByte() {
-    for (int i = 0; i < 256; ++i) {
-      bytes[i] = static_cast<std::uint8_t>(i);
-    }
-  }
-};
-
-/// A table is filled by mapping these.
-inline constexpr EveryByte every_byte;
-
-/// The rescale that a table may turn out to be.
-struct LineHint {
-  RealLine line;
-  bool is_signed = true;
-  std::int32_t input_zero_point = 0;
-  std::int32_t output_zero_point = 0;
-  Bounds bounds;
-};
 
 /// `UnaryForm::rescale`, with a stage for each sign of the input.
 struct PackedSlopes {
@@ -94,20 +44,56 @@ struct PackedSlopes {
   }
 };
 
-/// Sets the method of a filled table. A line is taken only if it gives all 256 entries.
-template <class Tier>
-void simplify(ByteMap& map, const LineHint* hint);
+/// What int16 codes go through where the operator is no rescale.
+struct PackedCurve {
+  /// `real_identity` and `scale_and_offset` quantize `(code - zero_point) x scale + offset`.
+  std::int32_t zero_point = 0;
+  float scale = 1;
+  float offset = 0;
+  float output_scale = 1;
+  QuantizeRule rule;
+  OutputStage output;
 
-template <class Tier>
-void map_bytes(const ByteMap& map, const std::uint8_t* input, std::uint8_t* output,
-               std::int64_t count);
+  /// The interpolated curves rescale the code to a position among 256 knots.
+  const std::uint16_t* knots = nullptr;
+  bool is_tanh = false;
+  PackedStage stage;
+  PackedMultiplier multiplier;
 
-template <class Tier>
-void flip_bits(std::uint8_t bits, const std::uint8_t* input, std::uint8_t* output,
-               std::int64_t count);
+  /// Returns whether there is an exact kernel for the form.
+  constexpr bool pack(const UnaryParams& params, const std::uint16_t* sigmoid_knots) {
+    using namespace detail;
+    output = params.stage;
+    if (params.form == UnaryForm::scale_and_offset) {
+      scale = detail::times(params.input_scale, over(1.0F, params.output_scale));
+      offset = detail::times(to_float(-params.input_zero_point), scale);
+      rule.reciprocal = true;
+      return true;
+    }
+    zero_point = params.input_zero_point;
+    scale = params.input_scale;
+    output_scale = params.output_scale;
+    rule = params.quantize;
+    is_tanh = params.form == UnaryForm::interpolated_tanh;
+    if (!is_tanh && params.form != UnaryForm::interpolated_sigmoid) {
+      return params.form == UnaryForm::real_identity;
+    }
+    knots = sigmoid_knots;
+    stage = PackedStage({Rounding::single_round, 0, {-(1 << 20), 1 << 20}});
+    // The mantissa has 15 bits, and the stage expects 31.
+    const int missing = detail::larger(31 - bit_length(magnitude(params.multiplier.mantissa)), 0);
+    multiplier =
+        stage.pack({params.multiplier.mantissa << missing, params.multiplier.shift - missing});
+    return stage.form() != StageForm::none;
+  }
+};
 
 /// `Out` is uint8 for both 8-bit types.
 template <class Tier, class In, class Out>
 void rescale_by_sign(const PackedSlopes& slopes, const In* input, Out* output, std::int64_t count);
+
+template <class Tier, class Out>
+void follow_curve(const PackedCurve& curve, const std::int16_t* input, Out* output,
+                  std::int64_t count);
 
 }  // namespace qnpu::simd

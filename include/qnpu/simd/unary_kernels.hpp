@@ -1,149 +1,22 @@
-// The vector kernels of the unary operators: maps of bytes, and rescales with a slope a sign.
+// The vector kernels of the unary operators: rescales with a slope a sign, and int16 curves.
 #pragma once
 
 #include <cstdint>
-#include <cstring>
 
-#include "qnpu/simd/groups.hpp"
+#include "qnpu/simd/quantize_kernels.hpp"
 #include "qnpu/simd/unary.hpp"
 
 namespace qnpu::simd {
 
-/// `Plain` is from int8 to all of int8.
-template <class Tier, bool Plain>
-QNPU_NOINLINE void follow_line(const ByteLine& line, const std::uint8_t* input,
-                               std::uint8_t* output, std::int64_t count) {
-  constexpr Tier tag;
-  const ByteClamp<Tier, Plain> clamp(line.bounds);
-  const Bytes<Tier> flip(line.flip);
-  const Int8s<Tier> pivot(line.pivot);
-  const Int8s<Tier> trim(line.trim);
-  const Int8s<Tier> negative_trim(line.negative_trim);
-  const auto gains =
-      reinterpret<std::uint8_t>(Int16s<Tier>(static_cast<std::int16_t>(line.gain + 256)));
-  const Int16s<Tier> factor(line.factor);
-  const Int16s<Tier> offset(line.offset);
-  const std::int32_t shift = line.shift;
-  const auto whole_parts = [&](Int8s<Tier> pairs) QNPU_INLINE_LAMBDA {
-    const Int16s<Tier> product =
-        multiply_high_int16(tag, dot_byte_pairs(tag, pairs, gains), factor);
-    return (product + offset) >> shift;
-  };
-#pragma GCC unroll 2
-  for (std::int64_t i = 0; i < count; i += group_of<Tier>) {
-    const Bytes<Tier> bytes = load(tag, input + i);
-    const auto codes = reinterpret<std::int8_t>(Plain ? bytes : bytes ^ flip);
-    const Int8s<Tier> trims = xsimd::select(codes < pivot, negative_trim, trim);
-    clamp(whole_parts(zip_half<0>(tag, codes, trims)), whole_parts(zip_half<1>(tag, codes, trims)))
-        .store_unaligned(output + i);
-  }
-}
-
-template <class Tier>
-QNPU_INLINE void follow_line(const ByteLine& line, const std::uint8_t* input, std::uint8_t* output,
-                             std::int64_t count) {
-  if constexpr (ByteTable<Tier>::is_cheap) {
-    return;
-  } else if (line.flip == 0 && is_all_of_int8(line.bounds)) {
-    follow_line<Tier, true>(line, input, output, count);
-  } else {
-    follow_line<Tier, false>(line, input, output, count);
-  }
-}
-
-template <class Tier>
-void flip_bits(std::uint8_t bits, const std::uint8_t* input, std::uint8_t* output,
-               std::int64_t count) {
-  const Bytes<Tier> flip(bits);
-  const std::int64_t whole = count - count % group_of<Tier>;
-#pragma GCC unroll 2
-  for (std::int64_t i = 0; i < whole; i += group_of<Tier>) {
-    (load(Tier{}, input + i) ^ flip).store_unaligned(output + i);
-  }
-  if (const std::int64_t rest = count - whole; rest != 0) {
-    store_partial(Tier{}, output + whole, load_partial(Tier{}, input + whole, rest) ^ flip, rest);
-  }
-}
-
-template <class Tier>
-QNPU_NOINLINE void map_groups(const ByteMap& map, const std::uint8_t* input, std::uint8_t* output,
-                              std::int64_t count) {
-  if (map.method == ByteMap::Method::line) {
-    follow_line<Tier>(map.line, input, output, count);
-  } else if (map.method == ByteMap::Method::flip) {
-    flip_bits<Tier>(map.table[0], input, output, count);
-  } else {
-    const ByteTable<Tier> table(map.table);
-#pragma GCC unroll 2
-    for (std::int64_t i = 0; i < count; i += group_of<Tier>) {
-      table.look_up(input + i, output + i);
+/// Calls `block(size, output, input)` on whole groups, up to `block_size` elements at a time.
+template <class Tier, class In, class Out, class Block>
+QNPU_INLINE void for_each_block(const In* input, Out* output, std::int64_t count, Block block) {
+  const auto kernel = [&](std::int64_t, std::int64_t size, Out* to, const In* from) QNPU_NOINLINE {
+    for (std::int64_t done = 0; done < size; done += block_size) {
+      block(detail::smaller(size - done, block_size), to + done, from + done);
     }
-  }
-}
-
-template <class Tier>
-void map_bytes(const ByteMap& map, const std::uint8_t* input, std::uint8_t* output,
-               std::int64_t count) {
-  const auto kernel = [&](std::int64_t, std::int64_t size, std::uint8_t* to,
-                          const std::uint8_t* from) { map_groups<Tier>(map, from, to, size); };
+  };
   for_whole_groups<Tier>(count, 0, kernel, output, input);
-}
-
-/// The line with this gain that is nearest to the hint, if its constants fit their types.
-template <class Tier>
-bool approximate(const LineHint& hint, int gain, ByteLine& line) {
-  const double slope = hint.line.slope;
-  int shift = 7;
-  while (shift > 0 && slope * (65536 << shift) > 32767 * gain) {
-    --shift;
-  }
-  const double wanted = slope * (65536 << shift) / gain;
-  if (wanted < 1 || wanted > 32767) {
-    return false;
-  }
-  const int factor = static_cast<int>(wanted + 0.5);  // NOLINT(bugprone-incorrect-roundings)
-  const int pivot = hint.input_zero_point - (hint.is_signed ? 0 : 128);
-  const double base = hint.output_zero_point - origin_of(hint.bounds) - slope * pivot;
-  const double middle = (hint.line.offset + hint.line.negative_offset) / 2;
-  const int offset = static_cast<int>((base + middle) * (1 << shift));
-  // With the gain 64, a slope that makes exact ties is itself exact, and rounding would lose them.
-  const auto trim = [&](double side) {
-    const double exact = ((base + side) * (1 << shift) - offset) * 65536 / factor;
-    const double raised = detail::clamped(exact + (gain == 64 ? 128 : 128.5), 0.0, 255.0);
-    return static_cast<std::int8_t>(static_cast<int>(raised) - 128);
-  };
-  line = {static_cast<std::uint8_t>(hint.is_signed ? 0 : 128),
-          static_cast<std::uint8_t>(gain),
-          static_cast<std::int8_t>(pivot),
-          trim(hint.line.offset),
-          trim(hint.line.negative_offset),
-          static_cast<std::int16_t>(factor),
-          static_cast<std::int16_t>(offset),
-          static_cast<std::int16_t>(shift),
-          hint.bounds};
-  return detail::fits<std::int16_t>(offset);
-}
-
-template <class Tier>
-void simplify(ByteMap& map, const LineHint* hint) {
-  std::uint8_t results[256];
-  const auto gives_table = [&](const ByteMap::Method method) {
-    map.method = method;
-    map_groups<Tier>(map, every_byte.bytes, results, 256);
-    return std::memcmp(results, map.table, 256) == 0;
-  };
-  if (gives_table(ByteMap::Method::flip)) {
-    return;
-  }
-  if (hint != nullptr && !ByteTable<Tier>::is_cheap) {
-    // Each gain rounds the slope and the offsets another way, and about every other one fits.
-    for (int gain = 127; gain >= 32; --gain) {
-      if (approximate<Tier>(*hint, gain, map.line) && gives_table(ByteMap::Method::line)) {
-        return;
-      }
-    }
-  }
-  map.method = ByteMap::Method::table;
 }
 
 template <class Tier, class In, class Out>
@@ -172,12 +45,71 @@ void rescale_by_sign(const PackedSlopes& slopes, const In* input, Out* output, s
     const PackedStage& stage = slopes.positive.stage;
     finish_pass<Tier>(stage.late_zero_point(), stage.stage().bounds, steps.values, to, size);
   };
-  const auto kernel = [&](std::int64_t, std::int64_t size, Out* to, const In* from) QNPU_NOINLINE {
-    for (std::int64_t done = 0; done < size; done += block_size) {
-      block(detail::smaller(size - done, block_size), to + done, from + done);
-    }
+  for_each_block<Tier>(input, output, count, block);
+}
+
+/// TFLite's int16 sigmoid and tanh, from positions to steps.
+template <class Tier>
+QNPU_INLINE void interpolate_pass(const PackedCurve& curve, std::int32_t* values,
+                                  std::int64_t count) {
+  constexpr Tier tag;
+  const int bits = curve.is_tanh ? 8 : 9;
+  const Int32s<Tier> end(255 << bits);
+  const auto distance = [&](std::int64_t i) QNPU_INLINE_LAMBDA {
+    return smaller(magnitudes(tag, load(tag, values + i)), end);
   };
-  for_whole_groups<Tier>(count, 0, kernel, output, input);
+  // Each lane gets its two knots, the first in its lower half. Past the last, the curve is flat.
+  Int32Block pairs;
+  fill_batches<Tier>(pairs.values, count,
+                     [&](std::int64_t i) QNPU_INLINE_LAMBDA { return distance(i) >> bits; });
+  const std::uint16_t* knots = curve.knots;
+  const std::uint32_t beyond = curve.is_tanh ? 0xffffffff : 0xfffefffe;
+  for (std::int64_t i = 0; i < count; ++i) {
+    const std::int32_t index = detail::smaller(pairs.values[i], 254);
+    const std::uint32_t pair = knots[index] | std::uint32_t{knots[index + 1]} << 16;
+    pairs.values[i] = static_cast<std::int32_t>(index == pairs.values[i] ? pair : beyond);
+  }
+  const int dropped = curve.is_tanh ? 8 : 10;
+  const Int32s<Tier> middle(curve.is_tanh ? 32768 : 0);
+  const Int32s<Tier> mirror(curve.is_tanh ? 0 : 32768);
+  const Int32s<Tier> lower(0xffff);
+  fill_batches<Tier>(values, count, [&](std::int64_t i) QNPU_INLINE_LAMBDA {
+    const Int32s<Tier> pair = load(tag, pairs.values + i);
+    const Int32s<Tier> rise = ((pair >> 16) & lower) - (pair & lower);
+    const Int32s<Tier> height =
+        ((pair & lower) << bits) + rise * (distance(i) & Int32s<Tier>((1 << bits) - 1));
+    const Int32s<Tier> steps = ((height + Int32s<Tier>(1 << (dropped - 1))) >> dropped) - middle;
+    return select_by_sign(tag, load(tag, values + i), mirror - steps, steps);
+  });
+}
+
+template <class Tier, class Out>
+void follow_curve(const PackedCurve& curve, const std::int16_t* input, Out* output,
+                  std::int64_t count) {
+  constexpr Tier tag;
+  for_each_block<Tier>(
+      input, output, count, [&](std::int64_t size, Out* to, const std::int16_t* from) {
+        const Int32s<Tier> zero_point(curve.zero_point);
+        const auto centred = [&](std::int64_t i) QNPU_INLINE_LAMBDA {
+          return load_as_int32(tag, from + i) - zero_point;
+        };
+        Int32Block steps;
+        if (curve.knots != nullptr) {
+          fill_batches<Tier>(steps.values, size, centred);
+          rescale_pass<Tier>(curve.stage, curve.multiplier, steps.values, steps.values, size);
+          interpolate_pass<Tier>(curve, steps.values, size);
+          return finish_pass<Tier>(curve.output.zero_point, curve.output.bounds, steps.values, to,
+                                   size);
+        }
+        fill_batches<Tier>(steps.values, size, [&](std::int64_t i) QNPU_INLINE_LAMBDA {
+          const Floats<Tier> product =
+              times(tag, xsimd::to_float(centred(i)), Floats<Tier>(curve.scale));
+          return quantize_batch(tag, plus(tag, product, Floats<Tier>(curve.offset)),
+                                Floats<Tier>(curve.output_scale),
+                                Int32s<Tier>(curve.output.zero_point), curve.rule);
+        });
+        finish_pass<Tier>(0, curve.output.bounds, steps.values, to, size);
+      });
 }
 
 }  // namespace qnpu::simd

@@ -97,9 +97,10 @@ QNPU_INLINE Int16s<avx2::Tier> pack_upper_halves(avx2::Tier tag, Int32s<avx2::Ti
   return zip_upper_halves(tag, first, second);
 }
 QNPU_INLINE Bytes<avx2::Tier> order_upper_halves(avx2::Tier tag, Bytes<avx2::Tier> bytes) {
-  const __m128i unzip = _mm_setr_epi8(0, 2, 4, 6, 1, 3, 5, 7, 8, 10, 12, 14, 9, 11, 13, 15);
-  return order_packed_twice(
-      tag, Bytes<avx2::Tier>(_mm256_shuffle_epi8(bytes, _mm256_setr_m128i(unzip, unzip))));
+  constexpr long long lower = 0x0705030106040200;
+  constexpr long long upper = lower + 0x0808080808080808;
+  const __m256i unzip = _mm256_setr_epi64x(lower, upper, lower, upper);
+  return order_packed_twice(tag, Bytes<avx2::Tier>(_mm256_shuffle_epi8(bytes, unzip)));
 }
 
 QNPU_INLINE bool any_lower_half_below(avx2::Tier, const Int32s<avx2::Tier> (&batches)[4],
@@ -163,13 +164,11 @@ QNPU_INLINE Int16s<avx512::Tier> pack_upper_halves(avx512::Tier tag, Int32s<avx5
 }
 QNPU_INLINE Bytes<avx512::Tier> order_upper_halves(avx512::Tier, Bytes<avx512::Tier> bytes) {
   // Each 128 bits hold four codes of each batch: those of the first two in turn, then the others'.
-  const auto batch = [](int first) QNPU_INLINE_LAMBDA {
-    return _mm_add_epi8(_mm_setr_epi8(0, 2, 4, 6, 16, 18, 20, 22, 32, 34, 36, 38, 48, 50, 52, 54),
-                        _mm_set1_epi8(static_cast<char>(first)));
-  };
-  const __m512i order =
-      _mm512_inserti64x4(_mm512_castsi256_si512(_mm256_setr_m128i(batch(0), batch(1))),
-                         _mm256_setr_m128i(batch(8), batch(9)), 1);
+  constexpr long long lower = 0x1614121006040200;
+  constexpr long long upper = lower + 0x2020202020202020;
+  constexpr long long one = 0x0101010101010101;
+  const __m512i order = _mm512_set_epi64(upper + 9 * one, lower + 9 * one, upper + 8 * one,
+                                         lower + 8 * one, upper + one, lower + one, upper, lower);
   return _mm512_permutexvar_epi8(order, bytes);
 }
 

@@ -1,0 +1,149 @@
+// The vector kernels that map bytes to bytes: by a table, or by a line that equals it.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+
+#include "qnpu/simd/byte_map.hpp"
+#include "qnpu/simd/groups.hpp"
+
+namespace qnpu::simd {
+
+/// `Plain` is from int8 to all of int8.
+template <class Tier, bool Plain>
+QNPU_NOINLINE void follow_line(const ByteLine& line, const std::uint8_t* input,
+                               std::uint8_t* output, std::int64_t count) {
+  constexpr Tier tag;
+  const ByteClamp<Tier, Plain> clamp(line.bounds);
+  const Bytes<Tier> flip(line.flip);
+  const Int8s<Tier> pivot(line.pivot);
+  const Int8s<Tier> trim(line.trim);
+  const Int8s<Tier> negative_trim(line.negative_trim);
+  const auto gains =
+      reinterpret<std::uint8_t>(Int16s<Tier>(static_cast<std::int16_t>(line.gain + 256)));
+  const Int16s<Tier> factor(line.factor);
+  const Int16s<Tier> offset(line.offset);
+  const std::int32_t shift = line.shift;
+  const auto whole_parts = [&](Int8s<Tier> pairs) QNPU_INLINE_LAMBDA {
+    const Int16s<Tier> product =
+        multiply_high_int16(tag, dot_byte_pairs(tag, pairs, gains), factor);
+    return (product + offset) >> shift;
+  };
+#pragma GCC unroll 2
+  for (std::int64_t i = 0; i < count; i += group_of<Tier>) {
+    const Bytes<Tier> bytes = load(tag, input + i);
+    const auto codes = reinterpret<std::int8_t>(Plain ? bytes : bytes ^ flip);
+    const Int8s<Tier> trims = xsimd::select(codes < pivot, negative_trim, trim);
+    clamp(whole_parts(zip_half<0>(tag, codes, trims)), whole_parts(zip_half<1>(tag, codes, trims)))
+        .store_unaligned(output + i);
+  }
+}
+
+template <class Tier>
+QNPU_INLINE void follow_line(const ByteLine& line, const std::uint8_t* input, std::uint8_t* output,
+                             std::int64_t count) {
+  if constexpr (ByteTable<Tier>::is_cheap) {
+    return;
+  } else if (line.flip == 0 && is_all_of_int8(line.bounds)) {
+    follow_line<Tier, true>(line, input, output, count);
+  } else {
+    follow_line<Tier, false>(line, input, output, count);
+  }
+}
+
+template <class Tier>
+void flip_bits(std::uint8_t bits, const std::uint8_t* input, std::uint8_t* output,
+               std::int64_t count) {
+  const Bytes<Tier> flip(bits);
+  const std::int64_t whole = count - count % group_of<Tier>;
+#pragma GCC unroll 2
+  for (std::int64_t i = 0; i < whole; i += group_of<Tier>) {
+    (load(Tier{}, input + i) ^ flip).store_unaligned(output + i);
+  }
+  if (const std::int64_t rest = count - whole; rest != 0) {
+    store_partial(Tier{}, output + whole, load_partial(Tier{}, input + whole, rest) ^ flip, rest);
+  }
+}
+
+template <class Tier>
+QNPU_NOINLINE void map_groups(const ByteMap& map, const std::uint8_t* input, std::uint8_t* output,
+                              std::int64_t count) {
+  if (map.method == ByteMap::Method::line) {
+    follow_line<Tier>(map.line, input, output, count);
+  } else if (map.method == ByteMap::Method::flip) {
+    flip_bits<Tier>(map.table[0], input, output, count);
+  } else {
+    const ByteTable<Tier> table(map.table);
+#pragma GCC unroll 2
+    for (std::int64_t i = 0; i < count; i += group_of<Tier>) {
+      table.look_up(input + i, output + i);
+    }
+  }
+}
+
+template <class Tier>
+void map_bytes(const ByteMap& map, const std::uint8_t* input, std::uint8_t* output,
+               std::int64_t count) {
+  const auto kernel = [&](std::int64_t, std::int64_t size, std::uint8_t* to,
+                          const std::uint8_t* from) { map_groups<Tier>(map, from, to, size); };
+  for_whole_groups<Tier>(count, 0, kernel, output, input);
+}
+
+/// The line with this gain that is nearest to the hint, if its constants fit their types.
+template <class Tier>
+bool approximate(const LineHint& hint, int gain, ByteLine& line) {
+  const double slope = hint.line.slope;
+  int shift = 7;
+  while (shift > 0 && slope * (65536 << shift) > 32767 * gain) {
+    --shift;
+  }
+  const double wanted = slope * (65536 << shift) / gain;
+  if (wanted < 1 || wanted > 32767) {
+    return false;
+  }
+  const int factor = static_cast<int>(wanted + 0.5);  // NOLINT(bugprone-incorrect-roundings)
+  const int pivot = hint.input_zero_point - (hint.is_signed ? 0 : 128);
+  const double base = hint.output_zero_point - origin_of(hint.bounds) - slope * pivot;
+  const double middle = (hint.line.offset + hint.line.negative_offset) / 2;
+  const int offset = static_cast<int>((base + middle) * (1 << shift));
+  // With the gain 64, a slope that makes exact ties is itself exact, and rounding would lose them.
+  const auto trim = [&](double side) {
+    const double exact = ((base + side) * (1 << shift) - offset) * 65536 / factor;
+    const double raised = detail::clamped(exact + (gain == 64 ? 128 : 128.5), 0.0, 255.0);
+    return static_cast<std::int8_t>(static_cast<int>(raised) - 128);
+  };
+  line = {static_cast<std::uint8_t>(hint.is_signed ? 0 : 128),
+          static_cast<std::uint8_t>(gain),
+          static_cast<std::int8_t>(pivot),
+          trim(hint.line.offset),
+          trim(hint.line.negative_offset),
+          static_cast<std::int16_t>(factor),
+          static_cast<std::int16_t>(offset),
+          static_cast<std::int16_t>(shift),
+          hint.bounds};
+  return detail::fits<std::int16_t>(offset);
+}
+
+template <class Tier>
+void simplify(ByteMap& map, const LineHint* hint) {
+  std::uint8_t results[256];
+  const auto gives_table = [&](const ByteMap::Method method) {
+    map.method = method;
+    map_groups<Tier>(map, every_byte.bytes, results, 256);
+    return std::memcmp(results, map.table, 256) == 0;
+  };
+  if (gives_table(ByteMap::Method::flip)) {
+    return;
+  }
+  if (hint != nullptr && !ByteTable<Tier>::is_cheap) {
+    // Each gain rounds the slope and the offsets another way, and about every other one fits.
+    for (int gain = 127; gain >= 32; --gain) {
+      if (approximate<Tier>(*hint, gain, map.line) && gives_table(ByteMap::Method::line)) {
+        return;
+      }
+    }
+  }
+  map.method = ByteMap::Method::table;
+}
+
+}  // namespace qnpu::simd
