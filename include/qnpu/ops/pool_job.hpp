@@ -135,7 +135,8 @@ class PoolJobMaker {
   }
 
   /// A multiplier just above 1/n errs by less than 1/2n on sums below 2^29, so it only moves ties,
-  /// and those away from zero. Ties up and floor are the same on sums raised above zero.
+  /// and those away from zero. So does a float that is 2^-21 too large, on sums below 2^19. Ties up
+  /// and floor are the same on sums raised above zero.
   bool choose_division(std::int64_t area) {
     const Direction direction = params_.direction;
     if (direction == Direction::nearest_even) {
@@ -148,8 +149,11 @@ class PoolJobMaker {
     const bool raises = direction == Direction::nearest_up || direction == Direction::floor;
     const bool cuts = direction == Direction::toward_zero || direction == Direction::floor;
     const auto origin = static_cast<std::int32_t>(raises ? lowest_code(job_.input) : 0);
-    job_.stage = simd::PackedStage(
-        {cuts ? Rounding::truncate : Rounding::single_round, origin, params_.bounds});
+    const bool in_floats = direction == Direction::nearest_away &&
+                           !sums_exceed(job_.input, 0, area, power_of_two(19) - 1);
+    const Rounding rounding = cuts ? Rounding::truncate : Rounding::single_round;
+    job_.stage =
+        simd::PackedStage({in_floats ? Rounding::fp32_even : rounding, origin, params_.bounds});
     job_.divides_in_16_bits = direction == Direction::nearest_away && is_8_bit(job_.input);
     return !sums_exceed(job_.input, origin, area, power_of_two(29) - 1);
   }
@@ -179,9 +183,12 @@ class PoolJobMaker {
     divisor.offset = static_cast<std::int32_t>((count - cells) * params_.input_zero_point -
                                                count * job_.stage.stage().zero_point);
     const int bits = bit_length(static_cast<std::uint64_t>(count - 1));
-    divisor.multiplier = job_.stage.pack({power_of_two(30 + bits) / count + 1, 1 - bits});
+    const std::int64_t mantissa = power_of_two(30 + bits) / count;
+    const std::int64_t excess = job_.stage.in_floats() ? mantissa >> 21 : 1;
+    divisor.multiplier = job_.stage.pack({mantissa + excess, 1 - bits});
     divisor.reciprocal = short_reciprocal(count);
-    job_.divides_in_16_bits = job_.divides_in_16_bits && divisor.reciprocal != 0;
+    job_.divides_in_16_bits =
+        job_.divides_in_16_bits && divisor.reciprocal != 0 && divisor.offset == 0;
     return divisor;
   }
 

@@ -41,9 +41,9 @@ class PoolRunner {
   void run(const void* input, void* output, Buffer scratch, Part part) const {
     Carver carver(scratch.data);
     const Scratch room = carve_scratch(carver);
-    const std::int64_t tiles = job_.images * job_.rows.outputs * job_.tiles_per_row;
+    const std::int64_t pixels = job_.images * output_cells();
     if (planes_ == 0) {
-      run_tiles(input, output, room.rows, part.of(tiles));
+      run_pixels(input, output, room.rows, part.of(pixels, grain_));
       return;
     }
     // The last group overlaps the one before it, so one part takes both.
@@ -57,8 +57,8 @@ class PoolRunner {
       const bool copies_input = to_pixels_.bytes() != 0;
       const bool copies_output = to_planes_.bytes() != 0;
       to_pixels_.run(source, room.input);
-      run_tiles(copies_input ? room.input : source, copies_output ? room.output : target, room.rows,
-                {0, tiles});
+      run_pixels(copies_input ? room.input : source, copies_output ? room.output : target,
+                 room.rows, {0, pixels});
       to_planes_.run(room.output, target);
     }
   }
@@ -66,6 +66,7 @@ class PoolRunner {
  private:
   /// A tile's folded row stays in the first-level cache.
   static constexpr std::int64_t tile_bytes = 16384;
+  static constexpr std::int64_t transposed_bytes = 32768;
   /// Shorter runs spend more time adding up their lanes than filling them.
   static constexpr std::int64_t shortest_run = 32;
 
@@ -78,15 +79,16 @@ class PoolRunner {
   Scratch carve_scratch(Carver& carver) const {
     const std::int64_t folded_rows = job_.fold == simd::PoolFold::reals
                                          ? smaller(job_.rows.window, job_.rows.extent)
-                                         : std::int64_t{1};
-    return {carver.take<std::uint8_t>(job_.unstrided_bytes + folded_rows * job_.folded_bytes),
+                                         : job_.tile_rows;
+    return {carver.take<std::uint8_t>(job_.tile_rows * job_.unstrided_bytes +
+                                      folded_rows * job_.folded_bytes),
             carver.take<std::uint8_t>(to_pixels_.bytes()),
             carver.take<std::uint8_t>(to_planes_.bytes())};
   }
 
-  void run_tiles(const void* input, void* output, std::uint8_t* scratch, Interval tiles) const {
+  void run_pixels(const void* input, void* output, std::uint8_t* scratch, Interval pixels) const {
     with_tier(isa_,
-              [&](auto tag) { simd::pool<decltype(tag)>(job_, input, output, scratch, tiles); });
+              [&](auto tag) { simd::pool<decltype(tag)>(job_, input, output, scratch, pixels); });
   }
 
   static bool is_whole(const simd::PoolAxis& axis) {
@@ -114,7 +116,7 @@ class PoolRunner {
   }
 
   std::int64_t planes_at_once() const {
-    const std::int64_t most = 2 * tile_bytes / (input_cells() * size_of(job_.input));
+    const std::int64_t most = transposed_bytes / (input_cells() * size_of(job_.input));
     const std::int64_t groups = divide_up(job_.images, clamped<std::int64_t>(most, 32, 1024));
     return smaller(round_up(divide_up(job_.images, groups), 32), job_.images);
   }
@@ -192,12 +194,10 @@ class PoolRunner {
     }
     const std::int64_t overlap = larger<std::int64_t>(window - stride, 0);
     const std::int64_t fitting = larger(tile_bytes / pixel_bytes, 4 * overlap) / stride;
-    const std::int64_t tiles =
-        larger(divide_up(columns.outputs, larger<std::int64_t>(fitting, 1)), tiles_for_threads());
-    const std::int64_t grain =
-        has_runs ? 1 : divide_up(2 * simd::most_batch_bytes, job_.channels * stride);
-    job_.tile_pixels = smaller(round_up(divide_up(columns.outputs, tiles), grain), columns.outputs);
-    job_.tiles_per_row = divide_up(columns.outputs, job_.tile_pixels);
+    const std::int64_t tiles = divide_up(columns.outputs, larger<std::int64_t>(fitting, 1));
+    grain_ = divide_up(2 * simd::most_batch_bytes, job_.channels * columns.stride);
+    job_.tile_pixels =
+        smaller(round_up(divide_up(columns.outputs, tiles), grain_), columns.outputs);
 
     const std::int64_t pixels = (job_.tile_pixels - 1) * stride + window;
     job_.folded_bytes =
@@ -208,19 +208,20 @@ class PoolRunner {
           round_up(pixels * code_bytes + simd::most_batch_bytes, memory_alignment);
       job_.thin_out = simd::Gather::of(code_bytes, stride, 1);
     }
+    // Short rows go several at a time, so that the work outweighs its preparation.
+    const simd::PoolAxis& rows = job_.rows;
+    const std::int64_t room = rows.extent + rows.before - rows.window;
+    if (job_.fold != PoolFold::reals && room >= 0) {
+      job_.inner_rows_end = smaller(room / rows.stride + 1, rows.outputs);
+      job_.tile_rows = clamped<std::int64_t>(tile_bytes / job_.folded_bytes, 1, rows.outputs);
+    }
     return true;
-  }
-
-  /// A large job of few rows is cut across them too, so that it can be shared.
-  std::int64_t tiles_for_threads() const {
-    constexpr std::int64_t wanted = 8;
-    constexpr std::int64_t least_elements = 65536;
-    const std::int64_t elements = job_.images * job_.layers * input_cells() * job_.channels;
-    return divide_up(smaller(wanted, elements / least_elements), job_.images * job_.rows.outputs);
   }
 
   simd::PoolJob job_;
   Isa isa_ = Isa::reference;
+  /// Tiles and parts are cut at multiples of this many pixels, which read whole cache lines.
+  std::int64_t grain_ = 1;
   /// With a transposition: the planes in all, and those in the job's one image.
   std::int64_t planes_ = 0;
   std::int64_t job_planes_ = 1;

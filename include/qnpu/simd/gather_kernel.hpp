@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include "qnpu/core/executor.hpp"
 #include "qnpu/simd/gather.hpp"
 #include "qnpu/simd/isa/shuffle_avx512.hpp"
 #include "qnpu/simd/isa/shuffle_neon.hpp"
@@ -67,6 +68,13 @@ QNPU_INLINE Bytes<Tier> repeated_code(Tier, std::int32_t code, std::int64_t size
                    : reinterpret<std::uint8_t>(Int16s<Tier>(static_cast<std::int16_t>(code)));
 }
 
+/// The same work on several rows, which lie these many bytes apart.
+struct Repeats {
+  std::int64_t count = 1;
+  std::int64_t target_step = 0;
+  std::int64_t source_step = 0;
+};
+
 template <class Tier>
 class Gatherer {
   using Shuffle = typename ShufflesOf<Tier>::Channels;
@@ -74,59 +82,115 @@ class Gatherer {
 
  public:
   QNPU_INLINE explicit Gatherer(const Gather& gather) : gather_(gather) {
-    const std::int64_t made = gather.pixel * gather.copies;
-    if (Shuffle::permutes && 2 * made <= Shuffle::lane_bytes) {
-      pixels_at_once_ =
-          detail::smaller(Shuffle::lane_bytes / made,
-                          (Shuffle::lane_bytes - gather.pixel) / gather.source_step + 1);
+    const std::int64_t pixel = gather.pixel;
+    const std::int64_t made = pixel * gather.copies;
+    if (gather.copies == 1 && gather.source_step == pixel) {
+      rows_ = each_row<&Gatherer::copy>;
+    } else if (gather.copies == 1 && gather.source_step == 2 * pixel && pixel <= 8 &&
+               8 % pixel == 0) {
+      const Rows narrow =
+          pixel == 1 ? each_row<&Gatherer::unzip<1>> : each_row<&Gatherer::unzip<2>>;
+      const Rows wide = pixel == 4 ? each_row<&Gatherer::unzip<4>> : each_row<&Gatherer::unzip<8>>;
+      rows_ = pixel <= 2 ? narrow : wide;
+    } else if (Shuffle::permutes && 2 * made <= Shuffle::lane_bytes &&
+               gather.source_step + pixel <= Shuffle::lane_bytes) {
+      pixels_at_once_ = detail::smaller(Shuffle::lane_bytes / made,
+                                        (Shuffle::lane_bytes - pixel) / gather.source_step + 1);
+      rows_ = each_row<&Gatherer::permute>;
     }
   }
 
-  /// Gathers `pixels` pixels. What lies after them in the target may be overwritten.
-  QNPU_NOINLINE void operator()(Target target, Source source, std::int64_t pixels) const {
-    if (gather_.copies == 1 && gather_.source_step == gather_.pixel) {
-      std::memcpy(target.begin, source.begin, static_cast<std::size_t>(pixels * gather_.pixel));
-      return;
-    }
-    const std::int64_t done = permute(target, source, pixels);
-    const std::int64_t pixel = gather_.pixel;
-    const std::int64_t made = pixel * gather_.copies;
-    const std::int64_t step = gather_.source_step;
-    if (gather_.copies == 1) {
-      for (std::int64_t i = done; i < pixels; ++i) {
-        move({target.begin + i * made, target.end}, {source.begin + i * step, source.end}, pixel);
-      }
-      return;
-    }
-    for (std::int64_t i = done; i < pixels; ++i) {
-      std::int16_t code = source.begin[i * step];
-      if (pixel == 2) {
-        std::memcpy(&code, source.begin + i * step, sizeof(code));
-      }
-      fill(Tier{}, target.begin + i * made, made, repeated_code(Tier{}, code, pixel));
-    }
+  /// Gathers `pixels` pixels of each row. What lies after them in the target may be overwritten.
+  QNPU_INLINE void operator()(Target target, Source source, std::int64_t pixels,
+                              const Repeats& repeats = {}) const {
+    rows_(*this, target, source, pixels, repeats);
   }
 
  private:
-  /// Several small pixels at a time, as far as both buffers have room. Returns how many are done.
-  QNPU_INLINE std::int64_t permute(Target target, Source source, std::int64_t pixels) const {
+  // Each method does as many pixels as it has room for, and returns how many.
+  using Method = std::int64_t (Gatherer::*)(Target, Source, std::int64_t) const;
+  using Rows = void (*)(const Gatherer&, Target, Source, std::int64_t, const Repeats&);
+
+  template <Method Bulk>
+  static QNPU_NOINLINE void each_row(const Gatherer& self, Target target, Source source,
+                                     std::int64_t pixels, const Repeats& given) {
+    const Repeats repeats = given;
+    for (std::int64_t row = 0; row < repeats.count; ++row) {
+      const Target to{target.begin + row * repeats.target_step, target.end};
+      const Source from{source.begin + row * repeats.source_step, source.end};
+      const std::int64_t done = (self.*Bulk)(to, from, pixels);
+      if (done < pixels) {
+        self.one_by_one(to, from, {done, pixels});
+      }
+    }
+  }
+
+  std::int64_t none(Target /*target*/, Source /*source*/, std::int64_t /*pixels*/) const {
+    return 0;
+  }
+
+  std::int64_t copy(Target target, Source source, std::int64_t pixels) const {
+    std::memcpy(target.begin, source.begin, static_cast<std::size_t>(pixels * gather_.pixel));
+    return pixels;
+  }
+
+  /// Every other pixel of `Size` bytes.
+  template <int Size>
+  std::int64_t unzip(Target target, Source source, std::int64_t pixels) const {
+    const std::int64_t room =
+        detail::smaller<std::int64_t>(target.end - target.begin, (source.end - source.begin) / 2);
+    const std::int64_t end = detail::smaller(pixels * Size, room - Shuffle::bytes + 1);
+    std::int64_t at = 0;
+    for (; at < end; at += Shuffle::bytes) {
+      const auto* const bytes = reinterpret_cast<const std::byte*>(source.begin + 2 * at);
+      const auto load_half = [bytes](std::int64_t half) QNPU_INLINE_LAMBDA {
+        return Shuffle::load_lanes([=](std::int64_t lane) QNPU_INLINE_LAMBDA {
+          return bytes + (2 * lane + half) * Shuffle::lane_bytes;
+        });
+      };
+      auto even = load_half(0);
+      auto odd = load_half(1);
+      Shuffle::template unzip<Size>(even, odd);
+      Shuffle::store(reinterpret_cast<std::byte*>(target.begin + at), even);
+    }
+    return at / Size;
+  }
+
+  /// As many small pixels at a time as one lane holds.
+  std::int64_t permute(Target target, Source source, std::int64_t pixels) const {
     std::int64_t done = 0;
     if constexpr (Shuffle::permutes) {
       const std::int64_t at_once = pixels_at_once_;
       const auto pattern = Shuffle::load_pattern(gather_.pattern);
       const std::int64_t source_step = at_once * gather_.source_step;
       const std::int64_t target_step = at_once * gather_.pixel * gather_.copies;
-      const std::int64_t last_read = source.end - source.begin - Shuffle::bytes;
-      const std::int64_t last_write = target.end - target.begin - Shuffle::bytes;
+      const std::int64_t last_read = source.end - source.begin - Shuffle::lane_bytes;
+      const std::int64_t last_write = target.end - target.begin - Shuffle::lane_bytes;
       for (std::int64_t read = 0, write = 0;
-           at_once > 1 && done < pixels && read <= last_read && write <= last_write;
+           done < pixels && read <= last_read && write <= last_write;
            done += at_once, read += source_step, write += target_step) {
-        const auto bytes = Shuffle::load(reinterpret_cast<const std::byte*>(source.begin + read));
-        Shuffle::store(reinterpret_cast<std::byte*>(target.begin + write),
-                       Shuffle::permute(bytes, pattern));
+        const auto permuted = Shuffle::permute(Shuffle::load_pattern(source.begin + read), pattern);
+        std::memcpy(target.begin + write, &permuted, Shuffle::lane_bytes);
       }
     }
     return done;
+  }
+
+  QNPU_NOINLINE void one_by_one(Target target, Source source, Interval pixels) const {
+    const std::int64_t pixel = gather_.pixel;
+    const std::int64_t made = pixel * gather_.copies;
+    const std::int64_t step = gather_.source_step;
+    for (std::int64_t i = pixels.begin; i < pixels.end; ++i) {
+      if (made == pixel) {
+        move({target.begin + i * made, target.end}, {source.begin + i * step, source.end}, pixel);
+        continue;
+      }
+      std::int16_t code = source.begin[i * step];
+      if (pixel == 2) {
+        std::memcpy(&code, source.begin + i * step, sizeof(code));
+      }
+      fill(Tier{}, target.begin + i * made, made, repeated_code(Tier{}, code, pixel));
+    }
   }
 
   static QNPU_INLINE void move(Target target, Source source, std::int64_t bytes) {
@@ -146,6 +210,7 @@ class Gatherer {
   }
 
   const Gather& gather_;
+  Rows rows_ = each_row<&Gatherer::none>;
   std::int64_t pixels_at_once_ = 0;
 };
 

@@ -1,8 +1,8 @@
 // The vector kernel of the pools and the mean: what it is told. Needs no xsimd.
 //
-// A tile is some pixels of one output row. The window's rows are first folded into one row of
-// scratch, and then that row's columns are combined and finished, so a window costs its height plus
-// its width, and the channels need not fill a batch.
+// The window's rows are first folded into one row of scratch, and then that row's columns are
+// combined and finished. So a window costs its height plus its width, and the channels need not
+// fill a batch.
 #pragma once
 
 #include <cstdint>
@@ -79,7 +79,9 @@ struct PoolJob {
   std::int32_t input_zero_point = 0;
 
   std::int64_t tile_pixels = 1;
-  std::int64_t tiles_per_row = 1;
+  std::int64_t tile_rows = 1;
+  /// The first output row whose window passes the bottom of the image.
+  std::int64_t inner_rows_end = 0;
   /// The size of an element of a folded row, and of that row with its slack.
   std::int64_t folded_size = 1;
   std::int64_t folded_bytes = 0;
@@ -88,11 +90,11 @@ struct PoolJob {
   Gather thin_out;
 };
 
-/// Computes the tiles in `tiles`, counted over images, output rows and the tiles of a row.
-/// `scratch` is aligned, and holds the unstrided row and then the folded ones.
+/// Computes the output's `pixels`, counted over images, rows and columns. `scratch` is aligned, and
+/// holds a tile's unstrided rows and then its folded ones.
 template <class Tier>
 void pool(const PoolJob& job, const void* input, void* output, std::uint8_t* scratch,
-          Interval tiles);
+          Interval pixels);
 
 }  // namespace qnpu::simd
 

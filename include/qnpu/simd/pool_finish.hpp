@@ -12,12 +12,14 @@ namespace qnpu::simd {
 /// One tile's folded rows, and where its codes go. Steps and lengths count elements.
 struct FoldedTile {
   const std::uint8_t* folded;
-  /// More than one only for `PoolFold::reals`.
-  std::int64_t rows;
+  /// For each output row. More than one only for `PoolFold::reals`.
+  std::int64_t folded_rows;
+  std::int64_t output_rows;
   Interval pixels;
   std::int64_t taps;
   std::int64_t folded_step;
   std::int64_t target_step;
+  std::int64_t target_row_bytes;
   /// What follows the tile may be overwritten, up to the end.
   Target target;
   /// By column span.
@@ -28,12 +30,12 @@ struct FoldedTile {
 // combined lanes, with the divisor that was last `set`.
 
 template <class Tier, class Code>
-class LargestCode {
+class ClampedCode {
  public:
   using Lane = Code;
   static constexpr std::int64_t code_size = sizeof(Code);
 
-  QNPU_INLINE explicit LargestCode(const PoolJob& job)
+  QNPU_INLINE explicit ClampedCode(const PoolJob& job)
       : low_(static_cast<Code>(job.stage.stage().bounds.low)),
         high_(static_cast<Code>(job.stage.stage().bounds.high)) {}
   QNPU_INLINE void set(const PoolDivisor& /*divisor*/) {}
@@ -47,26 +49,24 @@ class LargestCode {
 };
 
 /// For small windows, where a 15-bit reciprocal is proven to give every quotient.
-template <class Tier>
+template <class Tier, class Code>
 class ShortQuotient {
  public:
   using Lane = std::int16_t;
   static constexpr std::int64_t code_size = 1;
 
-  QNPU_INLINE explicit ShortQuotient(const PoolJob& job) : finisher_(0, job.stage.stage().bounds) {}
+  QNPU_INLINE explicit ShortQuotient(const PoolJob& job) : clamp_(job) {}
   QNPU_INLINE void set(const PoolDivisor& divisor) {
-    offset_ = Int16s<Tier>(static_cast<std::int16_t>(divisor.offset));
     reciprocal_ = Int16s<Tier>(divisor.reciprocal);
   }
   QNPU_INLINE Bytes<Tier> operator()(const Int16s<Tier>* sums) const {
-    const Int16s<Tier> first = multiply_q15(Tier{}, sums[0] + offset_, reciprocal_);
-    const Int16s<Tier> second = multiply_q15(Tier{}, sums[1] + offset_, reciprocal_);
-    return order_packed(Tier{}, finisher_.packed_bytes(first, second));
+    const auto codes = narrow_to_bytes<Code>(Tier{}, multiply_q15(Tier{}, sums[0], reciprocal_),
+                                             multiply_q15(Tier{}, sums[1], reciprocal_));
+    return clamp_(&codes);
   }
 
  private:
-  Finisher<Tier> finisher_;
-  Int16s<Tier> offset_ = Int16s<Tier>(0);
+  ClampedCode<Tier, Code> clamp_;
   Int16s<Tier> reciprocal_ = Int16s<Tier>(0);
 };
 
@@ -89,6 +89,7 @@ class RescaledSum {
   QNPU_INLINE explicit RescaledSum(const PoolJob& job) : stage_(job.stage) {}
   QNPU_INLINE void set(const PoolDivisor& divisor) {
     offset_ = Int32s<Tier>(divisor.offset);
+    short_offset_ = Int16s<Tier>(static_cast<std::int16_t>(divisor.offset));
     multipliers_ = Multipliers<Tier>(divisor.multiplier);
   }
   QNPU_INLINE Bytes<Tier> operator()(const Batch<Sum, Tier>* sums) const {
@@ -104,14 +105,16 @@ class RescaledSum {
     return stage_.steps(sums + offset_, multipliers_);
   }
   QNPU_INLINE Int16s<Tier> short_steps(Int16s<Tier> low) const {
+    low += short_offset_;
     Int16s<Tier> high = low >> 15;
     zip(Tier{}, low, high);
-    return pack_int16(Tier{}, steps(reinterpret<std::int32_t>(low)),
-                      steps(reinterpret<std::int32_t>(high)));
+    return pack_int16(Tier{}, stage_.steps(reinterpret<std::int32_t>(low), multipliers_),
+                      stage_.steps(reinterpret<std::int32_t>(high), multipliers_));
   }
 
   VectorStage<Tier, Form> stage_;
   Int32s<Tier> offset_ = Int32s<Tier>(0);
+  Int16s<Tier> short_offset_ = Int16s<Tier>(0);
   Multipliers<Tier> multipliers_{PackedMultiplier{}};
 };
 
@@ -156,7 +159,7 @@ QNPU_INLINE Bytes<Tier> window_codes(Tier tag, const Rule& rule, const typename 
     for (int i = 0; i < batches; ++i) {
       totals[i] = Floats<Tier>(0.0F);
     }
-    for (std::int64_t row = 0; row < tile.rows; ++row) {
+    for (std::int64_t row = 0; row < tile.folded_rows; ++row) {
       for (std::int64_t tap = 0; tap < taps; ++tap) {
         const float* reals = window + row * row_step + tap * tap_step;
         QNPU_UNROLL
@@ -181,42 +184,48 @@ QNPU_INLINE Bytes<Tier> window_codes(Tier tag, const Rule& rule, const typename 
   return rule(totals);
 }
 
+/// Finishes `pixels` of one row, counted from the tile's first, which share a divisor.
+template <int Taps, class Tier, class Rule>
+QNPU_INLINE void finish_span(Tier tag, const Rule& rule, const FoldedTile& tile, std::int64_t row,
+                             Interval pixels, std::int64_t channels, std::int64_t row_step) {
+  using Lane = typename Rule::Lane;
+  constexpr std::int64_t size = Rule::code_size;
+  // Pixels that lie alike on both sides are one long run, however few their channels.
+  const bool is_one_run = tile.folded_step == tile.target_step;
+  const std::int64_t length = channels + (is_one_run ? (pixels.size() - 1) * tile.folded_step : 0);
+  const std::int64_t end = is_one_run ? pixels.begin + 1 : pixels.end;
+  const Lane* const folded = reinterpret_cast<const Lane*>(tile.folded) + row * row_step;
+  std::uint8_t* const target = tile.target.begin + row * tile.target_row_bytes;
+  for (std::int64_t pixel = pixels.begin; pixel < end; ++pixel) {
+    const Lane* const windows = folded + pixel * tile.folded_step;
+    std::uint8_t* const codes = target + pixel * tile.target_step * size;
+    const std::int64_t room = tile.target.end - codes;
+    std::int64_t at = 0;
+    do {
+      const auto batch = window_codes<Taps>(tag, rule, windows + at, tile, channels, row_step);
+      store_within(tag, codes + at * size, batch, room - at * size);
+      at += lanes_of<std::uint8_t, Tier> / size;
+    } while (at < length);
+  }
+}
+
 template <class Tier, class Rule, int Taps = 0>
 QNPU_NOINLINE void finish_tile(const PoolJob& job, const FoldedTile& given) {
-  using Lane = typename Rule::Lane;
-  constexpr Tier tag;
-  constexpr std::int64_t batch_bytes = lanes_of<std::uint8_t, Tier>;
-  constexpr std::int64_t size = Rule::code_size;
   const FoldedTile tile = given;
   const std::int64_t channels = job.channels;
-  const std::int64_t row_step = job.folded_bytes / std::int64_t{sizeof(Lane)};
+  const std::int64_t row_step = job.folded_bytes / std::int64_t{sizeof(typename Rule::Lane)};
   const PoolSpans spans = job.column_spans;
   Rule rule(job);
-  std::int64_t begin = tile.pixels.begin;
-  for (std::int64_t span = 0; begin < tile.pixels.end; ++span) {
-    const std::int64_t end = span + 1 < spans.count
-                                 ? detail::smaller(spans.ends[span], tile.pixels.end)
-                                 : tile.pixels.end;
-    if (end <= begin) {
-      continue;
+  for (std::int64_t row = 0; row < tile.output_rows; ++row) {
+    Interval pixels{0, 0};
+    for (std::int64_t span = 0; pixels.end < tile.pixels.size(); ++span) {
+      const std::int64_t end = span + 1 < spans.count ? spans.ends[span] : tile.pixels.end;
+      if (end > tile.pixels.begin) {
+        pixels = {pixels.end, detail::smaller(end, tile.pixels.end) - tile.pixels.begin};
+        rule.set(tile.divisors[span]);
+        finish_span<Taps>(Tier{}, rule, tile, row, pixels, channels, row_step);
+      }
     }
-    rule.set(tile.divisors[span]);
-    // Pixels that lie alike on both sides are one long run, however few their channels.
-    const bool is_one_run = tile.folded_step == tile.target_step;
-    const std::int64_t length = channels + (is_one_run ? (end - begin - 1) * tile.folded_step : 0);
-    const std::int64_t first = begin - tile.pixels.begin;
-    for (std::int64_t pixel = first; pixel < first + (is_one_run ? 1 : end - begin); ++pixel) {
-      const Lane* windows = reinterpret_cast<const Lane*>(tile.folded) + pixel * tile.folded_step;
-      std::uint8_t* codes = tile.target.begin + pixel * tile.target_step * size;
-      const std::int64_t room = tile.target.end - codes;
-      std::int64_t at = 0;
-      do {
-        const auto batch = window_codes<Taps>(tag, rule, windows + at, tile, channels, row_step);
-        store_within(tag, codes + at * size, batch, room - at * size);
-        at += batch_bytes / size;
-      } while (at < length);
-    }
-    begin = end;
   }
 }
 
@@ -235,7 +244,7 @@ QNPU_INLINE FinishTile finish_by_width(std::int64_t width) {
 template <class Tier, StageForm Form>
 QNPU_INLINE FinishTile finish_by_types(const PoolJob& job) {
   if (job.output == DType::int16) {
-    constexpr StageForm form = Form == StageForm::one_bias ? Form : StageForm::general;
+    constexpr StageForm form = Form == StageForm::mirrored ? StageForm::general : Form;
     return finish_tile<Tier, RescaledSum<Tier, std::int32_t, form, 2>>;
   }
   if constexpr (Form != StageForm::general) {
@@ -251,18 +260,20 @@ QNPU_INLINE FinishTile choose_finish(const PoolJob& job) {
   const bool is_wide = job.output == DType::int16;
   if (job.fold == PoolFold::maximum) {
     if (is_wide) {
-      return finish_tile<Tier, LargestCode<Tier, std::int16_t>>;
+      return finish_tile<Tier, ClampedCode<Tier, std::int16_t>>;
     }
     return job.output == DType::int8
-               ? finish_by_width<Tier, LargestCode<Tier, std::int8_t>>(job.columns.window)
-               : finish_by_width<Tier, LargestCode<Tier, std::uint8_t>>(job.columns.window);
+               ? finish_by_width<Tier, ClampedCode<Tier, std::int8_t>>(job.columns.window)
+               : finish_by_width<Tier, ClampedCode<Tier, std::uint8_t>>(job.columns.window);
   }
   if (job.fold == PoolFold::reals) {
     return is_wide ? finish_tile<Tier, RealQuotient<Tier, 2>>
                    : finish_tile<Tier, RealQuotient<Tier, 1>>;
   }
   if (job.divides_in_16_bits) {
-    return finish_by_width<Tier, ShortQuotient<Tier>>(job.columns.window);
+    return job.output == DType::int8
+               ? finish_by_width<Tier, ShortQuotient<Tier, std::int8_t>>(job.columns.window)
+               : finish_by_width<Tier, ShortQuotient<Tier, std::uint8_t>>(job.columns.window);
   }
   FinishTile chosen = nullptr;
   with_form<StageForm::one_bias, StageForm::mirrored, StageForm::floats>(

@@ -46,6 +46,67 @@ QNPU_INLINE Vector combined(Vector left, Vector right) {
   }
 }
 
+/// In the compiler's own vector type, which a loop carries without copies.
+template <class Tier>
+struct ShortSums {
+  using Lanes [[gnu::vector_size(sizeof(Int16s<Tier>))]] = std::int16_t;
+  Lanes low;
+  Lanes high;
+};
+
+/// Adds each byte of two batches to its column's sum. The sums lie in the order of `zip`.
+template <class Code, class Tier>
+QNPU_INLINE void add_zipped(Tier tag, Bytes<Tier> low, Bytes<Tier> high, ShortSums<Tier>& sums) {
+  zip(tag, low, high);
+  const auto pair_sums = [tag](Bytes<Tier> pairs) QNPU_INLINE_LAMBDA {
+    return std::is_signed_v<Code>
+               ? dot_byte_pairs(tag, reinterpret<std::int8_t>(pairs), Bytes<Tier>(1))
+               : dot_byte_pairs(tag, Int8s<Tier>(1), pairs);
+  };
+  using Lanes = typename ShortSums<Tier>::Lanes;
+  sums.low += reinterpret_cast<Lanes>(pair_sums(low).data);
+  sums.high += reinterpret_cast<Lanes>(pair_sums(high).data);
+}
+
+/// Sums many rows of bytes two at a time, which takes half the shuffles of widening each. Returns
+/// how many columns are done.
+template <class Code, class Tier, class Emit>
+QNPU_INLINE std::int64_t sum_row_pairs(Tier tag, const WindowRows& window, Emit emit) {
+  constexpr std::int64_t batch_bytes = lanes_of<std::uint8_t, Tier>;
+  constexpr std::int64_t unroll = 128 / batch_bytes;
+  const std::int64_t end = window.rows * window.row_step;
+  const std::int64_t step = window.row_step;
+  std::int64_t at = 0;
+  for (; at + unroll * batch_bytes <= window.elements; at += unroll * batch_bytes) {
+    const std::uint8_t* const column = window.first.begin + at;
+    ShortSums<Tier> sums[unroll] = {};
+    QNPU_UNROLL
+    for (std::int64_t i = 0; i < unroll; ++i) {
+      const Bytes<Tier> odd_row =
+          window.rows % 2 != 0 ? load(tag, column + i * batch_bytes) : Bytes<Tier>(0);
+      add_zipped<Code>(tag, odd_row, Bytes<Tier>(0), sums[i]);
+    }
+    for (std::int64_t offset = window.rows % 2 * step; offset != end; offset += 2 * step) {
+      const std::uint8_t* const row = column + offset;
+      QNPU_UNROLL
+      for (std::int64_t i = 0; i < unroll; ++i) {
+        add_zipped<Code>(tag, load_once(tag, row + i * batch_bytes),
+                         load_once(tag, row + step + i * batch_bytes), sums[i]);
+      }
+    }
+    QNPU_UNROLL
+    for (std::int64_t i = 0; i < unroll; ++i) {
+      using Register = typename Int16s<Tier>::register_type;
+      Int16s<Tier> low = reinterpret_cast<Register>(sums[i].low);
+      Int16s<Tier> high = reinterpret_cast<Register>(sums[i].high);
+      order_zipped(tag, low, high);
+      emit(at + i * batch_bytes, low);
+      emit(at + i * batch_bytes + batch_bytes / 2, high);
+    }
+  }
+  return at;
+}
+
 /// Combines each column of one layer, and calls `emit(element, batch)` with the results. Lanes as
 /// narrow as the codes take the largest, and wider ones the sum.
 template <class Lane, class Code, class Tier, class Emit>
@@ -59,7 +120,13 @@ QNPU_INLINE void fold_columns(Tier tag, const WindowRows& window, Emit emit) {
   const std::int64_t step = window.row_step;
   const std::int64_t last_row = (window.rows - 1) * step;
   std::int64_t at = 0;
-  for (; at + unroll * lanes <= elements; at += unroll * lanes) {
+  if constexpr (sizeof(Lane) == 2 && size == 1 && has_byte_pair_sums<Tier>) {
+    at = window.rows >= 6 ? sum_row_pairs<Code>(tag, window, emit) : 0;
+  }
+  // A last group may be half empty, as long as it reads within the buffer.
+  const std::int64_t readable = (first.end - first.begin - last_row) / size;
+  for (; at + unroll / 2 * lanes < elements && at + unroll * lanes <= readable;
+       at += unroll * lanes) {
     const std::uint8_t* row = first.begin + at * size;
     Batch<Lane, Tier> folded[unroll];
     QNPU_UNROLL
@@ -93,7 +160,7 @@ QNPU_INLINE void fold_columns(Tier tag, const WindowRows& window, Emit emit) {
 
 /// `PoolFold::maximum` and `PoolFold::short_sums`, which have one layer.
 template <class Tier, class Code, class Lane>
-QNPU_NOINLINE void fold_at_once(const PoolJob& /*job*/, const WindowRows& window, void* target) {
+QNPU_INLINE void fold_at_once(const PoolJob& /*job*/, const WindowRows& window, void* target) {
   auto* folded = static_cast<Lane*>(target);
   const auto store = [folded](std::int64_t at, Batch<Lane, Tier> batch)
                          QNPU_INLINE_LAMBDA { batch.store_unaligned(folded + at); };
@@ -102,7 +169,7 @@ QNPU_NOINLINE void fold_at_once(const PoolJob& /*job*/, const WindowRows& window
 
 /// `PoolFold::sums`. Bytes are added in int16, a few rows at a time.
 template <class Tier, class Code>
-QNPU_NOINLINE void fold_sums(const PoolJob& /*job*/, const WindowRows& window, void* target) {
+QNPU_INLINE void fold_sums(const PoolJob& /*job*/, const WindowRows& window, void* target) {
   using Lane = std::conditional_t<sizeof(Code) == 1, std::int16_t, std::int32_t>;
   constexpr Tier tag;
   auto* sums = static_cast<std::int32_t*>(target);
@@ -129,7 +196,7 @@ QNPU_NOINLINE void fold_sums(const PoolJob& /*job*/, const WindowRows& window, v
 
 /// `PoolFold::runs`. int8 codes are read as uint8, 128 too high.
 template <class Tier, class Code>
-QNPU_NOINLINE void fold_runs(const PoolJob& job, const WindowRows& window, void* target) {
+QNPU_INLINE void fold_runs(const PoolJob& job, const WindowRows& window, void* target) {
   using Lane = std::conditional_t<sizeof(Code) == 1, std::uint8_t, std::int16_t>;
   constexpr Tier tag;
   constexpr std::int64_t batch_bytes = lanes_of<std::uint8_t, Tier>;
@@ -174,7 +241,7 @@ QNPU_NOINLINE void fold_runs(const PoolJob& job, const WindowRows& window, void*
 
 /// `PoolFold::reals`, for one row.
 template <class Tier, class Code>
-QNPU_NOINLINE void fold_reals(const PoolJob& job, const WindowRows& window, void* target) {
+QNPU_INLINE void fold_reals(const PoolJob& job, const WindowRows& window, void* target) {
   constexpr Tier tag;
   const Int32s<Tier> zero_point(job.input_zero_point);
   const Floats<Tier> scale(job.input_scale);
@@ -188,21 +255,33 @@ QNPU_NOINLINE void fold_reals(const PoolJob& job, const WindowRows& window, void
   }
 }
 
-using FoldRows = void (*)(const PoolJob&, const WindowRows&, void*);
+template <class Tier, void (*Fold)(const PoolJob&, const WindowRows&, void*)>
+QNPU_NOINLINE void fold_rows(const PoolJob& job, const WindowRows& first, const Repeats& given,
+                             std::uint8_t* target) {
+  const Repeats repeats = given;
+  WindowRows window = first;
+  const std::uint8_t* const source = first.first.begin;
+  for (std::int64_t i = 0; i < repeats.count; ++i) {
+    window.first.begin = source + i * repeats.source_step;
+    Fold(job, window, target + i * repeats.target_step);
+  }
+}
+
+using FoldRows = void (*)(const PoolJob&, const WindowRows&, const Repeats&, std::uint8_t*);
 
 template <class Tier, class Code>
 QNPU_INLINE FoldRows choose_fold(PoolFold fold) {
   switch (fold) {
     case PoolFold::maximum:
-      return fold_at_once<Tier, Code, Code>;
+      return fold_rows<Tier, fold_at_once<Tier, Code, Code>>;
     case PoolFold::short_sums:
-      return fold_at_once<Tier, Code, std::int16_t>;
+      return fold_rows<Tier, fold_at_once<Tier, Code, std::int16_t>>;
     case PoolFold::sums:
-      return fold_sums<Tier, Code>;
+      return fold_rows<Tier, fold_sums<Tier, Code>>;
     case PoolFold::runs:
-      return fold_runs<Tier, Code>;
+      return fold_rows<Tier, fold_runs<Tier, Code>>;
     default:
-      return fold_reals<Tier, Code>;
+      return fold_rows<Tier, fold_reals<Tier, Code>>;
   }
 }
 

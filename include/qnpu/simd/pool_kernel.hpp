@@ -8,6 +8,13 @@
 
 namespace qnpu::simd {
 
+/// Some pixels of one output row, or several whole rows whose windows lie inside the image's rows.
+struct PoolTile {
+  std::int64_t image;
+  Interval rows;
+  Interval pixels;
+};
+
 template <class Tier>
 class PoolWalk {
  public:
@@ -15,7 +22,7 @@ class PoolWalk {
       : job_(job),
         input_(static_cast<const std::uint8_t*>(input)),
         unstrided_(scratch),
-        folded_(scratch + job.unstrided_bytes),
+        folded_(scratch + job.tile_rows * job.unstrided_bytes),
         pixel_bytes_(job.channels * size_of(job.input)),
         row_bytes_(job.columns.extent * pixel_bytes_),
         layer_bytes_(job.rows.extent * row_bytes_),
@@ -29,25 +36,26 @@ class PoolWalk {
     }
   }
 
-  /// Computes `pixels` of one output row, which start at `target`.
-  QNPU_INLINE void run(std::int64_t image, std::int64_t row, Interval pixels,
-                       const PoolDivisor* divisors, Target target) const {
+  /// The tile's codes start at `target`.
+  QNPU_INLINE void run(const PoolTile& tile, const PoolDivisor* divisors, Target target) const {
     const std::int64_t channels = job_.channels;
     const std::int64_t step = job_.columns.stride * channels;
-    FoldedTile tile{
-        folded_, fold(image, row, pixels), pixels, job_.columns.window, step, channels, target,
-        divisors};
+    const std::int64_t size = size_of(job_.output);
+    const std::int64_t row_bytes = tile.pixels.size() * channels * size;
+    FoldedTile folded{folded_, fold(tile), tile.rows.size(), tile.pixels, job_.columns.window,
+                      step,    channels,   row_bytes,        target,      divisors};
     if (job_.fold == PoolFold::runs) {
-      tile.taps = tile.folded_step = 1;
-    } else if (job_.unstrided_bytes != 0 &&
-               2 * step * size_of(job_.output) < lanes_of<std::uint8_t, Tier>) {
-      tile.target_step = step;
-      tile.target = {unstrided_, folded_};
-      finish_(job_, tile);
-      thin_out_(target, {unstrided_, folded_}, pixels.size());
+      folded.taps = folded.folded_step = 1;
+    } else if (job_.unstrided_bytes != 0 && 2 * step * size < lanes_of<std::uint8_t, Tier>) {
+      folded.target_step = step;
+      folded.target_row_bytes = job_.unstrided_bytes;
+      folded.target = {unstrided_, folded_};
+      finish_(job_, folded);
+      thin_out_(target, {unstrided_, folded_}, tile.pixels.size(),
+                {tile.rows.size(), row_bytes, job_.unstrided_bytes});
       return;
     }
-    finish_(job_, tile);
+    finish_(job_, folded);
   }
 
  private:
@@ -61,40 +69,50 @@ class PoolWalk {
             detail::clamped<std::int64_t>(cells.end, 0, axis.extent)};
   }
 
-  /// Fills the folded rows, with a value that changes no result in the padding. Returns how many.
-  QNPU_INLINE std::int64_t fold(std::int64_t image, std::int64_t row, Interval pixels) const {
-    const Interval rows = inside(job_.rows, reach(job_.rows, {row, row + 1}));
-    const Interval padded = reach(job_.columns, pixels);
+  /// Fills the folded rows. Returns how many there are for each output row.
+  QNPU_INLINE std::int64_t fold(const PoolTile& tile) const {
+    const Interval rows =
+        inside(job_.rows, reach(job_.rows, {tile.rows.begin, tile.rows.begin + 1}));
+    const Interval padded = reach(job_.columns, tile.pixels);
     const Interval columns = inside(job_.columns, padded);
-    const std::int64_t folded_pixel = job_.channels * job_.folded_size;
+    if (rows.size() == 0 || columns.size() == 0) {
+      pad(tile.rows.size(), {0, padded.size()});
+      return 1;
+    }
+    const bool keeps_rows = job_.fold == PoolFold::reals;
+    const Repeats repeats{keeps_rows ? rows.size() : tile.rows.size(), job_.folded_bytes,
+                          keeps_rows ? row_bytes_ : job_.rows.stride * row_bytes_};
+    const std::int64_t image_bytes = job_.layers * layer_bytes_;
+    const std::int64_t start =
+        tile.image * image_bytes + rows.begin * row_bytes_ + columns.begin * pixel_bytes_;
+    const WindowRows window{{input_ + start, input_ + job_.images * image_bytes},
+                            columns.size() * job_.channels,
+                            rows.size(),
+                            row_bytes_,
+                            job_.layers,
+                            layer_bytes_};
+    // Each of the three may overrun into the next.
+    const std::int64_t before = columns.begin - padded.begin;
+    pad(repeats.count, {0, before});
+    fold_(job_, window, repeats, folded_ + before * job_.channels * job_.folded_size);
+    pad(repeats.count, {before + columns.size(), padded.size()});
+    return keeps_rows ? rows.size() : 1;
+  }
+
+  /// Gives `pixels` of the folded rows a value that changes no result.
+  QNPU_INLINE void pad(std::int64_t rows, Interval pixels) const {
+    if (pixels.size() == 0) {
+      return;
+    }
     const auto lowest = static_cast<std::int32_t>(lowest_code(job_.input));
     const Bytes<Tier> neutral =
         repeated_code(Tier{}, job_.fold == PoolFold::maximum ? lowest : 0, job_.folded_size);
-    if (rows.size() == 0 || columns.size() == 0) {
-      fill(Tier{}, folded_, padded.size() * folded_pixel, neutral);
-      return 1;
+    const std::int64_t pixel_bytes = job_.channels * job_.folded_size;
+    const std::int64_t row_bytes = job_.folded_bytes;
+    std::uint8_t* const first = folded_ + pixels.begin * pixel_bytes;
+    for (std::int64_t row = 0; row < rows; ++row) {
+      fill(Tier{}, first + row * row_bytes, pixels.size() * pixel_bytes, neutral);
     }
-    const std::int64_t image_bytes = job_.layers * layer_bytes_;
-    const std::int64_t start =
-        image * image_bytes + rows.begin * row_bytes_ + columns.begin * pixel_bytes_;
-    const std::int64_t count = job_.fold == PoolFold::reals ? rows.size() : 1;
-    for (std::int64_t i = 0; i < count; ++i) {
-      const WindowRows window{{input_ + start + i * row_bytes_, input_ + job_.images * image_bytes},
-                              columns.size() * job_.channels,
-                              rows.size(),
-                              row_bytes_,
-                              job_.layers,
-                              layer_bytes_};
-      // Each of the three may overrun into the next.
-      std::uint8_t* folded = folded_ + i * job_.folded_bytes;
-      fill(Tier{}, folded, (columns.begin - padded.begin) * folded_pixel, neutral);
-      fold_(job_, window, folded + (columns.begin - padded.begin) * folded_pixel);
-      if (columns.end < padded.end) {
-        fill(Tier{}, folded + (columns.end - padded.begin) * folded_pixel,
-             (padded.end - columns.end) * folded_pixel, neutral);
-      }
-    }
-    return count;
   }
 
   const PoolJob& job_;
@@ -111,30 +129,35 @@ class PoolWalk {
 
 template <class Tier>
 void pool(const PoolJob& job, const void* input, void* output, std::uint8_t* scratch,
-          Interval tiles) {
+          Interval pixels) {
   const PoolWalk<Tier> walk(job, input, scratch);
+  const PoolAxis& rows = job.rows;
   const std::int64_t width = job.columns.outputs;
   const std::int64_t pixel_bytes = job.channels * size_of(job.output);
-  const auto start_of = [&](std::int64_t tile) QNPU_INLINE_LAMBDA {
-    const std::int64_t pixel =
-        tile / job.tiles_per_row * width + tile % job.tiles_per_row * job.tile_pixels;
-    return static_cast<std::uint8_t*>(output) + pixel * pixel_bytes;
-  };
   const PoolDivisor* divisors = job.divisors != nullptr ? job.divisors : &job.only_divisor;
-  Target target{start_of(tiles.begin), start_of(tiles.end)};
-  std::int64_t image = tiles.begin / job.tiles_per_row / job.rows.outputs;
-  std::int64_t row = tiles.begin / job.tiles_per_row % job.rows.outputs;
-  std::int64_t column = tiles.begin % job.tiles_per_row * job.tile_pixels;
+  auto* const codes = static_cast<std::uint8_t*>(output);
+  std::int64_t image = pixels.begin / width / rows.outputs;
+  std::int64_t row = pixels.begin / width % rows.outputs;
+  std::int64_t column = pixels.begin % width;
   std::int64_t span = 0;
-  while (target.begin != target.end) {
+  for (std::int64_t left = pixels.size(); left > 0;) {
     while (span + 1 < job.row_spans.count && job.row_spans.ends[span] <= row) {
       ++span;
     }
-    const Interval pixels{column, detail::smaller(column + job.tile_pixels, width)};
-    walk.run(image, row, pixels, divisors + span * job.column_spans.count, target);
-    target.begin += pixels.size() * pixel_bytes;
-    column = pixels.end == width ? 0 : pixels.end;
-    if (column == 0 && ++row == job.rows.outputs) {
+    const std::int64_t count =
+        detail::smaller(detail::smaller(job.tile_pixels, width - column), left);
+    std::int64_t height = 1;
+    if (job.tile_rows > 1 && count == width && row * rows.stride >= rows.before) {
+      const std::int64_t most = detail::smaller(job.tile_rows, left / width);
+      height = detail::clamped<std::int64_t>(job.inner_rows_end - row, 1, most);
+    }
+    walk.run({image, {row, row + height}, {column, column + count}},
+             divisors + span * job.column_spans.count,
+             {codes + (pixels.end - left) * pixel_bytes, codes + pixels.end * pixel_bytes});
+    left -= height * count;
+    column = column + count == width ? 0 : column + count;
+    row += column == 0 ? height : 0;
+    if (row == rows.outputs) {
       row = span = 0;
       ++image;
     }

@@ -33,16 +33,6 @@ QNPU_INLINE DotSums<Tier> dot_pairs(Tier tag, DotSums<Tier> sums, Int16s<Tier> i
   }
 }
 
-/// A load for several uses, which GCC would repeat as the memory operand of each.
-template <class Tier>
-QNPU_INLINE Bytes<Tier> load_once(Tier tag, const std::uint8_t* source) {
-  Bytes<Tier> bytes = load(tag, source);
-#ifdef __SSE2__
-  __asm__("" : "+v"(bytes.data));
-#endif
-  return bytes;
-}
-
 /// Keeps GCC from regrouping a chain of additions, which would hold all its products at once.
 template <class Tier>
 QNPU_INLINE DotSums<Tier> settled(DotSums<Tier> sums) {

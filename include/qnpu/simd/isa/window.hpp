@@ -17,6 +17,24 @@ QNPU_INLINE void zip(Tier tag, Vector& low, Vector& high) {
   high = zip_half<1>(tag, first, high);
 }
 
+/// A load for several uses, which GCC would repeat as the memory operand of each.
+template <class Tier>
+QNPU_INLINE Bytes<Tier> load_once(Tier tag, const std::uint8_t* source) {
+  Bytes<Tier> bytes = load(tag, source);
+#ifdef __SSE2__
+  __asm__("" : "+v"(bytes.data));
+#endif
+  return bytes;
+}
+
+/// Whether `dot_byte_pairs` is one instruction. Those tiers also have `order_zipped`, which puts
+/// two batches that were widened by `zip` back in order.
+template <class Tier>
+inline constexpr bool has_byte_pair_sums = Tier::isa == Isa::avx2 || Tier::isa == Isa::avx512;
+
+template <class Tier>
+void order_zipped(Tier, Int16s<Tier>& low, Int16s<Tier>& high);
+
 /// `(value * factor + 2^14) >> 15`, for a factor of at least 0.
 template <class Tier>
 QNPU_INLINE Int16s<Tier> multiply_q15(Tier, Int16s<Tier> value, Int16s<Tier> factor) {
@@ -50,6 +68,11 @@ QNPU_INLINE std::uint32_t sum_of_lanes(Tier, Int32s<Tier> batch) {
 
 #if defined(QNPU_NATIVE_AVX512)
 
+QNPU_INLINE void order_zipped(tier::Avx512, Int16s<tier::Avx512>& low, Int16s<tier::Avx512>& high) {
+  const __m512i first = low;
+  low = _mm512_permutex2var_epi64(first, _mm512_set_epi64(11, 10, 3, 2, 9, 8, 1, 0), high);
+  high = _mm512_permutex2var_epi64(first, _mm512_set_epi64(15, 14, 7, 6, 13, 12, 5, 4), high);
+}
 QNPU_INLINE Int16s<tier::Avx512> multiply_q15(tier::Avx512, Int16s<tier::Avx512> value,
                                               Int16s<tier::Avx512> factor) {
   return _mm512_mulhrs_epi16(value, factor);
@@ -61,6 +84,11 @@ QNPU_INLINE Int32s<tier::Avx512> add_anywhere(tier::Avx512, Int32s<tier::Avx512>
 
 #elif defined(QNPU_NATIVE_AVX2)
 
+QNPU_INLINE void order_zipped(tier::Avx2, Int16s<tier::Avx2>& low, Int16s<tier::Avx2>& high) {
+  const __m256i first = low;
+  low = _mm256_permute2x128_si256(first, high, 0x20);
+  high = _mm256_permute2x128_si256(first, high, 0x31);
+}
 QNPU_INLINE Int16s<tier::Avx2> multiply_q15(tier::Avx2, Int16s<tier::Avx2> value,
                                             Int16s<tier::Avx2> factor) {
   return _mm256_mulhrs_epi16(value, factor);
