@@ -15,6 +15,7 @@ qnpu_add_example(ckw)
 qnpu_add_example(cmsis_nn)
 qnpu_add_example(ethosn)
 qnpu_add_example(hiai)
+qnpu_add_example(layouts)
 
 qnpu_require(Eigen3)
 qnpu_add_example(demo Eigen3::Eigen)

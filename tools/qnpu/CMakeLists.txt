@@ -25,7 +25,8 @@ add_custom_target(qnpu_schema DEPENDS ${generated}/schema_generated.h)
 
 # The readers and writers, which the tests and the fuzzers link too.
 add_library(qnpu_io STATIC)
-qnpu_unit(qnpu_io dumps io/conform.cpp io/dump.cpp io/elements.cpp io/error.cpp io/files.cpp
+qnpu_unit(qnpu_io dumps io/conform.cpp io/conversion.cpp
+  io/dump.cpp io/elements.cpp io/error.cpp io/files.cpp
   io/limits.cpp io/names.cpp io/npy.cpp io/npz.cpp io/text_dump.cpp thread_pool.cpp)
 qnpu_unit(qnpu_io json io/case_reader.cpp io/case_writer.cpp io/json.cpp io/json_fields.cpp
   io/map_file.cpp)

@@ -156,14 +156,15 @@ class BlockedConversion {
     const std::int64_t block = blocked.geometry.block;
     const std::int64_t rest = to_.extent(Axis::channel) % block;
     const std::int64_t pixels = to_.extent(Axis::height) * to_.extent(Axis::width);
-    if (plain.is_blocked || !transfer_.has_vectors() || block > PlaneLoop::most || pixels < 256) {
+    if (plain.is_blocked || !transfer_.has_vectors() || block > PlaneLoop::most ||
+        pixels < PlaneLoop::least_pixels) {
       return false;
     }
     const int size = size_of(blocked.view->dtype);
     if (plain.extent(Axis::channel) == 1 || plain.offset(Axis::channel, 1) != 1) {
       return to_.is_blocked && !to_.has_bricks();
     }
-    const bool has_few = rest == to_.extent(Axis::channel) && rest <= 8 && rest * size < 16;
+    const bool has_few = rest == to_.extent(Axis::channel) && PlaneLoop::pays(rest, size, pixels);
     return has_few && (to_.is_blocked || block * size <= 8 || from_.has_bricks());
   }
 

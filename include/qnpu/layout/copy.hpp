@@ -32,7 +32,8 @@ class BasicCopyPlan {
   BasicCopyPlan() : job_{} {}
 
   /// From loops that count elements.
-  BasicCopyPlan(const LoopNest& nest, std::int64_t element_size, Isa isa) : isa_(isa) {
+  BasicCopyPlan(const LoopNest& nest, std::int64_t element_size, Isa isa)
+      : run_share_(&run_share), isa_(isa) {
     LoopNest& loops = job_.nest;
     loops.from = nest.from * element_size;
     loops.to = nest.to * element_size;
@@ -60,11 +61,7 @@ class BasicCopyPlan {
   /// `element_size` is in bytes, and `isa` comes from `resolve_isa`.
   static BasicCopyPlan make(const Shape& shape, const Strides& from, const Strides& to,
                             int element_size, Isa isa) {
-    LoopNest nest;
-    for (int axis = 0; axis < shape.rank(); ++axis) {
-      nest.add({shape[axis], from[axis], to[axis], 0});
-    }
-    return {nest, element_size, isa};
+    return {nest_of(shape, from, to), element_size, isa};
   }
 
   /// The bytes written, which is the cost for `parts_for`.
@@ -77,37 +74,34 @@ class BasicCopyPlan {
     if (part.count == 1) {
       job_.run(job_, static_cast<const std::byte*>(from), static_cast<std::byte*>(to));
     } else {
-      run_share(from, to, part);
+      run_share_(*this, from, to, part);
     }
   }
 
  private:
-  /// Up to here, plain loops finish before a kernel's tables are ready.
-  static constexpr std::int64_t few_units = 100;
-
   void choose() {
-    const std::int64_t units = job_.nest.elements();
-    if (units > few_units && with_tier(isa_, [&](auto tag) {
-          simd::choose_copy<decltype(tag)>(job_, units * job_.unit);
-        })) {
-      return;
+    const std::int64_t unit = job_.unit;
+    job_.run = unit == 1   ? &copy_by_index<1>
+               : unit == 2 ? &copy_by_index<2>
+               : unit == 4 ? &copy_by_index<4>
+               : unit == 8 ? &copy_by_index<8>
+                           : &copy_by_index<0>;
+    // Up to here, the plain loop finishes before a kernel is chosen and its tables are ready.
+    const std::int64_t few_units = job_.run == &copy_by_index<0> ? 24 : 128;
+    if (const std::int64_t units = job_.nest.elements(); units > few_units) {
+      with_tier(isa_, [&](auto tag) { simd::choose_copy<decltype(tag)>(job_, units * unit); });
     }
-    job_.run = job_.unit == 1   ? &copy_by_index<1>
-               : job_.unit == 2 ? &copy_by_index<2>
-               : job_.unit == 4 ? &copy_by_index<4>
-               : job_.unit == 8 ? &copy_by_index<8>
-                                : &copy_by_index<0>;
   }
 
-  void run_share(const void* from, void* to, Part part) const {
-    LoopNest bytes = job_.nest;
-    if (job_.unit > 1) {
-      bytes.loops[bytes.depth++] = {job_.unit, 1, 1, 0};
-    }
-    BasicCopyPlan(share_of(bytes, part), 1, isa_).run(from, to);
+  static void run_share(const BasicCopyPlan& plan, const void* from, void* to, Part part) {
+    LoopNest bytes = plan.job_.nest;
+    bytes.add({plan.job_.unit, 1, 1, 0});
+    BasicCopyPlan(share_of(bytes, part), 1, plan.isa_).run(from, to);
   }
 
   Job job_;
+  /// A share is planned anew. Through a pointer, `run` does not compile the kernels either.
+  decltype(&run_share) run_share_ = nullptr;
   Isa isa_ = Isa::reference;
 };
 

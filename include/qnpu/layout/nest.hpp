@@ -4,9 +4,18 @@
 #include <cstdint>
 
 #include "qnpu/core/executor.hpp"
+#include "qnpu/core/shape.hpp"
 #include "qnpu/simd/loop_nest.hpp"
 
 namespace qnpu::detail {
+
+inline LoopNest nest_of(const Shape& shape, const Strides& from, const Strides& to) {
+  LoopNest nest;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    nest.add({shape[axis], from[axis], to[axis], 0});
+  }
+  return nest;
+}
 
 /// Joins each loop with the one inside it where it carries on from that one's end.
 inline void merge_neighbours(LoopNest& nest) {

@@ -190,14 +190,18 @@ class SplitPlan : public PiecesPlan {
   }
 };
 
-inline Status concat(Span<const AnyConstView> inputs, const AnyView& output, const Concat& op,
-                     const Options& options = {}) {
-  return detail::run_once(ConcatPlan::create(op, inputs, output, options), options, inputs, output);
+// Templates, so that only a call compiles the kernels.
+
+template <class Plan = ConcatPlan>
+Status concat(Span<const AnyConstView> inputs, const AnyView& output, const Concat& op,
+              const Options& options = {}) {
+  return detail::run_once(Plan::create(op, inputs, output, options), options, inputs, output);
 }
 
-inline Status split(const AnyConstView& input, Span<const AnyView> outputs, const Split& op,
-                    const Options& options = {}) {
-  return detail::run_once(SplitPlan::create(op, input, outputs, options), options, input, outputs);
+template <class Plan = SplitPlan>
+Status split(const AnyConstView& input, Span<const AnyView> outputs, const Split& op,
+             const Options& options = {}) {
+  return detail::run_once(Plan::create(op, input, outputs, options), options, input, outputs);
 }
 
 }  // namespace QNPU_BUILD

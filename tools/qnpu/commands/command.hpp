@@ -69,13 +69,14 @@ Command run_command();
 Command support_command();
 Command accuracy_command();
 Command probe_command();
+Command convert_command();
 Command info_command();
 
 /// In the order of the help.
 inline std::vector<Command> all_commands() {
   return {
-      check_command(),    compare_command(), run_command(),  support_command(),
-      accuracy_command(), probe_command(),   info_command(),
+      check_command(),    compare_command(), run_command(),     support_command(),
+      accuracy_command(), probe_command(),   convert_command(), info_command(),
   };
 }
 

@@ -1,0 +1,48 @@
+// From one dump to another: what the user says of each, and the file forms that can be written.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "io/files.hpp"
+#include "qnpu/quant/options.hpp"
+
+namespace qnpu::tool {
+
+/// The options of `qnpu convert` as they were typed. An empty one was not given.
+struct Conversion {
+  struct Side {
+    std::string layout;
+    std::string type;
+    std::string scale;
+    std::string zero_point;
+  };
+
+  std::string file;
+  std::string shape;
+  std::string axis;
+  Side from;
+  Side to;
+  std::int64_t multiplier = 1;
+  double fill = 0;
+  /// The file holds real values, although `from` describes codes.
+  bool is_real = false;
+};
+
+struct Converted {
+  /// The elements in the file's order, with any padding.
+  Tensor stored;
+  /// The tensor that they stand for.
+  Tensor described;
+  std::string layout;
+  std::string note;
+};
+
+Converted convert_dump(const Conversion& conversion, const Options& options);
+
+using DumpWriter = void (*)(OutputFiles& files, const Path& path, const Tensor& tensor);
+
+/// By the extension of the name.
+DumpWriter dump_writer(const Path& path);
+
+}  // namespace qnpu::tool
