@@ -8,12 +8,12 @@
 #include "qnpu/core/memory.hpp"
 #include "qnpu/layout/nest.hpp"
 #include "qnpu/layout/values.hpp"
+#include "qnpu/simd/byte_map.hpp"
 #include "qnpu/simd/quantize.hpp"
-#include "qnpu/simd/unary.hpp"
 
 #ifdef QNPU_INLINE_KERNELS
+#include "qnpu/simd/byte_map_kernels.hpp"
 #include "qnpu/simd/quantize_kernels.hpp"
-#include "qnpu/simd/unary_kernels.hpp"
 #endif
 
 namespace qnpu::detail {
