@@ -15,7 +15,8 @@ Recipe random_recipe(Dice& dice) {
     recipe.engine = all_engines[dice.between(0, std::size(all_engines) - 1)];
   }
   if (dice.one_in(6)) {
-    recipe.engine = recipe.engine.with_rounding(all_roundings[dice.between(0, std::size(all_roundings) - 1)]);
+    recipe.engine =
+        recipe.engine.with_rounding(all_roundings[dice.between(0, std::size(all_roundings) - 1)]);
   }
   recipe.inputs = dice.one_in(4) ? Codes::extremes : Codes::uniform;
   recipe.weights = dice.one_in(4) ? Codes::extremes : Codes::uniform;
@@ -33,14 +34,17 @@ PaddingSpec random_padding(Dice& dice, std::int64_t most) {
   if (dice.one_in(2)) {
     return dice.among({PaddingMode::same, PaddingMode::same_lower, PaddingMode::valid});
   }
-  return Padding{dice.between(0, most), dice.between(0, most), dice.between(0, most), dice.between(0, most)};
+  return Padding{dice.between(0, most), dice.between(0, most), dice.between(0, most),
+                 dice.between(0, most)};
 }
 
-Shapes random_layouts(Dice& dice, Image image, std::int64_t outputs, Size2 taps, std::int64_t inputs) {
+Shapes random_layouts(Dice& dice, Image image, std::int64_t outputs, Size2 taps,
+                      std::int64_t inputs) {
   image.is_nchw = dice.one_in(4);
   Shapes shapes{image.shape(), {outputs, taps.height, taps.width, inputs}, Layout::ohwi};
   shapes.input_layout = image.is_nchw ? Layout::nchw : Layout::nhwc;
-  shapes.output_layout = dice.one_in(8) ? dice.among({Layout::nchw, Layout::nhwc}) : shapes.input_layout;
+  shapes.output_layout =
+      dice.one_in(8) ? dice.among({Layout::nchw, Layout::nhwc}) : shapes.input_layout;
   if (dice.one_in(4)) {
     shapes.weights = {taps.height, taps.width, inputs, outputs};
     shapes.weight_layout = Layout::hwio;
@@ -85,13 +89,15 @@ void for_seeds(std::uint32_t count, Check check) {
 
 TEST(Gemm, RandomConvolutionsMatchTheReference) {
   for_seeds(300, [](Dice& dice) {
-    Conv2d op{{dice.between(1, 3), dice.between(1, 3)}, random_padding(dice, 4), random_activation(dice)};
+    Conv2d op{
+        {dice.between(1, 3), dice.between(1, 3)}, random_padding(dice, 4), random_activation(dice)};
     op.dilation = dice.one_in(3) ? Size2{dice.between(1, 3), dice.between(1, 3)} : Size2{};
     op.groups = dice.one_in(4) ? dice.between(2, 3) : 1;
     const Size2 taps{dice.between(1, 3), dice.between(1, 4)};
     const Size2 reach = Window{taps, op.stride, op.dilation}.reach();
     const std::int64_t inputs = dice.between(1, dice.one_in(2) ? 4 : 20);
-    const Image image{dice.between(1, 2), reach.height + dice.between(0, 5), reach.width + dice.between(0, 8), inputs * op.groups};
+    const Image image{dice.between(1, 2), reach.height + dice.between(0, 5),
+                      reach.width + dice.between(0, 8), inputs * op.groups};
     const std::int64_t outputs = op.groups * dice.between(1, dice.one_in(2) ? 17 : 50);
     const Shapes shapes = random_layouts(dice, image, outputs, taps, inputs);
     expect_match(dice, op, shapes, random_recipe(dice));
@@ -103,8 +109,10 @@ TEST(Gemm, ImagesOfManyBlocksAndBandsMatchTheReference) {
     Conv2d op{{dice.between(1, 2), dice.between(1, 2)}, random_padding(dice, 2)};
     op.dilation.height = dice.between(1, 2);
     const std::int64_t side = dice.among({1, 2});
-    const Image image = dice.among<Image>({{1, 3, 1300, 3}, {2, 60, 31, 2}, {70, 4, 5, 2}, {1, 70, 24, 90}});
-    const Shapes shapes = random_layouts(dice, image, image.channels > 3 ? 2 : 9, {side, side}, image.channels);
+    const Image image =
+        dice.among<Image>({{1, 3, 1300, 3}, {2, 60, 31, 2}, {70, 4, 5, 2}, {1, 70, 24, 90}});
+    const Shapes shapes =
+        random_layouts(dice, image, image.channels > 3 ? 2 : 9, {side, side}, image.channels);
     expect_match(dice, op, shapes, random_recipe(dice));
   });
 }
@@ -132,17 +140,22 @@ TEST(Gemm, TheLargestThreeByThreeSumsDoNotWrap) {
     recipe.has_weight_zero_points = true;
     const std::int64_t inputs = dice.among({917, 918});
     const Conv2d op{{}, PaddingMode::same};
-    RandomLayer<std::uint8_t, std::uint8_t>(dice, op, {{1, 3, 11, inputs}, {8, 3, 3, inputs}}, recipe).expect_tiers_match(op);
+    RandomLayer<std::uint8_t, std::uint8_t>(dice, op, {{1, 3, 11, inputs}, {8, 3, 3, inputs}},
+                                            recipe)
+        .expect_tiers_match(op);
   });
 }
 
 TEST(Gemm, RandomTransposedConvolutionsMatchTheReference) {
   for_seeds(150, [](Dice& dice) {
     const Size2 taps{dice.between(1, 5), dice.between(1, 5)};
-    const TransposeConv2d op{{dice.between(1, 3), dice.between(1, 4)}, random_padding(dice, 2), random_activation(dice)};
+    const TransposeConv2d op{
+        {dice.between(1, 3), dice.between(1, 4)}, random_padding(dice, 2), random_activation(dice)};
     const bool is_tall = dice.one_in(20);
-    const Image image{dice.between(1, 2), is_tall ? 300 : dice.between(5, 6), dice.between(5, 7), dice.between(1, is_tall ? 2 : 9)};
-    const Shapes shapes = random_layouts(dice, image, dice.between(1, is_tall ? 4 : 35), taps, image.channels);
+    const Image image{dice.between(1, 2), is_tall ? 300 : dice.between(5, 6), dice.between(5, 7),
+                      dice.between(1, is_tall ? 2 : 9)};
+    const Shapes shapes =
+        random_layouts(dice, image, dice.between(1, is_tall ? 4 : 35), taps, image.channels);
     with_random_types(dice, [&](auto input, auto output) {
       RandomLayer<decltype(input), decltype(output)> layer(dice, op, shapes, random_recipe(dice));
       layer.output_shape()[2] += dice.between(0, 2);
@@ -155,13 +168,32 @@ TEST(Gemm, RandomMatricesMatchTheReference) {
   for_seeds(200, [](Dice& dice) {
     const std::int64_t depth = dice.between(1, dice.one_in(2) ? 20 : 300);
     const std::int64_t outputs = dice.between(1, 70);
-    Shapes shapes{{dice.one_in(3) ? 1 : dice.between(1, 19), depth}, {outputs, depth}, Layout::oi, Layout::any, Layout::any};
+    Shapes shapes{{dice.one_in(3) ? 1 : dice.between(1, 19), depth},
+                  {outputs, depth},
+                  Layout::oi,
+                  Layout::any,
+                  Layout::any};
     if (dice.one_in(4)) {
       shapes.weights = {depth, outputs};
       shapes.weight_layout = Layout::io;
     }
     const FullyConnected op{random_activation(dice)};
     expect_match(dice, op, shapes, random_recipe(dice));
+  });
+}
+
+TEST(Gemm, DeepAndWideLayersMatchTheReference) {
+  for_seeds(40, [](Dice& dice) {
+    const Image image{1, dice.between(2, 4), dice.between(2, dice.one_in(4) ? 20 : 5),
+                      dice.among({64, 80})};
+    const Size2 taps{dice.between(1, 2), dice.between(1, 2)};
+    const Shapes shapes = random_layouts(dice, image, dice.between(80, 96), taps, image.channels);
+    if (dice.one_in(4)) {
+      expect_match(dice, TransposeConv2d{{1, 2}, PaddingMode::same}, shapes, random_recipe(dice));
+    } else {
+      const Conv2d op{{}, PaddingMode::same, Activation::none, {1, dice.between(1, 2)}};
+      expect_match(dice, op, shapes, random_recipe(dice));
+    }
   });
 }
 
@@ -179,7 +211,8 @@ TEST(Gemm, TheLargestProductsDoNotSaturateOrWrap) {
     recipe.inputs = dice.among({Codes::lowest, Codes::highest});
     recipe.weights = dice.among({Codes::lowest, Codes::highest});
     const std::int64_t depth = dice.one_in(8) ? 70001 : dice.among({2, 257, 515, 2000});
-    const Shapes shapes{{dice.among({1, 5}), depth}, {3, depth}, Layout::oi, Layout::any, Layout::any};
+    const Shapes shapes{
+        {dice.among({1, 5}), depth}, {3, depth}, Layout::oi, Layout::any, Layout::any};
     expect_match(dice, FullyConnected{}, shapes, recipe);
   });
 }
@@ -190,7 +223,8 @@ TEST(Gemm, DeepLayersOfInt16MatchTheReference) {
     op.dilation.width = dice.between(1, 2);
     const std::int64_t inputs = dice.among({60, 301});
     const Shapes shapes{{1, 2, 5, inputs}, {19, 3, 5, inputs}};
-    RandomLayer<std::int16_t, std::int16_t>(dice, op, shapes, random_recipe(dice)).expect_tiers_match(op);
+    RandomLayer<std::int16_t, std::int16_t>(dice, op, shapes, random_recipe(dice))
+        .expect_tiers_match(op);
   });
 }
 
@@ -206,7 +240,8 @@ TEST(Gemm, HugeBiasesAndExtremeScalesMatchTheReference) {
 
 TEST(Gemm, TwoPartsShareTheOutputEvenly) {
   Dice dice(1);
-  for (const Shapes& shapes : {Shapes{{1, 7, 7, 4}, {320, 1, 1, 4}}, Shapes{{1, 56, 56, 4}, {16, 1, 1, 4}}}) {
+  for (const Shapes& shapes :
+       {Shapes{{1, 7, 7, 4}, {320, 1, 1, 4}}, Shapes{{1, 56, 56, 4}, {16, 1, 1, 4}}}) {
     const RandomLayer<std::int8_t, std::int8_t> layer(dice, Conv2d{}, shapes, {});
     const auto plan = layer.plan(Conv2d{}, Isa::best);
     std::vector<std::int8_t> over_zeros = layer.run(*plan, 0, 0);
@@ -225,8 +260,12 @@ TEST(Gemm, ScratchIsASmallShareOfATallImage) {
   const std::vector<std::int8_t> codes(std::size_t{32} * 3 * 3 * 32);
   const TensorView weights(codes, {32, 3, 3, 32}, {1.0F, 0});
   for (const bool is_nchw : {false, true}) {
-    const TensorInfo tensor{DType::int8, Image{1, 4000, 100, 32, is_nchw}.shape(), {1.0F, 0}, is_nchw ? Layout::nchw : Layout::nhwc};
-    const auto plan = ConvPlan<std::int8_t>::create(Conv2d{{}, PaddingMode::same}, tensor, weights, {}, tensor);
+    const TensorInfo tensor{DType::int8,
+                            Image{1, 4000, 100, 32, is_nchw}.shape(),
+                            {1.0F, 0},
+                            is_nchw ? Layout::nchw : Layout::nhwc};
+    const auto plan =
+        ConvPlan<std::int8_t>::create(Conv2d{{}, PaddingMode::same}, tensor, weights, {}, tensor);
     ASSERT_TRUE(plan.ok());
     EXPECT_LT(plan->scratch_bytes(), static_cast<std::size_t>(tensor.shape.elements() / 50));
   }

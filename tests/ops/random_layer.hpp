@@ -61,13 +61,16 @@ class RandomLayer {
     EXPECT_TRUE(geometry.ok());
     Image image = geometry->output;
     image.is_nchw = shapes.output_layout == Layout::nchw;
-    output_ = {dtype_of<Out>, image.shape(), {0.25F, zero_point(dtype_of<Out>)}, shapes.output_layout};
+    output_ = {
+        dtype_of<Out>, image.shape(), {0.25F, zero_point(dtype_of<Out>)}, shapes.output_layout};
     input_codes_ = random_codes<In>(dice, input_.shape.elements(), dtype_of<In>, recipe.inputs);
-    weight_codes_ = random_codes<std::uint8_t>(dice, weights.shape.elements(), weights.dtype, recipe.weights);
+    weight_codes_ =
+        random_codes<std::uint8_t>(dice, weights.shape.elements(), weights.dtype, recipe.weights);
 
     const auto depth = static_cast<double>(geometry->filter.depth());
     const bool is_level = recipe.inputs >= Codes::lowest && recipe.weights >= Codes::lowest;
-    const double typical_sum = (sizeof(In) == 1 ? 1e4 : 2e6) * (is_level ? 3 * depth : std::sqrt(depth));
+    const double typical_sum =
+        (sizeof(In) == 1 ? 1e4 : 2e6) * (is_level ? 3 * depth : std::sqrt(depth));
     const double multiplier = recipe.scale_gain * (sizeof(Out) == 1 ? 60 : 15000) / typical_sum;
     weights.quant = choose_weight_quant(geometry->filter, recipe, multiplier / 2);
     weights_ = {weight_codes_.data(), weights};
@@ -78,8 +81,10 @@ class RandomLayer {
   Shape& output_shape() { return output_.shape; }
 
   template <class Op>
-  Result<ConvPlan<In, Out>> plan(const Op& op, Isa isa, const Memory& memory = Memory::heap()) const {
-    return ConvPlan<In, Out>::create(op, input_, weights_, bias_, output_, {engine_, isa, nullptr, borrows_weights_}, memory);
+  Result<ConvPlan<In, Out>> plan(const Op& op, Isa isa,
+                                 const Memory& memory = Memory::heap()) const {
+    return ConvPlan<In, Out>::create(op, input_, weights_, bias_, output_,
+                                     {engine_, isa, nullptr, borrows_weights_}, memory);
   }
 
   /// Runs the parts last first, into an output that holds `background`.
@@ -94,7 +99,8 @@ class RandomLayer {
   void run_part(const ConvPlan<In, Out>& made, Part part, std::vector<Out>& codes) const {
     std::vector<std::uint8_t> scratch(made.scratch_bytes(), 0xa5);
     EXPECT_TRUE(made.run({input_codes_, input_.shape}, {codes, output_.shape},
-                         {scratch.data(), scratch.size()}, part).ok());
+                         {scratch.data(), scratch.size()}, part)
+                    .ok());
   }
 
   template <class Op>
@@ -113,7 +119,8 @@ class RandomLayer {
       ASSERT_TRUE(made.ok());
       ASSERT_EQ(made->isa(), isa);
       const int parts = dice_.among({1, 1, 2, 3, 7});
-      ASSERT_EQ(run(*made, parts, 77), expected) << name(isa) << ", " << engine_.name << ", " << parts << " parts";
+      ASSERT_EQ(run(*made, parts, 77), expected)
+          << name(isa) << ", " << engine_.name << ", " << parts << " parts";
     }
   }
 
@@ -123,7 +130,8 @@ class RandomLayer {
       return 0;
     }
     const std::int64_t low = lowest_code(dtype);
-    return static_cast<std::int32_t>(dice_.among({low, low + 255, low + 128, dice_.between(low, low + 255)}));
+    return static_cast<std::int32_t>(
+        dice_.among({low, low + 255, low + 128, dice_.between(low, low + 255)}));
   }
 
   QuantParams choose_weight_quant(const Filter& filter, const Recipe& recipe, double scale) {
@@ -133,8 +141,10 @@ class RandomLayer {
     const bool has_ties = dice_.one_in(4);
     for (std::int64_t i = 0; i < count; ++i) {
       const double spread = static_cast<double>(dice_.between(300, 2000)) / 1000;
-      scales_.push_back(static_cast<float>(has_ties ? std::exp2(std::floor(std::log2(scale * spread))) : scale * spread));
-      zero_points_.push_back(recipe.has_weight_zero_points ? zero_point(recipe.weight_dtype) : middle);
+      scales_.push_back(static_cast<float>(
+          has_ties ? std::exp2(std::floor(std::log2(scale * spread))) : scale * spread));
+      zero_points_.push_back(recipe.has_weight_zero_points ? zero_point(recipe.weight_dtype)
+                                                           : middle);
     }
     return count == 1 ? QuantParams(scales_[0], zero_points_[0])
                       : QuantParams::per_channel(filter.output_axis, scales_, zero_points_);

@@ -58,7 +58,8 @@ class ConvPlan : public PlanBase {
     params_ = derivation.params;
     const Filter& filter = params_.geometry.filter;
     QNPU_TRY(start(subject, resolve_isa(subject, options.isa), 0));
-    const bool is_vector = kernel_.choose(derivation, bias, dtype_of<In>, dtype_of<Out>, isa_, options.borrow_weights);
+    const bool is_vector =
+        kernel_.choose(derivation, bias, dtype_of<In>, dtype_of<Out>, isa_, options.borrow_weights);
     isa_ = is_vector ? isa_ : Isa::reference;
     cost_ =
         detail::saturating_multiply(output_.elements(), 2 + filter.depth() / (is_vector ? 4 : 1));

@@ -61,7 +61,8 @@ class ConvBands {
   /// Calls `run_kernel(input, output, scratch, Part)` for each of the part's bands, or once for
   /// NHWC images.
   template <class RunKernel>
-  void run(const void* input, void* output, void* scratch, Part part, RunKernel&& run_kernel) const {
+  void run(const void* input, void* output, void* scratch, Part part,
+           RunKernel&& run_kernel) const {
     if (!is_used_) {
       run_kernel(input, output, scratch, part);
       return;
@@ -75,11 +76,13 @@ class ConvBands {
     for (std::int64_t band = bands.begin; band < bands.end; ++band) {
       const std::int64_t item = band / bands_per_item;
       const std::int64_t row = band % bands_per_item * height;
-      const std::int64_t first_row = (whole_.is_transposed ? row / stride : row * stride) - rows_above_;
+      const std::int64_t first_row =
+          (whole_.is_transposed ? row / stride : row * stride) - rows_above_;
       gather(static_cast<const std::byte*>(input), item, first_row, own.input);
       run_kernel(own.input, own.output, own.kernel, Part{});
       const std::int64_t target = whole_.output.offset(item, row, 0, 0) * output_size_;
-      row_copy(band_.output, whole_.output, smaller(height, whole_.output.height - row), output_size_)
+      row_copy(band_.output, whole_.output, smaller(height, whole_.output.height - row),
+               output_size_)
           .run(own.output, static_cast<std::byte*>(output) + target);
     }
   }
@@ -103,18 +106,22 @@ class ConvBands {
     constexpr std::int64_t wanted_elements = 65536;
     constexpr std::int64_t fewest_pixels = 96;
     const Image& output = whole_.output;
-    const std::int64_t row_elements = (whole_.input.elements() + output.elements()) / (output.batch * output.height);
+    const std::int64_t row_elements =
+        (whole_.input.elements() + output.elements()) / (output.batch * output.height);
     const std::int64_t fewest = larger(divide_up(fewest_pixels, output.width), 4 * overlap);
-    const std::int64_t bands = divide_up(output.height, larger(wanted_elements / row_elements, fewest));
+    const std::int64_t bands =
+        divide_up(output.height, larger(wanted_elements / row_elements, fewest));
     return divide_up(output.height, bands == 1 ? 1 : round_up(bands, 2));
   }
 
-  void gather(const std::byte* input, std::int64_t item, std::int64_t first_row, std::byte* band) const {
+  void gather(const std::byte* input, std::int64_t item, std::int64_t first_row,
+              std::byte* band) const {
     const Image& image = band_.input;
     const std::int64_t row_elements = image.width * image.channels;
     const std::int64_t before = clamped<std::int64_t>(-first_row, 0, image.height);
     const std::int64_t end = clamped(whole_.input.height - first_row, before, image.height);
-    const void* padding = input_size_ == 1 ? static_cast<const void*>(&padding_byte_) : &padding_word_;
+    const void* padding =
+        input_size_ == 1 ? static_cast<const void*>(&padding_byte_) : &padding_word_;
     for (const Interval rows : {Interval{0, before}, Interval{end, image.height}}) {
       if (rows.size() > 0) {
         CopyPlan::make({rows.size() * row_elements}, {0}, {1}, input_size_, isa_)
@@ -132,7 +139,8 @@ class ConvBands {
     const auto strides = [](const Image& image) {
       return Strides{image.is_nchw ? 1 : image.channels, image.channel_stride()};
     };
-    return CopyPlan::make({rows * from.width, from.channels}, strides(from), strides(to), element_size, isa_);
+    return CopyPlan::make({rows * from.width, from.channels}, strides(from), strides(to),
+                          element_size, isa_);
   }
 
   ConvGeometry whole_;

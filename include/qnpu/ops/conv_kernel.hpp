@@ -35,8 +35,10 @@ class ConvKernel {
       return false;
     }
     const ConvGeometry geometry = bands_.choose(derivation.params, input, output, isa);
-    return kernel_.emplace<DepthwiseKernel>().choose(derivation, geometry, bias, input, output, isa) ||
-           (borrows_weights && kernel_.emplace<DirectKernel>().choose(derivation, geometry, input, output, isa)) ||
+    return kernel_.emplace<DepthwiseKernel>().choose(derivation, geometry, bias, input, output,
+                                                     isa) ||
+           (borrows_weights &&
+            kernel_.emplace<DirectKernel>().choose(derivation, geometry, input, output, isa)) ||
            kernel_.emplace<GemmKernel>().choose(derivation, geometry, input, output, isa);
   }
 
@@ -51,7 +53,8 @@ class ConvKernel {
   }
 
   std::size_t scratch_bytes() const {
-    return bands_.scratch_bytes(std::visit([](const auto& kernel) { return kernel.scratch_bytes(); }, kernel_));
+    return bands_.scratch_bytes(
+        std::visit([](const auto& kernel) { return kernel.scratch_bytes(); }, kernel_));
   }
 
   void run(const void* input, void* output, void* scratch, Part part) const {

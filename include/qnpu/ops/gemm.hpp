@@ -22,6 +22,7 @@ class GemmKernel {
     const bool has_tier = with_tier(isa, [&](auto tag) {
       layer_.tier = simd::gemm_tier<decltype(tag)>();
       pack_pass_ = simd::pack_gemm_pass<decltype(tag)>;
+      fold_pass_ = simd::fold_gemm_pass<decltype(tag)>;
       run_ = simd::run_gemm<decltype(tag)>;
     });
     // Beyond this depth the sum of a window's bytes may leave int32.
@@ -39,9 +40,11 @@ class GemmKernel {
     for (std::int64_t i = 0; i < layer_.pass_count; ++i) {
       const simd::GemmPass pass = describe_pass(layer_, i);
       const std::int64_t rows = pass.block.items * pass.staged_rows(pass.block.rows);
-      layer_.staged_bytes = larger(layer_.staged_bytes, saturating_multiply(rows, pass.staged_row_bytes));
+      layer_.staged_bytes =
+          larger(layer_.staged_bytes, saturating_multiply(rows, pass.staged_row_bytes));
       layer_.block_pixels = larger(layer_.block_pixels, pass.block.count());
-      layer_.block_squares = pass.block.items * divide_up(pass.block.rows, 2) * divide_up(pass.block.columns, 2);
+      layer_.block_squares =
+          pass.block.items * divide_up(pass.block.rows, 2) * divide_up(pass.block.columns, 2);
     }
     return layer_.staged_bytes <= power_of_two(30);
   }
@@ -85,12 +88,20 @@ class GemmKernel {
     for (std::int64_t group = 0; group < geometry.groups; ++group) {
       for (std::int64_t i = 0; i < layer_.slots_per_group; ++i) {
         // A slot that only pads its batch repeats the last channel.
-        pack_slot(group * layer_.slots_per_group + i, channels[group * outputs + smaller(i, outputs - 1)]);
+        pack_slot(group * layer_.slots_per_group + i,
+                  channels[group * outputs + smaller(i, outputs - 1)]);
       }
     }
     layer_.uses_estimates = estimates_pay(layer_.params, layer_.output_dtype, channels);
-    layer_.estimates_by_sign = !layer_.stage.in_floats() && layer_.stage.form() != simd::StageForm::one_bias;
+    layer_.estimates_by_sign =
+        !layer_.stage.in_floats() && layer_.stage.form() != simd::StageForm::one_bias;
     layer_.is_wide = bound > highest<std::int32_t> || layer_.stage.form() == simd::StageForm::none;
+    if (folding_pays()) {
+      layer_.operands = simd::Operands::folded_words;
+      for (std::int64_t i = 0; i < layer_.pass_count; ++i) {
+        fold_pass_(layer_, layer_.passes[i]);
+      }
+    }
   }
 
   std::size_t scratch_bytes() const {
@@ -111,7 +122,8 @@ class GemmKernel {
     using simd::Operands;
     const Image& output = layer_.params.geometry.output;
     // With so few pixels, widening each weight costs less than loading twice the bytes.
-    const bool waits_for_weights = output.batch * output.size().area() <= layer_.tier.tile_pixels / 2;
+    const bool waits_for_weights =
+        output.batch * output.size().area() <= layer_.tier.tile_pixels / 2;
     layer_.operands = Operands::words;
     if (is_8_bit(layer_.input_dtype) && layer_.tier.has_bytes) {
       layer_.operands = Operands::bytes;
@@ -128,11 +140,22 @@ class GemmKernel {
     }
   }
 
+  /// A pixel's own term is worth finding only for many channels, and adding only to a deep sum.
+  bool folding_pays() const {
+    const ConvGeometry& geometry = layer_.params.geometry;
+    const Filter& filter = geometry.filter;
+    return layer_.tier.folds && layer_.operands == simd::Operands::words &&
+           is_8_bit(layer_.input_dtype) && !layer_.uses_winograd && !layer_.is_wide &&
+           geometry.groups == 1 && filter.inputs % (2 * layer_.tier.lanes) == 0 &&
+           filter.depth() >= 64 && filter.outputs >= 80;
+  }
+
   void pack_slot(std::int64_t slot, const ChannelParams& channel) {
     const simd::PackedMultiplier multiplier = layer_.stage.pack(channel.multiplier);
     layer_.multipliers.set(slot, multiplier);
-    const auto estimate = simd::FloatEstimate::of(simd::RealLine::of(layer_.stage, multiplier),
-                                                  layer_.params.stage.zero_point - layer_.estimate_origin(), {-128, 127});
+    const auto estimate = simd::FloatEstimate::of(
+        simd::RealLine::of(layer_.stage, multiplier),
+        layer_.params.stage.zero_point - layer_.estimate_origin(), {-128, 127});
     layer_.estimate_factors[slot] = estimate.factor;
     layer_.estimate_offsets[slot] = estimate.offset;
     layer_.estimate_negative_offsets[slot] = estimate.negative_offset;
@@ -148,6 +171,7 @@ class GemmKernel {
   simd::GemmLayer layer_;
   bool sums_windows_ = false;
   std::int64_t (*pack_pass_)(const simd::GemmLayer&, const simd::GemmPass&, const void*) = nullptr;
+  void (*fold_pass_)(const simd::GemmLayer&, const simd::GemmPass&) = nullptr;
   void (*run_)(const simd::GemmLayer&, const void*, void*, void*, Part) = nullptr;
 };
 

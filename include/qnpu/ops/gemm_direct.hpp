@@ -14,13 +14,15 @@ inline namespace QNPU_BUILD {
 /// Used as `GemmKernel` is, but the weights must outlive it.
 class DirectKernel {
  public:
-  bool choose(const ConvDerivation& derivation, const ConvGeometry& geometry, DType input, DType output, Isa isa) {
+  bool choose(const ConvDerivation& derivation, const ConvGeometry& geometry, DType input,
+              DType output, Isa isa) {
     layer_ = {derivation.params, input, output, reference::finish};
     layer_.params.geometry = flattened(geometry);
     const Filter& filter = geometry.filter;
     const Image& rows = layer_.params.geometry.output;
     const bool suits = is_pointwise(geometry) && geometry.groups == 1 && filter.input_stride == 1 &&
-                       filter.inputs >= simd::DirectLayer::least_depth && rows.width <= simd::DirectLayer::most_rows &&
+                       filter.inputs >= simd::DirectLayer::least_depth &&
+                       rows.width <= simd::DirectLayer::most_rows &&
                        (is_8_bit(input) || derivation.params.input_zero_point == 0);
     return suits && with_tier(isa, [&](auto tag) { run_ = simd::run_direct<decltype(tag)>; });
   }
@@ -38,7 +40,9 @@ class DirectKernel {
     return carver.bytes();
   }
 
-  void run(const void* input, void* output, void* scratch, Part part) const { run_(layer_, input, output, scratch, part); }
+  void run(const void* input, void* output, void* scratch, Part part) const {
+    run_(layer_, input, output, scratch, part);
+  }
 
  private:
   simd::DirectLayer layer_;

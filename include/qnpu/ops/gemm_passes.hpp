@@ -39,8 +39,9 @@ constexpr Size2 phases_of(const ConvGeometry& geometry) {
 
 /// Whether each output pixel comes from the same input pixel alone.
 constexpr bool is_pointwise(const ConvGeometry& geometry) {
-  return geometry.filter.size.area() == 1 && geometry.stride.area() == 1 && geometry.padding.top == 0 &&
-         geometry.padding.left == 0 && geometry.input.size() == geometry.output.size();
+  return geometry.filter.size.area() == 1 && geometry.stride.area() == 1 &&
+         geometry.padding.top == 0 && geometry.padding.left == 0 &&
+         geometry.input.size() == geometry.output.size();
 }
 
 /// A pointwise layer as one long row, whose blocks need not follow the image's rows.
@@ -65,16 +66,22 @@ constexpr simd::GemmExtent choose_block(const simd::GemmPass& pass, std::int64_t
   constexpr std::int64_t wanted_bytes = 16384;
   constexpr std::int64_t fewest_pixels = 128;
   constexpr std::int64_t most_pixels = 512;
-  const std::int64_t bytes_per_output = staged_pixel_bytes * pass.columns.stride * pass.rows_per_output;
-  const std::int64_t pixels = pass.grain > 1 ? 2 * fewest_pixels : clamped(wanted_bytes / bytes_per_output, fewest_pixels, most_pixels);
+  const std::int64_t bytes_per_output =
+      staged_pixel_bytes * pass.columns.stride * pass.rows_per_output;
+  const std::int64_t pixels =
+      pass.grain > 1 ? 2 * fewest_pixels
+                     : clamped(wanted_bytes / bytes_per_output, fewest_pixels, most_pixels);
   const std::int64_t width = pass.columns.outputs;
   const std::int64_t height = pass.rows.outputs;
   const std::int64_t grain = pass.grain;
   if (width * grain > pixels) {
-    return {1, smaller(grain, height), smaller(round_up(even_piece(width, pixels / grain), tile_pixels * grain), width)};
+    return {1, smaller(grain, height),
+            smaller(round_up(even_piece(width, pixels / grain), tile_pixels * grain), width)};
   }
   if (height * width > pixels) {
-    return {1, smaller(grain * even_piece(divide_up(height, grain), pixels / (width * grain)), height), width};
+    return {1,
+            smaller(grain * even_piece(divide_up(height, grain), pixels / (width * grain)), height),
+            width};
   }
   return {even_piece(batch, pixels / (height * width)), height, width};
 }
@@ -85,8 +92,9 @@ constexpr bool suits_winograd(const ConvGeometry& geometry) {
   constexpr std::int64_t most_inputs = highest<std::int32_t> / (4 * 9 * 255 * 255);
   const Filter& filter = geometry.filter;
   const Size2 size = geometry.output.size();
-  return filter.size == Size2{3, 3} && geometry.stride.area() == 1 && geometry.dilation == Size2{} &&
-         geometry.groups == 1 && !geometry.is_transposed && filter.inputs >= 10 && filter.inputs <= most_inputs && filter.outputs >= 8 &&
+  return filter.size == Size2{3, 3} && geometry.stride.area() == 1 &&
+         geometry.dilation == Size2{} && geometry.groups == 1 && !geometry.is_transposed &&
+         filter.inputs >= 10 && filter.inputs <= most_inputs && filter.outputs >= 8 &&
          smaller(size.height, size.width) >= 2 && geometry.output.batch * size.area() >= 32;
 }
 
@@ -100,12 +108,16 @@ constexpr simd::GemmPass describe_pass(const simd::GemmLayer& layer, std::int64_
   simd::GemmPass pass;
   if (geometry.is_transposed) {
     const std::int64_t across = phases_of(geometry).width;
-    pass.rows = transposed_axis(output.height, taps.height, stride.height, padding.top, index / across);
-    pass.columns = transposed_axis(output.width, taps.width, stride.width, padding.left, index % across);
+    pass.rows =
+        transposed_axis(output.height, taps.height, stride.height, padding.top, index / across);
+    pass.columns =
+        transposed_axis(output.width, taps.width, stride.width, padding.left, index % across);
   } else {
     const Size2 dilation = geometry.dilation;
-    pass.rows = forward_axis(output.height, taps.height, stride.height, dilation.height, padding.top);
-    pass.columns = forward_axis(output.width, taps.width, stride.width, dilation.width, padding.left);
+    pass.rows =
+        forward_axis(output.height, taps.height, stride.height, dilation.height, padding.top);
+    pass.columns =
+        forward_axis(output.width, taps.width, stride.width, dilation.width, padding.left);
   }
 
   const std::int64_t size = simd::staged_size(layer.operands);
@@ -113,7 +125,8 @@ constexpr simd::GemmPass describe_pass(const simd::GemmLayer& layer, std::int64_
     pass.taps_per_run = larger<std::int64_t>(pass.columns.taps, 1);
   }
   pass.runs = pass.rows.taps * pass.columns.taps / pass.taps_per_run;
-  pass.steps_per_run = divide_up(pass.taps_per_run * geometry.filter.inputs * size, simd::gemm_step_bytes);
+  pass.steps_per_run =
+      divide_up(pass.taps_per_run * geometry.filter.inputs * size, simd::gemm_step_bytes);
 
   if (layer.uses_winograd) {
     pass.grain = 2;
@@ -125,7 +138,8 @@ constexpr simd::GemmPass describe_pass(const simd::GemmLayer& layer, std::int64_
   pass.rows_per_output = shares_rows ? pass.rows.stride : larger<std::int64_t>(pass.rows.taps, 1);
   const std::int64_t pixel_bytes = geometry.input.channels * size;
   pass.block = choose_block(pass, output.batch, pixel_bytes, layer.tier.tile_pixels);
-  pass.blocks = {divide_up(output.batch, pass.block.items), divide_up(pass.rows.outputs, pass.block.rows),
+  pass.blocks = {divide_up(output.batch, pass.block.items),
+                 divide_up(pass.rows.outputs, pass.block.rows),
                  divide_up(pass.columns.outputs, pass.block.columns)};
   pass.staged_row_bytes = pass.staged_columns(pass.block.columns) * pixel_bytes;
   return pass;

@@ -17,6 +17,10 @@ GemmTier gemm_tier();
 template <class Tier>
 std::int64_t pack_gemm_pass(const GemmLayer& layer, const GemmPass& pass, const void* weights);
 
+/// Readies a packed pass of one group for `Operands::folded_words`.
+template <class Tier>
+void fold_gemm_pass(const GemmLayer& layer, const GemmPass& pass);
+
 template <class Tier>
 void run_gemm(const GemmLayer& layer, const void* input, void* output, void* scratch, Part part);
 
@@ -28,6 +32,7 @@ void run_direct(const DirectLayer& layer, const void* input, void* output, void*
 
 #ifdef QNPU_INLINE_KERNELS
 #include "qnpu/simd/gemm/direct.hpp"
+#include "qnpu/simd/gemm/folded.hpp"
 #include "qnpu/simd/gemm/pack.hpp"
 #include "qnpu/simd/gemm/run.hpp"
 #endif

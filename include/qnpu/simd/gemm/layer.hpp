@@ -18,6 +18,7 @@ enum class Operands : std::uint8_t {
   bytes,           ///< four byte inputs by int8 weights
   words,           ///< two int16 inputs by int16 weights, from which the zero point is subtracted
   words_by_bytes,  ///< the same by int8 weights, for a layer that waits for its weights to load
+  folded_words,    ///< as `words`, multiplied two steps at once as folded.hpp says
 };
 
 inline constexpr std::int64_t gemm_step_bytes = 4;
@@ -39,6 +40,7 @@ struct GemmTier {
   std::int64_t tile_pixels = 0;
   bool has_bytes = false;
   bool signed_inputs = false;
+  bool folds = false;
 };
 
 /// The pixels that are multiplied by a panel before their sums are finished.
@@ -188,6 +190,8 @@ struct GemmScratch {
   std::int64_t* wide_sums = nullptr;
   /// [pixel of a block][lane], the same in every lane.
   std::int32_t* window_sums = nullptr;
+  /// For each pixel of a block, with `Operands::folded_words`.
+  std::int32_t* pixel_terms = nullptr;
 
   // For Winograd's method, whose `sums` are those of a whole block.
   WinogradSquare* squares = nullptr;
@@ -214,6 +218,9 @@ GemmScratch carve_gemm_scratch(const GemmLayer& layer, Carver& carver) {
   }
   if (layer.window_factors != nullptr) {
     scratch.window_sums = carver.take<std::int32_t>(pixels * lanes);
+  }
+  if (layer.operands == Operands::folded_words) {
+    scratch.pixel_terms = carver.take<std::int32_t>(pixels);
   }
   if (layer.uses_winograd) {
     const std::int64_t squares = detail::round_up(layer.block_squares, layer.tier.tile_pixels);

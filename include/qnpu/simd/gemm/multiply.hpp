@@ -2,6 +2,7 @@
 #pragma once
 
 #include "qnpu/simd/gemm/layer.hpp"
+#include "qnpu/simd/groups.hpp"
 #include "qnpu/simd/isa/dot_neon.hpp"
 #include "qnpu/simd/isa/dot_x86.hpp"
 
@@ -23,29 +24,56 @@ struct Product {
   /// The weights that are needed next, which each tile asks the cache for a share of.
   std::uintptr_t upcoming = 0;
   std::int64_t upcoming_lines_per_tile = 0;
+  /// What each pixel's sums also start from, with `Operands::folded_words`.
+  const std::int32_t* pixel_terms = nullptr;
 };
 
 inline constexpr std::int32_t zero_starts[2 * most_lanes] = {};
+
+/// The kind of operands with int8 weights that a tier has.
+template <class Tier>
+inline constexpr Operands narrow_operands =
+    DotTraits<Tier>::has_bytes ? Operands::bytes : Operands::words_by_bytes;
+
+/// Takes a number, since the address may lie past the weights.
+template <class Tier>
+QNPU_INLINE void prefetch(Tier, std::uintptr_t address) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  __builtin_prefetch(reinterpret_cast<const void*>(address));
+}
+
+template <class Tier>
+QNPU_INLINE Int16s<Tier> load_words(Tier tag, const std::uint8_t* bytes) {
+  return reinterpret<std::int16_t>(load(tag, bytes));
+}
 
 /// The sums of `Rows` pixels and `Columns` batches of channels, in registers.
 template <class Tier, Operands Kind, int Rows, int Columns>
 class Tile {
  public:
   static constexpr std::int64_t lanes = lanes_of<std::int32_t, Tier>;
-  static constexpr std::int64_t step_bytes = Columns * lanes * step_weight_bytes(Kind);
+  static constexpr std::int64_t batch_bytes = lanes * step_weight_bytes(Kind);
+  static constexpr std::int64_t step_bytes = Columns * batch_bytes;
+  /// The steps that `advance` takes.
+  static constexpr std::int64_t stride = Kind == Operands::folded_words ? 2 : 1;
 
-  QNPU_INLINE explicit Tile(const std::int32_t* starts) {
+  QNPU_INLINE explicit Tile(const std::int32_t* starts,
+                            const std::int32_t* pixel_terms = zero_starts) {
     for_each_register<Rows * Columns>([&](int i) QNPU_INLINE_LAMBDA {
       sums_[i] = dot_sums(Tier{}, load(Tier{}, starts + i % Columns * lanes));
+      if constexpr (Kind == Operands::folded_words) {
+        sums_[i] = sums_[i] + dot_sums(Tier{}, Int32s<Tier>(pixel_terms[i / Columns]));
+      }
     });
   }
 
-  QNPU_INLINE void step(const std::uint8_t* inputs, const std::ptrdiff_t* windows,
-                        const std::uint8_t* weights) {
+  QNPU_INLINE void advance(const std::uint8_t*& inputs, const std::ptrdiff_t* windows,
+                           const std::uint8_t*& weights) {
     for_each_register<Rows * Columns>([&](int i) QNPU_INLINE_LAMBDA {
-      sums_[i] = dot(sums_[i], inputs + windows[i / Columns],
-                     weights + i % Columns * (step_bytes / Columns));
+      sums_[i] = dot(sums_[i], inputs + windows[i / Columns], weights + i % Columns * batch_bytes);
     });
+    inputs += stride * gemm_step_bytes;
+    weights += stride * step_bytes;
   }
 
   QNPU_INLINE void add(const Tile& other) {
@@ -59,16 +87,23 @@ class Tile {
   }
 
  private:
-  static QNPU_INLINE DotSums<Tier> dot(DotSums<Tier> sums, const void* inputs,
-                                       const void* weights) {
+  static QNPU_INLINE DotSums<Tier> dot(DotSums<Tier> sums, const std::uint8_t* inputs,
+                                       const std::uint8_t* weights) {
     constexpr Tier tag;
-    const auto* bytes = static_cast<const std::int8_t*>(weights);
     if constexpr (Kind == Operands::bytes) {
-      return dot_bytes(tag, sums, inputs, load(tag, bytes));
+      return dot_bytes(tag, sums, inputs, reinterpret<std::int8_t>(load(tag, weights)));
     } else if constexpr (Kind == Operands::words) {
-      return dot_words(tag, sums, inputs, reinterpret<std::int16_t>(load(tag, bytes)));
+      return dot_words(tag, sums, inputs, load_words(tag, weights));
+    } else if constexpr (Kind == Operands::words_by_bytes) {
+      return dot_words(tag, sums, inputs,
+                       load_as_int16(tag, reinterpret_cast<const std::int8_t*>(weights)));
     } else {
-      return dot_words(tag, sums, inputs, load_as_int16(tag, bytes));
+      const auto first = reinterpret<std::int16_t>(repeat_four_bytes(tag, inputs));
+      const auto second =
+          reinterpret<std::int16_t>(repeat_four_bytes(tag, inputs + gemm_step_bytes));
+      return sums +
+             dot_sums(tag, dot_int16_pairs(tag, first + load_words(tag, weights + step_bytes),
+                                           second + load_words(tag, weights)));
     }
   }
 
@@ -86,22 +121,21 @@ QNPU_INLINE void multiply_tiles(const Product& given, std::int64_t pixels) {
   for (const std::int32_t* last = product.windows + pixels; product.windows != last;
        product.windows += rows) {
     for (std::int64_t i = product.upcoming_lines_per_tile; __builtin_expect(i > 0, 0); --i) {
-      __builtin_prefetch(reinterpret_cast<const void*>(product.upcoming), 0,
-                         2);  // NOLINT(performance-no-int-to-ptr)
+      prefetch(Tier{}, product.upcoming);
       product.upcoming += memory_alignment;
     }
     std::ptrdiff_t windows[rows];
     for_each_register<rows>([&](int i) QNPU_INLINE_LAMBDA { windows[i] = product.windows[i]; });
-    Sums tile(product.starts);
+    Sums tile(product.starts, product.pixel_terms);
+    product.pixel_terms += Kind == Operands::folded_words ? rows : 0;
     const std::uint8_t* weights = product.weights;
     const std::int32_t* run = product.run_offsets;
     do {
       const std::uint8_t* inputs = product.staged + (HasOneRun ? 0 : *run);
       const std::uint8_t* end = weights + run_bytes;
       do {
-        tile.step(inputs, windows, weights);
-        inputs = as_given(inputs + gemm_step_bytes);
-        weights += Sums::step_bytes;
+        tile.advance(inputs, windows, weights);
+        inputs = as_given(inputs);
       } while (weights != end);
     } while (!HasOneRun && ++run != product.run_offsets + product.runs);
     tile.store(product.sums);
@@ -114,21 +148,27 @@ template <class Tier, Operands Kind, int Columns>
 QNPU_NOINLINE void multiply_pixel(const Product& product, std::int64_t pixel) {
   using Sums = Tile<Tier, Kind, 1, Columns>;
   constexpr std::ptrdiff_t no_offset = 0;
-  Sums ways[] = {Sums(product.starts), Sums(zero_starts), Sums(zero_starts), Sums(zero_starts)};
+  // How far ahead to fetch int8 weights, which a layer of one pixel has to wait for.
+  constexpr std::int64_t lead = 1024;
+  const std::int32_t* term = Kind == Operands::folded_words ? product.pixel_terms + pixel : nullptr;
+  Sums ways[] = {Sums(product.starts, term), Sums(zero_starts), Sums(zero_starts),
+                 Sums(zero_starts)};
   const std::uint8_t* weights = product.weights;
   for (std::int64_t run = 0; run < product.runs; ++run) {
     const std::uint8_t* inputs = product.staged + product.windows[pixel] + product.run_offsets[run];
-    const auto step = [&](Sums& way) QNPU_INLINE_LAMBDA {
-      way.step(inputs, &no_offset, weights);
-      inputs += gemm_step_bytes;
-      weights += Sums::step_bytes;
-    };
     std::int64_t left = product.steps_per_run;
-    for (; left >= 4; left -= 4) {
-      for_each_register<4>([&](int i) QNPU_INLINE_LAMBDA { step(ways[i]); });
+    for (; left >= 4 * Sums::stride; left -= 4 * Sums::stride) {
+      if constexpr (Kind == narrow_operands<Tier>) {
+        for_each_register<4 * Sums::step_bytes / memory_alignment>([&](int i) QNPU_INLINE_LAMBDA {
+          prefetch(Tier{}, reinterpret_cast<std::uintptr_t>(weights) +
+                               static_cast<std::uintptr_t>(lead + i * memory_alignment));
+        });
+      }
+      for_each_register<4>(
+          [&](int i) QNPU_INLINE_LAMBDA { ways[i].advance(inputs, &no_offset, weights); });
     }
-    for (; left > 0; --left) {
-      step(ways[0]);
+    for (; left > 0; left -= Sums::stride) {
+      ways[0].advance(inputs, &no_offset, weights);
     }
   }
   for_each_register<3>([&](int i) QNPU_INLINE_LAMBDA { ways[0].add(ways[i + 1]); });
@@ -152,13 +192,13 @@ QNPU_NOINLINE void multiply(const Product& product) {
 
 using Multiply = void (*)(const Product&);
 
-/// The kind of operands that a tier has beside `words`.
-template <class Tier>
-inline constexpr Operands narrow_operands =
-    DotTraits<Tier>::has_bytes ? Operands::bytes : Operands::words_by_bytes;
-
 template <class Tier, int Columns>
 Multiply multiply_for(Operands operands) {
+  if constexpr (DotTraits<Tier>::folds) {
+    if (operands == Operands::folded_words) {
+      return multiply<Tier, Operands::folded_words, Columns>;
+    }
+  }
   return operands == Operands::words ? multiply<Tier, Operands::words, Columns>
                                      : multiply<Tier, narrow_operands<Tier>, Columns>;
 }

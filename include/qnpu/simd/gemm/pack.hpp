@@ -11,7 +11,8 @@ namespace qnpu::simd {
 template <class Tier>
 GemmTier gemm_tier() {
   using Traits = DotTraits<Tier>;
-  return {lanes_of<std::int32_t, Tier>, Traits::rows, Traits::has_bytes, Traits::signed_inputs};
+  return {lanes_of<std::int32_t, Tier>, Traits::rows, Traits::has_bytes, Traits::signed_inputs,
+          Traits::folds};
 }
 
 namespace gemm {

@@ -3,6 +3,7 @@
 
 #include "qnpu/core/executor.hpp"
 #include "qnpu/simd/gemm/finish.hpp"
+#include "qnpu/simd/gemm/folded.hpp"
 #include "qnpu/simd/gemm/multiply.hpp"
 #include "qnpu/simd/gemm/stage.hpp"
 #include "qnpu/simd/gemm/wide.hpp"
@@ -123,6 +124,9 @@ class Runner {
       if (layer_.window_factors != nullptr) {
         multiply_[0](product);
       }
+      if (DotTraits<Tier>::folds && scratch_.pixel_terms != nullptr) {
+        find_pixel_terms<Tier>(product, scratch_.pixel_terms);
+      }
       product.upcoming_lines_per_tile = lines_to_fetch(pass, product.pixels);
       const std::int64_t before = group * panels_per_group_;
       for (std::int64_t panel = detail::larger<std::int64_t>(panels.begin - before, 0);
@@ -156,6 +160,8 @@ class Runner {
       strip.pixels = product.pixels = detail::smaller(gemm_strip_pixels, pixels - pixel);
       strip.targets = scratch_.targets + pixel;
       product.windows = scratch_.windows + pixel;
+      product.pixel_terms =
+          scratch_.pixel_terms != nullptr ? scratch_.pixel_terms + pixel : nullptr;
       if (layer_.is_wide) {
         run_wide(pass, product, strip, layer_.channels + channel, pixel);
       } else {

@@ -16,6 +16,8 @@ struct DotTraits {
   static constexpr bool has_bytes = Tier::isa == Isa::avx512 || Tier::isa == Isa::neon_dot;
   /// Whether `dot_bytes` reads its inputs as int8, and not as uint8.
   static constexpr bool signed_inputs = Tier::isa == Isa::neon_dot;
+  /// Whether additions are cheap enough beside `dot_words` to replace some of it.
+  static constexpr bool folds = Tier::isa == Isa::avx2;
   /// How many rows of two batches of sums to keep in registers.
   static constexpr int rows = has_bytes || Tier::isa == Isa::neon ? 8 : 4;
 };
