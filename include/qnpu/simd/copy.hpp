@@ -36,6 +36,8 @@ struct CopyBlock {
   std::int64_t strip;
   /// Whether a tile kernel may go by the two pitches.
   bool is_even;
+  /// Whether all columns are aligned alike, and long enough to spend a tile on aligning them.
+  bool aligns;
 };
 
 using BlockKernel = void (*)(const CopyBlock&);
@@ -79,6 +81,7 @@ struct CopyJob {
   unsigned taken;
   /// Whether the destination bypasses the cache.
   bool streams;
+  bool aligns;
 };
 
 /// Picks the kernel and the blocks for a job that has at least one loop, and writes `bytes`.

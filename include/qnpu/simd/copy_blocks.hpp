@@ -131,7 +131,8 @@ class BlockWalk {
                     {1, 0, 0, 0},
                     job_.unit * job_.repeats,
                     job_.strip,
-                    is_even(rows) && is_even(columns)};
+                    is_even(rows) && is_even(columns),
+                    job_.aligns};
     detail::LoopNest outer;
     outer.from = job_.nest.from;
     outer.to = job_.nest.to;

@@ -175,7 +175,8 @@ class CopyChooser : CopySides<Tier> {
     }
     this->take(pixels, pixel_loop);
     pixels.needs_table = false;
-    if (this->outgrows_cache() && pixels.chunk >= 4096) {
+    // Several streams at once are slower than the cache.
+    if (joins && this->outgrows_cache() && pixels.chunk >= 4096) {
       job_.streams = job_.columns.is_buffered = true;
       pixels.chunk = 4096 / (channels * job_.unit) & -step;
     }

@@ -96,7 +96,7 @@ class RowGather {
 
   QNPU_NOINLINE void run() {
     const std::byte* from[batch];
-#pragma GCC unroll 8
+    QNPU_UNROLL
     for (int i = 0; i < batch; ++i) {
       from[i] = from_[i];
     }
@@ -106,7 +106,7 @@ class RowGather {
       typename Shuffle::Vector picked[vectors] = {};
       for (const std::int64_t stop = *end++; window < stop; ++window) {
         const auto pattern = Shuffle::load_pattern(patterns_[window]);
-#pragma GCC unroll 4
+        QNPU_UNROLL
         for (int i = 0; i < vectors; ++i) {
           const auto source = Shuffle::load_lanes([&](int lane) QNPU_INLINE_LAMBDA {
             return from[i * lanes + lane] + starts_[window];
@@ -114,7 +114,7 @@ class RowGather {
           picked[i] |= Shuffle::permute(source, pattern);
         }
       }
-#pragma GCC unroll 8
+      QNPU_UNROLL
       for (int i = 0; i < batch; ++i) {
         Shuffle::store_lane(to_[i] + start, picked[i / lanes], i % lanes);
       }

@@ -50,13 +50,13 @@ struct ChannelKernels {
   static QNPU_INLINE void join_pixels(const std::byte* from, const std::int64_t* planes,
                                       std::byte* to) {
     typename Shuffle::Vector vectors[each * Count];
-#pragma GCC unroll 16
+    QNPU_UNROLL
     for (int i = 0; i < each * Count; ++i) {
       vectors[i] = Shuffle::load(from + planes[i / each] + i % each * width);
     }
     interleave<Shuffle, Size, Count>(vectors);
     Shuffle::template group_lanes<each * Count>(vectors);
-#pragma GCC unroll 16
+    QNPU_UNROLL
     for (int i = 0; i < each * Count; ++i) {
       Shuffle::store(to + i * width, vectors[i]);
     }
@@ -65,14 +65,14 @@ struct ChannelKernels {
   static QNPU_INLINE void split_pixels(const std::byte* from, std::byte* to,
                                        const std::int64_t* planes) {
     typename Shuffle::Vector vectors[each * Count];
-#pragma GCC unroll 16
+    QNPU_UNROLL
     for (int i = 0; i < each * Count; ++i) {
       vectors[i] = Shuffle::load_lanes(
           [&](int lane) QNPU_INLINE_LAMBDA { return from + (lane * Count + i) * lane_width; });
     }
     deinterleave<Shuffle, Size, Count>(vectors);
     // Backwards, so that the first plane replaces the unwanted ones that point at it.
-#pragma GCC unroll 16
+    QNPU_UNROLL
     for (int i = each * Count - 1; i >= 0; --i) {
       Shuffle::store(to + planes[i / each] + i % each * width, vectors[i]);
     }
@@ -81,7 +81,7 @@ struct ChannelKernels {
   /// Rows are planes and columns are pixels.
   static void join(const CopyBlock& block) {
     std::int64_t planes[Count];
-#pragma GCC unroll 8
+    QNPU_UNROLL
     for (int i = 0; i < Count; ++i) {
       planes[i] = block.rows.starts[i];
     }
@@ -97,7 +97,7 @@ struct ChannelKernels {
   static void split(const CopyBlock& block) {
     const std::int64_t wanted = block.columns.count;
     std::int64_t planes[Count];
-#pragma GCC unroll 8
+    QNPU_UNROLL
     for (int i = 0; i < Count; ++i) {
       planes[i] = block.columns.starts[i < wanted ? i : 0];
     }
@@ -175,7 +175,7 @@ struct Units {
     for_each_column(block, [&](const std::byte* from, std::byte* to) QNPU_INLINE_LAMBDA {
       std::int64_t row = 0;
       for (; Unroll > 1 && row + Unroll <= last; row += Unroll) {
-#pragma GCC unroll 8
+        QNPU_UNROLL
         for (std::int64_t i = 0; i < Unroll; ++i) {
           Move{}(to, from + starts[row + i], unit);
           to = hidden(to + step);

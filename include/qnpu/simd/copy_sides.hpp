@@ -39,7 +39,7 @@ class CopySides {
     job_.run = &BlockWalk<Tier>::run;
     job_.strip = job_.repeats = 1;
     job_.taken = 0;
-    job_.streams = false;
+    job_.streams = job_.aligns = false;
   }
 
   QNPU_INLINE void take(CopySide& side, int place) {

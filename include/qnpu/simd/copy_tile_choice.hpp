@@ -39,6 +39,14 @@ class TileChooser : CopySides<Tier> {
     if (best_ == to_beat) {
       return false;
     }
+    if constexpr (Shuffles::Tiles::bytes < 64 && (Size == 4 || Size == 8)) {
+      using Kernel =
+          Tiles<typename Shuffles::Tiles, Size, TileForm::tall, 64 / Shuffles::Tiles::bytes>;
+      if (rows_ >= Kernel::rows && this->uncrowded(job_.rows, &Loop::from) >= Kernel::rows) {
+        best_ += best_ / 8;
+        offer<Kernel>();
+      }
+    }
     choose_blocks();
     return true;
   }
@@ -78,7 +86,7 @@ class TileChooser : CopySides<Tier> {
                                (Kernel::form == TileForm::wide ? 3 : 1) * (Kernel::lanes - 1);
     const auto down = static_cast<unsigned>(rows_ + Kernel::rows - 1) / Kernel::rows;
     const auto across = static_cast<unsigned>(columns_ + Kernel::columns - 1) / Kernel::columns;
-    std::int64_t cost = 24 + down * across * (12 + Kernel::across * Kernel::side * per_vector);
+    std::int64_t cost = 24 + down * across * (12 + Kernel::vectors * per_vector);
     cost += rows_ < Kernel::rows || columns_ < Kernel::columns ? 120 + cost / 2 : 0;
     cost += rows_ < Kernel::rows ? 60 + 6 * columns_ : 0;
     if (cost < best_) {
@@ -144,9 +152,18 @@ class TileChooser : CopySides<Tier> {
     }
     const bool is_even = rows.depth == 1 && columns.depth == 1 && columns_ >= columns.tile;
     rows.needs_table = columns.needs_table = !is_even;
-    if (!is_even || bytes_ >= far_bytes) {
+    job_.aligns =
+        rows_ >= 8 * rows.tile && this->loop(columns.loops[0]).to % (rows.tile * Size) == 0;
+    // Where columns start alike on cache lines, a strip need not be long to fill its lines.
+    if (bytes_ >= max_block_bytes && this->loop(columns.loops[0]).to % 64 == 0 &&
+        this->uncrowded(columns, &Loop::to) >= 64) {
+      job_.strip = detail::smaller<std::int64_t>(job_.strip, (Size == 2 ? 64 : 128) / Size);
+    }
+    // Short strips must follow each other closely, before their columns leave the cache.
+    const bool splits_lines = job_.strip * Size <= 128 && job_.strip < rows.size();
+    if (!is_even || bytes_ >= far_bytes || splits_lines) {
       this->cut(rows, max_block_side);
-      this->cut(columns, is_even ? 1024 / Size : max_block_side);
+      this->cut(columns, splits_lines ? 128 : is_even ? 1024 / Size : max_block_side);
     }
   }
 

@@ -31,6 +31,16 @@ struct LineCursor {
     return base + (Even ? ahead * pitch : starts[ahead]);
   }
 
+  QNPU_INLINE LineCursor after(int count) const {
+    LineCursor moved = *this;
+    if constexpr (Even) {
+      moved.base += count * pitch;
+    } else {
+      moved.starts += count;
+    }
+    return moved;
+  }
+
   QNPU_INLINE void next() {
     if constexpr (Even) {
       base = hidden(base + pitch);
@@ -42,50 +52,68 @@ struct LineCursor {
 
 /// With fewer columns than a tile, it reads before each row, and the table of columns must repeat
 /// its first entry before its start. Columns are stored in order, so the true one comes last.
-template <class Shuffle, int Size, TileForm Form>
+///
+/// `Stacked` tall tiles go as one, so that each column gets a whole cache line at a time.
+template <class Shuffle, int Size, TileForm Form, int Stacked = 1>
 struct Tiles {
   static constexpr TileForm form = Form;
   static constexpr int side = Shuffle::lane_bytes / Size;
   static constexpr int lanes = Shuffle::bytes / Shuffle::lane_bytes;
   /// A tile of large elements is several squares wide, or its loop would cost more than it does.
   static constexpr int across = Form == TileForm::tall && side == 1 ? 4 : 1;
-  static constexpr int rows = Form == TileForm::tall ? lanes * side : side;
+  static constexpr int vectors = Stacked * across * side;
+  static constexpr int rows = Form == TileForm::tall ? Stacked * lanes * side : side;
   static constexpr int columns = Form == TileForm::tall ? across * side : lanes * side;
 
-  template <class Source, class Target>
-  static QNPU_INLINE void transpose(Source from, Target to) {
-    typename Shuffle::Vector vectors[across * side];
-#pragma GCC unroll 16
+  using Vector = typename Shuffle::Vector;
+
+  template <class Source>
+  static QNPU_INLINE void load_squares(Source from, Vector* squares) {
+    QNPU_UNROLL
     for (int i = 0; i < across * side; ++i) {
       if constexpr (Form == TileForm::tall) {
-        vectors[i] = Shuffle::load_lanes([&](int lane) QNPU_INLINE_LAMBDA {
+        squares[i] = Shuffle::load_lanes([&](int lane) QNPU_INLINE_LAMBDA {
           return from[lane * side] + i / side * Shuffle::lane_bytes;
         });
       } else {
-        vectors[i] = Shuffle::load(from[0]);
+        squares[i] = Shuffle::load(from[0]);
       }
       if (i + 1 < side) {
         from.next();
       }
     }
-    interleave<Shuffle, Size, side>(vectors);
-    if constexpr (Form == TileForm::packed) {
-      Shuffle::template group_lanes<side>(vectors);
+    interleave<Shuffle, Size, side>(squares);
+  }
+
+  template <class Source, class Target>
+  static QNPU_INLINE void transpose(Source from, Target to) {
+    Vector squares[Stacked][across * side];
+    QNPU_UNROLL
+    for (int level = 0; level < Stacked; ++level) {
+      load_squares(from.after(level * lanes * side), squares[level]);
     }
-    constexpr int stores = Form == TileForm::packed ? side : columns;
-#pragma GCC unroll 64
-    for (int i = 0; i < stores; ++i) {
-      if constexpr (Form == TileForm::packed) {
-        constexpr int per_square = side / lanes;
-        Shuffle::store(to[i / per_square * side] + i % per_square * Shuffle::bytes, vectors[i]);
-        continue;
-      } else if constexpr (Form == TileForm::tall) {
-        Shuffle::store(to[0], vectors[i]);
-      } else {
-        Shuffle::store_lane(to[0], vectors[i % side], i / side);
+    if constexpr (Form == TileForm::packed) {
+      constexpr int per_square = side / lanes;
+      Shuffle::template group_lanes<side>(squares[0]);
+      QNPU_UNROLL
+      for (int i = 0; i < side; ++i) {
+        Shuffle::store(to[i / per_square * side] + i % per_square * Shuffle::bytes, squares[0][i]);
       }
-      if (i + 1 < stores) {
-        to.next();
+    } else {
+#pragma GCC unroll 64
+      for (int i = 0; i < columns; ++i) {
+        std::byte* const column = to[0];
+        QNPU_UNROLL
+        for (int level = 0; level < Stacked; ++level) {
+          if constexpr (Form == TileForm::tall) {
+            Shuffle::store(column + level * Shuffle::bytes, squares[level][i]);
+          } else {
+            Shuffle::store_lane(column, squares[0][i % side], i / side);
+          }
+        }
+        if (i + 1 < columns) {
+          to.next();
+        }
       }
     }
   }
@@ -95,15 +123,21 @@ struct Tiles {
     const CopyLines sources{block.rows.count, block.rows.starts, block.rows.pitch, 0};
     const CopyLines targets{block.columns.count, block.columns.starts, block.columns.pitch, 0};
     const std::int64_t strip = block.strip;
+    const std::int64_t last = sources.count - rows;
     for_each_layer(block, [&](const std::byte* from, std::byte* to) QNPU_INLINE_LAMBDA {
-      for (std::int64_t top = 0; top < sources.count; top += strip) {
-        const std::int64_t height = detail::smaller(strip, sources.count - top);
+      // Tiles start where the stores are aligned, and one more covers the rows before that.
+      const std::int64_t early =
+          block.aligns
+              ? static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(to) / Size % rows)
+              : 0;
+      for (std::int64_t top = -early; top < sources.count; top += strip) {
+        const std::int64_t bottom = detail::smaller(top + strip, sources.count);
         for_each_overlapping(targets.count, columns, [&](std::int64_t column) QNPU_INLINE_LAMBDA {
-          for_each_overlapping(height, rows, [&](std::int64_t down) QNPU_INLINE_LAMBDA {
-            const std::int64_t row = top + down;
+          for (std::int64_t down = top; down < bottom; down += rows) {
+            const std::int64_t row = detail::clamped<std::int64_t>(down, 0, last);
             transpose(LineCursor<Even, const std::byte>(from + column * Size, sources, row),
                       LineCursor<Even, std::byte>(to + row * Size, targets, column));
-          });
+          }
         });
       }
     });

@@ -44,16 +44,16 @@ class OddChannels {
 
   template <bool Forward>
   static QNPU_INLINE void rotate(Vector* vectors) {
-#pragma GCC unroll 4
+    QNPU_UNROLL
     for (int stage = 0; stage < stages; ++stage) {
       const auto mask = Shuffle::load_mask(patterns.rotates[stage]);
       const int distance = Forward ? 1 << stage : Count - (1 << stage);
       Vector before[Count];
-#pragma GCC unroll 8
+      QNPU_UNROLL
       for (int i = 0; i < Count; ++i) {
         before[i] = vectors[i];
       }
-#pragma GCC unroll 8
+      QNPU_UNROLL
       for (int i = 0; i < Count; ++i) {
         vectors[i] = Shuffle::select(mask, before[(i + distance) % Count], before[i]);
       }
@@ -63,12 +63,12 @@ class OddChannels {
  public:
   static QNPU_INLINE void interleave(Vector* vectors) {
     Vector spread[Count];
-#pragma GCC unroll 8
+    QNPU_UNROLL
     for (int i = 0; i < Count; ++i) {
       spread[i] = Shuffle::permute(vectors[i], Shuffle::load_pattern(patterns.spread[i]));
     }
     rotate<true>(spread);
-#pragma GCC unroll 8
+    QNPU_UNROLL
     for (int i = 0; i < Count; ++i) {
       vectors[i] = spread[i * positions % Count];
     }
@@ -76,12 +76,12 @@ class OddChannels {
 
   static QNPU_INLINE void deinterleave(Vector* vectors) {
     Vector spread[Count];
-#pragma GCC unroll 8
+    QNPU_UNROLL
     for (int i = 0; i < Count; ++i) {
       spread[i * positions % Count] = vectors[i];
     }
     rotate<false>(spread);
-#pragma GCC unroll 8
+    QNPU_UNROLL
     for (int i = 0; i < Count; ++i) {
       vectors[i] = Shuffle::permute(spread[i], Shuffle::load_pattern(patterns.collect[i]));
     }
@@ -93,11 +93,11 @@ class OddChannels {
 template <class Shuffle, int Size, int Count, bool Inverse>
 QNPU_INLINE void riffle(typename Shuffle::Vector* vectors) {
   typename Shuffle::Vector before[Count];
-#pragma GCC unroll 16
+  QNPU_UNROLL
   for (int i = 0; i < Count; ++i) {
     before[i] = vectors[i];
   }
-#pragma GCC unroll 8
+  QNPU_UNROLL
   for (int i = 0; i < Count / 2; ++i) {
     if constexpr (Inverse) {
       Shuffle::template unzip<Size>(before[2 * i], before[2 * i + 1]);
@@ -123,7 +123,7 @@ template <class Shuffle, int Size, int Count, bool Inverse>
 QNPU_INLINE void riffle_channels(typename Shuffle::Vector* vectors) {
   constexpr int each = vectors_per_channel<Shuffle, Count>;
   constexpr int rounds = __builtin_ctz(each * Shuffle::lane_bytes / Size);
-#pragma GCC unroll 8
+  QNPU_UNROLL
   for (int round = 0; round < rounds; ++round) {
     riffle<Shuffle, Size, each * Count, Inverse>(vectors);
   }
@@ -140,7 +140,7 @@ QNPU_INLINE void interleave(typename Shuffle::Vector* vectors) {
   } else {
     // Zipped in pairs, they are half as many channels of elements twice the size.
     typename Shuffle::Vector halves[Count];
-#pragma GCC unroll 8
+    QNPU_UNROLL
     for (int i = 0; i < Count / 2; ++i) {
       halves[i] = vectors[2 * i];
       halves[Count / 2 + i] = vectors[2 * i + 1];
@@ -148,7 +148,7 @@ QNPU_INLINE void interleave(typename Shuffle::Vector* vectors) {
     }
     interleave<Shuffle, 2 * Size, Count / 2>(halves);
     interleave<Shuffle, 2 * Size, Count / 2>(halves + Count / 2);
-#pragma GCC unroll 16
+    QNPU_UNROLL
     for (int i = 0; i < Count; ++i) {
       vectors[i] = halves[i];
     }
@@ -165,13 +165,13 @@ QNPU_INLINE void deinterleave(typename Shuffle::Vector* vectors) {
     OddChannels<Shuffle, Size, Count>::deinterleave(vectors);
   } else {
     typename Shuffle::Vector halves[Count];
-#pragma GCC unroll 16
+    QNPU_UNROLL
     for (int i = 0; i < Count; ++i) {
       halves[i] = vectors[i];
     }
     deinterleave<Shuffle, 2 * Size, Count / 2>(halves);
     deinterleave<Shuffle, 2 * Size, Count / 2>(halves + Count / 2);
-#pragma GCC unroll 8
+    QNPU_UNROLL
     for (int i = 0; i < Count / 2; ++i) {
       vectors[2 * i] = halves[i];
       vectors[2 * i + 1] = halves[Count / 2 + i];

@@ -41,7 +41,7 @@ struct Avx2Shuffle {
   template <int Count>
   static QNPU_INLINE void group_lanes(Vector* vectors) {
     Vector grouped[Count];
-#pragma GCC unroll 16
+    QNPU_UNROLL
     for (int i = 0; i < Count; ++i) {
       const Vector first = vectors[2 * i % Count];
       const Vector second = vectors[(2 * i + 1) % Count];
@@ -53,7 +53,7 @@ struct Avx2Shuffle {
         grouped[i] = _mm256_permute2x128_si256(first, second, 0x31);
       }
     }
-#pragma GCC unroll 16
+    QNPU_UNROLL
     for (int i = 0; i < Count; ++i) {
       vectors[i] = grouped[i];
     }
@@ -103,9 +103,7 @@ struct Avx2Shuffle {
     return _mm256_broadcastsi128_si256(load_lane(lane));
   }
   /// From a lane's worth of bytes that are 0 or 255.
-  static QNPU_INLINE Mask load_mask(const std::uint8_t* lane) {
-    return load_pattern(lane);
-  }
+  static QNPU_INLINE Mask load_mask(const std::uint8_t* lane) { return load_pattern(lane); }
 
   /// Byte i of each lane becomes that lane's byte `indices[i]`, or 0 for the index 128.
   static QNPU_INLINE Vector permute(Vector vector, Vector indices) {

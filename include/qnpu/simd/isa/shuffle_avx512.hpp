@@ -47,14 +47,14 @@ struct Avx512LaneShuffle : Avx512Register {
   /// For a multiple of four vectors.
   template <int Count>
   static QNPU_INLINE void group_lanes(Vector* vectors) {
-#pragma GCC unroll 2
+    QNPU_UNROLL
     for (int round = 0; round < 2; ++round) {
       Vector before[Count];
-#pragma GCC unroll 16
+      QNPU_UNROLL
       for (int i = 0; i < Count; ++i) {
         before[i] = vectors[i];
       }
-#pragma GCC unroll 8
+      QNPU_UNROLL
       for (int i = 0; i < Count / 2; ++i) {
         const Vector first = before[2 * i];
         const Vector second = before[2 * i + 1];
