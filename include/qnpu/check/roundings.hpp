@@ -86,6 +86,13 @@ inline std::vector<Hypothesis> known_roundings() {
   std::vector<Hypothesis> table;
   add_schemes(table);
   add_divisions(table);
+  table.push_back({"rounding", "normalized_multiplier",
+                   "The kernel normalizes the mean's multiplier after dividing it by the count, as "
+                   "TFLite's optimized kernel does: leave it as the division gives it.",
+                   [](Trial& trial) {
+                     trial.quirks.multiplier_bits = 31;
+                     return std::holds_alternative<Mean>(trial.call.op);
+                   }});
   for (const Engine& engine : all_engines) {
     const std::string engine_name = engine.name;
     table.push_back({"rounding", engine_name,

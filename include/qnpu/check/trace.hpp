@@ -102,6 +102,17 @@ void for_each_product(const ConvGeometry& geometry, const Cell& cell, Visitor&& 
   });
 }
 
+inline std::int64_t exact_sum(const Case& call, const ConvParams& params,
+                              std::int32_t weight_zero_point, const Cell& cell) {
+  return with_codes(call.inputs[0], [&](const auto* input) {
+    const auto sum_as = [&](auto type) {
+      const auto* weights = static_cast<const decltype(type)*>(call.inputs[1].data());
+      return reference::sum_of_products(params, weight_zero_point, input, weights, cell);
+    };
+    return params.weight_dtype == DType::int8 ? sum_as(std::int8_t{}) : sum_as(std::uint8_t{});
+  });
+}
+
 /// What wrong padding and saturating pair sums add to the exact sum.
 inline std::int64_t sum_error(const Trial& trial, const ConvParams& params,
                               std::int32_t weight_zero_point, const Cell& cell) {
@@ -137,16 +148,9 @@ inline Tracer conv_tracer(const Trial& trial, ConvDerivation derivation) {
   derivation.params.input_zero_point *= trial.quirks.input_zero_point_factor;
   return [&trial, derivation, bias = bias_of(trial.call)](std::int64_t position) {
     const ConvParams& params = derivation.params;
-    const Tensor& weights = trial.call.inputs[1];
     const Cell cell = cell_at(params.geometry.output, position);
     const ChannelParams channel = derivation.channel(cell.channel, bias);
-    std::int64_t sum = with_codes(trial.call.inputs[0], [&](const auto* input) {
-      const auto sum_as = [&](auto type) {
-        return reference::sum_of_products(params, channel.weight_zero_point, input,
-                                          static_cast<const decltype(type)*>(weights.data()), cell);
-      };
-      return params.weight_dtype == DType::int8 ? sum_as(std::int8_t{}) : sum_as(std::uint8_t{});
-    });
+    std::int64_t sum = exact_sum(trial.call, params, channel.weight_zero_point, cell);
     if (trial.quirks.pad_code || trial.quirks.pairing != Pairing::none) {
       sum += sum_error(trial, params, channel.weight_zero_point, cell);
     }

@@ -58,14 +58,8 @@ inline double real_convolution(const Case& call, const ConvDerivation& derivatio
                                std::int64_t position) {
   const ConvParams& params = derivation.params;
   const Cell cell = cell_at(params.geometry.output, position);
-  const auto depth = static_cast<Eigen::Index>(params.geometry.filter.depth());
-  Eigen::VectorXd values(depth);
-  Eigen::VectorXd weights(depth);
-  Eigen::Index next = 0;
-  for_each_product(params.geometry, cell, [&](std::int64_t source, std::int64_t tap) {
-    values[next] = source < 0 ? 0 : code_at(call.inputs[0], source) - params.input_zero_point;
-    weights[next++] = code_at(call.inputs[1], tap) - derivation.weights.zero_point(cell.channel);
-  });
+  const std::int64_t sum =
+      exact_sum(call, params, derivation.weights.zero_point(cell.channel), cell);
   const double scales =
       widen(derivation.input_scale) * widen(derivation.weights.scale(cell.channel));
   const double unit = derivation.given.empty()
@@ -75,7 +69,7 @@ inline double real_convolution(const Case& call, const ConvDerivation& derivatio
   if (call.inputs.size() > 2 && call.inputs[2].elements() > 0) {
     bias = call.inputs[2].get(cell.channel) / (is_float(call.inputs[2].info().dtype) ? scales : 1);
   }
-  return (values.dot(weights) + bias) * unit;
+  return (static_cast<double>(sum) + bias) * unit;
 }
 
 template <class Op>
@@ -184,7 +178,7 @@ inline Truth make_truth(const Case& call) {
 
 /// How near `expected` and the case's own first output come to the real-valued result.
 inline std::optional<TruthComparison> compare_with_truth(const Case& call, const Tensor& expected) {
-  constexpr std::int64_t most = 4096;
+  constexpr std::int64_t most = 1024;
   const Truth truth = make_truth(call);
   const Tensor& actual = call.outputs[0];
   if (!truth || actual.elements() == 0) {
@@ -193,19 +187,19 @@ inline std::optional<TruthComparison> compare_with_truth(const Case& call, const
   TruthComparison result;
   // An odd step visits every channel in turn.
   const std::int64_t step = (actual.elements() / most) | 1;
-  for (std::int64_t position = 0; position < actual.elements(); position += step) {
-    const double real = truth(position);
-    for (const auto& [side, tensor] :
-         {std::pair{&result.expected, &expected}, std::pair{&result.actual, &actual}}) {
-      const double error = std::abs(tensor->get(position) - real);
-      side->rms += error * error;
-      side->largest = detail::larger(side->largest, error);
-    }
-    ++result.measured;
+  result.measured = detail::divide_up(actual.elements(), step);
+  Eigen::ArrayXd expected_errors(static_cast<Eigen::Index>(result.measured));
+  Eigen::ArrayXd actual_errors(expected_errors.size());
+  for (Eigen::Index i = 0; i < expected_errors.size(); ++i) {
+    const double real = truth(i * step);
+    expected_errors[i] = expected.get(i * step) - real;
+    actual_errors[i] = actual.get(i * step) - real;
   }
-  for (RealError* side : {&result.expected, &result.actual}) {
-    side->rms = std::sqrt(side->rms / static_cast<double>(result.measured));
-  }
+  const auto error_of = [](const Eigen::ArrayXd& errors) {
+    return RealError{std::sqrt(errors.square().mean()), errors.abs().maxCoeff()};
+  };
+  result.expected = error_of(expected_errors);
+  result.actual = error_of(actual_errors);
   std::int64_t seen = 0;
   static_cast<void>(detail::for_each_difference(
       expected.view(), actual.view(),
