@@ -1,4 +1,11 @@
 // The copy kernels, for the tier that this file is compiled for.
 #include "qnpu/simd/copy_choice.hpp"
+#include "qnpu/simd/repitch.hpp"
 
-template void qnpu::simd::choose_copy<qnpu::tier::Native>(CopyJob&, std::int64_t);
+namespace qnpu::simd {
+
+template void choose_copy<tier::Native>(CopyJob&, std::int64_t);
+template bool repitch<tier::Native>(const Repitch&, const detail::LoopNest&, const std::byte*,
+                                    std::byte*);
+
+}  // namespace qnpu::simd

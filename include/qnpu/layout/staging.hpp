@@ -52,6 +52,45 @@ class Staging {
   }
 
   void run(const void* from, void* to) const {
+    if (!runs_as_pixels(from, to)) {
+      run_blocks(from, to);
+    }
+  }
+
+ private:
+  using Side = std::int64_t Loop::*;
+
+  static constexpr std::int64_t buffer_bytes = 32768;
+
+  /// Short pixels that only change their pitch need no buffer. Returns whether they were copied.
+  bool runs_as_pixels(const void* from, void* to) const {
+    if (call_ != nullptr || planes_.padded == 1 || nest_.depth < 2) {
+      return false;
+    }
+    const Loop& channels = planes_.loop;
+    const Loop& pixels = nest_.loops[nest_.depth - 1];
+    const int size = size_of(rule_.to);
+    if ((channels.from != 1 && channels.count != 1) || channels.to != 1 ||
+        pixels.to != planes_.padded || pixels.from < channels.count ||
+        larger(pixels.from, pixels.to) > 16 / size || pixels.count < 128) {
+      return false;
+    }
+    const auto bytes = [size](std::int64_t elements) { return static_cast<int>(elements) * size; };
+    const simd::Repitch run{
+        pixels.count, bytes(pixels.from), bytes(pixels.to), bytes(channels.count),
+        size,         planes_.fill};
+    LoopNest runs = nest_;
+    runs.loops[0].count = 1;
+    --runs.depth;
+    bool copied = false;
+    with_tier(isa_, [&](auto tag) {
+      copied = simd::repitch<decltype(tag)>(run, runs, static_cast<const std::byte*>(from),
+                                            static_cast<std::byte*>(to));
+    });
+    return copied;
+  }
+
+  void run_blocks(const void* from, void* to) const {
     alignas(64) std::byte buffer[buffer_bytes];
     std::byte* const input = buffer;
     std::byte* const output =
@@ -78,11 +117,6 @@ class Staging {
       copy_out.run(output, target);
     });
   }
-
- private:
-  using Side = std::int64_t Loop::*;
-
-  static constexpr std::int64_t buffer_bytes = 32768;
 
   /// Whether a side is contiguous in the buffer's order for `wanted` elements, or for all.
   bool has_long_runs(Side side, std::int64_t wanted) const {

@@ -88,8 +88,26 @@ struct CopyJob {
 template <class Tier>
 void choose_copy(CopyJob& job, std::int64_t bytes);
 
+/// A run of pixels whose pitches are at most 16 bytes. Each keeps its first bytes, and the rest of
+/// its pitch in the destination is filled.
+struct Repitch {
+  std::int64_t count;
+  int from_pitch;
+  int to_pitch;
+  int kept;
+  int element_size;
+  const void* fill;
+};
+
+/// Copies such a run at each offset of `runs`, which count elements. Returns false, having done
+/// nothing, on a tier that cannot permute bytes.
+template <class Tier>
+bool repitch(const Repitch& pixels, const detail::LoopNest& runs, const std::byte* from,
+             std::byte* to);
+
 }  // namespace qnpu::simd
 
 #ifdef QNPU_INLINE_KERNELS
 #include "qnpu/simd/copy_choice.hpp"
+#include "qnpu/simd/repitch.hpp"
 #endif

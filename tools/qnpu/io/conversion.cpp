@@ -57,13 +57,8 @@ Tensor numbers_of(const char* option, const std::string& text, DType dtype) {
   });
 }
 
-Shape shape_named(std::string text) {
-  const auto is_separator = [](char letter) { return std::strchr("xX()[]", letter) != nullptr; };
-  std::replace_if(text.begin(), text.end(), is_separator, ' ');
-  const Tensor extents = numbers_of("--shape", text, DType::int64);
-  const Shape shape =
-      Shape::from(Span<const std::int64_t>(static_cast<const std::int64_t*>(extents.data()),
-                                           static_cast<std::size_t>(extents.elements())));
+Shape shape_named(const std::string& text) {
+  const Shape shape = within("--shape", [&] { return parse_dims(text); });
   require(check_shape("--shape", "the shape", shape));
   return shape;
 }
