@@ -31,8 +31,10 @@ list(TRANSFORM all_families REPLACE "[.]cpp$" "")
 
 set(QNPU_DISPATCH_TIERS all CACHE STRING "Tiers in qnpu::dispatch: all, none, or a list")
 set(QNPU_DISPATCH_FAMILIES all CACHE STRING "Kernel families in qnpu::dispatch: all, or a list")
-set(QNPU_DISPATCH_OPTIMIZATION -O3 CACHE STRING "How qnpu::dispatch is optimised in any build type")
-mark_as_advanced(QNPU_DISPATCH_FAMILIES QNPU_DISPATCH_OPTIMIZATION)
+set(QNPU_DISPATCH_OPTIMIZATION -O3 CACHE STRING "How the kernels are optimised in any build type")
+# -O3 would lengthen the build of the planning code for nothing.
+set(QNPU_PLAN_OPTIMIZATION -O2 CACHE STRING "How the type-erased plan is optimised")
+mark_as_advanced(QNPU_DISPATCH_FAMILIES QNPU_DISPATCH_OPTIMIZATION QNPU_PLAN_OPTIMIZATION)
 string(REGEX REPLACE "^all$" "${processor_tiers}" qnpu_tiers "${QNPU_DISPATCH_TIERS}")
 string(REGEX REPLACE "^all$" "${all_families}" qnpu_families "${QNPU_DISPATCH_FAMILIES}")
 list(REMOVE_ITEM qnpu_tiers none)
@@ -77,8 +79,7 @@ endforeach()
 # The type-erased plan instantiates every operator, so it is compiled here once for all users.
 if(qnpu_tiers)
   target_sources(qnpu_dispatch PRIVATE src/any_plan.cpp)
-  # It only plans, and -O3 would lengthen its build for nothing.
-  target_compile_options(qnpu_dispatch PRIVATE $<$<CONFIG:Release>:-O2>)
+  target_compile_options(qnpu_dispatch PRIVATE ${QNPU_PLAN_OPTIMIZATION})
   target_link_libraries(qnpu_dispatch PRIVATE qnpu::qnpu)
   target_compile_definitions(qnpu_dispatch PRIVATE
     $<TARGET_PROPERTY:qnpu_dispatch,INTERFACE_COMPILE_DEFINITIONS>)

@@ -9,7 +9,24 @@ option(QNPU_UNITY_TESTS "Compile each test program as one unit" ON)
 # The programs that hold the arithmetic to its definition. `./dev matrix` builds this target and
 # runs this label.
 add_custom_target(kernels)
-set(qnpu_kernel_directories "/tests/(quant|reference|simd|layout|ops)$")
+set(qnpu_kernel_directories "/tests/(quant|simd|layout|ops|cases)$")
+# The same for all test programs, without the tests of the project's form.
+add_custom_target(programs)
+
+# Gives the executable NAME_tests the settings of a test, and runs it with the further arguments.
+function(qnpu_run_as_test name optimization)
+  set(target ${name}_tests)
+  target_compile_options(${target} PRIVATE ${optimization} -UNDEBUG)
+  add_test(NAME ${name} COMMAND ${target} ${ARGN})
+  set(groups programs)
+  if(CMAKE_CURRENT_SOURCE_DIR MATCHES "${qnpu_kernel_directories}")
+    list(APPEND groups kernels)
+  endif()
+  foreach(group IN LISTS groups)
+    add_dependencies(${group} ${target})
+  endforeach()
+  set_tests_properties(${name} PROPERTIES LABELS "${groups}")
+endfunction()
 
 # qnpu_add_tests(NAME [OPTIMIZED] FILES... [LIBRARIES targets...])
 # Makes the GoogleTest program NAME_tests. OPTIMIZED is for tests that take longer to run than to
@@ -28,12 +45,7 @@ function(qnpu_add_tests name)
   if(arg_OPTIMIZED AND optimization STREQUAL "-O0")
     set(optimization -O1)
   endif()
-  target_compile_options(${target} PRIVATE ${optimization} -UNDEBUG)
   set_target_properties(${target} PROPERTIES
     UNITY_BUILD ${QNPU_UNITY_TESTS} UNITY_BUILD_BATCH_SIZE 0)
-  add_test(NAME ${name} COMMAND ${target} --gtest_brief=1)
-  if(CMAKE_CURRENT_SOURCE_DIR MATCHES "${qnpu_kernel_directories}")
-    add_dependencies(kernels ${target})
-    set_tests_properties(${name} PROPERTIES LABELS kernels)
-  endif()
+  qnpu_run_as_test(${name} ${optimization} --gtest_brief=1)
 endfunction()

@@ -7,21 +7,6 @@ endfunction()
 include(headers.cmake)
 include(snippets.cmake)
 
-# The engines' recorded outputs, through the tool, on each tier that this processor runs.
-file(GLOB cases CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/data/cases/*.jsonl)
-if(TARGET qnpu AND cases)
-  add_dependencies(kernels qnpu)
-  set(tiers ${qnpu_tiers})
-  if(NOT tiers)
-    set(tiers best)
-  endif()
-  foreach(tier reference ${tiers})
-    add_test(NAME recorded_cases_${tier} COMMAND qnpu check --isa ${tier} ${cases})
-    set_tests_properties(recorded_cases_${tier} PROPERTIES LABELS kernels
-      SKIP_REGULAR_EXPRESSION "not on this processor")
-  endforeach()
-endif()
-
 if(NOT UNIX OR CMAKE_CROSSCOMPILING)
   return()
 endif()

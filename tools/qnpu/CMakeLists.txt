@@ -23,20 +23,27 @@ add_custom_command(OUTPUT ${generated}/schema_generated.h
   DEPENDS tflite/schema.fbs VERBATIM)
 add_custom_target(qnpu_schema DEPENDS ${generated}/schema_generated.h)
 
-# The readers and writers, which the tests and the fuzzers link too.
-add_library(qnpu_io STATIC)
-qnpu_unit(qnpu_io dumps io/conform.cpp io/conversion.cpp
+# The readers and writers, which the tests and the fuzzers link too. Those of cases and dumps stand
+# apart, because every row of the matrix builds them.
+add_library(qnpu_case_io STATIC)
+qnpu_unit(qnpu_case_io dumps io/conform.cpp
   io/dump.cpp io/elements.cpp io/error.cpp io/files.cpp
   io/limits.cpp io/names.cpp io/npy.cpp io/npz.cpp io/text_dump.cpp thread_pool.cpp)
-qnpu_unit(qnpu_io json io/case_reader.cpp io/case_writer.cpp io/json.cpp io/json_fields.cpp
+qnpu_unit(qnpu_case_io json io/case_reader.cpp io/case_writer.cpp io/json.cpp io/json_fields.cpp
   io/map_file.cpp)
-qnpu_unit(qnpu_io models io/model_inputs.cpp io/pairing.cpp tflite/computation.cpp tflite/graph.cpp
-  tflite/movement.cpp tflite/reader.cpp tflite/shape_arithmetic.cpp)
+target_include_directories(qnpu_case_io PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(qnpu_case_io PUBLIC
+  qnpu::dispatch nlohmann_json::nlohmann_json Threads::Threads)
+# They throw, whatever flags the library is built with.
+target_compile_options(qnpu_case_io PUBLIC -fexceptions)
+
+add_library(qnpu_io STATIC)
+qnpu_unit(qnpu_io models io/conversion.cpp io/model_inputs.cpp io/pairing.cpp
+  tflite/computation.cpp tflite/graph.cpp tflite/movement.cpp tflite/reader.cpp
+  tflite/shape_arithmetic.cpp)
 add_dependencies(qnpu_io qnpu_schema)
 target_include_directories(qnpu_io SYSTEM PUBLIC ${generated})
-target_link_libraries(qnpu_io PUBLIC flatbuffers::flatbuffers)
-target_include_directories(qnpu_io PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(qnpu_io PUBLIC qnpu::dispatch nlohmann_json::nlohmann_json Threads::Threads)
+target_link_libraries(qnpu_io PUBLIC qnpu_case_io flatbuffers::flatbuffers)
 
 file(GLOB commands CONFIGURE_DEPENDS commands/*.cpp)
 add_executable(qnpu main.cpp ${commands})
@@ -48,6 +55,7 @@ qnpu_unit(qnpu studies commands/accuracy.cpp commands/accuracy_model.cpp
 
 # The time of a run goes to the kernels, so the rest is optimised only as far as compiles quickly.
 if(NOT MSVC)
+  target_compile_options(qnpu_case_io PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
   target_compile_options(qnpu_io PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
   target_compile_options(qnpu PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
   set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
