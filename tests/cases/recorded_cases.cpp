@@ -36,7 +36,8 @@ Result<std::vector<Tensor>> inverted(const std::vector<Tensor>& tensors) {
 Status reproduce(const Case& call, Isa isa, Executor& pool) {
   const std::vector<AnyConstView> inputs = views_of(call.inputs);
   std::vector<Tensor> recorded = call.outputs;
-  QNPU_LET(plan, AnyPlan::create(call.op, inputs, mutable_views_of(recorded), {call.engine, isa}));
+  const std::vector<AnyView> described = mutable_views_of(recorded);
+  QNPU_LET(plan, AnyPlan::create(call.op, inputs, described, {call.engine, isa}));
   for (const int parts : {1, most_parts}) {
     QNPU_LET(outputs, inverted(recorded));
     const std::vector<AnyView> views = mutable_views_of(outputs);

@@ -147,7 +147,8 @@ template <class CodesAt>
 std::optional<Evidence> find_fall(const Stair& stair, std::int64_t samples,
                                   const CodesAt& codes_at) {
   constexpr std::int64_t edge = 16;
-  const auto [begin, end] = stair.accumulators;
+  const std::int64_t begin = stair.accumulators.begin;
+  const std::int64_t end = stair.accumulators.end;
   std::optional<Evidence> found;
   const auto test = [&](std::int64_t accumulator) {
     const CodePair codes = codes_at(accumulator);
