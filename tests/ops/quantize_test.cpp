@@ -148,7 +148,7 @@ TEST(Requantize, EveryTierGivesTheReferenceCodes) {
   expect_requantize_exact<int8_t, uint8_t>(0, 0.9);
   expect_requantize_exact<int16_t, uint8_t>(280, 0.8);
   expect_requantize_exact<uint8_t, int16_t>(280, 0.8);
-  expect_requantize_exact<int16_t, int32_t>(280, 0.3);
+  expect_requantize_exact<int16_t, int32_t>(280, 0.15);
 }
 
 TEST(Requantize, BytesGiveTheReferenceCodesAtAnyScale) {

@@ -158,6 +158,12 @@ class [[nodiscard]] Result {
   constexpr Result(const T& value) : value_(value) {}
   constexpr Result(T&& value) : value_(std::move(value)) {}
   constexpr Result(Status error) : status_(error) {}
+  /// The outcome of `fill(value)`, which spares a large value its moves. After an error the value
+  /// is as `fill` left it.
+  template <class Fill>
+  constexpr Result(std::in_place_t, Fill fill) {
+    status_ = fill(value_);
+  }
 
   constexpr bool ok() const { return status_.ok(); }
   constexpr explicit operator bool() const { return ok(); }

@@ -226,18 +226,33 @@ constexpr Status check_dense_view(const char* subject, const char* role, const V
                                     planned);
 }
 
+namespace detail {
+
+/// The addresses [first, stop) that a checked view touches.
+struct Addresses {
+  std::uintptr_t first = 0;
+  std::uintptr_t stop = 0;
+};
+
+[[gnu::noinline]] inline Addresses addresses_of(const ViewInfo& view, const void* data) {
+  const Reach reach = reach_of(view);
+  const auto base = reinterpret_cast<std::uintptr_t>(data);
+  const std::int64_t size = size_of(view.dtype);
+  if (reach.stop == 0) {
+    return {};
+  }
+  return {base + static_cast<std::uintptr_t>(reach.first * size),
+          base + static_cast<std::uintptr_t>(reach.stop * size)};
+}
+
+}  // namespace detail
+
 /// Whether the address ranges of two checked views meet.
 template <class First, class Second>
 bool overlap(const First& first, const Second& second) {
-  const auto address = [](const auto& view, std::int64_t offset) {
-    return reinterpret_cast<std::uintptr_t>(view.data) +
-           static_cast<std::uintptr_t>(offset * size_of(view.dtype));
-  };
-  const Reach one = reach_of(first);
-  const Reach other = reach_of(second);
-  return one.stop > 0 && other.stop > 0 &&
-         address(first, one.first) < address(second, other.stop) &&
-         address(second, other.first) < address(first, one.stop);
+  const detail::Addresses one = detail::addresses_of(first, first.data);
+  const detail::Addresses other = detail::addresses_of(second, second.data);
+  return one.first < other.stop && other.first < one.stop;
 }
 
 template <class Input, class Output>

@@ -163,7 +163,7 @@ class ValueKernel {
                            inner};
     Carver carver(tables_);
     packed_.channels = {};
-    packed_.channels.lay_out(carver, stretch, false);
+    packed_.channels.lay_out(carver, stretch);
     const bool quantizes = rule_.change == ValueChange::quantize;
     packed_.fill({stretch, window, bounds_of(quantizes ? rule_.to : rule_.from), rule_.rounding},
                  quantizes && is_8_bit(rule_.to));

@@ -26,20 +26,21 @@ class BinaryPlan : public detail::ElementwisePlan {
   static Result<BinaryPlan> create(const Op& op, const TensorInfo& left, const TensorInfo& right,
                                    const TensorInfo& output, const Options& options = {},
                                    const Memory& /*memory*/ = Memory::heap()) {
-    QNPU_TRY(detail::check_plan_types<In, Out>(op.name(), left, output));
-    QNPU_LET(params, derive(op, left, right, output, options.engine));
-    BinaryPlan plan;
-    QNPU_TRY(
-        plan.start(op.name(), resolve_isa(op.name(), options.isa), 4 * output.shape.elements()));
-    plan.params_ = params;
-    plan.left_ = left.shape;
-    plan.right_ = right.shape;
-    plan.broadcasts_ = left.shape != right.shape;
-    plan.set_shape(output.shape);
-    if (with_tier(plan.isa_, [](auto) {})) {
-      plan.pack();
-    }
-    return plan;
+    return made_by<BinaryPlan>([&](BinaryPlan& plan) -> Status {
+      QNPU_TRY(detail::check_plan_types<In, Out>(op.name(), left, output));
+      QNPU_LET(params, derive(op, left, right, output, options.engine));
+      QNPU_TRY(
+          plan.start(op.name(), resolve_isa(op.name(), options.isa), 4 * output.shape.elements()));
+      plan.params_ = params;
+      plan.left_ = left.shape;
+      plan.right_ = right.shape;
+      plan.broadcasts_ = left.shape != right.shape;
+      plan.set_shape(output.shape);
+      if (with_tier(plan.isa_, [](auto) {})) {
+        plan.pack();
+      }
+      return {};
+    });
   }
 
   Status run(const TensorView<const In>& left, const TensorView<const In>& right,

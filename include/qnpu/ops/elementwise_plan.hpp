@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <type_traits>
+#include <utility>
 
 #include "qnpu/ops/plan.hpp"
 
@@ -10,6 +11,16 @@ namespace qnpu::detail {
 
 class ElementwisePlan : public PlanBase {
  protected:
+  /// The plan that `prepare(plan)` makes. One that fails does not run.
+  template <class Plan, class Prepare>
+  static Result<Plan> made_by(Prepare prepare) {
+    return {std::in_place, [&](Plan& plan) {
+              const Status status = prepare(plan);
+              plan.isa_ = status.ok() ? plan.isa_ : Isa::best;
+              return status;
+            }};
+  }
+
   void set_shape(const Shape& shape) {
     shape_ = shape;
     elements_ = shape.elements();
@@ -56,7 +67,10 @@ class ElementwisePlan : public PlanBase {
   [[gnu::cold, gnu::noinline]] Status explain_views(const TensorView<In>& input,
                                                     const TensorView<Out>& output, Buffer scratch,
                                                     Part part) const {
-    QNPU_TRY(check_run(input, shape_, output, shape_, scratch, part));
+    QNPU_TRY(check_run(scratch, part));
+    QNPU_TRY(explain_dense_view(subject_, "the input", input, input.data, dtype_of<In>, shape_));
+    QNPU_TRY(
+        explain_dense_view(subject_, "the output", output, output.data, dtype_of<Out>, shape_));
     if constexpr (std::is_integral_v<In> && std::is_integral_v<Out>) {
       return check_apart_or_in_place(subject_, "the input", input, output);
     } else {

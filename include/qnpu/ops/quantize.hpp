@@ -26,10 +26,11 @@ class RealsPlan : public ElementwisePlan {
     set_shape(shape);
     OwnedQuant lists;
     const bool in_vectors = isa_ != Isa::reference;
-    QNPU_TRY(carve(memory, [&](Carver& carver) {
-      in_vectors ? packed_.channels.lay_out(carver, params.channels, false)
+    const auto lay_out = [&](Carver & carver) __attribute__((noinline)) {
+      in_vectors ? packed_.channels.lay_out(carver, params.channels)
                  : lists.lay_out(carver, params.quant);
-    }));
+    };
+    QNPU_TRY(carve(memory, lay_out));
     if (in_vectors) {
       packed_.fill(params, with_estimates);
     } else {
@@ -60,16 +61,16 @@ class QuantizePlan : public detail::RealsPlan {
   static Result<QuantizePlan> create(Quantize op, const TensorInfo& input, const TensorInfo& output,
                                      const Options& options = {},
                                      const Memory& memory = Memory::heap()) {
-    QNPU_TRY(detail::check_plan_types<float, Out>(op.name(), input, output));
-    QNPU_LET(params, derive(op, input, output, options.engine));
-    QuantizePlan plan;
-    QNPU_TRY(
-        plan.start(op.name(), resolve_isa(op.name(), options.isa), 4 * input.shape.elements()));
-    if (sizeof(Out) == 4 && !simd::PackedQuantize::is_exact(params)) {
-      plan.isa_ = Isa::reference;
-    }
-    QNPU_TRY(plan.prepare(params, input.shape, sizeof(Out) == 1, memory));
-    return plan;
+    return made_by<QuantizePlan>([&](QuantizePlan& plan) -> Status {
+      QNPU_TRY(detail::check_plan_types<float, Out>(op.name(), input, output));
+      QNPU_LET(params, derive(op, input, output, options.engine));
+      QNPU_TRY(
+          plan.start(op.name(), resolve_isa(op.name(), options.isa), 4 * input.shape.elements()));
+      if (sizeof(Out) == 4 && !simd::PackedQuantize::is_exact(params)) {
+        plan.isa_ = Isa::reference;
+      }
+      return plan.prepare(params, input.shape, sizeof(Out) == 1, memory);
+    });
   }
 
   Status run(const TensorView<const float>& input, const TensorView<Out>& output,
@@ -93,13 +94,13 @@ class DequantizePlan : public detail::RealsPlan {
   static Result<DequantizePlan> create(Dequantize op, const TensorInfo& input,
                                        const TensorInfo& output, const Options& options = {},
                                        const Memory& memory = Memory::heap()) {
-    QNPU_TRY(detail::check_plan_types<In, float>(op.name(), input, output));
-    QNPU_LET(params, derive(op, input, output, options.engine));
-    DequantizePlan plan;
-    QNPU_TRY(
-        plan.start(op.name(), resolve_isa(op.name(), options.isa), 4 * input.shape.elements()));
-    QNPU_TRY(plan.prepare(params, input.shape, false, memory));
-    return plan;
+    return made_by<DequantizePlan>([&](DequantizePlan& plan) -> Status {
+      QNPU_TRY(detail::check_plan_types<In, float>(op.name(), input, output));
+      QNPU_LET(params, derive(op, input, output, options.engine));
+      QNPU_TRY(
+          plan.start(op.name(), resolve_isa(op.name(), options.isa), 4 * input.shape.elements()));
+      return plan.prepare(params, input.shape, false, memory);
+    });
   }
 
   Status run(const TensorView<const In>& input, const TensorView<float>& output,
@@ -134,36 +135,38 @@ class RequantizePlan : public detail::ElementwisePlan {
   static Result<RequantizePlan> from_params(const RequantizeParams& params, const Shape& shape,
                                             Isa isa, const Memory& memory,
                                             MultiplierOf multiplier_of) {
-    const char* subject = Requantize::name();
-    RequantizePlan plan;
-    QNPU_TRY(plan.start(subject, resolve_isa(subject, isa), 4 * shape.elements()));
-    const bool in_vectors = with_tier(plan.isa_, [](auto) {});
-    const std::int64_t channels = params.channels.count;
-    detail::OwnedQuant input_lists;
-    detail::OwnedQuant output_lists;
-    QNPU_TRY(plan.carve(memory, [&](Carver& carver) {
-      input_lists.lay_out(carver, params.input);
-      output_lists.lay_out(carver, params.output);
-      plan.multipliers_ = carver.take<Multiplier>(channels > 1 ? channels : 0);
-      if (in_vectors) {
-        plan.packed_.channels.lay_out(carver, params.channels, true);
+    return made_by<RequantizePlan>([&](RequantizePlan& plan) -> Status {
+      const char* subject = Requantize::name();
+      QNPU_TRY(plan.start(subject, resolve_isa(subject, isa), 4 * shape.elements()));
+      const bool in_vectors = with_tier(plan.isa_, [](auto) {});
+      const std::int64_t channels = params.channels.count;
+      detail::OwnedQuant input_lists;
+      detail::OwnedQuant output_lists;
+      QNPU_TRY(plan.carve(memory, [&](Carver& carver) {
+        input_lists.lay_out(carver, params.input);
+        output_lists.lay_out(carver, params.output);
+        plan.multipliers_ = carver.take<Multiplier>(channels > 1 ? channels : 0);
+        if (in_vectors) {
+          plan.packed_.channels.lay_out(carver, params.channels);
+          plan.packed_.channels.lay_out_multipliers(carver);
+        }
+      }));
+      plan.set_shape(shape);
+      plan.params_ = params;
+      plan.params_.input = input_lists.copy(params.input);
+      plan.params_.output = output_lists.copy(params.output);
+      plan.params_.given = {};
+      Multiplier* multipliers = channels > 1 ? plan.multipliers_ : &plan.multiplier_;
+      for (std::int64_t channel = 0; channel < channels; ++channel) {
+        multipliers[channel] = multiplier_of(channel);
       }
-    }));
-    plan.set_shape(shape);
-    plan.params_ = params;
-    plan.params_.input = input_lists.copy(params.input);
-    plan.params_.output = output_lists.copy(params.output);
-    plan.params_.given = {};
-    Multiplier* multipliers = channels > 1 ? plan.multipliers_ : &plan.multiplier_;
-    for (std::int64_t channel = 0; channel < channels; ++channel) {
-      multipliers[channel] = multiplier_of(channel);
-    }
-    if (in_vectors && plan.packed_.fill(params, multipliers, dtype_of<In>)) {
-      plan.tabulate();
-    } else {
-      plan.isa_ = Isa::reference;
-    }
-    return plan;
+      if (in_vectors && plan.packed_.fill(params, multipliers, dtype_of<In>)) {
+        plan.tabulate();
+      } else {
+        plan.isa_ = Isa::reference;
+      }
+      return {};
+    });
   }
 
   Status run(const TensorView<const In>& input, const TensorView<Out>& output, Buffer scratch = {},

@@ -22,15 +22,15 @@ class SoftmaxPlan : public detail::ElementwisePlan {
   static Result<SoftmaxPlan> create(const Softmax& op, const TensorInfo& input,
                                     const TensorInfo& output, const Options& options = {},
                                     const Memory& memory = Memory::heap()) {
-    QNPU_TRY(detail::check_plan_types<In, Out>(op.name(), input, output));
-    QNPU_LET(params, derive(op, input, output, options.engine));
-    SoftmaxPlan plan;
-    QNPU_TRY(
-        plan.start(op.name(), resolve_isa(op.name(), options.isa), 16 * input.shape.elements()));
-    plan.params_ = params;
-    plan.set_shape(input.shape);
-    QNPU_TRY(plan.prepare(memory));
-    return plan;
+    return made_by<SoftmaxPlan>([&](SoftmaxPlan& plan) -> Status {
+      QNPU_TRY(detail::check_plan_types<In, Out>(op.name(), input, output));
+      QNPU_LET(params, derive(op, input, output, options.engine));
+      QNPU_TRY(
+          plan.start(op.name(), resolve_isa(op.name(), options.isa), 16 * input.shape.elements()));
+      plan.params_ = params;
+      plan.set_shape(input.shape);
+      return plan.prepare(memory);
+    });
   }
 
   Status run(const TensorView<const In>& input, const TensorView<Out>& output, Buffer scratch = {},

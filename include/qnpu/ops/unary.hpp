@@ -27,15 +27,16 @@ class UnaryPlan : public detail::ElementwisePlan {
   static Result<UnaryPlan> create(const Op& op, const TensorInfo& input, const TensorInfo& output,
                                   const Options& options = {},
                                   const Memory& /*memory*/ = Memory::heap()) {
-    QNPU_TRY(detail::check_plan_types<In, Out>(op.name(), input, output));
-    QNPU_LET(params, derive(op, input, output, options.engine));
-    UnaryPlan plan;
-    QNPU_TRY(
-        plan.start(op.name(), resolve_isa(op.name(), options.isa), 2 * input.shape.elements()));
-    plan.params_ = params;
-    plan.set_shape(input.shape);
-    plan.prepare();
-    return plan;
+    return made_by<UnaryPlan>([&](UnaryPlan& plan) -> Status {
+      QNPU_TRY(detail::check_plan_types<In, Out>(op.name(), input, output));
+      QNPU_LET(params, derive(op, input, output, options.engine));
+      QNPU_TRY(
+          plan.start(op.name(), resolve_isa(op.name(), options.isa), 2 * input.shape.elements()));
+      plan.params_ = params;
+      plan.set_shape(input.shape);
+      plan.prepare();
+      return {};
+    });
   }
 
   Status run(const TensorView<const In>& input, const TensorView<Out>& output, Buffer scratch = {},

@@ -29,10 +29,9 @@ constexpr std::int32_t quantize_code(float real, float scale, std::int32_t zero_
   using namespace detail;
   const float steps = rule.reciprocal ? times(real, over(1.0F, scale)) : over(real, scale);
   const Direction ties = rule.ties_to_even ? Direction::nearest_even : Direction::nearest_away;
-  if (rule.biased && !is_nan(widen(steps))) {
-    return bounds.clamp(round_real(plus(steps, to_float(zero_point)), ties));
-  }
-  return bounds.clamp(round_real(steps, ties) + zero_point);
+  const bool biased = rule.biased && !is_nan(widen(steps));
+  const float sum = biased ? plus(steps, to_float(zero_point)) : steps;
+  return bounds.clamp(round_real(sum, ties) + (biased ? 0 : zero_point));
 }
 
 template <class Code>

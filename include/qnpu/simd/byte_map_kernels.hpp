@@ -9,8 +9,8 @@
 
 namespace qnpu::simd {
 
-/// `Plain` is from int8 to all of int8.
-template <class Tier, bool Plain>
+/// `Plain` is from int8 to all of int8. Without `Steps` the two trims are the same.
+template <class Tier, bool Plain, bool Steps>
 QNPU_NOINLINE void follow_line(const ByteLine& line, const std::uint8_t* input,
                                std::uint8_t* output, std::int64_t count) {
   constexpr Tier tag;
@@ -33,7 +33,7 @@ QNPU_NOINLINE void follow_line(const ByteLine& line, const std::uint8_t* input,
   for (std::int64_t i = 0; i < count; i += group_of<Tier>) {
     const Bytes<Tier> bytes = load(tag, input + i);
     const auto codes = reinterpret<std::int8_t>(Plain ? bytes : bytes ^ flip);
-    const Int8s<Tier> trims = xsimd::select(codes < pivot, negative_trim, trim);
+    const Int8s<Tier> trims = Steps ? xsimd::select(codes < pivot, negative_trim, trim) : trim;
     clamp(whole_parts(zip_half<0>(tag, codes, trims)), whole_parts(zip_half<1>(tag, codes, trims)))
         .store_unaligned(output + i);
   }
@@ -42,12 +42,14 @@ QNPU_NOINLINE void follow_line(const ByteLine& line, const std::uint8_t* input,
 template <class Tier>
 QNPU_INLINE void follow_line(const ByteLine& line, const std::uint8_t* input, std::uint8_t* output,
                              std::int64_t count) {
-  if constexpr (ByteTable<Tier>::is_cheap) {
-    return;
-  } else if (line.flip == 0 && is_all_of_int8(line.bounds)) {
-    follow_line<Tier, true>(line, input, output, count);
-  } else {
-    follow_line<Tier, false>(line, input, output, count);
+  if constexpr (!ByteTable<Tier>::is_cheap) {
+    if (line.flip != 0 || !is_all_of_int8(line.bounds)) {
+      follow_line<Tier, false, true>(line, input, output, count);
+    } else if (line.trim != line.negative_trim) {
+      follow_line<Tier, true, true>(line, input, output, count);
+    } else {
+      follow_line<Tier, true, false>(line, input, output, count);
+    }
   }
 }
 

@@ -47,7 +47,7 @@ struct SlotTable {
 /// Short runs of one channel go through a slot table, and long ones take the channels in turn.
 class PackedChannels {
  public:
-  void lay_out(Carver& carver, const Channels& channels, bool with_multipliers) {
+  void lay_out(Carver& carver, const Channels& channels) {
     channels_ = channels;
     if (channels.count <= 1 || channels.elements() == 0) {
       channels_ = {1, 1, channels.elements()};
@@ -68,10 +68,18 @@ class PackedChannels {
               carver.take<float>(slots),
               carver.take<float>(slots),
               carver.take<std::int32_t>(slots),
-              with_multipliers ? MultiplierTable::carve(carver, slots) : MultiplierTable{}};
+              {}};
   }
 
-  template <class ValuesOf>
+  /// After `lay_out`, for requantize.
+  void lay_out_multipliers(Carver& carver) {
+    if (table_.period != 0) {
+      table_.multipliers = MultiplierTable::carve(carver, table_.period + SlotTable::overhang);
+    }
+  }
+
+  /// `values_of(channel)` gives `ChannelValues`.
+  template <bool WithMultipliers, class ValuesOf>
   void fill(ValuesOf values_of) {
     if (channels_.elements() == 0) {
       return;
@@ -79,7 +87,7 @@ class PackedChannels {
     for (std::int64_t channel = 0; channel < channels_.count; ++channel) {
       const ChannelValues values = values_of(channel);
       if (table_.period != 0) {
-        set_slots(channel, values);
+        set_slots<WithMultipliers>(channel, values);
       } else {
         (list_ != nullptr ? list_[channel] : single_) = values;
       }
@@ -94,6 +102,7 @@ class PackedChannels {
   }
 
  private:
+  template <bool WithMultipliers>
   void set_slots(std::int64_t channel, const ChannelValues& values) const {
     const std::int64_t slots = table_.period + SlotTable::overhang;
     const std::int64_t inner = channels_.inner;
@@ -103,7 +112,7 @@ class PackedChannels {
         table_.zero_point[slot] = values.zero_point;
         table_.factor[slot] = values.estimate.factor;
         table_.offset[slot] = values.estimate.offset;
-        if (table_.multipliers.factor != nullptr) {
+        if constexpr (WithMultipliers) {
           table_.negative_offset[slot] = values.estimate.negative_offset;
           table_.output_zero_point[slot] = values.output_zero_point;
           table_.multipliers.set(slot, values.multiplier);

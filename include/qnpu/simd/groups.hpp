@@ -43,8 +43,8 @@ QNPU_INLINE void for_whole_groups(std::int64_t count, std::int64_t spare, Kernel
   std::int64_t done = 0;
   if (bytes_read >= std::int64_t{sizeof(Out)} && outgrows_cache(2 * count * bytes_read)) {
     // One stream leaves most of the memory's bandwidth unused, so distant parts take turns.
-    constexpr std::int64_t streams = 4;
-    constexpr std::int64_t turn = bytes_read > 2 ? 384 : 512;
+    constexpr std::int64_t streams = bytes_read > 2 ? 4 : 2;
+    constexpr std::int64_t turn = bytes_read > 2 ? 384 : 1024;
     const std::int64_t length = count / (streams * turn) * turn;
     for (std::int64_t i = 0; i < streams * length / turn; ++i) {
       run(i % streams * length + i / streams * turn, turn);

@@ -28,7 +28,7 @@ struct PackedQuantize {
   void fill(const QuantizeParams& params, bool with_estimates) {
     bounds = params.bounds;
     rule = params.rule;
-    channels.fill([&](std::int64_t channel) {
+    channels.fill<false>([&](std::int64_t channel) {
       ChannelValues values{params.quant.scale(channel), params.quant.zero_point(channel)};
       // A reciprocal near the end of float32 loses bits.
       if (with_estimates && values.scale < 0x1p100F) {
@@ -63,7 +63,7 @@ struct PackedRequantize {
     const bool is_wide = input == DType::int32;
     stage = PackedStage(scalar, detail::power_of_two(is_wide ? 31 : 8 * size_of(input)));
     bool exact = !has_several_zero_points || (is_narrow && !stage.is_biased());
-    channels.fill([&](std::int64_t channel) {
+    channels.fill<true>([&](std::int64_t channel) {
       const Multiplier multiplier = multipliers[channel];
       ChannelValues values{1, params.input.zero_point(channel)};
       values.output_zero_point = params.output.zero_point(channel);
