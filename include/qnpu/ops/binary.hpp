@@ -92,24 +92,24 @@ template <class Left, class Right, class Out>
 Status add(const TensorView<Left>& left, const TensorView<Right>& right,
            const TensorView<Out>& output, const Add& op = {}, const Options& options = {}) {
   using Plan = BinaryPlan<detail::Plain<Left>, Out>;
-  return detail::run_once(Plan::create(op, left, right, output, options), options, left, right,
-                          output);
+  return detail::run_elementwise(Plan::create(op, left, right, output, options), options, left,
+                                 right, output);
 }
 
 template <class Left, class Right, class Out>
 Status sub(const TensorView<Left>& left, const TensorView<Right>& right,
            const TensorView<Out>& output, const Sub& op = {}, const Options& options = {}) {
   using Plan = BinaryPlan<detail::Plain<Left>, Out>;
-  return detail::run_once(Plan::create(op, left, right, output, options), options, left, right,
-                          output);
+  return detail::run_elementwise(Plan::create(op, left, right, output, options), options, left,
+                                 right, output);
 }
 
 template <class Left, class Right, class Out>
 Status mul(const TensorView<Left>& left, const TensorView<Right>& right,
            const TensorView<Out>& output, const Mul& op = {}, const Options& options = {}) {
   using Plan = BinaryPlan<detail::Plain<Left>, Out>;
-  return detail::run_once(Plan::create(op, left, right, output, options), options, left, right,
-                          output);
+  return detail::run_elementwise(Plan::create(op, left, right, output, options), options, left,
+                                 right, output);
 }
 
 }  // namespace QNPU_BUILD

@@ -79,4 +79,14 @@ class ElementwisePlan : public PlanBase {
   }
 };
 
+/// The body of their one-call forms, which need no scratch.
+template <class Plan, class... Views>
+Status run_elementwise(const Result<Plan>& plan, const Options& options, const Views&... views) {
+  if (!plan.ok()) {
+    return plan.status();
+  }
+  return run_parts(*plan, options.executor, parts_for(options.executor, plan->cost()), {},
+                   views...);
+}
+
 }  // namespace qnpu::detail

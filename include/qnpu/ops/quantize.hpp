@@ -228,22 +228,22 @@ class RequantizePlan : public detail::ElementwisePlan {
 template <class Out>
 Status quantize(const TensorView<const float>& input, const TensorView<Out>& output,
                 const Options& options = {}) {
-  return detail::run_once(QuantizePlan<Out>::create({}, input, output, options), options, input,
-                          output);
+  return detail::run_elementwise(QuantizePlan<Out>::create({}, input, output, options), options,
+                                 input, output);
 }
 
 template <class In>
 Status dequantize(const TensorView<In>& input, const TensorView<float>& output,
                   const Options& options = {}) {
   using Plan = DequantizePlan<detail::Plain<In>>;
-  return detail::run_once(Plan::create({}, input, output, options), options, input, output);
+  return detail::run_elementwise(Plan::create({}, input, output, options), options, input, output);
 }
 
 template <class In, class Out>
 Status requantize(const TensorView<In>& input, const TensorView<Out>& output,
                   const Requantize& op = {}, const Options& options = {}) {
   using Plan = RequantizePlan<detail::Plain<In>, Out>;
-  return detail::run_once(Plan::create(op, input, output, options), options, input, output);
+  return detail::run_elementwise(Plan::create(op, input, output, options), options, input, output);
 }
 
 // The same on `count` elements of plain arrays. They check as much, and never allocate.
@@ -284,7 +284,7 @@ Status requantize(const In* input, Out* output, std::size_t count, Multiplier mu
   params.stage.bounds = {whole.clamp(stage.bounds.low), whole.clamp(stage.bounds.high)};
   const auto plan = RequantizePlan<In, Out>::from_params(params, shape, options.isa, {nullptr, 0},
                                                          [&](std::int64_t) { return multiplier; });
-  return detail::run_once(plan, options, from, to);
+  return detail::run_elementwise(plan, options, from, to);
 }
 
 /// int8 codes as uint8, or the reverse: the same real numbers, around a zero point that is 128

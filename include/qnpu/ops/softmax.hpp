@@ -108,7 +108,7 @@ Status softmax(const TensorView<In>& input, const TensorView<Out>& output, const
   if (options.isa == Isa::best && input.elements() < 128) {
     options.isa = Isa::reference;
   }
-  return detail::run_once(Plan::create(op, input, output, options), options, input, output);
+  return detail::run_elementwise(Plan::create(op, input, output, options), options, input, output);
 }
 
 }  // namespace QNPU_BUILD

@@ -129,43 +129,45 @@ template <class In, class Out>
 Status relu(const TensorView<In>& input, const TensorView<Out>& output, const Relu& op = {},
             const Options& options = {}) {
   using Plan = UnaryPlan<detail::Plain<In>, Out>;
-  return detail::run_once(Plan::create(op, input, output, options), options, input, output);
+  return detail::run_elementwise(Plan::create(op, input, output, options), options, input, output);
 }
 
 template <class In, class Out>
 Status clip(const TensorView<In>& input, const TensorView<Out>& output, const Clip& op,
             const Options& options = {}) {
   using Plan = UnaryPlan<detail::Plain<In>, Out>;
-  return detail::run_once(Plan::create(op, input, output, options), options, input, output);
+  return detail::run_elementwise(Plan::create(op, input, output, options), options, input, output);
 }
 
 template <class In, class Out>
 Status leaky_relu(const TensorView<In>& input, const TensorView<Out>& output, const LeakyRelu& op,
                   const Options& options = {}) {
   using Plan = UnaryPlan<detail::Plain<In>, Out>;
-  return detail::run_once(Plan::create(op, input, output, options), options, input, output);
+  return detail::run_elementwise(Plan::create(op, input, output, options), options, input, output);
 }
 
 template <class In, class Out>
 Status sigmoid(const TensorView<In>& input, const TensorView<Out>& output,
                const Options& options = {}) {
   using Plan = UnaryPlan<detail::Plain<In>, Out>;
-  return detail::run_once(Plan::create(Sigmoid{}, input, output, options), options, input, output);
+  return detail::run_elementwise(Plan::create(Sigmoid{}, input, output, options), options, input,
+                                 output);
 }
 
 template <class In, class Out>
 Status tanh(const TensorView<In>& input, const TensorView<Out>& output,
             const Options& options = {}) {
   using Plan = UnaryPlan<detail::Plain<In>, Out>;
-  return detail::run_once(Plan::create(Tanh{}, input, output, options), options, input, output);
+  return detail::run_elementwise(Plan::create(Tanh{}, input, output, options), options, input,
+                                 output);
 }
 
 template <class In, class Out>
 Status hard_swish(const TensorView<In>& input, const TensorView<Out>& output,
                   const Options& options = {}) {
   using Plan = UnaryPlan<detail::Plain<In>, Out>;
-  return detail::run_once(Plan::create(HardSwish{}, input, output, options), options, input,
-                          output);
+  return detail::run_elementwise(Plan::create(HardSwish{}, input, output, options), options, input,
+                                 output);
 }
 
 }  // namespace QNPU_BUILD
