@@ -105,11 +105,9 @@ void expect_broadcasts_exact() {
                                                 draw.codes<Code>(shapes[1].elements()), shapes[1])))
         << ", trial " << trial;
   }
-  const std::pair<Shape, Shape> large[] = {{{3000, 3}, {3}},
-                                           {{3000, 1}, {3000, 3}},
-                                           {{2, 9001}, {2, 1}},
-                                           {{9001}, {2, 9001}},
-                                           {{2, 700, 13}, {2, 1, 13}}};
+  const std::pair<Shape, Shape> large[] = {
+      {{3000, 3}, {3}},    {{3000, 1}, {3000, 3}},     {{2, 9001}, {2, 1}},
+      {{9001}, {2, 9001}}, {{2, 700, 13}, {2, 1, 13}}, {{1500, 1, 3}, {1500, 2, 3}}};
   for (const auto& [left, right] : large) {
     ASSERT_TRUE((binary_tiers_agree<Code, Code>(draw, tally, Engine::tflite(),
                                                 draw.codes<Code>(left.elements()), left,

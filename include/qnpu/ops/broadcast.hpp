@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
 
 #include "qnpu/core/executor.hpp"
 #include "qnpu/core/memory.hpp"
@@ -100,13 +101,33 @@ class Broadcast {
     }
 
    private:
-    /// A fill writes this many at a time, and so may run over by almost as many.
+    /// A short fill is one store of this many, and so may run over by almost as many.
     static constexpr std::int64_t burst = 16 / sizeof(T);
 
     static void fill(T* target, T value, std::int64_t count) {
-      for (std::int64_t i = 0; i < count; i += burst) {
-        for (std::int64_t j = 0; j < burst; ++j) {
-          target[i + j] = value;
+      if (count > burst) {
+        for (std::int64_t i = 0; i < count; ++i) {
+          target[i] = value;
+        }
+        return;
+      }
+      using Bits = std::make_unsigned_t<T>;
+      const std::uint64_t word = highest<std::uint64_t> / highest<Bits> * static_cast<Bits>(value);
+      std::memcpy(target, &word, sizeof(word));
+      std::memcpy(target + burst / 2, &word, sizeof(word));
+    }
+
+    /// For rows so short that a call for each would cost more than their elements.
+    void gather(T* target, const T* source, int axis, std::int64_t rows) const {
+      const std::int64_t stride = axes_[axis].strides[side_];
+      const std::int64_t step = axes_[axis].step;
+      for (std::int64_t column = 0; column < step; ++column) {
+        const T* first = source;
+        for (int i = 0; i < axis; ++i) {
+          first += column / axes_[i].step % axes_[i].extent * axes_[i].strides[side_];
+        }
+        for (std::int64_t row = 0; row < rows; ++row) {
+          target[row * step + column] = first[row * stride];
         }
       }
     }
@@ -129,6 +150,8 @@ class Broadcast {
         for (std::int64_t row = 0; row < rows; ++row) {
           fill(target + row * step, source[row], step);
         }
+      } else if (step <= 24 && rows >= 16) {
+        gather(target, source, axis, rows);
       } else {
         for (std::int64_t row = 0; row < rows; ++row) {
           write_out(target + row * step, source + row * stride, axis - 1, axes_[axis - 1].extent);

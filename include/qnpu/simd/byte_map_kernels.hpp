@@ -139,7 +139,8 @@ void simplify(ByteMap& map, const LineHint* hint) {
   }
   if (hint != nullptr && !ByteTable<Tier>::is_cheap) {
     // Each gain rounds the slope and the offsets another way, and about every other one fits.
-    for (int gain = 127; gain >= 32; --gain) {
+    for (int attempt = 0; attempt < 96; ++attempt) {
+      const int gain = attempt == 0 ? 64 : 128 - attempt;
       if (approximate<Tier>(*hint, gain, map.line) && gives_table(ByteMap::Method::line)) {
         return;
       }

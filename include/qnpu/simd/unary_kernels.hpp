@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 
 #include "qnpu/simd/quantize_kernels.hpp"
 #include "qnpu/simd/unary.hpp"
@@ -60,21 +61,21 @@ QNPU_INLINE void interpolate_pass(const PackedCurve& curve, std::int32_t* values
   };
   // Each lane gets its two knots, the first in its lower half. Past the last, the curve is flat.
   Int32Block pairs;
-  fill_batches<Tier>(pairs.values, count,
-                     [&](std::int64_t i) QNPU_INLINE_LAMBDA { return distance(i) >> bits; });
+  fill_batches<Tier>(pairs.values, count, [&](std::int64_t i) QNPU_INLINE_LAMBDA {
+    return smaller(distance(i) >> bits, Int32s<Tier>(254));
+  });
   const std::uint16_t* knots = curve.knots;
-  const std::uint32_t beyond = curve.is_tanh ? 0xffffffff : 0xfffefffe;
   for (std::int64_t i = 0; i < count; ++i) {
-    const std::int32_t index = detail::smaller(pairs.values[i], 254);
-    const std::uint32_t pair = knots[index] | std::uint32_t{knots[index + 1]} << 16;
-    pairs.values[i] = static_cast<std::int32_t>(index == pairs.values[i] ? pair : beyond);
+    std::memcpy(pairs.values + i, knots + pairs.values[i], sizeof(std::int32_t));
   }
+  const Int32s<Tier> beyond(curve.is_tanh ? -1 : ~0x10001);
   const int dropped = curve.is_tanh ? 8 : 10;
   const Int32s<Tier> middle(curve.is_tanh ? 32768 : 0);
   const Int32s<Tier> mirror(curve.is_tanh ? 0 : 32768);
   const Int32s<Tier> lower(0xffff);
   fill_batches<Tier>(values, count, [&](std::int64_t i) QNPU_INLINE_LAMBDA {
-    const Int32s<Tier> pair = load(tag, pairs.values + i);
+    const Int32s<Tier> pair =
+        select_by_sign(tag, distance(i) - end, load(tag, pairs.values + i), beyond);
     const Int32s<Tier> rise = ((pair >> 16) & lower) - (pair & lower);
     const Int32s<Tier> height =
         ((pair & lower) << bits) + rise * (distance(i) & Int32s<Tier>((1 << bits) - 1));
