@@ -41,6 +41,7 @@ add_library(qnpu_io STATIC)
 qnpu_unit(qnpu_io models io/conversion.cpp io/model_inputs.cpp io/pairing.cpp
   tflite/computation.cpp tflite/graph.cpp tflite/movement.cpp tflite/reader.cpp
   tflite/shape_arithmetic.cpp)
+qnpu_unit(qnpu_io tables report/plot.cpp report/records.cpp)
 add_dependencies(qnpu_io qnpu_schema)
 target_include_directories(qnpu_io SYSTEM PUBLIC ${generated})
 target_link_libraries(qnpu_io PUBLIC qnpu_case_io flatbuffers::flatbuffers)
@@ -50,8 +51,7 @@ add_executable(qnpu main.cpp ${commands})
 qnpu_unit(qnpu reports report/html.cpp report/json_line.cpp report/terminal.cpp)
 target_link_libraries(qnpu PRIVATE qnpu_io CLI11::CLI11)
 qnpu_unit(qnpu studies commands/accuracy.cpp commands/accuracy_model.cpp
-  commands/accuracy_scales.cpp commands/probe.cpp io/probe_model.cpp report/plot.cpp
-  report/records.cpp)
+  commands/accuracy_scales.cpp commands/probe.cpp io/probe_model.cpp)
 
 # The time of a run goes to the kernels, so the rest is optimised only as far as compiles quickly.
 if(NOT MSVC)

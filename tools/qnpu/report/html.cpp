@@ -3,6 +3,7 @@
 
 #include "io/error.hpp"
 #include "report/findings.hpp"
+#include "report/markup.hpp"
 
 namespace qnpu::tool {
 namespace {
@@ -29,15 +30,6 @@ svg { display: block; max-width: 100%; background: #8882; fill: var(--bad); }
 pre { white-space: pre-wrap; font-size: 13px; }
 </style>
 )";
-
-std::string escaped(std::string_view text) {
-  std::string safe;
-  for (const char letter : printable(text)) {
-    const bool is_markup = std::string_view("<>&\"'").find(letter) != std::string_view::npos;
-    safe += is_markup ? "&#" + std::to_string(int{letter}) + ';' : std::string(1, letter);
-  }
-  return safe;
-}
 
 std::string element(const std::string& tag, std::string_view text, const std::string& style = {}) {
   return '<' + tag + (style.empty() ? "" : " class=\"" + style + '"') + '>' + escaped(text) + "</" +

@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "io/error.hpp"
+#include "report/markup.hpp"
 
 namespace qnpu::tool {
 namespace {
@@ -149,15 +150,8 @@ class SvgWriter {
   }
 
   void text(double left, double top, const std::string& words, const char* attributes) {
-    out_ << "<text x='" << left << "' y='" << top << "' " << attributes << '>';
-    for (const char letter : printable(words)) {
-      if (letter == '<' || letter == '>' || letter == '&') {
-        out_ << "&#" << int{letter} << ';';
-      } else {
-        out_ << letter;
-      }
-    }
-    out_ << "</text>\n";
+    out_ << "<text x='" << left << "' y='" << top << "' " << attributes << '>' << escaped(words)
+         << "</text>\n";
   }
 
   void path(const PlotSeries& series, bool as_dots, const char* attributes) {

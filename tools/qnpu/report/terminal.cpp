@@ -82,7 +82,7 @@ void print_layer_table(const std::vector<Finding>& findings) {
     print_row({joined(finding.tensor.value_or(0)), finding.op, shape_text(finding.shape),
                finding.status(), differs ? joined(report.mismatches()) : "",
                differs ? number_text(report.max_abs_diff(), 4) : "",
-               diagnosis.found() ? diagnosis.cause + ": " + diagnosis.fits[0] : no_cause});
+               diagnosis.cause.empty() ? no_cause : diagnosis.cause + ": " + diagnosis.fits[0]});
   }
   print_line("");
 }
