@@ -89,7 +89,8 @@ Exit warn_of_first_failure(const Model& model, const std::vector<LayerAccuracy>&
   for (std::size_t i = 0; i < layers.size(); ++i) {
     if (const Layer& layer = model.layers[i]; !layers[i].status) {
       print_warning(joined(layer_title(layer), " and those that read it did not run: ",
-                           layer.op ? layers[i].status.message() : layer.unsupported_reason));
+                           layer.unsupported_reason.empty() ? layers[i].status.message()
+                                                            : layer.unsupported_reason));
       return layers[i].status.code() == Code::unsupported ? Exit::mismatch : Exit::bad_input;
     }
   }

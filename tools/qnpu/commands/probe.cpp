@@ -39,7 +39,7 @@ Exit write_probe(const Path& folder, const Settings& settings) {
                     "  probe.h                  C arrays, for firmware\n",
                     "  probe.json               the case\n",
                     "Run any of them on the device, and save the output (",
-                    shape_text(probe.outputs[0].info().shape), ", raw, .npy or text) as\n  ",
+                    shape_text(probe.outputs[0].info().shape), ", raw or .npy) as\n  ",
                     printable(output_path), "\nThen run\n  qnpu check ", printable(case_path)));
   return Exit::ok;
 }
