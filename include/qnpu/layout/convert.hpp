@@ -82,7 +82,10 @@ struct AxisPairs {
     if (from.layout == Layout::hwim || to.layout == Layout::hwim) {
       return match_depthwise();
     }
-    QNPU_LET(axes, matching_axes(convert_name, from.layout, to.layout));
+    const Dims axes = matching_axes(from.layout, to.layout);
+    if (axes.empty()) {
+      return unmatched(convert_name, from.layout, to.layout);
+    }
     if (to.layout == Layout::one_hwo) {
       QNPU_TRY(check_depthwise(convert_name, from, to.layout));
     }

@@ -10,6 +10,10 @@
 #include "qnpu/layout/nest.hpp"
 #include "qnpu/simd/copy.hpp"
 
+#ifdef QNPU_INLINE_KERNELS
+#include "qnpu/simd/copy_choice.hpp"
+#endif
+
 namespace qnpu {
 namespace detail {
 

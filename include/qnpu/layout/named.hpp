@@ -24,20 +24,23 @@ constexpr TensorInfo hwim_as_hwio(const TensorInfo& tensor) {
   return {tensor.dtype, joined, tensor.quant.with_axis(3), Layout::hwio};
 }
 
-/// For each axis of `to`, its place in `from`. Neither may be HWIM.
-constexpr Result<Dims> matching_axes(const char* subject, Layout from, Layout to) {
+/// For each axis of `to`, its place in `from`, and empty where they name other axes. Neither may be
+/// HWIM.
+constexpr Dims matching_axes(Layout from, Layout to) {
   Dims axes;
+  const char* const others = name(from);
   for (const char* letter = name(to); *letter != '\0'; ++letter) {
     const int axis = matching_axis(from, *letter);
     if (axis < 0) {
-      break;
+      return {};
     }
     axes.push_back(axis);
   }
-  if (axes.rank() != rank_of(from) || axes.rank() != rank_of(to)) {
-    return invalid(subject, "{} and {} do not name the same axes", name(from), name(to));
-  }
-  return axes;
+  return others[axes.rank()] == '\0' ? axes : Dims{};
+}
+
+constexpr Status unmatched(const char* subject, Layout from, Layout to) {
+  return invalid(subject, "{} and {} do not name the same axes", name(from), name(to));
 }
 
 constexpr Status check_depthwise(const char* subject, const TensorInfo& weights, Layout to) {
@@ -64,18 +67,17 @@ constexpr Result<TensorInfo> converted_info(const TensorInfo& tensor, Layout lay
     return invalid(subject, "both layouts must be named to reorder the axes");
   }
   const TensorInfo source = tensor.layout == Layout::hwim ? detail::hwim_as_hwio(tensor) : tensor;
-  const Result<Dims> axes =
-      detail::matching_axes(subject, source.layout, layout == Layout::hwim ? Layout::hwio : layout);
-  if (!axes) {
-    return invalid(subject, "{} and {} do not name the same axes", name(tensor.layout),
-                   name(layout));
+  const Dims axes =
+      detail::matching_axes(source.layout, layout == Layout::hwim ? Layout::hwio : layout);
+  if (axes.empty()) {
+    return detail::unmatched(subject, tensor.layout, layout);
   }
   if (layout == Layout::hwim || layout == Layout::one_hwo) {
     QNPU_TRY(detail::check_depthwise(subject, source, layout));
   }
   TensorInfo converted{source.dtype, source.shape, source.quant, layout};
-  for (int axis = 0; axis < axes->rank(); ++axis) {
-    const auto before = static_cast<int>((*axes)[axis]);
+  for (int axis = 0; axis < axes.rank(); ++axis) {
+    const auto before = static_cast<int>(axes[axis]);
     converted.shape[axis] = source.shape[before];
     if (source.quant.is_list() && before == channel_axis(source)) {
       converted.quant = source.quant.with_axis(axis);

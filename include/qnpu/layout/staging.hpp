@@ -8,6 +8,10 @@
 #include "qnpu/layout/copy.hpp"
 #include "qnpu/layout/value_kernel.hpp"
 
+#ifdef QNPU_INLINE_KERNELS
+#include "qnpu/simd/repitch.hpp"
+#endif
+
 namespace qnpu::detail {
 
 /// A loop that the buffer keeps outermost, so that each of its steps is a plane.

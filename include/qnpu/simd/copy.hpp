@@ -106,8 +106,3 @@ bool repitch(const Repitch& pixels, const detail::LoopNest& runs, const std::byt
              std::byte* to);
 
 }  // namespace qnpu::simd
-
-#ifdef QNPU_INLINE_KERNELS
-#include "qnpu/simd/copy_choice.hpp"
-#include "qnpu/simd/repitch.hpp"
-#endif

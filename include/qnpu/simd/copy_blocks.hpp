@@ -27,8 +27,11 @@ class StartTable {
   void fill(const CopyJob& job, const CopySide& side, std::int64_t detail::Loop::*step) {
     std::int64_t* const table = entries_ + max_tile_side;
     table[0] = 0;
+    if (!side.needs_table) {
+      return;
+    }
     std::int64_t size = 1;
-    for (int level = 0; level < side.depth && side.needs_table; ++level) {
+    for (int level = 0; level < side.depth; ++level) {
       const detail::Loop& loop = job.nest.loops[side.loops[level]];
       const std::int64_t count = level + 1 == side.depth ? side.chunk : loop.count;
       const std::int64_t stride = loop.*step;

@@ -7,7 +7,6 @@
 
 #include "qnpu/simd/copy.hpp"
 #include "qnpu/simd/interleave.hpp"
-#include "qnpu/simd/isa/generic.hpp"
 
 namespace qnpu::simd {
 

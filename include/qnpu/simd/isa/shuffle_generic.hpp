@@ -11,7 +11,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "qnpu/simd/isa/types.hpp"
+#include "qnpu/simd/isa/generic.hpp"
 
 namespace qnpu::simd {
 
@@ -81,8 +81,7 @@ struct GenericShuffle {
  private:
   template <class Element, std::size_t... Index>
   static QNPU_INLINE Vector pick(Vector low, Vector high) {
-    // NOLINTNEXTLINE(modernize-use-using): GCC drops the attribute from a dependent alias.
-    typedef Element Elements __attribute__((vector_size(16)));
+    using Elements = typename VectorOf<Element, bytes / sizeof(Element)>::Type;
     const auto first = reinterpret_cast<Elements>(low);
     const auto second = reinterpret_cast<Elements>(high);
 #ifdef __clang__
