@@ -82,7 +82,7 @@ class DepthwiseKernel {
 
  private:
   std::int64_t block_bytes() const { return 4 * job_.block; }
-  std::int64_t padding_bytes() const { return job_.source_row_bytes + simd::most_batch_bytes; }
+  std::int64_t padding_bytes() const { return job_.source_row_bytes + 3 * simd::most_batch_bytes; }
 
   /// With one input channel the layer is a plain convolution, which a matrix multiply does better
   /// once the outputs fill its batches.
@@ -173,8 +173,11 @@ class DepthwiseKernel {
   void describe_columns(const ConvGeometry& geometry) {
     const std::int64_t size = size_of(job_.input);
     const std::int64_t channels = geometry.input.channels;
-    if (reads_in_place(geometry, job_.block)) {
-      job_.period = channels;
+    const bool is_dense = geometry.stride.width == 1 && job_.input_row_bytes >= tier_.batch_bytes &&
+                          job_.output_row_elements >= job_.block;
+    if (geometry.output.channels == channels && (is_dense || fills_blocks(channels, job_.block))) {
+      job_.period = is_dense ? period_pixels(geometry.output, job_.block) * channels : channels;
+      job_.straddles_pixels = job_.period != channels;
       job_.source_row_bytes = job_.input_row_bytes;
       job_.source_step = geometry.stride.width * size;
     } else {
@@ -195,9 +198,11 @@ class DepthwiseKernel {
   void choose_tiles() {
     const bool has_long_copies =
         job_.phase_count != 0 && job_.source_row_bytes * job_.rows_apart > 1024;
-    job_.band_rows = smaller<std::int64_t>(has_long_copies ? 8 : 16, job_.output_rows);
-    const std::int64_t blocks = smaller<std::int64_t>(4096 / block_bytes(), simd::most_tile_blocks);
-    const std::int64_t most = larger<std::int64_t>(blocks / job_.band_rows, 1);
+    job_.band_rows = smaller<std::int64_t>(has_long_copies ? 8
+                                           : job_.slides   ? 16
+                                                           : 32,
+                                           job_.output_rows);
+    const std::int64_t most = larger<std::int64_t>(simd::most_tile_blocks / job_.band_rows, 1);
     job_.tile_periods = divide_up(job_.whole_periods, divide_up(job_.whole_periods, most));
   }
 
@@ -210,7 +215,9 @@ class DepthwiseKernel {
             carver.take<std::uint8_t>(job_.slides ? 0 : rows * job_.group_count * block_bytes()),
             carver.take<const std::uint8_t*>(rows + simd::most_taps_per_word),
             carver.take<const std::uint8_t*>(rows + simd::most_taps_per_word),
-            carver.take<std::uint8_t>(job_.phase_count != 0 ? rows * job_.source_row_bytes : 0),
+            carver.take<const std::uint8_t*>(rows + simd::most_taps_per_word),
+            carver.take<std::uint8_t>(
+                rows * (job_.phase_count != 0 ? job_.source_row_bytes : 3 * tier_.batch_bytes)),
             carver.take<std::uint8_t>(picks ? job_.input_row_bytes + simd::most_batch_bytes : 0)};
   }
 
@@ -228,7 +235,7 @@ class DepthwiseKernel {
       return Interval{own.begin, own.size() > 0 && own.end == whole ? all : own.end};
     };
     const std::int64_t whole_periods = job_.whole_periods;
-    const std::int64_t whole_blocks = job_.phase_count == 0 ? job_.period / job_.block : 1;
+    const std::int64_t whole_blocks = periods == whole_periods ? job_.period / job_.block : 1;
     if (rows >= std::int64_t{6} * part.count || rows >= larger(whole_periods, whole_blocks)) {
       share.rows = part.of(rows);
     } else if (whole_blocks >= whole_periods) {

@@ -9,16 +9,12 @@
 
 namespace qnpu::detail {
 
-/// Whether the kernel can read the input's own rows, a pixel at a time, with few lanes wasted.
-/// Copying strided pixels costs more than copying whole rows, so there more waste is accepted.
-constexpr bool reads_in_place(const ConvGeometry& geometry, std::int64_t block) {
-  const std::int64_t channels = geometry.input.channels;
-  const std::int64_t least_eighths = geometry.stride.width == 1 ? 7 : 6;
-  return geometry.output.channels == channels && channels >= block &&
-         8 * channels >= least_eighths * round_up(channels, block);
+/// Whether strided pixels fill their blocks well enough to be read where they lie.
+constexpr bool fills_blocks(std::int64_t channels, std::int64_t block) {
+  return channels >= block && 4 * channels >= 3 * round_up(channels, block);
 }
 
-/// The pixels of a period that cover a copied row in the fewest blocks. A distinct block counts as
+/// The pixels of a period that cover a row in the fewest blocks. A distinct block counts as
 /// a few more, for its weights.
 constexpr std::int64_t period_pixels(const Image& output, std::int64_t block) {
   const std::int64_t rows = smaller<std::int64_t>(output.batch * output.height, 64);

@@ -34,8 +34,8 @@ DepthwiseTier depthwise_tier();
 
 inline constexpr int most_taps_per_word = 4;
 inline constexpr int sliding_window_side = 3;
-/// A byte counts a tile's blocks.
-inline constexpr std::int64_t most_tile_blocks = 256;
+/// Enough to pay for a tile's two calls, while its sums stay in the first-level cache.
+inline constexpr std::int64_t most_tile_blocks = 64;
 
 /// The taps that share a word. Its words are made at every `row_step`-th row of a band.
 struct TapGroup {
@@ -86,8 +86,11 @@ struct DepthwiseJob {
   std::int64_t source_step = 1;
   std::uint8_t* padding_row = nullptr;
 
-  /// Few channels, or a multiplier, need each row copied with its padding. Otherwise there is no
-  /// phase.
+  /// Whether a block of the input's own row may hold parts of several pixels.
+  bool straddles_pixels = false;
+
+  /// Few channels with a stride, or a multiplier, need each row copied with its padding. Otherwise
+  /// there is no phase.
   std::int64_t phase_count = 0;
   RowPhase* phases = nullptr;
   Gather pick_pixels;
@@ -119,8 +122,9 @@ struct DepthwiseScratch {
   std::int32_t* sums;
   std::ptrdiff_t* targets;
   std::uint8_t* words;
-  /// A band's source rows, and as many rows of padding.
+  /// A band's source rows, copies of their ends, and as many rows of padding.
   const std::uint8_t** rows;
+  const std::uint8_t** row_ends;
   const std::uint8_t** padding_rows;
   std::uint8_t* copied_rows;
   std::uint8_t* picked_row;

@@ -64,16 +64,20 @@ class DepthwiseWalk {
     std::int64_t until_skip = job_.rows_apart;
     for (std::int64_t i = 0; i < needed + most_taps_per_word; ++i) {
       const std::uint8_t* source = job_.padding_row;
+      scratch_.padding_rows[i] = scratch_.row_ends[i] = source;
       if (i < needed && row >= 0 && row < job_.input_rows) {
         source = image.begin + row * job_.input_row_bytes;
         if (job_.phase_count != 0) {
           std::uint8_t* const copied = scratch_.copied_rows + i * job_.source_row_bytes;
           copy_({source, image.end}, copied, scratch_.picked_row);
           source = copied;
+        } else if (job_.straddles_pixels) {
+          std::uint8_t* const ends = scratch_.copied_rows + i * 3 * lanes_of<std::uint8_t, Tier>;
+          copy_row_ends(Tier{}, job_, source, ends);
+          scratch_.row_ends[i] = ends;
         }
       }
       scratch_.rows[i] = source;
-      scratch_.padding_rows[i] = job_.padding_row;
       row += job_.row_dilation;
       if (--until_skip == 0) {
         row += (job_.row_stride - job_.rows_apart) * job_.row_dilation;

@@ -47,6 +47,7 @@ class StoredWindow {
   }
 
  private:
+  using Column = SourceColumn<Tier, Words::taps * lanes_of<std::int32_t, Tier> * sizeof(Code)>;
   static constexpr int batches = Words::taps;
   static constexpr std::int64_t batch_bytes = lanes_of<std::uint8_t, Tier>;
   static constexpr std::int64_t block_bytes = batches * batch_bytes;
@@ -59,7 +60,7 @@ class StoredWindow {
     const std::int64_t row_bytes = job.group_count * block_bytes;
     for (std::int64_t index = 0; index < job.group_count; ++index) {
       const TapGroup& group = job.groups[index];
-      SourceColumn<Tier> columns[Words::taps];
+      Column columns[Words::taps];
       QNPU_UNROLL
       for (int i = 0; i < Words::taps; ++i) {
         columns[i] = {job, scratch, place + group.offsets[i], group.is_upright ? i : 0};
@@ -139,15 +140,16 @@ class SlidingWindow {
     std::int32_t* sums = scratch.sums;
     for (std::int64_t place = tile.place + offsets[0], left = tile.periods; left > 0;
          --left, place += step) {
-      const SourceColumn<Tier> columns[] = {{job, scratch, place, 0},
-                                            {job, scratch, place + spacing[0], 0},
-                                            {job, scratch, place + spacing[1], 0}};
+      const Column columns[] = {{job, scratch, place, 0},
+                                {job, scratch, place + spacing[0], 0},
+                                {job, scratch, place + spacing[1], 0}};
       sums = RowsApart == 1 ? window.every_row(columns, rows, sums)
                             : window.every_other_row(columns, rows, sums);
     }
   }
 
  private:
+  using Column = SourceColumn<Tier, Words::taps * lanes_of<std::int32_t, Tier> * sizeof(Code)>;
   static constexpr int batches = Words::taps;
   static constexpr int side = sliding_window_side;
   static constexpr std::int64_t batch_bytes = lanes_of<std::uint8_t, Tier>;
@@ -161,7 +163,7 @@ class SlidingWindow {
   QNPU_INLINE SlidingWindow(const std::uint8_t* weights, std::uint8_t flip)
       : flip_(flip), weights_(weights) {}
 
-  QNPU_INLINE std::int32_t* every_row(const SourceColumn<Tier>* columns, std::int64_t rows,
+  QNPU_INLINE std::int32_t* every_row(const Column* columns, std::int64_t rows,
                                       std::int32_t* sums) const {
     Windows windows = slide(columns, Windows{}, 0, 1);
     std::int64_t row = 2;
@@ -176,7 +178,7 @@ class SlidingWindow {
     return store_sums(store_sums(sums, windows.sums[0]), windows.sums[1]);
   }
 
-  QNPU_INLINE std::int32_t* every_other_row(const SourceColumn<Tier>* columns, std::int64_t rows,
+  QNPU_INLINE std::int32_t* every_other_row(const Column* columns, std::int64_t rows,
                                             std::int32_t* sums) const {
     Windows windows = slide(columns, Windows{}, 0, 0);
     for (std::int64_t row = 1; row < 2 * rows; row += 2) {
@@ -188,8 +190,8 @@ class SlidingWindow {
 
   /// Adds two more source rows. A quad holds a row's three taps. A pair holds two, and the third
   /// column's taps of both rows make one more pair.
-  QNPU_INLINE Windows slide(const SourceColumn<Tier>* columns, const Windows& before,
-                            std::int64_t upper, std::int64_t lower) const {
+  QNPU_INLINE Windows slide(const Column* columns, const Windows& before, std::int64_t upper,
+                            std::int64_t lower) const {
     constexpr Tier tag;
     const std::uint8_t* const sources[][4] = {
         {columns[0][upper], columns[1][upper], columns[2][upper], columns[2][upper]},

@@ -65,17 +65,37 @@ struct Quads {
   }
 };
 
-/// One column of a band's source rows, which reads as padding if it lies outside them.
+/// The two ends of a row around a batch of padding, for the blocks that straddle an end.
 template <class Tier>
+QNPU_INLINE void copy_row_ends(Tier tag, const DepthwiseJob& job, const std::uint8_t* row,
+                               std::uint8_t* ends) {
+  constexpr std::int64_t batch_bytes = lanes_of<std::uint8_t, Tier>;
+  load(tag, row + job.source_row_bytes - batch_bytes).store_unaligned(ends);
+  load(tag, job.padding_row).store_unaligned(ends + batch_bytes);
+  load(tag, row).store_unaligned(ends + 2 * batch_bytes);
+}
+
+/// The `Width` bytes at one offset of a band's source rows, with padding on both sides of those.
+template <class Tier, std::int64_t Width>
 class SourceColumn {
  public:
   SourceColumn() = default;
   QNPU_INLINE SourceColumn(const DepthwiseJob& job, const DepthwiseScratch& scratch,
-                           std::int64_t offset, std::int64_t first_row) {
-    const bool is_inside =
-        static_cast<std::uint64_t>(offset) < static_cast<std::uint64_t>(job.source_row_bytes);
-    rows_ = is_inside ? scratch.rows + first_row : scratch.padding_rows;
-    offset_ = is_inside ? offset : 0;
+                           std::int64_t offset, std::int64_t first_row)
+      : rows_(scratch.rows + first_row), offset_(offset) {
+    constexpr std::int64_t batch_bytes = lanes_of<std::uint8_t, Tier>;
+    const std::int64_t row_bytes = job.source_row_bytes;
+    if (__builtin_expect(
+            static_cast<std::uint64_t>(offset) > static_cast<std::uint64_t>(row_bytes - Width),
+            0)) {
+      if (offset <= -Width || offset >= row_bytes) {
+        rows_ = scratch.padding_rows;
+        offset_ = 0;
+      } else {
+        rows_ = scratch.row_ends + first_row;
+        offset_ += offset < 0 ? 2 * batch_bytes : batch_bytes - row_bytes;
+      }
+    }
   }
 
   QNPU_INLINE const std::uint8_t* operator[](std::int64_t row) const {
