@@ -62,27 +62,33 @@ class DepthwiseWalk {
     const std::int64_t needed = (rows - 1) * job_.rows_apart + job_.window_rows;
     std::int64_t row = first * job_.row_stride - job_.rows_before;
     std::int64_t until_skip = job_.rows_apart;
+    std::int64_t uncopied = 0;
     for (std::int64_t i = 0; i < needed + most_taps_per_word; ++i) {
-      const std::uint8_t* source = job_.padding_row;
-      scratch_.padding_rows[i] = scratch_.row_ends[i] = source;
+      const bool skips = --until_skip == 0 && job_.row_stride > job_.rows_apart;
+      until_skip = until_skip == 0 ? job_.rows_apart : until_skip;
+      const std::int64_t next =
+          row + job_.row_dilation * (skips ? job_.row_stride - job_.rows_apart + 1 : 1);
+      scratch_.rows[i] = scratch_.row_ends[i] = scratch_.padding_rows[i] = job_.padding_row;
       if (i < needed && row >= 0 && row < job_.input_rows) {
-        source = image.begin + row * job_.input_row_bytes;
-        if (job_.phase_count != 0) {
-          std::uint8_t* const copied = scratch_.copied_rows + i * job_.source_row_bytes;
-          copy_({source, image.end}, copied, scratch_.picked_row);
-          source = copied;
-        } else if (job_.straddles_pixels) {
+        const std::uint8_t* const source = image.begin + row * job_.input_row_bytes;
+        scratch_.rows[i] = source;
+        if (job_.straddles_pixels) {
           std::uint8_t* const ends = scratch_.copied_rows + i * 3 * lanes_of<std::uint8_t, Tier>;
           copy_row_ends(Tier{}, job_, source, ends);
           scratch_.row_ends[i] = ends;
+        } else if (job_.phase_count != 0) {
+          scratch_.rows[i] = scratch_.copied_rows + i * job_.source_row_bytes;
+          ++uncopied;
+        }
+        // Evenly spaced rows are copied together.
+        if (uncopied > 0 && (skips || i + 1 == needed || next >= job_.input_rows)) {
+          const std::int64_t earlier = uncopied - 1;
+          copy_({source - earlier * job_.row_dilation * job_.input_row_bytes, image.end}, uncopied,
+                scratch_.copied_rows + (i - earlier) * job_.source_row_bytes, scratch_.picked_row);
+          uncopied = 0;
         }
       }
-      scratch_.rows[i] = source;
-      row += job_.row_dilation;
-      if (--until_skip == 0) {
-        row += (job_.row_stride - job_.rows_apart) * job_.row_dilation;
-        until_skip = job_.rows_apart;
-      }
+      row = next;
     }
   }
 

@@ -107,35 +107,42 @@ class SourceColumn {
   std::int64_t offset_ = 0;
 };
 
-/// Copies one input row, padded, with its columns sorted by phase and its channels repeated.
+/// Copies input rows, padded, with their columns sorted by phase and their channels repeated.
 template <class Tier>
 class RowCopier {
  public:
   QNPU_INLINE explicit RowCopier(const DepthwiseJob& job)
       : job_(job), pick_(job.pick_pixels), repeat_(job.repeat_channels) {}
 
-  QNPU_NOINLINE void operator()(Source row, std::uint8_t* copy, std::uint8_t* picked) const {
+  /// `count` rows that lie a dilation apart. `picked` has room for one input row.
+  QNPU_NOINLINE void operator()(Source first, std::int64_t count, std::uint8_t* copies,
+                                std::uint8_t* picked) const {
+    const Repeats rows{count, job_.source_row_bytes, job_.row_dilation * job_.input_row_bytes};
     const Bytes<Tier> padding = load(Tier{}, job_.padding_row);
-    std::uint8_t* const end = copy + job_.source_row_bytes;
+    std::uint8_t* const end = copies + count * rows.target_step;
     const Gather& pick = job_.pick_pixels;
     const Gather& repeat = job_.repeat_channels;
     for (std::int64_t i = 0; i < job_.phase_count; ++i) {
       const RowPhase phase = job_.phases[i];
-      Source source{row.begin + phase.source, row.end};
-      std::uint8_t* const codes = copy + phase.target + phase.padding_before;
+      const Source source{first.begin + phase.source, first.end};
+      std::uint8_t* const codes = copies + phase.target + phase.padding_before;
       const std::int64_t bytes = phase.pixels * pick.pixel;
-      fill(Tier{}, copy + phase.target, phase.padding_before, padding);
+      const std::int64_t elements = repeat.pixel == 1 ? bytes : bytes / 2;
+      // Each of the three may overrun into the next.
+      fill_rows(Tier{}, copies + phase.target, phase.padding_before, padding, rows);
       if (repeat.copies == 1) {
-        pick_({codes, end}, source, phase.pixels);
+        pick_({codes, end}, source, phase.pixels, rows);
+      } else if (pick.source_step == pick.pixel) {
+        repeat_({codes, end}, source, elements, rows);
       } else {
-        if (pick.source_step != pick.pixel) {
-          std::uint8_t* const picked_end = picked + bytes + most_batch_bytes;
-          pick_({picked, picked_end}, source, phase.pixels);
-          source = {picked, picked_end};
+        std::uint8_t* const picked_end = picked + bytes + most_batch_bytes;
+        for (std::int64_t row = 0; row < count; ++row) {
+          pick_({picked, picked_end}, {source.begin + row * rows.source_step, source.end},
+                phase.pixels);
+          repeat_({codes + row * rows.target_step, end}, {picked, picked_end}, elements);
         }
-        repeat_({codes, end}, source, repeat.pixel == 1 ? bytes : bytes / 2);
       }
-      fill(Tier{}, codes + bytes * repeat.copies, phase.padding_after, padding);
+      fill_rows(Tier{}, codes + bytes * repeat.copies, phase.padding_after, padding, rows);
     }
   }
 

@@ -76,6 +76,14 @@ struct Repeats {
 };
 
 template <class Tier>
+QNPU_INLINE void fill_rows(Tier tag, std::uint8_t* first, std::int64_t bytes, Bytes<Tier> batch,
+                           Repeats rows) {
+  for (std::int64_t row = 0; bytes > 0 && row < rows.count; ++row) {
+    fill(tag, first + row * rows.target_step, bytes, batch);
+  }
+}
+
+template <class Tier>
 class Gatherer {
   using Shuffle = typename ShufflesOf<Tier>::Channels;
   static constexpr std::int64_t batch_bytes = lanes_of<std::uint8_t, Tier>;
@@ -97,6 +105,9 @@ class Gatherer {
       pixels_at_once_ = detail::smaller(Shuffle::lane_bytes / made,
                                         (Shuffle::lane_bytes - pixel) / gather.source_step + 1);
       rows_ = each_row<&Gatherer::permute>;
+    } else if (gather.copies == 1 && pixel <= batch_bytes) {
+      rows_ = pixel <= 16 ? each_row<&Gatherer::move_each<16>>
+                          : each_row<&Gatherer::move_each<batch_bytes>>;
     }
   }
 
@@ -156,6 +167,22 @@ class Gatherer {
     return at / Size;
   }
 
+  /// One move of `Size` bytes for each pixel.
+  template <std::int64_t Size>
+  std::int64_t move_each(Target target, Source source, std::int64_t pixels) const {
+    const std::int64_t pixel = gather_.pixel;
+    const std::int64_t step = gather_.source_step;
+    std::int64_t count = pixels;
+    while (count > 0 && ((count - 1) * pixel + Size > target.end - target.begin ||
+                         (count - 1) * step + Size > source.end - source.begin)) {
+      --count;
+    }
+    for (std::int64_t i = 0; i < count; ++i) {
+      std::memcpy(target.begin + i * pixel, source.begin + i * step, Size);
+    }
+    return count;
+  }
+
   /// As many small pixels at a time as one lane holds.
   std::int64_t permute(Target target, Source source, std::int64_t pixels) const {
     std::int64_t done = 0;
@@ -182,7 +209,7 @@ class Gatherer {
     const std::int64_t step = gather_.source_step;
     for (std::int64_t i = pixels.begin; i < pixels.end; ++i) {
       if (made == pixel) {
-        move({target.begin + i * made, target.end}, {source.begin + i * step, source.end}, pixel);
+        move(target.begin + i * made, source.begin + i * step, pixel);
         continue;
       }
       std::int16_t code = source.begin[i * step];
@@ -193,20 +220,17 @@ class Gatherer {
     }
   }
 
-  static QNPU_INLINE void move(Target target, Source source, std::int64_t bytes) {
-    constexpr std::int64_t short_move = 16;
-    if (bytes <= short_move && source.end - source.begin >= short_move &&
-        target.end - target.begin >= short_move) {
-      std::memcpy(target.begin, source.begin, short_move);
-    } else if (bytes <= batch_bytes) {
-      copy_short<batch_bytes / 2>(target.begin, source.begin, static_cast<std::size_t>(bytes));
-    } else {
-      const std::int64_t last = bytes - batch_bytes;
-      for (std::int64_t i = 0; i < last; i += batch_bytes) {
-        load(Tier{}, source.begin + i).store_unaligned(target.begin + i);
-      }
-      load(Tier{}, source.begin + last).store_unaligned(target.begin + last);
+  static QNPU_INLINE void move(std::uint8_t* target, const std::uint8_t* source,
+                               std::int64_t bytes) {
+    if (bytes <= batch_bytes) {
+      copy_short<batch_bytes / 2>(target, source, static_cast<std::size_t>(bytes));
+      return;
     }
+    const std::int64_t last = bytes - batch_bytes;
+    for (std::int64_t i = 0; i < last; i += batch_bytes) {
+      load(Tier{}, source + i).store_unaligned(target + i);
+    }
+    load(Tier{}, source + last).store_unaligned(target + last);
   }
 
   const Gather& gather_;

@@ -108,11 +108,8 @@ class PoolWalk {
     const Bytes<Tier> neutral =
         repeated_code(Tier{}, job_.fold == PoolFold::maximum ? lowest : 0, job_.folded_size);
     const std::int64_t pixel_bytes = job_.channels * job_.folded_size;
-    const std::int64_t row_bytes = job_.folded_bytes;
-    std::uint8_t* const first = folded_ + pixels.begin * pixel_bytes;
-    for (std::int64_t row = 0; row < rows; ++row) {
-      fill(Tier{}, first + row * row_bytes, pixels.size() * pixel_bytes, neutral);
-    }
+    fill_rows(Tier{}, folded_ + pixels.begin * pixel_bytes, pixels.size() * pixel_bytes, neutral,
+              {rows, job_.folded_bytes});
   }
 
   const PoolJob& job_;
