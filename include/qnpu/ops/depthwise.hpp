@@ -115,7 +115,6 @@ class DepthwiseKernel {
     }
     job_.uses_quads =
         tier_.has_quads && weights_fit_int8 && is_8_bit(job_.input) && is_8_bit(job_.output);
-    job_.flip = job_.uses_quads && is_signed(job_.input) != tier_.quads_are_signed ? 128 : 0;
     // Some rules flush a huge scale to zero, so the largest scale itself must be moderate.
     const double gain = widen(derivation.input_scale) * widen(weights.scale(largest_scale_at)) /
                         widen(derivation.output_scale);
@@ -193,15 +192,13 @@ class DepthwiseKernel {
     job_.blocks = divide_up(job_.period, job_.block);
   }
 
-  /// High bands waste the least on the rows that two share. Copied rows and a tile's sums should
-  /// stay in the first-level cache.
+  /// High bands waste the least on the rows that two share. Long rows want low ones, so that their
+  /// copies stay in the first-level cache and the prefetcher can follow them all.
   void choose_tiles() {
-    const bool has_long_copies =
-        job_.phase_count != 0 && job_.source_row_bytes * job_.rows_apart > 1024;
-    job_.band_rows = smaller<std::int64_t>(has_long_copies ? 8
-                                           : job_.slides   ? 16
-                                                           : 32,
-                                           job_.output_rows);
+    const std::int64_t longest_row = job_.phase_count != 0 ? 1024 : 16384;
+    const bool has_long_rows = job_.source_row_bytes * job_.rows_apart > longest_row;
+    const std::int64_t rows = (job_.slides ? 16 : 32) / (has_long_rows ? 2 : 1);
+    job_.band_rows = smaller(has_long_rows && job_.phase_count != 0 ? 8 : rows, job_.output_rows);
     const std::int64_t most = larger<std::int64_t>(simd::most_tile_blocks / job_.band_rows, 1);
     job_.tile_periods = divide_up(job_.whole_periods, divide_up(job_.whole_periods, most));
   }

@@ -63,8 +63,9 @@ class DepthwisePacker {
   void pack_weights(std::uint8_t* packed, const Weight* weights) {
     const std::int64_t count = job_.block;
     const auto bytes = static_cast<std::size_t>(4 * count);
-    const auto zero_point = static_cast<std::uint32_t>(
-        job_.input_zero_point + (tier_.quads_are_signed ? -job_.flip : job_.flip));
+    const bool flips = job_.uses_quads && is_signed(job_.input) != tier_.quads_are_signed;
+    const int shift = tier_.quads_are_signed ? -128 : 128;
+    const auto zero_point = static_cast<std::uint32_t>(job_.input_zero_point + (flips ? shift : 0));
     std::uint8_t* term = packed;
     grouping_.for_each_term([&](std::int64_t group, std::int64_t top) {
       term += bytes;

@@ -98,8 +98,6 @@ struct DepthwiseJob {
 
   bool slides = false;
   bool uses_quads = false;
-  /// Gives a byte of the input the signedness of the tier's quads.
-  std::uint8_t flip = 0;
   std::int64_t group_count = 0;
   TapGroup* groups = nullptr;
   /// A term is one group at one row of the window. These are their words' offsets in bytes.

@@ -95,7 +95,7 @@ QNPU_NOINLINE void finish_by_estimates(const DepthwiseJob& job, const BlockSums&
     if (__builtin_expect(any_lower_byte_below(tag, early, late, float_estimate_window), 0)) {
       doubted[doubts++] = static_cast<std::uint8_t>(index);
     }
-    const Int8s<Tier> wholes = smaller(pack_int8(tag, early >> 8, late >> 8), highest);
+    const Int8s<Tier> wholes = smaller(packed_upper_bytes(tag, early, late), highest);
     const Bytes<Tier> codes = reinterpret<std::uint8_t>(wholes) + origin;
     if constexpr (Batches == 4) {
       codes.store_unaligned(blocks.output + blocks.targets[index]);

@@ -12,16 +12,14 @@ template <class Tier>
 class DepthwiseWalk {
  public:
   QNPU_INLINE DepthwiseWalk(const DepthwiseJob& job, const DepthwiseScratch& scratch)
-      : job_(job), scratch_(scratch), copy_(job), finish_(choose_finish_blocks<Tier, 2>(job)) {
-    if (job.input == DType::int16) {
-      sum_ = choose_sum_tile<Tier, Pairs<Tier>, std::int16_t>(job);
-    } else {
-      sum_ = job.input == DType::int8 ? choose_sum_tile<Tier, Pairs<Tier>, std::int8_t>(job)
-                                      : choose_sum_tile<Tier, Pairs<Tier>, std::uint8_t>(job);
-    }
+      : job_(job),
+        scratch_(scratch),
+        copy_(job),
+        sum_(choose_sum_tile<Tier, Pairs<Tier>>(job)),
+        finish_(choose_finish_blocks<Tier, 2>(job)) {
     if constexpr (DotTraits<Tier>::has_bytes) {
       if (job.uses_quads) {
-        sum_ = choose_sum_tile<Tier, Quads<Tier>, std::uint8_t>(job);
+        sum_ = choose_sum_tile<Tier, Quads<Tier>>(job);
         finish_ = choose_finish_blocks<Tier, 4>(job);
       }
     }
@@ -111,7 +109,7 @@ class DepthwiseWalk {
   const DepthwiseJob& job_;
   const DepthwiseScratch& scratch_;
   RowCopier<Tier> copy_;
-  SumTile sum_ = nullptr;
+  SumTile sum_;
   FinishBlocks finish_;
   std::int64_t listed_rows_ = 0;
 };

@@ -56,7 +56,6 @@ class StoredWindow {
 
   static QNPU_INLINE void interleave(const DepthwiseJob& job, const DepthwiseScratch& scratch,
                                      std::int64_t place, std::int64_t rows) {
-    const Bytes<Tier> flip(job.flip);
     const std::int64_t row_bytes = job.group_count * block_bytes;
     for (std::int64_t index = 0; index < job.group_count; ++index) {
       const TapGroup& group = job.groups[index];
@@ -75,7 +74,7 @@ class StoredWindow {
         for (int i = 0; i < Words::taps; ++i) {
           sources[i] = columns[i][row];
         }
-        Words::template interleave<Code>(sources, flip, words);
+        Words::template interleave<Code>(sources, words);
         QNPU_UNROLL
         for (int i = 0; i < batches; ++i) {
           words[i].store_unaligned(first_words + row * row_bytes + i * batch_bytes);
@@ -136,7 +135,7 @@ class SlidingWindow {
         (batches == 2 ? job.groups[1].offsets[0] : offsets[2]) - offsets[0]};
     const std::int64_t step = job.period * job.source_step;
     const std::int64_t rows = tile.rows;
-    const SlidingWindow window(tile.weights, job.flip);
+    const SlidingWindow window(tile.weights);
     std::int32_t* sums = scratch.sums;
     for (std::int64_t place = tile.place + offsets[0], left = tile.periods; left > 0;
          --left, place += step) {
@@ -160,8 +159,7 @@ class SlidingWindow {
     DotSums<Tier> sums[side + 1][batches];
   };
 
-  QNPU_INLINE SlidingWindow(const std::uint8_t* weights, std::uint8_t flip)
-      : flip_(flip), weights_(weights) {}
+  QNPU_INLINE explicit SlidingWindow(const std::uint8_t* weights) : weights_(weights) {}
 
   QNPU_INLINE std::int32_t* every_row(const Column* columns, std::int64_t rows,
                                       std::int32_t* sums) const {
@@ -201,7 +199,7 @@ class SlidingWindow {
     Bytes<Tier> words[groups][batches];
     QNPU_UNROLL
     for (int group = 0; group < groups; ++group) {
-      Words::template interleave<Code>(sources[group], flip_, words[group]);
+      Words::template interleave<Code>(sources[group], words[group]);
     }
     Windows windows;
     QNPU_UNROLL
@@ -229,19 +227,29 @@ class SlidingWindow {
     return windows;
   }
 
-  Bytes<Tier> flip_;
   const std::uint8_t* weights_;
 };
 
 using SumTile = void (*)(const DepthwiseJob&, const DepthwiseScratch&, const DepthwiseTile&);
 
 template <class Tier, class Words, class Code>
-QNPU_INLINE SumTile choose_sum_tile(const DepthwiseJob& job) {
+QNPU_INLINE SumTile sum_tile_of(const DepthwiseJob& job) {
   using Sliding = SlidingWindow<Tier, Words, Code>;
   if (!job.slides) {
     return StoredWindow<Tier, Words, Code>::sum;
   }
   return job.rows_apart == 1 ? Sliding::template sum<1> : Sliding::template sum<2>;
+}
+
+template <class Tier, class Words>
+QNPU_INLINE SumTile choose_sum_tile(const DepthwiseJob& job) {
+  if constexpr (Words::taps == 2) {
+    if (job.input == DType::int16) {
+      return sum_tile_of<Tier, Words, std::int16_t>(job);
+    }
+  }
+  return job.input == DType::int8 ? sum_tile_of<Tier, Words, std::int8_t>(job)
+                                  : sum_tile_of<Tier, Words, std::uint8_t>(job);
 }
 
 }  // namespace qnpu::simd

@@ -10,8 +10,7 @@
 
 namespace qnpu::simd {
 
-// `interleave` makes as many batches of words as a word has taps. Its codes are `Code`, or for
-// quads any bytes, which `flip` gives the tier's signedness.
+// `interleave` makes as many batches of words as a word has taps.
 
 /// Words of two int16, for any codes and weights.
 template <class Tier>
@@ -19,8 +18,7 @@ struct Pairs {
   static constexpr int taps = 2;
 
   template <class Code>
-  static QNPU_INLINE void interleave(const std::uint8_t* const* sources, Bytes<Tier> /*flip*/,
-                                     Bytes<Tier>* words) {
+  static QNPU_INLINE void interleave(const std::uint8_t* const* sources, Bytes<Tier>* words) {
     Int16s<Tier> first = load_codes<std::int16_t, Code>(Tier{}, sources[0]);
     Int16s<Tier> second = load_codes<std::int16_t, Code>(Tier{}, sources[1]);
     pair_up(Tier{}, first, second);
@@ -40,9 +38,10 @@ struct Quads {
   static constexpr int taps = 4;
 
   template <class Code>
-  static QNPU_INLINE void interleave(const std::uint8_t* const* sources, Bytes<Tier> flip,
-                                     Bytes<Tier>* words) {
+  static QNPU_INLINE void interleave(const std::uint8_t* const* sources, Bytes<Tier>* words) {
     constexpr Tier tag;
+    constexpr bool flips = std::is_signed_v<Code> != DotTraits<Tier>::signed_inputs;
+    const Bytes<Tier> flip(flips ? 128 : 0);
     Int8s<Tier> bytes[taps];
     QNPU_UNROLL
     for (int i = 0; i < taps; ++i) {

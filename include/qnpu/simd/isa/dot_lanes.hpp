@@ -36,10 +36,17 @@ QNPU_INLINE DotSums<Tier> dot_pairs(Tier tag, DotSums<Tier> sums, Int16s<Tier> i
 /// Keeps GCC from regrouping a chain of additions, which would hold all its products at once.
 template <class Tier>
 QNPU_INLINE DotSums<Tier> settled(DotSums<Tier> sums) {
-#ifdef __SSE2__
+#if defined(QNPU_NATIVE_SSE2) || defined(QNPU_NATIVE_AVX2)
   __asm__("" : "+v"(sums.lanes));
 #endif
   return sums;
+}
+
+/// `upper_bytes` in the order that a pack leaves, which on a batch of 16 bytes is the same.
+template <class Tier>
+QNPU_INLINE Int8s<Tier> packed_upper_bytes(Tier tag, Int16s<Tier> first, Int16s<Tier> second) {
+  return sizeof(first) == 16 ? upper_bytes(tag, first, second)
+                             : pack_int8(tag, first >> 8, second >> 8);
 }
 
 /// Stores the lower half of a batch at one place and the upper half at another.
@@ -77,9 +84,10 @@ QNPU_INLINE void store_halves(tier::Avx2, std::uint8_t* lower, std::uint8_t* upp
 #elif defined(QNPU_NATIVE_NEON) || defined(QNPU_NATIVE_NEON_DOT)
 
 QNPU_INLINE void pair_up(neon::Tier, Int16s<neon::Tier>& first, Int16s<neon::Tier>& second) {
-  const int16x8_t lower = vcombine_s16(vget_low_s16(first), vget_low_s16(second));
-  second = vcombine_s16(vget_high_s16(first), vget_high_s16(second));
-  first = lower;
+  const int64x2_t left = vreinterpretq_s64_s16(first);
+  const int64x2_t right = vreinterpretq_s64_s16(second);
+  first = vreinterpretq_s16_s64(vzip1q_s64(left, right));
+  second = vreinterpretq_s16_s64(vzip2q_s64(left, right));
 }
 QNPU_INLINE DotSums<neon::Tier> dot_pairs(neon::Tier tag, DotSums<neon::Tier> sums,
                                           Int16s<neon::Tier> inputs, Int16s<neon::Tier> weights) {
