@@ -123,6 +123,39 @@ TEST(Dequantize, WritesAnOutputLargerThanTheCache) {
   EXPECT_EQ(wrong, 0U);
 }
 
+TEST(Quantize, ReadsAnInputLargerThanTheCache) {
+  constexpr std::size_t count = (std::size_t{1} << 22) + 1001;
+  const auto reals = std::make_unique<float[]>(count);
+  const auto codes = std::make_unique<int8_t[]>(count);
+  float* real = reals.get();
+  for (std::size_t i = 0; i < count; ++i) {
+    real[i] = static_cast<float>(i % 101) + 1;
+  }
+  ASSERT_TRUE(quantize(real, codes.get(), count, 1.0F, 0).ok());
+  const int8_t* code = codes.get();
+  std::size_t wrong = 0;
+  for (std::size_t i = 0; i < count; ++i) {
+    wrong += static_cast<float>(code[i]) == real[i] ? 0 : 1;
+  }
+  EXPECT_EQ(wrong, 0U);
+}
+
+TEST(Quantize, APlanRefusesViewsThatItWasNotMadeFor) {
+  float reals[8] = {};
+  int8_t codes[8] = {9, 9, 9, 9, 9, 9, 9, 9};
+  const TensorView input(reals, {4});
+  const TensorView output(codes, {4}, {0.5F, 0});
+  const auto plan = QuantizePlan<int8_t>::create({}, input, output);
+  EXPECT_FALSE(plan->run({reals, {5}}, output).ok());
+  EXPECT_FALSE(plan->run(input, output.with_strides({2})).ok());
+  EXPECT_FALSE(plan->run(input, {reinterpret_cast<int8_t*>(reals) + 15, {4}}).ok());
+  EXPECT_FALSE(plan->run(input, output, {}, {2, 2}).ok());
+  const auto failed = QuantizePlan<int8_t>::create({}, input, {DType::int8, {4}, {0.0F, 0}});
+  EXPECT_FALSE(failed->run(input, output).ok());
+  EXPECT_TRUE(same_bits(codes, {9, 9, 9, 9}));
+  EXPECT_TRUE(plan->run(input, output).ok());
+}
+
 template <class In, class Out>
 void expect_requantize_exact(int first_trial, double least_share) {
   Draw draw(3);

@@ -63,5 +63,17 @@ TEST(Unary, Int16CurvesGiveTheReferenceCodes) {
   tally.expect_in_vectors(1);
 }
 
+TEST(Unary, OneCallOnAFewCodesGivesWhatTheTableHolds) {
+  Draw draw(23);
+  const std::vector<std::int8_t> codes = draw.codes<std::int8_t>(200);
+  const QuantParams from(0.05F, -3);
+  const QuantParams to(0x1p-8F, -128);
+  std::vector<std::int8_t> whole(codes.size());
+  ASSERT_TRUE(sigmoid(TensorView(codes, {200}, from), TensorView(whole, {200}, to)).ok());
+  std::vector<std::int8_t> few(20);
+  ASSERT_TRUE(sigmoid(TensorView(codes, {20}, from), TensorView(few, {20}, to)).ok());
+  EXPECT_TRUE(same_bits(whole.data(), few));
+}
+
 }  // namespace
 }  // namespace qnpu::elementwise_test

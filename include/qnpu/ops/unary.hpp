@@ -27,16 +27,17 @@ class UnaryPlan : public detail::ElementwisePlan {
   static Result<UnaryPlan> create(const Op& op, const TensorInfo& input, const TensorInfo& output,
                                   const Options& options = {},
                                   const Memory& /*memory*/ = Memory::heap()) {
-    return made_by<UnaryPlan>([&](UnaryPlan& plan) -> Status {
-      QNPU_TRY(detail::check_plan_types<In, Out>(op.name(), input, output));
-      QNPU_LET(params, derive(op, input, output, options.engine));
-      QNPU_TRY(
-          plan.start(op.name(), resolve_isa(op.name(), options.isa), 2 * input.shape.elements()));
-      plan.params_ = params;
-      plan.set_shape(input.shape);
-      plan.prepare();
-      return {};
-    });
+    return make(op, input, output, options, true);
+  }
+
+  /// The one-call forms. The reference is done with a few codes before their table would be.
+  template <class Op>
+  static Status run_once(const Op& op, const TensorView<const In>& input,
+                         const TensorView<Out>& output, const Options& options) {
+    const bool is_worth_planning =
+        options.isa != Isa::best || input.elements() > (is_rescale<Op> ? 16 : 128);
+    return detail::run_elementwise(make(op, input, output, options, is_worth_planning), options,
+                                   input, output);
   }
 
   Status run(const TensorView<const In>& input, const TensorView<Out>& output, Buffer scratch = {},
@@ -63,7 +64,7 @@ class UnaryPlan : public detail::ElementwisePlan {
       return;
     }
     for (std::int64_t i = 0; i < count; ++i) {
-      if constexpr (sizeof(In) == 1) {
+      if (sizeof(In) == 1 && has_table_) {
         output[i] = static_cast<Out>(table_.table[static_cast<std::uint8_t>(input[i])]);
       } else {
         output[i] = static_cast<Out>(reference::unary_code(params_, input[i]));
@@ -77,7 +78,32 @@ class UnaryPlan : public detail::ElementwisePlan {
     Out table[sizeof(In) == 1 ? 256 : 1];
   };
 
+  /// Their tables are filled by vector code.
+  template <class Op>
+  static constexpr bool is_rescale =
+      std::is_same_v<Op, Relu> || std::is_same_v<Op, Clip> || std::is_same_v<Op, LeakyRelu>;
+
+  template <class Op>
+  static Result<UnaryPlan> make(const Op& op, const TensorInfo& input, const TensorInfo& output,
+                                const Options& options, bool prepares) {
+    return made_by<UnaryPlan>([&](UnaryPlan& plan) -> Status {
+      QNPU_TRY(detail::check_plan_types<In, Out>(op.name(), input, output));
+      QNPU_LET(params, derive(op, input, output, options.engine));
+      QNPU_TRY(
+          plan.start(op.name(), resolve_isa(op.name(), options.isa), 2 * input.shape.elements()));
+      plan.params_ = params;
+      plan.set_shape(input.shape);
+      if (prepares) {
+        plan.prepare();
+      } else {
+        plan.isa_ = Isa::reference;
+      }
+      return {};
+    });
+  }
+
   void prepare() {
+    has_table_ = sizeof(In) == 1;
     bool rescales = params_.form == UnaryForm::rescale && with_tier(isa_, [](auto) {});
     if (rescales) {
       slopes_ = simd::PackedSlopes::of(params_);
@@ -120,6 +146,7 @@ class UnaryPlan : public detail::ElementwisePlan {
   }
 
   UnaryParams params_;
+  bool has_table_ = false;
   simd::PackedSlopes slopes_;
   simd::PackedCurve curve_;
   std::conditional_t<maps_bytes, simd::ByteMap, WideTable> table_ = {};
@@ -128,46 +155,37 @@ class UnaryPlan : public detail::ElementwisePlan {
 template <class In, class Out>
 Status relu(const TensorView<In>& input, const TensorView<Out>& output, const Relu& op = {},
             const Options& options = {}) {
-  using Plan = UnaryPlan<detail::Plain<In>, Out>;
-  return detail::run_elementwise(Plan::create(op, input, output, options), options, input, output);
+  return UnaryPlan<detail::Plain<In>, Out>::run_once(op, input, output, options);
 }
 
 template <class In, class Out>
 Status clip(const TensorView<In>& input, const TensorView<Out>& output, const Clip& op,
             const Options& options = {}) {
-  using Plan = UnaryPlan<detail::Plain<In>, Out>;
-  return detail::run_elementwise(Plan::create(op, input, output, options), options, input, output);
+  return UnaryPlan<detail::Plain<In>, Out>::run_once(op, input, output, options);
 }
 
 template <class In, class Out>
 Status leaky_relu(const TensorView<In>& input, const TensorView<Out>& output, const LeakyRelu& op,
                   const Options& options = {}) {
-  using Plan = UnaryPlan<detail::Plain<In>, Out>;
-  return detail::run_elementwise(Plan::create(op, input, output, options), options, input, output);
+  return UnaryPlan<detail::Plain<In>, Out>::run_once(op, input, output, options);
 }
 
 template <class In, class Out>
 Status sigmoid(const TensorView<In>& input, const TensorView<Out>& output,
                const Options& options = {}) {
-  using Plan = UnaryPlan<detail::Plain<In>, Out>;
-  return detail::run_elementwise(Plan::create(Sigmoid{}, input, output, options), options, input,
-                                 output);
+  return UnaryPlan<detail::Plain<In>, Out>::run_once(Sigmoid{}, input, output, options);
 }
 
 template <class In, class Out>
 Status tanh(const TensorView<In>& input, const TensorView<Out>& output,
             const Options& options = {}) {
-  using Plan = UnaryPlan<detail::Plain<In>, Out>;
-  return detail::run_elementwise(Plan::create(Tanh{}, input, output, options), options, input,
-                                 output);
+  return UnaryPlan<detail::Plain<In>, Out>::run_once(Tanh{}, input, output, options);
 }
 
 template <class In, class Out>
 Status hard_swish(const TensorView<In>& input, const TensorView<Out>& output,
                   const Options& options = {}) {
-  using Plan = UnaryPlan<detail::Plain<In>, Out>;
-  return detail::run_elementwise(Plan::create(HardSwish{}, input, output, options), options, input,
-                                 output);
+  return UnaryPlan<detail::Plain<In>, Out>::run_once(HardSwish{}, input, output, options);
 }
 
 }  // namespace QNPU_BUILD

@@ -158,7 +158,8 @@ QNPU_INLINE void lifted_pass(const PackedOperand& constants, const OperandLanes<
       constants.stage.form(), [&](auto form) QNPU_INLINE_LAMBDA {
         const VectorStage<Tier, form.value> stage(constants.stage);
         fill_batches<Tier>(sums, count, [&](std::int64_t i) QNPU_INLINE_LAMBDA {
-          const Int32s<Tier> term = stage.steps(scaled.centred(i) << lift, multiplier);
+          const Int32s<Tier> term =
+              stage.steps(shift_left_all(Tier{}, scaled.centred(i), lift), multiplier);
           return with_sign_of(Tier{}, term, scaled.weight) + halved.centred(i) * half;
         });
       });

@@ -27,7 +27,7 @@ QNPU_NOINLINE void follow_line(const ByteLine& line, const std::uint8_t* input,
   const auto whole_parts = [&](Int8s<Tier> pairs) QNPU_INLINE_LAMBDA {
     const Int16s<Tier> product =
         multiply_high_int16(tag, dot_byte_pairs(tag, pairs, gains), factor);
-    return (product + offset) >> shift;
+    return shift_right_all(tag, product + offset, shift);
   };
 #pragma GCC unroll 2
   for (std::int64_t i = 0; i < count; i += group_of<Tier>) {

@@ -78,7 +78,7 @@ QNPU_INLINE void share_pass(const PackedMultiplier& reciprocal, const std::int32
                             std::int32_t* steps, std::int64_t count) {
   const Multipliers<Tier> lanes(reciprocal);
   fill_batches<Tier>(steps, count, [&](std::int64_t i) QNPU_INLINE_LAMBDA {
-    const Int32s<Tier> raised = load(Tier{}, powers + i) << reciprocal.lift;
+    const Int32s<Tier> raised = shift_left_all(Tier{}, load(Tier{}, powers + i), reciprocal.lift);
     const auto high = multiply_high_unsigned(Tier{}, raised, lanes.factor, lanes.bias);
     return shift_right_all(Tier{}, high, reciprocal.shift);
   });

@@ -23,7 +23,8 @@ struct Neon : Tag<Isa::neon> {};
 struct NeonDot : Tag<Isa::neon_dot> {};
 
 // `Native` is the best tier that the compiler flags allow.
-#if defined(QNPU_NO_SIMD) || !__has_include(<xsimd/xsimd.hpp>)
+// The kernels take the first of two lanes to be the lower half of a wider one.
+#if defined(QNPU_NO_SIMD) || !__has_include(<xsimd/xsimd.hpp>) || __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 #elif defined(__AVX512F__) && defined(__AVX512CD__) && defined(__AVX512BW__) &&  \
     defined(__AVX512DQ__) && defined(__AVX512VL__) && defined(__AVX512VNNI__) && \
     defined(__AVX512VBMI__) && defined(__FMA__)

@@ -62,7 +62,7 @@ QNPU_INLINE void interpolate_pass(const PackedCurve& curve, std::int32_t* values
   // Each lane gets its two knots, the first in its lower half. Past the last, the curve is flat.
   Int32Block pairs;
   fill_batches<Tier>(pairs.values, count, [&](std::int64_t i) QNPU_INLINE_LAMBDA {
-    return smaller(distance(i) >> bits, Int32s<Tier>(254));
+    return smaller(shift_right_all(tag, distance(i), bits), Int32s<Tier>(254));
   });
   const std::uint16_t* knots = curve.knots;
   for (std::int64_t i = 0; i < count; ++i) {
@@ -77,9 +77,10 @@ QNPU_INLINE void interpolate_pass(const PackedCurve& curve, std::int32_t* values
     const Int32s<Tier> pair =
         select_by_sign(tag, distance(i) - end, load(tag, pairs.values + i), beyond);
     const Int32s<Tier> rise = ((pair >> 16) & lower) - (pair & lower);
-    const Int32s<Tier> height =
-        ((pair & lower) << bits) + rise * (distance(i) & Int32s<Tier>((1 << bits) - 1));
-    const Int32s<Tier> steps = ((height + Int32s<Tier>(1 << (dropped - 1))) >> dropped) - middle;
+    const Int32s<Tier> height = shift_left_all(tag, pair & lower, bits) +
+                                rise * (distance(i) & Int32s<Tier>((1 << bits) - 1));
+    const Int32s<Tier> steps =
+        shift_right_all(tag, height + Int32s<Tier>(1 << (dropped - 1)), dropped) - middle;
     return select_by_sign(tag, load(tag, values + i), mirror - steps, steps);
   });
 }

@@ -48,10 +48,19 @@ QNPU_INLINE Int16s<Tier> multiply_high_int16(Tier, Int16s<Tier> left, Int16s<Tie
   return map_lanes<std::int16_t, Tier>(high, left, right);
 }
 
-/// `value >> count` for a count that is not a constant.
+// Shifts by a count that is not a constant. On NEON, xsimd 8.1 would branch to each possible one.
+
+template <class Tier, class Vector>
+QNPU_INLINE Vector shift_right_all(Tier, Vector value, std::int32_t count) {
+  using Lanes = typename VectorOf<typename Vector::value_type, Vector::size>::Type;
+  return reinterpret_cast<typename Vector::register_type>(reinterpret_cast<Lanes>(value.data) >>
+                                                          count);
+}
 template <class Tier>
-QNPU_INLINE Int32s<Tier> shift_right_all(Tier, Int32s<Tier> value, std::int32_t count) {
-  return value >> count;
+QNPU_INLINE Int32s<Tier> shift_left_all(Tier, Int32s<Tier> value, std::int32_t count) {
+  using Lanes = typename VectorOf<std::uint32_t, Int32s<Tier>::size>::Type;
+  return reinterpret_cast<typename Int32s<Tier>::register_type>(reinterpret_cast<Lanes>(value.data)
+                                                                << count);
 }
 
 /// The upper 16 bits of each lane, from the two batches in turn.
