@@ -170,7 +170,8 @@ inline void add_weight_layouts(std::vector<Hypothesis>& table) {
   for (const bool stored : {false, true}) {
     for (const std::string order : {"HWIO", "OIHW", "OHWI", "IOHW"}) {
       const std::string matrix = order.find('O') < order.find('I') ? "OI" : "IO";
-      const std::string named = order + " (" + matrix + " for a matrix)";
+      std::string named = order;
+      named.append(" (").append(matrix).append(" for a matrix)");
       add(stored ? "stored-" + order : order,
           stored
               ? "The weights reach the kernel as " + named +

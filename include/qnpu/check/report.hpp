@@ -186,8 +186,9 @@ inline std::vector<std::string> details_of(const Comparison& found) {
   std::vector<std::string> lines;
   std::string histogram;
   for (int step = -reach; step <= reach; ++step) {
-    if (const std::int64_t count = found.histogram[static_cast<std::size_t>(step + reach)];
-        count > 0 && step != 0) {
+    const int bin = step + reach;
+    const std::int64_t count = found.histogram[static_cast<std::size_t>(bin)];
+    if (count > 0 && step != 0) {
       const char* beyond = step == -reach ? " or less" : (step == reach ? " or more" : "");
       histogram += (histogram.empty() ? "" : ", ") + std::to_string(count) + " by " +
                    (step > 0 ? "+" : "") + std::to_string(step) + beyond;

@@ -97,7 +97,7 @@ inline std::vector<Hypothesis> known_roundings() {
     const std::string engine_name = engine.name;
     table.push_back({"rounding", engine_name,
                      "The kernel has the arithmetic of " + engine_name +
-                         ": change it, or check with the engine " + engine_name + ".",
+                         ": change it, or check with the engine " + engine.name + ".",
                      [&engine](Trial& trial) {
                        trial.call.engine = engine;
                        return std::visit(
