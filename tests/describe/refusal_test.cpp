@@ -56,6 +56,26 @@ std::vector<std::pair<Operator, std::vector<TensorInfo>>> image_operators() {
           {SpaceToDepth{1}, {image}}};
 }
 
+TEST(Refusal, OperatorsThatKeepTheLayoutSaySo) {
+  const TensorInfo nhwc = int8_info(image.shape, 1, 0, Layout::nhwc);
+  const TensorInfo nchw = int8_info(image.shape, 1, 0, Layout::nchw);
+  EXPECT_TRUE(refuses(attempt(Concat{}, {nhwc}, {nchw}), "NHWC and NCHW differ"));
+  EXPECT_TRUE(refuses(attempt(Split{}, {nhwc}, {nchw}), "NCHW and NHWC differ"));
+  EXPECT_TRUE(refuses(attempt(DepthToSpace{2}, {nhwc}, {nchw}), "must be NHWC as the input is"));
+  EXPECT_TRUE(refuses(attempt(SpaceToDepth{2}, {nchw}, {nhwc}), "must be NCHW as the input is"));
+}
+
+TEST(Refusal, AWrongTypeIsNamedWithItsTensor) {
+  const TensorInfo reals{DType::float32, image.shape};
+  for (const Operator& op : std::vector<Operator>{Pool2d{}, Mean{}, Softmax{}, Requantize{}}) {
+    EXPECT_TRUE(refuses(attempt(op, {reals}, {image}), "the input is float32")) << name(op);
+    EXPECT_TRUE(refuses(attempt(op, {image}, {reals}), "the output is float32")) << name(op);
+  }
+  EXPECT_TRUE(
+      refuses(attempt(Concat{}, {{DType::int32, {1}, {1, 0}}}, {{DType::int32, {1}, {2, 0}}}),
+              "int32 cannot be rescaled"));
+}
+
 TEST(Refusal, EveryOperatorChecksEveryScaleAndZeroPoint) {
   for (const auto& [op, inputs] : image_operators()) {
     SCOPED_TRACE(name(op));

@@ -62,6 +62,53 @@ TEST(Result, LayoutsDoNotChangeAConvolution) {
   }
 }
 
+TEST(Result, AnOutputWithoutALayoutIsNhwcWhereOnlyThatFits) {
+  const Tensor planes = tensor_of(int8_info({1, 2, 1, 3}, 1, 0, Layout::nchw), {1, 2, 3, 4, 5, 6});
+  const Tensor identity = tensor_of(int8_info({2, 1, 1, 2}), {1, 0, 0, 1});
+  for (const Case& call : {Case{Pool2d{}, {planes}}, Case{Conv2d{}, {planes, identity}}}) {
+    EXPECT_EQ(values_from(call.op, call.inputs, int8_info({1, 2, 1, 3})),
+              (Values{1, 2, 3, 4, 5, 6}));
+    EXPECT_EQ(values_from(call.op, call.inputs, int8_info({1, 1, 3, 2})),
+              (Values{1, 4, 2, 5, 3, 6}));
+  }
+}
+
+// The values are ONNX Runtime's. A product in double gives the next float for the first two.
+TEST(Result, DequantizeRoundsAnInt32CodeBeforeTheProduct) {
+  const Tensor codes = tensor_of({DType::int32, {99}, {0.1F, 0}}, {16777217, 33554434, -987654321});
+  EXPECT_EQ(
+      values_from(Dequantize{}, {codes}, {DType::float32, {99}}),
+      test::values_of(tensor_of({DType::float32, {99}}, {1677721.625, 3355443.25, -98765432})));
+}
+
+TEST(Result, ConcatCopiesChannelsThatKeepTheirParameters) {
+  const std::array<float, 3> scales = {0.5F, 0.25F, 2};
+  const auto listed = [&](const Shape& shape, int axis) {
+    return TensorInfo{DType::int8, shape,
+                      QuantParams::per_channel(axis, scales.data(), shape[0], nullptr, 0)};
+  };
+  const Tensor two = tensor_of(listed({2, 1}, 0), {1, 2});
+  EXPECT_EQ(values_from(Concat{0}, {two, tensor_of(int8_info({1, 1}, 2), {3})}, listed({3, 1}, 0)),
+            (Values{1, 2, 3}));
+  EXPECT_EQ(values_from(Concat{1}, {two, tensor_of(listed({2, 1}, -2), {3, 4})}, listed({2, 2}, 0)),
+            (Values{1, 3, 2, 4}));
+  EXPECT_TRUE(test::refuses(
+      run_case(
+          {Concat{0}, {tensor_of(int8_info({1, 1}, 2), {3}), two}, {Tensor(listed({3, 1}, 0))}}),
+      "must have the output's scales"));
+}
+
+TEST(Result, AChosenSchemeReplacesTheOneOfQnnpacksUint8Add) {
+  const TensorInfo halves{DType::uint8, {1}, {0.5F, 10}};
+  Case call{Add{},
+            {tensor_of(halves, {9}), tensor_of(halves, {10})},
+            {Tensor({DType::uint8, {1}, {1, 10}})},
+            Engine::pytorch_qnnpack()};
+  EXPECT_EQ(run_case(call)->front().get(0), 9);
+  call.engine = call.engine.with_rounding(Rounding::single_round);
+  EXPECT_EQ(run_case(call)->front().get(0), 10);
+}
+
 TEST(Result, GivenMultipliersStandInForScales) {
   const std::array<float, 4> scales = {0.01F, 0.02F, 0.003F, 0.004F};
   std::array<std::int32_t, 4> mantissas = {};
@@ -82,6 +129,17 @@ TEST(Result, GivenMultipliersStandInForScales) {
   EXPECT_EQ(values_from(Requantize{{mantissas, shifts}},
                         {tensor_of({DType::int32, {1, 4}}, {3000})}, zero_point_only({1, 4}, 1)),
             (Values{11, 21, 4, 5}));
+}
+
+TEST(Result, GivenMultipliersFollowTheAxisOfEitherTensor) {
+  const std::array<float, 1> scale = {1};
+  const std::array<std::int32_t, 1> half = {1 << 30};
+  const std::array<std::int32_t, 2> shifts = {0, 1};
+  const TensorInfo plain = int8_info({2, 2});
+  const TensorInfo by_row{DType::int8, {2, 2}, QuantParams::per_channel(0, scale)};
+  const Requantize op{{half, shifts}};
+  EXPECT_EQ(values_from(op, {tensor_of(by_row, {8})}, plain), (Values{4, 4, 8, 8}));
+  EXPECT_EQ(values_from(op, {tensor_of(plain, {8})}, by_row), (Values{4, 4, 8, 8}));
 }
 
 TEST(Result, WhereTfliteOverflowsTheValueSaturates) {

@@ -35,6 +35,8 @@ TEST(Padding, PairsComeInAnyType) {
   EXPECT_EQ(*image_padding(*pads_from_pairs(nchw), Layout::nchw), expected);
   EXPECT_EQ(*image_padding(*pads_from_pairs(spatial)), expected);
   EXPECT_EQ(*image_padding(*pads_from(flat, PadOrder::begins_then_ends), Layout::nchw), expected);
+  static_assert(*image_padding(*pads_from({0, 0, 1, 3, 2, 4, 0, 0}, PadOrder::pairs)) ==
+                Padding{1, 2, 3, 4});
   EXPECT_TRUE(refuses(image_padding(*pads_from_pairs(nchw)), "not batch or channels"));
 }
 

@@ -100,7 +100,7 @@ inline Converted<Node> to_node(const std::string& node_name, const Concat& op,
     draft.require(*to_format(input.layout, input.shape.rank()) ==
                       *to_format(inputs.front().layout, input.shape.rank()),
                   "the inputs differ in layout");
-    draft.require(!needs_rescale(input, inputs.front()),
+    draft.require(!qnpu::detail::quantization_differs(input, inputs.front()),
                   "the inputs differ in quantization, and HiAI only copies codes");
   }
   const Result<Shape> shape = output_shape(op, inputs);

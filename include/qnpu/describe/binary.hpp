@@ -144,8 +144,8 @@ constexpr Status derive_sum(const char* subject, BinaryParams& params, const Ten
     return {};
   }
   derive_weighted(params, by_uint8 ? 22 : 21);
-  if (by_uint8 && params.stage.rounding == Rounding::single_round) {
-    params.stage.rounding = Rounding::single_round_away;
+  if (by_uint8) {
+    params.stage.rounding = engine.uint8_add_rounding;
   }
   return {};
 }

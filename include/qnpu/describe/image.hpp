@@ -64,11 +64,13 @@ constexpr Cell cell_at(const Image& image, std::int64_t offset) {
   return Image{shape[0], shape[1], shape[2], shape[3], false};
 }
 
-/// `output` as an image with the extents of `expected`. It has the input's layout unless it names
-/// its own.
+/// `output` as an image with the extents of `expected`. Unless it names a layout it has the
+/// input's, or NHWC where only that fits its shape.
 [[gnu::noinline]] constexpr Result<Image> output_image(const char* subject,
                                                        const TensorInfo& output, Image expected) {
-  const Layout unstated = expected.is_nchw ? Layout::nchw : Layout::nhwc;
+  const Shape as_nhwc{expected.batch, expected.height, expected.width, expected.channels};
+  const bool only_nhwc_fits = output.shape == as_nhwc && output.shape != expected.shape();
+  const Layout unstated = expected.is_nchw && !only_nhwc_fits ? Layout::nchw : Layout::nhwc;
   QNPU_LET(image, image_of(subject, "the output", output, unstated));
   expected.is_nchw = image.is_nchw;
   QNPU_TRY(check_same_shape(subject, "the output", output.shape, expected.shape()));

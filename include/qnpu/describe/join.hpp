@@ -4,13 +4,13 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "qnpu/core/span.hpp"
-#include "qnpu/core/validate.hpp"
+#include "qnpu/describe/rescale.hpp"
 #include "qnpu/shape/rearrange.hpp"
 
 namespace qnpu {
 
-/// Inputs whose quantization differs from the output's are rescaled by the engine's rule.
+/// Inputs whose quantization differs from the output's are rescaled by the engine's rule. With
+/// per-channel parameters, each channel must keep its own.
 struct Concat {
   std::int64_t axis = 0;
   static constexpr const char* name() { return "concat"; }
@@ -74,12 +74,60 @@ constexpr Result<std::int64_t> for_each_output_shape(const Split& op, const Tens
 
 namespace detail {
 
+constexpr bool quantization_differs(const TensorInfo& input, const TensorInfo& output) {
+  return is_integer(input.dtype) && !input.quant.empty() && !output.quant.empty() &&
+         input.quant != output.quant;
+}
+
+}  // namespace detail
+
+/// Whether concat must rescale this input, rather than copy its codes.
+constexpr bool needs_rescale(const TensorInfo& input, const TensorInfo& output) {
+  return detail::quantization_differs(input, output) && !input.quant.is_per_channel() &&
+         !output.quant.is_per_channel();
+}
+
+namespace detail {
+
+/// Whether each channel of `input`, placed at `offset` along `axis`, has the output's parameters.
+constexpr bool keeps_channels(const TensorInfo& input, const TensorInfo& output, int axis,
+                              std::int64_t offset) {
+  const int along = channel_axis(output.quant.is_per_channel() ? output : input);
+  bool same = input.layout != Layout::hwim && output.layout != Layout::hwim &&
+              (!input.quant.is_per_channel() || channel_axis(input) == along);
+  for (std::int64_t i = 0; same && i < input.shape[along]; ++i) {
+    const std::int64_t channel = along == axis ? offset + i : i;
+    same = input.quant.scale(i) == output.quant.scale(channel) &&
+           input.quant.zero_point(i) == output.quant.zero_point(channel);
+  }
+  return same;
+}
+
+constexpr Status check_joinable(const TensorInfo& input, const TensorInfo& output, int axis,
+                                std::int64_t offset) {
+  if (needs_rescale(input, output)) {
+    return is_activation_type(input.dtype)
+               ? Status{}
+               : unsupported(
+                     Concat::name(),
+                     "an input's quantization is not the output's, and {} cannot be rescaled",
+                     name(input.dtype));
+  }
+  if (quantization_differs(input, output) && !keeps_channels(input, output, axis, offset)) {
+    return unsupported(Concat::name(),
+                       "with per-channel quantization, each input's channels must have the "
+                       "output's scales and zero points");
+  }
+  return {};
+}
+
 template <class Tensors>
 constexpr Result<int> check_pieces(const char* subject, std::int64_t axis, const char* role,
                                    const Tensors& pieces, const TensorInfo& whole) {
   for (const TensorInfo& piece : pieces) {
     QNPU_TRY(check_info(subject, role, piece));
     QNPU_TRY(check_dtype(subject, role, piece.dtype, whole.dtype));
+    QNPU_TRY(check_same_layout(subject, piece, whole));
   }
   return normalize_axis(axis, whole.shape.rank()).in(subject);
 }
@@ -93,7 +141,13 @@ constexpr Result<int> derive_axis(const Concat& op, const Tensors& inputs,
   QNPU_TRY(check_info(op.name(), "the output", output));
   QNPU_LET(shape, output_shape(op, inputs));
   QNPU_TRY(check_same_shape(op.name(), "the output", output.shape, shape));
-  return detail::check_pieces(op.name(), op.axis, "an input", inputs, output);
+  QNPU_LET(axis, detail::check_pieces(op.name(), op.axis, "an input", inputs, output));
+  std::int64_t offset = 0;
+  for (const TensorInfo& input : inputs) {
+    QNPU_TRY(detail::check_joinable(input, output, axis, offset));
+    offset += input.shape[axis];
+  }
+  return axis;
 }
 
 template <class Tensors>
@@ -112,12 +166,6 @@ constexpr Result<int> derive_axis(const Split& op, const Tensors& outputs,
   }
   QNPU_TRY(status);
   return detail::check_pieces(op.name(), op.axis, "an output", outputs, input);
-}
-
-/// Whether concat must rescale this input, rather than copy its codes.
-constexpr bool needs_rescale(const TensorInfo& input, const TensorInfo& output) {
-  return is_integer(input.dtype) && !input.quant.empty() && !output.quant.empty() &&
-         input.quant != output.quant;
 }
 
 }  // namespace qnpu

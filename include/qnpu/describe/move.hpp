@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <type_traits>
 
 #include "qnpu/describe/image.hpp"
 #include "qnpu/shape/rearrange.hpp"
@@ -147,7 +148,9 @@ constexpr Copy unfold_blocks(std::int64_t block, BlockOrder order, Layout layout
           {to[0], block * to[1], to[1], block * to[2], to[2], to[3]}};
 }
 
-constexpr Status check_keeps_layout(const char* subject, Layout layout, const ViewInfo& output) {
+constexpr Status check_keeps_layout(const char* subject, const ViewInfo& input,
+                                    const ViewInfo& output) {
+  const Layout layout = layout_or(input.layout, Layout::nhwc);
   if (layout_or(output.layout, layout) != layout) {
     return invalid(subject, "the output is {}, and must be {} as the input is", name(output.layout),
                    name(layout));
@@ -158,14 +161,12 @@ constexpr Status check_keeps_layout(const char* subject, Layout layout, const Vi
 constexpr Result<Copy> copy_of(const DepthToSpace& op, const ViewInfo& input,
                                const ViewInfo& output) {
   const Layout layout = layout_or(input.layout, Layout::nhwc);
-  QNPU_TRY(check_keeps_layout(op.name(), layout, output));
   return unfold_blocks(op.block, op.order, layout, input, output);
 }
 
 constexpr Result<Copy> copy_of(const SpaceToDepth& op, const ViewInfo& input,
                                const ViewInfo& output) {
   const Layout layout = layout_or(input.layout, Layout::nhwc);
-  QNPU_TRY(check_keeps_layout(op.name(), layout, output));
   const Copy unfolding = unfold_blocks(op.block, op.order, layout, output, input);
   return Copy{unfolding.shape, unfolding.to, unfolding.from};
 }
@@ -202,6 +203,9 @@ template <class Op>
   QNPU_TRY(check_info(op.name(), "the output", output));
   QNPU_TRY(check_dtype(op.name(), "the output", output.dtype, input.dtype));
   QNPU_LET(shape, output_shape(op, input));
+  if constexpr (std::is_same_v<Op, DepthToSpace> || std::is_same_v<Op, SpaceToDepth>) {
+    QNPU_TRY(detail::check_keeps_layout(op.name(), input, output));
+  }
   QNPU_TRY(check_same_shape(op.name(), "the output", output.shape, shape));
   if (input.strides.given_rank() != input.shape.rank() ||
       output.strides.given_rank() != output.shape.rank()) {

@@ -16,7 +16,8 @@ struct Dequantize {
 };
 
 struct Requantize {
-  /// A list of them follows the axis of a per-channel tensor, or else the last axis.
+  /// A list of them follows the axis of a tensor whose scales are a list, even of one; or else the
+  /// layout's channels, or the last axis.
   GivenMultipliers multipliers = {};
   static constexpr const char* name() { return "requantize"; }
 };
@@ -127,7 +128,8 @@ constexpr Result<QuantizeParams> derive(Dequantize op, const TensorInfo& input,
     if (op.multipliers.is_per_channel() && channels.count == 1) {
       const int last = shape.rank() - 1;
       const int named = axis_of(layout_or(input.layout, output.layout), 'C');
-      const int axis = input.quant.is_list() ? channel_axis(input) : (named >= 0 ? named : last);
+      const TensorInfo& listed = input.quant.is_list() ? input : output;
+      const int axis = listed.quant.is_list() ? channel_axis(listed) : (named >= 0 ? named : last);
       if (axis < 0 || axis > last) {
         return invalid(op.name(), "there is no axis {} for the multipliers to follow", axis);
       }

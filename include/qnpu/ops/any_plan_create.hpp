@@ -70,6 +70,8 @@ class AnyPlanMaker {
     } else if constexpr (std::is_same_v<Op, Split>) {
       return keep<SplitPlan>(untyped<SplitPlan>, op, input_, outputs_);
     } else {
+      // The description says which tensor has a wrong type, as the switch on types cannot.
+      QNPU_TRY(derive(op, input_, output_, engine).status());
       return make_typed(op);
     }
   }

@@ -78,6 +78,8 @@ struct Engine {
   AddRule add_rule = AddRule::none;
   /// The sum's rescale, for the rules that have one.
   RescaleRule add = {};
+  /// Its scheme for uint8 under `AddRule::weighted_by_type`.
+  Rounding uint8_add_rounding = Rounding::single_round_away;
   bool has_sub = false;
   ScalePrecision sub_precision = ScalePrecision::f64;
   /// The rescales inside an operator: the inputs of `AddRule::lifted` and of the fixed-point
@@ -126,6 +128,7 @@ struct Engine {
       rule->rounding = rounding;
       rule->formula = formula;
     }
+    changed.uint8_add_rounding = rounding;
     return changed;
   }
 

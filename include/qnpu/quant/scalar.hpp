@@ -40,11 +40,10 @@ constexpr Code quantize_value(float real, float scale, std::int32_t zero_point,
   return static_cast<Code>(quantize_code(real, scale, zero_point, bounds_of(dtype_of<Code>), rule));
 }
 
-/// The product is taken in double, as TFLite does. Up to 2^24 steps every engine agrees with that.
+/// An int32 code beyond 2^24 steps is rounded to float32 before the product, as ONNX Runtime does.
 constexpr float dequantize_value(std::int64_t code, float scale, std::int32_t zero_point) {
   using namespace detail;
-  const auto steps = static_cast<double>(saturating_add(code, -std::int64_t{zero_point}));
-  return to_float(times(steps, widen(scale)));
+  return times(to_float(saturating_add(code, -std::int64_t{zero_point})), scale);
 }
 
 /// The same real number as the other 8-bit type, whose zero point differs by 128.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <iterator>
 #include <type_traits>
 
@@ -67,7 +68,7 @@ enum class PadOrder : std::uint8_t {
   reversed_pairs,    ///< left, right, top, bottom: PyTorch's pad, Compute Library
 };
 
-template <class Range = Dims>
+template <class Range = std::initializer_list<std::int64_t>>
 constexpr Result<Pads> pads_from(const Range& numbers, PadOrder order) {
   std::int64_t values[2 * max_rank] = {};
   int count = 0;
@@ -76,7 +77,7 @@ constexpr Result<Pads> pads_from(const Range& numbers, PadOrder order) {
     values[count++ % (2 * max_rank)] = value;
   }
   if constexpr (std::is_same_v<Range, Dims>) {
-    QNPU_TRY(check_rank("padding", "a braced list", numbers));
+    QNPU_TRY(check_rank("padding", "the list", numbers));
   }
   if (count % 2 != 0 || count > 2 * max_rank) {
     return invalid("padding", "{} numbers are not two for each of up to {} axes", count, max_rank);

@@ -159,7 +159,7 @@ QNPU_INLINE Floats<Tier> dequantize_batch(const In* codes, Floats<Tier> scale,
                                           Int32s<Tier> zero_point) {
   if constexpr (sizeof(In) == 4) {
     using Wide = Doubles<Tier>;
-    return ((Wide(load(Tier{}, codes)) - Wide(zero_point)) * Wide(scale)).to_floats();
+    return (Wide(load(Tier{}, codes)) - Wide(zero_point)).to_floats() * scale;
   } else {
     return xsimd::to_float(load_as_int32(Tier{}, codes) - zero_point) * scale;
   }

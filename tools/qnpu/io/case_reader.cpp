@@ -219,7 +219,12 @@ class CaseParser {
     if (zero_points.empty() || (has_scale && scales.empty())) {
       refuse("a list of scales or zero points is empty");
     }
-    if (!has_scale) {
+    const auto* requantize = std::get_if<Requantize>(&call_.op);
+    if (has_axis && requantize != nullptr && requantize->multipliers.is_per_channel()) {
+      // Only a list of scales carries the axis that the multipliers follow.
+      scales.resize(std::max<std::size_t>(scales.size(), 1), 1.0F);
+      info.quant = QuantParams::per_channel(axis, scales, zero_points);
+    } else if (!has_scale) {
       if (!std::equal(zero_points.begin() + 1, zero_points.end(), zero_points.begin())) {
         refuse("zero points that differ by channel need a scale");
       }
