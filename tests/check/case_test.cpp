@@ -102,6 +102,39 @@ TEST(Diagnose, AFaultIsFoundUnderAnotherRoundingToo) {
   EXPECT_EQ(diagnosis.fits, std::vector<std::string>{"bias + truncate"});
 }
 
+TEST(Diagnose, WraparoundIsFoundAfterAnActivationWhoseBoundsReachTheTypes) {
+  const auto cause_of = [](Activation activation, double last) {
+    return check_case({Relu{activation},
+                       {tensor_of(int8_info({4}, 0.0625F), {-50, 20, 90, 127})},
+                       {tensor_of(int8_info({4}, 0x1p-6F, -128), {-128, -48, -24, last})}})
+        .diagnosis.cause;
+  };
+  EXPECT_EQ(cause_of(Activation::relu, 124), "wraparound");
+  EXPECT_EQ(cause_of(Activation::relu6, 0), "wraparound");
+}
+
+TEST(Diagnose, AWrongZeroPointIsFoundInDequantize) {
+  const Tensor codes = tensor_of(int8_info({3}, 0.5F, -128), {-2, 0, 6});
+  const auto fits_of = [&](const std::vector<double>& reals) {
+    return check_case({Dequantize{}, {codes}, {tensor_of({DType::float32, {3}}, reals)}})
+        .diagnosis.fits;
+  };
+  EXPECT_EQ(fits_of({-1, 0, 3}), std::vector<std::string>{"zero-point/input-ignored"});
+  EXPECT_EQ(fits_of({-65, -64, -61}), std::vector<std::string>{"zero-point/input-negated"});
+}
+
+TEST(Diagnose, ACauseForAFewElementsComesWithAWarning) {
+  const auto warns = [](std::int64_t count) {
+    const CaseReport report = check_case({Requantize{},
+                                          {tensor_of(int8_info({count}, 0.25F), {1})},
+                                          {tensor_of(int8_info({count}), {0})}});
+    EXPECT_EQ(report.diagnosis.cause, "rounding");
+    return report.message.find("may be chance") != std::string::npos;
+  };
+  EXPECT_TRUE(warns(2));
+  EXPECT_FALSE(warns(100));
+}
+
 TEST(Diagnose, ANarrowMultiplierIsFound) {
   const Multiplier narrow = multiplier_with_bits(0.0007F, 9);
   Case call{Requantize{},
@@ -174,6 +207,16 @@ TEST(Explain, ShowsBothRoundingsAndTheClamp) {
   EXPECT_TRUE(test::refuses(explain(call, {0, 1}), "coordinate 1"));
 }
 
+TEST(Explain, ListsOnlyTheProductsInsideTheImage) {
+  const Case call{
+      Conv2d{{}, PaddingMode::same},
+      {tensor_of(int8_info({1, 1, 1, 1}), {7}), tensor_of(int8_info({1, 1, 3, 1}), {1, 2, 3})},
+      {Tensor(int8_info({1, 1, 1, 1}))}};
+  const auto steps = explain(call, {0, 0, 0, 0})->steps;
+  EXPECT_EQ(steps.at(0).value, "7");
+  EXPECT_EQ(steps.at(2).value, "2");
+}
+
 TEST(Corners, AnEnginesOwnOverflowIsReported) {
   const Case wrapped{Conv2d{},
                      {tensor_of(int8_info({1, 1, 3, 1}), {100, -100, 1}),
@@ -191,6 +234,25 @@ TEST(Corners, AnEnginesOwnOverflowIsReported) {
   EXPECT_NE(find_corner({Quantize{}, {tensor_of({DType::float32, {2}}, {1, 3e9})}, {ones}})
                 .find("At [1]"),
             std::string::npos);
+}
+
+TEST(Corners, TheWidePathEndsAtAMultiplierOf128) {
+  const auto corner_at = [](float scale) {
+    const Tensor one = tensor_of({DType::int16, {1, 1}, {1, 0}}, {1});
+    return find_corner({FullyConnected{}, {one, tensor_of(int8_info({1, 1}, scale), {1})}, {one}});
+  };
+  EXPECT_EQ(corner_at(127), "");
+  EXPECT_NE(corner_at(128).find("128 or more"), std::string::npos);
+}
+
+TEST(Corners, ASoftmaxRowOfTooManyEqualValuesIsReported) {
+  Case call{Softmax{},
+            {tensor_of(int8_info({2, 512}), {0})},
+            {Tensor(int8_info({2, 512}, 1.0F / 256, -128))}};
+  call.inputs[0].set(7, -1);
+  EXPECT_NE(find_corner(call).find("row from [1, 0]"), std::string::npos);
+  call.inputs[0].set(600, -1);
+  EXPECT_EQ(find_corner(call), "");
 }
 
 TEST(Matcher, PassesTheRightOutputAndExplainsAWrongOne) {

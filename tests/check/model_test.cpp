@@ -131,6 +131,7 @@ TEST(CheckModel, AnotherRoundingIsFoundFromTheOutputsAlone) {
   const ModelReport report = *check_model(small_model(), dumps);
   EXPECT_EQ(verdicts_of(report), "skipped skipped skipped skipped mismatch mismatch");
   EXPECT_EQ(report.layers[4].report.diagnosis.fits, std::vector<std::string>{"truncate"});
+  EXPECT_NE(report.layers[4].report.message.find("Over the 5 layers"), std::string::npos);
 }
 
 TEST(CheckModel, CheckingResumesAtTheDumpAfterAnUnsupportedOperator) {

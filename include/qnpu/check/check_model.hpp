@@ -198,7 +198,9 @@ class ModelChecker {
     for (const Hypothesis& rounding : table.roundings) {
       if (tried.insert(rounding.name).second &&
           stretch_fits(stretch, [&](std::size_t, Trial& trial) { return rounding.apply(trial); })) {
-        diagnosis.add(rounding.cause, rounding.name, rounding.advice);
+        diagnosis.add(rounding.cause, rounding.name,
+                      "Over the " + std::to_string(stretch.size()) +
+                          " layers since the last dump: " + rounding.advice);
       }
     }
     for (std::size_t i = 0; stretch.size() <= most_fused && i + 1 < stretch.size(); ++i) {

@@ -1,6 +1,9 @@
 // The inputs on which an engine itself overflows or is undefined. qnpu gives the true value there.
 #pragma once
 
+#include <algorithm>
+#include <array>
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <type_traits>
@@ -8,6 +11,7 @@
 
 #include "qnpu/check/text.hpp"
 #include "qnpu/check/trace.hpp"
+#include "qnpu/reference/softmax.hpp"
 
 namespace qnpu {
 namespace detail {
@@ -18,6 +22,9 @@ inline const char* rescale_corner(std::int64_t accumulator, Multiplier multiplie
   if (is_wide ? magnitude(accumulator) >= std::uint64_t{power_of_two(47)}
               : !fits<std::int32_t>(accumulator)) {
     return is_wide ? "the accumulator is beyond 48 bits" : "the accumulator is beyond int32";
+  }
+  if (is_wide && !is_float(rounding) && multiplier.shift > 7) {
+    return "the multiplier is 128 or more with a 64-bit accumulator";
   }
   const bool shifts_left =
       rounding == Rounding::double_round || rounding == Rounding::double_round_up;
@@ -99,12 +106,50 @@ bool may_reach_corner(const Case& call, [[maybe_unused]] const Params& params) {
   return possible;
 }
 
+/// The first element of the first row whose sum of powers the engine's 8-bit softmax cannot divide
+/// by, or -1: its last shift would pass 31 bits, or the sum itself int32.
+inline std::int64_t first_crowded_row(const Case& call, const SoftmaxParams& params) {
+  const Tensor& input = call.inputs[0];
+  const std::int64_t limit = power_of_two(is_8_bit(call.outputs[0].info().dtype) ? 28 : 31);
+  if (!is_8_bit(input.info().dtype) || !input.has_data() ||
+      params.depth < limit / reference::softmax_term(reference::q31_one)) {
+    return -1;
+  }
+  std::array<std::int32_t, 256> terms = {};
+  for (std::size_t i = 0; i < terms.size(); ++i) {
+    terms[i] =
+        reference::softmax_term(reference::softmax_power(params, static_cast<std::int32_t>(i)));
+  }
+  for (std::int64_t first = 0; first < input.elements(); first += params.depth) {
+    const std::int64_t sum = with_codes(input, [&](const auto* codes) {
+      const auto largest = *std::max_element(codes + first, codes + first + params.depth);
+      std::int64_t total = 0;
+      for (std::int64_t i = 0; i < params.depth; ++i) {
+        total += terms[static_cast<std::size_t>(largest - codes[first + i])];
+      }
+      return total;
+    });
+    if (sum >= limit) {
+      return first;
+    }
+  }
+  return -1;
+}
+
 }  // namespace detail
 
 /// A sentence on the first corner that a valid case reaches, or nothing.
 inline std::string find_corner(const Case& call) {
   const char* consequence =
       ", where the engine's own result is undefined; qnpu gives the saturated true value";
+  if (const auto* softmax = std::get_if<Softmax>(&call.op)) {
+    const Result<SoftmaxParams> params = detail::derive_case(*softmax, call);
+    const std::int64_t first = params ? detail::first_crowded_row(call, *params) : -1;
+    return first < 0 ? std::string()
+                     : "In the row from " +
+                           list_text(coordinates_of(first, call.inputs[0].info().shape)) +
+                           " too many values lie near the largest" + consequence + ".";
+  }
   std::string refusal;
   const bool possible = std::visit(
       [&](const auto& op) {

@@ -116,14 +116,22 @@ class Explainer {
     const Cell cell = cell_at(derivation.params.geometry.output, position_);
     List values;
     List weights;
+    std::int64_t padded = 0;
     for_each_product(derivation.params.geometry, cell, [&](std::int64_t source, std::int64_t tap) {
-      values.add(source < 0 ? "pad" : std::to_string(code_at(call_.inputs[0], source)));
+      if (source < 0) {
+        ++padded;
+        return;
+      }
+      values.add(std::to_string(code_at(call_.inputs[0], source)));
       weights.add(std::to_string(code_at(call_.inputs[1], tap)));
     });
     add("inputs", values.text());
     add("input zero point", derivation.params.input_zero_point);
     add("weights", weights.text());
     add("weight zero point", derivation.weights.zero_point(cell.channel));
+    if (padded > 0) {
+      add("weights that meet no input, left out", padded);
+    }
   }
 
   void add_operands(const BinaryParams& params) {

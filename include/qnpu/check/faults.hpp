@@ -194,6 +194,32 @@ inline void add_weight_layouts(std::vector<Hypothesis>& table) {
       });
 }
 
+/// dequantize has no trace to carry the quirk, so its input is described anew: as int32, whose
+/// range holds a negated zero point.
+inline bool scale_dequantized_zero_points(Trial& trial, std::int32_t factor) {
+  Tensor& input = trial.call.inputs[0];
+  TensorInfo info = input.info();
+  if (!std::holds_alternative<Dequantize>(trial.call.op) || !is_activation_type(info.dtype)) {
+    return false;
+  }
+  const QuantParams quant = info.quant;
+  std::vector<std::int32_t> zero_points;
+  for (std::int64_t i = 0; i < quant.zero_point_count(); ++i) {
+    zero_points.push_back(quant.zero_point(i) * factor);
+  }
+  info.dtype = DType::int32;
+  info.quant = quant.is_list()
+                   ? QuantParams::per_channel(quant.axis(), quant.scales(), quant.scale_count(),
+                                              zero_points.data(), quant.zero_point_count())
+                   : quant.with_zero_point(zero_points[0]);
+  Result<Tensor> widened = Tensor::allocate(info);
+  for (std::int64_t i = 0; widened && i < input.elements(); ++i) {
+    widened->set(i, input.get(i));
+  }
+  input = *widened;
+  return widened.ok();
+}
+
 inline void add_zero_points(std::vector<Hypothesis>& table) {
   const auto add = [&](const std::string& form, const char* advice, auto apply) {
     table.push_back({"zero-point", "zero-point/" + form, advice, apply});
@@ -210,6 +236,8 @@ inline void add_zero_points(std::vector<Hypothesis>& table) {
       trial.quirks.pad_code = trial.call.inputs[0].info().quant.zero_point();
       return uses_weights(trial);
     });
+    add(form, advice,
+        [factor](Trial& trial) { return scale_dequantized_zero_points(trial, factor); });
   }
   add("output-omitted", "The kernel does not add the output zero point: add it before the clamp.",
       setting(&Quirks::omits_output_zero_point, true));

@@ -76,6 +76,14 @@ struct CaseReport {
   /// known one, `diagnosis.fits` names it, and for a match `diagnosis.cause` stays empty.
   std::string arithmetic = {};
 
+  std::int64_t elements() const {
+    std::int64_t total = 0;
+    for (const Comparison& output : outputs) {
+      total += output.elements;
+    }
+    return total;
+  }
+
   std::int64_t mismatches() const {
     std::int64_t total = 0;
     for (const Comparison& output : outputs) {
@@ -101,6 +109,9 @@ inline CaseReport invalid_report(const Status& status) {
 }
 
 namespace detail {
+
+/// Below this, one of the many hypotheses often fits by chance.
+inline constexpr std::int64_t few_elements = 16;
 
 inline std::string channel_list(const HeatMap& map) {
   constexpr int shown = 8;
@@ -176,6 +187,9 @@ inline std::string summary_of(const CaseReport& report) {
     text += " " + report.arithmetic;
   } else if (report.verdict == Verdict::mismatch) {
     text += " " + summary_of(report.diagnosis);
+    if (report.diagnosis.found() && report.elements() < detail::few_elements) {
+      text += " With so few elements, that may be chance.";
+    }
   }
   return report.corner.empty() ? text : text + " " + report.corner;
 }

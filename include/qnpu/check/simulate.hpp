@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <variant>
 #include <vector>
 
 #include "qnpu/check/compare.hpp"
@@ -40,18 +41,25 @@ inline std::int64_t low_bits(std::int64_t value, DType dtype) {
   return ((value - lowest_code(dtype)) & span) + lowest_code(dtype);
 }
 
+/// The activation's own bounds, not yet held within the output's type.
+inline Bounds open_bounds(const Case& call) {
+  const RealRange range = std::visit([](const auto& op) { return real_range(op, 0); }, call.op);
+  const QuantParams& quant = call.outputs[0].info().quant;
+  return activation_bounds(range, DType::int32, quant.scale(), quant.zero_point(),
+                           call.engine.activation);
+}
+
 /// From the unclamped code to the one that is stored.
-inline std::int64_t stored_code(const Trace& trace, const Quirks& quirks, DType dtype) {
+inline std::int64_t stored_code(const Trace& trace, const Trial& trial, DType dtype) {
+  const Quirks& quirks = trial.quirks;
   const std::int64_t code =
       trace.unclamped - (quirks.omits_output_zero_point ? trace.stage.zero_point : 0);
-  Bounds bounds = trace.stage.bounds;
   if (quirks.overflow == Overflow::wraps) {
     return low_bits(code, dtype);
   }
-  if (quirks.overflow == Overflow::wraps_after_activation) {
-    bounds.low = bounds.low == lowest_code(dtype) ? lowest<std::int32_t> : bounds.low;
-    bounds.high = bounds.high == highest_code(dtype) ? highest<std::int32_t> : bounds.high;
-  }
+  const Bounds bounds = quirks.overflow == Overflow::wraps_after_activation
+                            ? open_bounds(trial.call)
+                            : trace.stage.bounds;
   return low_bits(bounds.clamp(code), dtype);
 }
 
@@ -103,8 +111,9 @@ class Simulation {
       position = detail::swapped_position(detail::output_info(trial_->call, output), position);
     }
     const double value =
-        values_.empty() ? static_cast<double>(detail::stored_code(tracer_(position), quirks, dtype))
-                        : values_[output].get(position);
+        values_.empty()
+            ? static_cast<double>(detail::stored_code(tracer_(position), *trial_, dtype))
+            : values_[output].get(position);
     if (quirks.flips_sign_bit && is_8_bit(dtype)) {
       return static_cast<double>(detail::low_bits(static_cast<std::int64_t>(value) + 128, dtype));
     }

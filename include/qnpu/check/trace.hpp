@@ -287,6 +287,19 @@ inline Tracer tracer_of(const Trial& trial, const PoolParams& params) {
   };
 }
 
+/// The real numbers that an operator's activation lets through.
+template <class Op>
+auto real_range(const Op& op, int /*preferred*/) -> decltype(range_of(op.activation)) {
+  return range_of(op.activation);
+}
+inline RealRange real_range(const Clip& op, int /*preferred*/) {
+  return op.range;
+}
+template <class Op>
+RealRange real_range(const Op& /*op*/, long /*otherwise*/) {
+  return range_of(Activation::none);
+}
+
 /// The parameters that the engine derives for a case whose operator is `op`.
 template <class Op>
 auto derive_case(const Op& op, const Case& call) {

@@ -88,18 +88,6 @@ double real_curve(const Op& op, double real) {
   }
 }
 
-template <class Op>
-auto real_range(const Op& op, int /*preferred*/) -> decltype(range_of(op.activation)) {
-  return range_of(op.activation);
-}
-inline RealRange real_range(const Clip& op, int /*preferred*/) {
-  return op.range;
-}
-template <class Op>
-RealRange real_range(const Op& /*op*/, long /*otherwise*/) {
-  return range_of(Activation::none);
-}
-
 template <class Op, class Params>
 double real_result(const Case& call, const Op& op, [[maybe_unused]] const Params& params,
                    std::int64_t position) {
