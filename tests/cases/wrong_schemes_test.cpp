@@ -1,0 +1,55 @@
+// The recorded cases tell an engine's rounding scheme from every other.
+#include <gtest/gtest.h>
+
+#include <filesystem>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "io/case_file.hpp"
+#include "qnpu/check/compare.hpp"
+
+namespace qnpu {
+namespace {
+
+bool gives_recorded_output(const Case& call) {
+  const Result<std::vector<Tensor>> outputs = run_case(call);
+  EXPECT_TRUE(outputs.ok()) << outputs.status().message();
+  return outputs.ok() && compare(outputs->front().view(), call.outputs[0].view())->passes();
+}
+
+/// For each engine's name, the schemes under which one of its cases fails.
+std::map<std::string, std::set<Rounding>> refuted_schemes() {
+  std::map<std::string, std::set<Rounding>> refuted;
+  for (const auto& file : std::filesystem::directory_iterator(QNPU_TEST_DATA "/cases")) {
+    tool::for_each_case(file.path(), {}, [&](const tool::CaseEntry& entry) {
+      const Case recorded = entry.call.value_or(Case{});
+      ASSERT_TRUE(gives_recorded_output(recorded)) << entry.name << entry.error;
+      for (const Rounding rounding : all_roundings) {
+        Case changed = recorded;
+        changed.engine = recorded.engine.with_rounding(rounding);
+        if (!gives_recorded_output(changed)) {
+          refuted[recorded.engine.name].insert(rounding);
+        }
+      }
+    });
+  }
+  return refuted;
+}
+
+TEST(RecordedCases, EachWrongSchemeFailsInEachEngine) {
+  auto refuted = refuted_schemes();
+  for (const Engine& engine : all_engines) {
+    // ONNX's evaluator has no scheme: it is the biased one in double, which rarely differs.
+    const Rounding own = engine.product.formula == Formula::scheme ? engine.product.rounding
+                                                                   : Rounding::fp32_even_biased;
+    for (const Rounding rounding : all_roundings) {
+      EXPECT_TRUE(rounding == own || refuted[engine.name].count(rounding) == 1)
+          << "the cases of " << engine.name << " also pass with " << name(rounding);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace qnpu
