@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <new>
 
+#include "qnpu/layout.hpp"
 #include "qnpu/ops/conv.hpp"
 #include "qnpu/quant.hpp"
 
@@ -60,6 +61,16 @@ TEST(WithoutHeap, CoreTypesAndTheirErrorsWork) {
             }),
             0);
   EXPECT_STREQ(text.data(), "example: the input has 3 scales for 4 channels");
+}
+
+TEST(WithoutHeap, ALayoutIsConvertedWithScalesPerChannel) {
+  const std::array<float, 2> scales = {0.5F, 0.25F};
+  const std::array<float, 4> reals = {1, 2, 3, 4};
+  std::array<std::int8_t, 4> codes = {};
+  const TensorView from(reals, {2, 2}, {}, Layout::oi);
+  const TensorView to(codes, {2, 2}, QuantParams::per_channel(1, scales), Layout::io);
+  EXPECT_EQ(without_heap([&] { EXPECT_TRUE(convert(from, to).ok()); }), 0);
+  EXPECT_EQ(codes, (std::array<std::int8_t, 4>{2, 12, 4, 16}));
 }
 
 TEST(WithoutHeap, ATensorIsQuantized) {

@@ -94,7 +94,8 @@ class Staging {
     return copied;
   }
 
-  void run_blocks(const void* from, void* to) const {
+  /// Not inlined, so that no other path pays for its stack.
+  [[gnu::noinline]] void run_blocks(const void* from, void* to) const {
     alignas(64) std::byte buffer[buffer_bytes];
     std::byte* const input = buffer;
     std::byte* const output =

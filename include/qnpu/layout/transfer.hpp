@@ -42,10 +42,13 @@ class Transfer {
     return rule_.change == ValueChange::none ? isa_ != Isa::reference : call_ != nullptr;
   }
 
-  void run_in_planes(const LoopNest& nest, const PlaneLoop& planes) const {
+  void run_in_planes([[maybe_unused]] const LoopNest& nest,
+                     [[maybe_unused]] const PlaneLoop& planes) const {
+#if defined(QNPU_INLINE_KERNELS) || defined(QNPU_LINKED_KERNELS)
     in_shares(nest, [&](const LoopNest& share) {
       Staging<>(share, planes, rule_, call_, isa_).run(from_, to_);
     });
+#endif
   }
 
  private:
