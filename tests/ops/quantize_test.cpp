@@ -207,6 +207,7 @@ TEST(Requantize, AnArrayTakesAMultiplierAndAStage) {
   for (const Rounding rounding : all_roundings) {
     const OutputStage stage{rounding, -7, {-20, 1000}};
     std::vector<int8_t> expected;
+    expected.reserve(accumulators.size());
     for (const int32_t accumulator : accumulators) {
       expected.push_back(detail::saturate<int8_t>(stage(accumulator, multiplier)));
     }
@@ -235,6 +236,7 @@ TEST(ChangeSignedness, MovesEveryCodeBy128AtEveryLength) {
   for (std::size_t count = 0; count <= 300; ++count) {
     const std::vector<int8_t> codes = draw.codes<int8_t>(static_cast<std::int64_t>(count));
     std::vector<uint8_t> expected;
+    expected.reserve(count);
     for (const int8_t code : codes) {
       expected.push_back(to_uint8(code));
     }

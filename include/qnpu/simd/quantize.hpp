@@ -17,8 +17,8 @@ struct PackedQuantize {
   static constexpr bool is_exact(const QuantizeParams& params) {
     bool exact = true;
     if (params.bounds.high > detail::highest<std::int16_t>) {
-      for (std::int64_t i = 0; i < params.quant.zero_point_count(); ++i) {
-        exact = exact && params.quant.zero_point(i) == 0;
+      for (std::int64_t i = 0; exact && i < params.quant.zero_point_count(); ++i) {
+        exact = params.quant.zero_point(i) == 0;
       }
     }
     return exact;
@@ -51,8 +51,9 @@ struct PackedRequantize {
   /// After `channels.lay_out`. Returns whether the kernel is exact.
   bool fill(const RequantizeParams& params, const Multiplier* multipliers, DType input) {
     OutputStage scalar = params.stage;
-    for (std::int64_t i = 1; i < params.output.zero_point_count(); ++i) {
-      has_several_zero_points |= params.output.zero_point(i) != scalar.zero_point;
+    for (std::int64_t i = 1; i < params.output.zero_point_count() && !has_several_zero_points;
+         ++i) {
+      has_several_zero_points = params.output.zero_point(i) != scalar.zero_point;
     }
     const Bounds bounds = scalar.bounds;
     const bool is_narrow = std::int64_t{bounds.high} - bounds.low < 65536;
