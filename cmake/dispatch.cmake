@@ -6,8 +6,9 @@ include(CheckCXXSymbolExists)
 # project's -march=native or -mavx2 cannot put newer instructions into an older tier.
 set(qnpu_flags_sse2 -march=x86-64 -mtune=generic -mno-sse3)
 set(qnpu_flags_avx2 -march=x86-64 -mtune=haswell -mavx2 -mfma -mno-avx512f)
+# No kernel uses IFMA, but current xsimd refuses VBMI without it, and no processor parts them.
 set(qnpu_flags_avx512 -march=x86-64 -mtune=icelake-server -mfma -mavx512f -mavx512cd -mavx512bw
-  -mavx512dq -mavx512vl -mavx512vnni -mavx512vbmi -mprefer-vector-width=512)
+  -mavx512dq -mavx512vl -mavx512vnni -mavx512vbmi -mavx512ifma -mprefer-vector-width=512)
 set(qnpu_flags_neon -march=armv8-a)
 set(qnpu_flags_neon-dot -march=armv8.2-a+dotprod)
 

@@ -125,7 +125,7 @@ inline bool processor_runs([[maybe_unused]] Isa isa) {
     return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512cd") &&
            __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
            __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vnni") &&
-           __builtin_cpu_supports("avx512vbmi");
+           __builtin_cpu_supports("avx512vbmi") && __builtin_cpu_supports("avx512ifma");
   }
   if (isa == Isa::avx2) {
     return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
