@@ -238,7 +238,10 @@ QNPU_INLINE SumTile sum_tile_of(const DepthwiseJob& job) {
   if (!job.slides) {
     return StoredWindow<Tier, Words, Code>::sum;
   }
-  return job.rows_apart == 1 ? Sliding::template sum<1> : Sliding::template sum<2>;
+  if (job.rows_apart == 1) {
+    return Sliding::template sum<1>;
+  }
+  return Sliding::template sum<2>;
 }
 
 template <class Tier, class Words>
