@@ -113,6 +113,18 @@ TEST(Diagnose, WraparoundIsFoundAfterAnActivationWhoseBoundsReachTheTypes) {
   EXPECT_EQ(cause_of(Activation::relu6, 0), "wraparound");
 }
 
+TEST(Diagnose, AnIgnoredZeroPointIsFoundInEveryFormOfAdd) {
+  const Tensor codes = random_tensor(int8_info({64}, 0.03F, 7), 1);
+  const Tensor shifted = codes.described_as(int8_info({64}, 0.03F, 0));
+  for (const Engine& engine :
+       {Engine::tflite(), Engine::xnnpack(), Engine::onnxruntime(), Engine::pytorch_fbgemm()}) {
+    Case call = answered({Add{}, {shifted, shifted}, {Tensor(int8_info({64}, 0.07F))}, engine});
+    call.inputs = {codes, codes};
+    const std::vector<std::string> fits = check_case(call).diagnosis.fits;
+    EXPECT_EQ(fits, std::vector<std::string>{"zero-point/input-ignored"}) << engine.name;
+  }
+}
+
 TEST(Diagnose, AWrongZeroPointIsFoundInDequantize) {
   const Tensor codes = tensor_of(int8_info({3}, 0.5F, -128), {-2, 0, 6});
   const auto fits_of = [&](const std::vector<double>& reals) {

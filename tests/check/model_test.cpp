@@ -87,6 +87,21 @@ TEST(ModelPlan, FoldingAndReusingMemoryChangeNothing) {
   }
 }
 
+TEST(ModelPlan, AnInputsStoredElementsAreNotUsed) {
+  Model model = small_model();
+  std::vector<Tensor> expected = dumps_of(model);
+  expected[kernel] = model.tensors[kernel].tensor;
+  model.tensors[kernel].tensor = test::tensor_of(expected[kernel].info(), {0});
+  model.inputs.push_back(kernel);
+  Result<ModelPlan> plan = ModelPlan::create(model);
+  for (const std::size_t index : model.inputs) {
+    std::memcpy(plan->mutable_view(index).data, expected[index].data(), 144);
+  }
+  ASSERT_TRUE(test::succeeds(plan->run()));
+  EXPECT_EQ(test::values_of(plan->tensor(first_half)), test::values_of(expected[first_half]));
+  EXPECT_TRUE(check_model(model, expected)->passed());
+}
+
 TEST(ModelPlan, ABadGraphIsRefusedWithItsLayer) {
   Model model = small_model();
   model.layers[2].op = Softmax{};

@@ -83,12 +83,18 @@ inline Case case_of(const Model& model, const Layer& layer, const std::vector<Te
   return call;
 }
 
-/// The constants, and descriptions of all other tensors.
+/// The constants, and descriptions of all other tensors. An input is no constant, whatever it
+/// holds.
 inline std::vector<Tensor> tensors_of(const Model& model) {
   std::vector<Tensor> tensors;
   tensors.reserve(model.tensors.size());
   for (const ModelTensor& entry : model.tensors) {
     tensors.push_back(entry.tensor);
+  }
+  for (const std::size_t index : model.inputs) {
+    if (index < tensors.size()) {
+      tensors[index] = Tensor(tensors[index].info());
+    }
   }
   return tensors;
 }

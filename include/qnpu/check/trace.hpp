@@ -188,6 +188,11 @@ inline std::pair<std::int64_t, std::int64_t> operand_positions(const Case& call,
 inline Tracer tracer_of(const Trial& trial, BinaryParams params) {
   params.left.zero_point *= trial.quirks.input_zero_point_factor;
   params.right.zero_point *= trial.quirks.input_zero_point_factor;
+  if (params.form == BinaryForm::fused_floats) {
+    // This form holds the zero points in its offset.
+    derive_fused_floats(params, trial.call.inputs[0].info().shape,
+                        trial.call.outputs[0].info().shape);
+  }
   return [&trial, params](std::int64_t position) {
     const auto [first, second] = operand_positions(trial.call, position);
     const std::int32_t left = code_at(trial.call.inputs[0], first);
