@@ -55,7 +55,7 @@ PoolKind any_kind(Dice& dice) {
 
 TEST(PoolPlan, EqualsTheReferenceOnRandomWindows) {
   Dice dice(1);
-  for (int i = 0; i < 900; ++i) {
+  for (int i = 0; i < 700; ++i) {
     const std::int64_t widest = dice.among<std::int64_t>({3, 3, 5, 13});
     const Pool2d op{any_kind(dice),
                     {dice.between(1, widest), dice.between(1, widest)},
@@ -67,6 +67,20 @@ TEST(PoolPlan, EqualsTheReferenceOnRandomWindows) {
     const std::int64_t channels = dice.channels();
     const Size2 size{dice.between(1, widest + 3), dice.between(1, channels < 5 ? 90 : widest + 3)};
     ASSERT_TRUE(pools_alike_in_any_type(dice, op, dice.between(1, 2), size, channels)) << i;
+  }
+}
+
+TEST(PoolPlan, EqualsTheReferenceOnTheUsualWindows) {
+  Dice dice(10);
+  for (int i = 0; i < 200; ++i) {
+    const std::int64_t side = dice.between(2, 3);
+    const std::int64_t stride = dice.between(1, 3);
+    const PoolKind kind = dice.one_in(3) ? PoolKind::average : PoolKind::maximum;
+    const Pool2d op{kind,           {side, side},      {stride, stride},
+                    dice.padding(), dice.activation(), dice.one_in(3)};
+    const Size2 size{dice.between(1, 6), dice.between(1, 8)};
+    ASSERT_TRUE(pools_alike_in_any_type(dice, op, dice.between(1, 2), size, dice.between(16, 140)))
+        << i;
   }
 }
 

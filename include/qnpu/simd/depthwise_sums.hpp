@@ -142,8 +142,11 @@ class SlidingWindow {
       const Column columns[] = {{job, scratch, place, 0},
                                 {job, scratch, place + spacing[0], 0},
                                 {job, scratch, place + spacing[1], 0}};
-      sums = RowsApart == 1 ? window.every_row(columns, rows, sums)
-                            : window.every_other_row(columns, rows, sums);
+      if constexpr (RowsApart == 1) {
+        sums = window.every_row(columns, rows, sums);
+      } else {
+        sums = window.every_other_row(columns, rows, sums);
+      }
     }
   }
 

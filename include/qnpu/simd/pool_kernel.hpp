@@ -5,6 +5,7 @@
 
 #include "qnpu/simd/pool.hpp"
 #include "qnpu/simd/pool_finish.hpp"
+#include "qnpu/simd/pool_small_maximum.hpp"
 
 namespace qnpu::simd {
 
@@ -127,6 +128,10 @@ class PoolWalk {
 template <class Tier>
 void pool(const PoolJob& job, const void* input, void* output, std::uint8_t* scratch,
           Interval pixels) {
+  if (try_small_maximum<Tier, 2>(job, input, output, pixels) ||
+      try_small_maximum<Tier, 3>(job, input, output, pixels)) {
+    return;
+  }
   const PoolWalk<Tier> walk(job, input, scratch);
   const PoolAxis& rows = job.rows;
   const std::int64_t width = job.columns.outputs;
