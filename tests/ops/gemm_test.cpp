@@ -127,7 +127,7 @@ TEST(Gemm, ThreeByThreeLayersMatchTheReference) {
     Recipe recipe = random_recipe(dice);
     recipe.bias_gain = dice.one_in(8) ? 1e6 : 1;
     recipe.scale_gain = 1 / recipe.bias_gain;
-    const Shapes shapes = random_layouts(dice, image, dice.between(8, 20), {3, 3}, image.channels);
+    const Shapes shapes = random_layouts(dice, image, dice.between(1, 20), {3, 3}, image.channels);
     expect_match(dice, op, shapes, recipe);
   });
 }

@@ -94,7 +94,7 @@ constexpr bool suits_winograd(const ConvGeometry& geometry) {
   const Size2 size = geometry.output.size();
   return filter.size == Size2{3, 3} && geometry.stride.area() == 1 &&
          geometry.dilation == Size2{} && geometry.groups == 1 && !geometry.is_transposed &&
-         filter.inputs >= 10 && filter.inputs <= most_inputs && filter.outputs >= 8 &&
+         filter.inputs >= 10 && filter.inputs <= most_inputs &&
          smaller(size.height, size.width) >= 2 && geometry.output.batch * size.area() >= 32;
 }
 

@@ -135,7 +135,7 @@ QNPU_INLINE void multiply_tiles(const Product& given, std::int64_t pixels) {
       const std::uint8_t* end = weights + run_bytes;
       do {
         tile.advance(inputs, windows, weights);
-        inputs = as_given(inputs);
+        inputs = hidden(inputs);
       } while (weights != end);
     } while (!HasOneRun && ++run != product.run_offsets + product.runs);
     tile.store(product.sums);
@@ -148,7 +148,7 @@ template <class Tier, Operands Kind, int Columns>
 QNPU_NOINLINE void multiply_pixel(const Product& product, std::int64_t pixel) {
   using Sums = Tile<Tier, Kind, 1, Columns>;
   constexpr std::ptrdiff_t no_offset = 0;
-  // How far ahead to fetch int8 weights, which a layer of one pixel has to wait for.
+  // How far ahead to fetch int8 weights, which the first pixel has to wait for.
   constexpr std::int64_t lead = 1024;
   const std::int32_t* term = Kind == Operands::folded_words ? product.pixel_terms + pixel : nullptr;
   Sums ways[] = {Sums(product.starts, term), Sums(zero_starts), Sums(zero_starts),
@@ -158,7 +158,7 @@ QNPU_NOINLINE void multiply_pixel(const Product& product, std::int64_t pixel) {
     const std::uint8_t* inputs = product.staged + product.windows[pixel] + product.run_offsets[run];
     std::int64_t left = product.steps_per_run;
     for (; left >= 4 * Sums::stride; left -= 4 * Sums::stride) {
-      if constexpr (Kind == narrow_operands<Tier>) {
+      if (Kind == narrow_operands<Tier> && pixel == 0) {
         for_each_register<4 * Sums::step_bytes / memory_alignment>([&](int i) QNPU_INLINE_LAMBDA {
           prefetch(Tier{}, reinterpret_cast<std::uintptr_t>(weights) +
                                static_cast<std::uintptr_t>(lead + i * memory_alignment));

@@ -33,13 +33,13 @@ QNPU_NOINLINE std::int64_t transform_inputs(const GemmLayer& layer, const GemmPa
         line[i] = reinterpret<std::int16_t>(load(Tier{}, source + i * pixel_bytes));
       });
       transform_line(line[0], line[1], line[2], line[3]);
-      source = as_given(source + row_bytes);
+      source = hidden(source + row_bytes);
     });
     for_each_register<4>([&](int column) QNPU_INLINE_LAMBDA {
       transform_line(cells[0][column], cells[1][column], cells[2][column], cells[3][column]);
       for_each_register<4>([&](int i) QNPU_INLINE_LAMBDA {
         reinterpret<std::uint8_t>(cells[i][column]).store_aligned(target);
-        target = as_given(target + point_bytes);
+        target = hidden(target + point_bytes);
       });
     });
   };

@@ -46,7 +46,8 @@ QNPU_INLINE DotSums<Tier> operator+(DotSums<Tier> left, DotSums<Tier> right) {
 }
 
 template <class Body, int... Index>
-QNPU_INLINE void for_each_register(Body body, std::integer_sequence<int, Index...>) {
+QNPU_INLINE void for_each_register([[maybe_unused]] Body body,
+                                   std::integer_sequence<int, Index...>) {
   (body(Index), ...);
 }
 
@@ -54,13 +55,6 @@ QNPU_INLINE void for_each_register(Body body, std::integer_sequence<int, Index..
 template <int Count, class Body>
 QNPU_INLINE void for_each_register(Body body) {
   for_each_register(body, std::make_integer_sequence<int, Count>{});
-}
-
-/// Keeps a loop's pointer as it is written. GCC would derive it from the others at every step.
-template <class T>
-QNPU_INLINE T* as_given(T* pointer) {
-  __asm__("" : "+r"(pointer));
-  return pointer;
 }
 
 template <class Tier>

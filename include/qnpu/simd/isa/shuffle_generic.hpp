@@ -21,14 +21,6 @@ using UnsignedOfSize = std::conditional_t<
     std::conditional_t<Size == 2, std::uint16_t,
                        std::conditional_t<Size == 4, std::uint32_t, std::uint64_t>>>;
 
-/// The same pointer, with its origin hidden. Otherwise compilers work out all the addresses of an
-/// unrolled tile ahead of the loop, and then have to keep them on the stack.
-template <class T>
-QNPU_INLINE T* hidden(T* pointer) {
-  __asm__("" : "+r"(pointer));
-  return pointer;
-}
-
 template <class Tier>
 struct GenericShuffle {
   using Vector = std::uint8_t __attribute__((vector_size(16)));

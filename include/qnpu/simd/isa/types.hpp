@@ -84,6 +84,14 @@ struct WideLanes {
   Int64s<Tier> odd;
 };
 
+/// The same pointer, with its origin hidden. Otherwise compilers derive a loop's addresses from one
+/// another, or work them all out ahead and keep them on the stack.
+template <class T>
+QNPU_INLINE T* hidden(T* pointer) {
+  __asm__("" : "+r"(pointer));
+  return pointer;
+}
+
 /// The same bits as another lane type. xsimd's own cast changed its signature after 8.1.
 template <class To, class From, class Arch>
 QNPU_INLINE xsimd::batch<To, Arch> reinterpret(xsimd::batch<From, Arch> batch) {
