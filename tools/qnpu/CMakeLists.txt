@@ -48,8 +48,9 @@ target_link_libraries(qnpu_io PUBLIC qnpu_case_io flatbuffers::flatbuffers)
 
 file(GLOB commands CONFIGURE_DEPENDS commands/*.cpp)
 add_executable(qnpu main.cpp ${commands})
-qnpu_unit(qnpu reports report/html.cpp report/json_line.cpp report/terminal.cpp)
 target_link_libraries(qnpu PRIVATE qnpu_io CLI11::CLI11)
+qnpu_unit(qnpu basics commands/command.cpp commands/compare.cpp commands/info.cpp commands/run.cpp
+  commands/support.cpp report/html.cpp report/json_line.cpp report/terminal.cpp)
 qnpu_unit(qnpu studies commands/accuracy.cpp commands/accuracy_model.cpp
   commands/accuracy_scales.cpp commands/probe.cpp io/probe_model.cpp)
 

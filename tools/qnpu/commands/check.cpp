@@ -144,15 +144,24 @@ class CaseSession : CheckSession {
     } else if (!entry.note.empty()) {
       message += " (" + entry.note + ")";
     }
-    finding.place = finding.report.verdict == Verdict::invalid ? "" : entry.place;
     finding.has_remark = !entry.note.empty();
     return finding;
   }
 
   void add(Finding finding) {
+    const bool is_invalid = finding.report.verdict == Verdict::invalid;
     if (settings_.json || finding.is_worth_showing()) {
       progress_.clear();
-      settings_.json ? print_line(json_line(finding)) : print_finding(finding);
+    }
+    if (settings_.json) {
+      print_line(json_line(finding));
+    } else if (finding.is_worth_showing() && !is_invalid) {
+      print_finding(finding);
+    }
+    if (is_invalid) {
+      const std::string& message = finding.report.message;
+      const bool is_named = message.compare(0, finding.name.size(), finding.name) != 0;
+      print_warning(is_named ? message + " (in " + excerpt(finding.name) + ")" : message);
     }
     findings_.push_back(std::move(finding));
     progress_.show(joined("checked ", findings_.size(), " cases"));
@@ -220,6 +229,12 @@ class ModelSession : CheckSession {
     }
     require_inputs(loaded_);
     read_dumps(pairing.files);
+    for (const Layer& layer : loaded_.model.layers) {
+      // It gets no row, since rows are outputs.
+      if (layer.outputs.empty()) {
+        loaded_.notes.push_back(joined(file_, ": ", layer.label, " is not supported"));
+      }
+    }
     loaded_.notes.insert(loaded_.notes.end(), pairing.unpaired.begin(), pairing.unpaired.end());
     std::for_each(loaded_.notes.begin(), loaded_.notes.end(), print_warning);
   }
@@ -297,6 +312,11 @@ class ModelSession : CheckSession {
       print_for_people(first != findings_.end() ? &*first : nullptr);
       print_line(lead[0]);
     }
+    for (const Finding& finding : findings_) {
+      if (finding.report.verdict == Verdict::invalid) {
+        print_warning(joined(finding.report.message, " (tensor ", *finding.tensor, ")"));
+      }
+    }
     lead.insert(lead.end(), loaded_.notes.begin(), loaded_.notes.end());
     write_page(lead);
   }
@@ -310,7 +330,10 @@ class ModelSession : CheckSession {
     print_layer_table(findings_);
     bool has_skipped = false;
     for (const Finding& finding : findings_) {
-      const bool is_told = finding.report.diagnosis.found() && finding.explanation.empty();
+      const CaseReport& report = finding.report;
+      const bool is_told = report.verdict == Verdict::invalid ||
+                           (report.verdict == Verdict::mismatch && report.diagnosis.found() &&
+                            report.arithmetic.empty() && finding.explanation.empty());
       if (&finding != first && finding.is_worth_showing() && !is_told) {
         print_finding(finding);
       }

@@ -301,10 +301,13 @@ bool is_blank_or_comment(std::string_view line) {
   return line.empty() || line[0] == '#' || line.substr(0, 2) == "//";
 }
 
+bool is_named_as_lines(const Path& path) {
+  return extension_of(path) == ".jsonl" || extension_of(path) == ".ndjson";
+}
+
 /// Several lines that each start an object, whatever the file is called.
 bool has_case_a_line(std::string_view text, const Path& path) {
-  const std::string extension = extension_of(path);
-  if (extension == ".jsonl" || extension == ".ndjson") {
+  if (is_named_as_lines(path)) {
     return true;
   }
   std::string_view line;
@@ -347,7 +350,8 @@ void parse_cases(std::string_view text, const Path& path, const CaseReading& rea
 }
 
 void for_each_case(const Path& path, const CaseReading& reading, const CaseVisitor& visit) {
-  const Bytes content = within(path.string(), [&] { return read_file(path); });
+  const std::int64_t limit = is_named_as_lines(path) ? max_file_bytes : max_text_bytes;
+  const Bytes content = within(path.string(), [&] { return read_file(path, limit); });
   parse_cases(content.text(), path, reading, visit);
 }
 

@@ -14,6 +14,20 @@ bool is_among(const std::string& text, std::initializer_list<std::string_view> c
   return std::find(choices.begin(), choices.end(), text) != choices.end();
 }
 
+bool is_named_as_text(const Path& file) {
+  return is_among(extension_of(file),
+                  {".txt", ".csv", ".tsv", ".h", ".hpp", ".c", ".cc", ".cpp", ".inc"});
+}
+
+/// The members of one archive are read in turn, and all point into one copy of it.
+Bytes shared_archive(const Path& file) {
+  static std::pair<Path, Bytes> latest;
+  if (latest.first != file) {
+    latest = {file, read_file(file)};
+  }
+  return latest.second;
+}
+
 /// Digits with separators between them, and no control bytes, are no kernel's raw output.
 bool looks_like_text(std::string_view content) {
   const std::string_view start = content.substr(0, 4096);
@@ -56,7 +70,7 @@ Stored parse_stored(const Bytes& content, const Path& file, const std::string& m
     if (is_npy(text) || extension == ".npy" || extension == ".npz") {
       return parse_npy(content);
     }
-    if (is_among(extension, {".txt", ".csv", ".tsv", ".h", ".hpp", ".c", ".cc", ".cpp", ".inc"})) {
+    if (is_named_as_text(file)) {
       return parse_text_dump(text);
     }
     if (!named_raw && looks_like_text(text)) {
@@ -79,15 +93,21 @@ Path file_of(const Path& path) {
   return mark == std::string::npos ? path : Path(text.substr(0, mark + 4));
 }
 
-Stored read_stored(const Path& path, std::int64_t expected_bytes) {
+Stored read_stored(const Path& path, std::int64_t expected_bytes, std::int64_t limit) {
   const Path file = file_of(path);
   const std::string member = file == path ? "" : path.string().substr(file.string().size() + 1);
-  return within(file.string(),
-                [&] { return parse_stored(read_file(file), file, member, expected_bytes); });
+  return within(file.string(), [&] {
+    const std::int64_t text_limit = is_named_as_text(file) ? max_text_bytes : max_file_bytes;
+    const Bytes content =
+        member.empty() ? read_file(file, std::min(limit, text_limit)) : shared_archive(file);
+    return parse_stored(content, file, member, expected_bytes);
+  });
 }
 
 Dump read_dump(const Path& path, const TensorInfo& expected, const DumpFormat& format) {
-  const Stored stored = read_stored(path, checked_bytes(expected));
+  // No padding, wider type or text makes a dump larger than this.
+  const std::int64_t bytes = checked_bytes(expected);
+  const Stored stored = read_stored(path, bytes, 16 * mebibyte + 1024 * bytes);
   return within(path.string(), [&] { return conform(stored, expected, format); });
 }
 

@@ -44,7 +44,8 @@ Stored parse_stored(const Bytes& content, const Path& file, const std::string& m
 Dump conform(const Stored& stored, const TensorInfo& expected, const DumpFormat& format = {});
 
 /// The path may end in ":NAME" for a member of a .npz archive. Refusals name the file.
-Stored read_stored(const Path& path, std::int64_t expected_bytes = -1);
+Stored read_stored(const Path& path, std::int64_t expected_bytes = -1,
+                   std::int64_t limit = max_file_bytes);
 Dump read_dump(const Path& path, const TensorInfo& expected, const DumpFormat& format = {});
 
 /// The file of a path that may name a member.

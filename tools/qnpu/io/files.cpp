@@ -86,7 +86,7 @@ void protect_file(const Path& path) {
   input_files().insert(path);
 }
 
-Bytes read_file(const Path& path) {
+Bytes read_file(const Path& path, std::int64_t limit) {
   std::error_code error;
   const fs::file_status status = fs::status(path, error);
   if (error) {
@@ -104,8 +104,9 @@ Bytes read_file(const Path& path) {
     return read_stream(file.get());
   }
   const std::uintmax_t size = fs::file_size(path, error);
-  if (size > max_file_bytes) {
-    refuse("its ", size, " bytes exceed the limit of 2 GiB a file");
+  if (size > static_cast<std::uintmax_t>(limit)) {
+    refuse("its ", size, " bytes exceed the limit of ", detail::divide_up(limit, mebibyte),
+           " MiB for this file");
   }
   Bytes bytes(static_cast<std::size_t>(size));
   if (std::fread(bytes.data(), 1, bytes.size(), file.get()) != bytes.size()) {

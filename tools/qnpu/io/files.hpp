@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "io/limits.hpp"
 #include "qnpu/check/tensor.hpp"
 
 namespace qnpu::tool {
@@ -37,7 +38,7 @@ class Bytes {
 };
 
 /// Its refusals do not name the file: the caller does, for its own refusals too.
-Bytes read_file(const Path& path);
+Bytes read_file(const Path& path, std::int64_t limit = max_file_bytes);
 
 /// Counts a file as an input without reading it.
 void protect_file(const Path& path);

@@ -61,7 +61,7 @@ std::optional<std::size_t> find_tensor(const Model& model, std::string_view key)
   }
   std::optional<std::size_t> found;
   for (index = 0; index < model.tensors.size() && !key.empty(); ++index) {
-    if (model.tensors[index].name != key) {
+    if (model.tensors[index].name != key || is_internal(model, index)) {
       continue;
     }
     if (found) {

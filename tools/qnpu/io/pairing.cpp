@@ -84,7 +84,10 @@ class Pairer {
     }
   }
 
-  void add_mapped(const MapEntry& entry, const Path& dumps, const Path& map, bool is_first) {
+  void add_mapped(MapEntry entry, const Path& dumps, const Path& map, bool is_first) {
+    if (!find_tensor(model_, entry.tensor) && find_tensor(model_, entry.file)) {
+      std::swap(entry.tensor, entry.file);
+    }
     const std::optional<std::size_t> tensor = find_tensor(model_, entry.tensor);
     const Path file = mapped_file(entry.file, dumps, map);
     if (tensor && can_pair_[*tensor]) {
@@ -206,7 +209,7 @@ Pairing pair_dumps(const Model& model, const Path& dumps, const Path& map) {
   Pairer pairer(model);
   if (!map.empty()) {
     within(map.string(), [&] {
-      const std::vector<MapEntry> entries = parse_map(read_file(map).text());
+      const std::vector<MapEntry> entries = parse_map(read_file(map, max_text_bytes).text());
       for (const MapEntry& entry : entries) {
         pairer.add_mapped(entry, dumps, map, &entry == entries.data());
       }

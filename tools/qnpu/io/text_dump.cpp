@@ -208,6 +208,11 @@ void read_numbers(std::string_view line, bool is_c, NumberList& numbers) {
   const std::string_view whole_line = line;
   for (std::string_view word = take_word(line); !word.empty(); word = take_word(line)) {
     if (numbers.add(word)) {
+      const bool is_bracketed =
+          word.data() != whole_line.data() && *(word.data() - 1) == '(' && line.substr(0, 1) == ")";
+      if (is_bracketed && !is_c) {
+        refuse("(", word, ") may be a spreadsheet's negative number; write it with a minus sign");
+      }
       continue;
     }
     if (!is_c && numbers.empty() && !is_digit(word[0]) && word[0] != '-') {

@@ -33,7 +33,7 @@ struct Finding {
   /// False for a plain match.
   bool is_worth_showing() const {
     return needs_attention() || has_remark || report.mismatches() > 0 || !report.corner.empty() ||
-           !explanation.empty();
+           !report.arithmetic.empty() || !explanation.empty();
   }
 };
 

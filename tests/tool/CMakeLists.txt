@@ -1,0 +1,19 @@
+if(NOT TARGET qnpu)
+  return()
+endif()
+
+qnpu_add_tests(tool case_file_test.cpp commands_test.cpp dump_test.cpp files_test.cpp
+  model_test.cpp thread_pool_test.cpp LIBRARIES qnpu_io)
+add_dependencies(tool_tests qnpu)
+target_compile_definitions(tool_tests PRIVATE
+  QNPU_TOOL="$<TARGET_FILE:qnpu>" QNPU_EMULATOR="$<JOIN:${CMAKE_CROSSCOMPILING_EMULATOR}, >")
+
+# docs/tool.md shows how to build and run them.
+option(QNPU_BUILD_FUZZERS "Build a libFuzzer target for each reader; needs Clang" OFF)
+if(QNPU_BUILD_FUZZERS)
+  foreach(reader case dump map model)
+    add_executable(fuzz_${reader} fuzz/${reader}.cpp)
+    target_link_libraries(fuzz_${reader} PRIVATE qnpu_io)
+    target_link_options(fuzz_${reader} PRIVATE -fsanitize=fuzzer)
+  endforeach()
+endif()

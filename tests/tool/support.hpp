@@ -1,0 +1,94 @@
+// Scratch folders, refusals, and runs of the built tool.
+#pragma once
+
+#include <gtest/gtest.h>
+#include <sys/wait.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <fstream>
+#include <nlohmann/json.hpp>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "io/error.hpp"
+#include "io/files.hpp"
+#include "io/json.hpp"
+
+namespace qnpu::tool::test {
+
+inline const Path test_data = QNPU_TEST_DATA;
+inline const Path shared_data = QNPU_SHARED_DIR;
+
+inline std::string content_of(const Path& path) {
+  std::ostringstream content;
+  content << std::ifstream(path, std::ios::binary).rdbuf();
+  return content.str();
+}
+
+inline std::string bytes_of(const Tensor& tensor) {
+  return {static_cast<const char*>(tensor.data()), static_cast<std::size_t>(tensor.bytes())};
+}
+
+class Scratch {
+ public:
+  Scratch() { std::filesystem::create_directories(folder_); }
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+  ~Scratch() { std::filesystem::remove_all(folder_); }
+
+  Path operator/(const std::string& file) const { return folder_ / file; }
+
+  Path write(const std::string& file, const std::string& content) const {
+    std::filesystem::create_directories((folder_ / file).parent_path());
+    std::ofstream(folder_ / file, std::ios::binary) << content;
+    return folder_ / file;
+  }
+
+ private:
+  Path folder_ = Path(testing::TempDir()) / joined("qnpu-test-", std::random_device()());
+};
+
+inline testing::AssertionResult mentions(const std::string& text, const std::string& part) {
+  return testing::AssertionResult(text.find(part) != std::string::npos)
+         << '"' << text << "\" against \"" << part << '"';
+}
+
+template <class Action>
+std::string refusal_of(const Action& action) {
+  try {
+    action();
+  } catch (const BadInput& error) {
+    return error.what();
+  }
+  return "(nothing was refused)";
+}
+
+struct ToolRun {
+  int exit = 0;
+  std::string out;
+  std::string errors;
+
+  std::vector<Json> lines() const {
+    std::vector<Json> objects;
+    for (std::string_view rest = out; !rest.empty();) {
+      objects.push_back(parse_json(take_line(rest)));
+    }
+    return objects;
+  }
+};
+
+inline ToolRun run_qnpu(const std::vector<Path>& arguments) {
+  const Scratch streams;
+  std::string command = QNPU_EMULATOR " '" QNPU_TOOL "'";
+  for (const Path& argument : arguments) {
+    command += " '" + argument.string() + "'";
+  }
+  command += joined(" >", streams / "out", " 2>", streams / "errors");
+  const int status = std::system(command.c_str());
+  return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, content_of(streams / "out"),
+          content_of(streams / "errors")};
+}
+
+}  // namespace qnpu::tool::test
