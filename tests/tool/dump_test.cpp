@@ -108,12 +108,10 @@ TEST(Dumps, ACorruptMemberAndAHugeClaimAreRefused) {
 
 TEST(Dumps, TextReadsAsPeopleTypeAndSaveIt) {
   const TensorInfo four{DType::int8, {2, 2}};
-  for (const char* text : {"1 -2\r3 4",
-                           "\xEF\xBB\xBF"
-                           "1;-2\r\n3;4\r\n",
-                           "[[1, -2],\n [3, 4]]", "layer 7\nc0,c1\n\"1\",\"-2\"\n\n+3,4.0",
-                           "# 2 x 2\n1\t-2\n3\t4 // end", "0x01 0xFE 0x03 0x04",
-                           "out:0, QAsymmS8 : 1 -2 3 4", "int8_t x[2][2] = {{1, -2}, {03, 4U}};"}) {
+  for (const char* text : {"1 -2\r3 4", "\xEF\xBB\xBF+1;-2\r\n3;4\r\n", "[[1, -2],\n [3, 4]]",
+                           "layer 7\nc0,c1\n\"1\",\"-2\"\n\n+3,4.0", "# 2 x 2\n1\t-2\n3\t4 // end",
+                           "0x01 0xFE 0x03 0x04", "out:0, QAsymmS8 : 1 -2 3 4",
+                           "int8_t x[2][2] = {{1, -2}, {03, 4U}};"}) {
     EXPECT_EQ(text_bytes(text, four), "\1\xFE\3\4") << text;
   }
   const auto refusal = [&](const char* text) {
