@@ -36,8 +36,8 @@ struct TinyModel {
     const std::vector graphs = {
         schema::CreateGraphDirect(file, &tensors, &sources, &results, &operators)};
     // The short code alone, as old files have it.
-    const std::vector codes = {schema::CreateOperatorCode(file, static_cast<std::int8_t>(code))};
-    schema::FinishModelBuffer(file, schema::CreateModelDirect(file, 3, &codes, &graphs));
+    const std::vector kinds = {schema::CreateOperatorCode(file, static_cast<std::int8_t>(code))};
+    schema::FinishModelBuffer(file, schema::CreateModelDirect(file, 3, &kinds, &graphs));
     return parse_tflite(
         Bytes::copy_of({reinterpret_cast<const char*>(file.GetBufferPointer()), file.GetSize()}));
   }

@@ -60,4 +60,7 @@ if(NOT MSVC)
   target_compile_options(qnpu_io PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
   target_compile_options(qnpu PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
   set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+  # The diagnosis computes single elements in plain loops.
+  set_source_files_properties(commands/check.cpp PROPERTIES
+    COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O2>)
 endif()

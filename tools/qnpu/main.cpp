@@ -3,6 +3,10 @@
 #include <cstdio>
 #include <new>
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 #include "commands/command.hpp"
 #include "io/error.hpp"
 #include "io/names.hpp"
@@ -116,6 +120,12 @@ Exit run_tool(int count, char** words) {
 
 int main(int argc, char** argv) {
   using namespace qnpu::tool;
+#ifdef __GLIBC__
+  // Each layer and hypothesis frees tensors that the next one takes again. Returning them to the
+  // system in between costs a page fault for every 4 KiB.
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 256 << 20);
+#endif
   try {
     const Exit outcome = run_tool(argc, argv);
     if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
