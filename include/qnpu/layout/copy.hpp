@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <utility>
 
 #include "qnpu/core/executor.hpp"
 #include "qnpu/core/shape.hpp"
@@ -91,9 +92,17 @@ class BasicCopyPlan {
                : unit == 8 ? &copy_by_index<8>
                            : &copy_by_index<0>;
     // Up to here, the plain loop finishes before a kernel is chosen and its tables are ready.
-    const std::int64_t few_units = job_.run == &copy_by_index<0> ? 24 : 128;
-    if (const std::int64_t units = job_.nest.elements(); units > few_units) {
+    const std::int64_t few_units = job_.run == &copy_by_index<0> ? 24 : unit == 1 ? 224 : 128;
+    LoopNest& nest = job_.nest;
+    if (const std::int64_t units = nest.elements(); units > few_units) {
       with_tier(isa_, [&](auto tag) { simd::choose_copy<decltype(tag)>(job_, units * unit); });
+      return;
+    }
+    // So few fit the cache in any order, and the longest loop is cheapest inside.
+    for (int i = 0; i + 1 < nest.depth; ++i) {
+      if (nest.loops[i].count > nest.loops[nest.depth - 1].count) {
+        std::swap(nest.loops[i], nest.loops[nest.depth - 1]);
+      }
     }
   }
 

@@ -64,7 +64,7 @@ struct CopySide {
 };
 
 struct CopyJob {
-  /// In bytes, with positive and descending steps in the destination.
+  /// In bytes. For a kernel, the steps in the destination are positive and descending.
   detail::LoopNest nest;
   /// The bytes that are contiguous on both sides.
   std::int64_t unit;
