@@ -2,7 +2,8 @@ if(NOT TARGET qnpu)
   return()
 endif()
 
-qnpu_add_tests(tool case_file_test.cpp commands_test.cpp dump_test.cpp files_test.cpp
+qnpu_add_tests(tool case_file_test.cpp commands_test.cpp convert_test.cpp
+  dump_test.cpp files_test.cpp
   model_test.cpp thread_pool_test.cpp LIBRARIES qnpu_io)
 add_dependencies(tool_tests qnpu)
 target_compile_definitions(tool_tests PRIVATE
