@@ -63,7 +63,7 @@ TEST(Dumps, DequantizedOnesAreQuantizedAgainAndSaySo) {
 
 TEST(Dumps, ADeclarationSettlesWhatTheFileCannotSay) {
   EXPECT_EQ(dump_bytes("int8_nchw.npy", codes_info, in_layout("NCHW")), codes);
-  EXPECT_EQ(dump_bytes("float32_nchw.npy", reals_info, in_layout("NCHW")), reals);
+  EXPECT_EQ(dump_bytes("float32_nchw.npy", reals_info, in_layout("nchw")), reals);
   for (const char* layout : {"NHWC16", "NC16HW16", "NHCWB16"}) {
     EXPECT_EQ(dump_bytes("int8_channels_padded_16.bin", codes_info, in_layout(layout)), codes);
   }
@@ -81,7 +81,7 @@ TEST(Dumps, WhatCouldBeMisreadIsRefusedWithWhatWasSeen) {
   EXPECT_TRUE(mentions(dump_refusal("float32_v1.npy", codes_info), "-6.25, which int8 cannot"));
   EXPECT_TRUE(mentions(dump_refusal("int8_v1.npy", reals_info), "holds int8 codes"));
   EXPECT_TRUE(mentions(dump_refusal("int8_v1.npy", {DType::uint8, {1, 4, 5, 3}}), "-type int8"));
-  EXPECT_TRUE(mentions(dump_refusal("int8_v1.npy", {DType::int8, {1, 5, 4, 3}}), "1x4x5x3"));
+  EXPECT_TRUE(mentions(dump_refusal("int8_v1.npy", {DType::int8, {1, 5, 4, 3}}), "another order"));
   EXPECT_TRUE(mentions(dump_refusal("int8_channels_padded_16.bin", codes_info), "NHWC16"));
   EXPECT_TRUE(mentions(dump_refusal("both.npz", codes_info), "\"c_outputs_1\""));
   EXPECT_TRUE(mentions(dump_refusal("missing.npy", codes_info), "missing.npy: cannot read"));

@@ -119,6 +119,15 @@ TEST(Pairing, DumpsPairByIndexOrNameAndTheRestAreReported) {
   EXPECT_TRUE(mentions(refusal_of([&] { pair_dumps(model, scratch / "d", ""); }), "two dumps"));
 }
 
+TEST(Pairing, ALoneFileIsTheOnlyOutputUnlessItNamesATensor) {
+  Model model = named_tensors({"a", "b"});
+  model.outputs = {1};
+  const Scratch scratch;
+  EXPECT_EQ(pair_dumps(model, scratch.write("result.bin", ""), "").files[1],
+            scratch / "result.bin");
+  EXPECT_EQ(pair_dumps(model, scratch.write("a.bin", ""), "").files[0], scratch / "a.bin");
+}
+
 TEST(Pairing, AMapOutranksTheFilesNames) {
   const Model model = named_tensors({"a;b, c", "d"});
   const Scratch scratch;

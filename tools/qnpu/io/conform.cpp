@@ -111,6 +111,9 @@ class Conformer {
 
   /// What would make that many elements right.
   std::string count_hint(std::int64_t count, bool is_text) const {
+    if (count == filed_shape_.elements()) {
+      return "";
+    }
     std::string fitting;
     for (const char* layout : {"NHWC4", "NHWC8", "NHWC16", "NHWC32", "NC4HW4", "NC8HW8", "NC16HW16",
                                "NC32HW32", "NHCWB16", "NHWCB"}) {
@@ -196,6 +199,12 @@ class Conformer {
       const bool order_matters = channels() > 1 && wanted.product(1, 4) > channels();
       is_other_order = order_matters && (held == other || (squeezed(held) == squeezed(other) &&
                                                            squeezed(held) != squeezed(wanted)));
+    }
+    const bool is_permuted =
+        std::is_permutation(held.begin(), held.end(), wanted.begin(), wanted.end());
+    if (is_permuted && !is_other_order && !is_flattening_of(held, wanted)) {
+      refuse("it has the shape ", shape_text(held), ", and ", shape_text(wanted),
+             " is declared: the same extents in another order, so check the shape and layout");
     }
     if (is_other_order) {
       refuse("it has the shape ", shape_text(held), ", and ", shape_text(wanted),

@@ -1,6 +1,7 @@
 #include "io/dump.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <initializer_list>
 
@@ -42,8 +43,13 @@ bool looks_like_text(std::string_view content) {
 
 }  // namespace
 
-void DumpFormat::set_layout(const std::string& text) {
-  blocked = parse_blocked_layout(text);
+void DumpFormat::set_layout(const std::string& given) {
+  std::string text = given;
+  for (char& letter : text) {
+    letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
+  }
+  // oneDNN's spelling, "nChw8c", depends on its case.
+  blocked = parse_blocked_layout(parse_blocked_layout(given) ? given : text);
   if (text == "NHWC" || text == "NCHW") {
     layout = text == "NHWC" ? Layout::nhwc : Layout::nchw;
   } else if (!blocked) {
@@ -51,7 +57,8 @@ void DumpFormat::set_layout(const std::string& text) {
     if (text.compare(0, 4, "NHWC") != 0 ||
         std::from_chars(text.data() + 4, end, channel_multiple).ptr != end ||
         channel_multiple < 1 || channel_multiple > BlockedLayout::max_width) {
-      refuse(option, "-layout: ", excerpt(text), " is none of NHWC, NCHW, NHWC16, NC4HW4 (or other",
+      refuse(option, "-layout: ", excerpt(given),
+             " is none of NHWC, NCHW, NHWC16, NC4HW4 (or other",
              " widths), NC1HWC0, NHCWB16, NHWCB");
     }
   }

@@ -27,7 +27,7 @@ struct DumpFormat {
   const char* option = "--dump";
 
   /// NHWC, NCHW, NHWC16 (any number), or a blocked layout's name.
-  void set_layout(const std::string& text);
+  void set_layout(const std::string& given);
 };
 
 struct Dump {

@@ -47,6 +47,9 @@ std::vector<FoundDump> dumps_in(const Path& place) {
     add_members(place, found);
     return found;
   }
+  if (fs::is_regular_file(place, error)) {
+    return {{place, place.stem().string()}};
+  }
   fs::recursive_directory_iterator entry(place, error);
   for (; !error && entry != fs::recursive_directory_iterator(); entry.increment(error)) {
     const Path& path = entry->path();
@@ -101,11 +104,15 @@ class Pairer {
     }
   }
 
-  void add_found(const FoundDump& dump) {
+  /// A dump that is given alone, and names no tensor, is the model's only output.
+  void add_found(const FoundDump& dump, bool is_alone) {
     if (mapped_files_.count(dump.path.lexically_normal()) > 0) {
       return;
     }
-    const std::vector<std::size_t> tensors = candidates(dump.key);
+    std::vector<std::size_t> tensors = candidates(dump.key);
+    if (tensors.empty() && is_alone && model_.outputs.size() == 1) {
+      tensors = model_.outputs;
+    }
     if (tensors.size() == 1 && mapped_tensors_.count(tensors[0]) == 0) {
       assign(tensors[0], dump.path);
       return;
@@ -219,8 +226,14 @@ Pairing pair_dumps(const Model& model, const Path& dumps, const Path& map) {
     protect_file(file_of(dump.path));
     std::error_code error;
     if (map.empty() || !std::filesystem::equivalent(dump.path, map, error)) {
-      pairer.add_found(dump);
+      pairer.add_found(dump, dump.path == dumps);
     }
+  }
+  constexpr std::size_t listed = 10;
+  std::vector<std::string>& unpaired = pairer.pairing.unpaired;
+  if (const std::size_t count = unpaired.size(); count > listed + 1) {
+    unpaired.resize(listed);
+    unpaired.push_back(joined(count - listed, " more dumps pair with nothing"));
   }
   return pairer.pairing;
 }
