@@ -3,7 +3,7 @@ if(NOT TARGET qnpu)
 endif()
 
 qnpu_add_tests(tool case_file_test.cpp commands_test.cpp convert_test.cpp
-  dump_test.cpp files_test.cpp
+  accuracy_test.cpp dump_test.cpp files_test.cpp
   model_test.cpp thread_pool_test.cpp LIBRARIES qnpu_io)
 add_dependencies(tool_tests qnpu)
 target_compile_definitions(tool_tests PRIVATE
