@@ -106,12 +106,13 @@ class GemmKernel {
 
   std::size_t scratch_bytes() const {
     Carver carver;
-    simd::carve_gemm_scratch<GemmKernel>(layer_, carver);
+    carve_gemm_scratch(layer_, carver);
     return carver.bytes();
   }
 
   void run(const void* input, void* output, void* scratch, Part part) const {
-    run_(layer_, input, output, scratch, part);
+    Carver carver(scratch);
+    run_(layer_, input, output, carve_gemm_scratch(layer_, carver), part);
   }
 
  private:
@@ -172,7 +173,8 @@ class GemmKernel {
   bool sums_windows_ = false;
   std::int64_t (*pack_pass_)(const simd::GemmLayer&, const simd::GemmPass&, const void*) = nullptr;
   void (*fold_pass_)(const simd::GemmLayer&, const simd::GemmPass&) = nullptr;
-  void (*run_)(const simd::GemmLayer&, const void*, void*, void*, Part) = nullptr;
+  void (*run_)(const simd::GemmLayer&, const void*, void*, const simd::GemmScratch&,
+               Part) = nullptr;
 };
 
 }  // namespace QNPU_BUILD

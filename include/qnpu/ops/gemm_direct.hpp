@@ -36,17 +36,22 @@ class DirectKernel {
 
   std::size_t scratch_bytes() const {
     Carver carver;
-    carver.take<std::int16_t>(layer_.params.geometry.output.width * layer_.staged_pitch());
+    carve_rows(carver);
     return carver.bytes();
   }
 
   void run(const void* input, void* output, void* scratch, Part part) const {
-    run_(layer_, input, output, scratch, part);
+    Carver carver(scratch);
+    run_(layer_, input, output, carve_rows(carver), part);
   }
 
  private:
+  std::int16_t* carve_rows(Carver& carver) const {
+    return carver.take<std::int16_t>(layer_.params.geometry.output.width * layer_.staged_pitch());
+  }
+
   simd::DirectLayer layer_;
-  void (*run_)(const simd::DirectLayer&, const void*, void*, void*, Part) = nullptr;
+  void (*run_)(const simd::DirectLayer&, const void*, void*, std::int16_t*, Part) = nullptr;
 };
 
 }  // namespace QNPU_BUILD

@@ -156,4 +156,34 @@ constexpr void list_runs(const simd::GemmLayer& layer, const simd::GemmPass& pas
   }
 }
 
+inline simd::GemmScratch carve_gemm_scratch(const simd::GemmLayer& layer, Carver& carver) {
+  // Staging writes whole batches, and a last tile may read the windows of pixels that are not
+  // there.
+  const std::int64_t pixels = layer.block_pixels + layer.tier.tile_pixels;
+  const std::int64_t lanes = layer.tier.lanes;
+  simd::GemmScratch scratch;
+  scratch.staged = carver.take<std::uint8_t>(layer.staged_bytes + 2 * memory_alignment);
+  scratch.windows = carver.take<std::int32_t>(pixels);
+  scratch.targets = carver.take<std::ptrdiff_t>(pixels);
+  scratch.sums = carver.take<std::int32_t>(
+      (layer.uses_winograd ? pixels : simd::gemm_strip_pixels) * 2 * lanes);
+  if (layer.is_wide) {
+    scratch.wide_sums = carver.take<std::int64_t>(simd::gemm_strip_pixels * 2 * lanes);
+  }
+  if (layer.window_factors != nullptr) {
+    scratch.window_sums = carver.take<std::int32_t>(pixels * lanes);
+  }
+  if (layer.operands == simd::Operands::folded_words) {
+    scratch.pixel_terms = carver.take<std::int32_t>(pixels);
+  }
+  if (layer.uses_winograd) {
+    const std::int64_t squares = round_up(layer.block_squares, layer.tier.tile_pixels);
+    scratch.squares = carver.take<simd::WinogradSquare>(squares);
+    scratch.transformed = carver.take<std::uint8_t>(squares * layer.winograd_square_bytes());
+    scratch.products =
+        carver.take<std::int32_t>(simd::winograd_points * simd::winograd_strip_squares * 2 * lanes);
+  }
+  return scratch;
+}
+
 }  // namespace qnpu::detail

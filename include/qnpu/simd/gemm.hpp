@@ -22,10 +22,11 @@ template <class Tier>
 void fold_gemm_pass(const GemmLayer& layer, const GemmPass& pass);
 
 template <class Tier>
-void run_gemm(const GemmLayer& layer, const void* input, void* output, void* scratch, Part part);
+void run_gemm(const GemmLayer& layer, const void* input, void* output, const GemmScratch& scratch,
+              Part part);
 
 template <class Tier>
-void run_direct(const DirectLayer& layer, const void* input, void* output, void* scratch,
+void run_direct(const DirectLayer& layer, const void* input, void* output, std::int16_t* staged,
                 Part part);
 
 }  // namespace qnpu::simd

@@ -58,14 +58,13 @@ std::int64_t dot_direct_row(const std::int16_t* staged, const Weight* weights, s
 }  // namespace gemm
 
 template <class Tier>
-void run_direct(const DirectLayer& layer, const void* input, void* output, void* scratch,
+void run_direct(const DirectLayer& layer, const void* input, void* output, std::int16_t* staged,
                 Part part) {
   const ConvParams& params = layer.params;
   const std::int64_t rows = params.geometry.output.width;
   const std::int64_t outputs = params.geometry.filter.outputs;
   const std::int64_t depth = params.geometry.filter.inputs;
   const std::int64_t pitch = layer.staged_pitch();
-  std::int16_t* staged = Carver(scratch).take<std::int16_t>(rows * pitch);
   std::int64_t row_sums[DirectLayer::most_rows];
   for (std::int64_t row = 0; row < rows; ++row) {
     const auto stage = [&](auto code) {

@@ -253,9 +253,9 @@ class Runner {
 }  // namespace gemm
 
 template <class Tier>
-void run_gemm(const GemmLayer& layer, const void* input, void* output, void* scratch, Part part) {
-  Carver carver(scratch);
-  gemm::Runner<Tier> runner(layer, input, output, carve_gemm_scratch<Tier>(layer, carver));
+void run_gemm(const GemmLayer& layer, const void* input, void* output, const GemmScratch& scratch,
+              Part part) {
+  gemm::Runner<Tier> runner(layer, input, output, scratch);
   for (std::int64_t i = 0; i < layer.pass_count; ++i) {
     runner.run(layer.passes[i], part);
   }
