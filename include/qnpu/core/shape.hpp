@@ -73,7 +73,7 @@ class Dims {
   /// The product of the entries in [first, stop). It saturates, and `check_shape` refuses that.
   constexpr std::int64_t product(int first, int stop) const {
     std::int64_t total = 1;
-    for (int axis = first; axis < stop; ++axis) {
+    for (int axis = detail::larger(first, 0); axis < detail::smaller(stop, max_rank); ++axis) {
       total = detail::saturating_multiply(total, values_[axis]);
     }
     return total;
