@@ -122,7 +122,7 @@ class ModelPlan {
                                   std::size_t* failed_layer = nullptr) {
     QNPU_TRY(check_graph(model));
     ModelPlan plan;
-    plan.options_ = {model.engine, options.run.isa, options.run.executor, true};
+    plan.options_ = {model.engine, options.run.isa, options.run.executor};
     plan.tensors_ = tensors_of(model);
     plan.lists_ = model.lists;
     const auto blame = [&](const Layer& refused, const Status& status) {
