@@ -81,7 +81,7 @@ TEST(Rounding, ShiftProductEqualsArithmeticIn128Bits) {
     // Few set bits make ties common.
     const auto value =
         static_cast<std::int64_t>(random() % 2 == 0 ? random() : random() % 8 << random() % 62);
-    return (random() % 2 == 0 ? value : ~value + (value != 0)) >> (random() % 64);
+    return (random() % 2 == 0 ? value : ~value + (value > 0)) >> (random() % 64);
   };
   for (int i = 0; i < 100000; ++i) {
     const std::int64_t left = draw();
