@@ -115,8 +115,8 @@ TEST(Move, ConcatInterleavesRowsOfAnyWidthAndSplitUndoesIt) {
     const Memory second = random_bytes(random, rows * widths[1]);
     Memory expected;
     for (std::int64_t row = 0; row < rows; ++row) {
-      std::copy_n(first.begin() + row * widths[0], widths[0], std::back_inserter(expected));
-      std::copy_n(second.begin() + row * widths[1], widths[1], std::back_inserter(expected));
+      std::copy_n(first.data() + row * widths[0], widths[0], std::back_inserter(expected));
+      std::copy_n(second.data() + row * widths[1], widths[1], std::back_inserter(expected));
     }
     for (const Isa isa : available_tiers()) {
       Memory joined(expected.size());
