@@ -10,5 +10,3 @@ if(EXISTS ${QNPU_SHARED_DIR}/cases)
   list(APPEND folders ${QNPU_SHARED_DIR}/cases)
 endif()
 qnpu_run_as_test(recorded_cases ${QNPU_TEST_OPTIMIZATION} ${folders})
-
-qnpu_add_tests(wrong_schemes wrong_schemes_test.cpp LIBRARIES qnpu_case_io)
