@@ -180,6 +180,8 @@ TEST(Refusal, OtherOperators) {
   EXPECT_TRUE(
       refuses(attempt(Pool2d{PoolKind::maximum, {5, 1}}, {image}, {image}), "spans 5 cells"));
   EXPECT_TRUE(refuses(attempt(Softmax{}, {image}, {image}), "1/256 and -128"));
+  const Pool2d vast{PoolKind::average, {1 << 30, 1 << 30}, {}, PaddingMode::same, {}, false, true};
+  EXPECT_TRUE(refuses(attempt(vast, {image}, {image}), "the limit is 2^40"));
   EXPECT_TRUE(refuses(attempt(Softmax{0}, {image}, {image}), "beta is 0"));
   EXPECT_TRUE(refuses(attempt(Clip{{1, -1}}, {image}, {image}), "not a range"));
   EXPECT_TRUE(
@@ -196,6 +198,15 @@ TEST(Refusal, OtherOperators) {
   EXPECT_TRUE(refuses(attempt(Relu{}, {int8_info(image.shape, 1, 0, Layout::nchw)},
                               {int8_info(image.shape, 1, 0, Layout::nhwc)}),
                       "convert"));
+}
+
+TEST(Refusal, ARealBiasMustBeFinite) {
+  const Tensor one = test::tensor_of(int8_info({1, 1}), {1});
+  const Tensor bias =
+      test::tensor_of({DType::float32, {1}}, {detail::bit_cast<float>(0x7f800000U)});
+  EXPECT_TRUE(
+      refuses(run_case({FullyConnected{}, {one, one, bias}, {one}, Engine::pytorch_fbgemm()}),
+              "bias of channel 0 is inf"));
 }
 
 TEST(Refusal, AnEngineNeverBorrowsAnothersArithmetic) {

@@ -160,6 +160,20 @@ TEST(Result, WhereTfliteOverflowsTheValueSaturates) {
             Values{64});
 }
 
+TEST(Result, ARealBiasBeyondFloatStepsSaturatesOnEveryTier) {
+  const Case call{
+      FullyConnected{},
+      {tensor_of(int8_info({1, 1}, 0.001F), {1}), tensor_of(int8_info({2, 1}, 0.001F), {1}),
+       tensor_of({DType::float32, {2}}, {-3e38, 3e38})},
+      {Tensor(int8_info({1, 2}))},
+      Engine::pytorch_fbgemm()};
+  for (const Isa isa : all_isas) {
+    if (is_available(isa)) {
+      EXPECT_EQ(test::values_of(run_case(call, {isa})->at(0)), (Values{-128, 127})) << name(isa);
+    }
+  }
+}
+
 TEST(Result, AWindowWithNoCellsGivesTheZeroPointOrTheLowestCode) {
   const Tensor input = tensor_of(int8_info({1, 1, 1, 1}, 1, 5), {40});
   const TensorInfo output = int8_info({1, 1, 2, 1}, 1, 5);

@@ -69,6 +69,12 @@ struct ConvDerivation {
       } else {
         result.real_bias = weights.is_list() ? over(real, unit) : real;
         result.real_bias_scale = weights.is_list() ? 1.0F : over(1.0F, unit);
+        // Held within float32, so that no tier meets an infinity or a NaN.
+        const double steps = times(widen(result.real_bias), widen(result.real_bias_scale));
+        if (!is_finite(steps) || steps > 0x1p127 || steps < -0x1p127) {
+          result.real_bias = is_zero(widen(real)) ? 0.0F : (real < 0 ? -0x1p127F : 0x1p127F);
+          result.real_bias_scale = 1;
+        }
       }
     }
     return result;
@@ -158,6 +164,19 @@ constexpr Rounding rounded_once(Rounding rounding) {
 }
 
 }  // namespace detail
+
+/// The bias's buffer and, for a real-valued one, its elements.
+inline Status check_bias_values(const char* subject, const AnyConstView& bias) {
+  QNPU_TRY(check_dense_view(subject, "the bias", bias, bias.shape));
+  const std::int64_t reals = bias.dtype == DType::float32 ? bias.elements() : 0;
+  for (std::int64_t i = 0; i < reals; ++i) {
+    const float real = static_cast<const float*>(bias.data)[i];
+    if (!detail::is_finite(detail::widen(real))) {
+      return invalid(subject, "the bias of channel {} is {}, and must be finite", i, real);
+    }
+  }
+  return {};
+}
 
 /// Stands for a bias that is left out, as `AnyConstView{}` does.
 inline constexpr TensorInfo no_bias = {DType::int32, {0}};

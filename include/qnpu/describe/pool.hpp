@@ -61,6 +61,11 @@ struct PoolParams {
   const Window window{op.window, op.stride};
   QNPU_LET(padding, resolve_padding(op.padding, image.size(), window).in(op.name()));
   QNPU_LET(size, output_size(image.size(), window, padding, op.ceil_mode).in(op.name()));
+  // Beyond that, the count times a zero point would leave int64.
+  if (op.count_include_pad && op.window.area() > detail::power_of_two(40)) {
+    return overflowed(op.name(), "the window counts {} cells, and the limit is 2^40",
+                      op.window.area());
+  }
   PoolParams params;
   params.input = image;
   params.output = {image.batch, size.height, size.width, image.channels, image.is_nchw};

@@ -24,7 +24,7 @@ class ConvPlan : public PlanBase {
     QNPU_TRY(detail::check_plan_types<In, Out>(op.name(), input, output));
     QNPU_LET(derivation, derive(op, input, weights, bias, output, options.engine));
     QNPU_TRY(check_dense_view(op.name(), "the weight tensor", weights, weights.shape));
-    QNPU_TRY(check_dense_view(op.name(), "the bias", bias, bias.shape));
+    QNPU_TRY(check_bias_values(op.name(), bias));
     ConvPlan plan;
     plan.input_ = input.shape;
     plan.output_ = output.shape;
