@@ -83,7 +83,13 @@ QNPU_INLINE void store_narrowed(Tier tag, Code* target, Int32s<Tier> batch,
 
 template <class Tier>
 QNPU_INLINE Floats<Tier> times(Tier tag, Floats<Tier> left, Floats<Tier> right) {
+#ifdef __arm__
+  // ARMv7's vector unit flushes subnormals to zero, and its scalar unit does not.
+  const auto product = [](float first, float second) { return detail::times(first, second); };
+  return opaque(tag, map_lanes<float, Tier>(product, left, right));
+#else
   return opaque(tag, left * right);
+#endif
 }
 template <class Tier>
 QNPU_INLINE Floats<Tier> plus(Tier tag, Floats<Tier> left, Floats<Tier> right) {
