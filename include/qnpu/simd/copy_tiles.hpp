@@ -23,7 +23,7 @@ struct LineCursor {
   std::int64_t pitch;
 
   QNPU_INLINE LineCursor(Byte* origin, const CopyLines& lines, std::int64_t first)
-      : base(Even ? origin + first * lines.pitch : origin),
+      : base(Even ? origin + first * lines.pitch : hidden(origin)),
         starts(Even ? nullptr : hidden(lines.starts + first)),
         pitch(lines.pitch) {}
 
@@ -67,38 +67,86 @@ struct Tiles {
 
   using Vector = typename Shuffle::Vector;
 
-  template <class Source>
-  static QNPU_INLINE void load_squares(Source from, Vector* squares) {
-    QNPU_UNROLL
-    for (int i = 0; i < across * side; ++i) {
-      if constexpr (Form == TileForm::tall) {
-        squares[i] = Shuffle::load_lanes([&](int lane) QNPU_INLINE_LAMBDA {
-          return from[lane * side] + i / side * Shuffle::lane_bytes;
+  // Each row is loaded just before its first shuffle, and each column stored just after its last.
+  // In any other order a square of bytes overflows 16 registers.
+
+  /// Loads the next `Count` rows, and interleaves each half of them.
+  template <int Count, class Source>
+  static QNPU_INLINE void load_halves(Source& from, Vector* halves) {
+    if constexpr (Count > 1) {
+      load_interleaved<Count / 2>(from, halves);
+      from.next();
+      load_interleaved<Count / 2>(from, halves + Count / 2);
+    } else if constexpr (Form == TileForm::tall) {
+      QNPU_UNROLL
+      for (int i = 0; i < across; ++i) {
+        halves[i] = Shuffle::load_lanes([&](int lane) QNPU_INLINE_LAMBDA {
+          return from[lane * side] + i * Shuffle::lane_bytes;
         });
-      } else {
-        squares[i] = Shuffle::load(from[0]);
       }
-      if (i + 1 < side) {
-        from.next();
+    } else {
+      halves[0] = Shuffle::load(from[0]);
+    }
+  }
+
+  /// One vector of the `Count` rows that `load_halves` took, all interleaved.
+  template <int Count>
+  static QNPU_INLINE Vector join_halves(const Vector* halves, int index) {
+    if constexpr (Count == 1) {
+      return halves[index];
+    } else {
+      Vector low = halves[index / 2];
+      Vector high = halves[(Count + index) / 2];
+      Shuffle::template zip<Count / 2 * Size>(low, high);
+      return index % 2 == 0 ? low : high;
+    }
+  }
+
+  template <int Count, class Source>
+  static QNPU_INLINE void load_interleaved(Source& from, Vector* interleaved) {
+    Vector halves[Count];
+    load_halves<Count>(from, halves);
+    QNPU_UNROLL
+    for (int i = 0; i < Count; ++i) {
+      interleaved[i] = join_halves<Count>(halves, i);
+    }
+  }
+
+  template <class Target>
+  static QNPU_INLINE void store_packed(const Vector* halves, Target to) {
+    constexpr int at_once = 4;
+    constexpr int per_square = at_once / lanes;
+    std::byte* squares[lanes];
+    QNPU_UNROLL
+    for (int i = 0; i < lanes; ++i) {
+      squares[i] = to[i * side];
+    }
+    QNPU_UNROLL
+    for (int first = 0; first < side; first += at_once) {
+      Vector joined[at_once];
+      QNPU_UNROLL
+      for (int i = 0; i < at_once; ++i) {
+        joined[i] = join_halves<side>(halves, first + i);
+      }
+      Shuffle::template group_lanes<at_once>(joined);
+      QNPU_UNROLL
+      for (int i = 0; i < at_once; ++i) {
+        const int place = first / lanes + i % per_square;
+        Shuffle::store(squares[i / per_square] + place * Shuffle::bytes, joined[i]);
       }
     }
-    interleave<Shuffle, Size, side>(squares);
   }
 
   template <class Source, class Target>
   static QNPU_INLINE void transpose(Source from, Target to) {
-    Vector squares[Stacked][across * side];
+    Vector halves[Stacked][across * side];
     QNPU_UNROLL
     for (int level = 0; level < Stacked; ++level) {
-      load_squares(from.after(level * lanes * side), squares[level]);
+      Source first = from.after(level * lanes * side);
+      load_halves<side>(first, halves[level]);
     }
     if constexpr (Form == TileForm::packed) {
-      constexpr int per_square = side / lanes;
-      Shuffle::template group_lanes<side>(squares[0]);
-      QNPU_UNROLL
-      for (int i = 0; i < side; ++i) {
-        Shuffle::store(to[i / per_square * side] + i % per_square * Shuffle::bytes, squares[0][i]);
-      }
+      store_packed(halves[0], to);
     } else {
 #pragma GCC unroll 64
       for (int i = 0; i < columns; ++i) {
@@ -106,9 +154,9 @@ struct Tiles {
         QNPU_UNROLL
         for (int level = 0; level < Stacked; ++level) {
           if constexpr (Form == TileForm::tall) {
-            Shuffle::store(column + level * Shuffle::bytes, squares[level][i]);
+            Shuffle::store(column + level * Shuffle::bytes, join_halves<side>(halves[level], i));
           } else {
-            Shuffle::store_lane(column, squares[0][i % side], i / side);
+            Shuffle::store_lane(column, join_halves<side>(halves[0], i % side), i / side);
           }
         }
         if (i + 1 < columns) {
