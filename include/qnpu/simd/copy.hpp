@@ -30,6 +30,8 @@ struct CopyBlock {
   std::byte* to;
   CopyLines rows;
   CopyLines columns;
+  /// Two loops over whole matrices, of which `layers` is the inner.
+  detail::Loop stacks;
   detail::Loop layers;
   std::int64_t unit;
   /// How many rows a tile kernel takes across all the columns before it goes on.

@@ -132,6 +132,7 @@ class BlockWalk {
                     {0, rows_.starts(), down.from, rows.step},
                     {0, columns_.starts(), across.to, columns.step},
                     {1, 0, 0, 0},
+                    {1, 0, 0, 0},
                     job_.unit * job_.repeats,
                     job_.strip,
                     is_even(rows) && is_even(columns),
@@ -147,6 +148,9 @@ class BlockWalk {
     const bool is_one_block = rows.chunk == down.count && columns.chunk == across.count;
     if (stacks && is_one_block && outer.depth > 0) {
       block.layers = outer.loops[--outer.depth];
+      if (outer.depth > 0) {
+        block.stacks = outer.loops[--outer.depth];
+      }
     }
     // Without columns, the whole blocks of a long row loop are layers too.
     const std::int64_t stacked =

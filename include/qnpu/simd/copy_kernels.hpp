@@ -23,10 +23,12 @@ QNPU_INLINE void for_each_overlapping(std::int64_t count, std::int64_t step, Vis
 
 template <class Visit>
 QNPU_INLINE void for_each_layer(const CopyBlock& block, Visit visit) {
-  const std::byte* const from = block.from;
-  std::byte* const to = block.to;
-  for (std::int64_t i = 0; i < block.layers.count; ++i) {
-    visit(from + i * block.layers.from, to + i * block.layers.to);
+  for (std::int64_t j = 0; j < block.stacks.count; ++j) {
+    const std::byte* const from = block.from + j * block.stacks.from;
+    std::byte* const to = block.to + j * block.stacks.to;
+    for (std::int64_t i = 0; i < block.layers.count; ++i) {
+      visit(from + i * block.layers.from, to + i * block.layers.to);
+    }
   }
 }
 

@@ -14,14 +14,18 @@ class CopySides {
   using Step = std::int64_t Loop::*;
   using Shuffles = ShufflesOf<Tier>;
 
+  /// Past this, source and destination push each other out of a usual last-level cache.
+  static constexpr std::int64_t cache_bytes = 12 << 20;
+  /// How many rows the processor's prefetcher follows through memory at once.
+  static constexpr std::int64_t prefetched_rows = 16;
+
   CopySides(CopyJob& job, std::int64_t bytes) : job_(job), bytes_(bytes) {}
 
   const Loop& loop(int place) const { return job_.nest.loops[place]; }
   const Loop& innermost() const { return loop(job_.nest.depth - 1); }
   bool is_free(int place) const { return (job_.taken >> place & 1) == 0; }
 
-  /// Past this, source and destination push each other out of a usual last-level cache.
-  bool outgrows_cache() const { return Shuffles::Tiles::streams && bytes_ >= 12 << 20; }
+  bool outgrows_cache() const { return Shuffles::Tiles::streams && bytes_ >= cache_bytes; }
 
   static QNPU_INLINE std::int64_t distance(std::int64_t step) { return step < 0 ? -step : step; }
 
