@@ -58,6 +58,13 @@ TEST(Convert, EqualsTheOracleWithMoreChannelsThanOneBlockHolds) {
   }
 }
 
+TEST(Convert, EqualsTheOracleWhereABlockHoldsOnlyAFewWholePlanes) {
+  Random random(6);
+  for (int i = 0; i < 12 && !HasFailure(); ++i) {
+    expect_oracle(random, {pick(random, 64, 80), pick(random, 900, 2400)}, i % 2 - 1, false);
+  }
+}
+
 /// Converts a tensor of distinct values, and back again.
 std::vector<std::int16_t> there_and_back(const TensorInfo& info, Layout layout,
                                          std::int64_t multiplier = 1) {

@@ -64,7 +64,8 @@ class Staging {
  private:
   using Side = std::int64_t Loop::*;
 
-  static constexpr std::int64_t buffer_bytes = 32768;
+  /// With the kernels' own buffers, any more would take a conversion's stack past 128 KB.
+  static constexpr std::int64_t buffer_bytes = 57344;
 
   /// Short pixels that only change their pitch need no buffer. Returns whether they were copied.
   bool runs_as_pixels(const void* from, void* to) const {
@@ -150,6 +151,18 @@ class Staging {
     return chunk == loop.count;
   }
 
+  /// How many runs of the innermost loop a block should cross. Fewer than a cache line's worth will
+  /// do if they then stay whole: each break in the stream of wider elements costs more.
+  std::int64_t runs_per_block(std::int64_t room) const {
+    constexpr std::int64_t usual = 64;
+    if (nest_.depth == 0 || size_of(rule_.from) == size_of(rule_.to)) {
+      return usual;
+    }
+    const std::int64_t run = nest_.loops[nest_.depth - 1].count;
+    const std::int64_t whole = room / run & -16;
+    return whole > 0 && nest_.elements() >= usual * run ? smaller(whole, usual) : usual;
+  }
+
   /// A block gets a vector's worth along the other side's innermost loops, and all the room that
   /// is left along the buffer's own.
   void choose_blocks(bool follows_source) {
@@ -163,7 +176,8 @@ class Staging {
       chunks_[i] = i < first ? planes_.loop.count : 1;
     }
     const Side other = follows_source ? &Loop::to : &Loop::from;
-    for (std::uint64_t passed = 0; capacity_ < 64;) {
+    const std::int64_t across = runs_per_block(room);
+    for (std::uint64_t passed = 0; capacity_ < across;) {
       int nearest = -1;
       for (int i = first; i < nest_.depth; ++i) {
         const std::uint64_t step = magnitude(nest_.loops[i].*other);
@@ -171,7 +185,7 @@ class Staging {
           nearest = i;
         }
       }
-      if (nearest < 0 || !widen(nearest, divide_up(64, capacity_))) {
+      if (nearest < 0 || !widen(nearest, divide_up(across, capacity_))) {
         break;
       }
       passed = magnitude(nest_.loops[nearest].*other);
