@@ -90,7 +90,12 @@ TEST(Blocked, EqualsTheVendorsFormulasBothWaysAndFillsThePadding) {
   for (int i = 0; i < 420; ++i) {
     const std::int64_t channels = i % 2 == 0 ? pick(random, 1, 9) : pick(random, 1, 70);
     const std::int64_t side = i % 2 == 0 ? 48 : 22;
-    const Shape shape = {1 + i % 5 / 4, pick(random, 1, side), pick(random, 1, side), channels};
+    Shape shape = {1 + i % 5 / 4, pick(random, 1, side), pick(random, 1, side), channels};
+    if (i % 6 == 5) {
+      // One long axis, so that partly filled bricks outgrow their buffer along it.
+      shape = {shape[0], pick(random, 1, 9), pick(random, 1, 9), pick(random, 9, 20)};
+      shape[1 + i / 6 % 3] = pick(random, 100, 600);
+    }
     const int axis = pick(random, 0, 1) == 0
                          ? -1
                          : static_cast<int>(std::min<std::int64_t>(pick(random, 0, 6), 3));

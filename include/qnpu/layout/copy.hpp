@@ -22,8 +22,23 @@ namespace detail {
 template <std::size_t Size>
 void copy_by_index(const simd::CopyJob& job, const std::byte* from, std::byte* to) {
   const auto unit = Size != 0 ? Size : static_cast<std::size_t>(job.unit);
-  for_each_offset(job.nest, [=](std::int64_t source, std::int64_t target, std::int64_t) {
-    std::memcpy(to + target, from + source, Size != 0 ? Size : unit);
+  for_each_run(job.nest, [=](std::int64_t source, std::int64_t target, std::int64_t, Loop run) {
+    const auto move = [&](std::int64_t step) {
+      std::memcpy(to + (target + step * run.to), from + (source + step * run.from),
+                  Size != 0 ? Size : unit);
+    };
+    // Counting would cost more than moving.
+    for (; Size != 0 && run.count >= 4; run.count -= 4) {
+      move(0);
+      move(1);
+      move(2);
+      move(3);
+      source += 4 * run.from;
+      target += 4 * run.to;
+    }
+    for (std::int64_t i = 0; i < run.count; ++i) {
+      move(i);
+    }
   });
 }
 
@@ -92,7 +107,7 @@ class BasicCopyPlan {
                : unit == 8 ? &copy_by_index<8>
                            : &copy_by_index<0>;
     // Up to here, the plain loop finishes before a kernel is chosen and its tables are ready.
-    const std::int64_t few_units = job_.run == &copy_by_index<0> ? 24 : unit == 1 ? 224 : 128;
+    const std::int64_t few_units = job_.run == &copy_by_index<0> ? 24 : unit == 1 ? 640 : 256;
     LoopNest& nest = job_.nest;
     if (const std::int64_t units = nest.elements(); units > few_units) {
       with_tier(isa_, [&](auto tag) { simd::choose_copy<decltype(tag)>(job_, units * unit); });

@@ -7,6 +7,25 @@
 #include "qnpu/layout/staging.hpp"
 
 namespace qnpu::detail {
+
+/// The loops that copy a box into a buffer, and out of it.
+struct PaddedBox {
+  static constexpr std::int64_t most_bytes = 32768;
+
+  LoopNest in;
+  LoopNest out;
+  /// Those of the buffer.
+  std::int64_t elements = 1;
+
+  /// As `LoopNest::borrow`.
+  template <class Extend>
+  void borrow(Extend extend) {
+    const std::int64_t before = elements;
+    in.borrow([&] { out.borrow(extend); });
+    elements = before;
+  }
+};
+
 inline namespace QNPU_BUILD {
 
 /// `From` and `To` are the element types, or void for an erased view.
@@ -37,6 +56,22 @@ class Transfer {
   /// Writes one element of the destination's type all over `nest`, whose source steps are 0.
   void fill(const LoopNest& nest, const void* element) const { copy(nest, element); }
 
+  /// Whether `run_padded` may be called.
+  bool copies_in_vectors() const { return rule_.change == ValueChange::none && has_vectors(); }
+
+  /// Copies a box at each offset of `places`, by way of a buffer of `elements` that holds it with
+  /// its padding. That is set to `fill`, unless it is null.
+  void run_padded(const LoopNest& places, const PaddedBox& box, const void* fill) const {
+    const int size = size_of(rule_.to);
+    const int parts = parts_for(executor_, places.elements() * box.elements * size);
+    for_each_part(executor_, parts, [&](Part part) {
+      const LoopNest share = part.count == 1 ? places : share_of(places, part);
+      if (share.elements() > 0) {
+        copy_padded(share, box, fill);
+      }
+    });
+  }
+
   /// Whether `run_in_planes` may be called.
   bool has_vectors() const {
     return rule_.change == ValueChange::none ? isa_ != Isa::reference : call_ != nullptr;
@@ -58,6 +93,23 @@ class Transfer {
     const CopyPlan plan(nest, size_of(rule_.to), isa_);
     const int parts = executor_ == nullptr ? 1 : parts_for(executor_, plan.bytes());
     for_each_part(executor_, parts, [&](Part part) { plan.run(from, to_, part); });
+  }
+
+  [[gnu::noinline]] void copy_padded(const LoopNest& places, const PaddedBox& box,
+                                     const void* fill) const {
+    alignas(64) std::byte buffer[PaddedBox::most_bytes];
+    const int size = size_of(rule_.to);
+    if (fill != nullptr) {
+      LoopNest all;
+      all.add({box.elements, 0, 1, 0});
+      CopyPlan(all, size, isa_).run(fill, buffer);
+    }
+    const CopyPlan copy_in(box.in, size, isa_);
+    const CopyPlan copy_out(box.out, size, isa_);
+    for_each_offset(places, [&](std::int64_t source, std::int64_t target, std::int64_t) {
+      copy_in.run(static_cast<const std::byte*>(from_) + source * size, buffer);
+      copy_out.run(buffer, static_cast<std::byte*>(to_) + target * size);
+    });
   }
 
   template <class Run>

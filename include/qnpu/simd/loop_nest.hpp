@@ -27,6 +27,18 @@ struct LoopNest {
   std::int64_t to = 0;
   std::int64_t channel = 0;
 
+  /// Calls `extend()`, and then takes back the loops that it added and its moves of the first
+  /// element. That is much cheaper than extending a copy.
+  template <class Extend>
+  void borrow(Extend extend) {
+    const Loop before{depth, from, to, channel};
+    extend();
+    depth = static_cast<int>(before.count);
+    from = before.from;
+    to = before.to;
+    channel = before.channel;
+  }
+
   /// Leaves out a loop that runs once.
   void add(const Loop& loop) {
     if (loop.count != 1) {
@@ -50,9 +62,10 @@ struct LoopNest {
   }
 };
 
-/// Calls `visit(from, to, channel)` with the offsets of each element. No loop may be empty.
+/// Calls `visit(from, to, channel, inner)` with the offsets at which the innermost loop starts, and
+/// with that loop. No loop may be empty.
 template <class Visit>
-void for_each_offset(const LoopNest& nest, Visit visit) {
+void for_each_run(const LoopNest& nest, Visit visit) {
   constexpr Loop once{1, 0, 0, 0};
   const Loop inner = nest.depth < 1 ? once : nest.loops[nest.depth - 1];
   const Loop middle = nest.depth < 2 ? once : nest.loops[nest.depth - 2];
@@ -68,11 +81,8 @@ void for_each_offset(const LoopNest& nest, Visit visit) {
   };
   while (true) {
     for (std::int64_t j = 0; j < middle.count; ++j) {
-      for (std::int64_t i = 0; i < inner.count; ++i) {
-        visit(start.from + j * middle.from + i * inner.from,
-              start.to + j * middle.to + i * inner.to,
-              start.channel + j * middle.channel + i * inner.channel);
-      }
+      visit(start.from + j * middle.from, start.to + j * middle.to,
+            start.channel + j * middle.channel, inner);
     }
     int level = nest.depth - 3;
     for (; level >= 0 && --left[level] == 0; --level) {
@@ -84,6 +94,17 @@ void for_each_offset(const LoopNest& nest, Visit visit) {
     }
     step(nest.loops[level], 1);
   }
+}
+
+/// Calls `visit(from, to, channel)` with the offsets of each element.
+template <class Visit>
+void for_each_offset(const LoopNest& nest, Visit visit) {
+  for_each_run(nest,
+               [&](std::int64_t from, std::int64_t to, std::int64_t channel, const Loop& run) {
+                 for (std::int64_t i = 0; i < run.count; ++i) {
+                   visit(from + i * run.from, to + i * run.to, channel + i * run.channel);
+                 }
+               });
 }
 
 }  // namespace qnpu::detail
