@@ -147,6 +147,15 @@ TEST(Diagnose, ACauseForAFewElementsComesWithAWarning) {
   EXPECT_FALSE(warns(100));
 }
 
+TEST(Diagnose, AWraparoundIsFoundWhereTheKernelSkipsABoundThatIsTheTypesLimit) {
+  // relu6 ends at the code 150, and the sums are 100, 140 and 200.
+  const Tensor halves = tensor_of(int8_info({18}, 0.04F), {50, 70, 100});
+  const Case call{Add{Activation::relu6},
+                  {halves, halves},
+                  {tensor_of(int8_info({18}, 0.04F), {100, -116, -56})}};
+  EXPECT_EQ(check_case(call).diagnosis.cause, "wraparound");
+}
+
 TEST(Diagnose, ANarrowMultiplierIsFound) {
   const Multiplier narrow = multiplier_with_bits(0.0007F, 9);
   Case call{Requantize{},

@@ -252,7 +252,8 @@ inline void add_zero_points(std::vector<Hypothesis>& table) {
 }
 
 inline void add_overflows(std::vector<Hypothesis>& table) {
-  for (const Overflow overflow : {Overflow::wraps, Overflow::wraps_after_activation}) {
+  for (const Overflow overflow :
+       {Overflow::wraps, Overflow::wraps_after_activation, Overflow::wraps_at_type_limits}) {
     table.push_back({"wraparound", "wraparound",
                      "The kernel keeps the low bits of a result that is out of range: saturate "
                      "before narrowing.",

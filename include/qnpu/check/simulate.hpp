@@ -57,9 +57,13 @@ inline std::int64_t stored_code(const Trace& trace, const Trial& trial, DType dt
   if (quirks.overflow == Overflow::wraps) {
     return low_bits(code, dtype);
   }
-  const Bounds bounds = quirks.overflow == Overflow::wraps_after_activation
-                            ? open_bounds(trial.call)
-                            : trace.stage.bounds;
+  Bounds bounds = trace.stage.bounds;
+  if (quirks.overflow == Overflow::wraps_after_activation) {
+    bounds = open_bounds(trial.call);
+  } else if (quirks.overflow == Overflow::wraps_at_type_limits) {
+    bounds.low = bounds.low == lowest_code(dtype) ? lowest<std::int32_t> : bounds.low;
+    bounds.high = bounds.high == highest_code(dtype) ? highest<std::int32_t> : bounds.high;
+  }
   return low_bits(bounds.clamp(code), dtype);
 }
 

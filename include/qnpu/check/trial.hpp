@@ -19,6 +19,7 @@ enum class Overflow : std::uint8_t {
   saturates,
   wraps,                   ///< keeps the output type's low bits, with no clamp at all
   wraps_after_activation,  ///< the same after the activation's own bounds
+  wraps_at_type_limits,    ///< the same, and a bound that is the type's own limit is skipped
   wraps_int32,             ///< the accumulator and its left shift wrap, as the engines' own do
 };
 
