@@ -87,6 +87,26 @@ TEST(Quantize, EveryTierGivesTheReferenceCodes) {
   expect_quantize_exact<int32_t>(1 << 24);
 }
 
+TEST(Quantize, RealsOnAGridOfHalfStepsGiveTheReferenceCodes) {
+  Draw draw(16);
+  Tally tally;
+  for (int trial = 0; trial < 40; ++trial) {
+    const float scales[] = {draw.among({0.1F, 0.25F, 0.3F}), 0.5F, 0.02F};
+    const int rarity = draw.among({1, 40, 400});
+    std::vector<float> reals(9000);
+    for (std::size_t i = 0; i < reals.size(); ++i) {
+      const int half_steps = 2 * draw.between(-140, 140) + (draw.one_in(rarity) ? 1 : 0);
+      reals[i] = static_cast<float>(half_steps) * scales[trial % 2 == 0 ? 0 : i % 3] / 2;
+    }
+    const QuantParams quant = trial % 2 == 0 ? QuantParams(scales[0], draw.zero_point<int8_t>())
+                                             : QuantParams::per_channel(1, scales);
+    ASSERT_TRUE((unary_tiers_agree<QuantizePlan, int8_t, int8_t>(
+        draw, tally, draw.engine(), Quantize{}, reals, {3000, 3}, {}, quant)))
+        << ", trial " << trial;
+  }
+  tally.expect_in_vectors(1);
+}
+
 template <class Code>
 void expect_dequantize_exact() {
   Draw draw(2);
@@ -182,6 +202,26 @@ TEST(Requantize, EveryTierGivesTheReferenceCodes) {
   expect_requantize_exact<int16_t, uint8_t>(280, 0.8);
   expect_requantize_exact<uint8_t, int16_t>(280, 0.8);
   expect_requantize_exact<int16_t, int32_t>(280, 0.15);
+}
+
+TEST(Requantize, SimpleFractionsGiveTheReferenceCodeForEveryAccumulatorInRange) {
+  Draw draw(15);
+  Tally tally;
+  for (int trial = 0; trial < 120; ++trial) {
+    const int numerator = draw.between(1, 12);
+    const int denominator = draw.among({1, 2, 3, 4, 6, 8, 10, 14, 20, 100});
+    std::vector<int32_t> accumulators = draw.codes<int32_t>(512);
+    const int reach = 300 * denominator / numerator;
+    for (int accumulator = -reach; accumulator <= reach; ++accumulator) {
+      accumulators.push_back(accumulator);
+    }
+    ASSERT_TRUE((unary_tiers_agree<RequantizePlan, int8_t, int32_t, int8_t>(
+        draw, tally, draw.engine(), Requantize{}, accumulators,
+        {static_cast<std::int64_t>(accumulators.size())}, {static_cast<float>(numerator) / 100, 0},
+        {static_cast<float>(denominator) / 100, draw.zero_point<int8_t>()})))
+        << ", trial " << trial;
+  }
+  tally.expect_in_vectors(1);
 }
 
 TEST(Requantize, BytesGiveTheReferenceCodesAtAnyScale) {

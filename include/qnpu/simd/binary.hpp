@@ -6,6 +6,7 @@
 #include "qnpu/describe/binary.hpp"
 #include "qnpu/simd/estimate.hpp"
 #include "qnpu/simd/sum_estimate.hpp"
+#include "qnpu/simd/sum_ties.hpp"
 
 namespace qnpu::simd {
 
@@ -38,6 +39,9 @@ struct PackedBinary {
   /// For 8-bit inputs and outputs.
   FloatEstimate product_estimate;
   SumEstimate sum_estimate;
+  /// Then `sum_ties` takes the place of `sum_estimate`.
+  bool settles_ties = false;
+  SumTies sum_ties;
 
   /// Returns whether the kernel is exact. The estimates stay unset, and so are never trusted.
   constexpr bool pack(const BinaryParams& params, DType input) {
@@ -78,13 +82,23 @@ struct PackedBinary {
     if (has_stage() && (stage.preshifts() || params.inner_rounding == Rounding::preshift16)) {
       return;
     }
-    const RealLine line = RealLine::of(stage, multiplier);
     if (form == BinaryForm::product) {
-      product_estimate = FloatEstimate::of(line, params.stage.zero_point, params.stage.bounds);
-    } else {
-      // The search for good weights is cut short where it would outlast the run.
-      sum_estimate = SumEstimate::of(RealSum::of(params, line), input, params.stage.bounds,
-                                     elements < 4096 ? 4 : 0.75);
+      product_estimate = FloatEstimate::of(RealLine::clear_of_ties(stage, multiplier, elements),
+                                           params.stage.zero_point, params.stage.bounds);
+      return;
+    }
+    const RealLine line = RealLine::of(stage, multiplier);
+    const RealSum sum = RealSum::of(params, line);
+    // The search for good weights is cut short where it would outlast the run.
+    sum_estimate = SumEstimate::of(sum, input, params.stage.bounds, elements < 4096 ? 4 : 0.75);
+    const bool in_integers = !stage.in_floats() && !is_float(params.inner_rounding);
+    if (form == BinaryForm::lifted && in_integers && sum_estimate.window != 0 &&
+        elements >= SumTies::least_elements) {
+      // Where both operands are halved, this one's multiplier is 0, as its term's low bits are.
+      const PackedOperand& rounded = left.is_halved ? right : left;
+      settles_ties = sum_ties.fit_sum(sum, line.slope, params, input) &&
+                     sum_ties.fit_term(rounded.multiplier, lift, rounded.weight) &&
+                     sum_ties.fit_threshold(multiplier, line, params.stage);
     }
   }
 

@@ -6,6 +6,7 @@
 
 #include "qnpu/simd/binary.hpp"
 #include "qnpu/simd/quantize_kernels.hpp"
+#include "qnpu/simd/sum_ties_kernel.hpp"
 
 namespace qnpu::simd {
 
@@ -95,6 +96,9 @@ QNPU_INLINE auto estimate_for(const PackedBinary& packed) {
   const bool plain = is_all_of_int8(packed.stage.stage().bounds);
   if (packed.form == BinaryForm::product) {
     return plain ? estimate_products<Tier, true, In> : estimate_products<Tier, false, In>;
+  }
+  if (packed.settles_ties) {
+    return settle_ties<Tier, In>;
   }
   if (packed.sum_estimate.window == 0) {
     return estimate_sums<Tier, false, true, In>;
@@ -214,6 +218,12 @@ QNPU_NOINLINE void binary_exactly(const PackedBinary& packed, const In* left, co
     const std::int64_t size = detail::smaller(count - done, block_size);
     Int32Block steps;
     combine_pass<Tier>(packed, left + done, right + done, steps.values, size);
+    if constexpr (sizeof(Out) == 1) {
+      if (packed.has_stage() && packed.stage.form() == StageForm::floats) {
+        float_stage_pass<Tier>(packed.stage, packed.multiplier, steps.values, output + done, size);
+        continue;
+      }
+    }
     if (packed.has_stage()) {
       rescale_pass<Tier>(packed.stage, packed.multiplier, steps.values, steps.values, size);
     }

@@ -29,6 +29,37 @@ constexpr std::int32_t origin_of(Bounds bounds) {
 inline constexpr std::int32_t float_estimate_error = 4;
 inline constexpr std::int32_t float_estimate_window = 2 * float_estimate_error;
 
+/// With a larger one, ties are too rare to cost much.
+inline constexpr int largest_simple_denominator = 1024;
+
+/// For a value that fits int32.
+constexpr double nearest_whole(double value) {
+  return static_cast<std::int32_t>(value < 0 ? value - 0.5 : value + 0.5);
+}
+
+/// The denominator of a simple fraction that is `value` but for float32's rounding, or else 0.
+constexpr int simple_denominator(double value) {
+  if (value < 0.5 / largest_simple_denominator || value > 0x1p16) {
+    return 0;
+  }
+  // Euclid's algorithm on the value and 1. A remainder is how far that multiple is from whole.
+  double divisor = 1;
+  double remainder = value - static_cast<std::int32_t>(value);
+  for (int earlier = 0, denominator = 1; denominator <= largest_simple_denominator;) {
+    if (remainder <= value * denominator * 0x1p-22) {
+      return denominator;
+    }
+    const int times = static_cast<int>(detail::smaller(divisor / remainder, 0x1p16));
+    const double next_remainder = divisor - times * remainder;
+    const int next_denominator = earlier + times * denominator;
+    divisor = remainder;
+    remainder = next_remainder;
+    earlier = denominator;
+    denominator = next_denominator;
+  }
+  return 0;
+}
+
 /// A stage as `floor(accumulator * slope + offset)` in real numbers, before the zero point.
 struct RealLine {
   double slope = 0;
@@ -44,6 +75,39 @@ struct RealLine {
     return {multiplier.factor * detail::two_to_the(multiplier.lift - 32 - multiplier.shift),
             static_cast<double>(multiplier.bias) * unit,
             static_cast<double>(multiplier.negative_bias) * unit};
+  }
+
+  /// The same 8-bit results, for an estimate that will serve `elements` accumulators. A slope near
+  /// a fraction m/n puts one result in n at a tie. Where all those of a sign go the same way, this
+  /// line passes midway between them and their neighbours, so that none is in doubt.
+  static constexpr RealLine clear_of_ties(const PackedStage& stage,
+                                          const PackedMultiplier& multiplier,
+                                          std::int64_t elements) {
+    const RealLine line = of(stage, multiplier);
+    // With a longer shift, the sums below would have more digits than a double.
+    const bool applies = elements >= 512 && !stage.in_floats() && multiplier.shift <= 9;
+    const int parts = applies ? simple_denominator(line.slope) : 0;
+    if (parts == 0) {
+      return line;
+    }
+    const double numerator = nearest_whole(line.slope * parts);
+    const double drift = line.slope * parts - numerator;
+    // From here on, both lines are clamped.
+    const double last = nearest_whole(258 / line.slope) + 1;
+    // Which of a step's parts the offset and the drift reach; -1 if that is not always the same.
+    const auto part_of = [&](double start, double step) {
+      const double nearest = start * parts + step;
+      const double furthest = start * parts + step * last;
+      const int part = static_cast<int>(nearest);
+      const bool stays = nearest >= 0 && furthest >= part && furthest < part + 1 && part < parts;
+      return stays ? part : -1;
+    };
+    const int part = part_of(line.offset, drift);
+    const int negative_part = part_of(line.negative_offset, -drift);
+    if (part < 0 || negative_part < 0) {
+      return line;
+    }
+    return {numerator / parts, (part + 0.5) / parts, (negative_part + 0.5) / parts};
   }
 };
 

@@ -153,9 +153,12 @@ class ByteClamp {
       : most_(static_cast<std::int8_t>(bounds.high - origin_of(bounds))),
         origin_(static_cast<std::int8_t>(origin_of(bounds))) {}
 
-  QNPU_INLINE Bytes<Tier> operator()(Int16s<Tier> first, Int16s<Tier> second) const {
-    const Int8s<Tier> packed = pack_int8(Tier{}, first, second);
+  QNPU_INLINE Bytes<Tier> operator()(Int8s<Tier> packed) const {
     return reinterpret<std::uint8_t>(AllOfInt8 ? packed : smaller(packed, most_) + origin_);
+  }
+
+  QNPU_INLINE Bytes<Tier> operator()(Int16s<Tier> first, Int16s<Tier> second) const {
+    return (*this)(pack_int8(Tier{}, first, second));
   }
 
   /// From the estimates of four consecutive batches.
@@ -245,6 +248,23 @@ QNPU_NOINLINE void rescale_pass(const PackedStage& packed, const Source& given,
           }
         });
       });
+}
+
+/// Accumulators to 8-bit codes in one pass, for a stage of the form `floats`. Its ties go to the
+/// even code, so no estimate settles them, and where they are frequent this does all the work.
+template <class Tier>
+QNPU_NOINLINE void float_stage_pass(const PackedStage& packed, const PackedMultiplier& multiplier,
+                                    const std::int32_t* accumulators, std::uint8_t* output,
+                                    std::int64_t count) {
+  const VectorStage<Tier, StageForm::floats> stage(packed);
+  const Multipliers<Tier> multipliers(multiplier);
+  for (std::int64_t i = 0; i < count; i += group_of<Tier>) {
+    const auto steps = [&](std::int64_t index) QNPU_INLINE_LAMBDA {
+      return stage.steps(load(Tier{}, accumulators + i + index * lanes_of<std::int32_t, Tier>),
+                         multipliers);
+    };
+    stage.bytes(steps(0), steps(1), steps(2), steps(3)).store_unaligned(output + i);
+  }
 }
 
 /// Steps to codes. `Out` is uint8 for both 8-bit types.

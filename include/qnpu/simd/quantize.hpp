@@ -64,6 +64,7 @@ struct PackedRequantize {
     const bool is_wide = input == DType::int32;
     stage = PackedStage(scalar, detail::power_of_two(is_wide ? 31 : 8 * size_of(input)));
     bool exact = !has_several_zero_points || (is_narrow && !stage.is_biased());
+    const std::int64_t run = channels.channels().outer * channels.channels().inner;
     channels.fill<true>([&](std::int64_t channel) {
       const Multiplier multiplier = multipliers[channel];
       ChannelValues values{1, params.input.zero_point(channel)};
@@ -73,7 +74,7 @@ struct PackedRequantize {
       if (is_wide && values.zero_point != 0) {
         exact = exact && saturates_within_int32(scalar, multiplier);
       } else if (std::int64_t{bounds.high} - bounds.low < 256 && !stage.preshifts()) {
-        values.estimate = FloatEstimate::of(RealLine::of(stage, values.multiplier),
+        values.estimate = FloatEstimate::of(RealLine::clear_of_ties(stage, values.multiplier, run),
                                             values.output_zero_point, bounds);
       }
       return values;

@@ -8,6 +8,14 @@
 
 namespace qnpu::simd {
 
+/// For steps under 2^22. A tie's last bit is then 0, and setting it moves a tie away from zero and
+/// nothing else across one.
+template <class Tier>
+QNPU_INLINE Int32s<Tier> round_few_steps(Tier tag, Floats<Tier> steps, bool ties_to_even) {
+  const Int32s<Tier> last_bit(ties_to_even ? 0 : 1);
+  return round_to_int(tag, reinterpret<float>(reinterpret<std::int32_t>(steps) | last_bit));
+}
+
 /// `quantize_code` on a batch, before its clamp: the steps saturate at 2^Bits. With 31 bits, for
 /// int32 codes, the zero point must be 0.
 template <int Bits = 30, class Tier>
@@ -27,14 +35,14 @@ QNPU_INLINE Int32s<Tier> quantize_batch(Tier tag, Floats<Tier> reals, Floats<Tie
     steps = plus(tag, steps, xsimd::to_float(zero_point));
     zero_point = Int32s<Tier>(0);
   }
-  const Int32s<Tier> rounded =
-      rule.ties_to_even ? round_to_int(tag, steps) : round_away_to_int(tag, steps);
-  if constexpr (Bits == 31) {
+  if constexpr (Bits < 22) {
+    return round_few_steps(tag, steps, rule.ties_to_even) + zero_point;
+  } else {
+    const Int32s<Tier> rounded =
+        rule.ties_to_even ? round_to_int(tag, steps) : round_away_to_int(tag, steps);
     // From 2^31 up, the code is 127 above the last float that int32 holds.
     const Int32s<Tier> below = (larger(number, Int32s<Tier>(0)) - Int32s<Tier>(0x4f000000)) >> 31;
-    return rounded | (~below & Int32s<Tier>(127));
-  } else {
-    return rounded + zero_point;
+    return Bits == 31 ? rounded | (~below & Int32s<Tier>(127)) : rounded + zero_point;
   }
 }
 
@@ -76,10 +84,7 @@ QNPU_NOINLINE std::int64_t quantize_ordinary(const ChannelValues& values, const 
           Reciprocal ? times(tag, reals, reciprocal) : divide(tag, reals, scale);
       sizes = larger(
           sizes, reinterpret<std::int32_t>(steps) & Int32s<Tier>(detail::highest<std::int32_t>));
-      // A tie's last bit is 0. Setting it moves a tie away from zero, and nothing else across one.
-      const Int32s<Tier> last_bit(TiesToEven ? 0 : 1);
-      return round_to_int(tag, reinterpret<float>(reinterpret<std::int32_t>(steps) | last_bit)) +
-             zero_point;
+      return round_few_steps(tag, steps, TiesToEven) + zero_point;
     };
     narrow_to_int16(tag, codes(0), codes(lanes)).store_unaligned(output + done);
     narrow_to_int16(tag, codes(2 * lanes), codes(3 * lanes))
@@ -92,32 +97,51 @@ QNPU_NOINLINE std::int64_t quantize_ordinary(const ChannelValues& values, const 
   return done;
 }
 
-/// The group at `first`, exactly.
+/// The `count` elements from `first`, exactly.
 template <class Tier>
-QNPU_NOINLINE void quantize_group(const PackedQuantize& packed, const ChannelCursor<Tier>& cursor,
-                                  std::int64_t first, const float* input, std::uint8_t* output) {
-  const ChannelLanes<Tier> constants(cursor.after(first));
+QNPU_NOINLINE void quantize_bytes(const PackedQuantize& packed, const ChannelCursor<Tier>& cursor,
+                                  const float* input, std::uint8_t* output, std::int64_t first,
+                                  std::int64_t count) {
+  ChannelLanes<Tier> constants(cursor.after(first));
+  const QuantizeRule rule = packed.rule;
   const Int32s<Tier> origin(origin_of(packed.bounds));
-  Estimates<Tier> exact;
-  for (std::int64_t i = 0; i < 4; ++i) {
-    const std::int64_t offset = i * lanes_of<float, Tier>;
-    const Int32s<Tier> codes =
-        quantize_batch<10>(Tier{}, load(Tier{}, input + first + offset), constants.scale(offset),
-                           constants.zero_point(offset), packed.rule);
-    exact.batches[i] = (codes - origin) << 16;
-  }
   const ByteClamp<Tier, false> clamp(packed.bounds);
-  clamp(exact.batches).store_unaligned(output + first);
+  for (std::int64_t done = first; done < first + count; done += group_of<Tier>) {
+    Estimates<Tier> exact;
+    for (std::int64_t i = 0; i < 4; ++i) {
+      const std::int64_t offset = i * lanes_of<float, Tier>;
+      const Int32s<Tier> codes =
+          quantize_batch<10>(Tier{}, load(Tier{}, input + done + offset), constants.scale(offset),
+                             constants.zero_point(offset), rule);
+      exact.batches[i] = (codes - origin) << 16;
+    }
+    clamp(exact.batches).store_unaligned(output + done);
+    constants.next_group();
+  }
 }
 
 template <class Tier>
 QNPU_INLINE void quantize_groups(const PackedQuantize& packed, const ChannelCursor<Tier>& cursor,
                                  const float* input, std::uint8_t* output, std::int64_t count) {
-  const auto repair = [&packed, &cursor, input, output](std::int64_t first) QNPU_INLINE_LAMBDA {
-    quantize_group(packed, cursor, first, input, output);
-    return true;
+  // A lone tie is repaired without leaving the loop. Two near each other suggest data on a grid.
+  const auto estimate = [&](std::int64_t first, std::int64_t size) QNPU_INLINE_LAMBDA {
+    constexpr std::int64_t least_gap = 4 * group_of<Tier>;
+    std::int64_t last = -least_gap;
+    const auto repair = [&](std::int64_t position) QNPU_INLINE_LAMBDA {
+      if (position - last < least_gap) {
+        return false;
+      }
+      last = position;
+      quantize_bytes(packed, cursor, input, output, first + position, group_of<Tier>);
+      return true;
+    };
+    return run_estimates(cursor.after(first), packed.bounds, input + first, output + first, size,
+                         repair);
   };
-  run_estimates(cursor, packed.bounds, input, output, count, repair);
+  estimate_or_exact<Tier>(count, estimate,
+                          [&](std::int64_t first, std::int64_t size) QNPU_INLINE_LAMBDA {
+                            quantize_bytes(packed, cursor, input, output, first, size);
+                          });
 }
 
 template <class Tier>
@@ -253,6 +277,14 @@ void requantize(const PackedRequantize& packed, const In* input, Out* output, In
         accumulators = reinterpret_cast<const std::int32_t*>(from + done);
       } else {
         centre_pass<Tier>(here, from + done, steps.values, size);
+      }
+      if constexpr (sizeof(Out) == 1) {
+        if (packed.stage.form() == StageForm::floats && here.table == nullptr &&
+            !packed.has_several_zero_points) {
+          float_stage_pass<Tier>(packed.stage, here.values->multiplier, accumulators, to + done,
+                                 size);
+          continue;
+        }
       }
       if (here.table != nullptr) {
         rescale_pass<Tier>(packed.stage, here.table->multipliers.from(here.slot), accumulators,
