@@ -120,28 +120,60 @@ QNPU_NOINLINE void quantize_bytes(const PackedQuantize& packed, const ChannelCur
   }
 }
 
+/// Repairs a lone tie without leaving the loop. Two near each other suggest data on a grid.
+template <class Tier>
+struct RepairLoneTies {
+  static constexpr std::int64_t least_gap = 4 * group_of<Tier>;
+
+  const PackedQuantize& packed;
+  const ChannelCursor<Tier>& cursor;
+  const float* input;
+  std::uint8_t* output;
+  std::int64_t last = -least_gap;
+
+  QNPU_INLINE bool operator()(std::int64_t position) {
+    if (position - last < least_gap) {
+      return false;
+    }
+    last = position;
+    quantize_bytes(packed, cursor, input, output, position, group_of<Tier>);
+    return true;
+  }
+};
+
+/// Returns how far it came.
+template <class Tier>
+QNPU_INLINE std::int64_t estimate_bytes(const PackedQuantize& packed,
+                                        const ChannelCursor<Tier>& cursor, const float* input,
+                                        std::uint8_t* output, std::int64_t count) {
+  return run_estimates(cursor, packed.bounds, input, output, count,
+                       RepairLoneTies<Tier>{packed, cursor, input, output});
+}
+
+/// The elements from `start`, where ties have turned out to be frequent.
+template <class Tier>
+QNPU_NOINLINE void quantize_among_ties(const PackedQuantize& packed,
+                                       const ChannelCursor<Tier>& cursor, const float* input,
+                                       std::uint8_t* output, std::int64_t start,
+                                       std::int64_t count) {
+  estimate_or_exact<Tier>(
+      count - start,
+      [&](std::int64_t done, std::int64_t size) QNPU_INLINE_LAMBDA {
+        const std::int64_t first = start + done;
+        return estimate_bytes(packed, cursor.after(first), input + first, output + first, size);
+      },
+      [&](std::int64_t done, std::int64_t size) QNPU_INLINE_LAMBDA {
+        quantize_bytes(packed, cursor, input, output, start + done, size);
+      });
+}
+
 template <class Tier>
 QNPU_INLINE void quantize_groups(const PackedQuantize& packed, const ChannelCursor<Tier>& cursor,
                                  const float* input, std::uint8_t* output, std::int64_t count) {
-  // A lone tie is repaired without leaving the loop. Two near each other suggest data on a grid.
-  const auto estimate = [&](std::int64_t first, std::int64_t size) QNPU_INLINE_LAMBDA {
-    constexpr std::int64_t least_gap = 4 * group_of<Tier>;
-    std::int64_t last = -least_gap;
-    const auto repair = [&](std::int64_t position) QNPU_INLINE_LAMBDA {
-      if (position - last < least_gap) {
-        return false;
-      }
-      last = position;
-      quantize_bytes(packed, cursor, input, output, first + position, group_of<Tier>);
-      return true;
-    };
-    return run_estimates(cursor.after(first), packed.bounds, input + first, output + first, size,
-                         repair);
-  };
-  estimate_or_exact<Tier>(count, estimate,
-                          [&](std::int64_t first, std::int64_t size) QNPU_INLINE_LAMBDA {
-                            quantize_bytes(packed, cursor, input, output, first, size);
-                          });
+  const std::int64_t done = estimate_bytes(packed, cursor, input, output, count);
+  if (done < count) {
+    quantize_among_ties(packed, cursor, input, output, done, count);
+  }
 }
 
 template <class Tier>

@@ -97,10 +97,9 @@ QNPU_INLINE Int16s<avx2::Tier> pack_upper_halves(avx2::Tier tag, Int32s<avx2::Ti
   return zip_upper_halves(tag, first, second);
 }
 QNPU_INLINE Bytes<avx2::Tier> order_upper_halves(avx2::Tier tag, Bytes<avx2::Tier> bytes) {
-  constexpr long long lower = 0x0705030106040200;
-  constexpr long long upper = lower + 0x0808080808080808;
-  const __m256i unzip = _mm256_setr_epi64x(lower, upper, lower, upper);
-  return order_packed_twice(tag, Bytes<avx2::Tier>(_mm256_shuffle_epi8(bytes, unzip)));
+  constexpr long long even = 0x0e0c0a0806040200;
+  constexpr long long odd = even + 0x0101010101010101;
+  return _mm256_shuffle_epi8(order_packed(tag, bytes), _mm256_setr_epi64x(even, odd, even, odd));
 }
 
 QNPU_INLINE bool any_lower_half_below(avx2::Tier, const Int32s<avx2::Tier> (&batches)[4],
