@@ -46,6 +46,7 @@ TEST(LargeConvert, StreamsChannelsAndTiles) {
   expect_transposes<std::int32_t>(3, 1048601, tiers);
   expect_transposes<std::int32_t>(1048601, 3, tiers);
   expect_transposes<std::int32_t>(37, 85103, tiers);
+  expect_transposes<std::int32_t>(3001, 3203, tiers);
 }
 
 // It takes 4.3 GB, so it runs only with --gtest_also_run_disabled_tests.

@@ -16,6 +16,51 @@ inline constexpr std::int64_t max_block_side = 256;
 inline constexpr std::int64_t max_block_bytes = 16384;
 /// The longest side of a tile, in elements or in bytes.
 inline constexpr std::int64_t max_tile_side = 64;
+/// Past this, source and destination push each other out of a usual last-level cache.
+inline constexpr std::int64_t cache_bytes = 12 << 20;
+/// How many rows the processor's prefetcher follows through memory at once.
+inline constexpr std::int64_t prefetched_rows = 16;
+
+/// Fetches the rows of a later block from memory, where they are too many or too short for the
+/// processor to foresee. It takes the blocks to go on as the last two did.
+template <class Tier>
+class Lookahead {
+ public:
+  QNPU_INLINE explicit Lookahead(const CopyJob& job) {
+    if (job.nest.elements() * job.unit < cache_bytes || !job.rows.needs_table ||
+        job.rows.is_buffered || job.columns.step <= 0 || job.columns.step > 16) {
+      return;
+    }
+    constexpr std::int64_t bytes_ahead = 2048;
+    const std::int64_t bytes = job.rows.size() * job.columns.size() * job.unit;
+    if (2 * bytes < bytes_ahead) {
+      blocks_ = static_cast<std::uintptr_t>(bytes_ahead / bytes);
+    } else if (job.rows.size() > prefetched_rows && job.columns.size() * job.columns.step >= 128) {
+      blocks_ = 1;
+    }
+  }
+
+  QNPU_INLINE void after(const CopyBlock& block) {
+    if (blocks_ == 0) {
+      return;
+    }
+    // The guess may lie outside the source, which an integer may do and a pointer may not.
+    const auto here = reinterpret_cast<std::uintptr_t>(block.from);
+    const std::uintptr_t later = here + blocks_ * (here - previous_);
+    previous_ = here;
+    const std::int64_t length = block.columns.count * block.columns.step;
+    for (std::int64_t row = 0; row < block.rows.count; ++row) {
+      for (std::int64_t i = 0; i < length; i += 64) {
+        const auto address = later + static_cast<std::uintptr_t>(block.rows.starts[row] + i);
+        __builtin_prefetch(detail::bit_cast<const void*>(address));
+      }
+    }
+  }
+
+ private:
+  std::uintptr_t blocks_ = 0;
+  std::uintptr_t previous_ = 0;
+};
 
 /// Where each row or column of a block starts. The entries that a tile can reach beyond either end
 /// repeat the nearest one.
@@ -84,7 +129,11 @@ class BlockWalk {
     const BlockWalk walk(job);
     RowGather<typename ShufflesOf<Tier>::SmallTiles> kernel(walk.rows_.starts(), job.rows.size(),
                                                             job.unit);
-    walk.for_each_block(from, to, true, [&](const CopyBlock& block) { kernel.add(block); });
+    Lookahead<Tier> lookahead(job);
+    walk.for_each_block(from, to, true, [&](const CopyBlock& block) {
+      lookahead.after(block);
+      kernel.add(block);
+    });
     kernel.finish();
   }
 
@@ -239,7 +288,9 @@ class BlockWalk {
     const bool reads_before = missing_columns() > 0 && !job_.rows.is_buffered;
     const std::int64_t safe_offset = first_safe_offset();
     const std::int64_t lowest_row = lowest_row_start();
+    Lookahead<Tier> lookahead(job_);
     for_each_block(from, to, false, [&](CopyBlock block) {
+      lookahead.after(block);
       if (reads_before && block.from - from + lowest_row < safe_offset) {
         peel_unsafe_rows(block, safe_offset - (block.from - from));
         if (block.rows.count == 0) {

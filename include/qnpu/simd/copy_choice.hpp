@@ -73,9 +73,9 @@ class CopyChooser : CopySides<Tier> {
     this->restart();
     const std::int64_t most = bytes_ < 16384 * job_.unit ? 64 : max_block_side;
     if (this->arrange_by_destination(job_.unit > 16 ? 8 : 32, most) && bytes_ >= max_block_bytes) {
-      const bool is_from_memory = job_.unit > 4 && bytes_ >= Base::cache_bytes;
+      const bool is_from_memory = job_.unit > 4 && bytes_ >= cache_bytes;
       this->cut(rows, detail::smaller(this->uncrowded(rows, &Loop::from),
-                                      is_from_memory ? Base::prefetched_rows : 64));
+                                      is_from_memory ? prefetched_rows : 64));
     }
     bool may_spill = rows.step == job_.unit;
     for (int level = 0; level < rows.depth; ++level) {

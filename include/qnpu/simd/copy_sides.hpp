@@ -14,11 +14,6 @@ class CopySides {
   using Step = std::int64_t Loop::*;
   using Shuffles = ShufflesOf<Tier>;
 
-  /// Past this, source and destination push each other out of a usual last-level cache.
-  static constexpr std::int64_t cache_bytes = 12 << 20;
-  /// How many rows the processor's prefetcher follows through memory at once.
-  static constexpr std::int64_t prefetched_rows = 16;
-
   CopySides(CopyJob& job, std::int64_t bytes) : job_(job), bytes_(bytes) {}
 
   const Loop& loop(int place) const { return job_.nest.loops[place]; }

@@ -135,8 +135,8 @@ class TileChooser : CopySides<Tier> {
     job_.strip =
         detail::smaller<std::int64_t>((bytes_ < far_bytes ? 512 : 256) / Size, max_block_side);
     // So few smaller elements would not fill a cache line, and larger ones gain nothing.
-    if (Size == 4 && bytes_ >= 3 * Base::cache_bytes) {
-      job_.strip = Base::prefetched_rows;
+    if (Size == 4 && bytes_ >= 3 * cache_bytes) {
+      job_.strip = prefetched_rows;
     }
     columns.is_buffered = rows_ < rows.tile;
     if (bytes_ >= max_block_bytes) {
