@@ -61,7 +61,7 @@ class ElementwisePlan : public PlanBase {
  private:
   template <class In, class Out>
   static constexpr bool runs_in_place =
-      sizeof(In) == sizeof(Out) && std::is_integral_v<In>&& std::is_integral_v<Out>;
+      std::conjunction_v<std::is_integral<In>, std::is_integral<Out>> && sizeof(In) == sizeof(Out);
 
   template <class In, class Out>
   [[gnu::cold, gnu::noinline]] Status explain_views(const TensorView<In>& input,

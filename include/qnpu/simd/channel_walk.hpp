@@ -139,7 +139,7 @@ QNPU_INLINE std::int64_t run_estimates(const ChannelCursor<Tier>& cursor, Bounds
     return estimate_channels<Tier, false, true>(cursor, bounds, input, output, count, repair);
   }
   // Only the widest, leanest loop gains enough from leaving out the clamp to earn its own code.
-  if constexpr (group_of < Tier >> 16) {
+  if constexpr (16 < group_of<Tier>) {
     if (is_all_of_int8(bounds)) {
       return estimate_channels<Tier, true, false>(cursor, bounds, input, output, count, repair);
     }

@@ -56,10 +56,9 @@ QNPU_NOINLINE void quantize_exactly(const PackedQuantize& packed, const ChannelC
     size = here.unbroken(detail::smaller(count - done, block_size));
     Int32Block steps;
     fill_batches<Tier>(steps.values, size, [&](std::int64_t i) QNPU_INLINE_LAMBDA {
-      return quantize_batch < sizeof(Out) == 4
-                 ? 31
-                 : 30 > (Tier{}, load(Tier{}, input + done + i), constants.scale(i),
-                         constants.zero_point(i), rule);
+      constexpr int bits = sizeof(Out) == 4 ? 31 : 30;
+      return quantize_batch<bits>(Tier{}, load(Tier{}, input + done + i), constants.scale(i),
+                                  constants.zero_point(i), rule);
     });
     finish_pass<Tier>(0, packed.bounds, steps.values, output + done, size);
   }
