@@ -11,6 +11,10 @@
 #include "qnpu/ops/conv_estimates.hpp"
 #include "qnpu/ops/depthwise_pack.hpp"
 
+#ifdef QNPU_INLINE_KERNELS
+#include "qnpu/simd/depthwise_kernel.hpp"
+#endif
+
 namespace qnpu::detail {
 inline namespace QNPU_BUILD {
 

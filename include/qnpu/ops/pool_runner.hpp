@@ -7,6 +7,10 @@
 #include "qnpu/layout/copy.hpp"
 #include "qnpu/simd/pool.hpp"
 
+#ifdef QNPU_INLINE_KERNELS
+#include "qnpu/simd/pool_kernel.hpp"
+#endif
+
 namespace qnpu::detail {
 inline namespace QNPU_BUILD {
 

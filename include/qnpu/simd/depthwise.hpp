@@ -140,7 +140,3 @@ void depthwise(const DepthwiseJob& job, const void* input, void* output,
                const DepthwiseScratch& scratch, const DepthwiseShare& share);
 
 }  // namespace qnpu::simd
-
-#ifdef QNPU_INLINE_KERNELS
-#include "qnpu/simd/depthwise_kernel.hpp"
-#endif

@@ -97,7 +97,3 @@ void pool(const PoolJob& job, const void* input, void* output, std::uint8_t* scr
           Interval pixels);
 
 }  // namespace qnpu::simd
-
-#ifdef QNPU_INLINE_KERNELS
-#include "qnpu/simd/pool_kernel.hpp"
-#endif
