@@ -33,7 +33,8 @@ QNPU_NOINLINE void follow_line(const ByteLine& line, const std::uint8_t* input,
   for (std::int64_t i = 0; i < count; i += group_of<Tier>) {
     const Bytes<Tier> bytes = load(tag, input + i);
     const auto codes = reinterpret<std::int8_t>(Plain ? bytes : bytes ^ flip);
-    const Int8s<Tier> trims = Steps ? xsimd::select(codes < pivot, negative_trim, trim) : trim;
+    const Int8s<Tier> trims =
+        Steps ? select_bytes(Tier{}, codes < pivot, negative_trim, trim) : trim;
     clamp(whole_parts(zip_half<0>(tag, codes, trims)), whole_parts(zip_half<1>(tag, codes, trims)))
         .store_unaligned(output + i);
   }

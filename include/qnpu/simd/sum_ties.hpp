@@ -113,7 +113,7 @@ struct SumTies {
         fitted = low;
         return low <= high;
       };
-      const std::int32_t zero = detail::smaller(detail::larger(-lowest, 0), count);
+      const std::int32_t zero = detail::clamped<std::int32_t>(-lowest, 0, count);
       if (fits(0, zero, threshold.negative_bias) && fits(zero, count, threshold.bias)) {
         return true;
       }

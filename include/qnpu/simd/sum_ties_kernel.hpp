@@ -91,9 +91,9 @@ QNPU_NOINLINE std::int64_t settle_ties(const PackedBinary& packed, const In* lef
     const auto seconds = reinterpret<std::int8_t>(load(tag, rounded + done));
     const Choice first = choice(zip_half<0>(tag, firsts, seconds));
     const Choice second = choice(zip_half<1>(tag, firsts, seconds));
-    clamp(xsimd::select(pack_int8(tag, first.excess, second.excess) < Int8s<Tier>(0),
-                        pack_int8(tag, first.lower, second.lower),
-                        pack_int8(tag, first.upper, second.upper)))
+    clamp(select_bytes(tag, pack_int8(tag, first.excess, second.excess) < Int8s<Tier>(0),
+                       pack_int8(tag, first.lower, second.lower),
+                       pack_int8(tag, first.upper, second.upper)))
         .store_unaligned(output + done);
   }
   return count;

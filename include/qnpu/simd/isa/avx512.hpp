@@ -94,6 +94,13 @@ QNPU_INLINE Int32s<avx512::Tier> select_by_sign(avx512::Tier, Int32s<avx512::Tie
   return _mm512_mask_blend_epi32(_mm512_movepi32_mask(test), otherwise.data, negative.data);
 }
 
+QNPU_INLINE Int8s<avx512::Tier> select_bytes(avx512::Tier,
+                                             Int8s<avx512::Tier>::batch_bool_type test,
+                                             Int8s<avx512::Tier> chosen,
+                                             Int8s<avx512::Tier> otherwise) {
+  return _mm512_mask_blend_epi8(test.data, otherwise.data, chosen.data);
+}
+
 QNPU_INLINE Int32s<avx512::Tier> with_sign_of(avx512::Tier, Int32s<avx512::Tier> value,
                                               Int32s<avx512::Tier> test) {
   return _mm512_mask_sub_epi32(value, _mm512_movepi32_mask(test), _mm512_setzero_si512(), value);

@@ -135,6 +135,13 @@ QNPU_INLINE Int32s<Tier> select_by_sign(Tier, Int32s<Tier> test, Int32s<Tier> ne
   return otherwise ^ ((test >> 31) & (negative ^ otherwise));
 }
 
+/// `xsimd::select` on bytes, whose AVX-512 form in xsimd 8.1 does not compile at GCC's -O0.
+template <class Tier>
+QNPU_INLINE Int8s<Tier> select_bytes(Tier, typename Int8s<Tier>::batch_bool_type test,
+                                     Int8s<Tier> chosen, Int8s<Tier> otherwise) {
+  return xsimd::select(test, chosen, otherwise);
+}
+
 /// Absolute values, to be read as unsigned: the lowest int32 stays as it is.
 template <class Tier>
 QNPU_INLINE Int32s<Tier> magnitudes(Tier, Int32s<Tier> value) {
