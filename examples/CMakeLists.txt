@@ -17,13 +17,11 @@ qnpu_add_example(ethosn)
 qnpu_add_example(hiai)
 qnpu_add_example(layouts)
 
-qnpu_require(Eigen3)
-qnpu_add_example(demo Eigen3::Eigen)
+qnpu_add_example(demo)
 add_custom_target(demo COMMAND demo_example USES_TERMINAL)
 
 if(QNPU_BUILD_TESTS)
-  qnpu_require(GTest)
-  qnpu_add_example(check_kernel Eigen3::Eigen GTest::gmock_main)
+  qnpu_add_example(check_kernel GTest::gmock_main)
   set_tests_properties(demo_example PROPERTIES
     PASS_REGULAR_EXPRESSION "First bad layer: filter. Cause: pad-value.")
 endif()

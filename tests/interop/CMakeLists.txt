@@ -1,3 +1,2 @@
-qnpu_require(Eigen3)
 qnpu_require(dlpack)
-qnpu_add_tests(interop dlpack_test.cpp eigen_test.cpp LIBRARIES Eigen3::Eigen dlpack::dlpack)
+qnpu_add_tests(interop dlpack_test.cpp eigen_test.cpp LIBRARIES dlpack::dlpack)

@@ -11,14 +11,11 @@
 #include "qnpu/check/report.hpp"
 #include "qnpu/check/trace.hpp"
 
-// Eigen does not survive these two macros.
-#pragma push_macro("min")
-#pragma push_macro("max")
-#undef min
-#undef max
+#include "qnpu/core/hide_min_max.inc"
+
 #include <Eigen/Core>
-#pragma pop_macro("max")
-#pragma pop_macro("min")
+
+#include "qnpu/core/restore_min_max.inc"
 
 namespace qnpu {
 

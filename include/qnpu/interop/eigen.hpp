@@ -4,17 +4,14 @@
 #include <cstdint>
 #include <type_traits>
 
-// The tensor module calls `min` and `max` unguarded.
-#pragma push_macro("min")
-#pragma push_macro("max")
-#undef min
-#undef max
+#include "qnpu/core/validate.hpp"
+
+#include "qnpu/core/hide_min_max.inc"
+
 #include <Eigen/Core>
 #include <unsupported/Eigen/CXX11/Tensor>
-#pragma pop_macro("max")
-#pragma pop_macro("min")
 
-#include "qnpu/core/validate.hpp"
+#include "qnpu/core/restore_min_max.inc"
 
 namespace qnpu {
 namespace detail {

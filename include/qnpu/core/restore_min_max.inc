@@ -1,0 +1,3 @@
+// Undoes hide_min_max.inc.
+#pragma pop_macro("max")
+#pragma pop_macro("min")
