@@ -26,6 +26,7 @@ qnpu_borrow_headers(CLI11::CLI11 include CLI)
 qnpu_borrow_headers(nlohmann_json::nlohmann_json include nlohmann)
 qnpu_borrow_headers(flatbuffers::flatbuffers include flatbuffers)
 qnpu_borrow_headers(dlpack::dlpack include dlpack)
+qnpu_borrow_headers(stb::stb include/stb stb_image.h)
 
 set(gtest /usr/src/googletest/googletest)
 add_library(gtest STATIC ${gtest}/src/gtest-all.cc ${gtest}/src/gtest_main.cc)

@@ -9,3 +9,4 @@
 #include "qnpu/check/model_accuracy.hpp"
 #include "qnpu/check/model_plan.hpp"
 #include "qnpu/check/probe.hpp"
+#include "qnpu/check/takes_rounding.hpp"

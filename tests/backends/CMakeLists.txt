@@ -1,13 +1,6 @@
 qnpu_add_tests(backends
   ckw_test.cpp cmsis_nn_test.cpp ethosn_test.cpp ethosn_support_test.cpp hiai_test.cpp)
 
-if(TARGET qnpu AND UNIX AND NOT CMAKE_CROSSCOMPILING)
-  qnpu_require(nlohmann_json)
-  qnpu_add_tests(support_command support_command_test.cpp LIBRARIES nlohmann_json::nlohmann_json)
-  target_compile_definitions(support_command_tests PRIVATE QNPU_TOOL="$<TARGET_FILE:qnpu>")
-  add_dependencies(support_command_tests qnpu)
-endif()
-
 # add_sdk_tests(NAME HEADER LIBRARY INCLUDE_SUFFIX)
 # The tests against a vendor's SDK that is already built, in the directory QNPU_<NAME>_SDK.
 function(add_sdk_tests name header library include_suffix)

@@ -9,6 +9,7 @@
 
 #include "io/case_file.hpp"
 #include "qnpu/check/compare.hpp"
+#include "qnpu/check/takes_rounding.hpp"
 
 namespace qnpu {
 namespace {
@@ -30,6 +31,7 @@ std::map<std::string, std::set<Rounding>> refuted_schemes() {
         Case changed = recorded;
         changed.engine = recorded.engine.with_rounding(rounding);
         if (!gives_recorded_output(changed)) {
+          EXPECT_TRUE(takes_rounding(recorded)) << entry.name;
           refuted[recorded.engine.name].insert(rounding);
         }
       }

@@ -44,6 +44,19 @@ TEST(AccuracyCommand, ListsTheSmallestDisagreements) {
   EXPECT_EQ(line.at("examples").at(1).at("accumulator"), -2);
 }
 
+TEST(AccuracyCommand, AnEngineCanBeTheRival) {
+  const auto disagreements = [](const char* rival) {
+    return run_qnpu(
+               {"accuracy", "--scale", "0.25", "--engine", "tflite", "--against", rival, "--json"})
+        .lines()
+        .at(0)
+        .at("disagreements");
+  };
+  EXPECT_EQ(disagreements("cmsis-nn"), 0);
+  EXPECT_EQ(disagreements("xnnpack"), disagreements("fp32_even"));
+  EXPECT_GT(disagreements("xnnpack"), 0);
+}
+
 TEST(AccuracyCommand, ExplainsAScaleFullOfNearTies) {
   EXPECT_TRUE(mentions(run_qnpu({"accuracy", "--scale", "0.3"}).out, "add --spread 0.01"));
   EXPECT_FALSE(mentions(run_qnpu({"accuracy", "--scale", "0.31415926"}).out, "add --spread"));
@@ -67,6 +80,7 @@ TEST(AccuracyCommand, NamesWhatIsWrongAndWritesNothing) {
   const Scratch scratch;
   const std::vector<std::pair<std::vector<Path>, const char*>> refused = {
       {{}, "give one of"},
+      {{"0.003"}, "--scale 0.003"},
       {{"--scale", "0,3"}, "is not a number"},
       {{"--scale", "-0.3"}, "must be positive"},
       {{"--scale", "nan"}, "must be positive"},

@@ -84,6 +84,39 @@ TEST(CaseFile, FilesLieBesideTheCase) {
   EXPECT_EQ(bytes_of(entries_of(text, scratch / "a.json").at(0).call->inputs[0]), "\5\6");
 }
 
+TEST(CaseFile, AnArraySuppliesTheTypeAndShapeThatAreLeftOut) {
+  const auto entry = [](const std::string& input, const std::string& output) {
+    return entries_of(joined(R"({"op": "relu", "inputs": [{"scale": 1, )", input,
+                             R"(}], "outputs": [{"scale": 1, )", output, "}]}"),
+                      test_data / "dumps/case.json")
+        .at(0);
+  };
+  const std::string array = R"("file": "int8_v1.npy")";
+  for (const char* output : {R"("file": "both.npz:c_outputs_1")", R"("file": "int8_squeezed.npy")",
+                             R"("dtype": "int8", "file": "int8.bin")"}) {
+    const CaseEntry read = entry(array, output);
+    ASSERT_EQ(read.error, "");
+    for (const Tensor& tensor : {read.call->inputs[0], read.call->outputs[0]}) {
+      EXPECT_EQ(tensor.info().shape, Shape({1, 4, 5, 3}));
+      EXPECT_EQ(bytes_of(tensor), content_of(test_data / "dumps/int8.bin"));
+    }
+  }
+  EXPECT_TRUE(mentions(entry(R"("dtype": "int8", "file": "int8.bin")", array).error,
+                       "\"shape\" is missing, and its file cannot supply it"));
+  EXPECT_TRUE(mentions(entry(R"("file": "int8_as_float64.npy")", array).error, "\"dtype\" is"));
+  EXPECT_TRUE(mentions(error_with(R"("shape": [2], )", ""), "the key \"shape\" is missing"));
+}
+
+TEST(CaseFile, AnInputsFileGetsNoHintAtOptionsThatDoNotReachIt) {
+  for (const char* file : {"float32_v1.npy", "int8_nchw.npy", "int8_channels_padded_16.bin"}) {
+    const std::string text = replaced(relu_case, R"([2], "scale": 0.5, "data": [-1, 2])",
+                                      joined(R"([1, 4, 5, 3], "scale": 1, "file": ")", file, '"'));
+    const std::string error = entries_of(text, test_data / "dumps/case.json").at(0).error;
+    EXPECT_TRUE(mentions(error, "qnpu convert") || mentions(error, "the layout NCHW")) << error;
+    EXPECT_FALSE(mentions(error, "--dump"));
+  }
+}
+
 TEST(CaseFile, AWrittenCaseReadsBackAndStillMatches) {
   for (const char* file : {"tflite.jsonl", "onnx-evaluator.jsonl", "pytorch-fbgemm.jsonl"}) {
     for_each_case(test_data / "cases" / file, {}, [](const CaseEntry& entry) {

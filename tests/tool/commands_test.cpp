@@ -11,7 +11,7 @@ namespace fs = std::filesystem;
 const Path models = test_data / "models";
 
 std::vector<Json> cases_in(const Path& file) {
-  return ToolRun{0, content_of(file), ""}.lines();
+  return json_lines(content_of(file));
 }
 
 std::size_t count_verdict(const std::vector<Json>& lines, const char* verdict) {
@@ -21,6 +21,16 @@ std::size_t count_verdict(const std::vector<Json>& lines, const char* verdict) {
 
 Path recorded_input(const std::string& model) {
   return models / (model + ".npz:0");
+}
+
+/// A pool that copies an NCHW image of two channels, to an output that names no layout.
+Path nchw_copy(const Scratch& scratch, int width, const std::string& output) {
+  return scratch.write("case.json",
+                       joined(R"({"op": "max_pool2d", "attrs": {"window": 1},
+      "inputs": [{"dtype": "int8", "shape": [1, 2, 2, )",
+                              width, R"(], "layout": "NCHW", "scale": 1, "file": "in.txt"}],
+      "outputs": [{"dtype": "int8", "scale": 1, "file": "out.txt")",
+                              output, "}]}"));
 }
 
 /// The small convolutional model, with a folder of dumps from `qnpu run`.
@@ -47,7 +57,8 @@ TEST(Commands, InfoNamesTheTierAndEveryHelpHasAnExample) {
   const Json info = run_qnpu({"info", "--json"}).lines().at(0);
   EXPECT_EQ(info.at("available").front(), "reference");
   EXPECT_EQ(info.at("available").back(), info.at("isa"));
-  for (const std::string command : {"check", "compare", "run", "info"}) {
+  for (const std::string command :
+       {"check", "compare", "run", "support", "accuracy", "probe", "convert", "info"}) {
     EXPECT_TRUE(mentions(run_qnpu({command, "--help"}).out, "Examples:\n  qnpu " + command));
   }
 }
@@ -58,6 +69,7 @@ TEST(Commands, BadArgumentsExitWithTwo) {
                                       {"frobnicate"},
                                       {"check"},
                                       {"check", "missing.json"},
+                                      {"check", test_data / "cases/tflite.jsonl", "--input-real"},
                                       {"info", "--isa", "mmx"},
                                       {"info", "--threads", "0"},
                                       {"info", "--engine", "x"},
@@ -123,6 +135,49 @@ TEST(Commands, RunWritesACasesOutputButNeverOverItsDump) {
   const Path dump = scratch.write("npu/0.npy", "the vendor's");
   EXPECT_EQ(run_qnpu({"run", file, "--out", scratch / "npu"}).exit, 2);
   EXPECT_EQ(content_of(dump), "the vendor's");
+}
+
+TEST(Commands, AnOutputThatFitsBothLayoutsIsNamedAsTheDoubt) {
+  const Scratch scratch;
+  scratch.write("in.txt", "1 2 3 4 5 6 7 8");
+  scratch.write("out.txt", "1 5 2 6 3 7 4 8");
+  const Path open = nchw_copy(scratch, 2, "");
+  EXPECT_TRUE(mentions(run_qnpu({"check", open}).out, "names no layout"));
+  EXPECT_TRUE(mentions(run_qnpu({"run", open}).errors, "names no layout"));
+  EXPECT_EQ(run_qnpu({"check", open, "--dump-layout", "NHWC"}).exit, 0);
+  EXPECT_EQ(run_qnpu({"check", nchw_copy(scratch, 2, R"(, "layout": "NHWC")")}).exit, 0);
+  scratch.write("out.txt", "1 2 3 4 5 6 7 8");
+  EXPECT_EQ(run_qnpu({"check", nchw_copy(scratch, 2, "")}).out, "1 case: 1 match.\n");
+}
+
+TEST(Commands, AnOutputHasTheLayoutThatItsShapeOrItsNameGives) {
+  const Scratch scratch;
+  scratch.write("in.txt", "1 2 3 4 5 6 7 8 9 10 11 12");
+  scratch.write("out.txt", "1 2 3 4 5 6 7 8 9 10 11 12");
+  EXPECT_EQ(run_qnpu({"check", nchw_copy(scratch, 3, ""), "--dump-layout", "NCHW"}).exit, 0);
+  for (const char* nhwc : {R"(, "shape": [1, 2, 3, 2])", R"(, "layout": "NHWC")"}) {
+    const Json line = run_qnpu({"check", nchw_copy(scratch, 3, nhwc), "--json"}).lines().at(0);
+    EXPECT_EQ(line.at("cause"), "output-layout") << nhwc;
+    EXPECT_FALSE(mentions(line.at("message").get<std::string>(), "names no layout"));
+  }
+}
+
+TEST(Commands, ARoundingThatChangesNothingIsSaidToOnce) {
+  const Scratch scratch;
+  const std::string quantize = R"({"op": "quantize",
+      "inputs": [{"dtype": "float32", "shape": [1], "data": [0.5]}],
+      "outputs": [{"dtype": "int8", "shape": [1], "scale": 1, "data": [1]}]})";
+  const Path file = scratch.write("cases.json", joined('[', quantize, ',', quantize, ']'));
+  for (const char* command : {"check", "run"}) {
+    EXPECT_EQ(run_qnpu({command, file}).errors, "");
+    EXPECT_EQ(run_qnpu({command, file, "--rounding", "fp32_even"}).errors,
+              "qnpu: the rounding scheme has no effect on quantize in tflite; only the engine sets "
+              "that arithmetic\n");
+  }
+  const ToolRun model = run_qnpu({"check", models / "activations.tflite", "--dumps",
+                                  models / "activations.npz", "--rounding", "double_round"});
+  EXPECT_TRUE(mentions(model.errors, "softmax in tflite"));
+  EXPECT_FALSE(mentions(model.errors, "relu"));
 }
 
 TEST(Commands, EveryTensorOfTheConvertedModelsMatches) {

@@ -9,14 +9,7 @@ namespace {
 /// Converts `input` with the options in `words`, and keeps the file that it wrote.
 struct ConvertRun {
   ConvertRun(const Path& input, const std::string& words, const std::string& output = "out.bin")
-      : file(scratch / output) {
-    std::vector<Path> arguments = {"convert", input, "--out", file};
-    std::istringstream stream(words);
-    for (std::string word; stream >> word;) {
-      arguments.emplace_back(word);
-    }
-    run = run_qnpu(arguments);
-  }
+      : file(scratch / output), run(run_qnpu({"convert", input, "--out", file}, words)) {}
 
   std::string written() const { return run.exit == 0 ? content_of(file) : run.errors; }
 
@@ -43,7 +36,7 @@ TEST(ConvertCommand, MatchesArmsOwnNhwcbConverterBothWays) {
   const Scratch scratch;
   const std::string recorded =
       content_of(test_data / "nhwcb.jsonl") + content_of(shared_data / "backends/nhwcb.jsonl");
-  const std::vector<Json> vectors = ToolRun{0, recorded, ""}.lines();
+  const std::vector<Json> vectors = json_lines(recorded);
   ASSERT_GE(vectors.size(), 9U);
   for (const Json& vector : vectors) {
     const std::string plain = from_hex(vector.at("nhwc"));
@@ -81,6 +74,15 @@ TEST(ConvertCommand, WritesTextThatReadsBackExactly) {
     const ConvertRun text(sample("float32_v1.npy"), "", output);
     EXPECT_EQ(ConvertRun(text.file, "--type float32").written(), content_of(sample("float32.raw")));
   }
+}
+
+TEST(ConvertCommand, WarnsOfASkippedRowAndOfAnIdleRounding) {
+  const Scratch scratch;
+  const Path text = scratch.write("rows.txt", "n/a 2\n3 4\n");
+  EXPECT_TRUE(mentions(ConvertRun(text, "--type int8").run.errors, "line 1 starts with no number"));
+  const std::string words = "--type int8 --shape 2 --scale 1 --rounding truncate";
+  EXPECT_TRUE(mentions(ConvertRun(text, words).run.errors, "has no effect"));
+  EXPECT_EQ(ConvertRun(text, words + " --to-scale 2").run.errors, "");
 }
 
 TEST(ConvertCommand, RequantizesAndReportsWhereTheChannelsWent) {

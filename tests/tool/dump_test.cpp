@@ -16,7 +16,9 @@ std::string dump_bytes(const Path& file, const TensorInfo& info, const DumpForma
 }
 
 std::string dump_refusal(const Path& file, const TensorInfo& info) {
-  return refusal_of([&] { read_dump(dumps / file, info); });
+  DumpFormat format;
+  format.option = "--dump";
+  return refusal_of([&] { read_dump(dumps / file, info, format); });
 }
 
 DumpFormat in_layout(const char* layout) {
@@ -38,11 +40,13 @@ TEST(Dumps, EveryOrdinaryFormReadsAsTheSameTensor) {
     EXPECT_EQ(dump_bytes("int8_" + form, codes_info), codes) << form;
     EXPECT_EQ(dump_bytes("float32_" + form, reals_info), reals) << form;
   }
-  for (const char* file : {"int8.bin", "int8_as_int32.npy", "int8_as_int64.npy",
-                           "int8_as_float32.npy", "both.npz:c_outputs_1"}) {
+  for (const char* file :
+       {"int8.bin", "int8_as_int32.npy", "int8_as_int64.npy", "int8_as_float32.npy",
+        "both.npz:c_outputs_1", "both_compressed.npz:c_outputs_1"}) {
     EXPECT_EQ(dump_bytes(file, codes_info), codes) << file;
   }
-  for (const char* file : {"float32.raw", "float32_big_endian.npy", "both.npz:m_outputs_1"}) {
+  for (const char* file : {"float32.raw", "float32_big_endian.npy", "both.npz:m_outputs_1",
+                           "both_compressed.npz:m_outputs_1"}) {
     EXPECT_EQ(dump_bytes(file, reals_info), reals) << file;
   }
   EXPECT_EQ(dump_bytes("int8_0d.npy", {DType::int8, {}}), codes.substr(0, 1));
@@ -106,10 +110,24 @@ TEST(Dumps, ACorruptMemberAndAHugeClaimAreRefused) {
   EXPECT_TRUE(mentions(refusal_of([&] { parse_npy(claim); }), "limit of 1024 MiB"));
 }
 
+TEST(Dumps, ACompressedMemberIsRightOrRefused) {
+  const std::string archive = content_of(dumps / "both_compressed.npz");
+  for (std::size_t i = 0; i < archive.size(); ++i) {
+    std::string changed = archive;
+    changed[i] ^= 4;
+    std::string read = codes;
+    refusal_of([&] { read = bytes_of(parse_npz(Bytes::copy_of(changed), "c_outputs_1").values); });
+    EXPECT_EQ(read, codes) << i;
+  }
+  EXPECT_TRUE(mentions(refusal_of([&] { parse_npz(Bytes::copy_of(archive), "c_outputs_1", 100); }),
+                       "unpacked, its 188 bytes exceed the limit"));
+}
+
 TEST(Dumps, TextReadsAsPeopleTypeAndSaveIt) {
   const TensorInfo four{DType::int8, {2, 2}};
   for (const char* text : {"1 -2\r3 4", "\xEF\xBB\xBF+1;-2\r\n3;4\r\n", "[[1, -2],\n [3, 4]]",
                            "layer 7\nc0,c1\n\"1\",\"-2\"\n\n+3,4.0", "# 2 x 2\n1\t-2\n3\t4 // end",
+                           "array([[1, -2],\n [3, 4]], dtype=int8)", "tensor([[1, -2],\n [3, 4]])",
                            "0x01 0xFE 0x03 0x04", "out:0, QAsymmS8 : 1 -2 3 4",
                            "int8_t x[2][2] = {{1, -2}, {03, 4U}};"}) {
     EXPECT_EQ(text_bytes(text, four), "\1\xFE\3\4") << text;
@@ -121,6 +139,7 @@ TEST(Dumps, TextReadsAsPeopleTypeAndSaveIt) {
   EXPECT_TRUE(mentions(refusal("1 2\n3 four"), "line 2: \"four\" is not a number"));
   EXPECT_TRUE(mentions(refusal("[1 2 ... 4]"), "np.save"));
   EXPECT_TRUE(mentions(refusal("1,(2),3,4"), "minus sign"));
+  EXPECT_TRUE(mentions(refusal("n/a 2\n3 4"), "line 1 starts with no number"));
   EXPECT_TRUE(mentions(refusal("1 2 3"), "3 values"));
   EXPECT_TRUE(mentions(refusal("1 2 3 200"), "200, which int8 cannot hold"));
   EXPECT_TRUE(mentions(refusal("x[] = {1, 2, 3, 4"), "closing brace"));

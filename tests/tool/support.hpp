@@ -65,21 +65,28 @@ std::string refusal_of(const Action& action) {
   return "(nothing was refused)";
 }
 
+inline std::vector<Json> json_lines(std::string_view text) {
+  std::vector<Json> objects;
+  while (!text.empty()) {
+    objects.push_back(parse_json(take_line(text)));
+  }
+  return objects;
+}
+
 struct ToolRun {
   int exit = 0;
   std::string out;
   std::string errors;
 
-  std::vector<Json> lines() const {
-    std::vector<Json> objects;
-    for (std::string_view rest = out; !rest.empty();) {
-      objects.push_back(parse_json(take_line(rest)));
-    }
-    return objects;
-  }
+  std::vector<Json> lines() const { return json_lines(out); }
 };
 
-inline ToolRun run_qnpu(const std::vector<Path>& arguments) {
+/// `words` are further arguments, between spaces.
+inline ToolRun run_qnpu(std::vector<Path> arguments, const std::string& words = {}) {
+  std::istringstream stream(words);
+  for (std::string word; stream >> word;) {
+    arguments.emplace_back(word);
+  }
   const Scratch streams;
   std::string command = QNPU_EMULATOR " '" QNPU_TOOL "'";
   for (const Path& argument : arguments) {

@@ -1,6 +1,7 @@
 qnpu_require(CLI11)
 qnpu_require(nlohmann_json)
 qnpu_require(FlatBuffers)
+qnpu_require(stb)
 find_package(Threads REQUIRED)
 
 # Compiles the files as one unit, since most of their compile time goes to the same headers.
@@ -29,16 +30,16 @@ add_library(qnpu_case_io STATIC)
 qnpu_unit(qnpu_case_io dumps io/conform.cpp
   io/dump.cpp io/elements.cpp io/error.cpp io/files.cpp
   io/limits.cpp io/names.cpp io/npy.cpp io/npz.cpp io/text_dump.cpp thread_pool.cpp)
-qnpu_unit(qnpu_case_io json io/case_reader.cpp io/case_writer.cpp io/json.cpp io/json_fields.cpp
-  io/map_file.cpp)
+qnpu_unit(qnpu_case_io json io/case_file.cpp io/case_reader.cpp io/case_writer.cpp io/json.cpp
+  io/json_fields.cpp io/map_file.cpp)
 target_include_directories(qnpu_case_io PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(qnpu_case_io PUBLIC
-  qnpu::dispatch nlohmann_json::nlohmann_json Threads::Threads)
+  qnpu::dispatch nlohmann_json::nlohmann_json Threads::Threads PRIVATE stb::stb)
 # They throw, whatever flags the library is built with.
 target_compile_options(qnpu_case_io PUBLIC -fexceptions)
 
 add_library(qnpu_io STATIC)
-qnpu_unit(qnpu_io models io/conversion.cpp io/model_inputs.cpp io/pairing.cpp
+qnpu_unit(qnpu_io models io/conversion.cpp io/dump_writer.cpp io/model_inputs.cpp io/pairing.cpp
   tflite/computation.cpp tflite/graph.cpp tflite/movement.cpp tflite/reader.cpp
   tflite/shape_arithmetic.cpp)
 qnpu_unit(qnpu_io tables report/plot.cpp report/records.cpp)
@@ -46,11 +47,14 @@ add_dependencies(qnpu_io qnpu_schema)
 target_include_directories(qnpu_io SYSTEM PUBLIC ${generated})
 target_link_libraries(qnpu_io PUBLIC qnpu_case_io flatbuffers::flatbuffers)
 
-file(GLOB commands CONFIGURE_DEPENDS commands/*.cpp)
-add_executable(qnpu main.cpp ${commands})
-target_link_libraries(qnpu PRIVATE qnpu_io CLI11::CLI11)
-qnpu_unit(qnpu basics commands/command.cpp commands/compare.cpp commands/info.cpp commands/run.cpp
-  commands/support.cpp report/html.cpp report/json_line.cpp report/terminal.cpp)
+add_library(qnpu_check OBJECT)
+qnpu_unit(qnpu_check check commands/check.cpp commands/check_cases.cpp commands/check_model.cpp)
+target_link_libraries(qnpu_check PRIVATE qnpu_io)
+
+add_executable(qnpu main.cpp)
+target_link_libraries(qnpu PRIVATE qnpu_check qnpu_io CLI11::CLI11)
+qnpu_unit(qnpu basics commands/compare.cpp commands/convert.cpp commands/info.cpp commands/run.cpp
+  commands/support.cpp report/html.cpp report/json_line.cpp report/print.cpp report/terminal.cpp)
 qnpu_unit(qnpu studies commands/accuracy.cpp commands/accuracy_model.cpp
   commands/accuracy_scales.cpp commands/probe.cpp io/probe_model.cpp)
 
@@ -61,6 +65,5 @@ if(NOT MSVC)
   target_compile_options(qnpu PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
   set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
   # The diagnosis computes single elements in plain loops.
-  set_source_files_properties(commands/check.cpp PROPERTIES
-    COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O2>)
+  target_compile_options(qnpu_check PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O2>)
 endif()

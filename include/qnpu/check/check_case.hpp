@@ -13,6 +13,7 @@
 #include "qnpu/check/corners.hpp"
 #include "qnpu/check/diagnose.hpp"
 #include "qnpu/check/identify.hpp"
+#include "qnpu/check/output_layout.hpp"
 #include "qnpu/check/report.hpp"
 #include "qnpu/check/truth.hpp"
 
@@ -105,6 +106,9 @@ inline CaseReport check_outputs(const Case& call, const std::vector<Tensor>& exp
     detail::read_probe(call, options.run, report);
   }
   report.message = summary_of(report);
+  if (const char* doubt = detail::layout_doubt(call); doubt != nullptr && report.mismatches() > 0) {
+    report.message += std::string(" ") + doubt;
+  }
   return report;
 }
 

@@ -8,22 +8,11 @@
 #include <vector>
 
 #include "qnpu/check/compare.hpp"
+#include "qnpu/check/output_layout.hpp"
 #include "qnpu/check/trace.hpp"
 
 namespace qnpu {
 namespace detail {
-
-/// An output's description, with the layout that it takes from an image input when it names none.
-inline TensorInfo output_info(const Case& call, std::size_t output) {
-  TensorInfo info = call.outputs[output].info();
-  const TensorInfo& input = call.inputs[0].info();
-  const bool reorders =
-      std::holds_alternative<Transpose>(call.op) || std::holds_alternative<Reshape>(call.op);
-  if (info.layout == Layout::any && info.shape.rank() == input.shape.rank() && !reorders) {
-    info.layout = input.layout;
-  }
-  return info;
-}
 
 /// The position of the element that a kernel with the other layout writes at `position`.
 inline std::int64_t swapped_position(const TensorInfo& tensor, std::int64_t position) {

@@ -13,6 +13,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const char* layouts[] = {"NHWC", "NCHW", "NHWC16", "NC4HW4", "NC1HWC0", "NHCWB16", "NHWCB"};
   TensorInfo expected{static_cast<DType>(data[0] / 4 % 8 % 6), {1, 4, 5, 3}, {0.05F, 3}};
   DumpFormat format;
+  format.option = data[0] < 128 ? "--dump" : nullptr;
   if (data[1] % 8 > 0) {
     format.set_layout(layouts[data[1] % 8 - 1]);
   }
@@ -23,7 +24,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   try {
     const Bytes content = Bytes::copy_of({reinterpret_cast<const char*>(data) + 2, size - 2});
     const char* member = (data[0] & 32) != 0 ? "c_outputs_1" : "";
-    const Stored stored = parse_stored(content, files[data[0] % 4], member, 60);
+    const Stored stored = parse_stored(content, files[data[0] % 4], member, 60, mebibyte);
     if ((data[0] & 64) != 0) {
       expected.shape = stored.values.info().shape;
     }

@@ -10,6 +10,10 @@ Exit run_accuracy(const AccuracyArguments& arguments, const Settings& settings) 
   if (!arguments.csv.empty() && arguments.csv == arguments.svg) {
     refuse("--csv and --svg name the same file");
   }
+  if (!arguments.model.empty() &&
+      arguments.model.find_first_not_of("0123456789.e-") == std::string::npos) {
+    refuse(arguments.model, " is no model; for a scale, say --scale ", arguments.model);
+  }
   const AccuracyStudy study = arguments.model.empty() ? study_scales(arguments, settings)
                                                       : study_model(arguments, settings);
   OutputFiles files;
@@ -87,7 +91,8 @@ Command accuracy_command() {
        {"--bits", &typed->bits, "N|LOW:HIGH", "A multiplier of 8 to 31 bits, in place of a rule"},
        {"--truncated", &typed->truncated, "", "Cut those bits off, and do not round them"},
        {"--spread", &typed->spread, "SHARE", "Average over 200 scales this near, such as 0.01"},
-       {"--against", &typed->against, "SCHEME[:RULE|:BITS]", "Also count disagreements with this"},
+       {"--against", &typed->against, "SCHEME[:RULE|:BITS]",
+        "Also count disagreements with this, or with an engine"},
        {"--metric", &typed->metric, "NAME",
         "What a sweep's table and a plot show: misrounded, max-error, mean-error, rms-error, "
         "drift; for a model also differing, alone, max-difference, rms-difference"},

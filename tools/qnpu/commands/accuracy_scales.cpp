@@ -130,6 +130,11 @@ std::optional<Arithmetic> rival_asked(const AccuracyArguments& arguments) {
   if (arguments.against.empty()) {
     return std::nullopt;
   }
+  if (const std::optional<Engine> engine = parse_engine(arguments.against)) {
+    Arithmetic rival{engine->product.rounding, engine->multiplier};
+    rival.formula = engine->product.formula;
+    return rival;
+  }
   const auto parts =
       colon_parts("--against", arguments.against, 1, 2, "SCHEME, SCHEME:RULE or SCHEME:BITS");
   Arithmetic rival{within("--against", [&] { return rounding_named(parts[0]); })};

@@ -30,6 +30,8 @@ struct FormatArguments {
     parameters.push_back({start + "-real", &is_real, "", "The values are real: quantize them"});
   }
 
+  bool is_given() const { return !layout.empty() || !dtype.empty() || is_real; }
+
   DumpFormat format() const {
     DumpFormat declared;
     declared.option = option;

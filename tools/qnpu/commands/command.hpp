@@ -1,4 +1,5 @@
-// What a command is. To add one, write commands/NAME.cpp and list it in all_commands below.
+// What a command is. To add one, write commands/NAME.cpp, and list it in CMakeLists.txt and in
+// all_commands below.
 #pragma once
 
 #include <cstdint>
@@ -12,6 +13,7 @@
 #include "qnpu/core/executor.hpp"
 #include "qnpu/core/isa.hpp"
 #include "qnpu/quant/engine.hpp"
+#include "report/print.hpp"
 
 namespace qnpu::tool {
 
@@ -57,11 +59,6 @@ struct Command {
   std::vector<Parameter> parameters;
   std::function<Exit(const Settings&)> run;
 };
-
-/// Writes a line to the standard output.
-void print_line(const std::string& line);
-/// Writes "qnpu: message" to the standard error.
-void print_warning(const std::string& message);
 
 Command check_command();
 Command compare_command();

@@ -1,6 +1,7 @@
 // `qnpu convert`: a dump in another layout, type, quantization or form of file.
 #include "commands/command.hpp"
 #include "io/conversion.hpp"
+#include "io/dump_writer.hpp"
 #include "io/error.hpp"
 #include "io/json.hpp"
 
@@ -79,6 +80,11 @@ Command convert_command() {
         files.commit();
         if (!result.note.empty()) {
           print_warning(result.note);
+        }
+        if (settings.rounding && !result.is_requantized) {
+          print_warning(
+              "the rounding scheme has no effect, since nothing is requantized; "
+              "--engine chooses how reals are quantized");
         }
         print_summary(given->out, result, settings.json);
         return Exit::ok;

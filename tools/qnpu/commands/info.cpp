@@ -1,6 +1,7 @@
 #include "commands/command.hpp"
 #include "io/error.hpp"
 #include "io/json.hpp"
+#include "io/names.hpp"
 #include "qnpu/simd/tier.hpp"
 #include "qnpu/version.hpp"
 
@@ -14,10 +15,7 @@ Exit print_info(const Settings& settings) {
       tiers.emplace_back(name(isa));
     }
   }
-  std::vector<std::string> engines;
-  for (const Engine& engine : all_engines) {
-    engines.emplace_back(engine.name);
-  }
+  const std::vector<std::string> engines = engine_names();
   std::vector<std::string> roundings;
   for (const Rounding rounding : all_roundings) {
     roundings.emplace_back(name(rounding));

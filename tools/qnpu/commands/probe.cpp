@@ -2,6 +2,7 @@
 
 #include "commands/command.hpp"
 #include "io/case_file.hpp"
+#include "io/dump_writer.hpp"
 #include "io/error.hpp"
 #include "io/json.hpp"
 #include "io/probe_model.hpp"
@@ -12,7 +13,6 @@ namespace {
 Exit write_probe(const Path& folder, const Settings& settings) {
   Case probe = require(make_probe());
   probe.engine = settings.engine.value_or(probe.engine);
-  const Tensor& input = probe.inputs[0];
   const std::string case_path = (folder / "probe.json").string();
   const std::string output_path = (folder / "output.bin").string();
   OutputFiles files;
@@ -21,8 +21,7 @@ Exit write_probe(const Path& folder, const Settings& settings) {
             case_text("probe", probe, settings.rounding,
                       "Save the device's output as output.bin beside this file.", "output.bin"));
   files.add(folder / "probe.tflite", probe_tflite(probe));
-  files.add(folder / "input.bin",
-            {static_cast<const char*>(input.data()), static_cast<std::size_t>(input.bytes())});
+  add_raw(files, folder / "input.bin", probe.inputs[0]);
   files.add(folder / "probe.h", probe_header(probe));
   files.commit();
   if (settings.json) {

@@ -5,11 +5,14 @@
 
 #include "commands/arguments.hpp"
 #include "io/case_file.hpp"
+#include "io/dump_writer.hpp"
 #include "io/json.hpp"
 #include "io/model_inputs.hpp"
 #include "io/tflite.hpp"
 #include "qnpu/check/model_plan.hpp"
+#include "qnpu/check/output_layout.hpp"
 #include "qnpu/check/text.hpp"
+#include "report/idle_rounding.hpp"
 
 namespace qnpu::tool {
 namespace {
@@ -77,6 +80,10 @@ class Runner {
                            plan.status().message()));
       return plan.status().code() == Code::unsupported ? Exit::mismatch : Exit::bad_input;
     }
+    if (settings_.rounding) {
+      idle_rounding_.add(model);
+      idle_rounding_.warn();
+    }
     const double best = best_microseconds(*plan);
     if (!arguments_.out.empty()) {
       write_every_tensor(loaded);
@@ -89,8 +96,8 @@ class Runner {
   }
 
   Exit run_cases() {
-    if (!arguments_.inputs.empty()) {
-      refuse(arguments_.file, ": --input is for a model; a case names its own inputs");
+    if (!arguments_.inputs.empty() || arguments_.input_format.is_given()) {
+      refuse(arguments_.file, ": the --input options are for a model; a case describes its inputs");
     }
     std::vector<CaseEntry> entries;
     for_each_case(arguments_.file, {CaseData::inputs, settings_.engine, settings_.rounding},
@@ -105,6 +112,7 @@ class Runner {
         outcome = Exit::bad_input;
       }
     }
+    idle_rounding_.warn();
     return outcome;
   }
 
@@ -166,6 +174,15 @@ class Runner {
     }
     const LoadedModel loaded = model_of(*entry.call);
     ModelPlan plan = require(filled_plan(loaded, true));
+    if (!entry.note.empty()) {
+      print_warning(entry.note);
+    }
+    if (const char* doubt = detail::layout_doubt(*entry.call)) {
+      print_warning(entry.place + ": " + doubt);
+    }
+    if (entry.rounding) {
+      idle_rounding_.add(*entry.call);
+    }
     const double best = best_microseconds(plan);
     OutputFiles files;
     for (std::size_t i = 0; i < loaded.model.outputs.size(); ++i) {
@@ -199,6 +216,7 @@ class Runner {
 
   const RunArguments& arguments_;
   const Settings& settings_;
+  IdleRounding idle_rounding_;
 };
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "io/dump.hpp"
+#include "io/json.hpp"
 #include "qnpu/check/case.hpp"
 
 namespace qnpu::tool {
@@ -42,6 +43,10 @@ struct CaseEntry {
   /// What reading its files took, where the user should know.
   std::string note = {};
 };
+
+/// One case, from the JSON that `source` gives or refuses. Its files lie beside `path`.
+CaseEntry case_entry(const std::string& place, const Path& path, const CaseReading& reading,
+                     const std::function<Json()>& source);
 
 using CaseVisitor = std::function<void(const CaseEntry&)>;
 

@@ -1,3 +1,4 @@
+// From one JSON object to a case.
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
@@ -6,6 +7,7 @@
 #include "io/json_fields.hpp"
 #include "io/limits.hpp"
 #include "io/names.hpp"
+#include "qnpu/check/output_layout.hpp"
 
 namespace qnpu::tool {
 namespace {
@@ -111,11 +113,11 @@ class CaseParser {
     const Json& inputs = tensor_list(fields, "inputs", true);
     const Json& outputs = tensor_list(fields, "outputs", reading_.data != CaseData::none);
     for_each_tensor(inputs, "inputs", [&](const Json& tensor, std::size_t index) {
-      call_.inputs.push_back(describe(tensor, index == 1, false));
+      call_.inputs.push_back(describe(tensor, index == 1 ? Role::second_input : Role::other));
     });
     for_each_tensor(outputs, "outputs", [&](const Json& tensor, std::size_t /*index*/) {
-      const bool may_infer = reading_.data != CaseData::all && outputs.size() == 1;
-      call_.outputs.push_back(describe(tensor, false, may_infer));
+      call_.outputs.push_back(
+          describe(tensor, outputs.size() == 1 ? Role::only_output : Role::other));
     });
     if (reading_.data == CaseData::none) {
       return call_;
@@ -123,11 +125,11 @@ class CaseParser {
     require(check_arity(call_.op, inputs.size(), outputs.size()));
     budget_.add_work(call_);
     for_each_tensor(inputs, "inputs", [&](const Json& tensor, std::size_t index) {
-      fill(tensor, {}, call_.inputs[index]);
+      call_.inputs[index] = filled(tensor, call_.inputs[index].info(), {});
     });
     for_each_tensor(outputs, "outputs", [&](const Json& tensor, std::size_t index) {
       if (reading_.data == CaseData::all) {
-        fill(tensor, reading_.output_format, call_.outputs[index]);
+        fill_output(tensor, index);
       } else if (const std::optional<Path> file = file_in(tensor)) {
         protect_file(file_of(*file));
       }
@@ -136,6 +138,9 @@ class CaseParser {
   }
 
  private:
+  /// The second input is the weights, where the operator has any.
+  enum class Role { second_input, only_output, other };
+
   void read_operator(JsonFields& fields) {
     std::string op;
     if (!fields.optional("op", op)) {
@@ -188,7 +193,56 @@ class CaseParser {
     }
   }
 
-  Tensor describe(const Json& json, bool is_weights, bool may_infer_shape) {
+  /// The type and shape of a tensor's .npy file or .npz member.
+  std::optional<TensorInfo> array_in(const Json& tensor) {
+    const std::optional<Path> file = file_in(tensor);
+    const std::string extension = file ? extension_of(file_of(*file)) : "";
+    if (extension != ".npy" && extension != ".npz") {
+      return std::nullopt;
+    }
+    return read_stored(*file).values.info();
+  }
+
+  /// An array with fewer axes may be squeezed or flat, and one in a declared order has other
+  /// extents. Any other knows best, since it can be in either layout or of a chosen size.
+  Shape output_shape_for(Layout layout, const std::optional<TensorInfo>& array) const {
+    const Shape derived = require(infer_shape(call_.op, views_of(call_.inputs)));
+    if (array && array->shape.rank() >= derived.rank() && !reading_.output_format.has_order()) {
+      return array->shape;
+    }
+    const Layout own = layout_or(call_.inputs[0].info().layout, Layout::nhwc);
+    return detail::may_change_layout(call_.op)
+               ? require(move_list(derived, own, layout_or(layout, own)))
+               : derived;
+  }
+
+  [[noreturn]] static void refuse_missing(const char* key, bool has_file) {
+    refuse("the key \"", key, "\" is missing", has_file ? ", and its file cannot supply it" : "");
+  }
+
+  /// Sets the type and the shape, taking those that the case leaves out from the file or the
+  /// operator.
+  void complete(const Json& json, Role role, const std::string& dtype, bool has_shape,
+                TensorInfo& info) {
+    const bool has_file = json.contains("file");
+    const bool is_checked = reading_.data == CaseData::all;
+    const bool may_derive = role == Role::only_output && (has_file || !is_checked);
+    const bool asks_file = dtype.empty() || (!has_shape && (is_checked || !may_derive));
+    const std::optional<TensorInfo> array = asks_file ? array_in(json) : std::nullopt;
+    if (dtype.empty() && (!array || array->dtype > DType::float32)) {
+      refuse_missing("dtype", has_file);
+    }
+    info.dtype = dtype.empty() ? array->dtype : dtype_named(dtype);
+    if (has_shape) {
+      return;
+    }
+    if (!may_derive && !array) {
+      refuse_missing("shape", has_file);
+    }
+    info.shape = may_derive ? output_shape_for(info.layout, array) : array->shape;
+  }
+
+  Tensor describe(const Json& json, Role role) {
     JsonFields fields(json, call_.lists);
     TensorInfo info;
     std::string dtype;
@@ -196,12 +250,8 @@ class CaseParser {
     std::vector<float> scales;
     std::vector<std::int32_t> zero_points = {0};
     std::int32_t axis = 0;
-    fields.required("dtype", dtype);
-    if (may_infer_shape && fields.find("shape") == nullptr) {
-      info.shape = require(infer_shape(call_.op, views_of(call_.inputs)));
-    } else {
-      fields.required("shape", info.shape);
-    }
+    fields.optional("dtype", dtype);
+    const bool has_shape = fields.optional("shape", info.shape);
     fields.optional("layout", layout);
     const bool has_scale = fields.optional("scale", scales);
     fields.optional("zero_point", zero_points);
@@ -210,12 +260,12 @@ class CaseParser {
     fields.find("file");
     fields.finish();
 
-    info.dtype = dtype_named(dtype);
     if (!parse_layout(layout)) {
       refuse("unknown layout ", excerpt(layout), "; the layouts are NHWC, NCHW, OHWI, HWIO, OIHW,",
              " IOHW, HWIM, 1HWO, OI, IO");
     }
     info.layout = *parse_layout(layout);
+    complete(json, role, dtype, has_shape, info);
     if (zero_points.empty() || (has_scale && scales.empty())) {
       refuse("a list of scales or zero points is empty");
     }
@@ -231,7 +281,7 @@ class CaseParser {
       info.quant = QuantParams().with_zero_point(zero_points[0]);
     } else if (fields.find("scale")->is_array() || zero_points.size() > 1) {
       const bool needs_axis = !has_axis && scales.size() + zero_points.size() > 2;
-      axis = needs_axis ? implied_axis(call_.op, is_weights, info) : axis;
+      axis = needs_axis ? implied_axis(call_.op, role == Role::second_input, info) : axis;
       info.quant = QuantParams::per_channel(axis, scales, zero_points);
     } else {
       info.quant = {scales[0], zero_points[0]};
@@ -253,21 +303,30 @@ class CaseParser {
     return relative_path(folder_, file);
   }
 
-  void fill(const Json& json, const DumpFormat& format, Tensor& tensor) {
+  /// A dump in a declared order is moved into the output's own, which must then be named.
+  void fill_output(const Json& json, std::size_t index) {
+    TensorInfo info = call_.outputs[index].info();
+    if (reading_.output_format.has_order() &&
+        detail::output_info(call_, index).layout == Layout::nchw) {
+      info.layout = Layout::nchw;
+    }
+    call_.outputs[index] = filled(json, info, reading_.output_format);
+  }
+
+  Tensor filled(const Json& json, const TensorInfo& info, const DumpFormat& format) {
     const Json* data = JsonFields(json, call_.lists).find("data");
     const std::optional<Path> file = file_in(json);
     if (file.has_value() == (data != nullptr)) {
       refuse(file ? "it has both \"data\" and \"file\"" : "it needs \"data\" or \"file\"");
     }
     if (!file) {
-      tensor = within("data", [&] { return inline_tensor(*data, tensor.info()); });
-      return;
+      return within("data", [&] { return inline_tensor(*data, info); });
     }
-    const Dump dump = read_dump(*file, tensor.info(), format);
-    tensor = dump.tensor;
+    const Dump dump = read_dump(*file, info, format);
     if (!dump.note.empty()) {
-      entry_.note = file->string() + ": " + dump.note;
+      entry_.note += (entry_.note.empty() ? "" : "; ") + file->string() + ": " + dump.note;
     }
+    return dump.tensor;
   }
 
   Path folder_;
@@ -276,6 +335,8 @@ class CaseParser {
   Case call_;
   Budget budget_;
 };
+
+}  // namespace
 
 CaseEntry case_entry(const std::string& place, const Path& path, const CaseReading& reading,
                      const std::function<Json()>& source) {
@@ -286,73 +347,6 @@ CaseEntry case_entry(const std::string& place, const Path& path, const CaseReadi
     entry.error = error.what();
   }
   return entry;
-}
-
-std::optional<Json> json_or_nothing(std::string_view text) {
-  try {
-    return parse_json(text);
-  } catch (const BadInput&) {
-    return std::nullopt;
-  }
-}
-
-bool is_blank_or_comment(std::string_view line) {
-  line = trimmed(line);
-  return line.empty() || line[0] == '#' || line.substr(0, 2) == "//";
-}
-
-bool is_named_as_lines(const Path& path) {
-  return extension_of(path) == ".jsonl" || extension_of(path) == ".ndjson";
-}
-
-/// Several lines that each start an object, whatever the file is called.
-bool has_case_a_line(std::string_view text, const Path& path) {
-  if (is_named_as_lines(path)) {
-    return true;
-  }
-  std::string_view line;
-  while (!text.empty() && is_blank_or_comment(line)) {
-    line = take_line(text);
-  }
-  return !trimmed(text).empty() && json_or_nothing(line).has_value();
-}
-
-}  // namespace
-
-void parse_cases(std::string_view text, const Path& path, const CaseReading& reading,
-                 const CaseVisitor& visit) {
-  const std::string file = path.string();
-  text = within(file, [&] { return utf8_text(text); });
-  std::size_t count = 0;
-  const auto add = [&](const std::string& place, const std::function<Json()>& source) {
-    ++count;
-    visit(case_entry(place, path, reading, source));
-  };
-  std::optional<Json> whole = json_or_nothing(text);
-  if (whole && whole->is_array()) {
-    for (Json& item : *whole) {
-      add(joined(file, "[", count, "]"), [&] { return std::move(item); });
-    }
-  } else if (whole) {
-    add(file, [&] { return std::move(*whole); });
-  } else if (has_case_a_line(text, path)) {
-    for (std::size_t number = 1; !text.empty(); ++number) {
-      if (const std::string_view line = take_line(text); !is_blank_or_comment(line)) {
-        add(joined(file, ":", number), [&] { return parse_json(line); });
-      }
-    }
-  } else if (!trimmed(text).empty()) {
-    add(file, [&] { return parse_json(text); });
-  }
-  if (count == 0) {
-    refuse(file, ": it holds no case");
-  }
-}
-
-void for_each_case(const Path& path, const CaseReading& reading, const CaseVisitor& visit) {
-  const std::int64_t limit = is_named_as_lines(path) ? max_file_bytes : max_text_bytes;
-  const Bytes content = within(path.string(), [&] { return read_file(path, limit); });
-  parse_cases(content.text(), path, reading, visit);
 }
 
 }  // namespace qnpu::tool

@@ -61,8 +61,11 @@ class Conformer {
     if (stored.form == Form::array) {
       check_array_shape(values.info().shape);
     } else if (values.elements() != filed_shape_.elements()) {
+      const bool lacks_line =
+          !stored.skipped.empty() && values.elements() < filed_shape_.elements();
       refuse("it holds ", values.elements(), " values, and ", declared(), " has ",
-             filed_shape_.elements(), count_hint(values.elements(), true));
+             filed_shape_.elements(),
+             lacks_line ? "; " + stored.skipped : count_hint(values.elements(), true));
     }
     const bool may_be_real = !format_.dtype && (stored.form == Form::reals || from_bytes_);
     values = in_expected_order(values, stored.form);
@@ -125,11 +128,16 @@ class Conformer {
       }
     }
     if (!fitting.empty()) {
-      return joined("; padded channels would give that size: say ", format_.option, "-layout ",
-                    fitting);
+      return "; padded channels would give that size: " + format_.advice("-layout " + fitting);
     }
     const bool has_extra = is_text && count > filed_shape_.elements();
     return has_extra ? "; look for an index column, a numeric header or decimal commas" : "";
+  }
+
+  std::string reals_or_codes(const char* wider_types) const {
+    return joined(format_.advice("-real"), " if they are real values to quantize, or ",
+                  format_.option != nullptr ? format_.option : "-", "-type ", wider_types,
+                  " if they are the codes in a wider type");
   }
 
   Tensor typed_values(const Stored& stored) {
@@ -181,9 +189,7 @@ class Conformer {
     refuse("it has ", size, " bytes, and ", declared(), " takes ", count * size_of(dtype),
            dtype == expected_.dtype ? "" : joined(" as ", name(dtype)),
            size % size_of(dtype) == 0 ? count_hint(size / size_of(dtype), false) : "",
-           is_wide ? joined("; if it holds 4 bytes an element, say ", format_.option,
-                            "-real for real values, or ", format_.option, "-type int32 for codes")
-                   : "");
+           is_wide ? "; if it holds 4 bytes an element, " + reals_or_codes("int32") : "");
   }
 
   void check_array_shape(const Shape& held) const {
@@ -207,9 +213,11 @@ class Conformer {
              " is declared: the same extents in another order, so check the shape and layout");
     }
     if (is_other_order) {
+      const std::string order = own_nchw ? "NHWC" : "NCHW";
       refuse("it has the shape ", shape_text(held), ", and ", shape_text(wanted),
-             " is declared; if the dump is in that order, say ", format_.option, "-layout ",
-             own_nchw ? "NHWC" : "NCHW");
+             " is declared; if the dump is in that order, ",
+             format_.option != nullptr ? format_.advice("-layout " + order)
+                                       : "declare its own shape and the layout " + order);
     }
     const bool is_padded_image = blocked_ && held.elements() == wanted.elements();
     if (!is_padded_image &&
@@ -299,10 +307,10 @@ class Conformer {
   std::string misfit_hint(const Tensor& values) const {
     const DType other = expected_.dtype == DType::int8 ? DType::uint8 : DType::int8;
     if (is_8_bit(expected_.dtype) && !first_misfit(values, other)) {
-      return joined("; if the codes are moved by 128, say ", format_.option, "-type ", name(other));
+      return "; if the codes are moved by 128, " + format_.advice(joined("-type ", name(other)));
     }
     const bool may_quantize = has_scale(expected_) && is_float(values.info().dtype);
-    return may_quantize ? joined("; to quantize real values, say ", format_.option, "-real") : "";
+    return may_quantize ? "; to quantize real values, " + format_.advice("-real") : "";
   }
 
   /// Floats where codes are declared: accepted only if they can be nothing but dequantized codes.
@@ -322,8 +330,7 @@ class Conformer {
         return codes;
       }
     }
-    refuse(seen, "; say ", format_.option, "-real if they are real values to quantize, or ",
-           format_.option, "-type int32 or float32 if they are the codes in a wider type");
+    refuse(seen, "; ", reals_or_codes("int32 or float32"));
   }
 
   TensorInfo expected_;

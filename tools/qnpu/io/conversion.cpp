@@ -1,8 +1,6 @@
 #include "io/conversion.hpp"
 
 #include <algorithm>
-#include <cctype>
-#include <sstream>
 
 #include "io/dump.hpp"
 #include "io/elements.hpp"
@@ -22,12 +20,8 @@ struct FileLayout {
   DumpFormat padded;
   std::string text;
 
-  FileLayout(const char* option, std::string given) : text(std::move(given)) {
+  FileLayout(const char* option, const std::string& given) : text(layout_spelling(given)) {
     padded.option = option;
-    if (!parse_blocked_layout(text)) {
-      std::transform(text.begin(), text.end(), text.begin(),
-                     [](unsigned char letter) { return static_cast<char>(std::toupper(letter)); });
-    }
     if (const std::optional<Layout> named = parse_layout(text)) {
       plain = *named;
       return;
@@ -40,7 +34,7 @@ struct FileLayout {
     }
   }
 
-  bool is_padded() const { return padded.blocked || padded.channel_multiple > 0; }
+  bool is_padded() const { return padded.has_order(); }
 };
 
 /// A list of numbers on the command line, which `dtype` must hold.
@@ -75,12 +69,18 @@ class DumpConverter {
     Dump dump = read_source();
     const Tensor& source = dump.tensor;
     const Tensor wanted = wanted_values(source.info());
-    return arranged(
-        needs_arithmetic(source.info(), wanted.info()) ? recoded(source, wanted) : source,
-        wanted.info(), dump.note);
+    const bool recodes = needs_arithmetic(source.info(), wanted.info());
+    Converted result =
+        arranged(recodes ? recoded(source, wanted) : source, wanted.info(), dump.note);
+    result.is_requantized = recodes && has_new_parameters();
+    return result;
   }
 
  private:
+  bool has_new_parameters() const {
+    return !given_.to.scale.empty() || !given_.to.zero_point.empty();
+  }
+
   Layout source_order() const {
     if (from_.text.empty() && !to_.text.empty()) {
       refuse("--to-layout needs --layout, the layout that the file is in");
@@ -179,7 +179,12 @@ class DumpConverter {
 
     DumpFormat format = from_.padded;
     format.is_real = given_.is_real;
-    return within(given_.file, [&] { return conform(stored, declared.info(), format); });
+    Dump dump = within(given_.file, [&] { return conform(stored, declared.info(), format); });
+    // With no shape to count against, a lost row would go unseen.
+    if (given_.shape.empty() && !stored.skipped.empty()) {
+      dump.note += (dump.note.empty() ? "" : "; ") + stored.skipped;
+    }
+    return dump;
   }
 
   /// The type and parameters to write, still in the source's layout.
@@ -190,7 +195,7 @@ class DumpConverter {
     if (!to.type.empty()) {
       info.dtype = within("--to-type", [&] { return dtype_named(to.type); });
     }
-    const bool states_target = !to.scale.empty() || !to.zero_point.empty();
+    const bool states_target = has_new_parameters();
     const bool states_source = !from.scale.empty() || !from.zero_point.empty();
     if (is_float(info.dtype)) {
       if (states_target || (is_float(source.dtype) && states_source)) {
@@ -216,11 +221,10 @@ class DumpConverter {
       return with_quant(info, "--to", to.scale.empty() ? from.scale : to.scale, to.zero_point);
     }
     const bool flips = is_8_bit(source.dtype) && is_8_bit(info.dtype) && source.dtype != info.dtype;
+    const std::int32_t step = info.dtype == DType::uint8 ? 128 : -128;
     std::vector<std::int32_t> zero_points;
     for (std::int64_t i = 0; i < source.quant.zero_point_count(); ++i) {
-      zero_points.push_back(source.quant.zero_point(i) + (!flips                       ? 0
-                                                          : info.dtype == DType::uint8 ? 128
-                                                                                       : -128));
+      zero_points.push_back(source.quant.zero_point(i) + (flips ? step : 0));
     }
     info.quant = source.quant.is_list()
                      ? QuantParams::per_channel(source.quant.axis(), source.quant.scales(),
@@ -240,7 +244,7 @@ class DumpConverter {
 
   /// With new parameters the codes are requantized, and otherwise they keep their values.
   Tensor recoded(const Tensor& source, const Tensor& wanted) const {
-    if (!given_.to.scale.empty() || !given_.to.zero_point.empty()) {
+    if (has_new_parameters()) {
       const Case call{Requantize{}, {source}, {wanted}, options_.engine};
       return require(run_case(call, {options_.isa, options_.executor}))[0];
     }
@@ -290,45 +294,10 @@ class DumpConverter {
   FileLayout to_;
 };
 
-void add_raw(OutputFiles& files, const Path& path, const Tensor& tensor) {
-  files.add(path,
-            {static_cast<const char*>(tensor.data()), static_cast<std::size_t>(tensor.bytes())});
-}
-
-/// A line for each row of the last axis. Nine digits read back as the same float32.
-template <char Separator>
-void add_text(OutputFiles& files, const Path& path, const Tensor& tensor) {
-  std::ostringstream text;
-  text.precision(9);
-  const std::int64_t row = tensor.info().shape.last();
-  require(visit_any_dtype("convert", tensor.info().dtype, [&](auto type) {
-    const auto* elements = static_cast<const decltype(type)*>(tensor.data());
-    for (std::int64_t i = 0; i < tensor.elements(); ++i) {
-      text << +elements[i] << ((i + 1) % row == 0 ? '\n' : Separator);
-    }
-    return Status{};
-  }));
-  files.add(path, text.str());
-}
-
 }  // namespace
 
 Converted convert_dump(const Conversion& conversion, const Options& options) {
   return DumpConverter(conversion, options).run();
-}
-
-DumpWriter dump_writer(const Path& path) {
-  const std::string extension = extension_of(path);
-  if (extension == ".npy") {
-    return &add_npy;
-  }
-  if (extension == ".bin" || extension == ".raw") {
-    return &add_raw;
-  }
-  if (extension != ".txt" && extension != ".csv") {
-    refuse("--out: ", excerpt(path.string()), " must end in .npy, .bin, .raw, .txt or .csv");
-  }
-  return extension == ".txt" ? &add_text<' '> : &add_text<','>;
 }
 
 }  // namespace qnpu::tool

@@ -1,4 +1,4 @@
-// From one dump to another: what the user says of each, and the file forms that can be written.
+// From one dump to another: what the user says of each.
 #pragma once
 
 #include <cstdint>
@@ -36,13 +36,9 @@ struct Converted {
   Tensor described;
   std::string layout;
   std::string note;
+  bool is_requantized = false;
 };
 
 Converted convert_dump(const Conversion& conversion, const Options& options);
-
-using DumpWriter = void (*)(OutputFiles& files, const Path& path, const Tensor& tensor);
-
-/// By the extension of the name.
-DumpWriter dump_writer(const Path& path);
 
 }  // namespace qnpu::tool

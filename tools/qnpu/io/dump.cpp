@@ -43,13 +43,24 @@ bool looks_like_text(std::string_view content) {
 
 }  // namespace
 
-void DumpFormat::set_layout(const std::string& given) {
-  std::string text = given;
-  for (char& letter : text) {
-    letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
-  }
+std::string layout_spelling(std::string text) {
   // oneDNN's spelling, "nChw8c", depends on its case.
-  blocked = parse_blocked_layout(parse_blocked_layout(given) ? given : text);
+  if (!parse_blocked_layout(text)) {
+    for (char& letter : text) {
+      letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
+    }
+  }
+  return text;
+}
+
+std::string DumpFormat::advice(const std::string& ending) const {
+  return option != nullptr ? joined("say ", option, ending)
+                           : "rewrite the file with `qnpu convert` and its option -" + ending;
+}
+
+void DumpFormat::set_layout(const std::string& given) {
+  const std::string text = layout_spelling(given);
+  blocked = parse_blocked_layout(text);
   if (text == "NHWC" || text == "NCHW") {
     layout = text == "NHWC" ? Layout::nhwc : Layout::nchw;
   } else if (!blocked) {
@@ -65,14 +76,14 @@ void DumpFormat::set_layout(const std::string& given) {
 }
 
 Stored parse_stored(const Bytes& content, const Path& file, const std::string& member,
-                    std::int64_t expected_bytes) {
+                    std::int64_t expected_bytes, std::int64_t limit) {
   const std::string extension = extension_of(file);
   const std::string_view text = content.text();
   const bool has_raw_size = static_cast<std::int64_t>(content.size()) == expected_bytes;
   const bool named_raw = is_among(extension, {".bin", ".raw"});
   if (!(named_raw && has_raw_size)) {
     if (is_npz(text)) {
-      return parse_npz(content, member);
+      return parse_npz(content, member, limit);
     }
     if (is_npy(text) || extension == ".npy" || extension == ".npz") {
       return parse_npy(content);
@@ -107,21 +118,16 @@ Stored read_stored(const Path& path, std::int64_t expected_bytes, std::int64_t l
     const std::int64_t text_limit = is_named_as_text(file) ? max_text_bytes : max_file_bytes;
     const Bytes content =
         member.empty() ? read_file(file, std::min(limit, text_limit)) : shared_archive(file);
-    return parse_stored(content, file, member, expected_bytes);
+    return parse_stored(content, file, member, expected_bytes, limit);
   });
 }
 
 Dump read_dump(const Path& path, const TensorInfo& expected, const DumpFormat& format) {
   // No padding, wider type or text makes a dump larger than this.
   const std::int64_t bytes = checked_bytes(expected);
-  const Stored stored = read_stored(path, bytes, 16 * mebibyte + 1024 * bytes);
+  const Stored stored =
+      read_stored(path, bytes, std::min(16 * mebibyte + 1024 * bytes, max_file_bytes));
   return within(path.string(), [&] { return conform(stored, expected, format); });
-}
-
-void add_npy(OutputFiles& files, const Path& path, const Tensor& tensor) {
-  const std::string_view elements(static_cast<const char*>(tensor.data()),
-                                  static_cast<std::size_t>(tensor.bytes()));
-  files.add(path, npy_header(tensor.info()), elements);
 }
 
 }  // namespace qnpu::tool

@@ -1,4 +1,4 @@
-// A tensor from a file in any of the forms of docs/dumps.md, and to a .npy file.
+// A tensor from a file in any of the forms of docs/dumps.md.
 #pragma once
 
 #include <optional>
@@ -23,12 +23,20 @@ struct DumpFormat {
   std::optional<DType> dtype = std::nullopt;
   /// The values are real numbers, and are to be quantized.
   bool is_real = false;
-  /// The start of the options that set all this, for hints in messages.
-  const char* option = "--dump";
+  /// The start of the options that set all this, for hints in messages. Null where there are none.
+  const char* option = nullptr;
+
+  bool has_order() const { return layout != Layout::any || blocked || channel_multiple > 0; }
+
+  /// How the user can declare something, from the option's end: "-real" gives "say --dump-real".
+  std::string advice(const std::string& ending) const;
 
   /// NHWC, NCHW, NHWC16 (any number), or a blocked layout's name.
   void set_layout(const std::string& given);
 };
+
+/// A layout's name in the case of letters that the library reads.
+std::string layout_spelling(std::string text);
 
 struct Dump {
   Tensor tensor;
@@ -38,7 +46,7 @@ struct Dump {
 
 /// By the content, and where that does not tell, by the name's extension.
 Stored parse_stored(const Bytes& content, const Path& file, const std::string& member,
-                    std::int64_t expected_bytes);
+                    std::int64_t expected_bytes, std::int64_t limit = max_file_bytes);
 
 /// The stored elements as the tensor that `expected` describes.
 Dump conform(const Stored& stored, const TensorInfo& expected, const DumpFormat& format = {});
@@ -50,7 +58,5 @@ Dump read_dump(const Path& path, const TensorInfo& expected, const DumpFormat& f
 
 /// The file of a path that may name a member.
 Path file_of(const Path& path);
-
-void add_npy(OutputFiles& files, const Path& path, const Tensor& tensor);
 
 }  // namespace qnpu::tool

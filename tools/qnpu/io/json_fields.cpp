@@ -67,11 +67,9 @@ void JsonFields::finish() const {
     if (std::find(known_.begin(), known_.end(), member.key()) != known_.end()) {
       continue;
     }
-    std::string keys;
-    for (const char* key : known_) {
-      keys += (keys.empty() ? "; the keys here are " : ", ") + std::string(key);
-    }
-    refuse("unknown key ", excerpt(member.key()), keys.empty() ? "; there are none here" : keys);
+    refuse("unknown key ", excerpt(member.key()),
+           known_.empty() ? "; there are none here" : "; the keys here are ",
+           comma_list({known_.begin(), known_.end()}));
   }
   if (missing_ != nullptr) {
     refuse("the key \"", missing_, "\" is missing");

@@ -84,7 +84,7 @@ LoadedModel load_model(const Path& path, const std::vector<std::string>& inputs,
   for (std::size_t i = 0; i < files.size(); ++i) {
     const Tensor& input = model.tensors[model.inputs[i]].tensor;
     stored[i] = files[i].empty() ? Stored{} : read_stored(files[i], input.bytes());
-    if (stored[i].form == Stored::Form::array && format.layout == Layout::any) {
+    if (stored[i].form == Stored::Form::array && !format.has_order()) {
       shapes[i] = stored[i].values.info().shape;
       is_reshaped = is_reshaped || shapes[i] != input.info().shape;
     }

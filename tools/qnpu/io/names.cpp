@@ -6,15 +6,20 @@
 
 namespace qnpu::tool {
 
-Engine engine_named(const std::string& text) {
-  std::string names;
+std::vector<std::string> engine_names() {
+  std::vector<std::string> names;
   for (const Engine& engine : all_engines) {
-    if (text == engine.name) {
-      return engine;
-    }
-    names += (names.empty() ? "" : ", ") + std::string(engine.name);
+    names.emplace_back(engine.name);
   }
-  refuse("unknown engine ", excerpt(text), "; the engines are ", names);
+  return names;
+}
+
+Engine engine_named(const std::string& text) {
+  const std::optional<Engine> engine = parse_engine(text);
+  if (!engine) {
+    refuse("unknown engine ", excerpt(text), "; the engines are ", comma_list(engine_names()));
+  }
+  return *engine;
 }
 
 Rounding rounding_named(const std::string& text) {

@@ -2,12 +2,15 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "qnpu/core/dtype.hpp"
 #include "qnpu/core/shape.hpp"
 #include "qnpu/quant/engine.hpp"
 
 namespace qnpu::tool {
+
+std::vector<std::string> engine_names();
 
 Engine engine_named(const std::string& text);
 Rounding rounding_named(const std::string& text);

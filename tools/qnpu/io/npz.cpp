@@ -1,18 +1,28 @@
-// NumPy's .npz: a zip archive of .npy files. Only what np.savez writes, which is not compressed.
+// NumPy's .npz: a zip archive of .npy files.
+#include <algorithm>
 #include <array>
 #include <cstring>
 
 #include "io/error.hpp"
 #include "io/stored.hpp"
 
+// Of stb's image reader, only its inflate. Unlike zlib it is a header, so cross builds have it too.
+#define STB_IMAGE_IMPLEMENTATION
+#define STBI_ONLY_PNG
+#define STBI_NO_STDIO
+#define STBI_NO_SIMD
+#include <stb_image.h>
+
 namespace qnpu::tool {
 namespace {
 
 constexpr std::string_view zip_entry_magic = "PK\3\4";
+constexpr std::uint16_t zip_stored = 0;
+constexpr std::uint16_t zip_deflated = 8;
 
 struct ZipEntry {
   std::string name;
-  bool is_compressed = false;
+  std::uint16_t method = zip_stored;
   std::uint32_t checksum = 0;
   std::uint32_t size = 0;
   std::uint32_t offset = 0;
@@ -55,7 +65,7 @@ std::vector<ZipEntry> zip_entries(const Bytes& content) {
     if (content.part(place, 4, "the zip directory").text() != "PK\1\2") {
       refuse("the directory of the .npz archive is corrupt at offset ", place);
     }
-    entry.is_compressed = zip_field<std::uint16_t>(content, place + 10) != 0;
+    entry.method = zip_field<std::uint16_t>(content, place + 10);
     entry.checksum = zip_field<std::uint32_t>(content, place + 16);
     entry.size = zip_field<std::uint32_t>(content, place + 24);
     entry.offset = zip_field<std::uint32_t>(content, place + 42);
@@ -70,14 +80,34 @@ std::vector<ZipEntry> zip_entries(const Bytes& content) {
   return entries;
 }
 
-Stored read_member(const Bytes& content, const ZipEntry& entry) {
-  if (entry.is_compressed) {
-    refuse("it is compressed; save it with np.savez, not np.savez_compressed, or unzip it");
+/// The stream marks its own end, so all the rest of the archive is offered.
+Bytes inflated(const Bytes& content, std::uint64_t start, const ZipEntry& entry,
+               std::int64_t limit) {
+  if (entry.size > limit) {
+    refuse("unpacked, its ", entry.size, " bytes exceed the limit of ",
+           detail::divide_up(limit, mebibyte), " MiB for this file");
+  }
+  const std::uint64_t rest = content.size() - std::min<std::uint64_t>(start, content.size());
+  const Bytes stream = content.part(start, rest, "the member");
+  Bytes member(entry.size);
+  const auto size = static_cast<int>(entry.size);
+  if (stbi_zlib_decode_noheader_buffer(member.data(), size, stream.data(),
+                                       static_cast<int>(stream.size())) != size) {
+    refuse("it is corrupt: it does not unpack to the ", size, " bytes that the directory states");
+  }
+  return member;
+}
+
+Stored read_member(const Bytes& content, const ZipEntry& entry, std::int64_t limit) {
+  if (entry.method != zip_stored && entry.method != zip_deflated) {
+    refuse("it is packed by zip's method ", entry.method,
+           ", which NumPy does not write; unzip it, and give the .npy file");
   }
   const std::uint64_t header = entry.offset;
   const std::uint64_t start = header + 30 + zip_field<std::uint16_t>(content, header + 26) +
                               zip_field<std::uint16_t>(content, header + 28);
-  const Bytes member = content.part(start, entry.size, "the member");
+  const Bytes member = entry.method == zip_stored ? content.part(start, entry.size, "the member")
+                                                  : inflated(content, start, entry, limit);
   Stored stored = parse_npy(member);
   if (zip_checksum(member.text()) != entry.checksum) {
     refuse("it is corrupt: its CRC-32 is not the one in the archive's directory");
@@ -99,12 +129,13 @@ std::vector<std::string> npz_members(const Bytes& content) {
   return names;
 }
 
-Stored parse_npz(const Bytes& content, const std::string& member) {
+Stored parse_npz(const Bytes& content, const std::string& member, std::int64_t limit) {
   const std::vector<ZipEntry> entries = zip_entries(content);
   std::string names;
   for (const ZipEntry& entry : entries) {
     if (entry.name == member || (member.empty() && entries.size() == 1)) {
-      return within("member " + excerpt(entry.name), [&] { return read_member(content, entry); });
+      return within("member " + excerpt(entry.name),
+                    [&] { return read_member(content, entry, limit); });
     }
     if (names.size() < 400) {
       names += (names.empty() ? "" : ", ") + excerpt(entry.name);

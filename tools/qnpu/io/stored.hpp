@@ -21,6 +21,8 @@ struct Stored {
 
   Form form = Form::bytes;
   Tensor values;
+  /// Names a line of text that was skipped although it has numbers. Usually empty.
+  std::string skipped = {};
 };
 
 bool is_npy(std::string_view content);
@@ -30,8 +32,9 @@ std::string npy_header(const TensorInfo& tensor);
 
 bool is_npz(std::string_view content);
 std::vector<std::string> npz_members(const Bytes& content);
-/// `member` may be empty if there is only one.
-Stored parse_npz(const Bytes& content, const std::string& member);
+/// `member` may be empty if there is only one. A compressed one may unpack to `limit` bytes.
+Stored parse_npz(const Bytes& content, const std::string& member,
+                 std::int64_t limit = max_file_bytes);
 
 /// A table or list of numbers, a C array, or Arm NN's labelled line.
 Stored parse_text_dump(std::string_view content);

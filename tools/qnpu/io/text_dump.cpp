@@ -203,6 +203,21 @@ void check_commas(std::string_view line) {
   }
 }
 
+/// What Python prints around the numbers, as in "array([1, 2], dtype=int8)" or "tensor([1, 2])".
+bool is_python_wrapping(std::string_view word, std::string_view rest, bool is_first) {
+  return is_first ? (word == "array" || word == "tensor") && rest.substr(0, 2) == "(["
+                  : word.substr(0, 6) == "dtype=";
+}
+
+bool has_number(std::string_view line) {
+  NumberList numbers(false);
+  std::string_view word = take_word(line);
+  while (!word.empty() && !numbers.add(word)) {
+    word = take_word(line);
+  }
+  return !word.empty();
+}
+
 /// A line before the numbers that starts with a word is a title or a row of column names.
 void read_numbers(std::string_view line, bool is_c, NumberList& numbers) {
   const std::string_view whole_line = line;
@@ -213,6 +228,9 @@ void read_numbers(std::string_view line, bool is_c, NumberList& numbers) {
       if (is_bracketed && !is_c) {
         refuse("(", word, ") may be a spreadsheet's negative number; write it with a minus sign");
       }
+      continue;
+    }
+    if (is_python_wrapping(word, line, numbers.empty())) {
       continue;
     }
     if (!is_c && numbers.empty() && !is_digit(word[0]) && word[0] != '-') {
@@ -255,17 +273,25 @@ Stored parse_text_dump(std::string_view content) {
   }
   NumberList numbers(is_c);
   std::string_view rest = text;
-  for (std::size_t line = 1; !rest.empty(); ++line) {
+  std::string skipped;
+  for (std::size_t number = 1; !rest.empty(); ++number) {
+    const std::string_view line = take_line(rest);
     try {
-      read_numbers(take_line(rest), is_c, numbers);
+      read_numbers(line, is_c, numbers);
     } catch (const BadInput& error) {
-      refuse("line ", line, ": ", error.what());
+      refuse("line ", number, ": ", error.what());
+    }
+    if (numbers.empty() && has_number(line)) {
+      skipped = joined("line ", number,
+                       " starts with no number, and was skipped as a title: ", excerpt(line));
     }
   }
   if (numbers.empty() && !trimmed(text).empty() && !is_c) {
     refuse("no line starts with a number: ", excerpt(trimmed(text)));
   }
-  return numbers.finish(label && label->substr(0, 5) == "Float");
+  Stored stored = numbers.finish(label && label->substr(0, 5) == "Float");
+  stored.skipped = skipped;
+  return stored;
 }
 
 }  // namespace qnpu::tool

@@ -4,9 +4,9 @@
 #include <chrono>
 #include <cstdio>
 
-#include "commands/command.hpp"
 #include "io/error.hpp"
 #include "report/findings.hpp"
+#include "report/print.hpp"
 
 namespace qnpu::tool {
 namespace {

@@ -1,4 +1,4 @@
-#include "commands/command.hpp"
+#include "report/print.hpp"
 
 #include <cstdio>
 

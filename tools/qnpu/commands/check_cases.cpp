@@ -1,0 +1,91 @@
+// `qnpu check CASES`: a verdict for each case.
+#include "commands/check.hpp"
+#include "io/case_file.hpp"
+
+namespace qnpu::tool {
+namespace {
+
+class CaseSession : CheckSession {
+ public:
+  CaseSession(const CheckArguments& arguments, const Settings& settings)
+      : CheckSession(arguments, settings) {}
+
+  Exit run() {
+    if (!arguments_.inputs.empty() || arguments_.input_format.is_given() ||
+        !(arguments_.dumps + arguments_.map + arguments_.tensor + arguments_.export_file).empty()) {
+      refuse(arguments_.files[0], ": it is no .tflite model, which the --input options, --dumps,",
+             " --map, --tensor and --export need");
+    }
+    const CaseReading reading{CaseData::all, settings_.engine, settings_.rounding, dump_format_};
+    for (const std::string& file : arguments_.files) {
+      try {
+        for_each_case(file, reading, [&](const CaseEntry& entry) { add(check_entry(entry)); });
+      } catch (const BadInput& error) {
+        add({file, invalid_because(error.what())});
+      }
+    }
+    progress_.clear();
+    idle_rounding_.warn();
+    const std::string summary = tally(findings_, "case") + ".";
+    if (!settings_.json) {
+      print_line(summary);
+    }
+    write_page({summary});
+    return outcome();
+  }
+
+ private:
+  Finding check_entry(const CaseEntry& entry) {
+    Finding finding{entry.name, invalid_because(entry.error), entry.place};
+    if (entry.call) {
+      finding.op = name(entry.call->op);
+      finding.shape = entry.call->outputs[0].info().shape;
+      finding.report = check_case(*entry.call, options_);
+    }
+    if (entry.rounding && finding.report.verdict != Verdict::invalid) {
+      idle_rounding_.add(*entry.call);
+    }
+    try {
+      if (finding.report.verdict != Verdict::invalid) {
+        add_explanation(*entry.call, finding);
+      }
+    } catch (const BadInput& error) {
+      finding.report = invalid_because(error.what());
+    }
+    std::string& message = finding.report.message;
+    if (finding.report.verdict == Verdict::invalid) {
+      message = entry.place + ": " + message;
+    } else if (!entry.note.empty()) {
+      message += " (" + entry.note + ")";
+    }
+    finding.has_remark = !entry.note.empty();
+    return finding;
+  }
+
+  void add(Finding finding) {
+    const bool is_invalid = finding.report.verdict == Verdict::invalid;
+    if (settings_.json || finding.is_worth_showing()) {
+      progress_.clear();
+    }
+    if (settings_.json) {
+      print_line(json_line(finding));
+    } else if (finding.is_worth_showing() && !is_invalid) {
+      print_finding(finding);
+    }
+    if (is_invalid) {
+      const std::string& message = finding.report.message;
+      const bool is_named = message.compare(0, finding.name.size(), finding.name) != 0;
+      print_warning(is_named ? message + " (in " + excerpt(finding.name) + ")" : message);
+    }
+    findings_.push_back(std::move(finding));
+    progress_.show(joined("checked ", findings_.size(), " cases"));
+  }
+};
+
+}  // namespace
+
+Exit check_case_files(const CheckArguments& arguments, const Settings& settings) {
+  return CaseSession(arguments, settings).run();
+}
+
+}  // namespace qnpu::tool

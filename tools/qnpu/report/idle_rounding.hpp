@@ -1,0 +1,49 @@
+// Tells the user where the rounding scheme that they chose does nothing.
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "io/error.hpp"
+#include "qnpu/check/model.hpp"
+#include "qnpu/check/takes_rounding.hpp"
+#include "report/print.hpp"
+
+namespace qnpu::tool {
+
+/// Collects calls that ran under a chosen scheme, so that a whole file gets one warning.
+class IdleRounding {
+ public:
+  void add(const Case& call) {
+    if (!takes_rounding(call)) {
+      operators_.insert(joined(name(call.op), " in ", call.engine.name));
+    }
+  }
+
+  /// Nobody expects a scheme to change a model's reshapes and other moves, so they are left out.
+  void add(const Model& model) {
+    const std::vector<Tensor> tensors = tensors_of(model);
+    const auto computes = [](const auto& op) {
+      using Op = std::decay_t<decltype(op)>;
+      return !is_move<Op> && !is_one_of<Op, Split, Dequantize>;
+    };
+    for (const Layer& layer : model.layers) {
+      if (layer.op && std::visit(computes, *layer.op)) {
+        add(case_of(model, layer, tensors));
+      }
+    }
+  }
+
+  void warn() const {
+    if (!operators_.empty()) {
+      print_warning("the rounding scheme has no effect on " +
+                    comma_list({operators_.begin(), operators_.end()}) +
+                    "; only the engine sets that arithmetic");
+    }
+  }
+
+ private:
+  std::set<std::string> operators_;
+};
+
+}  // namespace qnpu::tool
