@@ -1,5 +1,6 @@
 #include "qnpu/ops/binary.hpp"
 #include "qnpu/ops/quantize.hpp"
+#include "qnpu/ops/requantize.hpp"
 #include "qnpu/ops/softmax.hpp"
 #include "qnpu/ops/unary.hpp"
 #include "subjects/planned.hpp"

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "qnpu/ops/quantize.hpp"
+#include "qnpu/ops/requantize.hpp"
 #include "qnpu/quant/activation.hpp"
 #include "qnpu/quant/bias.hpp"
 #include "qnpu/quant/engine.hpp"

@@ -15,24 +15,27 @@ TEST(Memory, ArraysAreAlignedAndWithinTheBlockAtAnyAlignment) {
   std::vector<unsigned char> bytes(400);
   for (std::size_t skew = 0; skew < 64; ++skew) {
     std::int32_t* second = nullptr;
-    const auto block = Memory(bytes.data() + skew, 300).carve("test", [&](Carver& carver) {
-      carver.take<char>(1);
-      second = carver.take<std::int32_t>(32);
-    });
-    ASSERT_TRUE(test::succeeds(block));
+    Block block;
+    const Status status =
+        Memory(bytes.data() + skew, 300).carve("test", block, [&](Carver& carver) {
+          carver.take<char>(1);
+          second = carver.take<std::int32_t>(32);
+        });
+    ASSERT_TRUE(test::succeeds(status));
     EXPECT_EQ(reinterpret_cast<std::uintptr_t>(second) % 64, 0U);
     EXPECT_LE(reinterpret_cast<unsigned char*>(second + 32),
-              bytes.data() + skew + block->buffer().bytes);
+              bytes.data() + skew + block.buffer().bytes);
   }
 }
 
 TEST(Memory, ASizeThatOverflowsIsRefused) {
   std::vector<unsigned char> bytes(64);
-  const auto block = Memory(bytes.data(), bytes.size()).carve("test", [](Carver& carver) {
+  Block block;
+  const Status status = Memory(bytes.data(), bytes.size()).carve("test", block, [](Carver& carver) {
     carver.take<std::int64_t>(INT64_MAX / 4);
     carver.take<std::int64_t>(INT64_MAX / 4);
   });
-  EXPECT_TRUE(test::refuses(block, "was given 64"));
+  EXPECT_TRUE(test::refuses(status, "was given 64"));
   EXPECT_TRUE(test::refuses(check_scratch("test", {}, 5), "5 bytes of scratch"));
 }
 

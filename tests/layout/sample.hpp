@@ -7,19 +7,11 @@
 
 #include "layout/arrangement.hpp"
 #include "qnpu/quant/options.hpp"
+#include "support/serial_pool.hpp"
 
 namespace qnpu::layout_test {
 
-/// Runs the parts one after another, last first.
-class SerialPool final : public Executor {
- public:
-  int threads() const override { return 3; }
-  void run(int count, Task task, void* context) override {
-    while (count > 0) {
-      task(context, --count);
-    }
-  }
-};
+using test::SerialPool;
 
 inline Memory random_elements(Random& random, DType dtype, std::int64_t count) {
   Memory bytes = random_bytes(random, count * size_of(dtype));

@@ -1,9 +1,16 @@
 #include "qnpu/ops/quantize.hpp"
+#include "qnpu/ops/requantize.hpp"
 
 #include "ops/elementwise_support.hpp"
+#include "support/serial_pool.hpp"
+#include "support/status.hpp"
 
 namespace qnpu::elementwise_test {
 namespace {
+
+using test::refuses;
+using test::SerialPool;
+using test::succeeds;
 
 using std::int16_t, std::int32_t, std::int8_t, std::uint8_t;
 
@@ -174,6 +181,46 @@ TEST(Quantize, APlanRefusesViewsThatItWasNotMadeFor) {
   EXPECT_FALSE(failed->run(input, output).ok());
   EXPECT_TRUE(same_bits(codes, {9, 9, 9, 9}));
   EXPECT_TRUE(plan->run(input, output).ok());
+}
+
+TEST(Quantize, OneCallNamesWhatIsWrongAndWritesNothing) {
+  float reals[8] = {};
+  int8_t codes[8] = {9, 9, 9, 9, 9, 9, 9, 9};
+  const TensorView<const float> input(reals, {4});
+  const TensorView output(codes, {4}, {0.5F, 0});
+  const auto to = [&](const TensorView<int8_t>& view) { return quantize(input, view); };
+  EXPECT_TRUE(refuses(to({codes, {4}}), "needs a scale"));
+  EXPECT_TRUE(refuses(to({codes, {4}, {0.5F, 128}}), "zero point 128"));
+  EXPECT_TRUE(refuses(to({codes, {5}, output.quant}), "extent 5"));
+  EXPECT_TRUE(refuses(to({nullptr, {4}, output.quant}), "null pointer"));
+  EXPECT_TRUE(refuses(to(output.with_strides({2})), "has gaps"));
+  EXPECT_TRUE(refuses(to(output.with_strides({1, 1})), "2 strides for 1 axes"));
+  EXPECT_TRUE(refuses(to({reinterpret_cast<int8_t*>(reals) + 15, {4}, output.quant}), "overlaps"));
+  EXPECT_TRUE(refuses(to(AnyView(codes, {DType::uint8, {4}, output.quant}).as<int8_t>()), "uint8"));
+  EXPECT_TRUE(refuses(quantize({reals, {9}}, TensorView(codes, {9}, output.quant)), "holds 8"));
+  EXPECT_TRUE(same_bits(codes, {9, 9, 9, 9}));
+}
+
+TEST(Quantize, OneCallInPartsGivesTheReferenceCodesOfEachChannel) {
+  Draw draw(9);
+  const Shape shape{3, 130, 131};
+  const std::vector<int8_t> codes = draw.codes<int8_t>(shape.elements());
+  SerialPool pool;
+  for (int axis = 0; axis < 3; ++axis) {
+    const std::vector<float> scales(static_cast<std::size_t>(shape[axis]));
+    const Quantized tensor = Quantized{shape, axis, scales, {}}.redrawn<int8_t>(draw, -8, 8);
+    std::vector<float> reals(codes.size());
+    std::vector<float> expected(codes.size());
+    const TensorView input(codes, shape, tensor.params());
+    const Options in_parts{Engine::tflite(), Isa::best, &pool};
+    ASSERT_TRUE(succeeds(dequantize(input, {expected, shape}, {Engine::tflite(), Isa::reference})));
+    ASSERT_TRUE(succeeds(dequantize(input, {reals, shape}, in_parts)));
+    EXPECT_TRUE(reals == expected);
+    std::vector<int8_t> again(codes.size());
+    ASSERT_TRUE(
+        succeeds(quantize({reals, shape}, TensorView(again, shape, tensor.params()), in_parts)));
+    EXPECT_TRUE(again == codes);
+  }
 }
 
 template <class In, class Out>

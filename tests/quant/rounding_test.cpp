@@ -97,6 +97,23 @@ TEST(Rounding, ShiftProductEqualsArithmeticIn128Bits) {
 }
 #endif
 
+TEST(Rounding, StepsRoundAsAnyRealDoes) {
+  std::mt19937 random(7);
+  for (int trial = 0; trial < 100000; ++trial) {
+    // Any float in turn with one on, just above or just below a half step.
+    const auto half_step = static_cast<float>(static_cast<int>(random() % 4001) - 2000) / 2;
+    const auto near_half = detail::bit_cast<std::uint32_t>(half_step) + random() % 3 - 1;
+    const auto real =
+        detail::bit_cast<float>(static_cast<std::uint32_t>(trial % 2 == 0 ? random() : near_half));
+    for (const bool to_even : {false, true}) {
+      const Direction ties = to_even ? Direction::nearest_even : Direction::nearest_away;
+      ASSERT_EQ(quantize_code(real, 1, -7, {}, {false, to_even, false}),
+                Bounds{}.clamp(round_real(real, ties) - 7))
+          << real;
+    }
+  }
+}
+
 TEST(Rounding, FusedMultiplyAddRoundsOnce) {
   // The exact sum lies just above a tie, which a sum in double would land on.
   EXPECT_EQ(detail::fused_multiply_add(0x1.001p0F, 0x1.001p0F, 0x1p-80F), 0x1.002002p0F);

@@ -26,10 +26,11 @@ class Tensor {
     QNPU_TRY(check_shape("tensor", "the tensor", info.shape));
     Tensor tensor(info);
     unsigned char* first = nullptr;
-    QNPU_LET(block, Memory::heap().carve("tensor", [&](Carver& carver) {
+    const auto block = std::make_shared<Block>();
+    QNPU_TRY(Memory::heap().carve("tensor", *block, [&](Carver& carver) {
       first = carver.take<unsigned char>(detail::larger<std::int64_t>(tensor.bytes(), 1));
     }));
-    tensor.data_ = {std::make_shared<Block>(std::move(block)), first};
+    tensor.data_ = {block, first};
     return tensor;
   }
 

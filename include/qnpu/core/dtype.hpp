@@ -37,6 +37,11 @@ inline constexpr const char* dtype_names[] = {"int8",     "uint8",   "int16",  "
                                               "bfloat16", "float64", "bool"};
 inline constexpr std::uint8_t dtype_sizes[] = {1, 1, 2, 4, 8, 4, 2, 4, 8, 2, 2, 8, 1};
 
+/// As NumPy spells them: bool, float, signed integer or unsigned.
+constexpr char kind_of(DType dtype) {
+  return "iuiiifuuufffb"[static_cast<std::size_t>(dtype)];
+}
+
 /// By `DType`; void where C++17 has no such type.
 using DTypeTypes =
     std::tuple<std::int8_t, std::uint8_t, std::int16_t, std::int32_t, std::int64_t, float,
@@ -75,8 +80,9 @@ constexpr const char* name(DType dtype) {
   return detail::name_at(detail::dtype_names, dtype);
 }
 
-constexpr std::optional<DType> parse_dtype(std::string_view text) {
-  return detail::find_name<DType>(detail::dtype_names, text);
+template <class Enum = DType>
+constexpr std::optional<Enum> parse_dtype(std::string_view text) {
+  return detail::find_name<Enum>(detail::dtype_names, text);
 }
 
 /// Bytes an element.
@@ -85,17 +91,15 @@ constexpr int size_of(DType dtype) {
 }
 
 constexpr bool is_float(DType dtype) {
-  return dtype == DType::float32 || dtype == DType::float16 || dtype == DType::bfloat16 ||
-         dtype == DType::float64;
+  return detail::kind_of(dtype) == 'f';
 }
 
 constexpr bool is_integer(DType dtype) {
-  return !is_float(dtype) && dtype != DType::boolean;
+  return detail::kind_of(dtype) >= 'i';
 }
 
 constexpr bool is_signed(DType dtype) {
-  return dtype != DType::uint8 && dtype != DType::uint16 && dtype != DType::uint32 &&
-         dtype != DType::uint64 && dtype != DType::boolean;
+  return detail::kind_of(dtype) == 'i' || is_float(dtype);
 }
 
 constexpr bool is_8_bit(DType dtype) {
@@ -109,12 +113,12 @@ constexpr bool is_activation_type(DType dtype) {
 
 /// The largest value of an integer type. For uint64 it stops at the largest int64.
 constexpr std::int64_t highest_code(DType dtype) {
-  const int bits = 8 * size_of(dtype) - (is_signed(dtype) ? 1 : 0);
-  return bits >= 63 ? detail::highest<std::int64_t> : detail::power_of_two(bits) - 1;
+  const int bits = 8 * size_of(dtype) - static_cast<int>(is_signed(dtype));
+  return detail::highest<std::int64_t> >> detail::larger(63 - bits, 0);
 }
 
 constexpr std::int64_t lowest_code(DType dtype) {
-  return is_signed(dtype) ? -highest_code(dtype) - 1 : 0;
+  return ~highest_code(dtype) * static_cast<int>(is_signed(dtype));
 }
 
 }  // namespace qnpu

@@ -71,18 +71,24 @@ inline int parts_for(const Executor* executor, std::int64_t cost) {
   return static_cast<int>(detail::larger<std::int64_t>(parts, 1));
 }
 
+namespace detail {
+
+/// Out of line, so that a task is compiled once and not also for a single part.
+[[gnu::noinline]] inline void run_tasks(Executor* executor, int count, Executor::Task task,
+                                        void* context) {
+  count == 1 ? task(context, 0) : executor->run(count, task, context);
+}
+
+}  // namespace detail
+
 /// Calls `run_part(Part)` for each of `count` parts, on the executor where there are several.
 template <class RunPart>
 void for_each_part(Executor* executor, int count, RunPart run_part) {
-  if (count == 1) {
-    run_part(Part{});
-    return;
-  }
   auto by_index = [&](int index) { run_part(Part{index, count}); };
   const Executor::Task task = [](void* context, int index) {
     (*static_cast<decltype(by_index)*>(context))(index);
   };
-  executor->run(count, task, &by_index);
+  detail::run_tasks(executor, count, task, &by_index);
 }
 
 }  // namespace qnpu

@@ -33,8 +33,9 @@ constexpr const char* name(Isa isa) {
   return detail::name_at(detail::isa_names, isa);
 }
 
-constexpr std::optional<Isa> parse_isa(std::string_view text) {
-  return detail::find_name<Isa>(detail::isa_names, text);
+template <class Enum = Isa>
+constexpr std::optional<Enum> parse_isa(std::string_view text) {
+  return detail::find_name<Enum>(detail::isa_names, text);
 }
 
 }  // namespace qnpu

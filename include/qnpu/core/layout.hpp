@@ -36,8 +36,9 @@ constexpr const char* name(Layout layout) {
   return detail::name_at(detail::layout_names, layout);
 }
 
-constexpr std::optional<Layout> parse_layout(std::string_view text) {
-  return detail::find_name<Layout>(detail::layout_names, text);
+template <class Enum = Layout>
+constexpr std::optional<Enum> parse_layout(std::string_view text) {
+  return detail::find_name<Enum>(detail::layout_names, text);
 }
 
 constexpr int rank_of(Layout layout) {

@@ -61,7 +61,6 @@ class Block {
   using Release = void (*)(void*);
 
   Block() = default;
-  Block(Buffer buffer, Release release) : buffer_(buffer), release_(release) {}
   Block(const Block&) = delete;
   Block& operator=(const Block&) = delete;
   Block(Block&& other) noexcept { *this = std::move(other); }
@@ -79,6 +78,8 @@ class Block {
   Buffer buffer() const { return buffer_; }
 
  private:
+  friend class Memory;
+
   Buffer buffer_;
   Release release_ = nullptr;
 };
@@ -104,37 +105,43 @@ class Memory {
   }
 
   Result<Block> acquire(const char* subject, std::size_t bytes) const {
+    return {std::in_place, [&](Block& block) { return acquire(subject, bytes, block); }};
+  }
+
+  /// Fills an empty `block`, and calls `lay_out(Carver&)` twice: to add up the sizes, and to hand
+  /// out the pointers.
+  template <class LayOut>
+  Status carve(const char* subject, Block& block, LayOut&& lay_out) const {
+    Carver sizes;
+    lay_out(sizes);
+    QNPU_TRY(acquire(subject, sizes.bytes(), block));
+    Carver arrays(block.buffer().data);
+    lay_out(arrays);
+    return {};
+  }
+
+ private:
+  Status acquire(const char* subject, std::size_t bytes, Block& block) const {
     if (asked_ != nullptr) {
       *asked_ = bytes;
     }
     if (bytes <= given_.bytes) {
-      return Block({given_.data, bytes}, nullptr);
+      block.buffer_ = {given_.data, bytes};
+      return {};
     }
     if (allocate_ == nullptr) {
-      return Status(Code::buffer_too_small, subject, "the plan needs {} bytes, and was given {}",
-                    bytes, given_.bytes);
+      return {Code::buffer_too_small, subject, "the plan needs {} bytes, and was given {}", bytes,
+              given_.bytes};
     }
     void* data = allocate_(bytes);
     if (data == nullptr) {
-      return Status(Code::out_of_memory, subject, "cannot allocate {} bytes", bytes);
+      return {Code::out_of_memory, subject, "cannot allocate {} bytes", bytes};
     }
-    return Block({data, bytes}, release_);
+    block.buffer_ = {data, bytes};
+    block.release_ = release_;
+    return {};
   }
 
-  /// Calls `lay_out(Carver&)` twice: to add up the sizes, and to hand out the pointers.
-  template <class LayOut>
-  Result<Block> carve(const char* subject, LayOut&& lay_out) const {
-    Carver sizes;
-    lay_out(sizes);
-    Result<Block> block = acquire(subject, sizes.bytes());
-    if (block.ok()) {
-      Carver arrays(block->buffer().data);
-      lay_out(arrays);
-    }
-    return block;
-  }
-
- private:
   Buffer given_;
   void* (*allocate_)(std::size_t) = nullptr;
   Block::Release release_ = nullptr;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstdint>
-#include <iterator>
+#include <string_view>  // The lightest header with std::data and std::size.
 
 #include "qnpu/core/float.hpp"
 

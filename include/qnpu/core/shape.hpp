@@ -71,7 +71,8 @@ class Dims {
   constexpr const std::int64_t* end() const { return values_ + rank(); }
 
   /// The product of the entries in [first, stop). It saturates, and `check_shape` refuses that.
-  constexpr std::int64_t product(int first, int stop) const {
+  /// Out of line, like other loops here, because a copy at each call shows in the time to compile.
+  [[gnu::noinline]] constexpr std::int64_t product(int first, int stop) const {
     std::int64_t total = 1;
     for (int axis = detail::larger(first, 0); axis < detail::smaller(stop, max_rank); ++axis) {
       total = detail::saturating_multiply(total, values_[axis]);
@@ -141,13 +142,13 @@ constexpr Status check_same_shape(const char* subject, const char* role, const S
   return {};
 }
 
-/// Row-major strides with no gaps.
-constexpr Strides dense_strides(const Shape& shape) {
+/// Row-major strides with no gaps. They mean nothing for a shape that `check_shape` refuses.
+[[gnu::noinline]] constexpr Strides dense_strides(const Shape& shape) {
   Strides strides = shape;
   std::int64_t step = 1;
   for (int axis = shape.rank() - 1; axis >= 0; --axis) {
     strides[axis] = step;
-    step = detail::saturating_multiply(step, detail::larger<std::int64_t>(shape[axis], 1));
+    step = detail::wrapping_multiply(step, detail::larger<std::int64_t>(shape[axis], 1));
   }
   return strides;
 }

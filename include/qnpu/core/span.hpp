@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstddef>
-#include <iterator>
+#include <string_view>  // The lightest header with std::data and std::size.
 #include <type_traits>
 
 namespace qnpu {

@@ -132,22 +132,18 @@ class [[nodiscard]] Status {
   Value values_[max_values] = {};
 };
 
-// Cold and out of line, so that a check costs its caller little code and little compile time.
 template <class... Values>
-[[gnu::cold, gnu::noinline]] constexpr Status invalid(const char* subject, const char* text,
-                                                      Values... values) {
+constexpr Status invalid(const char* subject, const char* text, Values... values) {
   return {Code::invalid_argument, subject, text, values...};
 }
 
 template <class... Values>
-[[gnu::cold, gnu::noinline]] constexpr Status unsupported(const char* subject, const char* text,
-                                                          Values... values) {
+constexpr Status unsupported(const char* subject, const char* text, Values... values) {
   return {Code::unsupported, subject, text, values...};
 }
 
 template <class... Values>
-[[gnu::cold, gnu::noinline]] constexpr Status overflowed(const char* subject, const char* text,
-                                                         Values... values) {
+constexpr Status overflowed(const char* subject, const char* text, Values... values) {
   return {Code::overflow, subject, text, values...};
 }
 

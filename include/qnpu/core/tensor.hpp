@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <iterator>
 #include <type_traits>
 
 #include "qnpu/core/dtype.hpp"
@@ -42,7 +41,7 @@ struct ViewInfo : TensorInfo {
     bool dense = true;
     for (int axis = shape.rank() - 1; axis >= 0; --axis) {
       dense = dense && (shape[axis] == 1 || strides[axis] == step);
-      step = detail::saturating_multiply(step, shape[axis]);
+      step = detail::wrapping_multiply(step, shape[axis]);
     }
     return dense || step == 0;
   }

@@ -125,13 +125,12 @@ constexpr Reach reach_of(const ViewInfo& view) {
 
 namespace detail {
 
-constexpr Status check_buffer(const char* subject, const char* role, const ViewInfo& view,
-                              const void* data) {
+constexpr Status check_reach(const char* subject, const char* role, const ViewInfo& view,
+                             const void* data, Reach reach) {
   if (view.strides.given_rank() != view.shape.given_rank()) {
     return invalid(subject, "{} has {} strides for {} axes", role, view.strides.given_rank(),
                    view.shape.given_rank());
   }
-  const Reach reach = reach_of(view);
   const std::int64_t limit =
       smaller<std::int64_t>(max_elements, highest<std::ptrdiff_t> / size_of(view.dtype));
   if (reach.stop > limit || reach.first < -limit) {
@@ -149,6 +148,20 @@ constexpr Status check_buffer(const char* subject, const char* role, const ViewI
     return invalid(subject, "{} has a null pointer", role);
   }
   return {};
+}
+
+constexpr Status check_buffer(const char* subject, const char* role, const ViewInfo& view,
+                              const void* data) {
+  return check_reach(subject, role, view, data, reach_of(view));
+}
+
+/// The same for a view that must be dense.
+[[gnu::noinline]] constexpr Status check_dense_buffer(const char* subject, const char* role,
+                                                      const ViewInfo& view, const void* data) {
+  if (view.strides.given_rank() == view.shape.given_rank() && !view.is_dense()) {
+    return invalid(subject, "{} has gaps or permuted strides; make it dense with convert", role);
+  }
+  return check_reach(subject, role, view, data, {0, view.elements()});
 }
 
 }  // namespace detail
@@ -190,11 +203,7 @@ constexpr bool is_plainly_dense(const ViewInfo& view, const void* data, const Sh
                                                                  const Shape& planned) {
   QNPU_TRY(check_same_shape(subject, role, view.shape, planned));
   QNPU_TRY(check_dtype(subject, role, view.dtype, expected));
-  QNPU_TRY(check_buffer(subject, role, view, data));
-  if (!view.is_dense()) {
-    return invalid(subject, "{} has gaps or permuted strides; make it dense with convert", role);
-  }
-  return {};
+  return check_dense_buffer(subject, role, view, data);
 }
 
 /// The type that a view's pointer has.
@@ -245,6 +254,13 @@ struct Addresses {
           base + static_cast<std::uintptr_t>(reach.stop * size)};
 }
 
+constexpr Status overlapping(const char* subject, const char* role, bool runs_in_place) {
+  return invalid(subject,
+                 runs_in_place ? "the output overlaps {} without being the same elements"
+                               : "the output overlaps {}, and this operator does not run in place",
+                 role);
+}
+
 }  // namespace detail
 
 /// Whether the address ranges of two checked views meet.
@@ -258,11 +274,7 @@ bool overlap(const First& first, const Second& second) {
 template <class Input, class Output>
 Status check_apart(const char* subject, const char* role, const Input& input,
                    const Output& output) {
-  if (overlap(input, output)) {
-    return invalid(subject, "the output overlaps {}, and this operator does not run in place",
-                   role);
-  }
-  return {};
+  return overlap(input, output) ? detail::overlapping(subject, role, false) : Status{};
 }
 
 /// For elementwise operators on dense views: the output may be the input itself, element for
@@ -273,10 +285,7 @@ Status check_apart_or_in_place(const char* subject, const char* role, const Inpu
   const bool in_place = static_cast<const void*>(input.data) == output.data &&
                         size_of(input.dtype) == size_of(output.dtype) &&
                         input.elements() == output.elements();
-  if (!in_place && overlap(input, output)) {
-    return invalid(subject, "the output overlaps {} without being the same elements", role);
-  }
-  return {};
+  return !in_place && overlap(input, output) ? detail::overlapping(subject, role, true) : Status{};
 }
 
 }  // namespace qnpu

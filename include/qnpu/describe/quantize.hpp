@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "qnpu/describe/rescale.hpp"
 
@@ -36,12 +37,13 @@ struct Channels {
 
 constexpr Channels channels_of(const TensorInfo& tensor) {
   const Shape& shape = tensor.shape;
-  if (!tensor.quant.is_per_channel()) {
-    return {1, 1, shape.elements()};
+  int first = 0;
+  int stop = 0;
+  if (tensor.quant.is_per_channel()) {
+    const bool spans_two_axes = tensor.layout == Layout::hwim;
+    first = spans_two_axes ? 2 : channel_axis(tensor);
+    stop = spans_two_axes ? 4 : first + 1;
   }
-  const bool spans_two_axes = tensor.layout == Layout::hwim;
-  const int first = spans_two_axes ? 2 : channel_axis(tensor);
-  const int stop = spans_two_axes ? 4 : first + 1;
   return {shape.product(0, first), shape.product(first, stop), shape.product(stop, shape.rank())};
 }
 
@@ -72,11 +74,16 @@ struct RequantizeParams {
 
 namespace detail {
 
-constexpr Status check_convertible(const char* subject, const char* role, const TensorInfo& codes) {
-  if (!is_activation_type(codes.dtype) && codes.dtype != DType::int32) {
+constexpr Status check_code_type(const char* subject, const char* role, DType dtype) {
+  if (!is_activation_type(dtype) && dtype != DType::int32) {
     return unsupported(subject, "{} is {}, and must be int8, uint8, int16 or int32", role,
-                       name(codes.dtype));
+                       name(dtype));
   }
+  return {};
+}
+
+constexpr Status check_convertible(const char* subject, const char* role, const TensorInfo& codes) {
+  QNPU_TRY(check_code_type(subject, role, codes.dtype));
   return check_info(subject, role, codes);
 }
 
@@ -86,25 +93,35 @@ constexpr Status check_elementwise(const char* subject, const TensorInfo& input,
   return check_same_shape(subject, "the output", output.shape, input.shape);
 }
 
-}  // namespace detail
-
-constexpr Result<QuantizeParams> derive(Quantize op, const TensorInfo& input,
-                                        const TensorInfo& output, const Engine& engine) {
-  QNPU_TRY(check_dtype(op.name(), "the input", input.dtype, DType::float32));
-  QNPU_TRY(detail::check_convertible(op.name(), "the output", output));
-  QNPU_TRY(check_has_scale(op.name(), "the output", output));
-  QNPU_TRY(detail::check_elementwise(op.name(), input, output));
-  return QuantizeParams{channels_of(output), output.quant, bounds_of(output.dtype),
-                        engine.quantize};
+/// `derive` for quantize and dequantize. A caller that knows the types passes them as constants,
+/// and their checks then cost it no code.
+template <class Op>
+constexpr Status derive_reals(DType input_dtype, DType output_dtype, const TensorInfo& input,
+                              const TensorInfo& output, const Engine& engine,
+                              QuantizeParams& params) {
+  constexpr bool quantizes = std::is_same_v<Op, Quantize>;
+  const char* role = quantizes ? "the output" : "the input";
+  const TensorInfo& codes = quantizes ? output : input;
+  const DType code_type = quantizes ? output_dtype : input_dtype;
+  QNPU_TRY(check_dtype(Op::name(), quantizes ? "the input" : "the output",
+                       quantizes ? input_dtype : output_dtype, DType::float32));
+  QNPU_TRY(check_code_type(Op::name(), role, code_type));
+  QNPU_TRY(check_info(Op::name(), role, codes));
+  QNPU_TRY(check_has_scale(Op::name(), role, codes));
+  QNPU_TRY(check_elementwise(Op::name(), input, output));
+  params = {channels_of(codes), codes.quant, bounds_of(code_type), engine.quantize};
+  return {};
 }
 
-constexpr Result<QuantizeParams> derive(Dequantize op, const TensorInfo& input,
+}  // namespace detail
+
+template <class Op,
+          class = std::enable_if_t<std::is_same_v<Op, Quantize> || std::is_same_v<Op, Dequantize>>>
+constexpr Result<QuantizeParams> derive(Op /*op*/, const TensorInfo& input,
                                         const TensorInfo& output, const Engine& engine) {
-  QNPU_TRY(check_dtype(op.name(), "the output", output.dtype, DType::float32));
-  QNPU_TRY(detail::check_convertible(op.name(), "the input", input));
-  QNPU_TRY(check_has_scale(op.name(), "the input", input));
-  QNPU_TRY(detail::check_elementwise(op.name(), input, output));
-  return QuantizeParams{channels_of(input), input.quant, bounds_of(input.dtype), engine.quantize};
+  QuantizeParams params;
+  QNPU_TRY(detail::derive_reals<Op>(input.dtype, output.dtype, input, output, engine, params));
+  return params;
 }
 
 [[gnu::noinline]] constexpr Result<RequantizeParams> derive(const Requantize& op,

@@ -14,6 +14,7 @@
 #include "qnpu/ops/move.hpp"
 #include "qnpu/ops/pool.hpp"
 #include "qnpu/ops/quantize.hpp"
+#include "qnpu/ops/requantize.hpp"
 #include "qnpu/ops/softmax.hpp"
 #include "qnpu/ops/unary.hpp"
 

@@ -9,6 +9,35 @@
 
 namespace qnpu::detail {
 
+/// A count as the shape of a plain array. One that is too large is refused by `check_shape`.
+constexpr Shape shape_of_array(std::size_t count) {
+  return {fits<std::int64_t>(count) ? static_cast<std::int64_t>(count) : highest<std::int64_t>};
+}
+
+template <class In, class Out>
+inline constexpr bool runs_in_place =
+    std::conjunction_v<std::is_integral<In>, std::is_integral<Out>> && sizeof(In) == sizeof(Out);
+
+/// Whether two arrays of `count` elements are apart, or are the same one and may be.
+template <class In, class Out>
+bool are_apart_or_in_place(const In* input, const Out* output, std::int64_t count) {
+  const auto from = reinterpret_cast<std::uintptr_t>(input);
+  const auto to = reinterpret_cast<std::uintptr_t>(output);
+  const auto size = static_cast<std::uintptr_t>(count);
+  return from + size * sizeof(In) <= to || to + size * sizeof(Out) <= from ||
+         (runs_in_place<In, Out> && from == to);
+}
+
+template <class In, class Out>
+Status check_dense_apart(const char* subject, const In* input, const Out* output,
+                         std::int64_t count) {
+  if (are_apart_or_in_place(input, output, count)) {
+    return {};
+  }
+  constexpr bool are_codes = std::is_integral_v<In> && std::is_integral_v<Out>;
+  return overlapping(subject, "the input", are_codes);
+}
+
 class ElementwisePlan : public PlanBase {
  protected:
   /// The plan that `prepare(plan)` makes. One that fails does not run.
@@ -47,11 +76,8 @@ class ElementwisePlan : public PlanBase {
 
   template <class In, class Out>
   bool is_plain_input(const TensorView<In>& input, const TensorView<Out>& output) const {
-    const auto from = reinterpret_cast<std::uintptr_t>(input.data);
-    const auto to = reinterpret_cast<std::uintptr_t>(output.data);
-    const auto count = static_cast<std::uintptr_t>(elements_);
-    const bool apart = from + count * sizeof(In) <= to || to + count * sizeof(Out) <= from;
-    return (apart || (runs_in_place<In, Out> && from == to)) && is_plainly_dense(input, shape_);
+    return are_apart_or_in_place(input.data, output.data, elements_) &&
+           is_plainly_dense(input, shape_);
   }
 
   /// Of the output.
@@ -60,10 +86,6 @@ class ElementwisePlan : public PlanBase {
 
  private:
   template <class In, class Out>
-  static constexpr bool runs_in_place =
-      std::conjunction_v<std::is_integral<In>, std::is_integral<Out>> && sizeof(In) == sizeof(Out);
-
-  template <class In, class Out>
   [[gnu::cold, gnu::noinline]] Status explain_views(const TensorView<In>& input,
                                                     const TensorView<Out>& output, Buffer scratch,
                                                     Part part) const {
@@ -71,11 +93,7 @@ class ElementwisePlan : public PlanBase {
     QNPU_TRY(explain_dense_view(subject_, "the input", input, input.data, dtype_of<In>, shape_));
     QNPU_TRY(
         explain_dense_view(subject_, "the output", output, output.data, dtype_of<Out>, shape_));
-    if constexpr (std::is_integral_v<In> && std::is_integral_v<Out>) {
-      return check_apart_or_in_place(subject_, "the input", input, output);
-    } else {
-      return check_apart(subject_, "the input", input, output);
-    }
+    return check_dense_apart(subject_, input.data, output.data, elements_);
   }
 };
 

@@ -42,9 +42,8 @@ class PlanBase {
   /// Takes the plan's one block, as `Memory::carve` does.
   template <class LayOut>
   Status carve(const Memory& memory, LayOut&& lay_out) {
-    QNPU_LET(block, memory.carve(subject_, lay_out));
-    block_ = std::move(block);
-    return {};
+    block_ = {};
+    return memory.carve(subject_, block_, lay_out);
   }
 
   Status check_run(Buffer scratch, Part part) const {

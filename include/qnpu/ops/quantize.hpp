@@ -1,169 +1,88 @@
-// quantize, dequantize and requantize of whole tensors, and of plain arrays.
+// quantize and dequantize of whole tensors, and of plain arrays.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include "qnpu/describe/quantize.hpp"
 #include "qnpu/ops/elementwise_plan.hpp"
 #include "qnpu/reference/quantize.hpp"
-#include "qnpu/simd/byte_map.hpp"
 #include "qnpu/simd/quantize.hpp"
 
 #ifdef QNPU_INLINE_KERNELS
-#include "qnpu/simd/byte_map_kernels.hpp"
 #include "qnpu/simd/quantize_kernels.hpp"
 #endif
 
 namespace qnpu {
 namespace detail {
 
-/// What the plans of quantize and dequantize share, whatever the type of their codes.
-class RealsPlan : public ElementwisePlan {
- protected:
-  Status prepare(const QuantizeParams& params, const Shape& shape, bool with_estimates,
-                 const Memory& memory) {
-    set_shape(shape);
-    OwnedQuant lists;
-    const bool in_vectors = isa_ != Isa::reference;
-    const auto lay_out = [&](Carver & carver) __attribute__((noinline)) {
-      in_vectors ? packed_.channels.lay_out(carver, params.channels)
-                 : lists.lay_out(carver, params.quant);
-    };
-    QNPU_TRY(carve(memory, lay_out));
-    if (in_vectors) {
-      packed_.fill(params, with_estimates);
-    } else {
-      params_ = params;
-      params_.quant = lists.copy(params.quant);
-    }
-    return {};
-  }
-
-  /// The first for the reference, the second for the other tiers.
-  QuantizeParams params_;
-  simd::PackedQuantize packed_;
-};
-
-/// A count as the shape of a plain array. One that is too large is refused by `check_shape`.
-constexpr Shape shape_of_array(std::size_t count) {
-  return {fits<std::int64_t>(count) ? static_cast<std::int64_t>(count) : highest<std::int64_t>};
-}
-
-}  // namespace detail
-
 inline namespace QNPU_BUILD {
 
-/// float32 to int8, uint8, int16 or int32.
-template <class Out>
-class QuantizePlan : public detail::RealsPlan {
- public:
-  static Result<QuantizePlan> create(Quantize op, const TensorInfo& input, const TensorInfo& output,
-                                     const Options& options = {},
-                                     const Memory& memory = Memory::heap()) {
-    return made_by<QuantizePlan>([&](QuantizePlan& plan) -> Status {
-      QNPU_TRY(detail::check_plan_types<float, Out>(op.name(), input, output));
-      QNPU_LET(params, derive(op, input, output, options.engine));
-      QNPU_TRY(
-          plan.start(op.name(), resolve_isa(op.name(), options.isa), 4 * input.shape.elements()));
-      if (sizeof(Out) == 4 && !simd::PackedQuantize::is_exact(params)) {
-        plan.isa_ = Isa::reference;
+/// A checked quantize or dequantize. It is all that a one-call form needs, which spares its callers
+/// the time to compile a plan.
+template <class Op, class In, class Out>
+struct RealsJob {
+  static constexpr bool quantizes = std::is_same_v<Op, Quantize>;
+
+  Isa isa = Isa::reference;
+  QuantizeParams params;
+  simd::PackedQuantize packed;
+
+  Status describe(const TensorInfo& input, const TensorInfo& output, const Options& options) {
+    QNPU_TRY(check_plan_types<In, Out>(Op::name(), input, output));
+    QNPU_TRY(derive_reals<Op>(dtype_of<In>, dtype_of<Out>, input, output, options.engine, params));
+    QNPU_LET(tier, resolve_isa(Op::name(), options.isa));
+    const bool is_exact = !quantizes || sizeof(Out) < 4 || simd::PackedQuantize::is_exact(params);
+    isa = is_exact ? tier : Isa::reference;
+    return {};
+  }
+
+  bool in_vectors() const { return has_vector_kernels && isa != Isa::reference; }
+  std::int64_t cost() const { return params.channels.elements() * std::int64_t{sizeof(float)}; }
+
+  // For a vector tier: the constants of each channel.
+  void lay_out(Carver& carver) { packed.channels.lay_out(carver, params.channels); }
+  void pack() { packed.fill(params, sizeof(Out) == 1); }
+
+  void run(const In* input, Out* output, Interval range) const {
+    if constexpr (quantizes) {
+      const auto kernel = [&](auto tier) {
+        simd::quantize<decltype(tier)>(packed, input, simd::as_stored(output), range);
+      };
+      if (!with_tier(isa, kernel)) {
+        reference::quantize(params, input, output, range);
       }
-      return plan.prepare(params, input.shape, sizeof(Out) == 1, memory);
-    });
-  }
-
-  Status run(const TensorView<const float>& input, const TensorView<Out>& output,
-             Buffer scratch = {}, Part part = {}) const {
-    QNPU_TRY(check_views(input, output, scratch, part));
-    const Interval range = share_of(part);
-    const auto in_vectors = [&](auto tier) {
-      simd::quantize<decltype(tier)>(packed_, input.data, simd::as_stored(output.data), range);
-    };
-    if (!with_tier(isa_, in_vectors)) {
-      reference::quantize(params_, input.data, output.data, range);
+    } else {
+      const auto kernel = [&](auto tier) {
+        simd::dequantize<decltype(tier)>(packed.channels, input, output, range);
+      };
+      if (!with_tier(isa, kernel)) {
+        reference::dequantize(params, input, output, range);
+      }
     }
-    return {};
   }
 };
 
-/// int8, uint8, int16 or int32 to float32.
-template <class In>
-class DequantizePlan : public detail::RealsPlan {
+template <class Op, class In, class Out>
+class RealsPlan : public ElementwisePlan {
  public:
-  static Result<DequantizePlan> create(Dequantize op, const TensorInfo& input,
-                                       const TensorInfo& output, const Options& options = {},
-                                       const Memory& memory = Memory::heap()) {
-    return made_by<DequantizePlan>([&](DequantizePlan& plan) -> Status {
-      QNPU_TRY(detail::check_plan_types<In, float>(op.name(), input, output));
-      QNPU_LET(params, derive(op, input, output, options.engine));
-      QNPU_TRY(
-          plan.start(op.name(), resolve_isa(op.name(), options.isa), 4 * input.shape.elements()));
-      return plan.prepare(params, input.shape, false, memory);
-    });
-  }
-
-  Status run(const TensorView<const In>& input, const TensorView<float>& output,
-             Buffer scratch = {}, Part part = {}) const {
-    QNPU_TRY(check_views(input, output, scratch, part));
-    const Interval range = share_of(part);
-    const auto in_vectors = [&](auto tier) {
-      simd::dequantize<decltype(tier)>(packed_.channels, input.data, output.data, range);
-    };
-    if (!with_tier(isa_, in_vectors)) {
-      reference::dequantize(params_, input.data, output.data, range);
-    }
-    return {};
-  }
-};
-
-/// Between any two of int8, uint8, int16 and int32.
-template <class In, class Out>
-class RequantizePlan : public detail::ElementwisePlan {
- public:
-  static Result<RequantizePlan> create(const Requantize& op, const TensorInfo& input,
-                                       const TensorInfo& output, const Options& options = {},
-                                       const Memory& memory = Memory::heap()) {
-    QNPU_TRY(detail::check_plan_types<In, Out>(op.name(), input, output));
-    QNPU_LET(params, derive(op, input, output, options.engine));
-    return from_params(params, input.shape, options.isa, memory,
-                       [&](std::int64_t channel) { return params.multiplier(channel); });
-  }
-
-  /// From checked parameters, with `multiplier_of(channel)` in place of their own multipliers.
-  template <class MultiplierOf>
-  static Result<RequantizePlan> from_params(const RequantizeParams& params, const Shape& shape,
-                                            Isa isa, const Memory& memory,
-                                            MultiplierOf multiplier_of) {
-    return made_by<RequantizePlan>([&](RequantizePlan& plan) -> Status {
-      const char* subject = Requantize::name();
-      QNPU_TRY(plan.start(subject, resolve_isa(subject, isa), 4 * shape.elements()));
-      const bool in_vectors = with_tier(plan.isa_, [](auto) {});
-      const std::int64_t channels = params.channels.count;
-      detail::OwnedQuant input_lists;
-      detail::OwnedQuant output_lists;
+  static Result<RealsPlan> create(Op op, const TensorInfo& input, const TensorInfo& output,
+                                  const Options& options = {},
+                                  const Memory& memory = Memory::heap()) {
+    return made_by<RealsPlan>([&](RealsPlan& plan) -> Status {
+      auto& job = plan.job_;
+      QNPU_TRY(job.describe(input, output, options));
+      QNPU_TRY(plan.start(op.name(), job.isa, job.cost()));
+      plan.set_shape(input.shape);
+      OwnedQuant lists;
       QNPU_TRY(plan.carve(memory, [&](Carver& carver) {
-        input_lists.lay_out(carver, params.input);
-        output_lists.lay_out(carver, params.output);
-        plan.multipliers_ = carver.take<Multiplier>(channels > 1 ? channels : 0);
-        if (in_vectors) {
-          plan.packed_.channels.lay_out(carver, params.channels);
-          plan.packed_.channels.lay_out_multipliers(carver);
-        }
+        job.in_vectors() ? job.lay_out(carver) : lists.lay_out(carver, job.params.quant);
       }));
-      plan.set_shape(shape);
-      plan.params_ = params;
-      plan.params_.input = input_lists.copy(params.input);
-      plan.params_.output = output_lists.copy(params.output);
-      plan.params_.given = {};
-      Multiplier* multipliers = channels > 1 ? plan.multipliers_ : &plan.multiplier_;
-      for (std::int64_t channel = 0; channel < channels; ++channel) {
-        multipliers[channel] = multiplier_of(channel);
-      }
-      if (in_vectors && plan.packed_.fill(params, multipliers, dtype_of<In>)) {
-        plan.tabulate();
+      if (job.in_vectors()) {
+        job.pack();
       } else {
-        plan.isa_ = Isa::reference;
+        job.params.quant = lists.copy(job.params.quant);
       }
       return {};
     });
@@ -172,78 +91,58 @@ class RequantizePlan : public detail::ElementwisePlan {
   Status run(const TensorView<const In>& input, const TensorView<Out>& output, Buffer scratch = {},
              Part part = {}) const {
     QNPU_TRY(check_views(input, output, scratch, part));
-    const Interval range = share_of(part);
-    const auto in_vectors = [&](auto tier) {
-      using Tier = decltype(tier);
-      auto* stored = simd::as_stored(output.data);
-      if constexpr (maps_bytes) {
-        if (has_map()) {
-          return simd::map_bytes<Tier>(map_, simd::as_stored(input.data) + range.begin,
-                                       stored + range.begin, range.size());
-        }
-      }
-      simd::requantize<Tier>(packed_, input.data, stored, range);
-    };
-    if (!with_tier(isa_, in_vectors)) {
-      reference::requantize(params_, params_.channels.count > 1 ? multipliers_ : &multiplier_,
-                            input.data, output.data, range);
-    }
+    job_.run(input.data, output.data, share_of(part));
     return {};
   }
 
  private:
-  static constexpr bool maps_bytes = sizeof(In) == 1 && sizeof(Out) == 1;
-  struct NoMap {};
-
-  /// A smaller tensor is done before its table would be.
-  bool has_map() const {
-    return params_.channels.count == 1 && params_.channels.elements() >= 1024;
-  }
-
-  void tabulate() {
-    if constexpr (maps_bytes) {
-      if (!has_map()) {
-        return;
-      }
-      const simd::ChannelValues& values = packed_.channels[0];
-      const simd::LineHint hint{simd::RealLine::of(packed_.stage, values.multiplier),
-                                std::is_signed_v<In>, values.zero_point, values.output_zero_point,
-                                packed_.output_bounds};
-      with_tier(isa_, [&](auto tier) {
-        const auto* codes = reinterpret_cast<const In*>(simd::every_byte.bytes);
-        simd::requantize<decltype(tier)>(packed_, codes, map_.table, {0, 256});
-        simd::simplify<decltype(tier)>(map_, &hint);
-      });
-    }
-  }
-
-  RequantizeParams params_;
-  /// One multiplier is held here, and several in the plan's memory.
-  Multiplier multiplier_;
-  Multiplier* multipliers_ = nullptr;
-  simd::PackedRequantize packed_;
-  std::conditional_t<maps_bytes, simd::ByteMap, NoMap> map_ = {};
+  RealsJob<Op, In, Out> job_;
 };
+
+template <class Op, class In, class Out>
+Status convert_reals(const TensorView<In>& input, const TensorView<Out>& output,
+                     const Options& options) {
+  const char* subject = Op::name();
+  RealsJob<Op, Plain<In>, Out> job;
+  QNPU_TRY(job.describe(input, output, options));
+  QNPU_TRY(check_dense_buffer(subject, "the input", input, input.data));
+  QNPU_TRY(check_dense_buffer(subject, "the output", output, output.data));
+  const std::int64_t count = job.params.channels.elements();
+  QNPU_TRY(check_dense_apart(subject, input.data, output.data, count));
+  Block block;
+  if (job.in_vectors()) {
+    QNPU_TRY(Memory::heap().carve(subject, block, [&](Carver& carver) { job.lay_out(carver); }));
+    job.pack();
+  }
+  for_each_part(options.executor, parts_for(options.executor, job.cost()), [&](Part part) {
+    job.run(input.data, output.data, part.of(count, memory_alignment));
+  });
+  return {};
+}
+
+}  // namespace QNPU_BUILD
+}  // namespace detail
+
+inline namespace QNPU_BUILD {
+
+/// float32 to int8, uint8, int16 or int32.
+template <class Out>
+using QuantizePlan = detail::RealsPlan<Quantize, float, Out>;
+
+/// int8, uint8, int16 or int32 to float32.
+template <class In>
+using DequantizePlan = detail::RealsPlan<Dequantize, In, float>;
 
 template <class Out>
 Status quantize(const TensorView<const float>& input, const TensorView<Out>& output,
                 const Options& options = {}) {
-  return detail::run_elementwise(QuantizePlan<Out>::create({}, input, output, options), options,
-                                 input, output);
+  return detail::convert_reals<Quantize>(input, output, options);
 }
 
 template <class In>
 Status dequantize(const TensorView<In>& input, const TensorView<float>& output,
                   const Options& options = {}) {
-  using Plan = DequantizePlan<detail::Plain<In>>;
-  return detail::run_elementwise(Plan::create({}, input, output, options), options, input, output);
-}
-
-template <class In, class Out>
-Status requantize(const TensorView<In>& input, const TensorView<Out>& output,
-                  const Requantize& op = {}, const Options& options = {}) {
-  using Plan = RequantizePlan<detail::Plain<In>, Out>;
-  return detail::run_elementwise(Plan::create(op, input, output, options), options, input, output);
+  return detail::convert_reals<Dequantize>(input, output, options);
 }
 
 // The same on `count` elements of plain arrays. They check as much, and never allocate.
@@ -262,56 +161,6 @@ Status dequantize(const In* input, float* output, std::size_t count, float scale
   const Shape shape = detail::shape_of_array(count);
   return dequantize(TensorView(input, shape, {scale, zero_point}), TensorView(output, shape),
                     options);
-}
-
-/// `stage(input[i], multiplier)`, with the stage's bounds held within `Out`. The engine of the
-/// options plays no part.
-template <class In, class Out>
-Status requantize(const In* input, Out* output, std::size_t count, Multiplier multiplier,
-                  const OutputStage& stage = {}, const Options& options = {}) {
-  const char* subject = Requantize::name();
-  const Shape shape = detail::shape_of_array(count);
-  const TensorView from(input, shape);
-  const TensorView to(output, shape, {1, stage.zero_point});
-  QNPU_TRY(detail::check_convertible(subject, "the input", from));
-  QNPU_TRY(detail::check_convertible(subject, "the output", to));
-  if (stage.bounds.low > stage.bounds.high) {
-    return invalid(subject, "the bounds {} and {} are not a range", stage.bounds.low,
-                   stage.bounds.high);
-  }
-  RequantizeParams params{{1, 1, shape[0]}, from.quant, to.quant, {}, {}, {}, stage};
-  const Bounds whole = bounds_of(to.dtype);
-  params.stage.bounds = {whole.clamp(stage.bounds.low), whole.clamp(stage.bounds.high)};
-  const auto plan = RequantizePlan<In, Out>::from_params(params, shape, options.isa, {nullptr, 0},
-                                                         [&](std::int64_t) { return multiplier; });
-  return detail::run_elementwise(plan, options, from, to);
-}
-
-/// int8 codes as uint8, or the reverse: the same real numbers, around a zero point that is 128
-/// higher or lower. It runs in place too.
-template <class In, class Out>
-Status change_signedness(const In* input, Out* output, std::size_t count,
-                         const Options& options = {}) {
-  static_assert(sizeof(In) == 1 && sizeof(Out) == 1 &&
-                std::is_signed_v<In> != std::is_signed_v<Out>);
-  const char* subject = "change_signedness";
-  const Shape shape = detail::shape_of_array(count);
-  const TensorView from(input, shape);
-  const TensorView to(output, shape);
-  QNPU_TRY(check_shape(subject, "the input", shape));
-  QNPU_TRY(check_view(subject, "the input", from));
-  QNPU_TRY(check_view(subject, "the output", to));
-  QNPU_TRY(check_apart_or_in_place(subject, "the input", from, to));
-  QNPU_LET(isa, resolve_isa(subject, options.isa));
-  const auto in_vectors = [&](auto tier) {
-    simd::flip_bits<decltype(tier)>(128, simd::as_stored(input), simd::as_stored(output), shape[0]);
-  };
-  if (!with_tier(isa, in_vectors)) {
-    for (std::size_t i = 0; i < count; ++i) {
-      output[i] = static_cast<Out>(input[i] ^ 128);
-    }
-  }
-  return {};
 }
 
 }  // namespace QNPU_BUILD

@@ -19,8 +19,9 @@ constexpr const char* name(Activation activation) {
   return detail::name_at(detail::activation_names, activation);
 }
 
-constexpr std::optional<Activation> parse_activation(std::string_view text) {
-  return detail::find_name<Activation>(detail::activation_names, text);
+template <class Enum = Activation>
+constexpr std::optional<Enum> parse_activation(std::string_view text) {
+  return detail::find_name<Enum>(detail::activation_names, text);
 }
 
 /// The real numbers from `low` to `high`.

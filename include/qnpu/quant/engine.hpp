@@ -255,7 +255,8 @@ inline constexpr Engine all_engines[] = {
     Engine::onnx(),           Engine::onnxruntime(),     Engine::pytorch_fbgemm(),
     Engine::pytorch_qnnpack()};
 
-constexpr std::optional<Engine> parse_engine(std::string_view text) {
+template <class Row = Engine>
+constexpr std::optional<Row> parse_engine(std::string_view text) {
   for (const Engine& engine : all_engines) {
     if (text == engine.name) {
       return engine;

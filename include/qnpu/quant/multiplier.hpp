@@ -73,8 +73,9 @@ constexpr const char* name(MultiplierRule rule) {
   return detail::name_at(detail::multiplier_rule_names, rule);
 }
 
-constexpr std::optional<MultiplierRule> parse_multiplier_rule(std::string_view text) {
-  return detail::find_name<MultiplierRule>(detail::multiplier_rule_names, text);
+template <class Enum = MultiplierRule>
+constexpr std::optional<Enum> parse_multiplier_rule(std::string_view text) {
+  return detail::find_name<Enum>(detail::multiplier_rule_names, text);
 }
 
 /// How many of the mantissa's 31 bits the rule uses.

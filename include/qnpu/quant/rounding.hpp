@@ -37,8 +37,9 @@ constexpr const char* name(Rounding rounding) {
   return detail::name_at(detail::rounding_names, rounding);
 }
 
-constexpr std::optional<Rounding> parse_rounding(std::string_view text) {
-  return detail::find_name<Rounding>(detail::rounding_names, text);
+template <class Enum = Rounding>
+constexpr std::optional<Enum> parse_rounding(std::string_view text) {
+  return detail::find_name<Enum>(detail::rounding_names, text);
 }
 
 constexpr bool is_float(Rounding rounding) {

@@ -23,15 +23,31 @@ constexpr Bounds bounds_of(DType dtype) {
           detail::saturate<std::int32_t>(highest_code(dtype))};
 }
 
+namespace detail {
+
+/// To the nearest whole number, as far as 2^33, whatever the rounding mode. Not for NaN.
+constexpr std::int64_t round_steps(float steps, bool ties_to_even) {
+  // Twice the magnitude is exact in double, and is an odd whole number at a tie.
+  const double halves = smaller(2 * bit_cast<double>(magnitude_bits(widen(steps))), 0x1p34);
+  const auto whole_halves = static_cast<std::int64_t>(halves);
+  const bool falls =
+      ties_to_even && whole_halves % 4 == 1 && halves <= static_cast<double>(whole_halves);
+  const std::int64_t size = (whole_halves + (falls ? 0 : 1)) >> 1;
+  return bit_cast<std::int32_t>(steps) < 0 ? -size : size;
+}
+
+}  // namespace detail
+
 /// By default TFLite's rule. NaN gives the zero point, and huge values saturate.
 constexpr std::int32_t quantize_code(float real, float scale, std::int32_t zero_point,
                                      Bounds bounds, QuantizeRule rule = {}) {
   using namespace detail;
   const float steps = rule.reciprocal ? times(real, over(1.0F, scale)) : over(real, scale);
-  const Direction ties = rule.ties_to_even ? Direction::nearest_even : Direction::nearest_away;
-  const bool biased = rule.biased && !is_nan(widen(steps));
-  const float sum = biased ? plus(steps, to_float(zero_point)) : steps;
-  return bounds.clamp(round_real(sum, ties) + (biased ? 0 : zero_point));
+  if (is_nan(widen(steps))) {
+    return bounds.clamp(zero_point);
+  }
+  const float sum = rule.biased ? plus(steps, to_float(zero_point)) : steps;
+  return bounds.clamp(round_steps(sum, rule.ties_to_even) + (rule.biased ? 0 : zero_point));
 }
 
 template <class Code>

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 #include <initializer_list>
-#include <iterator>
+#include <string_view>  // The lightest header with std::data and std::size.
 #include <type_traits>
 
 #include "qnpu/shape/axes.hpp"

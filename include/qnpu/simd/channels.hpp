@@ -47,7 +47,7 @@ struct SlotTable {
 /// Short runs of one channel go through a slot table, and long ones take the channels in turn.
 class PackedChannels {
  public:
-  void lay_out(Carver& carver, const Channels& channels) {
+  [[gnu::noinline]] void lay_out(Carver& carver, const Channels& channels) {
     channels_ = channels;
     if (channels.count <= 1 || channels.elements() == 0) {
       channels_ = {1, 1, channels.elements()};
@@ -61,20 +61,20 @@ class PackedChannels {
     }
     const std::int64_t period = detail::round_up(SlotTable::overhang, span);
     const std::int64_t slots = period + SlotTable::overhang;
-    table_ = {period,
-              carver.take<float>(slots),
-              carver.take<std::int32_t>(slots),
-              carver.take<float>(slots),
-              carver.take<float>(slots),
-              carver.take<float>(slots),
-              carver.take<std::int32_t>(slots),
-              {}};
+    table_.period = period;
+    table_.scale = carver.take<float>(slots);
+    table_.zero_point = carver.take<std::int32_t>(slots);
+    table_.factor = carver.take<float>(slots);
+    table_.offset = table_.negative_offset = carver.take<float>(slots);
   }
 
   /// After `lay_out`, for requantize.
   void lay_out_multipliers(Carver& carver) {
     if (table_.period != 0) {
-      table_.multipliers = MultiplierTable::carve(carver, table_.period + SlotTable::overhang);
+      const std::int64_t slots = table_.period + SlotTable::overhang;
+      table_.negative_offset = carver.take<float>(slots);
+      table_.output_zero_point = carver.take<std::int32_t>(slots);
+      table_.multipliers = MultiplierTable::carve(carver, slots);
     }
   }
 
@@ -105,18 +105,21 @@ class PackedChannels {
   template <bool WithMultipliers>
   void set_slots(std::int64_t channel, const ChannelValues& values) const {
     const std::int64_t slots = table_.period + SlotTable::overhang;
-    const std::int64_t inner = channels_.inner;
-    for (std::int64_t first = channel * inner; first < slots; first += channels_.count * inner) {
-      for (std::int64_t slot = first; slot < detail::smaller(first + inner, slots); ++slot) {
-        table_.scale[slot] = values.scale;
-        table_.zero_point[slot] = values.zero_point;
-        table_.factor[slot] = values.estimate.factor;
-        table_.offset[slot] = values.estimate.offset;
-        if constexpr (WithMultipliers) {
-          table_.negative_offset[slot] = values.estimate.negative_offset;
-          table_.output_zero_point[slot] = values.output_zero_point;
-          table_.multipliers.set(slot, values.multiplier);
-        }
+    const std::int64_t others = (channels_.count - 1) * channels_.inner;
+    std::int64_t run_end = (channel + 1) * channels_.inner;
+    for (std::int64_t slot = channel * channels_.inner; slot < slots;) {
+      table_.scale[slot] = values.scale;
+      table_.zero_point[slot] = values.zero_point;
+      table_.factor[slot] = values.estimate.factor;
+      table_.offset[slot] = values.estimate.offset;
+      if constexpr (WithMultipliers) {
+        table_.negative_offset[slot] = values.estimate.negative_offset;
+        table_.output_zero_point[slot] = values.output_zero_point;
+        table_.multipliers.set(slot, values.multiplier);
+      }
+      if (++slot == run_end) {
+        slot += others;
+        run_end = slot + channels_.inner;
       }
     }
   }

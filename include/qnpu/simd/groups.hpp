@@ -65,10 +65,12 @@ QNPU_INLINE void for_whole_groups(std::int64_t count, std::int64_t spare, Kernel
     run(count - group, group);
     return;
   }
+  // With its size hidden, a copy is one call and not a tree of branches.
+  const int size = hidden(static_cast<int>(rest));
   Out results[group];
   kernel(whole, group, results,
-         static_cast<const In*>(PaddedGroup<Tier, In>(inputs + whole, rest).elements)...);
-  std::memcpy(output + whole, results, static_cast<std::size_t>(rest) * sizeof(Out));
+         static_cast<const In*>(PaddedGroup<Tier, In>(inputs + whole, size).elements)...);
+  std::memcpy(output + whole, results, static_cast<std::size_t>(size) * sizeof(Out));
 }
 
 /// Alternates `estimate(position, size)`, which stops before the first group near a tie and

@@ -16,21 +16,23 @@ QNPU_INLINE Int32s<Tier> round_few_steps(Tier tag, Floats<Tier> steps, bool ties
   return round_to_int(tag, reinterpret<float>(reinterpret<std::int32_t>(steps) | last_bit));
 }
 
+template <class Tier>
+QNPU_INLINE Floats<Tier> steps_of(Tier tag, Floats<Tier> reals, Floats<Tier> scale,
+                                  bool by_reciprocal) {
+  return by_reciprocal ? times(tag, reals, divide(tag, Floats<Tier>(1.0F), scale))
+                       : divide(tag, reals, scale);
+}
+
 /// `quantize_code` on a batch, before its clamp: the steps saturate at 2^Bits. With 31 bits, for
 /// int32 codes, the zero point must be 0.
 template <int Bits = 30, class Tier>
 QNPU_INLINE Int32s<Tier> quantize_batch(Tier tag, Floats<Tier> reals, Floats<Tier> scale,
                                         Int32s<Tier> zero_point, QuantizeRule rule) {
-  const Floats<Tier> quotient = rule.reciprocal
-                                    ? times(tag, reals, divide(tag, Floats<Tier>(1.0F), scale))
-                                    : divide(tag, reals, scale);
-  // NaN becomes 0 by its bits, which no compiler flag folds away.
-  const Int32s<Tier> bits = reinterpret<std::int32_t>(quotient);
-  const Int32s<Tier> size = bits & Int32s<Tier>(detail::highest<std::int32_t>);
-  const Int32s<Tier> number = bits & ((size - Int32s<Tier>(0x7f800001)) >> 31);
+  const Floats<Tier> quotient = without_nan(tag, steps_of(tag, reals, scale, rule.reciprocal));
+  const Int32s<Tier> number = reinterpret<std::int32_t>(quotient);
   constexpr auto limit = static_cast<float>(detail::power_of_two(Bits));
-  Floats<Tier> steps = clamped(reinterpret<float>(number), Floats<Tier>(-limit),
-                               Floats<Tier>(Bits == 31 ? 0x1.fffffep30F : limit));
+  Floats<Tier> steps =
+      clamped(quotient, Floats<Tier>(-limit), Floats<Tier>(Bits == 31 ? 0x1.fffffep30F : limit));
   if (rule.biased) {
     steps = plus(tag, steps, xsimd::to_float(zero_point));
     zero_point = Int32s<Tier>(0);
@@ -96,26 +98,44 @@ QNPU_NOINLINE std::int64_t quantize_ordinary(const ChannelValues& values, const 
   return done;
 }
 
-/// The `count` elements from `first`, exactly.
+/// The `count` elements from `first`, exactly. The bounds are all of int8 or of uint8.
 template <class Tier>
 QNPU_NOINLINE void quantize_bytes(const PackedQuantize& packed, const ChannelCursor<Tier>& cursor,
                                   const float* input, std::uint8_t* output, std::int64_t first,
                                   std::int64_t count) {
-  ChannelLanes<Tier> constants(cursor.after(first));
+  constexpr Tier tag;
+  constexpr std::int64_t group = group_of<Tier>;
+  // One channel's constants are read as a table of one group, which keeps a choice out of the loop.
+  float own_scales[group];
+  std::int32_t own_zero_points[group];
+  for (std::int64_t i = 0; i < group; ++i) {
+    own_scales[i] = cursor.values->scale;
+    own_zero_points[i] = cursor.values->zero_point;
+  }
+  const SlotTable* table = cursor.table;
+  const float* scales = table != nullptr ? table->scale : own_scales;
+  const std::int32_t* zero_points = table != nullptr ? table->zero_point : own_zero_points;
+  const std::int64_t period = table != nullptr ? table->period : group;
+
   const QuantizeRule rule = packed.rule;
-  const Int32s<Tier> origin(origin_of(packed.bounds));
-  const ByteClamp<Tier, false> clamp(packed.bounds);
-  for (std::int64_t done = first; done < first + count; done += group_of<Tier>) {
-    Estimates<Tier> exact;
+  const Int16s<Tier> origin(static_cast<std::int16_t>(origin_of(packed.bounds)));
+  const Int8s<Tier> byte_origin(static_cast<std::int8_t>(origin_of(packed.bounds)));
+  std::int64_t slot = cursor.after(first).slot;
+  for (std::int64_t done = first; done < first + count; done += group) {
+    Int32s<Tier> codes[4];
+    QNPU_UNROLL
     for (std::int64_t i = 0; i < 4; ++i) {
       const std::int64_t offset = i * lanes_of<float, Tier>;
-      const Int32s<Tier> codes =
-          quantize_batch<10>(Tier{}, load(Tier{}, input + done + offset), constants.scale(offset),
-                             constants.zero_point(offset), rule);
-      exact.batches[i] = (codes - origin) << 16;
+      codes[i] = quantize_batch<10>(tag, load(tag, input + done + offset),
+                                    load(tag, scales + slot + offset),
+                                    load(tag, zero_points + slot + offset), rule);
     }
-    clamp(exact.batches).store_unaligned(output + done);
-    constants.next_group();
+    const Int8s<Tier> packed_codes = pack_int8(tag, pack_int16(tag, codes[0], codes[1]) - origin,
+                                               pack_int16(tag, codes[2], codes[3]) - origin);
+    reinterpret<std::uint8_t>(order_packed_twice(tag, packed_codes) + byte_origin)
+        .store_unaligned(output + done);
+    slot += group;
+    slot -= slot >= period ? period : 0;
   }
 }
 
@@ -169,8 +189,12 @@ QNPU_NOINLINE void quantize_among_ties(const PackedQuantize& packed,
 template <class Tier>
 QNPU_INLINE void quantize_groups(const PackedQuantize& packed, const ChannelCursor<Tier>& cursor,
                                  const float* input, std::uint8_t* output, std::int64_t count) {
-  const std::int64_t done = estimate_bytes(packed, cursor, input, output, count);
-  if (done < count) {
+  // Every file that is built without flags for its processor compiles the sse2 tier. Estimates
+  // would add to the time that takes, and four lanes gain least from them.
+  if constexpr (Tier::isa == Isa::sse2) {
+    quantize_bytes(packed, cursor, input, output, 0, count);
+  } else if (const std::int64_t done = estimate_bytes(packed, cursor, input, output, count);
+             done < count) {
     quantize_among_ties(packed, cursor, input, output, done, count);
   }
 }

@@ -89,6 +89,14 @@ QNPU_INLINE Bytes<Tier> order_upper_halves(Tier, Bytes<Tier> bytes) {
   return bytes;
 }
 
+/// NaN becomes 0, in a way that no compiler flag folds away.
+template <class Tier>
+QNPU_INLINE Floats<Tier> without_nan(Tier, Floats<Tier> values) {
+  const Int32s<Tier> bits = reinterpret<std::int32_t>(values);
+  const Int32s<Tier> size = bits & Int32s<Tier>(detail::highest<std::int32_t>);
+  return reinterpret<float>(bits & ((size - Int32s<Tier>(0x7f800001)) >> 31));
+}
+
 /// Keeps the compiler from putting off the batches' computation until their use.
 template <class Tier>
 QNPU_INLINE void compute_here(Tier, [[maybe_unused]] const Int32s<Tier> (&batches)[4]) {

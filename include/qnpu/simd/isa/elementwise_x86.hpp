@@ -78,6 +78,12 @@ QNPU_INLINE Int16s<sse2::Tier> pack_upper_halves(sse2::Tier tag, Int32s<sse2::Ti
   return pack_int16(tag, first >> 16, second >> 16);
 }
 
+QNPU_INLINE Floats<sse2::Tier> without_nan(sse2::Tier, Floats<sse2::Tier> values) {
+  __m128 is_number = values;
+  __asm__("cmpordps %0, %0" : "+x"(is_number));
+  return _mm_and_ps(values, is_number);
+}
+
 QNPU_INLINE bool any_lower_half_below(sse2::Tier, const Int32s<sse2::Tier> (&batches)[4],
                                       Int32s<sse2::Tier> limit) {
   const __m128i shortfall = _mm_subs_epu16(limit, batches[0]) | _mm_subs_epu16(limit, batches[1]) |
@@ -100,6 +106,12 @@ QNPU_INLINE Bytes<avx2::Tier> order_upper_halves(avx2::Tier tag, Bytes<avx2::Tie
   constexpr long long even = 0x0e0c0a0806040200;
   constexpr long long odd = even + 0x0101010101010101;
   return _mm256_shuffle_epi8(order_packed(tag, bytes), _mm256_setr_epi64x(even, odd, even, odd));
+}
+
+QNPU_INLINE Floats<avx2::Tier> without_nan(avx2::Tier, Floats<avx2::Tier> values) {
+  __m256 is_number;
+  __asm__("vcmpordps {%1, %1, %0|%0, %1, %1}" : "=x"(is_number) : "x"(values.data));
+  return _mm256_and_ps(values, is_number);
 }
 
 QNPU_INLINE bool any_lower_half_below(avx2::Tier, const Int32s<avx2::Tier> (&batches)[4],

@@ -84,12 +84,12 @@ struct WideLanes {
   Int64s<Tier> odd;
 };
 
-/// The same pointer, with its origin hidden. Otherwise compilers derive a loop's addresses from one
-/// another, or work them all out ahead and keep them on the stack.
+/// The same pointer or number, with its origin hidden. Otherwise compilers derive a loop's
+/// addresses from one another, or work them all out ahead and keep them on the stack.
 template <class T>
-QNPU_INLINE T* hidden(T* pointer) {
-  __asm__("" : "+r"(pointer));
-  return pointer;
+QNPU_INLINE T hidden(T value) {
+  __asm__("" : "+r"(value));
+  return value;
 }
 
 /// The same bits as another lane type. xsimd's own cast changed its signature after 8.1.
