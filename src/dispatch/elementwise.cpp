@@ -16,6 +16,7 @@ template void quantize<Native>(const PackedQuantize&, const float*, int32_t*, In
 
 template void simplify<Native>(ByteMap&, const LineHint*);
 template void map_bytes<Native>(const ByteMap&, const uint8_t*, uint8_t*, int64_t);
+template bool map_mirrored<Native>(const MirroredTable&, const uint8_t*, uint8_t*, int64_t);
 template void flip_bits<Native>(uint8_t, const uint8_t*, uint8_t*, int64_t);
 
 template void follow_curve<Native>(const PackedCurve&, const int16_t*, uint8_t*, int64_t);

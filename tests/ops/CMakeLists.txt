@@ -1,3 +1,4 @@
-qnpu_add_tests(ops_elementwise quantize_test.cpp binary_test.cpp unary_test.cpp softmax_test.cpp)
+qnpu_add_tests(ops_elementwise quantize_test.cpp binary_test.cpp binary_method_test.cpp
+               unary_test.cpp softmax_test.cpp)
 qnpu_add_tests(ops_gemm OPTIMIZED gemm_test.cpp)
 qnpu_add_tests(ops_window depthwise_test.cpp mean_test.cpp pool_test.cpp)

@@ -81,50 +81,6 @@ TEST(Binary, EveryPairOfBytesGivesTheReferenceCode) {
   expect_every_pair_exact<std::uint8_t>();
 }
 
-/// Scales such as 0.02, 0.03 and 0.04 put many results on a tie or next to one.
-template <class Code>
-void expect_simple_ratios_exact() {
-  Draw draw(14);
-  Tally tally;
-  std::vector<Code> lefts(65536);
-  std::vector<Code> rights(lefts.size());
-  for (std::size_t i = 0; i < lefts.size(); ++i) {
-    lefts[i] = static_cast<Code>(i / 256);
-    rights[i] = static_cast<Code>(i);
-  }
-  const Shape shape{65536};
-  const auto run = [&](const auto& plan, const Code* left, Code* target, Part part) {
-    return plan.run({left, shape}, {rights.data(), shape}, {target, shape}, {}, part);
-  };
-  for (int trial = 0; trial < 24; ++trial) {
-    const auto hundredths = [&](int first_trial, int others) {
-      const float scale = static_cast<float>(trial == 0 ? first_trial : others) / 100;
-      return TensorInfo{dtype_of<Code>, shape, {scale, draw.zero_point<Code>()}};
-    };
-    const TensorInfo left = hundredths(2, draw.between(1, 12));
-    const TensorInfo right = hundredths(3, draw.between(1, 12));
-    const TensorInfo output = hundredths(4, draw.among({2, 4, 6, 8, 10, 14, 20, 30, 50, 100}));
-    const Activation activation = draw.one_in(4) ? Activation::relu6 : Activation::none;
-    const auto create = [&](const Options& options) {
-      using Plan = BinaryPlan<Code>;
-      if (trial % 3 == 2) {
-        return Plan::create(Mul{activation}, left, right, output, options);
-      }
-      return trial % 3 == 0 ? Plan::create(Add{activation}, left, right, output, options)
-                            : Plan::create(Sub{activation}, left, right, output, options);
-    };
-    const Engine engine = trial < 6 ? Engine::tflite() : draw.engine();
-    ASSERT_TRUE(tiers_agree<Code>(draw, tally, engine, lefts, shape.elements(), create, run))
-        << ", trial " << trial;
-  }
-  tally.expect_in_vectors(1);
-}
-
-TEST(Binary, ScalesInASimpleRatioGiveTheReferenceCodeForEveryPairOfBytes) {
-  expect_simple_ratios_exact<std::int8_t>();
-  expect_simple_ratios_exact<std::uint8_t>();
-}
-
 template <class Code>
 void expect_broadcasts_exact() {
   Draw draw(13);

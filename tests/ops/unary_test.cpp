@@ -1,5 +1,7 @@
 #include "qnpu/ops/unary.hpp"
 
+#include <numeric>
+
 #include "ops/elementwise_support.hpp"
 
 namespace qnpu::elementwise_test {
@@ -44,6 +46,50 @@ TEST(Unary, EveryTierGivesTheReferenceCodesAtEveryLength) {
   expect_unary_exact<std::uint8_t, std::uint8_t>(0, 1);
   expect_unary_exact<std::int16_t, std::int16_t>(0, 0.85);
   expect_unary_exact<std::int8_t, std::int16_t>(240, 0.9);
+}
+
+/// Returns how many of the tables were mirrored.
+template <class Code>
+int expect_byte_curves_exact() {
+  Draw draw(24);
+  Tally tally;
+  std::vector<Code> codes(256);
+  std::iota(codes.begin(), codes.end(), 0);
+  int mirrored = 0;
+  for (int trial = 0; trial < 400; ++trial) {
+    const QuantParams from(trial % 8 == 0 ? draw.scale(-40, 40) : draw.scale(-6, -2),
+                           draw.zero_point<Code>());
+    const Engine engine = draw.one_in(2) ? Engine::tflite() : draw.engine();
+    const auto check = [&](const auto& op, QuantParams to) {
+      to = draw.one_in(4) ? QuantParams(draw.scale(-18, 0), draw.zero_point<Code>()) : to;
+      const auto params =
+          derive(op, {dtype_of<Code>, {256}, from}, {dtype_of<Code>, {256}, to}, engine);
+      if (!params.ok()) {
+        return;
+      }
+      std::uint8_t table[256];
+      detail::tabulate<Code>(*params, table);
+      for (const Code code : codes) {
+        ASSERT_EQ(static_cast<Code>(table[static_cast<std::uint8_t>(code)]),
+                  reference::unary_code(*params, code))
+            << "trial " << trial;
+      }
+      simd::MirroredTable half;
+      detail::find_mirror(table, std::is_signed_v<Code>, from.zero_point(), half);
+      mirrored += half.quarters != 0 ? 1 : 0;
+      EXPECT_TRUE((unary_tiers_agree<UnaryPlan, Code, Code>(draw, tally, engine, op, codes, {256},
+                                                            from, to)));
+    };
+    check(Sigmoid{}, {0x1p-8F, detail::lowest<Code>});
+    check(Tanh{}, {0x1p-7F, detail::lowest<Code> + 128});
+  }
+  tally.expect_in_vectors(1);
+  return mirrored;
+}
+
+TEST(Unary, ByteCurvesGiveEveryCodeItsReferenceAndAreOftenMirrored) {
+  EXPECT_GE(expect_byte_curves_exact<std::int8_t>(), 250);
+  EXPECT_GE(expect_byte_curves_exact<std::uint8_t>(), 250);
 }
 
 TEST(Unary, Int16CurvesGiveTheReferenceCodes) {

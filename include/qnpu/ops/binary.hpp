@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "qnpu/describe/binary.hpp"
+#include "qnpu/ops/binary_method.hpp"
 #include "qnpu/ops/broadcast.hpp"
 #include "qnpu/ops/elementwise_plan.hpp"
 #include "qnpu/reference/binary.hpp"
@@ -26,21 +27,16 @@ class BinaryPlan : public detail::ElementwisePlan {
   static Result<BinaryPlan> create(const Op& op, const TensorInfo& left, const TensorInfo& right,
                                    const TensorInfo& output, const Options& options = {},
                                    const Memory& /*memory*/ = Memory::heap()) {
-    return made_by<BinaryPlan>([&](BinaryPlan& plan) -> Status {
-      QNPU_TRY(detail::check_plan_types<In, Out>(op.name(), left, output));
-      QNPU_LET(params, derive(op, left, right, output, options.engine));
-      QNPU_TRY(
-          plan.start(op.name(), resolve_isa(op.name(), options.isa), 4 * output.shape.elements()));
-      plan.params_ = params;
-      plan.left_ = left.shape;
-      plan.right_ = right.shape;
-      plan.broadcasts_ = left.shape != right.shape;
-      plan.set_shape(output.shape);
-      if (with_tier(plan.isa_, [](auto) {})) {
-        plan.pack();
-      }
-      return {};
-    });
+    return make(op, left, right, output, options, false);
+  }
+
+  /// The one-call forms, which search for a cheaper formula only where one run repays it.
+  template <class Op>
+  static Status run_once(const Op& op, const TensorView<const In>& left,
+                         const TensorView<const In>& right, const TensorView<Out>& output,
+                         const Options& options) {
+    return detail::run_elementwise(make(op, left, right, output, options, true), options, left,
+                                   right, output);
   }
 
   Status run(const TensorView<const In>& left, const TensorView<const In>& right,
@@ -69,14 +65,35 @@ class BinaryPlan : public detail::ElementwisePlan {
   }
 
  private:
-  void pack() {
+  template <class Op>
+  static Result<BinaryPlan> make(const Op& op, const TensorInfo& left, const TensorInfo& right,
+                                 const TensorInfo& output, const Options& options, bool runs_once) {
+    return made_by<BinaryPlan>([&](BinaryPlan& plan) -> Status {
+      QNPU_TRY(detail::check_plan_types<In, Out>(op.name(), left, output));
+      QNPU_LET(params, derive(op, left, right, output, options.engine));
+      QNPU_TRY(
+          plan.start(op.name(), resolve_isa(op.name(), options.isa), 4 * output.shape.elements()));
+      plan.params_ = params;
+      plan.left_ = left.shape;
+      plan.right_ = right.shape;
+      plan.broadcasts_ = left.shape != right.shape;
+      plan.set_shape(output.shape);
+      if (with_tier(plan.isa_, [](auto) {})) {
+        plan.pack(runs_once);
+      }
+      return {};
+    });
+  }
+
+  void pack(bool runs_once) {
     if (!packed_.pack(params_, dtype_of<In>)) {
       isa_ = Isa::reference;
       return;
     }
     broadcast_ = detail::Broadcast(left_, right_, shape_);
-    if (sizeof(In) == 1 && sizeof(Out) == 1) {
-      packed_.add_estimates(params_, dtype_of<In>, elements_);
+    if constexpr (sizeof(In) == 1 && sizeof(Out) == 1) {
+      detail::choose_method(packed_, params_, dtype_of<In>,
+                            runs_once ? elements_ : detail::highest<std::int64_t>);
     }
   }
 
@@ -91,25 +108,19 @@ class BinaryPlan : public detail::ElementwisePlan {
 template <class Left, class Right, class Out>
 Status add(const TensorView<Left>& left, const TensorView<Right>& right,
            const TensorView<Out>& output, const Add& op = {}, const Options& options = {}) {
-  using Plan = BinaryPlan<detail::Plain<Left>, Out>;
-  return detail::run_elementwise(Plan::create(op, left, right, output, options), options, left,
-                                 right, output);
+  return BinaryPlan<detail::Plain<Left>, Out>::run_once(op, left, right, output, options);
 }
 
 template <class Left, class Right, class Out>
 Status sub(const TensorView<Left>& left, const TensorView<Right>& right,
            const TensorView<Out>& output, const Sub& op = {}, const Options& options = {}) {
-  using Plan = BinaryPlan<detail::Plain<Left>, Out>;
-  return detail::run_elementwise(Plan::create(op, left, right, output, options), options, left,
-                                 right, output);
+  return BinaryPlan<detail::Plain<Left>, Out>::run_once(op, left, right, output, options);
 }
 
 template <class Left, class Right, class Out>
 Status mul(const TensorView<Left>& left, const TensorView<Right>& right,
            const TensorView<Out>& output, const Mul& op = {}, const Options& options = {}) {
-  using Plan = BinaryPlan<detail::Plain<Left>, Out>;
-  return detail::run_elementwise(Plan::create(op, left, right, output, options), options, left,
-                                 right, output);
+  return BinaryPlan<detail::Plain<Left>, Out>::run_once(op, left, right, output, options);
 }
 
 }  // namespace QNPU_BUILD

@@ -6,6 +6,7 @@
 
 #include "qnpu/describe/unary.hpp"
 #include "qnpu/ops/elementwise_plan.hpp"
+#include "qnpu/ops/unary_table.hpp"
 #include "qnpu/reference/unary.hpp"
 #include "qnpu/simd/byte_map.hpp"
 #include "qnpu/simd/channels.hpp"
@@ -35,7 +36,7 @@ class UnaryPlan : public detail::ElementwisePlan {
   static Status run_once(const Op& op, const TensorView<const In>& input,
                          const TensorView<Out>& output, const Options& options) {
     const bool is_worth_planning =
-        options.isa != Isa::best || input.elements() > (is_rescale<Op> ? 16 : 128);
+        options.isa != Isa::best || input.elements() > (is_rescale<Op> ? 16 : 64);
     return detail::run_elementwise(make(op, input, output, options, is_worth_planning), options,
                                    input, output);
   }
@@ -53,7 +54,11 @@ class UnaryPlan : public detail::ElementwisePlan {
     const auto in_vectors = [&](auto tier) {
       using Tier = decltype(tier);
       if constexpr (maps_bytes) {
-        simd::map_bytes<Tier>(table_, simd::as_stored(input), simd::as_stored(output), count);
+        const std::uint8_t* from = simd::as_stored(input);
+        std::uint8_t* to = simd::as_stored(output);
+        if (mirrored_.quarters == 0 || !simd::map_mirrored<Tier>(mirrored_, from, to, count)) {
+          simd::map_bytes<Tier>(table_, from, to, count);
+        }
       } else if (params_.form == UnaryForm::rescale) {
         simd::rescale_by_sign<Tier>(slopes_, input, simd::as_stored(output), count);
       } else if constexpr (sizeof(In) == 2) {
@@ -110,9 +115,8 @@ class UnaryPlan : public detail::ElementwisePlan {
       rescales = slopes_.is_exact();
     }
     if constexpr (sizeof(In) == 1) {
-      for (int byte = 0; byte < 256 && !rescales; ++byte) {
-        const std::int32_t code = reference::unary_code(params_, static_cast<In>(byte));
-        table_.table[byte] = static_cast<simd::Stored<Out>>(code);
+      if (!rescales) {
+        detail::tabulate<In>(params_, table_.table);
       }
     }
     if constexpr (maps_bytes) {
@@ -143,12 +147,16 @@ class UnaryPlan : public detail::ElementwisePlan {
                                       : params_.form == UnaryForm::real_identity ||
                                             params_.form == UnaryForm::scale_and_offset;
     simd::simplify<Tier>(table_, is_straight ? &hint : nullptr);
+    if (!rescales && table_.method == simd::ByteMap::Method::table) {
+      detail::find_mirror(table_.table, std::is_signed_v<In>, params_.input_zero_point, mirrored_);
+    }
   }
 
   UnaryParams params_;
   bool has_table_ = false;
   simd::PackedSlopes slopes_;
   simd::PackedCurve curve_;
+  simd::MirroredTable mirrored_;
   std::conditional_t<maps_bytes, simd::ByteMap, WideTable> table_ = {};
 };
 

@@ -4,9 +4,9 @@
 #include <cstdint>
 
 #include "qnpu/describe/binary.hpp"
+#include "qnpu/simd/binary_lines.hpp"
 #include "qnpu/simd/estimate.hpp"
 #include "qnpu/simd/sum_estimate.hpp"
-#include "qnpu/simd/sum_ties.hpp"
 
 namespace qnpu::simd {
 
@@ -36,12 +36,14 @@ struct PackedBinary {
   float output_scale = 1;
   QuantizeRule quantize;
 
-  /// For 8-bit inputs and outputs.
+  /// For 8-bit inputs and outputs: which of the following serves.
+  enum class Method : std::uint8_t { estimate, sum_line, sum_ties, product_line };
+  Method method = Method::estimate;
   FloatEstimate product_estimate;
   SumEstimate sum_estimate;
-  /// Then `sum_ties` takes the place of `sum_estimate`.
-  bool settles_ties = false;
+  SumLine sum_line;
   SumTies sum_ties;
+  ProductLine product_line;
 
   /// Returns whether the kernel is exact. The estimates stay unset, and so are never trusted.
   constexpr bool pack(const BinaryParams& params, DType input) {
@@ -77,38 +79,13 @@ struct PackedBinary {
     return form != BinaryForm::fused_floats && form != BinaryForm::reals;
   }
 
-  /// After `pack`, for 8-bit inputs and outputs.
-  void add_estimates(const BinaryParams& params, DType input, std::int64_t elements) {
-    if (has_stage() && (stage.preshifts() || params.inner_rounding == Rounding::preshift16)) {
-      return;
-    }
-    if (form == BinaryForm::product) {
-      product_estimate = FloatEstimate::of(RealLine::clear_of_ties(stage, multiplier, elements),
-                                           params.stage.zero_point, params.stage.bounds);
-      return;
-    }
-    const RealLine line = RealLine::of(stage, multiplier);
-    const RealSum sum = RealSum::of(params, line);
-    // The search for good weights is cut short where it would outlast the run.
-    sum_estimate = SumEstimate::of(sum, input, params.stage.bounds, elements < 4096 ? 4 : 0.75);
-    const bool in_integers = !stage.in_floats() && !is_float(params.inner_rounding);
-    if (form == BinaryForm::lifted && in_integers && sum_estimate.window != 0 &&
-        elements >= SumTies::least_elements) {
-      // Where both operands are halved, this one's multiplier is 0, as its term's low bits are.
-      const PackedOperand& rounded = left.is_halved ? right : left;
-      settles_ties = sum_ties.fit_sum(sum, line.slope, params, input) &&
-                     sum_ties.fit_term(rounded.multiplier, lift, rounded.weight) &&
-                     sum_ties.fit_threshold(multiplier, line, params.stage);
-    }
-  }
-
- private:
   /// The furthest that a code lies from the zero point.
   static constexpr std::int64_t reach(const BinaryOperand& operand, DType input) {
     return detail::larger(highest_code(input) - operand.zero_point,
                           operand.zero_point - lowest_code(input));
   }
 
+ private:
   static constexpr bool rounds_once(const OutputStage& stage) {
     const Rounding rounding = stage.rounding;
     return stage.formula == Formula::floor ||

@@ -5,8 +5,8 @@
 #include <type_traits>
 
 #include "qnpu/simd/binary.hpp"
+#include "qnpu/simd/binary_line_kernels.hpp"
 #include "qnpu/simd/quantize_kernels.hpp"
-#include "qnpu/simd/sum_ties_kernel.hpp"
 
 namespace qnpu::simd {
 
@@ -96,9 +96,6 @@ QNPU_INLINE auto estimate_for(const PackedBinary& packed) {
   const bool plain = is_all_of_int8(packed.stage.stage().bounds);
   if (packed.form == BinaryForm::product) {
     return plain ? estimate_products<Tier, true, In> : estimate_products<Tier, false, In>;
-  }
-  if (packed.settles_ties) {
-    return settle_ties<Tier, In>;
   }
   if (packed.sum_estimate.window == 0) {
     return estimate_sums<Tier, false, true, In>;
@@ -235,6 +232,10 @@ template <class Tier, class In, class Out>
 QNPU_NOINLINE void binary_groups(const PackedBinary& packed, const In* left, const In* right,
                                  Out* output, std::int64_t count) {
   if constexpr (sizeof(In) == 1 && sizeof(Out) == 1) {
+    if (packed.method != PackedBinary::Method::estimate) {
+      return line_kernel_for<Tier, In>(packed)(packed, as_stored(left), as_stored(right), output,
+                                               count);
+    }
     const auto estimate = estimate_for<Tier, In>(packed);
     estimate_or_exact<Tier>(
         count,

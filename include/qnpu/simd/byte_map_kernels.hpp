@@ -29,21 +29,21 @@ QNPU_NOINLINE void follow_line(const ByteLine& line, const std::uint8_t* input,
         multiply_high_int16(tag, dot_byte_pairs(tag, pairs, gains), factor);
     return shift_right_all(tag, product + offset, shift);
   };
-#pragma GCC unroll 2
-  for (std::int64_t i = 0; i < count; i += group_of<Tier>) {
-    const Bytes<Tier> bytes = load(tag, input + i);
+  const auto results = [&](std::int64_t at) QNPU_INLINE_LAMBDA {
+    const Bytes<Tier> bytes = load(tag, input + at);
     const auto codes = reinterpret<std::int8_t>(Plain ? bytes : bytes ^ flip);
     const Int8s<Tier> trims =
         Steps ? select_bytes(Tier{}, codes < pivot, negative_trim, trim) : trim;
-    clamp(whole_parts(zip_half<0>(tag, codes, trims)), whole_parts(zip_half<1>(tag, codes, trims)))
-        .store_unaligned(output + i);
-  }
+    return clamp(whole_parts(zip_half<0>(tag, codes, trims)),
+                 whole_parts(zip_half<1>(tag, codes, trims)));
+  };
+  write_groups<Tier>(count, results, output, input);
 }
 
 template <class Tier>
 QNPU_INLINE void follow_line(const ByteLine& line, const std::uint8_t* input, std::uint8_t* output,
                              std::int64_t count) {
-  if constexpr (!ByteTable<Tier>::is_cheap) {
+  if constexpr (ByteTable<Tier>::cost != LookupCost::flat) {
     if (line.flip != 0 || !is_all_of_int8(line.bounds)) {
       follow_line<Tier, false, true>(line, input, output, count);
     } else if (line.trim != line.negative_trim) {
@@ -75,12 +75,16 @@ QNPU_NOINLINE void map_groups(const ByteMap& map, const std::uint8_t* input, std
     follow_line<Tier>(map.line, input, output, count);
   } else if (map.method == ByteMap::Method::flip) {
     flip_bits<Tier>(map.table[0], input, output, count);
+  } else if constexpr (ByteTable<Tier>::cost == LookupCost::per_byte) {
+#pragma GCC unroll 16
+    for (std::int64_t i = 0; i < count; ++i) {
+      output[i] = map.table[input[i]];
+    }
   } else {
     const ByteTable<Tier> table(map.table);
-#pragma GCC unroll 2
-    for (std::int64_t i = 0; i < count; i += group_of<Tier>) {
-      table.look_up(input + i, output + i);
-    }
+    const auto values = [&](std::int64_t at)
+                            QNPU_INLINE_LAMBDA { return table(load(Tier{}, input + at)); };
+    write_groups<Tier>(count, values, output, input);
   }
 }
 
@@ -138,7 +142,7 @@ void simplify(ByteMap& map, const LineHint* hint) {
   if (gives_table(ByteMap::Method::flip)) {
     return;
   }
-  if (hint != nullptr && !ByteTable<Tier>::is_cheap) {
+  if (hint != nullptr && ByteTable<Tier>::cost != LookupCost::flat) {
     // Each gain rounds the slope and the offsets another way, and about every other one fits.
     for (int attempt = 0; attempt < 96; ++attempt) {
       const int gain = attempt == 0 ? 64 : 128 - attempt;

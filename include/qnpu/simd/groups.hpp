@@ -41,7 +41,15 @@ QNPU_INLINE void for_whole_groups(std::int64_t count, std::int64_t spare, Kernel
     kernel(first, size, output + first, (inputs + first)...);
   };
   std::int64_t done = 0;
-  if (bytes_read >= std::int64_t{sizeof(Out)} && outgrows_cache(2 * count * bytes_read)) {
+  const bool in_place = ((static_cast<const void*>(inputs) == output) || ...);
+  if constexpr (sizeof(Out) == 1 && bytes_read == sizeof...(In)) {
+    // A store across two cache lines costs double, and cannot stream.
+    const auto skew = static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(output) % group);
+    if (skew != 0 && count >= 64 * group && !in_place) {
+      run(0, group);
+      done = group - skew;
+    }
+  } else if (bytes_read >= std::int64_t{sizeof(Out)} && outgrows_cache(2 * count * bytes_read)) {
     // One stream leaves most of the memory's bandwidth unused, so distant parts take turns.
     constexpr std::int64_t streams = bytes_read > 2 ? 4 : 2;
     constexpr std::int64_t turn = bytes_read > 2 ? 384 : 1024;
@@ -51,8 +59,7 @@ QNPU_INLINE void for_whole_groups(std::int64_t count, std::int64_t spare, Kernel
     }
     done = streams * length;
   }
-  const bool in_place = ((static_cast<const void*>(inputs) == output) || ...);
-  const std::int64_t rest = count & (group - 1);
+  const std::int64_t rest = (count - done) & (group - 1);
   const bool overruns = rest != 0 && !in_place && spare >= group - rest;
   const std::int64_t whole = count - rest + (overruns ? group : 0);
   if (whole != done) {
@@ -71,6 +78,29 @@ QNPU_INLINE void for_whole_groups(std::int64_t count, std::int64_t spare, Kernel
   kernel(whole, group, results,
          static_cast<const In*>(PaddedGroup<Tier, In>(inputs + whole, size).elements)...);
   std::memcpy(output + whole, results, static_cast<std::size_t>(size) * sizeof(Out));
+}
+
+/// Stores `bytes_at(position)` for each whole group, past the cache where the run outgrows it.
+template <class Tier, class BytesAt, class... In>
+QNPU_INLINE void write_groups(std::int64_t count, BytesAt bytes_at, std::uint8_t* output,
+                              const In*... inputs) {
+  constexpr std::int64_t group = group_of<Tier>;
+  const bool streams = outgrows_cache((count + group) * std::int64_t{sizeof...(In) + 1}) &&
+                       reinterpret_cast<std::uintptr_t>(output) % group == 0 &&
+                       ((inputs != output) && ...);
+#pragma GCC unroll 2
+  for (std::int64_t at = 0; at < count; at += group) {
+    const Bytes<Tier> bytes = bytes_at(at);
+    if (__builtin_expect(streams, 0)) {
+      (__builtin_prefetch(inputs + detail::smaller(at + 2048, count)), ...);
+      stream(Tier{}, output + at, bytes);
+    } else {
+      bytes.store_unaligned(output + at);
+    }
+  }
+  if (streams) {
+    finish_streams(Tier{});
+  }
 }
 
 /// Alternates `estimate(position, size)`, which stops before the first group near a tie and

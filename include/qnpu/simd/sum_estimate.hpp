@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "qnpu/describe/binary.hpp"
+#include "qnpu/simd/binary_lines.hpp"
 #include "qnpu/simd/estimate.hpp"
 
 namespace qnpu::simd {
@@ -57,6 +58,39 @@ struct RealSum {
   }
 
   static constexpr double size(double value) { return value < 0 ? -value : value; }
+};
+
+/// A `RealSum` over codes that an XOR has made int8 with weights of at least 0.
+struct FlippedSum {
+  BytePair flips;
+  double weights[2] = {};
+  /// What each operand's zero point has become.
+  std::int32_t zero_points[2] = {};
+  /// Of the whole parts, before any offset.
+  double centre = 0;
+
+  FlippedSum(const RealSum& sum, const BinaryParams& params, DType input)
+      : centre(sum.centre + sum.zero_point - origin_of(params.stage.bounds)),
+        lowest_(static_cast<std::int32_t>(lowest_code(input))) {
+    const int to_int8 = lowest_ + 128;
+    for (int i = 0; i < 2; ++i) {
+      // Flipping every bit of an int8 negates it and takes off 1.
+      const bool negates = sum.weights[i] < 0;
+      const std::int32_t zero_point = (i == 0 ? params.left : params.right).zero_point - to_int8;
+      flips.of[i] = static_cast<std::uint8_t>(negates ? 255 - to_int8 : to_int8);
+      weights[i] = RealSum::size(sum.weights[i]);
+      zero_points[i] = negates ? -1 - zero_point : zero_point;
+      centre += sum.weights[i] * (to_int8 - (negates ? 1 : 0));
+    }
+  }
+
+  /// The code that an operand's flipped value stands for.
+  std::int32_t code_of(int operand, std::int32_t flipped) const {
+    return (((flipped ^ flips.of[operand]) - lowest_) & 255) + lowest_;
+  }
+
+ private:
+  std::int32_t lowest_;
 };
 
 /// `(left * gains[0] * factors[0] + right * gains[1] * factors[1] + bias) >> shift`, on the codes

@@ -88,6 +88,24 @@ struct PackedCurve {
   }
 };
 
+/// A table of bytes that is symmetric about one code and flat far from it, as those of sigmoid and
+/// tanh are. So half of it serves, or a quarter. Inputs and outputs are int8 after `flip`.
+struct MirroredTable {
+  /// Of `lower` that are used. 0 where the table is not of this kind.
+  int quarters = 0;
+  std::uint8_t flip = 0;
+  std::int8_t centre = 0;
+  /// Of the outputs on the two sides, unless one of them saturates.
+  std::int8_t sum = 0;
+  /// The outputs below the centre, by their distance from it.
+  std::uint8_t lower[128] = {};
+};
+
+/// Does nothing and returns false on a tier where the whole table is as fast.
+template <class Tier>
+bool map_mirrored(const MirroredTable& table, const std::uint8_t* input, std::uint8_t* output,
+                  std::int64_t count);
+
 /// `Out` is uint8 for both 8-bit types.
 template <class Tier, class In, class Out>
 void rescale_by_sign(const PackedSlopes& slopes, const In* input, Out* output, std::int64_t count);

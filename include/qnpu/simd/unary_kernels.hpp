@@ -1,13 +1,52 @@
-// The vector kernels of the unary operators: rescales with a slope a sign, and int16 curves.
+// The vector kernels of the unary operators: mirrored tables, rescales with a slope a sign, and
+// int16 curves.
 #pragma once
 
 #include <cstdint>
 #include <cstring>
 
+#include "qnpu/simd/isa/window.hpp"
 #include "qnpu/simd/quantize_kernels.hpp"
 #include "qnpu/simd/unary.hpp"
 
 namespace qnpu::simd {
+
+template <class Tier, int Quarters, bool Flips>
+QNPU_NOINLINE void look_up_mirrored(const MirroredTable& table, const std::uint8_t* input,
+                                    std::uint8_t* output, std::int64_t count) {
+  const ByteTable<Tier, Quarters> lower(table.lower);
+  const Bytes<Tier> flip(Flips ? 128 : 0);
+  const Bytes<Tier> furthest(64 * Quarters - 1);
+  const Int8s<Tier> centre(table.centre);
+  const Int8s<Tier> sum(table.sum);
+  const auto values = [&](std::int64_t at) QNPU_INLINE_LAMBDA {
+    const auto codes = reinterpret<std::int8_t>(load(Tier{}, input + at) ^ flip);
+    const Int8s<Tier> steps = xsimd::ssub(codes, centre);
+    const Bytes<Tier> distances = smaller(reinterpret<std::uint8_t>(xsimd::abs(steps)), furthest);
+    const auto below = reinterpret<std::int8_t>(lower(distances));
+    const Int8s<Tier> mirrored = select_by_sign(Tier{}, steps, below, xsimd::ssub(sum, below));
+    return reinterpret<std::uint8_t>(mirrored) ^ flip;
+  };
+  write_groups<Tier>(count, values, output, input);
+}
+
+template <class Tier>
+bool map_mirrored([[maybe_unused]] const MirroredTable& table,
+                  [[maybe_unused]] const std::uint8_t* input, [[maybe_unused]] std::uint8_t* output,
+                  [[maybe_unused]] std::int64_t count) {
+  constexpr bool pays = ByteTable<Tier>::cost == LookupCost::per_quarter;
+  if constexpr (pays) {
+    const bool flips = table.flip != 0;
+    const auto quarter = flips ? look_up_mirrored<Tier, 1, true> : look_up_mirrored<Tier, 1, false>;
+    const auto half = flips ? look_up_mirrored<Tier, 2, true> : look_up_mirrored<Tier, 2, false>;
+    const auto kernel = [&](std::int64_t, std::int64_t size, std::uint8_t* to,
+                            const std::uint8_t* from) {
+      (table.quarters == 1 ? quarter : half)(table, from, to, size);
+    };
+    for_whole_groups<Tier>(count, 0, kernel, output, input);
+  }
+  return pays;
+}
 
 /// Calls `block(size, output, input)` on whole groups, up to `block_size` elements at a time.
 template <class Tier, class In, class Out, class Block>

@@ -124,24 +124,17 @@ QNPU_INLINE void stream(Tier, void* target, Bytes<Tier> bytes) {
 template <class Tier>
 QNPU_INLINE void finish_streams(Tier) {}
 
-/// A table of 256 bytes, made ready for lookups.
-template <class Tier>
-class ByteTable {
- public:
-  /// Whether a lookup is as cheap as a few multiplications.
-  static constexpr bool is_cheap = false;
+enum class LookupCost : std::uint8_t {
+  per_byte,     ///< the tier has no vector lookup
+  per_quarter,  ///< grows with the part of the table that is used
+  flat,         ///< that of a few multiplications
+};
 
-  QNPU_INLINE explicit ByteTable(const std::uint8_t* table) : table_(table) {}
-
-  QNPU_INLINE void look_up(const std::uint8_t* indices, std::uint8_t* values) const {
-#pragma GCC unroll 16
-    for (std::size_t i = 0; i < Bytes<Tier>::size; ++i) {
-      values[i] = table_[indices[i]];
-    }
-  }
-
- private:
-  const std::uint8_t* table_;
+/// The first `Quarters` of a table of 256 bytes, which are 1, 2 or 4, made ready for lookups. A
+/// tier that has them adds `Bytes operator()(Bytes indices)`.
+template <class Tier, int Quarters = 4>
+struct ByteTable {
+  static constexpr LookupCost cost = LookupCost::per_byte;
 };
 
 }  // namespace qnpu::simd

@@ -54,27 +54,30 @@ QNPU_INLINE bool any_lower_half_below(neon::Tier, const Int32s<neon::Tier> (&bat
   return vminvq_u16(vminq_u16(lower(0), lower(2))) < vgetq_lane_s32(limit, 0);
 }
 
-template <>
-class ByteTable<neon::Tier> {
- public:
-  static constexpr bool is_cheap = false;
+template <int Quarters>
+struct ByteTable<neon::Tier, Quarters> {
+  static constexpr LookupCost cost = LookupCost::per_quarter;
 
-  QNPU_INLINE explicit ByteTable(const std::uint8_t* table)
-      : quarters_{vld1q_u8_x4(table), vld1q_u8_x4(table + 64), vld1q_u8_x4(table + 128),
-                  vld1q_u8_x4(table + 192)} {}
+  QNPU_INLINE explicit ByteTable(const std::uint8_t* table) {
+    QNPU_UNROLL
+    for (std::ptrdiff_t i = 0; i < Quarters; ++i) {
+      quarters_[i] = vld1q_u8_x4(table + 64 * i);
+    }
+  }
 
   /// An index beyond a quarter gives 0.
-  QNPU_INLINE void look_up(const std::uint8_t* indices, std::uint8_t* values) const {
-    const uint8x16_t index = vld1q_u8(indices);
-    const auto quarter = [&](int which) QNPU_INLINE_LAMBDA {
-      return vqtbl4q_u8(quarters_[which],
-                        index ^ vdupq_n_u8(static_cast<std::uint8_t>(64 * which)));
-    };
-    vst1q_u8(values, quarter(0) | quarter(1) | quarter(2) | quarter(3));
+  QNPU_INLINE Bytes<neon::Tier> operator()(Bytes<neon::Tier> indices) const {
+    uint8x16_t values = vqtbl4q_u8(quarters_[0], indices);
+    QNPU_UNROLL
+    for (int i = 1; i < Quarters; ++i) {
+      values |=
+          vqtbl4q_u8(quarters_[i], indices.data ^ vdupq_n_u8(static_cast<std::uint8_t>(64 * i)));
+    }
+    return values;
   }
 
  private:
-  uint8x16x4_t quarters_[4];
+  uint8x16x4_t quarters_[Quarters];
 };
 
 }  // namespace qnpu::simd

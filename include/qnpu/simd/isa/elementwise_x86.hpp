@@ -124,25 +124,24 @@ QNPU_INLINE bool any_lower_half_below(avx2::Tier, const Int32s<avx2::Tier> (&bat
 
 /// A shuffle reads 16 entries, and gives 0 for a negative index. So each quarter of the table is
 /// its first row, XORed with the change to each later row that the index reaches.
-template <>
-class ByteTable<avx2::Tier> {
- public:
-  static constexpr bool is_cheap = false;
+template <int Quarters>
+struct ByteTable<avx2::Tier, Quarters> {
+  static constexpr LookupCost cost = LookupCost::per_quarter;
 
   QNPU_INLINE explicit ByteTable(const std::uint8_t* table) {
     __m256i previous = _mm256_setzero_si256();
 #pragma GCC unroll 16
-    for (std::ptrdiff_t i = 0; i < 16; ++i) {
+    for (std::ptrdiff_t i = 0; i < rows; ++i) {
       const __m256i row = _mm256_broadcastsi128_si256(avx2::load_half(table + 16 * i));
       changes_[i] = i % 4 == 0 ? row : row ^ previous;
       previous = row;
     }
   }
 
-  QNPU_INLINE void look_up(const std::uint8_t* indices, std::uint8_t* values) const {
-    const __m256i index = Bytes<avx2::Tier>::load_unaligned(indices);
+  QNPU_INLINE Bytes<avx2::Tier> operator()(Bytes<avx2::Tier> indices) const {
+    const __m256i index = indices;
     const __m256i row = _mm256_set1_epi8(16);
-    const __m256i first = index & _mm256_set1_epi8(63);
+    const __m256i first = Quarters == 1 ? index : index & _mm256_set1_epi8(63);
     const __m256i second = _mm256_sub_epi8(first, row);
     const __m256i third = _mm256_sub_epi8(second, row);
     const __m256i fourth = _mm256_sub_epi8(third, row);
@@ -150,15 +149,19 @@ class ByteTable<avx2::Tier> {
       return _mm256_shuffle_epi8(changes[0], first) ^ _mm256_shuffle_epi8(changes[1], second) ^
              _mm256_shuffle_epi8(changes[2], third) ^ _mm256_shuffle_epi8(changes[3], fourth);
     };
-    const __m256i bit_six = _mm256_add_epi8(index, index);
-    const __m256i lower = _mm256_blendv_epi8(quarter(changes_), quarter(changes_ + 4), bit_six);
-    const __m256i upper =
-        _mm256_blendv_epi8(quarter(changes_ + 8), quarter(changes_ + 12), bit_six);
-    Bytes<avx2::Tier>(_mm256_blendv_epi8(lower, upper, index)).store_unaligned(values);
+    const auto half = [&](const __m256i* changes) QNPU_INLINE_LAMBDA {
+      const __m256i bit_six = _mm256_add_epi8(index, index);
+      return _mm256_blendv_epi8(quarter(changes), quarter(changes + 4), bit_six);
+    };
+    if constexpr (Quarters == 4) {
+      return _mm256_blendv_epi8(half(changes_), half(changes_ + 8), index);
+    }
+    return Quarters == 2 ? half(changes_) : quarter(changes_);
   }
 
  private:
-  __m256i changes_[16];
+  static constexpr int rows = 4 * Quarters;
+  __m256i changes_[rows];
 };
 
 #else
@@ -191,19 +194,18 @@ QNPU_INLINE bool any_lower_half_below(avx512::Tier, const Int32s<avx512::Tier> (
 }
 
 template <>
-class ByteTable<avx512::Tier> {
- public:
-  static constexpr bool is_cheap = true;
+struct ByteTable<avx512::Tier> {
+  static constexpr LookupCost cost = LookupCost::flat;
 
   QNPU_INLINE explicit ByteTable(const std::uint8_t* table)
       : quarters_{_mm512_loadu_si512(table), _mm512_loadu_si512(table + 64),
                   _mm512_loadu_si512(table + 128), _mm512_loadu_si512(table + 192)} {}
 
-  QNPU_INLINE void look_up(const std::uint8_t* indices, std::uint8_t* values) const {
-    const __m512i index = _mm512_loadu_si512(indices);
+  QNPU_INLINE Bytes<avx512::Tier> operator()(Bytes<avx512::Tier> indices) const {
+    const __m512i index = indices;
     const __m512i lower = _mm512_permutex2var_epi8(quarters_[0], index, quarters_[1]);
     const __m512i upper = _mm512_permutex2var_epi8(quarters_[2], index, quarters_[3]);
-    _mm512_storeu_si512(values, _mm512_mask_blend_epi8(_mm512_movepi8_mask(index), lower, upper));
+    return _mm512_mask_blend_epi8(_mm512_movepi8_mask(index), lower, upper);
   }
 
  private:

@@ -1,0 +1,164 @@
+// The vector kernels of binary_lines.hpp, on whole groups.
+#pragma once
+
+#include <cstdint>
+
+#include "qnpu/simd/binary.hpp"
+#include "qnpu/simd/groups.hpp"
+#include "qnpu/simd/isa/window.hpp"
+
+namespace qnpu::simd {
+
+template <class Tier>
+QNPU_INLINE Bytes<Tier> in_each_pair(BytePair pair) {
+  const auto both = static_cast<std::uint16_t>(pair.of[0] | pair.of[1] << 8);
+  return reinterpret<std::uint8_t>(Batch<std::uint16_t, Tier>(both));
+}
+
+/// Writes the codes of `whole_parts(pairs)`. `Plain` has no flips, and all of int8 as its bounds.
+template <class Tier, bool Plain, class WholeParts>
+QNPU_INLINE void map_pairs(BytePair flips, Bounds bounds, WholeParts whole_parts,
+                           const std::uint8_t* left, const std::uint8_t* right,
+                           std::uint8_t* output, std::int64_t count) {
+  constexpr Tier tag;
+  const ByteClamp<Tier, Plain> clamp(bounds);
+  const Bytes<Tier> left_flip(Plain ? 0 : flips.of[0]);
+  const Bytes<Tier> right_flip(Plain ? 0 : flips.of[1]);
+  const auto codes = [&](std::int64_t at) QNPU_INLINE_LAMBDA {
+    const auto lefts = reinterpret<std::int8_t>(load_once(tag, left + at) ^ left_flip);
+    const auto rights = reinterpret<std::int8_t>(load_once(tag, right + at) ^ right_flip);
+    return clamp(whole_parts(zip_half<0>(tag, lefts, rights)),
+                 whole_parts(zip_half<1>(tag, lefts, rights)));
+  };
+  write_groups<Tier>(count, codes, output, left, right);
+}
+
+template <class Tier, bool Plain>
+QNPU_NOINLINE void follow_sum_line(const PackedBinary& packed, const std::uint8_t* left,
+                                   const std::uint8_t* right, std::uint8_t* output,
+                                   std::int64_t count) {
+  using Shorts = Int16s<Tier>;
+  constexpr Tier tag;
+  const SumLine line = packed.sum_line;
+  const Bytes<Tier> coarse = in_each_pair<Tier>(line.coarse);
+  const Bytes<Tier> fine = in_each_pair<Tier>(line.fine);
+  const auto whole_parts = [&](Int8s<Tier> pairs) QNPU_INLINE_LAMBDA {
+    const Shorts fines = dot_byte_pairs(tag, pairs, fine) + Shorts(line.fine_bias);
+    const Shorts rest =
+        shift_right_all(tag, multiply_high_int16(tag, fines, Shorts(line.factor)), line.fine_shift);
+    const Shorts sums = dot_byte_pairs(tag, pairs, coarse) + rest;
+    return shift_right_all(tag, add_saturated(tag, sums, Shorts(line.bias)), line.shift);
+  };
+  map_pairs<Tier, Plain>(line.flips, packed.stage.stage().bounds, whole_parts, left, right, output,
+                         count);
+}
+
+template <class Tier, SumTies::Cause Cause>
+QNPU_NOINLINE void settle_ties(const PackedBinary& packed, const std::uint8_t* left,
+                               const std::uint8_t* right, std::uint8_t* output,
+                               std::int64_t count) {
+  using Shorts = Int16s<Tier>;
+  constexpr Tier tag;
+  const SumTies ties = packed.sum_ties;
+  const Bytes<Tier> weights = in_each_pair<Tier>(ties.weights);
+  const Bytes<Tier> gains = in_each_pair<Tier>(ties.level.gains);
+  const auto levels = [&](Int8s<Tier> pairs) QNPU_INLINE_LAMBDA {
+    const SumTies::Level& level = ties.level;
+    const Shorts steps = dot_byte_pairs(tag, pairs, gains) + Shorts(level.bias);
+    const Shorts rounded =
+        multiply_q15(tag, multiply_q15(tag, steps, Shorts(level.fraction)), Shorts(level.halving));
+    return rounded * Shorts(level.rounded_weight) + steps * Shorts(level.steps_weight);
+  };
+  const auto whole_parts = [&](Int8s<Tier> pairs) QNPU_INLINE_LAMBDA {
+    const Shorts sums = add_saturated(tag, dot_byte_pairs(tag, pairs, weights), Shorts(ties.bias));
+    Shorts nudges = all_bits_where_greater(tag, sums, Shorts(ties.pivot));
+    if constexpr (Cause != SumTies::Cause::sign) {
+      Shorts excess =
+          multiply_high_int16(tag, sums, Shorts(ties.drift)) + (nudges & Shorts(ties.jump));
+      if constexpr (Cause == SumTies::Cause::level) {
+        excess += levels(pairs);
+      }
+      nudges = all_bits_where_greater(tag, excess, Shorts(ties.limit));
+    }
+    const Shorts nudged = add_saturated(tag, sums, nudges & Shorts(ties.nudge));
+    return shift_right_all(tag, multiply_high_int16(tag, nudged, Shorts(ties.reciprocal)),
+                           ties.shift);
+  };
+  map_pairs<Tier, false>(ties.flips, packed.stage.stage().bounds, whole_parts, left, right, output,
+                         count);
+}
+
+/// How far codes lie from a zero point, and on which side.
+template <class Tier>
+struct Distances {
+  Bytes<Tier> sizes;
+  /// Either, at the zero point itself.
+  typename Int8s<Tier>::batch_bool_type are_below;
+
+  template <class Code>
+  static QNPU_INLINE Distances of(Bytes<Tier> bytes, Batch<Code, Tier> zero_point) {
+    const Batch<Code, Tier> codes = reinterpret<Code>(bytes);
+    const Batch<Code, Tier> upper = larger(codes, zero_point);
+    return {reinterpret<std::uint8_t>(upper - smaller(codes, zero_point)),
+            reinterpret<std::int8_t>(upper) == reinterpret<std::int8_t>(zero_point)};
+  }
+};
+
+template <class Tier, class In>
+QNPU_NOINLINE void follow_product_line(const PackedBinary& packed, const std::uint8_t* left,
+                                       const std::uint8_t* right, std::uint8_t* output,
+                                       std::int64_t count) {
+  using Words = Batch<std::uint16_t, Tier>;
+  constexpr Tier tag;
+  const ProductLine line = packed.product_line;
+  const OutputStage& stage = packed.stage.stage();
+  const Batch<In, Tier> left_zero(static_cast<In>(packed.left.zero_point));
+  const Batch<In, Tier> right_zero(static_cast<In>(packed.right.zero_point));
+  const Int8s<Tier> zero_point(static_cast<std::int8_t>(stage.zero_point));
+  const Bytes<Tier> room_below(static_cast<std::uint8_t>(stage.zero_point - stage.bounds.low));
+  const Bytes<Tier> room_above(static_cast<std::uint8_t>(stage.bounds.high - stage.zero_point));
+  const auto steps_of = [&](Int8s<Tier> lefts, Int8s<Tier> rights) QNPU_INLINE_LAMBDA {
+    const Words products = reinterpret<std::uint16_t>(lefts) * reinterpret<std::uint16_t>(rights);
+    const Words scaled = multiply_high_uint16(tag, products + Words(line.lead), Words(line.factor));
+    const Words divided =
+        multiply_high_uint16(tag, scaled + Words(line.bias), Words(line.reciprocal));
+    return reinterpret<std::int16_t>(shift_right_all(tag, divided, line.shift));
+  };
+  const auto codes = [&](std::int64_t at) QNPU_INLINE_LAMBDA {
+    const auto first = Distances<Tier>::of(load_once(tag, left + at), left_zero);
+    const auto second = Distances<Tier>::of(load_once(tag, right + at), right_zero);
+    Int8s<Tier> lefts[] = {reinterpret<std::int8_t>(first.sizes), Int8s<Tier>(0)};
+    Int8s<Tier> rights[] = {reinterpret<std::int8_t>(second.sizes), Int8s<Tier>(0)};
+    zip(tag, lefts[0], lefts[1]);
+    zip(tag, rights[0], rights[1]);
+    const Bytes<Tier> steps =
+        pack_uint8(tag, steps_of(lefts[0], rights[0]), steps_of(lefts[1], rights[1]));
+    return reinterpret<std::uint8_t>(
+        select_bytes(tag, first.are_below != second.are_below,
+                     zero_point - reinterpret<std::int8_t>(smaller(steps, room_below)),
+                     zero_point + reinterpret<std::int8_t>(smaller(steps, room_above))));
+  };
+  write_groups<Tier>(count, codes, output, left, right);
+}
+
+/// The kernel of a `method` other than `estimate`.
+template <class Tier, class In>
+QNPU_INLINE auto line_kernel_for(const PackedBinary& packed) {
+  using Cause = SumTies::Cause;
+  if (packed.method == PackedBinary::Method::product_line) {
+    return follow_product_line<Tier, In>;
+  }
+  if (packed.method == PackedBinary::Method::sum_line) {
+    const BytePair flips = packed.sum_line.flips;
+    const bool is_plain =
+        flips.of[0] == 0 && flips.of[1] == 0 && is_all_of_int8(packed.stage.stage().bounds);
+    return is_plain ? follow_sum_line<Tier, true> : follow_sum_line<Tier, false>;
+  }
+  if (packed.sum_ties.cause == Cause::level) {
+    return settle_ties<Tier, Cause::level>;
+  }
+  return packed.sum_ties.cause == Cause::drift ? settle_ties<Tier, Cause::drift>
+                                               : settle_ties<Tier, Cause::sign>;
+}
+
+}  // namespace qnpu::simd

@@ -1,0 +1,171 @@
+#include "qnpu/ops/binary_method.hpp"
+
+#include <map>
+
+#include "ops/elementwise_support.hpp"
+#include "qnpu/ops/binary.hpp"
+
+namespace qnpu::elementwise_test {
+namespace {
+
+using Method = simd::PackedBinary::Method;
+
+struct Scales {
+  float left;
+  float right;
+  float output;
+};
+
+/// Compares an operator with the reference on all 65,536 pairs of codes, and counts its methods.
+template <class Code>
+class EveryPair {
+ public:
+  explicit EveryPair(Draw& draw) : draw_(draw), lefts_(65536), rights_(65536) {
+    for (std::size_t i = 0; i < lefts_.size(); ++i) {
+      lefts_[i] = static_cast<Code>(i / 256);
+      rights_[i] = static_cast<Code>(i);
+    }
+  }
+
+  template <class Op>
+  ::testing::AssertionResult agrees(Scales scales, const Engine& engine) {
+    const Shape shape{65536};
+    const TensorInfo left{dtype_of<Code>, shape, {scales.left, draw_.zero_point<Code>()}};
+    const TensorInfo right{dtype_of<Code>, shape, {scales.right, draw_.zero_point<Code>()}};
+    const TensorInfo output{dtype_of<Code>, shape, {scales.output, draw_.zero_point<Code>()}};
+    const Op op{draw_.one_in(4) ? Activation::relu6 : Activation::none};
+    const auto params = derive(op, left, right, output, engine);
+    if (simd::PackedBinary packed; params.ok() && packed.pack(*params, left.dtype)) {
+      detail::choose_method(packed, *params, left.dtype, detail::highest<std::int64_t>);
+      ++methods[packed.method];
+    }
+    const auto create = [&](const Options& options) {
+      return BinaryPlan<Code>::create(op, left, right, output, options);
+    };
+    const auto run = [&](const auto& plan, const Code* lefts, Code* target, Part part) {
+      return plan.run({lefts, shape}, {rights_.data(), shape}, {target, shape}, {}, part);
+    };
+    Tally tally;
+    return tiers_agree<Code>(draw_, tally, engine, lefts_, shape.elements(), create, run)
+           << ", " << op.name() << " of " << scales.left << " and " << scales.right << " to "
+           << scales.output;
+  }
+
+  std::map<Method, int> methods;
+
+ private:
+  Draw& draw_;
+  std::vector<Code> lefts_;
+  std::vector<Code> rights_;
+};
+
+/// Of every engine in turn, and then of TFLite with any scheme. Returns how many took `method`.
+template <class First, class Second, class DrawScales>
+int count_exact_trials(Method method, DrawScales draw_scales) {
+  Draw draw(14);
+  EveryPair<std::int8_t> signed_pairs(draw);
+  EveryPair<std::uint8_t> unsigned_pairs(draw);
+  for (std::size_t trial = 0; trial < 48; ++trial) {
+    const Engine engine = trial < std::size(all_engines) ? all_engines[trial]
+                          : trial % 2 == 0               ? Engine::tflite()
+                                                         : draw.engine();
+    const auto agrees = [&](auto& pairs) {
+      return draw.one_in(3) ? pairs.template agrees<Second>(draw_scales(draw), engine)
+                            : pairs.template agrees<First>(draw_scales(draw), engine);
+    };
+    EXPECT_TRUE(draw.one_in(3) ? agrees(unsigned_pairs) : agrees(signed_pairs));
+  }
+  return signed_pairs.methods[method] + unsigned_pairs.methods[method];
+}
+
+/// With all of float32's digits.
+float around(Draw& draw, float middle) {
+  return middle * std::ldexp(1 + std::ldexp(static_cast<float>(draw.between(0, 0x7fffff)), -23),
+                             draw.between(-1, 0));
+}
+
+TEST(BinaryMethod, MostSumsTakeALineThatGivesEveryPairItsCode) {
+  const auto scales = [](Draw& draw) {
+    const float left = around(draw, 0.02F);
+    return Scales{left, draw.one_in(3) ? left : around(draw, 0.03F), around(draw, 0.04F)};
+  };
+  EXPECT_GE((count_exact_trials<Add, Sub>(Method::sum_line, scales)), 30);
+}
+
+TEST(BinaryMethod, MostProductsTakeALineThatGivesEveryPairItsCode) {
+  const auto scales = [](Draw& draw) {
+    return Scales{around(draw, 0.02F), around(draw, 0.03F), around(draw, 0.06F)};
+  };
+  EXPECT_GE((count_exact_trials<Mul, Mul>(Method::product_line, scales)), 30);
+}
+
+/// Such as 0.02, 0.03 and 0.04, which put many results on a tie or next to one.
+Scales in_a_simple_ratio(Draw& draw) {
+  const float unit = draw.among({0.01F, 0.01F, 0.003F, 0x1p-7F});
+  const auto times = [unit](int count) { return static_cast<float>(count) * unit; };
+  const int left = draw.between(1, 12);
+  return {times(left), times(draw.one_in(3) ? left : draw.between(1, 12)),
+          times(draw.among({2, 4, 6, 8, 10, 14, 20, 30, 50, 100}))};
+}
+
+TEST(BinaryMethod, SumsWithScalesInASimpleRatioSettleEveryTie) {
+  EXPECT_GE((count_exact_trials<Add, Sub>(Method::sum_ties, in_a_simple_ratio)), 12);
+}
+
+TEST(BinaryMethod, ProductsWithScalesInASimpleRatioSettleEveryTie) {
+  EXPECT_GE((count_exact_trials<Mul, Mul>(Method::product_line, in_a_simple_ratio)), 20);
+}
+
+TEST(BinaryMethod, OneCallGivesTheCodesOfAPlanWithoutItsSearch) {
+  Draw draw(15);
+  for (int trial = 0; trial < 200; ++trial) {
+    const Shape shape{draw.between(1, 3000)};
+    const Scales scales = trial % 2 == 0 ? in_a_simple_ratio(draw)
+                                         : Scales{around(draw, 0.02F), 0.03F, around(draw, 0.05F)};
+    const auto lefts = draw.codes<std::int8_t>(shape[0]);
+    const auto rights = draw.codes<std::int8_t>(shape[0]);
+    const TensorView left(lefts, shape, {scales.left, draw.zero_point<std::int8_t>()});
+    const TensorView right(rights, shape, {scales.right, draw.zero_point<std::int8_t>()});
+    const QuantParams quant(scales.output, draw.zero_point<std::int8_t>());
+    const Engine engine = draw.engine();
+    const auto codes_on = [&](Isa isa) {
+      std::vector<std::int8_t> codes(lefts.size());
+      const TensorView output(codes, shape, quant);
+      const Status status = trial % 3 == 0 ? mul(left, right, output, {}, {engine, isa})
+                                           : add(left, right, output, {}, {engine, isa});
+      return status.ok() ? codes : std::vector<std::int8_t>();
+    };
+    const std::vector<std::int8_t> expected = codes_on(Isa::reference);
+    for (const Isa isa : vector_tiers()) {
+      ASSERT_EQ(codes_on(isa), expected) << "trial " << trial << " on " << name(isa);
+    }
+  }
+}
+
+TEST(BinaryMethod, ARunThatOutgrowsTheCacheGivesTheCodesOfItsParts) {
+  constexpr std::int64_t period = 100003;
+  const Shape shape{112 * period};
+  Draw draw(16);
+  const auto pattern = draw.codes<std::int8_t>(period);
+  std::vector<std::int8_t> codes;
+  for (std::int64_t done = 0; done <= shape[0]; done += period) {
+    codes.insert(codes.end(), pattern.begin(), pattern.end());
+  }
+  const TensorView<const std::int8_t> left(codes.data(), shape, {0.0213F, -3});
+  const TensorView<const std::int8_t> right(codes.data() + 5, shape, {0.0371F, 7});
+  for (const Isa isa : vector_tiers()) {
+    std::vector<std::int8_t> expected(codes.size());
+    std::vector<std::int8_t> whole(codes.size());
+    const TensorView output(whole.data() + 3, shape, {0.0457F, 2});
+    const auto plan =
+        BinaryPlan<std::int8_t>::create(Add{}, left, right, output, {Engine::tflite(), isa});
+    ASSERT_TRUE(plan->run(left, right, output).ok());
+    for (int part = 0; part < 4; ++part) {
+      ASSERT_TRUE(plan->run(left, right, {expected.data() + 3, shape}, {}, {part, 4}).ok());
+    }
+    EXPECT_TRUE(whole == expected) << name(isa);
+  }
+}
+
+}  // namespace
+}  // namespace qnpu::elementwise_test
