@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "qnpu/describe/conv_params.hpp"
-#include "qnpu/ops/conv_estimates.hpp"
 #include "qnpu/ops/depthwise_pack.hpp"
 
 #ifdef QNPU_INLINE_KERNELS
@@ -49,14 +48,8 @@ class DepthwiseKernel {
     job_.phases = carver.take<simd::RowPhase>(job_.phase_count);
     job_.groups = carver.take<simd::TapGroup>(job_.group_count);
     job_.terms = carver.take<std::int64_t>(job_.term_count);
-    const std::int64_t slots = job_.blocks * job_.block;
     job_.weights = carver.take<std::uint8_t>(job_.blocks * (job_.term_count + 1) * block_bytes());
-    job_.estimates = carver.take<float>(3 * slots);
-    job_.multipliers = simd::MultiplierTable::carve(carver, slots);
-    if (params_.adds_real_bias) {
-      job_.real_biases = carver.take<float>(slots);
-      job_.real_bias_scales = carver.take<float>(slots);
-    }
+    job_.stages.lay_out(carver, job_.blocks * job_.block, params_.adds_real_bias);
   }
 
   /// Neither argument need outlive the kernel.
@@ -64,7 +57,7 @@ class DepthwiseKernel {
     pack_rows();
     pack_groups();
     job_.uses_estimates =
-        job_.period >= job_.block && estimates_pay(params_, job_.output, channels);
+        job_.period >= job_.block && simd::estimates_pay(params_, job_.output, channels);
     DepthwisePacker packer(job_, tier_, params_.geometry.filter, grouping_);
     if (params_.weight_dtype == DType::int8) {
       packer.pack(channels, static_cast<const std::int8_t*>(weights));
@@ -131,7 +124,7 @@ class DepthwiseKernel {
         (derivation.given.empty() && gain > 0x1p20)) {
       return false;
     }
-    job_.stage = simd::PackedStage(params_.stage, static_cast<std::int64_t>(bound));
+    job_.stages.stage = simd::PackedStage(params_.stage, static_cast<std::int64_t>(bound));
     return trial.form() != simd::StageForm::none;
   }
 

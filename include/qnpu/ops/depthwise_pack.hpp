@@ -6,7 +6,6 @@
 
 #include "qnpu/describe/conv_params.hpp"
 #include "qnpu/ops/depthwise_shape.hpp"
-#include "qnpu/simd/estimate.hpp"
 
 namespace qnpu::detail {
 
@@ -35,29 +34,13 @@ class DepthwisePacker {
         filters_[slot] = index * filter_.output_stride;
         zero_points_[slot] = channels[index].weight_zero_point;
         first_sums_[slot] = static_cast<std::uint32_t>(channels[index].bias);
-        pack_stage(block * count, slot, channels[index]);
+        job_.stages.set(block * count + slot, channels[index]);
       }
       pack_weights(job_.weights + block * (job_.term_count + 1) * count * 4, weights);
     }
   }
 
  private:
-  void pack_stage(std::int64_t first_slot, std::int64_t slot, const ChannelParams& channel) {
-    const simd::PackedMultiplier multiplier = job_.stage.pack(channel.multiplier);
-    job_.multipliers.set(first_slot + slot, multiplier);
-    if (job_.real_biases != nullptr) {
-      job_.real_biases[first_slot + slot] = channel.real_bias;
-      job_.real_bias_scales[first_slot + slot] = channel.real_bias_scale;
-    }
-    const auto estimate =
-        simd::FloatEstimate::of(simd::RealLine::of(job_.stage, multiplier),
-                                job_.stage.stage().zero_point, job_.stage.stage().bounds);
-    float* const lane = job_.estimates + 3 * first_slot + slot;
-    lane[0] = estimate.factor;
-    lane[job_.block] = estimate.offset;
-    lane[2 * job_.block] = estimate.negative_offset;
-  }
-
   /// The first sums take away the input's zero point. They wrap, and only the final sum need fit.
   template <class Weight>
   void pack_weights(std::uint8_t* packed, const Weight* weights) {

@@ -4,10 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "qnpu/ops/conv_estimates.hpp"
 #include "qnpu/ops/gemm_passes.hpp"
 #include "qnpu/reference/conv.hpp"
-#include "qnpu/simd/estimate.hpp"
 #include "qnpu/simd/gemm.hpp"
 
 namespace qnpu::detail {
@@ -66,12 +64,7 @@ class GemmKernel {
       }
     }
     layer_.window_factors = sums_windows_ ? carver.take<std::int32_t>(slots) : nullptr;
-    layer_.multipliers = simd::MultiplierTable::carve(carver, slots);
-    layer_.estimate_factors = carver.take<float>(slots);
-    layer_.estimate_offsets = carver.take<float>(slots);
-    layer_.estimate_negative_offsets = carver.take<float>(slots);
-    layer_.real_biases = carver.take<float>(layer_.params.adds_real_bias ? slots : 0);
-    layer_.real_bias_scales = carver.take<float>(layer_.params.adds_real_bias ? slots : 0);
+    layer_.stages.lay_out(carver, slots, layer_.params.adds_real_bias);
   }
 
   /// `channels` must outlive the kernel, and `weights` need not.
@@ -82,7 +75,7 @@ class GemmKernel {
       list_runs(layer_, layer_.passes[i]);
       bound = larger(bound, pack_pass_(layer_, layer_.passes[i], weights));
     }
-    layer_.stage = simd::PackedStage(layer_.params.stage, smaller(bound, power_of_two(31)));
+    layer_.stages.stage = simd::PackedStage(layer_.params.stage, smaller(bound, power_of_two(31)));
     const ConvGeometry& geometry = layer_.params.geometry;
     const std::int64_t outputs = geometry.outputs_per_group();
     for (std::int64_t group = 0; group < geometry.groups; ++group) {
@@ -92,10 +85,8 @@ class GemmKernel {
                   channels[group * outputs + smaller(i, outputs - 1)]);
       }
     }
-    layer_.uses_estimates = estimates_pay(layer_.params, layer_.output_dtype, channels);
-    layer_.estimates_by_sign =
-        !layer_.stage.in_floats() && layer_.stage.form() != simd::StageForm::one_bias;
-    layer_.is_wide = bound > highest<std::int32_t> || layer_.stage.form() == simd::StageForm::none;
+    layer_.uses_estimates = simd::estimates_pay(layer_.params, layer_.output_dtype, channels);
+    layer_.is_wide = bound > highest<std::int32_t> || layer_.stages.stage.form() == simd::StageForm::none;
     if (folding_pays()) {
       layer_.operands = simd::Operands::folded_words;
       for (std::int64_t i = 0; i < layer_.pass_count; ++i) {
@@ -152,20 +143,9 @@ class GemmKernel {
   }
 
   void pack_slot(std::int64_t slot, const ChannelParams& channel) {
-    const simd::PackedMultiplier multiplier = layer_.stage.pack(channel.multiplier);
-    layer_.multipliers.set(slot, multiplier);
-    const auto estimate = simd::FloatEstimate::of(
-        simd::RealLine::of(layer_.stage, multiplier),
-        layer_.params.stage.zero_point - layer_.estimate_origin(), {-128, 127});
-    layer_.estimate_factors[slot] = estimate.factor;
-    layer_.estimate_offsets[slot] = estimate.offset;
-    layer_.estimate_negative_offsets[slot] = estimate.negative_offset;
+    layer_.stages.set(slot, channel);
     if (sums_windows_) {
       layer_.window_factors[slot] = weight_shift() - channel.weight_zero_point;
-    }
-    if (layer_.params.adds_real_bias) {
-      layer_.real_biases[slot] = channel.real_bias;
-      layer_.real_bias_scales[slot] = channel.real_bias_scale;
     }
   }
 

@@ -159,7 +159,7 @@ constexpr void list_runs(const simd::GemmLayer& layer, const simd::GemmPass& pas
 inline simd::GemmScratch carve_gemm_scratch(const simd::GemmLayer& layer, Carver& carver) {
   // Staging writes whole batches, and a last tile may read the windows of pixels that are not
   // there.
-  const std::int64_t pixels = layer.block_pixels + layer.tier.tile_pixels;
+  const std::int64_t pixels = layer.block_pixels + simd::most_tile_pixels;
   const std::int64_t lanes = layer.tier.lanes;
   simd::GemmScratch scratch;
   scratch.staged = carver.take<std::uint8_t>(layer.staged_bytes + 2 * memory_alignment);
@@ -177,7 +177,7 @@ inline simd::GemmScratch carve_gemm_scratch(const simd::GemmLayer& layer, Carver
     scratch.pixel_terms = carver.take<std::int32_t>(pixels);
   }
   if (layer.uses_winograd) {
-    const std::int64_t squares = round_up(layer.block_squares, layer.tier.tile_pixels);
+    const std::int64_t squares = round_up(layer.block_squares, simd::most_tile_pixels);
     scratch.squares = carver.take<simd::WinogradSquare>(squares);
     scratch.transformed = carver.take<std::uint8_t>(squares * layer.winograd_square_bytes());
     scratch.products =

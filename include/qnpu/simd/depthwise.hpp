@@ -12,7 +12,7 @@
 #include "qnpu/core/dtype.hpp"
 #include "qnpu/core/executor.hpp"
 #include "qnpu/simd/gather.hpp"
-#include "qnpu/simd/packed_stage.hpp"
+#include "qnpu/simd/slot_stages.hpp"
 #include "qnpu/simd/tier.hpp"
 
 namespace qnpu::simd {
@@ -106,14 +106,8 @@ struct DepthwiseJob {
   /// For each block: its first sums, and then each term's weights, at four bytes an element.
   std::uint8_t* weights = nullptr;
 
-  PackedStage stage;
-  MultiplierTable multipliers;
-  /// Null without a real bias.
-  float* real_biases = nullptr;
-  float* real_bias_scales = nullptr;
-  /// For each block, the three members of its `FloatEstimate`s.
+  SlotStages stages;
   bool uses_estimates = false;
-  float* estimates = nullptr;
 };
 
 struct DepthwiseScratch {

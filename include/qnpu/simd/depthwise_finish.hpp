@@ -5,9 +5,8 @@
 
 #include "qnpu/simd/depthwise.hpp"
 #include "qnpu/simd/gather_kernel.hpp"
-#include "qnpu/simd/groups.hpp"
 #include "qnpu/simd/isa/dot_lanes.hpp"
-#include "qnpu/simd/output_stage.hpp"
+#include "qnpu/simd/slot_stages_kernel.hpp"
 
 namespace qnpu::simd {
 
@@ -28,8 +27,8 @@ QNPU_NOINLINE void finish_exactly(const DepthwiseJob& job, const BlockSums& give
   constexpr Tier tag;
   constexpr std::int64_t lanes = lanes_of<std::int32_t, Tier>;
   const BlockSums blocks = given;
-  const VectorStage<Tier, Form> stage(job.stage);
-  const MultiplierTable table = job.multipliers.from(blocks.slot);
+  const VectorStage<Tier, Form> stage(job.stages.stage);
+  const SlotStages stages = job.stages;
   // A row may be shorter than a block.
   const std::int64_t bytes = detail::smaller(job.period, Batches * lanes) * CodeSize;
   for (std::int64_t index = 0; index < blocks.count; ++index) {
@@ -37,16 +36,7 @@ QNPU_NOINLINE void finish_exactly(const DepthwiseJob& job, const BlockSums& give
     QNPU_UNROLL
     for (int i = 0; i < Batches; ++i) {
       const Int32s<Tier> sums = load(tag, blocks.sums + (index * Batches + i) * lanes);
-      const Multipliers<Tier> multipliers(table, i * lanes);
-      if (Form == StageForm::general && job.real_biases != nullptr) {
-        const std::int64_t slot = blocks.slot + i * lanes;
-        const Floats<Tier> biased =
-            fused_multiply_add(tag, load(tag, job.real_biases + slot),
-                               load(tag, job.real_bias_scales + slot), xsimd::to_float(sums));
-        steps[i] = stage.steps(biased, multipliers);
-      } else {
-        steps[i] = stage.steps(sums, multipliers);
-      }
+      steps[i] = Rescaler<Tier, Form>(stages, blocks.slot + i * lanes).steps(stage, sums);
     }
     std::uint8_t* const target = blocks.output + blocks.targets[index];
     if constexpr (CodeSize == 2) {
@@ -69,34 +59,17 @@ QNPU_NOINLINE void finish_by_estimates(const DepthwiseJob& job, const BlockSums&
   constexpr std::int64_t lanes = lanes_of<std::int32_t, Tier>;
   constexpr std::int64_t blocks_at_once = 4 / Batches;
   const BlockSums blocks = given;
-  EstimateLanes<Tier> lines[Batches];
-  QNPU_UNROLL
-  for (int i = 0; i < Batches; ++i) {
-    const float* factors = job.estimates + 3 * blocks.slot + i * lanes;
-    lines[i] = {load(tag, factors), load(tag, factors + Batches * lanes),
-                load(tag, factors + 2 * Batches * lanes)};
-  }
-  const Bounds bounds = job.stage.stage().bounds;
-  const Int8s<Tier> highest(static_cast<std::int8_t>(bounds.high - origin_of(bounds)));
-  const Bytes<Tier> origin(static_cast<std::uint8_t>(origin_of(bounds)));
-
+  const Estimator<Tier, Batches, BySign> estimator(job.stages, blocks.slot);
   std::uint8_t doubted[most_tile_blocks];
   std::int64_t doubts = 0;
   std::int64_t index = 0;
   for (; index + blocks_at_once <= blocks.count; index += blocks_at_once) {
-    const auto estimate = [&](int i) QNPU_INLINE_LAMBDA {
-      const Int32s<Tier> sums = load(tag, blocks.sums + (index * Batches + i) * lanes);
-      const EstimateLanes<Tier>& line = lines[i % Batches];
-      return reinterpret<std::int16_t>(BySign ? line(sums) : line(xsimd::to_float(sums)));
-    };
-    // The pack saturates whole parts and fractions alike to int8.
-    const auto early = reinterpret<std::int16_t>(pack_int8(tag, estimate(0), estimate(1)));
-    const auto late = reinterpret<std::int16_t>(pack_int8(tag, estimate(2), estimate(3)));
-    if (__builtin_expect(any_lower_byte_below(tag, early, late, float_estimate_window), 0)) {
+    const auto estimates = estimator.estimate(blocks.sums + index * Batches * lanes);
+    if (estimates.are_in_doubt()) {
       doubted[doubts++] = static_cast<std::uint8_t>(index);
     }
-    const Int8s<Tier> wholes = smaller(packed_upper_bytes(tag, early, late), highest);
-    const Bytes<Tier> codes = reinterpret<std::uint8_t>(wholes) + origin;
+    const Bytes<Tier> codes =
+        estimator.codes(packed_upper_bytes(tag, estimates.early, estimates.late));
     if constexpr (Batches == 4) {
       codes.store_unaligned(blocks.output + blocks.targets[index]);
     } else {
@@ -122,18 +95,17 @@ using FinishBlocks = void (*)(const DepthwiseJob&, const BlockSums&);
 
 template <class Tier, int Batches>
 QNPU_INLINE FinishBlocks choose_finish_blocks(const DepthwiseJob& job) {
-  const bool has_one_bias = job.stage.form() == StageForm::one_bias;
   if constexpr (Batches == 2) {
     if (job.output == DType::int16) {
-      return has_one_bias ? finish_exactly<Tier, Batches, StageForm::one_bias, 2>
+      return job.stages.stage.form() == StageForm::one_bias ? finish_exactly<Tier, Batches, StageForm::one_bias, 2>
                           : finish_exactly<Tier, Batches, StageForm::general, 2>;
     }
   }
   if (!job.uses_estimates) {
     return finish_exactly<Tier, Batches, StageForm::general, 1>;
   }
-  return has_one_bias || job.stage.in_floats() ? finish_by_estimates<Tier, Batches, false>
-                                               : finish_by_estimates<Tier, Batches, true>;
+  return job.stages.estimates_by_sign() ? finish_by_estimates<Tier, Batches, true>
+ : finish_by_estimates<Tier, Batches, false>;
 }
 
 }  // namespace qnpu::simd

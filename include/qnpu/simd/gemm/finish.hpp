@@ -4,10 +4,7 @@
 #include <utility>
 
 #include "qnpu/simd/gemm/layer.hpp"
-#include "qnpu/simd/groups.hpp"
-#include "qnpu/simd/isa/dot_neon.hpp"
-#include "qnpu/simd/isa/dot_x86.hpp"
-#include "qnpu/simd/output_stage.hpp"
+#include "qnpu/simd/slot_stages_kernel.hpp"
 
 namespace qnpu::simd::gemm {
 
@@ -27,31 +24,6 @@ struct Strip {
 using Doubts = std::uint64_t;
 static_assert(gemm_strip_pixels <= 64);
 
-/// Rescales the sums of one batch of slots.
-template <class Tier, StageForm Form, bool AddsRealBias>
-class Rescaler {
- public:
-  QNPU_INLINE Rescaler(const GemmLayer& layer, std::int64_t slot)
-      : multipliers_(layer.multipliers, slot),
-        real_bias_(AddsRealBias ? load(Tier{}, layer.real_biases + slot) : Floats<Tier>(0.0F)),
-        real_bias_scale_(AddsRealBias ? load(Tier{}, layer.real_bias_scales + slot) : real_bias_) {}
-
-  QNPU_INLINE Int32s<Tier> steps(const VectorStage<Tier, Form>& stage, Int32s<Tier> sums) const {
-    if constexpr (AddsRealBias) {
-      const Floats<Tier> reals = xsimd::to_float(sums);
-      return stage.steps(fused_multiply_add(Tier{}, real_bias_, real_bias_scale_, reals),
-                         multipliers_);
-    } else {
-      return stage.steps(sums, multipliers_);
-    }
-  }
-
- private:
-  Multipliers<Tier> multipliers_;
-  Floats<Tier> real_bias_;
-  Floats<Tier> real_bias_scale_;
-};
-
 /// How a strip's codes lie in batches: each holds a piece for each of `pixels` pixels.
 template <class Tier, std::size_t CodeSize, int Columns>
 struct Pieces {
@@ -68,9 +40,11 @@ struct Pieces {
         targets(strip.targets),
         used(strip.channels * std::int64_t{CodeSize}) {}
 
+  QNPU_INLINE bool are_whole() const { return used == size; }
+
   /// Stores up to `count` pixels from `first` on.
   QNPU_INLINE void store(Bytes<Tier> codes, std::int64_t first, std::int64_t count = pixels) const {
-    if (__builtin_expect(used == size && count >= pixels, 1)) {
+    if (__builtin_expect(are_whole() && count >= pixels, 1)) {
       store(codes, first, pixels, size, std::make_index_sequence<pixels>{});
     } else {
       store(codes, first, count, used, std::make_index_sequence<pixels>{});
@@ -88,12 +62,12 @@ struct Pieces {
   }
 };
 
-template <class Tier, StageForm Form, bool AddsRealBias, std::size_t CodeSize, int Columns>
+template <class Tier, StageForm Form, std::size_t CodeSize, int Columns>
 QNPU_NOINLINE Doubts finish(const GemmLayer& layer, const Strip& strip) {
   constexpr std::int64_t lanes = lanes_of<std::int32_t, Tier>;
-  const VectorStage<Tier, Form> stage(layer.stage);
-  const Rescaler<Tier, Form, AddsRealBias> first(layer, strip.slot);
-  const Rescaler<Tier, Form, AddsRealBias> second(layer, strip.slot + (Columns - 1) * lanes);
+  const VectorStage<Tier, Form> stage(layer.stages.stage);
+  const Rescaler<Tier, Form> first(layer.stages, strip.slot);
+  const Rescaler<Tier, Form> second(layer.stages, strip.slot + (Columns - 1) * lanes);
   const Pieces<Tier, CodeSize, Columns> pieces(strip);
   const std::int32_t* sums = strip.sums;
   for (std::int64_t pixel = 0, end = strip.pixels; pixel < end; pixel += pieces.pixels) {
@@ -110,60 +84,27 @@ QNPU_NOINLINE Doubts finish(const GemmLayer& layer, const Strip& strip) {
   return 0;
 }
 
-/// A panel's bytes from the 16.16 estimates of estimate.hpp. One saturating pack cuts whole parts
-/// and fractions alike to int8, which halves the work after it.
-template <class Tier, bool BySign, int Columns>
-class Estimator {
- public:
-  QNPU_INLINE Estimator(const GemmLayer& layer, std::int64_t slot)
-      : lines_{lines_at(layer, slot),
-               lines_at(layer, slot + (Columns - 1) * lanes_of<std::int32_t, Tier>)},
-        highest_(
-            static_cast<std::int8_t>(layer.params.stage.bounds.high - layer.estimate_origin())),
-        origin_(static_cast<std::uint8_t>(layer.estimate_origin())) {}
-
-  /// From `sums_at(0)` to `sums_at(3)`. Calls `doubt()` if a lane is too near a tie to tell.
-  template <class SumsAt, class Doubt>
-  QNPU_INLINE Bytes<Tier> codes(SumsAt sums_at, Doubt doubt) const {
-    constexpr Tier tag;
-    const auto estimate = [&](int i) QNPU_INLINE_LAMBDA {
-      const EstimateLanes<Tier>& line = lines_[i % 2];
-      return reinterpret<std::int16_t>(BySign ? line(sums_at(i))
-                                              : line(xsimd::to_float(sums_at(i))));
-    };
-    const auto early = reinterpret<std::int16_t>(pack_int8(tag, estimate(0), estimate(1)));
-    const auto late = reinterpret<std::int16_t>(pack_int8(tag, estimate(2), estimate(3)));
-    if (__builtin_expect(any_lower_byte_below(tag, early, late, 2 * float_estimate_error), 0)) {
-      doubt();
-    }
-    return reinterpret<std::uint8_t>(smaller(upper_bytes(tag, early, late), highest_)) + origin_;
-  }
-
- private:
-  static QNPU_INLINE EstimateLanes<Tier> lines_at(const GemmLayer& layer, std::int64_t slot) {
-    return {load(Tier{}, layer.estimate_factors + slot),
-            load(Tier{}, layer.estimate_offsets + slot),
-            load(Tier{}, layer.estimate_negative_offsets + slot)};
-  }
-
-  EstimateLanes<Tier> lines_[2];
-  Int8s<Tier> highest_;
-  Bytes<Tier> origin_;
-};
-
 template <class Tier, bool BySign, int Columns>
 QNPU_NOINLINE Doubts finish_by_estimates(const GemmLayer& layer, const Strip& strip) {
   constexpr std::int64_t lanes = lanes_of<std::int32_t, Tier>;
-  const Estimator<Tier, BySign, Columns> estimator(layer, strip.slot);
+  const Estimator<Tier, Columns, BySign> estimator(layer.stages, strip.slot);
   const Pieces<Tier, 1, Columns> pieces(strip);
   const std::int32_t* sums = strip.sums;
   Doubts doubts = 0;
-  for (std::int64_t pixel = 0, end = strip.pixels; pixel < end; pixel += pieces.pixels) {
-    const auto sums_at = [&](int i) QNPU_INLINE_LAMBDA {
-      return load(Tier{}, sums + (pixel * Columns + i) * lanes);
-    };
-    const auto doubt = [&]() QNPU_INLINE_LAMBDA { doubts |= Doubts{1} << pixel; };
-    pieces.store(estimator.codes(sums_at, doubt), pixel, end - pixel);
+  const auto codes_at = [&](std::int64_t pixel) QNPU_INLINE_LAMBDA {
+    const auto estimates = estimator.estimate(sums + pixel * Columns * lanes);
+    if (estimates.are_in_doubt()) {
+      doubts |= Doubts{1} << pixel;
+    }
+    return estimator.codes(upper_bytes(Tier{}, estimates.early, estimates.late));
+  };
+  const std::int64_t end = strip.pixels;
+  std::int64_t pixel = 0;
+  for (; pieces.are_whole() && pixel + pieces.pixels <= end; pixel += pieces.pixels) {
+    pieces.store(codes_at(pixel), pixel);
+  }
+  for (; pixel < end; pixel += pieces.pixels) {
+    pieces.store(codes_at(pixel), pixel, end - pixel);
   }
   return doubts;
 }
@@ -196,27 +137,22 @@ class StripWriter {
   using Finish = Doubts (*)(const GemmLayer&, const Strip&);
 
   template <int Columns>
-  static constexpr Finish exact_bytes = gemm::finish<Tier, StageForm::general, false, 1, Columns>;
+  static constexpr Finish exact_bytes = gemm::finish<Tier, StageForm::general, 1, Columns>;
 
   static bool is_pair(const Strip& strip) { return strip.channels > lanes_of<std::int32_t, Tier>; }
 
   template <int Columns>
   static Finish first_for(const GemmLayer& layer) {
     if (layer.uses_estimates) {
-      return layer.estimates_by_sign ? finish_by_estimates<Tier, true, Columns>
+      return layer.stages.estimates_by_sign() ? finish_by_estimates<Tier, true, Columns>
                                      : finish_by_estimates<Tier, false, Columns>;
     }
-    const bool is_int16 = layer.output_dtype == DType::int16;
-    if (layer.params.adds_real_bias) {
-      return is_int16 ? gemm::finish<Tier, StageForm::general, true, 2, Columns>
-                      : gemm::finish<Tier, StageForm::general, true, 1, Columns>;
-    }
-    if (!is_int16) {
+    if (layer.output_dtype != DType::int16) {
       return exact_bytes<Columns>;
     }
-    return layer.stage.form() != StageForm::one_bias
-               ? gemm::finish<Tier, StageForm::general, false, 2, Columns>
-               : gemm::finish<Tier, StageForm::one_bias, false, 2, Columns>;
+    return layer.stages.stage.form() != StageForm::one_bias
+               ? gemm::finish<Tier, StageForm::general, 2, Columns>
+               : gemm::finish<Tier, StageForm::one_bias, 2, Columns>;
   }
 
   const GemmLayer& layer_;

@@ -9,7 +9,7 @@
 #include <cstdint>
 
 #include "qnpu/describe/conv_params.hpp"
-#include "qnpu/simd/packed_stage.hpp"
+#include "qnpu/simd/slot_stages.hpp"
 
 namespace qnpu::simd {
 
@@ -42,6 +42,9 @@ struct GemmTier {
   bool signed_inputs = false;
   bool folds = false;
 };
+
+/// No tile has more pixels, and a last one may read and write that many less one too many.
+inline constexpr int most_tile_pixels = 8;
 
 /// The pixels that are multiplied by a panel before their sums are finished.
 inline constexpr std::int64_t gemm_strip_pixels = 48;
@@ -150,18 +153,8 @@ struct GemmLayer {
   /// For each slot, the factor of its window's sum: minus the zero point of its int8 weights.
   /// Null where all are 0.
   std::int32_t* window_factors = nullptr;
-  PackedStage stage;
-  MultiplierTable multipliers;
-  /// For each slot, a `FloatEstimate` of its code less `estimate_origin()`.
+  SlotStages stages;
   bool uses_estimates = false;
-  /// Whether a negative sum needs an offset of its own.
-  bool estimates_by_sign = false;
-  float* estimate_factors = nullptr;
-  float* estimate_offsets = nullptr;
-  float* estimate_negative_offsets = nullptr;
-  /// For each slot, with `ConvParams::adds_real_bias`.
-  float* real_biases = nullptr;
-  float* real_bias_scales = nullptr;
 
   /// Whether a sum may leave int32. Then `finish_exactly` takes those that do.
   bool is_wide = false;
@@ -174,9 +167,6 @@ struct GemmLayer {
   constexpr std::int64_t winograd_square_bytes() const {
     return winograd_points * winograd_point_bytes() + memory_alignment;
   }
-
-  /// Counted from here, saturation to int8 is the lower clamp.
-  constexpr std::int32_t estimate_origin() const { return params.stage.bounds.low + 128; }
 };
 
 /// One thread's memory.

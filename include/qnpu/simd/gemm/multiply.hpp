@@ -69,9 +69,14 @@ class Tile {
 
   QNPU_INLINE void advance(const std::uint8_t*& inputs, const std::ptrdiff_t* windows,
                            const std::uint8_t*& weights) {
-    for_each_register<Rows * Columns>([&](int i) QNPU_INLINE_LAMBDA {
-      sums_[i] = dot(sums_[i], inputs + windows[i / Columns], weights + i % Columns * batch_bytes);
-    });
+    if constexpr (DotTraits<Tier>::folds) {
+      advance_by_stages(inputs, windows, weights);
+    } else {
+      for_each_register<Rows * Columns>([&](int i) QNPU_INLINE_LAMBDA {
+        sums_[i] =
+            dot(sums_[i], inputs + windows[i / Columns], weights + i % Columns * batch_bytes);
+      });
+    }
     inputs += stride * gemm_step_bytes;
     weights += stride * step_bytes;
   }
@@ -87,33 +92,70 @@ class Tile {
   }
 
  private:
+  static QNPU_INLINE Int16s<Tier> words_at(const std::uint8_t* weights) {
+    if constexpr (Kind == Operands::words_by_bytes) {
+      return load_as_int16(Tier{}, reinterpret_cast<const std::int8_t*>(weights));
+    } else {
+      return load_words(Tier{}, weights);
+    }
+  }
+
   static QNPU_INLINE DotSums<Tier> dot(DotSums<Tier> sums, const std::uint8_t* inputs,
                                        const std::uint8_t* weights) {
     constexpr Tier tag;
     if constexpr (Kind == Operands::bytes) {
       return dot_bytes(tag, sums, inputs, reinterpret<std::int8_t>(load(tag, weights)));
-    } else if constexpr (Kind == Operands::words) {
-      return dot_words(tag, sums, inputs, load_words(tag, weights));
-    } else if constexpr (Kind == Operands::words_by_bytes) {
-      return dot_words(tag, sums, inputs,
-                       load_as_int16(tag, reinterpret_cast<const std::int8_t*>(weights)));
     } else {
-      const auto first = reinterpret<std::int16_t>(repeat_four_bytes(tag, inputs));
-      const auto second =
-          reinterpret<std::int16_t>(repeat_four_bytes(tag, inputs + gemm_step_bytes));
-      return sums +
-             dot_sums(tag, dot_int16_pairs(tag, first + load_words(tag, weights + step_bytes),
-                                           second + load_words(tag, weights)));
+      return dot_words(tag, sums, inputs, words_at(weights));
     }
+  }
+
+  /// Where a product and its sum are two instructions, a pixel's like instructions go together.
+  /// That spreads them over the ports better than the compiler's own order, by about a tenth.
+  QNPU_INLINE void advance_by_stages(const std::uint8_t* inputs, const std::ptrdiff_t* windows,
+                                     const std::uint8_t* weights) {
+    constexpr Tier tag;
+    Int16s<Tier> panel[stride * Columns];
+    for_each_register<stride * Columns>(
+        [&](int i) QNPU_INLINE_LAMBDA { panel[i] = words_at(weights + i * batch_bytes); });
+    for_each_register<Rows>([&](int row) QNPU_INLINE_LAMBDA {
+      const auto step = [&](int i) QNPU_INLINE_LAMBDA {
+        return reinterpret<std::int16_t>(
+            repeat_four_bytes(tag, inputs + windows[row] + i * gemm_step_bytes));
+      };
+      Int16s<Tier> left[Columns];
+      Int16s<Tier> right[Columns];
+      for_each_register<Columns>([&](int i) QNPU_INLINE_LAMBDA {
+        if constexpr (Kind == Operands::folded_words) {
+          left[i] = in_turn(step(0) + panel[Columns + i]);
+          right[i] = in_turn(step(1) + panel[i]);
+        } else {
+          left[i] = step(0);
+          right[i] = panel[i];
+        }
+      });
+      Int32s<Tier> products[Columns];
+      for_each_register<Columns>([&](int i) QNPU_INLINE_LAMBDA {
+        products[i] = in_turn(dot_int16_pairs(tag, left[i], right[i]));
+      });
+      for_each_register<Columns>([&](int i) QNPU_INLINE_LAMBDA {
+        DotSums<Tier>& sums = sums_[row * Columns + i];
+        sums = in_turn(sums + dot_sums(tag, products[i]));
+      });
+    });
   }
 
   DotSums<Tier> sums_[Rows * Columns];
 };
 
+/// A panel of one batch needs more pixels for as many sums.
+template <class Tier, int Columns>
+inline constexpr int tile_rows = Columns == 1 ? most_tile_pixels : DotTraits<Tier>::rows;
+
 /// The first `pixels` of a product, in whole tiles.
 template <class Tier, Operands Kind, int Columns, bool HasOneRun>
 QNPU_INLINE void multiply_tiles(const Product& given, std::int64_t pixels) {
-  constexpr int rows = DotTraits<Tier>::rows;
+  constexpr int rows = tile_rows<Tier, Columns>;
   using Sums = Tile<Tier, Kind, rows, Columns>;
   // A copy, which the stores cannot alias.
   Product product = given;
@@ -177,7 +219,7 @@ QNPU_NOINLINE void multiply_pixel(const Product& product, std::int64_t pixel) {
 
 template <class Tier, Operands Kind, int Columns>
 QNPU_NOINLINE void multiply(const Product& product) {
-  constexpr std::int64_t rows = DotTraits<Tier>::rows;
+  constexpr std::int64_t rows = tile_rows<Tier, Columns>;
   // A last tile that would be half empty costs more than its pixels do one by one.
   const std::int64_t tiled = product.runs == 0 ? 0 : (product.pixels + rows / 2 - 1) / rows * rows;
   if (product.runs == 1 && *product.run_offsets == 0) {

@@ -94,7 +94,7 @@ class Runner {
         }
       }
     }
-    for (int i = 0; i < DotTraits<Tier>::rows; ++i) {
+    for (int i = 0; i < most_tile_pixels; ++i) {
       windows[i] = 0;
     }
   }
@@ -228,7 +228,7 @@ class Runner {
       multiply_wide<Tier>(multiply_[columns - 1], product, width,
                           step_weight_bytes(layer_.operands), totals);
     }
-    if (layer_.stage.form() != StageForm::none &&
+    if (layer_.stages.stage.form() != StageForm::none &&
         narrow_sums<Tier>(channels, strip, width, totals)) {
       writer_.finish(strip);
     } else {

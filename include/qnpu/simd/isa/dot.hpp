@@ -45,6 +45,22 @@ QNPU_INLINE DotSums<Tier> operator+(DotSums<Tier> left, DotSums<Tier> right) {
   return {left.lanes + right.lanes};
 }
 
+/// On x86, has the compiler compute these values in the order of the calls.
+template <class Vector>
+QNPU_INLINE Vector in_turn(Vector batch) {
+#ifdef __SSE2__
+  __asm__ volatile("" : "+v"(batch.data));
+#endif
+  return batch;
+}
+template <class Tier>
+QNPU_INLINE DotSums<Tier> in_turn(DotSums<Tier> sums) {
+#ifdef __SSE2__
+  __asm__ volatile("" : "+v"(sums.lanes));
+#endif
+  return sums;
+}
+
 template <class Body, int... Index>
 QNPU_INLINE void for_each_register([[maybe_unused]] Body body,
                                    std::integer_sequence<int, Index...>) {
