@@ -41,8 +41,7 @@ class GemmKernel {
       layer_.staged_bytes =
           larger(layer_.staged_bytes, saturating_multiply(rows, pass.staged_row_bytes));
       layer_.block_pixels = larger(layer_.block_pixels, pass.block.count());
-      layer_.block_squares =
-          pass.block.items * divide_up(pass.block.rows, 2) * divide_up(pass.block.columns, 2);
+      layer_.block_squares = pass.block.items * divide_up(pass.block.rows, pass.grain) * divide_up(pass.block.columns, pass.grain);
     }
     return layer_.staged_bytes <= power_of_two(30);
   }
@@ -110,6 +109,16 @@ class GemmKernel {
   /// What makes the weights' codes int8.
   std::int32_t weight_shift() const { return layer_.params.weight_dtype == DType::uint8 ? 128 : 0; }
 
+  /// The largest magnitude that a weight can have, less its zero point.
+  std::int64_t largest_weight(const ConvDerivation& derivation) const {
+    std::int64_t largest = 0;
+    for (std::int64_t i = 0; i < derivation.weights.zero_point_count(); ++i) {
+      const std::int64_t offset = derivation.weights.zero_point(i) - weight_shift();
+      largest = larger(largest, larger(127 - offset, offset + 128));
+    }
+    return larger<std::int64_t>(largest, 128);
+  }
+
   void choose_operands(const ConvDerivation& derivation) {
     using simd::Operands;
     const Image& output = layer_.params.geometry.output;
@@ -123,7 +132,7 @@ class GemmKernel {
     } else if (is_8_bit(layer_.input_dtype) && waits_for_weights) {
       layer_.operands = Operands::words_by_bytes;
     } else if (is_8_bit(layer_.input_dtype)) {
-      layer_.uses_winograd = suits_winograd(layer_.params.geometry);
+      layer_.winograd_side = winograd_side_for(layer_.params.geometry, layer_.input_dtype, largest_weight(derivation));
     }
     const std::int32_t shift = is_signed(layer_.input_dtype) ? 128 : -128;
     layer_.staged_zero_point = layer_.params.input_zero_point + (layer_.flips_inputs ? shift : 0);
@@ -137,7 +146,7 @@ class GemmKernel {
     const ConvGeometry& geometry = layer_.params.geometry;
     const Filter& filter = geometry.filter;
     return layer_.tier.folds && layer_.operands == simd::Operands::words &&
-           is_8_bit(layer_.input_dtype) && !layer_.uses_winograd && !layer_.is_wide &&
+           is_8_bit(layer_.input_dtype) && layer_.winograd_side == 0 && !layer_.is_wide &&
            geometry.groups == 1 && filter.inputs % (2 * layer_.tier.lanes) == 0 &&
            filter.depth() >= 64 && filter.outputs >= 80;
   }

@@ -69,7 +69,7 @@ constexpr simd::GemmExtent choose_block(const simd::GemmPass& pass, std::int64_t
   const std::int64_t bytes_per_output =
       staged_pixel_bytes * pass.columns.stride * pass.rows_per_output;
   const std::int64_t pixels =
-      pass.grain > 1 ? 2 * fewest_pixels
+      pass.grain > 1 ? pass.grain * fewest_pixels
                      : clamped(wanted_bytes / bytes_per_output, fewest_pixels, most_pixels);
   const std::int64_t width = pass.columns.outputs;
   const std::int64_t height = pass.rows.outputs;
@@ -86,16 +86,30 @@ constexpr simd::GemmExtent choose_block(const simd::GemmPass& pass, std::int64_t
   return {even_piece(batch, pixels / (height * width)), height, width};
 }
 
-/// Whether Winograd's method applies to a layer of bytes, and has enough work to save.
-constexpr bool suits_winograd(const ConvGeometry& geometry) {
-  // Four times any sum must fit int32.
-  constexpr std::int64_t most_inputs = highest<std::int32_t> / (4 * 9 * 255 * 255);
+/// The side of the squares with which Winograd's method is exact for a layer of bytes and saves
+/// the most work, or else 0. `largest_weight` bounds the weights less their zero points.
+constexpr std::int64_t winograd_side_for(const ConvGeometry& geometry, DType input,
+                                         std::int64_t largest_weight) {
   const Filter& filter = geometry.filter;
-  const Size2 size = geometry.output.size();
-  return filter.size == Size2{3, 3} && geometry.stride.area() == 1 &&
-         geometry.dilation == Size2{} && geometry.groups == 1 && !geometry.is_transposed &&
-         filter.inputs >= 10 && filter.inputs <= most_inputs &&
-         smaller(size.height, size.width) >= 2 && geometry.output.batch * size.area() >= 32;
+  const Image& output = geometry.output;
+  if (filter.size != Size2{3, 3} || geometry.stride.area() != 1 || geometry.dilation != Size2{} ||
+      geometry.is_transposed || smaller(output.height, output.width) < 2 ||
+      output.batch * output.size().area() < 32) {
+    return 0;
+  }
+  // Codes are staged as they are, with their zero point.
+  const std::int64_t largest_sum = filter.depth() * (is_signed(input) ? 128 : 255) * largest_weight;
+  const auto squares = [&](std::int64_t side) {
+    return output.batch * divide_up(output.height, side) * divide_up(output.width, side);
+  };
+  // Squares of 4x4 grow the weights by up to 144, and leave sums six bits short. Those of 2x2
+  // leave them two bits short.
+  const bool fits_four =
+      144 * largest_weight <= highest<std::int16_t> && largest_sum < power_of_two(25);
+  if (fits_four && filter.inputs >= 8 && squares(4) >= 8 && 3 * squares(4) <= squares(2) + squares(2) / 8) {
+    return 4;
+  }
+  return filter.inputs >= 10 && largest_sum < power_of_two(29) ? 2 : 0;
 }
 
 /// All of a pass but its arrays.
@@ -128,9 +142,9 @@ constexpr simd::GemmPass describe_pass(const simd::GemmLayer& layer, std::int64_
   pass.steps_per_run =
       divide_up(pass.taps_per_run * geometry.filter.inputs * size, simd::gemm_step_bytes);
 
-  if (layer.uses_winograd) {
-    pass.grain = 2;
-    pass.runs = simd::winograd_points;
+  if (layer.winograd_side != 0) {
+    pass.grain = layer.winograd_side;
+    pass.runs = layer.winograd_points();
     pass.steps_per_run = divide_up(geometry.filter.inputs, 2);
   }
 
@@ -166,7 +180,7 @@ inline simd::GemmScratch carve_gemm_scratch(const simd::GemmLayer& layer, Carver
   scratch.windows = carver.take<std::int32_t>(pixels);
   scratch.targets = carver.take<std::ptrdiff_t>(pixels);
   scratch.sums = carver.take<std::int32_t>(
-      (layer.uses_winograd ? pixels : simd::gemm_strip_pixels) * 2 * lanes);
+      (layer.winograd_side != 0 ? pixels : simd::gemm_strip_pixels) * 2 * lanes);
   if (layer.is_wide) {
     scratch.wide_sums = carver.take<std::int64_t>(simd::gemm_strip_pixels * 2 * lanes);
   }
@@ -176,12 +190,12 @@ inline simd::GemmScratch carve_gemm_scratch(const simd::GemmLayer& layer, Carver
   if (layer.operands == simd::Operands::folded_words) {
     scratch.pixel_terms = carver.take<std::int32_t>(pixels);
   }
-  if (layer.uses_winograd) {
+  if (layer.winograd_side != 0) {
     const std::int64_t squares = round_up(layer.block_squares, simd::most_tile_pixels);
-    scratch.squares = carver.take<simd::WinogradSquare>(squares);
+    scratch.squares = carver.take<std::int32_t>(squares * layer.winograd_side * layer.winograd_side);
     scratch.transformed = carver.take<std::uint8_t>(squares * layer.winograd_square_bytes());
     scratch.products =
-        carver.take<std::int32_t>(simd::winograd_points * simd::winograd_strip_squares * 2 * lanes);
+        carver.take<std::int32_t>(layer.winograd_points() * simd::winograd_product_pitch(lanes));
   }
   return scratch;
 }

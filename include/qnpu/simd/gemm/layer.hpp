@@ -49,14 +49,13 @@ inline constexpr int most_tile_pixels = 8;
 /// The pixels that are multiplied by a panel before their sums are finished.
 inline constexpr std::int64_t gemm_strip_pixels = 48;
 
-/// Winograd's method takes a square of 2x2 outputs from products at 4x4 points.
-inline constexpr std::int64_t winograd_points = 16;
+/// The squares of Winograd's method that are multiplied before their products are transformed.
 inline constexpr std::int64_t winograd_strip_squares = 16;
 
-/// The block's pixels that a square's outputs are. One past the last stands for those outside.
-struct WinogradSquare {
-  std::int32_t pixels[4];
-};
+/// The products of one point. A spare line keeps points off each other's cache sets.
+constexpr std::int64_t winograd_product_pitch(std::int64_t lanes) {
+  return winograd_strip_squares * 2 * lanes + memory_alignment / 4;
+}
 
 /// One axis of a pass. Its output i is cell `output_first + i * output_step`. Its tap t is the
 /// filter's `tap_first + t * tap_step`, and meets input `input_first + i * stride + t * dilation`.
@@ -89,7 +88,7 @@ struct GemmPass {
   /// How many blocks there are along each axis.
   GemmExtent blocks;
 
-  /// A block is staged for a multiple of this many rows and columns: 2 for Winograd's method.
+  /// A block is staged for a multiple of this many rows and columns: a square's side, or 1.
   std::int64_t grain = 1;
   /// The staged rows from one output row to the next. Windows that overlap share their rows.
   std::int64_t rows_per_output = 1;
@@ -134,8 +133,8 @@ struct GemmLayer {
   DType input_dtype = DType::int8;
   DType output_dtype = DType::int8;
   Operands operands = Operands::words;
-  /// Then a run is one of the points.
-  bool uses_winograd = false;
+  /// The side of a square of outputs with Winograd's method, or else 0. A run is then one point.
+  std::int64_t winograd_side = 0;
   GemmTier tier;
   std::int64_t slots_per_group = 0;
   /// Whether byte inputs are staged with the other sign, and the zero point that they then have.
@@ -160,12 +159,15 @@ struct GemmLayer {
   bool is_wide = false;
   ScalarFinish finish_exactly = nullptr;
 
+  constexpr std::int64_t winograd_points() const {
+    return (winograd_side + 2) * (winograd_side + 2);
+  }
   /// Of a square's transformed inputs. A spare line keeps squares off each other's cache sets.
   constexpr std::int64_t winograd_point_bytes() const {
-    return detail::round_up(2 * params.geometry.input.channels, 32);
+    return detail::round_up(2 * params.geometry.filter.inputs, 32);
   }
   constexpr std::int64_t winograd_square_bytes() const {
-    return winograd_points * winograd_point_bytes() + memory_alignment;
+    return winograd_points() * winograd_point_bytes() + memory_alignment;
   }
 };
 
@@ -184,7 +186,8 @@ struct GemmScratch {
   std::int32_t* pixel_terms = nullptr;
 
   // For Winograd's method, whose `sums` are those of a whole block.
-  WinogradSquare* squares = nullptr;
+  /// [square][cell]: the pixel of the block.
+  std::int32_t* squares = nullptr;
   /// [square][point][input channel]
   std::uint8_t* transformed = nullptr;
   std::int32_t* products = nullptr;

@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "qnpu/simd/gemm/layer.hpp"
-#include "qnpu/simd/isa/dot.hpp"
+#include "qnpu/simd/gemm/winograd_lines.hpp"
 
 namespace qnpu::simd {
 
@@ -106,21 +106,12 @@ void pack_runs(ChannelWeights& channel, const Filter& filter, const GemmPass& pa
   }
 }
 
-/// Three weights along an axis as the four of winograd.hpp.
-template <class Tier>
-QNPU_INLINE void transform_taps(Int16s<Tier> (&taps)[4]) {
-  const Int16s<Tier> ends = taps[0] + taps[2];
-  taps[3] = taps[2] + taps[2];
-  taps[2] = ends - taps[1];
-  taps[1] = ends + taps[1];
-  taps[0] = taps[0] + taps[0];
-}
-
-template <class Tier>
+template <class Tier, int Side>
 void pack_points(ChannelWeights& channel, const Filter& filter, const GemmPass& pass) {
   constexpr std::int64_t lanes = lanes_of<std::int16_t, Tier>;
+  constexpr int points = Side + 2;
   // [column][row][input]
-  std::int16_t lines[4][4][line_weights + lanes];
+  std::int16_t lines[points][points][line_weights + lanes];
   for (std::int64_t first = 0; first < filter.inputs; first += line_weights) {
     const std::int64_t count = detail::smaller(line_weights, filter.inputs - first);
     for (int tap = 0; tap < 9; ++tap) {
@@ -131,22 +122,22 @@ void pack_points(ChannelWeights& channel, const Filter& filter, const GemmPass& 
     }
     const auto transform = [&](auto line_at) QNPU_INLINE_LAMBDA {
       for (std::int64_t i = 0; i < count; i += lanes) {
-        Int16s<Tier> taps[4] = {load(Tier{}, line_at(0) + i), load(Tier{}, line_at(1) + i),
-                                load(Tier{}, line_at(2) + i)};
-        transform_taps<Tier>(taps);
-        for_each_register<4>([&](int j)
-                                 QNPU_INLINE_LAMBDA { taps[j].store_unaligned(line_at(j) + i); });
+        Int16s<Tier> taps[points] = {load(Tier{}, line_at(0) + i), load(Tier{}, line_at(1) + i),
+                                     load(Tier{}, line_at(2) + i)};
+        WinogradLines<Tier, Side>::weights(taps);
+        for_each_register<points>(
+            [&](int j) QNPU_INLINE_LAMBDA { taps[j].store_unaligned(line_at(j) + i); });
       }
     };
     for (int row = 0; row < 3; ++row) {
       transform([&](int column) { return lines[column][row]; });
     }
-    for (int column = 0; column < 4; ++column) {
+    for (int column = 0; column < points; ++column) {
       transform([&](int row) { return lines[column][row]; });
     }
-    for (std::int64_t point = 0; point < winograd_points; ++point) {
+    for (std::int64_t point = 0; point < pass.runs; ++point) {
       const std::int64_t step = point * pass.steps_per_run + first / 2;
-      write_line<Tier, 2>(lines[point / 4][point % 4], count,
+      write_line<Tier, 2>(lines[point / points][point % points], count,
                           channel.target + step * channel.step_pitch, channel.step_pitch);
     }
   }
@@ -194,8 +185,8 @@ std::int64_t pack_pass(const GemmLayer& layer, const GemmPass& pass, const std::
                            static_cast<std::uint8_t>(flip),
                            static_cast<std::int16_t>(channel.weight_zero_point - flip),
                            panel + i * step_bytes, width * step_bytes};
-        if (!DotTraits<Tier>::has_bytes && layer.uses_winograd) {
-          pack_points<Tier>(own, geometry.filter, pass);
+        if (!DotTraits<Tier>::has_bytes && layer.winograd_side != 0) {
+          (layer.winograd_side == 2 ? pack_points<Tier, 2> : pack_points<Tier, 4>)(own, geometry.filter, pass);
         } else {
           pack_runs<Tier, Stored, Depth>(own, geometry.filter, pass);
         }

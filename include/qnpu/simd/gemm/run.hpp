@@ -24,6 +24,7 @@ class Runner {
         panels_per_group_((layer.slots_per_group / lanes + 1) / 2),
         code_size_(size_of(layer.output_dtype)),
         multiply_{multiply_for<Tier, 1>(layer.operands), multiply_for<Tier, 2>(layer.operands)},
+        winograd_(WinogradSteps<Tier>::of(layer.winograd_side)),
         writer_(layer) {}
 
   /// A part is a range of the panels of all blocks, so that many pixels are shared out by blocks
@@ -53,7 +54,7 @@ class Runner {
   static constexpr std::int64_t lanes = lanes_of<std::int32_t, Tier>;
   static constexpr std::int64_t tile_pixels = DotTraits<Tier>::rows;
 
-  bool uses_winograd() const { return !DotTraits<Tier>::has_bytes && layer_.uses_winograd; }
+  bool uses_winograd() const { return !DotTraits<Tier>::has_bytes && layer_.winograd_side != 0; }
 
   Block block_at(const GemmPass& pass, std::int64_t index) const {
     const std::int64_t line = index / pass.blocks.columns;
@@ -102,7 +103,7 @@ class Runner {
   void run_block(const GemmPass& pass, const Block& block, Interval panels) {
     stage<Tier>(layer_, pass, block, input_, scratch_.staged);
     if (uses_winograd()) {
-      squares_ = transform_inputs<Tier>(layer_, pass, block.extent, scratch_);
+      squares_ = winograd_.list(block.extent, scratch_.squares);
     }
     std::uint8_t* output =
         output_ +
@@ -121,6 +122,9 @@ class Runner {
                       pass.ones,
                       zero_starts,
                       scratch_.window_sums};
+      if (uses_winograd()) {
+        winograd_.transform(layer_, pass, product.staged, squares_, scratch_);
+      }
       if (layer_.window_factors != nullptr) {
         multiply_[0](product);
       }
@@ -152,7 +156,7 @@ class Runner {
     product.upcoming = reinterpret_cast<std::uintptr_t>(product.weights) +
                        static_cast<std::uintptr_t>(columns * batch_bytes(pass));
     if (uses_winograd()) {
-      multiply_squares<Tier>(layer_, multiply_[columns - 1], product, columns * lanes, squares_,
+      winograd_.multiply(layer_, multiply_[columns - 1], product, columns * lanes, squares_,
                              scratch_);
     }
     for (std::int64_t pixel = 0; pixel < pixels; pixel += gemm_strip_pixels) {
@@ -247,6 +251,7 @@ class Runner {
   std::int64_t squares_ = 0;
   /// For panels of one batch and of two.
   Multiply multiply_[2];
+  WinogradSteps<Tier> winograd_;
   StripWriter<Tier> writer_;
 };
 
