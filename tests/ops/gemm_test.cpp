@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <iterator>
+#include <type_traits>
 
 #include "ops/random_layer.hpp"
 
@@ -132,18 +133,45 @@ TEST(Gemm, ThreeByThreeLayersMatchTheReference) {
   });
 }
 
-TEST(Gemm, TheLargestThreeByThreeSumsDoNotWrap) {
-  for_seeds(16, [](Dice& dice) {
-    Recipe recipe;
-    recipe.inputs = Codes::highest;
-    recipe.weights = dice.among({Codes::lowest, Codes::highest});
-    recipe.has_weight_zero_points = true;
-    const std::int64_t inputs = dice.among({917, 918});
-    const Conv2d op{{}, PaddingMode::same};
-    RandomLayer<std::uint8_t, std::uint8_t>(dice, op, {{1, 3, 11, inputs}, {8, 3, 3, inputs}},
-                                            recipe)
-        .expect_tiers_match(op);
+TEST(Gemm, LargerAndGroupedThreeByThreeLayersMatchTheReference) {
+  for_seeds(40, [](Dice& dice) {
+    Conv2d op{{}, random_padding(dice, 2), random_activation(dice)};
+    op.groups = dice.among({1, 1, 2, 3});
+    const std::int64_t inputs = dice.between(8, dice.one_in(4) ? 35 : 12);
+    const Image image{dice.between(1, 2), dice.between(11, 18), dice.between(11, 22),
+                      inputs * op.groups};
+    Recipe recipe = random_recipe(dice);
+    recipe.bias_gain = dice.one_in(8) ? 1e6 : 1;
+    recipe.scale_gain = 1 / recipe.bias_gain;
+    const std::int64_t outputs = op.groups * dice.between(1, 20 / op.groups);
+    expect_match(dice, op, random_layouts(dice, image, outputs, {3, 3}, inputs), recipe);
   });
+}
+
+/// Every product has the largest magnitude that the types and the weights' zero point allow.
+template <class Code>
+void expect_largest_sums_match(std::int64_t inputs, std::int32_t weight_zero_offset) {
+  SCOPED_TRACE(inputs);
+  Dice dice(1);
+  Recipe recipe;
+  recipe.inputs = std::is_signed_v<Code> ? Codes::lowest : Codes::highest;
+  recipe.weights = weight_zero_offset < 0 ? Codes::highest : Codes::lowest;
+  recipe.weight_zero_offset = weight_zero_offset;
+  const Conv2d op{{}, PaddingMode::same};
+  RandomLayer<Code, Code>(dice, op, {{1, 8, 16, inputs}, {2, 3, 3, inputs}}, recipe)
+      .expect_tiers_match(op);
+}
+
+TEST(Gemm, TheLargestThreeByThreeSumsDoNotWrap) {
+  // The last layer that each of Winograd's squares takes, and the first that it leaves.
+  for (const std::int32_t past : {0, 1}) {
+    expect_largest_sums_match<std::int8_t>(227 + past, 0);
+    expect_largest_sums_match<std::uint8_t>(114 + past, 0);
+    expect_largest_sums_match<std::int8_t>(8, 99 + past);
+    expect_largest_sums_match<std::int8_t>(8, -100 - past);
+    expect_largest_sums_match<std::int8_t>(3640 + past, 0);
+    expect_largest_sums_match<std::uint8_t>(917 + past, 127);
+  }
 }
 
 TEST(Gemm, RandomTransposedConvolutionsMatchTheReference) {
@@ -185,7 +213,7 @@ TEST(Gemm, RandomMatricesMatchTheReference) {
 TEST(Gemm, DeepAndWideLayersMatchTheReference) {
   for_seeds(40, [](Dice& dice) {
     const Image image{1, dice.between(2, 4), dice.between(2, dice.one_in(4) ? 20 : 5),
-                      dice.among({64, 80})};
+                      dice.among({64, 68, 80})};
     const Size2 taps{dice.between(1, 2), dice.between(1, 2)};
     const Shapes shapes = random_layouts(dice, image, dice.between(80, 96), taps, image.channels);
     if (dice.one_in(4)) {
@@ -215,6 +243,19 @@ TEST(Gemm, TheLargestProductsDoNotSaturateOrWrap) {
         {dice.among({1, 5}), depth}, {3, depth}, Layout::oi, Layout::any, Layout::any};
     expect_match(dice, FullyConnected{}, shapes, recipe);
   });
+}
+
+TEST(Gemm, OneRowOfExtremeCodesSaturatesNoPair) {
+  Dice dice(1);
+  for (const Codes inputs : {Codes::lowest, Codes::highest, Codes::extremes}) {
+    for (const Codes weights : {Codes::lowest, Codes::highest, Codes::extremes}) {
+      const Recipe recipe{Engine::tflite(), inputs, weights};
+      const Shapes shapes{{1, 37}, {24, 37}, Layout::oi, Layout::any, Layout::any};
+      const FullyConnected op;
+      // int16 outputs resolve the error of a single saturated pair.
+      RandomLayer<std::int8_t, std::int16_t>(dice, op, shapes, recipe).expect_tiers_match(op);
+    }
+  }
 }
 
 TEST(Gemm, DeepLayersOfInt16MatchTheReference) {

@@ -21,6 +21,8 @@ struct Recipe {
   Codes weights = Codes::uniform;
   DType weight_dtype = DType::int8;
   bool has_weight_zero_points = false;
+  /// Otherwise, how far they all lie above the middle code.
+  std::int32_t weight_zero_offset = 0;
   bool borrows_weights = false;
   /// The largest bias, as a multiple of a typical sum.
   double bias_gain = 1;
@@ -144,7 +146,7 @@ class RandomLayer {
       scales_.push_back(static_cast<float>(
           has_ties ? std::exp2(std::floor(std::log2(scale * spread))) : scale * spread));
       zero_points_.push_back(recipe.has_weight_zero_points ? zero_point(recipe.weight_dtype)
-                                                           : middle);
+                                                           : middle + recipe.weight_zero_offset);
     }
     return count == 1 ? QuantParams(scales_[0], zero_points_[0])
                       : QuantParams::per_channel(filter.output_axis, scales_, zero_points_);

@@ -41,9 +41,14 @@ class GemmKernel {
       layer_.staged_bytes =
           larger(layer_.staged_bytes, saturating_multiply(rows, pass.staged_row_bytes));
       layer_.block_pixels = larger(layer_.block_pixels, pass.block.count());
-      layer_.block_squares = pass.block.items * divide_up(pass.block.rows, pass.grain) * divide_up(pass.block.columns, pass.grain);
+      layer_.block_squares = pass.block.items * divide_up(pass.block.rows, pass.grain) *
+                             divide_up(pass.block.columns, pass.grain);
     }
-    return layer_.staged_bytes <= power_of_two(30);
+    if (layer_.staged_bytes > power_of_two(30)) {
+      return false;
+    }
+    layer_.staged_bytes = round_up(layer_.staged_bytes, memory_alignment) + 2 * memory_alignment;
+    return true;
   }
 
   /// As `Memory::carve` calls it.
@@ -85,7 +90,8 @@ class GemmKernel {
       }
     }
     layer_.uses_estimates = simd::estimates_pay(layer_.params, layer_.output_dtype, channels);
-    layer_.is_wide = bound > highest<std::int32_t> || layer_.stages.stage.form() == simd::StageForm::none;
+    layer_.is_wide =
+        bound > highest<std::int32_t> || layer_.stages.stage.form() == simd::StageForm::none;
     if (folding_pays()) {
       layer_.operands = simd::Operands::folded_words;
       for (std::int64_t i = 0; i < layer_.pass_count; ++i) {
@@ -126,13 +132,14 @@ class GemmKernel {
     const bool waits_for_weights =
         output.batch * output.size().area() <= layer_.tier.tile_pixels / 2;
     layer_.operands = Operands::words;
-    if (is_8_bit(layer_.input_dtype) && layer_.tier.has_bytes) {
-      layer_.operands = Operands::bytes;
-      layer_.flips_inputs = is_signed(layer_.input_dtype) != layer_.tier.signed_inputs;
-    } else if (is_8_bit(layer_.input_dtype) && waits_for_weights) {
-      layer_.operands = Operands::words_by_bytes;
+    const Operands narrow = layer_.tier.narrow_operands;
+    if (is_8_bit(layer_.input_dtype) && (narrow == Operands::bytes || waits_for_weights)) {
+      layer_.operands = narrow;
+      layer_.flips_inputs = simd::staged_size(narrow) == 1 &&
+                            is_signed(layer_.input_dtype) != layer_.tier.signed_inputs;
     } else if (is_8_bit(layer_.input_dtype)) {
-      layer_.winograd_side = winograd_side_for(layer_.params.geometry, layer_.input_dtype, largest_weight(derivation));
+      layer_.winograd_side =
+          winograd_side_for(layer_.params.geometry, layer_.input_dtype, largest_weight(derivation));
     }
     const std::int32_t shift = is_signed(layer_.input_dtype) ? 128 : -128;
     layer_.staged_zero_point = layer_.params.input_zero_point + (layer_.flips_inputs ? shift : 0);
@@ -147,8 +154,8 @@ class GemmKernel {
     const Filter& filter = geometry.filter;
     return layer_.tier.folds && layer_.operands == simd::Operands::words &&
            is_8_bit(layer_.input_dtype) && layer_.winograd_side == 0 && !layer_.is_wide &&
-           geometry.groups == 1 && filter.inputs % (2 * layer_.tier.lanes) == 0 &&
-           filter.depth() >= 64 && filter.outputs >= 80;
+           geometry.groups == 1 && filter.inputs % 4 == 0 && filter.depth() >= 64 &&
+           filter.outputs >= 80;
   }
 
   void pack_slot(std::int64_t slot, const ChannelParams& channel) {

@@ -106,7 +106,8 @@ constexpr std::int64_t winograd_side_for(const ConvGeometry& geometry, DType inp
   // leave them two bits short.
   const bool fits_four =
       144 * largest_weight <= highest<std::int16_t> && largest_sum < power_of_two(25);
-  if (fits_four && filter.inputs >= 8 && squares(4) >= 8 && 3 * squares(4) <= squares(2) + squares(2) / 8) {
+  if (fits_four && filter.inputs >= 8 && squares(4) >= 8 &&
+      3 * squares(4) <= squares(2) + squares(2) / 8) {
     return 4;
   }
   return filter.inputs >= 10 && largest_sum < power_of_two(29) ? 2 : 0;
@@ -171,12 +172,12 @@ constexpr void list_runs(const simd::GemmLayer& layer, const simd::GemmPass& pas
 }
 
 inline simd::GemmScratch carve_gemm_scratch(const simd::GemmLayer& layer, Carver& carver) {
-  // Staging writes whole batches, and a last tile may read the windows of pixels that are not
-  // there.
+  // A last tile may read the windows of pixels that are not there.
   const std::int64_t pixels = layer.block_pixels + simd::most_tile_pixels;
   const std::int64_t lanes = layer.tier.lanes;
   simd::GemmScratch scratch;
-  scratch.staged = carver.take<std::uint8_t>(layer.staged_bytes + 2 * memory_alignment);
+  scratch.staged = carver.take<std::uint8_t>(
+      layer.staged_bytes * (layer.operands == simd::Operands::split_bytes ? 2 : 1));
   scratch.windows = carver.take<std::int32_t>(pixels);
   scratch.targets = carver.take<std::ptrdiff_t>(pixels);
   scratch.sums = carver.take<std::int32_t>(
@@ -187,12 +188,13 @@ inline simd::GemmScratch carve_gemm_scratch(const simd::GemmLayer& layer, Carver
   if (layer.window_factors != nullptr) {
     scratch.window_sums = carver.take<std::int32_t>(pixels * lanes);
   }
-  if (layer.operands == simd::Operands::folded_words) {
+  if (simd::needs_pixel_terms(layer.operands)) {
     scratch.pixel_terms = carver.take<std::int32_t>(pixels);
   }
   if (layer.winograd_side != 0) {
     const std::int64_t squares = round_up(layer.block_squares, simd::most_tile_pixels);
-    scratch.squares = carver.take<std::int32_t>(squares * layer.winograd_side * layer.winograd_side);
+    scratch.squares =
+        carver.take<std::int32_t>(squares * layer.winograd_side * layer.winograd_side);
     scratch.transformed = carver.take<std::uint8_t>(squares * layer.winograd_square_bytes());
     scratch.products =
         carver.take<std::int32_t>(layer.winograd_points() * simd::winograd_product_pitch(lanes));

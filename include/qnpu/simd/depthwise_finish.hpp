@@ -97,15 +97,16 @@ template <class Tier, int Batches>
 QNPU_INLINE FinishBlocks choose_finish_blocks(const DepthwiseJob& job) {
   if constexpr (Batches == 2) {
     if (job.output == DType::int16) {
-      return job.stages.stage.form() == StageForm::one_bias ? finish_exactly<Tier, Batches, StageForm::one_bias, 2>
-                          : finish_exactly<Tier, Batches, StageForm::general, 2>;
+      return job.stages.stage.form() == StageForm::one_bias
+                 ? finish_exactly<Tier, Batches, StageForm::one_bias, 2>
+                 : finish_exactly<Tier, Batches, StageForm::general, 2>;
     }
   }
   if (!job.uses_estimates) {
     return finish_exactly<Tier, Batches, StageForm::general, 1>;
   }
   return job.stages.estimates_by_sign() ? finish_by_estimates<Tier, Batches, true>
- : finish_by_estimates<Tier, Batches, false>;
+                                        : finish_by_estimates<Tier, Batches, false>;
 }
 
 }  // namespace qnpu::simd

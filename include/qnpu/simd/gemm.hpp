@@ -33,7 +33,7 @@ void run_direct(const DirectLayer& layer, const void* input, void* output, std::
 
 #ifdef QNPU_INLINE_KERNELS
 #include "qnpu/simd/gemm/direct.hpp"
-#include "qnpu/simd/gemm/folded.hpp"
 #include "qnpu/simd/gemm/pack.hpp"
+#include "qnpu/simd/gemm/pixel_terms.hpp"
 #include "qnpu/simd/gemm/run.hpp"
 #endif

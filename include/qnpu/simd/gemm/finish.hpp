@@ -145,7 +145,7 @@ class StripWriter {
   static Finish first_for(const GemmLayer& layer) {
     if (layer.uses_estimates) {
       return layer.stages.estimates_by_sign() ? finish_by_estimates<Tier, true, Columns>
-                                     : finish_by_estimates<Tier, false, Columns>;
+                                              : finish_by_estimates<Tier, false, Columns>;
     }
     if (layer.output_dtype != DType::int16) {
       return exact_bytes<Columns>;

@@ -16,15 +16,20 @@ namespace qnpu::simd {
 /// What a dot product multiplies. One step of any kind takes four bytes of staged input.
 enum class Operands : std::uint8_t {
   bytes,           ///< four byte inputs by int8 weights
+  split_bytes,     ///< the same from the inputs' magnitudes and signs, as pixel_terms.hpp says
   words,           ///< two int16 inputs by int16 weights, from which the zero point is subtracted
-  words_by_bytes,  ///< the same by int8 weights, for a layer that waits for its weights to load
-  folded_words,    ///< as `words`, multiplied two steps at once as folded.hpp says
+  words_by_bytes,  ///< the same by int8 weights
+  folded_words,    ///< as `words`, multiplied two steps at once as pixel_terms.hpp says
 };
+
+constexpr bool needs_pixel_terms(Operands operands) {
+  return operands == Operands::split_bytes || operands == Operands::folded_words;
+}
 
 inline constexpr std::int64_t gemm_step_bytes = 4;
 
 constexpr std::int64_t staged_size(Operands operands) {
-  return operands == Operands::bytes ? 1 : 2;
+  return operands == Operands::bytes || operands == Operands::split_bytes ? 1 : 2;
 }
 
 /// The bytes of one output channel's weights for one step.
@@ -38,7 +43,8 @@ struct GemmTier {
   std::int64_t lanes = 0;
   /// The pixels that are multiplied at once.
   std::int64_t tile_pixels = 0;
-  bool has_bytes = false;
+  /// Its kind with int8 weights. Unless that is `bytes`, it is only for layers of a few pixels.
+  Operands narrow_operands = Operands::words_by_bytes;
   bool signed_inputs = false;
   bool folds = false;
 };
@@ -146,6 +152,7 @@ struct GemmLayer {
   /// The most that any pass needs.
   std::int64_t block_pixels = 0;
   std::int64_t block_squares = 0;
+  /// With room for whole batches after the last row.
   std::int64_t staged_bytes = 0;
 
   const ChannelParams* channels = nullptr;
@@ -182,7 +189,7 @@ struct GemmScratch {
   std::int64_t* wide_sums = nullptr;
   /// [pixel of a block][lane], the same in every lane.
   std::int32_t* window_sums = nullptr;
-  /// For each pixel of a block, with `Operands::folded_words`.
+  /// For each pixel of a block, where `needs_pixel_terms`.
   std::int32_t* pixel_terms = nullptr;
 
   // For Winograd's method, whose `sums` are those of a whole block.

@@ -24,8 +24,10 @@ struct Product {
   /// The weights that are needed next, which each tile asks the cache for a share of.
   std::uintptr_t upcoming = 0;
   std::int64_t upcoming_lines_per_tile = 0;
-  /// What each pixel's sums also start from, with `Operands::folded_words`.
+  /// What each pixel's sums also start from, where `needs_pixel_terms`.
   const std::int32_t* pixel_terms = nullptr;
+  /// From a staged magnitude to its sign, with `Operands::split_bytes`.
+  std::int64_t signs_offset = 0;
 };
 
 inline constexpr std::int32_t zero_starts[2 * most_lanes] = {};
@@ -33,7 +35,9 @@ inline constexpr std::int32_t zero_starts[2 * most_lanes] = {};
 /// The kind of operands with int8 weights that a tier has.
 template <class Tier>
 inline constexpr Operands narrow_operands =
-    DotTraits<Tier>::has_bytes ? Operands::bytes : Operands::words_by_bytes;
+    DotTraits<Tier>::has_bytes      ? Operands::bytes
+    : DotTraits<Tier>::splits_bytes ? Operands::split_bytes
+                                    : Operands::words_by_bytes;
 
 /// Takes a number, since the address may lie past the weights.
 template <class Tier>
@@ -61,20 +65,20 @@ class Tile {
                             const std::int32_t* pixel_terms = zero_starts) {
     for_each_register<Rows * Columns>([&](int i) QNPU_INLINE_LAMBDA {
       sums_[i] = dot_sums(Tier{}, load(Tier{}, starts + i % Columns * lanes));
-      if constexpr (Kind == Operands::folded_words) {
+      if constexpr (needs_pixel_terms(Kind)) {
         sums_[i] = sums_[i] + dot_sums(Tier{}, Int32s<Tier>(pixel_terms[i / Columns]));
       }
     });
   }
 
   QNPU_INLINE void advance(const std::uint8_t*& inputs, const std::ptrdiff_t* windows,
-                           const std::uint8_t*& weights) {
-    if constexpr (DotTraits<Tier>::folds) {
+                           const std::uint8_t*& weights, std::int64_t signs_offset = 0) {
+    if constexpr (DotTraits<Tier>::folds && Kind != Operands::split_bytes) {
       advance_by_stages(inputs, windows, weights);
     } else {
       for_each_register<Rows * Columns>([&](int i) QNPU_INLINE_LAMBDA {
-        sums_[i] =
-            dot(sums_[i], inputs + windows[i / Columns], weights + i % Columns * batch_bytes);
+        sums_[i] = dot(sums_[i], inputs + windows[i / Columns], weights + i % Columns * batch_bytes,
+                       signs_offset);
       });
     }
     inputs += stride * gemm_step_bytes;
@@ -101,10 +105,14 @@ class Tile {
   }
 
   static QNPU_INLINE DotSums<Tier> dot(DotSums<Tier> sums, const std::uint8_t* inputs,
-                                       const std::uint8_t* weights) {
+                                       const std::uint8_t* weights,
+                                       [[maybe_unused]] std::int64_t signs_offset) {
     constexpr Tier tag;
     if constexpr (Kind == Operands::bytes) {
       return dot_bytes(tag, sums, inputs, reinterpret<std::int8_t>(load(tag, weights)));
+    } else if constexpr (Kind == Operands::split_bytes) {
+      return dot_split_bytes(tag, sums, inputs, inputs + signs_offset,
+                             reinterpret<std::int8_t>(load(tag, weights)));
     } else {
       return dot_words(tag, sums, inputs, words_at(weights));
     }
@@ -117,7 +125,7 @@ class Tile {
     constexpr Tier tag;
     Int16s<Tier> panel[stride * Columns];
     for_each_register<stride * Columns>(
-        [&](int i) QNPU_INLINE_LAMBDA { panel[i] = words_at(weights + i * batch_bytes); });
+        [&](int i) QNPU_INLINE_LAMBDA { panel[i] = in_turn(words_at(weights + i * batch_bytes)); });
     for_each_register<Rows>([&](int row) QNPU_INLINE_LAMBDA {
       const auto step = [&](int i) QNPU_INLINE_LAMBDA {
         return reinterpret<std::int16_t>(
@@ -192,7 +200,7 @@ QNPU_NOINLINE void multiply_pixel(const Product& product, std::int64_t pixel) {
   constexpr std::ptrdiff_t no_offset = 0;
   // How far ahead to fetch int8 weights, which the first pixel has to wait for.
   constexpr std::int64_t lead = 1024;
-  const std::int32_t* term = Kind == Operands::folded_words ? product.pixel_terms + pixel : nullptr;
+  const std::int32_t* term = needs_pixel_terms(Kind) ? product.pixel_terms + pixel : nullptr;
   Sums ways[] = {Sums(product.starts, term), Sums(zero_starts), Sums(zero_starts),
                  Sums(zero_starts)};
   const std::uint8_t* weights = product.weights;
@@ -206,11 +214,12 @@ QNPU_NOINLINE void multiply_pixel(const Product& product, std::int64_t pixel) {
                                static_cast<std::uintptr_t>(lead + i * memory_alignment));
         });
       }
-      for_each_register<4>(
-          [&](int i) QNPU_INLINE_LAMBDA { ways[i].advance(inputs, &no_offset, weights); });
+      for_each_register<4>([&](int i) QNPU_INLINE_LAMBDA {
+        ways[i].advance(inputs, &no_offset, weights, product.signs_offset);
+      });
     }
     for (; left > 0; left -= Sums::stride) {
-      ways[0].advance(inputs, &no_offset, weights);
+      ways[0].advance(inputs, &no_offset, weights, product.signs_offset);
     }
   }
   for_each_register<3>([&](int i) QNPU_INLINE_LAMBDA { ways[0].add(ways[i + 1]); });
@@ -219,13 +228,17 @@ QNPU_NOINLINE void multiply_pixel(const Product& product, std::int64_t pixel) {
 
 template <class Tier, Operands Kind, int Columns>
 QNPU_NOINLINE void multiply(const Product& product) {
-  constexpr std::int64_t rows = tile_rows<Tier, Columns>;
-  // A last tile that would be half empty costs more than its pixels do one by one.
-  const std::int64_t tiled = product.runs == 0 ? 0 : (product.pixels + rows / 2 - 1) / rows * rows;
-  if (product.runs == 1 && *product.run_offsets == 0) {
-    multiply_tiles<Tier, Kind, Columns, true>(product, tiled);
-  } else {
-    multiply_tiles<Tier, Kind, Columns, false>(product, tiled);
+  std::int64_t tiled = 0;
+  // Without byte dot products, int8 weights are only for layers of a few pixels.
+  if constexpr (Kind != narrow_operands<Tier> || DotTraits<Tier>::has_bytes) {
+    constexpr std::int64_t rows = tile_rows<Tier, Columns>;
+    // A last tile that would be half empty costs more than its pixels do one by one.
+    tiled = product.runs == 0 ? 0 : (product.pixels + rows / 2 - 1) / rows * rows;
+    if (product.runs == 1 && *product.run_offsets == 0) {
+      multiply_tiles<Tier, Kind, Columns, true>(product, tiled);
+    } else {
+      multiply_tiles<Tier, Kind, Columns, false>(product, tiled);
+    }
   }
   for (std::int64_t pixel = tiled; pixel < product.pixels; ++pixel) {
     multiply_pixel<Tier, Kind, Columns>(product, pixel);

@@ -3,8 +3,8 @@
 
 #include "qnpu/core/executor.hpp"
 #include "qnpu/simd/gemm/finish.hpp"
-#include "qnpu/simd/gemm/folded.hpp"
 #include "qnpu/simd/gemm/multiply.hpp"
+#include "qnpu/simd/gemm/pixel_terms.hpp"
 #include "qnpu/simd/gemm/stage.hpp"
 #include "qnpu/simd/gemm/wide.hpp"
 #include "qnpu/simd/gemm/winograd.hpp"
@@ -102,6 +102,9 @@ class Runner {
 
   void run_block(const GemmPass& pass, const Block& block, Interval panels) {
     stage<Tier>(layer_, pass, block, input_, scratch_.staged);
+    if (DotTraits<Tier>::splits_bytes && layer_.operands == Operands::split_bytes) {
+      split_signs<Tier>(scratch_.staged, layer_.staged_bytes);
+    }
     if (uses_winograd()) {
       squares_ = winograd_.list(block.extent, scratch_.squares);
     }
@@ -125,11 +128,13 @@ class Runner {
       if (uses_winograd()) {
         winograd_.transform(layer_, pass, product.staged, squares_, scratch_);
       }
+      product.pixel_terms = scratch_.pixel_terms;
+      product.signs_offset = layer_.staged_bytes;
+      if (DotTraits<Tier>::folds && scratch_.pixel_terms != nullptr) {
+        find_pixel_terms<Tier>(layer_.operands, product, scratch_.pixel_terms);
+      }
       if (layer_.window_factors != nullptr) {
         multiply_[0](product);
-      }
-      if (DotTraits<Tier>::folds && scratch_.pixel_terms != nullptr) {
-        find_pixel_terms<Tier>(product, scratch_.pixel_terms);
       }
       product.upcoming_lines_per_tile = lines_to_fetch(pass, product.pixels);
       const std::int64_t before = group * panels_per_group_;
@@ -157,7 +162,7 @@ class Runner {
                        static_cast<std::uintptr_t>(columns * batch_bytes(pass));
     if (uses_winograd()) {
       winograd_.multiply(layer_, multiply_[columns - 1], product, columns * lanes, squares_,
-                             scratch_);
+                         scratch_);
     }
     for (std::int64_t pixel = 0; pixel < pixels; pixel += gemm_strip_pixels) {
       strip.sums = scratch_.sums + (uses_winograd() ? pixel * columns * lanes : 0);

@@ -57,7 +57,7 @@ QNPU_NOINLINE void stage_block(const GemmLayer& layer, const GemmPass& pass, con
   const std::int64_t pixel_bytes = image.channels * staged_size(layer.operands);
   const std::int64_t code_size = size_of(layer.input_dtype);
   const Bytes<Tier> flip(static_cast<std::uint8_t>(layer.flips_inputs ? 0x80 : 0));
-  const Bytes<Tier> padding = layer.operands == Operands::bytes
+  const Bytes<Tier> padding = staged_size(layer.operands) == 1
                                   ? Bytes<Tier>(static_cast<std::uint8_t>(layer.staged_zero_point))
                                   : reinterpret<std::uint8_t>(Int16s<Tier>(
                                         static_cast<std::int16_t>(layer.staged_zero_point)));

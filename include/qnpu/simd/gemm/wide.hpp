@@ -42,6 +42,8 @@ void multiply_wide(Multiply multiply, const Product& whole, std::int64_t width,
       piece.steps_per_run = detail::smaller(most_narrow_steps, whole.steps_per_run - step);
       piece.weights = whole.weights + (run * whole.steps_per_run + step) * width * step_bytes;
       multiply(piece);
+      // Only a layer of a few pixels is both wide and has terms. They count once.
+      piece.pixel_terms = zero_starts;
       add_to_totals<Tier>(whole.sums, whole.pixels * width, totals);
     }
   }

@@ -1,5 +1,5 @@
 // The primitives of the matrix multiply. Each product is exact for all operands: none is built on
-// a pair sum that saturates.
+// a pair sum that can saturate.
 #pragma once
 
 #include <cstring>
@@ -14,8 +14,10 @@ template <class Tier>
 struct DotTraits {
   /// Whether there is a `dot_bytes`.
   static constexpr bool has_bytes = Tier::isa == Isa::avx512 || Tier::isa == Isa::neon_dot;
-  /// Whether `dot_bytes` reads its inputs as int8, and not as uint8.
-  static constexpr bool signed_inputs = Tier::isa == Isa::neon_dot;
+  /// Whether there is a `dot_split_bytes`.
+  static constexpr bool splits_bytes = Tier::isa == Isa::avx2;
+  /// Whether those read their inputs as int8, and not as uint8.
+  static constexpr bool signed_inputs = Tier::isa == Isa::neon_dot || splits_bytes;
   /// Whether additions are cheap enough beside `dot_words` to replace some of it.
   static constexpr bool folds = Tier::isa == Isa::avx2;
   /// How many rows of two batches of sums to keep in registers.

@@ -18,6 +18,17 @@ QNPU_INLINE DotSums<tier::Avx2> dot_words(tier::Avx2 tag, DotSums<tier::Avx2> su
   return sums + dot_sums(tag, _mm256_madd_epi16(repeat_four_bytes(tag, inputs), weights));
 }
 
+/// Adds the products of four magnitudes and `weights[4i]` to `weights[4i + 3]` to lane i. A weight
+/// is complemented where its sign byte is 255. No magnitude may exceed 128: a pair of products then
+/// lies between -32768 and 32512, and is not saturated.
+QNPU_INLINE DotSums<tier::Avx2> dot_split_bytes(tier::Avx2 tag, DotSums<tier::Avx2> sums,
+                                                const void* magnitudes, const void* signs,
+                                                Int8s<tier::Avx2> weights) {
+  const __m256i pairs = _mm256_maddubs_epi16(
+      repeat_four_bytes(tag, magnitudes), _mm256_xor_si256(weights, repeat_four_bytes(tag, signs)));
+  return sums + dot_sums(tag, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
+}
+
 QNPU_INLINE bool any_lower_byte_below(tier::Avx2, Int16s<tier::Avx2> first,
                                       Int16s<tier::Avx2> second, std::int16_t limit) {
   // Adding this sets the top bit of every byte but those.
