@@ -109,8 +109,9 @@ class ConvBands {
     const std::int64_t row_elements =
         (whole_.input.elements() + output.elements()) / (output.batch * output.height);
     const std::int64_t fewest = larger(divide_up(fewest_pixels, output.width), 4 * overlap);
-    const std::int64_t bands =
-        divide_up(output.height, larger(wanted_elements / row_elements, fewest));
+    // Whole squares of Winograd's method.
+    const std::int64_t wanted = wanted_elements / row_elements / 4 * 4;
+    const std::int64_t bands = divide_up(output.height, larger(wanted, fewest));
     return divide_up(output.height, bands == 1 ? 1 : round_up(bands, 2));
   }
 
