@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <iterator>
 #include <type_traits>
@@ -256,6 +257,30 @@ TEST(Gemm, OneRowOfExtremeCodesSaturatesNoPair) {
       RandomLayer<std::int8_t, std::int16_t>(dice, op, shapes, recipe).expect_tiers_match(op);
     }
   }
+}
+
+TEST(Gemm, SmallInputsMatchTheReferenceOnBothSidesOfTheirLimit) {
+  for_seeds(120, [](Dice& dice) {
+    Recipe recipe;
+    recipe.weights = dice.among({Codes::lowest, Codes::lowest, Codes::highest, Codes::uniform});
+    recipe.weight_dtype = dice.among({DType::int8, DType::uint8});
+    recipe.scale_gain = 0.1;
+    const Image image{1, dice.between(1, 3), dice.one_in(6) ? 400 : dice.between(3, 11),
+                      8 * dice.between(1, 9)};
+    const Shapes shapes = random_layouts(dice, image, dice.between(1, 40), {1, 1}, image.channels);
+    // Inputs 0, 1, 4 and 5 of every eight meet in a lane, as do the others. Each add up to 256.
+    const auto eight = dice.among<std::array<int, 8>>({{64, 64, 64, 64, 64, 64, 64, 64},
+                                                       {128, 128, 0, 0, 0, 0, 128, 128},
+                                                       {255, 0, 0, 1, 0, 1, 255, 0}});
+    const auto stray = static_cast<std::size_t>(dice.between(0, image.elements() - 1));
+    const int error = dice.among({0, 1, 1, -1, -255});
+    const auto steps_at = [&](std::size_t i) { return eight[i % 8] + (i == stray ? error : 0); };
+    with_random_types(dice, [&](auto input, auto output) {
+      RandomLayer<decltype(input), decltype(output)> layer(dice, Conv2d{}, shapes, recipe);
+      layer.set_inputs(steps_at);
+      layer.expect_tiers_match(Conv2d{});
+    });
+  });
 }
 
 TEST(Gemm, DeepLayersOfInt16MatchTheReference) {

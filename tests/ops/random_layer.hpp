@@ -79,6 +79,14 @@ class RandomLayer {
     choose_bias(image.channels, typical_sum * recipe.bias_gain);
   }
 
+  /// Sets each input to `steps_at(index)` above the zero point, as far as the type reaches.
+  template <class StepsAt>
+  void set_inputs(StepsAt steps_at) {
+    for (std::size_t i = 0; i < input_codes_.size(); ++i) {
+      input_codes_[i] = detail::saturate<In>(input_.quant.zero_point() + steps_at(i));
+    }
+  }
+
   /// For a transposed convolution, whose output size is the caller's choice.
   Shape& output_shape() { return output_.shape; }
 

@@ -39,7 +39,8 @@ class ConvKernel {
                                                      isa) ||
            (borrows_weights &&
             kernel_.emplace<DirectKernel>().choose(derivation, geometry, input, output, isa)) ||
-           kernel_.emplace<GemmKernel>().choose(derivation, geometry, input, output, isa);
+           kernel_.emplace<GemmKernel>().choose(derivation, geometry, input, output, isa,
+                                                borrows_weights);
   }
 
   /// As `Memory::carve` calls it.

@@ -16,7 +16,7 @@ class GemmKernel {
  public:
   /// False if the layer is not for this kernel. `geometry` stands in for the derivation's own.
   bool choose(const ConvDerivation& derivation, const ConvGeometry& geometry, DType input,
-              DType output, Isa isa) {
+              DType output, Isa isa, bool borrows_weights) {
     const bool has_tier = with_tier(isa, [&](auto tag) {
       layer_.tier = simd::gemm_tier<decltype(tag)>();
       pack_pass_ = simd::pack_gemm_pass<decltype(tag)>;
@@ -34,6 +34,8 @@ class GemmKernel {
     layer_.slots_per_group = round_up(geometry.outputs_per_group(), layer_.tier.lanes);
     layer_.finish_exactly = reference::finish;
     choose_operands(derivation);
+    // A plan that borrows its weights is for one call, which a second packing would slow.
+    tries_small_bytes_ = !borrows_weights && suits_small_bytes(derivation);
     layer_.pass_count = phases_of(geometry).area();
     for (std::int64_t i = 0; i < layer_.pass_count; ++i) {
       const simd::GemmPass pass = describe_pass(layer_, i);
@@ -53,22 +55,15 @@ class GemmKernel {
 
   /// As `Memory::carve` calls it.
   void lay_out(Carver& carver) {
-    const std::int64_t slots = layer_.params.geometry.groups * layer_.slots_per_group;
-    layer_.passes = carver.take<simd::GemmPass>(layer_.pass_count);
+    layer_.passes = carver.take<simd::GemmPass>(layer_.pass_count + (tries_small_bytes_ ? 1 : 0));
     for (std::int64_t i = 0; i < layer_.pass_count; ++i) {
-      simd::GemmPass pass = describe_pass(layer_, i);
-      const std::int64_t slot_bytes = pass.steps() * simd::step_weight_bytes(layer_.operands);
-      pass.run_offsets = carver.take<std::int32_t>(pass.runs);
-      pass.weights = carver.take<std::uint8_t>(slots * slot_bytes);
-      pass.ones = carver.take<std::uint8_t>(sums_windows_ ? layer_.tier.lanes * slot_bytes : 0);
-      pass.corrections = carver.take<std::int64_t>(slots);
-      pass.starts = carver.take<std::int32_t>(slots);
-      if (layer_.passes != nullptr) {
-        layer_.passes[i] = pass;
-      }
+      lay_out_pass(carver, describe_pass(layer_, i), i);
     }
-    layer_.window_factors = sums_windows_ ? carver.take<std::int32_t>(slots) : nullptr;
-    layer_.stages.lay_out(carver, slots, layer_.params.adds_real_bias);
+    if (tries_small_bytes_) {
+      lay_out_pass(carver, describe_pass(as_small_bytes(), 0), 1);
+    }
+    layer_.window_factors = sums_windows_ ? carver.take<std::int32_t>(slots()) : nullptr;
+    layer_.stages.lay_out(carver, slots(), layer_.params.adds_real_bias);
   }
 
   /// `channels` must outlive the kernel, and `weights` need not.
@@ -92,6 +87,11 @@ class GemmKernel {
     layer_.uses_estimates = simd::estimates_pay(layer_.params, layer_.output_dtype, channels);
     layer_.is_wide =
         bound > highest<std::int32_t> || layer_.stages.stage.form() == simd::StageForm::none;
+    if (tries_small_bytes_ && !layer_.is_wide) {
+      layer_.small_pass = layer_.passes + 1;
+      list_runs(layer_, *layer_.small_pass);
+      pack_pass_(as_small_bytes(), *layer_.small_pass, weights);
+    }
     if (folding_pays()) {
       layer_.operands = simd::Operands::folded_words;
       for (std::int64_t i = 0; i < layer_.pass_count; ++i) {
@@ -112,17 +112,40 @@ class GemmKernel {
   }
 
  private:
+  std::int64_t slots() const { return layer_.params.geometry.groups * layer_.slots_per_group; }
+
+  void lay_out_pass(Carver& carver, simd::GemmPass pass, std::int64_t index) {
+    const std::int64_t slot_bytes = pass.steps() * simd::step_weight_bytes(layer_.operands);
+    pass.run_offsets = carver.take<std::int32_t>(pass.runs);
+    pass.weights = carver.take<std::uint8_t>(slots() * slot_bytes);
+    pass.ones = carver.take<std::uint8_t>(sums_windows_ ? layer_.tier.lanes * slot_bytes : 0);
+    pass.corrections = carver.take<std::int64_t>(slots());
+    pass.starts = carver.take<std::int32_t>(slots());
+    if (layer_.passes != nullptr) {
+      layer_.passes[index] = pass;
+    }
+  }
+
   /// What makes the weights' codes int8.
   std::int32_t weight_shift() const { return layer_.params.weight_dtype == DType::uint8 ? 128 : 0; }
+
+  bool has_weight_zero_points(const ConvDerivation& derivation) const {
+    for (std::int64_t i = 0; i < layer_.params.geometry.filter.outputs; ++i) {
+      if (derivation.weights.zero_point(i) != weight_shift()) {
+        return true;
+      }
+    }
+    return false;
+  }
 
   /// The largest magnitude that a weight can have, less its zero point.
   std::int64_t largest_weight(const ConvDerivation& derivation) const {
     std::int64_t largest = 0;
-    for (std::int64_t i = 0; i < derivation.weights.zero_point_count(); ++i) {
+    for (std::int64_t i = 0; i < layer_.params.geometry.filter.outputs; ++i) {
       const std::int64_t offset = derivation.weights.zero_point(i) - weight_shift();
       largest = larger(largest, larger(127 - offset, offset + 128));
     }
-    return larger<std::int64_t>(largest, 128);
+    return largest;
   }
 
   void choose_operands(const ConvDerivation& derivation) {
@@ -143,9 +166,22 @@ class GemmKernel {
     }
     const std::int32_t shift = is_signed(layer_.input_dtype) ? 128 : -128;
     layer_.staged_zero_point = layer_.params.input_zero_point + (layer_.flips_inputs ? shift : 0);
-    for (std::int64_t i = 0; layer_.operands != Operands::words && i < output.channels; ++i) {
-      sums_windows_ = sums_windows_ || derivation.weights.zero_point(i) != weight_shift();
-    }
+    sums_windows_ = layer_.operands != Operands::words && has_weight_zero_points(derivation);
+  }
+
+  bool suits_small_bytes(const ConvDerivation& derivation) const {
+    const ConvGeometry& geometry = layer_.params.geometry;
+    return layer_.tier.has_small_bytes && layer_.operands == simd::Operands::words &&
+           is_8_bit(layer_.input_dtype) && is_pointwise(geometry) && geometry.groups == 1 &&
+           geometry.filter.inputs % (2 * simd::gemm_step_bytes) == 0 &&
+           !has_weight_zero_points(derivation);
+  }
+
+  simd::GemmLayer as_small_bytes() const {
+    simd::GemmLayer layer = layer_;
+    layer.operands = simd::Operands::small_bytes;
+    layer.staged_zero_point = 0;
+    return layer;
   }
 
   /// A pixel's own term is worth finding only for many channels, and adding only to a deep sum.
@@ -167,6 +203,7 @@ class GemmKernel {
 
   simd::GemmLayer layer_;
   bool sums_windows_ = false;
+  bool tries_small_bytes_ = false;
   std::int64_t (*pack_pass_)(const simd::GemmLayer&, const simd::GemmPass&, const void*) = nullptr;
   void (*fold_pass_)(const simd::GemmLayer&, const simd::GemmPass&) = nullptr;
   void (*run_)(const simd::GemmLayer&, const void*, void*, const simd::GemmScratch&,

@@ -17,6 +17,7 @@ namespace qnpu::simd {
 enum class Operands : std::uint8_t {
   bytes,           ///< four byte inputs by int8 weights
   split_bytes,     ///< the same from the inputs' magnitudes and signs, as pixel_terms.hpp says
+  small_bytes,     ///< the same for two steps at once, where small_bytes.hpp has checked the inputs
   words,           ///< two int16 inputs by int16 weights, from which the zero point is subtracted
   words_by_bytes,  ///< the same by int8 weights
   folded_words,    ///< as `words`, multiplied two steps at once as pixel_terms.hpp says
@@ -29,7 +30,7 @@ constexpr bool needs_pixel_terms(Operands operands) {
 inline constexpr std::int64_t gemm_step_bytes = 4;
 
 constexpr std::int64_t staged_size(Operands operands) {
-  return operands == Operands::bytes || operands == Operands::split_bytes ? 1 : 2;
+  return operands < Operands::words ? 1 : 2;
 }
 
 /// The bytes of one output channel's weights for one step.
@@ -47,6 +48,7 @@ struct GemmTier {
   Operands narrow_operands = Operands::words_by_bytes;
   bool signed_inputs = false;
   bool folds = false;
+  bool has_small_bytes = false;
 };
 
 /// No tile has more pixels, and a last one may read and write that many less one too many.
@@ -149,6 +151,8 @@ struct GemmLayer {
 
   GemmPass* passes = nullptr;
   std::int64_t pass_count = 0;
+  /// The only pass again, for the blocks that can be `Operands::small_bytes`. Or else null.
+  GemmPass* small_pass = nullptr;
   /// The most that any pass needs.
   std::int64_t block_pixels = 0;
   std::int64_t block_squares = 0;

@@ -5,6 +5,7 @@
 #include "qnpu/simd/groups.hpp"
 #include "qnpu/simd/isa/dot_neon.hpp"
 #include "qnpu/simd/isa/dot_x86.hpp"
+#include "qnpu/simd/isa/window.hpp"
 
 namespace qnpu::simd::gemm {
 
@@ -35,9 +36,15 @@ inline constexpr std::int32_t zero_starts[2 * most_lanes] = {};
 /// The kind of operands with int8 weights that a tier has.
 template <class Tier>
 inline constexpr Operands narrow_operands =
-    DotTraits<Tier>::has_bytes      ? Operands::bytes
-    : DotTraits<Tier>::splits_bytes ? Operands::split_bytes
-                                    : Operands::words_by_bytes;
+    DotTraits<Tier>::has_bytes     ? Operands::bytes
+    : DotTraits<Tier>::pairs_bytes ? Operands::split_bytes
+                                   : Operands::words_by_bytes;
+
+/// Small bytes stand in for words, and use their list.
+template <Operands Kind>
+QNPU_INLINE std::ptrdiff_t window_of(const Product& product, std::int64_t pixel) {
+  return product.windows[pixel] >> (Kind == Operands::small_bytes ? 1 : 0);
+}
 
 /// Takes a number, since the address may lie past the weights.
 template <class Tier>
@@ -59,7 +66,8 @@ class Tile {
   static constexpr std::int64_t batch_bytes = lanes * step_weight_bytes(Kind);
   static constexpr std::int64_t step_bytes = Columns * batch_bytes;
   /// The steps that `advance` takes.
-  static constexpr std::int64_t stride = Kind == Operands::folded_words ? 2 : 1;
+  static constexpr std::int64_t stride =
+      Kind == Operands::folded_words || Kind == Operands::small_bytes ? 2 : 1;
 
   QNPU_INLINE explicit Tile(const std::int32_t* starts,
                             const std::int32_t* pixel_terms = zero_starts) {
@@ -73,7 +81,7 @@ class Tile {
 
   QNPU_INLINE void advance(const std::uint8_t*& inputs, const std::ptrdiff_t* windows,
                            const std::uint8_t*& weights, std::int64_t signs_offset = 0) {
-    if constexpr (DotTraits<Tier>::folds && Kind != Operands::split_bytes) {
+    if constexpr (DotTraits<Tier>::folds && staged_size(Kind) == 2) {
       advance_by_stages(inputs, windows, weights);
     } else {
       for_each_register<Rows * Columns>([&](int i) QNPU_INLINE_LAMBDA {
@@ -113,6 +121,13 @@ class Tile {
     } else if constexpr (Kind == Operands::split_bytes) {
       return dot_split_bytes(tag, sums, inputs, inputs + signs_offset,
                              reinterpret<std::int8_t>(load(tag, weights)));
+    } else if constexpr (Kind == Operands::small_bytes) {
+      const auto pairs = [&](int step) QNPU_INLINE_LAMBDA {
+        return dot_byte_pairs(
+            tag, reinterpret<std::int8_t>(load(tag, weights + step * step_bytes)),
+            reinterpret<std::uint8_t>(repeat_four_bytes(tag, inputs + step * gemm_step_bytes)));
+      };
+      return sums + dot_sums(tag, dot_int16_pairs(tag, pairs(0) + pairs(1), Int16s<Tier>(1)));
     } else {
       return dot_words(tag, sums, inputs, words_at(weights));
     }
@@ -148,7 +163,7 @@ class Tile {
       });
       for_each_register<Columns>([&](int i) QNPU_INLINE_LAMBDA {
         DotSums<Tier>& sums = sums_[row * Columns + i];
-        sums = in_turn(sums + dot_sums(tag, products[i]));
+        sums = sums + dot_sums(tag, products[i]);
       });
     });
   }
@@ -175,7 +190,8 @@ QNPU_INLINE void multiply_tiles(const Product& given, std::int64_t pixels) {
       product.upcoming += memory_alignment;
     }
     std::ptrdiff_t windows[rows];
-    for_each_register<rows>([&](int i) QNPU_INLINE_LAMBDA { windows[i] = product.windows[i]; });
+    for_each_register<rows>([&](int i)
+                                QNPU_INLINE_LAMBDA { windows[i] = window_of<Kind>(product, i); });
     Sums tile(product.starts, product.pixel_terms);
     product.pixel_terms += Kind == Operands::folded_words ? rows : 0;
     const std::uint8_t* weights = product.weights;
@@ -205,7 +221,8 @@ QNPU_NOINLINE void multiply_pixel(const Product& product, std::int64_t pixel) {
                  Sums(zero_starts)};
   const std::uint8_t* weights = product.weights;
   for (std::int64_t run = 0; run < product.runs; ++run) {
-    const std::uint8_t* inputs = product.staged + product.windows[pixel] + product.run_offsets[run];
+    const std::uint8_t* inputs =
+        product.staged + window_of<Kind>(product, pixel) + product.run_offsets[run];
     std::int64_t left = product.steps_per_run;
     for (; left >= 4 * Sums::stride; left -= 4 * Sums::stride) {
       if (Kind == narrow_operands<Tier> && pixel == 0) {
@@ -236,7 +253,7 @@ QNPU_NOINLINE void multiply(const Product& product) {
     tiled = product.runs == 0 ? 0 : (product.pixels + rows / 2 - 1) / rows * rows;
     if (product.runs == 1 && *product.run_offsets == 0) {
       multiply_tiles<Tier, Kind, Columns, true>(product, tiled);
-    } else {
+    } else if constexpr (Kind != Operands::small_bytes) {
       multiply_tiles<Tier, Kind, Columns, false>(product, tiled);
     }
   }
@@ -252,6 +269,11 @@ Multiply multiply_for(Operands operands) {
   if constexpr (DotTraits<Tier>::folds) {
     if (operands == Operands::folded_words) {
       return multiply<Tier, Operands::folded_words, Columns>;
+    }
+  }
+  if constexpr (DotTraits<Tier>::pairs_bytes) {
+    if (operands == Operands::small_bytes) {
+      return multiply<Tier, Operands::small_bytes, Columns>;
     }
   }
   return operands == Operands::words ? multiply<Tier, Operands::words, Columns>

@@ -12,8 +12,8 @@ namespace qnpu::simd {
 template <class Tier>
 GemmTier gemm_tier() {
   using Traits = DotTraits<Tier>;
-  return {lanes_of<std::int32_t, Tier>, Traits::rows, gemm::narrow_operands<Tier>,
-          Traits::signed_inputs, Traits::folds};
+  return {lanes_of<std::int32_t, Tier>, Traits::rows,  gemm::narrow_operands<Tier>,
+          Traits::signed_inputs,        Traits::folds, Traits::pairs_bytes};
 }
 
 namespace gemm {

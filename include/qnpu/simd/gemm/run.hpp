@@ -5,6 +5,7 @@
 #include "qnpu/simd/gemm/finish.hpp"
 #include "qnpu/simd/gemm/multiply.hpp"
 #include "qnpu/simd/gemm/pixel_terms.hpp"
+#include "qnpu/simd/gemm/small_bytes.hpp"
 #include "qnpu/simd/gemm/stage.hpp"
 #include "qnpu/simd/gemm/wide.hpp"
 #include "qnpu/simd/gemm/winograd.hpp"
@@ -23,7 +24,6 @@ class Runner {
         outputs_per_group_(layer.params.geometry.outputs_per_group()),
         panels_per_group_((layer.slots_per_group / lanes + 1) / 2),
         code_size_(size_of(layer.output_dtype)),
-        multiply_{multiply_for<Tier, 1>(layer.operands), multiply_for<Tier, 2>(layer.operands)},
         winograd_(WinogradSteps<Tier>::of(layer.winograd_side)),
         writer_(layer) {}
 
@@ -100,14 +100,31 @@ class Runner {
     }
   }
 
-  void run_block(const GemmPass& pass, const Block& block, Interval panels) {
+  /// Returns the operands that the block is then multiplied as.
+  Operands stage_block(const GemmPass& pass, const Block& block) {
+    if constexpr (DotTraits<Tier>::pairs_bytes) {
+      const std::int64_t depth = layer_.params.geometry.input.channels;
+      if (layer_.small_pass != nullptr &&
+          stage_small_bytes<Tier>(layer_, input_ + block.column * depth,
+                                  block.extent.columns * depth, scratch_.staged)) {
+        return Operands::small_bytes;
+      }
+    }
     stage<Tier>(layer_, pass, block, input_, scratch_.staged);
-    if (DotTraits<Tier>::splits_bytes && layer_.operands == Operands::split_bytes) {
+    if (DotTraits<Tier>::pairs_bytes && layer_.operands == Operands::split_bytes) {
       split_signs<Tier>(scratch_.staged, layer_.staged_bytes);
     }
     if (uses_winograd()) {
       squares_ = winograd_.list(block.extent, scratch_.squares);
     }
+    return layer_.operands;
+  }
+
+  void run_block(const GemmPass& planned, const Block& block, Interval panels) {
+    const Operands operands = stage_block(planned, block);
+    const GemmPass& pass = operands == Operands::small_bytes ? *layer_.small_pass : planned;
+    multiply_[0] = multiply_for<Tier, 1>(operands);
+    multiply_[1] = multiply_for<Tier, 2>(operands);
     std::uint8_t* output =
         output_ +
         output_offset(block.item, pass.rows.output_first + block.row * pass.rows.output_step,
@@ -130,8 +147,8 @@ class Runner {
       }
       product.pixel_terms = scratch_.pixel_terms;
       product.signs_offset = layer_.staged_bytes;
-      if (DotTraits<Tier>::folds && scratch_.pixel_terms != nullptr) {
-        find_pixel_terms<Tier>(layer_.operands, product, scratch_.pixel_terms);
+      if (DotTraits<Tier>::folds && needs_pixel_terms(operands)) {
+        find_pixel_terms<Tier>(operands, product, scratch_.pixel_terms);
       }
       if (layer_.window_factors != nullptr) {
         multiply_[0](product);
@@ -255,7 +272,7 @@ class Runner {
   /// Of the current block.
   std::int64_t squares_ = 0;
   /// For panels of one batch and of two.
-  Multiply multiply_[2];
+  Multiply multiply_[2] = {};
   WinogradSteps<Tier> winograd_;
   StripWriter<Tier> writer_;
 };

@@ -14,10 +14,11 @@ template <class Tier>
 struct DotTraits {
   /// Whether there is a `dot_bytes`.
   static constexpr bool has_bytes = Tier::isa == Isa::avx512 || Tier::isa == Isa::neon_dot;
-  /// Whether there is a `dot_split_bytes`.
-  static constexpr bool splits_bytes = Tier::isa == Isa::avx2;
+  /// Whether the tier multiplies bytes in pairs instead, which is exact for some operands only.
+  /// It then has `dot_split_bytes`.
+  static constexpr bool pairs_bytes = Tier::isa == Isa::avx2;
   /// Whether those read their inputs as int8, and not as uint8.
-  static constexpr bool signed_inputs = Tier::isa == Isa::neon_dot || splits_bytes;
+  static constexpr bool signed_inputs = Tier::isa == Isa::neon_dot || pairs_bytes;
   /// Whether additions are cheap enough beside `dot_words` to replace some of it.
   static constexpr bool folds = Tier::isa == Isa::avx2;
   /// How many rows of two batches of sums to keep in registers.
@@ -54,13 +55,6 @@ QNPU_INLINE Vector in_turn(Vector batch) {
   __asm__ volatile("" : "+v"(batch.data));
 #endif
   return batch;
-}
-template <class Tier>
-QNPU_INLINE DotSums<Tier> in_turn(DotSums<Tier> sums) {
-#ifdef __SSE2__
-  __asm__ volatile("" : "+v"(sums.lanes));
-#endif
-  return sums;
 }
 
 template <class Body, int... Index>
