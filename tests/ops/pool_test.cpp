@@ -72,15 +72,15 @@ TEST(PoolPlan, EqualsTheReferenceOnRandomWindows) {
 
 TEST(PoolPlan, EqualsTheReferenceOnTheUsualWindows) {
   Dice dice(10);
-  for (int i = 0; i < 200; ++i) {
+  for (int i = 0; i < 400; ++i) {
     const std::int64_t side = dice.between(2, 3);
     const std::int64_t stride = dice.between(1, 3);
-    const PoolKind kind = dice.one_in(3) ? PoolKind::average : PoolKind::maximum;
+    const PoolKind kind = dice.one_in(2) ? PoolKind::average : PoolKind::maximum;
     const Pool2d op{kind,           {side, side},      {stride, stride},
                     dice.padding(), dice.activation(), dice.one_in(3)};
-    const Size2 size{dice.between(1, 6), dice.between(1, 8)};
-    ASSERT_TRUE(pools_alike_in_any_type(dice, op, dice.between(1, 2), size, dice.between(16, 140)))
-        << i;
+    const Size2 size{dice.between(1, 6), dice.between(1, dice.one_in(4) ? 40 : 8)};
+    const std::int64_t channels = dice.between(1, dice.one_in(2) ? 32 : 140);
+    ASSERT_TRUE(pools_alike_in_any_type(dice, op, dice.between(1, 2), size, channels)) << i;
   }
 }
 
@@ -128,7 +128,7 @@ testing::AssertionResult divides_every_sum(std::int64_t cells) {
 
 TEST(PoolPlan, DividesEverySumOfASmallWindowExactly) {
   for (const std::int64_t cells :
-       {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 14, 15, 16, 20, 25, 36, 49}) {
+       {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 14, 15, 16, 20, 25, 36, 49, 64, 100}) {
     EXPECT_TRUE(divides_every_sum<std::int8_t>(cells)) << cells;
     EXPECT_TRUE(divides_every_sum<std::uint8_t>(cells)) << cells;
   }

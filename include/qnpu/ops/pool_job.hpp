@@ -21,7 +21,8 @@ constexpr bool sums_exceed(DType dtype, std::int32_t zero_point, std::int64_t ce
 constexpr simd::PoolFold fold_for_sums(const simd::PoolJob& job) {
   const bool is_short = is_8_bit(job.input) && is_8_bit(job.output) && job.layers == 1 &&
                         job.rows.window * job.columns.window <= simd::most_short_addends &&
-                        (job.divides_in_16_bits || job.stage.form() != simd::StageForm::general);
+                        (job.division != simd::PoolDivision::by_stage ||
+                         job.stage.form() != simd::StageForm::general);
   return is_short ? simd::PoolFold::short_sums : simd::PoolFold::sums;
 }
 
@@ -67,8 +68,13 @@ class PoolJobMaker {
       fill_divisors();
     }
     if (job_.fold != simd::PoolFold::reals) {
+      using simd::PoolDivision;
+      job_.division = by_q15_         ? PoolDivision::q15
+                      : in_two_steps_ ? PoolDivision::two_steps
+                                      : PoolDivision::by_stage;
       job_.fold = fold_for_sums(job_);
-      job_.divides_in_16_bits = job_.divides_in_16_bits && job_.fold == simd::PoolFold::short_sums;
+      job_.division =
+          job_.fold == simd::PoolFold::short_sums ? job_.division : PoolDivision::by_stage;
     }
     return job_.stage.form() != simd::StageForm::none ? &job_ : nullptr;
   }
@@ -154,7 +160,7 @@ class PoolJobMaker {
     const Rounding rounding = cuts ? Rounding::truncate : Rounding::single_round;
     job_.stage =
         simd::PackedStage({in_floats ? Rounding::fp32_even : rounding, origin, params_.bounds});
-    job_.divides_in_16_bits = direction == Direction::nearest_away && is_8_bit(job_.input);
+    by_q15_ = in_two_steps_ = direction == Direction::nearest_away && is_8_bit(job_.input);
     return !sums_exceed(job_.input, origin, area, power_of_two(29) - 1);
   }
 
@@ -186,19 +192,24 @@ class PoolJobMaker {
     const std::int64_t mantissa = power_of_two(30 + bits) / count;
     const std::int64_t excess = job_.stage.in_floats() ? mantissa >> 21 : 1;
     divisor.multiplier = job_.stage.pack({mantissa + excess, 1 - bits});
-    divisor.reciprocal = short_reciprocal(count);
-    job_.divides_in_16_bits =
-        job_.divides_in_16_bits && divisor.reciprocal != 0 && divisor.offset == 0;
+    divisor.reciprocal = short_reciprocal(count, 15);
+    if (bits >= 3 && count <= simd::most_short_addends) {
+      divisor.fine_reciprocal = short_reciprocal(count, 14 + bits);
+      divisor.halving = static_cast<std::int16_t>(power_of_two(17 - bits));
+    }
+    by_q15_ = by_q15_ && divisor.reciprocal != 0 && divisor.offset == 0;
+    in_two_steps_ = in_two_steps_ && divisor.fine_reciprocal != 0 && divisor.offset == 0;
     return divisor;
   }
 
-  /// 2^15 / `count`, or 0 if its error could carry a sum past a tie. An even count has ties, which
-  /// a reciprocal that is too large sends away from zero. An odd one comes half as near to them.
-  std::int16_t short_reciprocal(std::int64_t count) const {
-    constexpr std::int64_t one = power_of_two(15);
+  /// 2^`bits` / `count`, or 0 if its error could carry a sum past a tie. An even count has ties,
+  /// which a reciprocal that is too large sends away from zero. An odd one comes half as near to
+  /// them.
+  std::int16_t short_reciprocal(std::int64_t count, int bits) const {
+    const std::int64_t one = power_of_two(bits);
     const bool is_odd = count % 2 != 0;
     const std::int64_t reciprocal =
-        smaller(is_odd ? (one + count / 2) / count : one / count + 1, one - 1);
+        smaller<std::int64_t>(is_odd ? (one + count / 2) / count : one / count + 1, 32767);
     const auto error = static_cast<std::int64_t>(magnitude(reciprocal * count - one));
     const bool fails = sums_exceed(job_.input, 0, count * error * (is_odd ? 2 : 1), one - 1);
     return static_cast<std::int16_t>(fails ? 0 : reciprocal);
@@ -206,6 +217,9 @@ class PoolJobMaker {
 
   const PoolParams& params_;
   simd::PoolJob job_;
+  /// Whether these divisions are exact for every divisor so far.
+  bool by_q15_ = false;
+  bool in_two_steps_ = false;
 };
 
 }  // namespace qnpu::detail

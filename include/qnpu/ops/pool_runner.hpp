@@ -165,7 +165,7 @@ class PoolRunner {
     } else if (is_tiled(columns) && job_.channels == 1 && adds_integers() &&
                columns.window >= shortest_run) {
       job_.fold = simd::PoolFold::runs;
-      job_.divides_in_16_bits = false;
+      job_.division = simd::PoolDivision::by_stage;
     }
   }
 

@@ -31,12 +31,24 @@ struct PoolSpans {
   std::int64_t* ends = nullptr;
 };
 
+/// The span that holds an output, searched from the span `first` on.
+[[gnu::always_inline]] constexpr std::int64_t span_of(const PoolSpans& spans, std::int64_t output,
+                                                      std::int64_t first) {
+  while (first + 1 < spans.count && spans.ends[first] <= output) {
+    ++first;
+  }
+  return first;
+}
+
 /// What turns a window's sum into a code.
 struct PoolDivisor {
   /// Added to the sum of the raw codes.
   std::int32_t offset = 0;
-  /// 2^15 over the count, for `PoolJob::divides_in_16_bits`.
+  /// For `PoolDivision::q15`: 2^15 over the count.
   std::int16_t reciprocal = 0;
+  /// For `PoolDivision::two_steps`: their product is 2^31 over the count.
+  std::int16_t fine_reciprocal = 0;
+  std::int16_t halving = 0;
   /// For `PoolFold::reals`.
   float count = 1;
   PackedMultiplier multiplier;
@@ -49,6 +61,13 @@ enum class PoolFold : std::uint8_t {
   sums,        ///< each column's sum in int32
   runs,        ///< each window's sum in int32, for one channel and wide windows that tile the row
   reals,       ///< all the window's rows dequantized, since the order of a float sum matters
+};
+
+/// How sums become codes. Those in 16 bits are for `short_sums`, where they are proven equal.
+enum class PoolDivision : std::uint8_t {
+  by_stage,
+  q15,        ///< one rounding multiply
+  two_steps,  ///< a high multiply, and then a rounding one by a power of two
 };
 
 /// An int16 holds the sum of this many 8-bit codes.
@@ -65,7 +84,7 @@ struct PoolJob {
   DType output = DType::int8;
 
   PoolFold fold = PoolFold::maximum;
-  bool divides_in_16_bits = false;
+  PoolDivision division = PoolDivision::by_stage;
   PackedStage stage;
   PoolSpans row_spans;
   PoolSpans column_spans;

@@ -48,8 +48,7 @@ class ClampedCode {
   Batch<Code, Tier> high_;
 };
 
-/// For small windows, where a 15-bit reciprocal is proven to give every quotient.
-template <class Tier, class Code>
+template <class Tier, class Code, PoolDivision Division>
 class ShortQuotient {
  public:
   using Lane = std::int16_t;
@@ -57,17 +56,25 @@ class ShortQuotient {
 
   QNPU_INLINE explicit ShortQuotient(const PoolJob& job) : clamp_(job) {}
   QNPU_INLINE void set(const PoolDivisor& divisor) {
-    reciprocal_ = Int16s<Tier>(divisor.reciprocal);
+    reciprocal_ = Int16s<Tier>(divisor.fine_reciprocal);
+    last_factor_ = Int16s<Tier>(is_one_step ? divisor.reciprocal : divisor.halving);
   }
   QNPU_INLINE Bytes<Tier> operator()(const Int16s<Tier>* sums) const {
-    const auto codes = narrow_to_bytes<Code>(Tier{}, multiply_q15(Tier{}, sums[0], reciprocal_),
-                                             multiply_q15(Tier{}, sums[1], reciprocal_));
+    const auto codes = narrow_to_bytes<Code>(Tier{}, quotients(sums[0]), quotients(sums[1]));
     return clamp_(&codes);
   }
 
  private:
+  static constexpr bool is_one_step = Division == PoolDivision::q15;
+
+  QNPU_INLINE Int16s<Tier> quotients(Int16s<Tier> sums) const {
+    return multiply_q15(Tier{}, is_one_step ? sums : multiply_high_int16(Tier{}, sums, reciprocal_),
+                        last_factor_);
+  }
+
   ClampedCode<Tier, Code> clamp_;
   Int16s<Tier> reciprocal_ = Int16s<Tier>(0);
+  Int16s<Tier> last_factor_ = Int16s<Tier>(0);
 };
 
 /// A batch of int8, uint8 or int16 codes from `steps(i)` of as many batches as that takes.
@@ -184,28 +191,37 @@ QNPU_INLINE Bytes<Tier> window_codes(Tier tag, const Rule& rule, const typename 
   return rule(totals);
 }
 
-/// Finishes `pixels` of one row, counted from the tile's first, which share a divisor.
+/// Finishes `pixels` of some rows, counted from the tile's first, which share a divisor.
 template <int Taps, class Tier, class Rule>
-QNPU_INLINE void finish_span(Tier tag, const Rule& rule, const FoldedTile& tile, std::int64_t row,
+QNPU_INLINE void finish_span(Tier tag, const Rule& rule, const FoldedTile& tile, Interval rows,
                              Interval pixels, std::int64_t channels, std::int64_t row_step) {
   using Lane = typename Rule::Lane;
   constexpr std::int64_t size = Rule::code_size;
   // Pixels that lie alike on both sides are one long run, however few their channels.
   const bool is_one_run = tile.folded_step == tile.target_step;
   const std::int64_t length = channels + (is_one_run ? (pixels.size() - 1) * tile.folded_step : 0);
-  const std::int64_t end = is_one_run ? pixels.begin + 1 : pixels.end;
-  const Lane* const folded = reinterpret_cast<const Lane*>(tile.folded) + row * row_step;
-  std::uint8_t* const target = tile.target.begin + row * tile.target_row_bytes;
-  for (std::int64_t pixel = pixels.begin; pixel < end; ++pixel) {
-    const Lane* const windows = folded + pixel * tile.folded_step;
-    std::uint8_t* const codes = target + pixel * tile.target_step * size;
-    const std::int64_t room = tile.target.end - codes;
-    std::int64_t at = 0;
+  const std::int64_t count = is_one_run ? 1 : pixels.size();
+  const Lane* folded = reinterpret_cast<const Lane*>(tile.folded) + rows.begin * row_step +
+                       pixels.begin * tile.folded_step;
+  std::uint8_t* target = tile.target.begin + rows.begin * tile.target_row_bytes +
+                         pixels.begin * tile.target_step * size;
+  for (std::int64_t row = rows.size(); row > 0; --row) {
+    const Lane* windows = folded;
+    std::uint8_t* codes = target;
+    std::int64_t left = count;
     do {
-      const auto batch = window_codes<Taps>(tag, rule, windows + at, tile, channels, row_step);
-      store_within(tag, codes + at * size, batch, room - at * size);
-      at += lanes_of<std::uint8_t, Tier> / size;
-    } while (at < length);
+      const std::int64_t room = tile.target.end - codes;
+      std::int64_t at = 0;
+      do {
+        const auto batch = window_codes<Taps>(tag, rule, windows + at, tile, channels, row_step);
+        store_within(tag, codes + at * size, batch, room - at * size);
+        at += lanes_of<std::uint8_t, Tier> / size;
+      } while (at < length);
+      windows += tile.folded_step;
+      codes += tile.target_step * size;
+    } while (--left > 0);
+    folded += row_step;
+    target += tile.target_row_bytes;
   }
 }
 
@@ -216,14 +232,18 @@ QNPU_NOINLINE void finish_tile(const PoolJob& job, const FoldedTile& given) {
   const std::int64_t row_step = job.folded_bytes / std::int64_t{sizeof(typename Rule::Lane)};
   const PoolSpans spans = job.column_spans;
   Rule rule(job);
-  for (std::int64_t row = 0; row < tile.output_rows; ++row) {
+  // A span overruns into the next, and the last into the next row unless the rows lie apart.
+  const bool lie_apart = tile.target_step != channels;
+  const std::int64_t rows_at_once = spans.count == 1 || lie_apart ? tile.output_rows : 1;
+  for (std::int64_t first = 0; first < tile.output_rows; first += rows_at_once) {
     Interval pixels{0, 0};
     for (std::int64_t span = 0; pixels.end < tile.pixels.size(); ++span) {
       const std::int64_t end = span + 1 < spans.count ? spans.ends[span] : tile.pixels.end;
       if (end > tile.pixels.begin) {
         pixels = {pixels.end, detail::smaller(end, tile.pixels.end) - tile.pixels.begin};
         rule.set(tile.divisors[span]);
-        finish_span<Taps>(Tier{}, rule, tile, row, pixels, channels, row_step);
+        finish_span<Taps>(Tier{}, rule, tile, {first, first + rows_at_once}, pixels, channels,
+                          row_step);
       }
     }
   }
@@ -255,6 +275,14 @@ QNPU_INLINE FinishTile finish_by_types(const PoolJob& job) {
   return finish_tile<Tier, RescaledSum<Tier, std::int32_t, Form, 1>>;
 }
 
+template <class Tier, class Code>
+QNPU_INLINE FinishTile finish_by_division(const PoolJob& job) {
+  if (job.division == PoolDivision::two_steps) {
+    return finish_tile<Tier, ShortQuotient<Tier, Code, PoolDivision::two_steps>>;
+  }
+  return finish_by_width<Tier, ShortQuotient<Tier, Code, PoolDivision::q15>>(job.columns.window);
+}
+
 template <class Tier>
 QNPU_INLINE FinishTile choose_finish(const PoolJob& job) {
   const bool is_wide = job.output == DType::int16;
@@ -270,10 +298,9 @@ QNPU_INLINE FinishTile choose_finish(const PoolJob& job) {
     return is_wide ? finish_tile<Tier, RealQuotient<Tier, 2>>
                    : finish_tile<Tier, RealQuotient<Tier, 1>>;
   }
-  if (job.divides_in_16_bits) {
-    return job.output == DType::int8
-               ? finish_by_width<Tier, ShortQuotient<Tier, std::int8_t>>(job.columns.window)
-               : finish_by_width<Tier, ShortQuotient<Tier, std::uint8_t>>(job.columns.window);
+  if (job.division != PoolDivision::by_stage) {
+    return job.output == DType::int8 ? finish_by_division<Tier, std::int8_t>(job)
+                                     : finish_by_division<Tier, std::uint8_t>(job);
   }
   FinishTile chosen = nullptr;
   with_form<StageForm::one_bias, StageForm::mirrored, StageForm::floats>(

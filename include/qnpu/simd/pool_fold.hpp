@@ -54,18 +54,21 @@ struct ShortSums {
   Lanes high;
 };
 
+/// The sum of each two neighbouring codes, times weights of 0 or 1.
+template <class Code, class Tier>
+QNPU_INLINE Int16s<Tier> weigh_pairs(Tier tag, Bytes<Tier> pairs, Int16s<Tier> weights) {
+  return std::is_signed_v<Code> ? dot_byte_pairs(tag, reinterpret<std::int8_t>(pairs),
+                                                 reinterpret<std::uint8_t>(weights))
+                                : dot_byte_pairs(tag, reinterpret<std::int8_t>(weights), pairs);
+}
+
 /// Adds each byte of two batches to its column's sum. The sums lie in the order of `zip`.
 template <class Code, class Tier>
 QNPU_INLINE void add_zipped(Tier tag, Bytes<Tier> low, Bytes<Tier> high, ShortSums<Tier>& sums) {
   zip(tag, low, high);
-  const auto pair_sums = [tag](Bytes<Tier> pairs) QNPU_INLINE_LAMBDA {
-    return std::is_signed_v<Code>
-               ? dot_byte_pairs(tag, reinterpret<std::int8_t>(pairs), Bytes<Tier>(1))
-               : dot_byte_pairs(tag, Int8s<Tier>(1), pairs);
-  };
   using Lanes = typename ShortSums<Tier>::Lanes;
-  sums.low += reinterpret_cast<Lanes>(pair_sums(low).data);
-  sums.high += reinterpret_cast<Lanes>(pair_sums(high).data);
+  sums.low += reinterpret_cast<Lanes>(weigh_pairs<Code>(tag, low, Int16s<Tier>(0x0101)).data);
+  sums.high += reinterpret_cast<Lanes>(weigh_pairs<Code>(tag, high, Int16s<Tier>(0x0101)).data);
 }
 
 /// Sums many rows of bytes two at a time, which takes half the shuffles of widening each. Returns
@@ -135,11 +138,15 @@ QNPU_INLINE void fold_columns(Tier tag, const WindowRows& window, Emit emit) {
     }
     for (const std::uint8_t* last = row + last_row; row != last;) {
       row += step;
-      QNPU_UNROLL
-      for (int i = 0; i < unroll; ++i) {
+      const auto add = [&](int i) QNPU_INLINE_LAMBDA {
         const auto codes = load_codes<Lane, Code>(tag, row + i * lanes * size);
         folded[i] = combined<takes_largest>(folded[i], codes);
-      }
+      };
+      // GCC at -O2 leaves a loop here rolled, whatever it is told.
+      add(0);
+      add(1);
+      add(2);
+      add(3);
     }
     QNPU_UNROLL
     for (int i = 0; i < unroll; ++i) {

@@ -5,7 +5,7 @@
 
 #include "qnpu/simd/pool.hpp"
 #include "qnpu/simd/pool_finish.hpp"
-#include "qnpu/simd/pool_small_maximum.hpp"
+#include "qnpu/simd/pool_small.hpp"
 
 namespace qnpu::simd {
 
@@ -128,8 +128,8 @@ class PoolWalk {
 template <class Tier>
 void pool(const PoolJob& job, const void* input, void* output, std::uint8_t* scratch,
           Interval pixels) {
-  if (try_small_maximum<Tier, 2>(job, input, output, pixels) ||
-      try_small_maximum<Tier, 3>(job, input, output, pixels)) {
+  if (try_small_pool<Tier, 2>(job, input, output, pixels) ||
+      try_small_pool<Tier, 3>(job, input, output, pixels)) {
     return;
   }
   const PoolWalk<Tier> walk(job, input, scratch);
@@ -143,9 +143,7 @@ void pool(const PoolJob& job, const void* input, void* output, std::uint8_t* scr
   std::int64_t column = pixels.begin % width;
   std::int64_t span = 0;
   for (std::int64_t left = pixels.size(); left > 0;) {
-    while (span + 1 < job.row_spans.count && job.row_spans.ends[span] <= row) {
-      ++span;
-    }
+    span = span_of(job.row_spans, row, span);
     const std::int64_t count =
         detail::smaller(detail::smaller(job.tile_pixels, width - column), left);
     std::int64_t height = 1;
