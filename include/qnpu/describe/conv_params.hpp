@@ -108,7 +108,7 @@ constexpr Status check_bias(const char* subject, const TensorInfo& bias, DType i
                      (bias.dtype == DType::int64 && input == DType::int16) ||
                      (bias.dtype == DType::float32 && engine.real_bias != RealBiasRule::none);
   if (!suits) {
-    return unsupported(subject, "the engine {} has no rule for a {} bias with {} activations",
+    return unsupported(subject, "the engine {} has no rule for {} biases with {} activations",
                        engine.name, name(bias.dtype), name(input));
   }
   return {};

@@ -68,17 +68,6 @@ QNPU_INLINE Batch<Code, Tier> narrow_to_bytes(Tier tag, Int32s<Tier> first, Int3
       tag, pack_bytes<Code>(tag, pack_int16(tag, first, second), pack_int16(tag, third, fourth)));
 }
 
-/// Stores the first `count` lanes as int8, uint8 or int16, saturated.
-template <class Tier, class Code>
-QNPU_INLINE void store_narrowed(Tier tag, Code* target, Int32s<Tier> batch,
-                                std::int64_t count = lanes_of<std::int32_t, Tier>) {
-  if constexpr (sizeof(Code) == 1) {
-    store_partial(tag, target, narrow_to_bytes<Code>(tag, batch, batch, batch, batch), count);
-  } else {
-    store_partial(tag, target, narrow_to_int16(tag, batch, batch), count);
-  }
-}
-
 // One IEEE operation each, rounded once under any compiler flags.
 
 template <class Tier>

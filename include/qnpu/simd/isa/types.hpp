@@ -13,14 +13,11 @@
 #pragma GCC diagnostic pop
 #endif
 
-// xsimd calls `min` and `max` unguarded.
-#pragma push_macro("min")
-#pragma push_macro("max")
-#undef min
-#undef max
+#include "qnpu/core/hide_min_max.inc"
+
 #include <xsimd/xsimd.hpp>
-#pragma pop_macro("max")
-#pragma pop_macro("min")
+
+#include "qnpu/core/restore_min_max.inc"
 
 #include "qnpu/simd/tier.hpp"
 
