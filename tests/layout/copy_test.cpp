@@ -105,6 +105,17 @@ TEST(CopyPlan, MovesAndFillsRunsOfEveryLength) {
   }
 }
 
+TEST(CopyPlan, EqualsTheOracleOnTensorsThatOutgrowTheCache) {
+  // Small matrices that change places, and short units of which some are reversed.
+  const Shape matrices = {131, 347, 5, 7};
+  ASSERT_TRUE(
+      copies(matrices, {matrices, {347 * 35, 35, 7, 1}}, {matrices, {35, 131 * 35, 1, 5}}, 8));
+  const Shape units = {523, 701, 3};
+  ASSERT_TRUE(copies(units, {units, {-2110, -3, 1}}, {units, {3, 1572, 1}}, 8));
+  const Shape runs = {37, 41, 1051};
+  ASSERT_TRUE(copies(runs, {runs, {41 * 1051, 1051, 1}}, {runs, {1052, 37 * 1052, 1}}, 8));
+}
+
 TEST(CopyPlan, WritesNothingForAnEmptyShapeOrByDefault) {
   const std::uint8_t source = 1;
   std::uint8_t target = 0;

@@ -123,8 +123,51 @@ struct AxisPairs {
 template <class View>
 inline constexpr bool is_view = std::is_base_of_v<ViewInfo, View>;
 
+/// The bytes that a view reaches over, if one quick pass shows it to be sound, and otherwise 0.
+/// Each bound is far below the true limit, so that nothing here overflows unseen.
+template <class View>
+std::uintptr_t plain_reach(const View& view) {
+  const int rank = view.shape.given_rank();
+  const QuantParams& quant = view.quant;
+  if (rank > max_rank || view.strides.given_rank() != rank || view.data == nullptr ||
+      view.dtype != pointed_dtype(view) || quant.is_list() ||
+      (view.layout != Layout::any && rank_of(view.layout) != rank)) {
+    return 0;
+  }
+  constexpr std::uint64_t bound = 1 << 24;
+  std::uint64_t elements = 1;
+  std::uint64_t reach = 1;
+  std::uint64_t bits = 0;
+  for (int axis = 0; axis < rank; ++axis) {
+    const std::uint64_t last = static_cast<std::uint64_t>(view.shape[axis]) - 1;
+    const auto stride = static_cast<std::uint64_t>(view.strides[axis]);
+    elements *= last + 1;
+    reach += last * stride;
+    bits |= last | stride | elements;
+  }
+  const bool has_sound_parameters =
+      quant.empty() ||
+      (is_positive_normal(quant.scale()) &&
+       (!is_integer(view.dtype) || (quant.zero_point() >= lowest_code(view.dtype) &&
+                                    quant.zero_point() <= highest_code(view.dtype))));
+  if ((bits | reach) >= bound || static_cast<std::int64_t>(reach) > view.capacity ||
+      !has_sound_parameters || (quant.empty() && quant.zero_point() != 0)) {
+    return 0;
+  }
+  return static_cast<std::uintptr_t>(reach) * static_cast<std::uintptr_t>(size_of(view.dtype));
+}
+
 template <class From, class To>
-__attribute__((flatten)) Status check_conversion(const From& from, const To& to) {
+bool is_plain_conversion(const From& from, const To& to) {
+  const std::uintptr_t read = plain_reach(from);
+  const std::uintptr_t written = plain_reach(to);
+  const auto source = reinterpret_cast<std::uintptr_t>(from.data);
+  const auto target = reinterpret_cast<std::uintptr_t>(to.data);
+  return read != 0 && written != 0 && (source + read <= target || target + written <= source);
+}
+
+template <class From, class To>
+[[gnu::noinline]] Status check_conversion(const From& from, const To& to) {
   static_assert(!std::is_const_v<std::remove_pointer_t<decltype(To::data)>>,
                 "the destination must be writable");
   QNPU_TRY(check_info(convert_name, "the source", from));
@@ -151,7 +194,9 @@ template <class From, class To,
 Status convert(const From& from, const To& to, const Options& options = {}) {
   using namespace detail;
   QNPU_LET(isa, resolve_isa(convert_name, options.isa));
-  QNPU_TRY(check_conversion(from, to));
+  if (!is_plain_conversion(from, to)) {
+    QNPU_TRY(check_conversion(from, to));
+  }
   LoopNest nest;
   AxisPairs pairs{from, to, nest};
   QNPU_TRY(pairs.match());

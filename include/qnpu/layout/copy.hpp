@@ -51,23 +51,17 @@ class BasicCopyPlan {
   /// Copies nothing.
   BasicCopyPlan() : job_{} {}
 
-  /// From loops that count elements.
+  /// From loops that count elements, and have no steps through channels.
   BasicCopyPlan(const LoopNest& nest, std::int64_t element_size, Isa isa)
       : run_share_(&run_share), isa_(isa) {
     LoopNest& loops = job_.nest;
-    loops.from = nest.from * element_size;
-    loops.to = nest.to * element_size;
     job_.unit = element_size;
     job_.run = nullptr;
-    for (int i = 0; i < nest.depth; ++i) {
-      const Loop& loop = nest.loops[i];
-      if (loop.count == 0) {
-        job_.unit = 0;
-        return;
-      }
-      loops.add({loop.count, loop.from * element_size, loop.to * element_size, 0});
+    if (nest.elements() == 0) {
+      job_.unit = 0;
+      return;
     }
-    simplify(loops, &Loop::to);
+    simplify(nest, &Loop::to, element_size, loops);
     if (loops.depth > 0) {
       const Loop& inner = loops.loops[loops.depth - 1];
       if (inner.from == element_size && inner.to == element_size) {
@@ -101,23 +95,34 @@ class BasicCopyPlan {
  private:
   void choose() {
     const std::int64_t unit = job_.unit;
-    job_.run = unit == 1   ? &copy_by_index<1>
-               : unit == 2 ? &copy_by_index<2>
-               : unit == 4 ? &copy_by_index<4>
-               : unit == 8 ? &copy_by_index<8>
-                           : &copy_by_index<0>;
-    // Up to here, the plain loop finishes before a kernel is chosen and its tables are ready.
-    const std::int64_t few_units = job_.run == &copy_by_index<0> ? 24 : unit == 1 ? 640 : 256;
+    const auto plain = unit == 1   ? &copy_by_index<1>
+                       : unit == 2 ? &copy_by_index<2>
+                       : unit == 4 ? &copy_by_index<4>
+                       : unit == 8 ? &copy_by_index<8>
+                                   : &copy_by_index<0>;
     LoopNest& nest = job_.nest;
-    if (const std::int64_t units = nest.elements(); units > few_units) {
-      with_tier(isa_, [&](auto tag) { simd::choose_copy<decltype(tag)>(job_, units * unit); });
-      return;
+    std::int64_t units = 1;
+    int longest = 0;
+    for (int i = 0; i < nest.depth; ++i) {
+      units *= nest.loops[i].count;
+      longest = nest.loops[i].count >= nest.loops[longest].count ? i : longest;
     }
-    // So few fit the cache in any order, and the longest loop is cheapest inside.
-    for (int i = 0; i + 1 < nest.depth; ++i) {
-      if (nest.loops[i].count > nest.loops[nest.depth - 1].count) {
-        std::swap(nest.loops[i], nest.loops[nest.depth - 1]);
+    // Up to here, the plain loop finishes before a kernel's tables are ready. It pays for each run.
+    const std::int64_t few = plain == &copy_by_index<0> ? 24 : 200;
+    const bool is_few =
+        nest.depth == 0 || (units <= few && units * (nest.loops[longest].count + 6) <=
+                                                few * nest.loops[longest].count);
+    if (!is_few || (nest.depth == 2 && units >= 24)) {
+      const bool is_chosen =
+          with_tier(isa_, [&](auto tag) { simd::choose_copy<decltype(tag)>(job_, units * unit); });
+      if (is_chosen && (!is_few || job_.is_direct)) {
+        return;
       }
+    }
+    job_.run = plain;
+    // So few fit the cache in any order, and the longest loop is cheapest inside.
+    if (is_few && nest.depth > 1) {
+      std::swap(nest.loops[longest], nest.loops[nest.depth - 1]);
     }
   }
 

@@ -17,14 +17,19 @@ inline LoopNest nest_of(const Shape& shape, const Strides& from, const Strides& 
   return nest;
 }
 
-/// Joins each loop with the one inside it where it carries on from that one's end.
+/// Whether a step of `outer` carries on from the end of `inner`.
+constexpr bool continues(const Loop& outer, const Loop& inner) {
+  return outer.from == inner.from * inner.count && outer.to == inner.to * inner.count &&
+         outer.channel == inner.channel * inner.count;
+}
+
+/// Joins each loop with the one inside it where it continues that one.
 inline void merge_neighbours(LoopNest& nest) {
   int kept = 0;
   for (int i = 0; i < nest.depth; ++i) {
     const Loop inner = nest.loops[i];
     Loop& outer = nest.loops[larger(kept - 1, 0)];
-    if (kept > 0 && outer.from == inner.from * inner.count && outer.to == inner.to * inner.count &&
-        outer.channel == inner.channel * inner.count) {
+    if (kept > 0 && continues(outer, inner)) {
       outer = {outer.count * inner.count, inner.from, inner.to, inner.channel};
     } else {
       nest.loops[kept++] = inner;
@@ -33,22 +38,41 @@ inline void merge_neighbours(LoopNest& nest) {
   nest.depth = kept;
 }
 
-/// The same elements by the fewest loops, ordered so that one side is walked upwards through
-/// memory. `side` is `&Loop::from` or `&Loop::to`.
-inline void simplify(LoopNest& nest, std::int64_t Loop::*side) {
+/// Sets `simple` to the same elements by the fewest loops, ordered so that one side is walked
+/// upwards through memory. `side` is `&Loop::from` or `&Loop::to`. Offsets are multiplied by
+/// `scale`.
+///
+/// It moves no loop that it has just written: that stalls, and would show in a tiny copy.
+inline void simplify(const LoopNest& nest, std::int64_t Loop::*side, std::int64_t scale,
+                     LoopNest& simple) {
+  const Loop* order[max_loops];
   for (int i = 0; i < nest.depth; ++i) {
-    Loop loop = nest.loops[i];
-    if (loop.*side < 0) {
-      nest.advance(loop, loop.count - 1);
+    int rank = 0;
+    for (int j = 0; j < nest.depth; ++j) {
+      const std::uint64_t other = magnitude(nest.loops[j].*side) + (j < i ? 1 : 0);
+      rank += other > magnitude(nest.loops[i].*side) ? 1 : 0;
+    }
+    order[rank] = &nest.loops[i];
+  }
+  simple.from = nest.from * scale;
+  simple.to = nest.to * scale;
+  simple.channel = nest.channel;
+  int depth = 0;
+  for (int i = 0; i < nest.depth; ++i) {
+    const Loop& given = *order[i];
+    Loop loop{given.count, given.from * scale, given.to * scale, given.channel};
+    if (given.*side < 0) {
+      simple.advance(loop, loop.count - 1);
       loop = {loop.count, -loop.from, -loop.to, -loop.channel};
     }
-    int place = i;
-    for (; place > 0 && nest.loops[place - 1].*side < loop.*side; --place) {
-      nest.loops[place] = nest.loops[place - 1];
+    if (depth > 0 && continues(simple.loops[depth - 1], loop)) {
+      loop.count *= simple.loops[--depth].count;
     }
-    nest.loops[place] = loop;
+    if (loop.count != 1) {
+      simple.loops[depth++] = loop;
+    }
   }
-  merge_neighbours(nest);
+  simple.depth = depth;
 }
 
 /// A part's share of one loop. The shares of a loop should be even, and be long runs on both sides.

@@ -38,11 +38,11 @@ class Staging {
   /// `call` is null where the values stay as they are.
   Staging(const LoopNest& nest, const PlaneLoop& planes, const ValueRule& rule, ValueCall call,
           Isa isa)
-      : nest_(nest), planes_(planes), rule_(rule), call_(call), isa_(isa) {
+      : planes_(planes), rule_(rule), call_(call), isa_(isa) {
     // The buffer follows the wider elements, which would cost more to reorder.
     const bool has_planes = planes.padded > 1;
     const bool follows_source = size_of(rule.from) >= size_of(rule.to);
-    simplify(nest_, follows_source ? &Loop::from : &Loop::to);
+    simplify(nest, follows_source ? &Loop::from : &Loop::to, 1, nest_);
     if (has_planes) {
       for (int i = nest_.depth++; i > 0; --i) {
         nest_.loops[i] = nest_.loops[i - 1];

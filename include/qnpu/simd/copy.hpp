@@ -36,7 +36,7 @@ struct CopyBlock {
   std::int64_t unit;
   /// How many rows a tile kernel takes across all the columns before it goes on.
   std::int64_t strip;
-  /// Whether a tile kernel may go by the two pitches.
+  /// Whether a kernel for tiles or channels goes by the two pitches, and has no tables.
   bool is_even;
   /// Whether all columns are aligned alike, and long enough to spend a tile on aligning them.
   bool aligns;
@@ -49,7 +49,6 @@ struct CopySide {
   /// Places in the nest, innermost first. Only the last is cut into blocks.
   std::uint8_t loops[detail::max_loops];
   std::uint8_t depth;
-  bool needs_table;
   /// Whether each block's rows are gathered into a buffer, or its columns scattered from one.
   bool is_buffered;
   /// The product of the counts of all but the last.
@@ -65,6 +64,14 @@ struct CopySide {
   std::int64_t size() const { return inner * chunk; }
 };
 
+/// A copy that outgrows the cache, cut into equal boxes that do not.
+struct CopyBoxes {
+  /// The whole copy, with the loop that turns fastest from box to box last.
+  detail::LoopNest nest;
+  /// How many steps of each loop a box takes. The last box overlaps the one before it.
+  std::int64_t chunks[detail::max_loops];
+};
+
 struct CopyJob {
   /// In bytes. For a kernel, the steps in the destination are positive and descending.
   detail::LoopNest nest;
@@ -74,6 +81,8 @@ struct CopyJob {
   // The rest is set by `choose_copy`.
   void (*run)(const CopyJob& job, const std::byte* from, std::byte* to);
   BlockKernel kernel;
+  /// Where `nest` is one box of a larger copy, all of them. Null in a plan.
+  const CopyBoxes* boxes;
   CopySide rows;
   CopySide columns;
   std::int64_t strip;
@@ -83,7 +92,12 @@ struct CopyJob {
   unsigned taken;
   /// Whether the destination bypasses the cache.
   bool streams;
+  bool is_even;
   bool aligns;
+  /// Whether the processor would not foresee the source by itself.
+  bool wants_boxes;
+  /// Whether `run` is one call of the kernel, with nothing to prepare.
+  bool is_direct;
 };
 
 /// Picks the kernel and the blocks for a job that has at least one loop, and writes `bytes`.

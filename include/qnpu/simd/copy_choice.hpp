@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "qnpu/simd/copy_gather.hpp"
 #include "qnpu/simd/copy_tile_choice.hpp"
 
 namespace qnpu::simd {
@@ -21,13 +22,38 @@ class CopyChooser : CopySides<Tier> {
  public:
   CopyChooser(CopyJob& job, std::int64_t bytes) : Base(job, bytes) {}
 
-  void choose() {
+  QNPU_NOINLINE void choose() {
     if (innermost().to != job_.unit || !choose_vectors()) {
       choose_units();
+    }
+    job_.is_direct = job_.is_even && job_.nest.depth == 2 && !job_.rows.is_buffered &&
+                     !job_.columns.is_buffered && job_.boxes == nullptr &&
+                     job_.rows.size() * job_.columns.size() * job_.unit == bytes_;
+    if (job_.is_direct) {
+      job_.run = &BlockWalk<Tier>::run_directly;
+    }
+    if (job_.wants_boxes && job_.boxes == nullptr) {
+      job_.run = &run_in_boxes;
     }
   }
 
  private:
+  /// So large a copy can afford to choose its kernel again, for the shape of a box.
+  static void run_in_boxes(const CopyJob& whole, const std::byte* from, std::byte* to) {
+    const CopyBoxes boxes = cut_into_boxes<Tier>(whole.nest, whole.unit);
+    CopyJob job = whole;
+    job.boxes = &boxes;
+    job.nest.depth = 0;
+    const LoopOrder<Tier> order(boxes.nest, &Loop::to);
+    for (int rank = boxes.nest.depth - 1; rank >= 0; --rank) {
+      const int place = order.places[rank];
+      const Loop& loop = boxes.nest.loops[place];
+      job.nest.add({boxes.chunks[place], loop.from, loop.to, 0});
+    }
+    CopyChooser(job, whole.nest.elements() * whole.unit).choose();
+    job.run(job, from, to);
+  }
+
   bool choose_vectors() {
     switch (job_.unit) {
       case 1:
@@ -35,7 +61,7 @@ class CopyChooser : CopySides<Tier> {
       case 2:
         return choose_vectors<2>();
       case 3:
-        return gather_cost() < cost_singly() && choose_gather();
+        return cost_by_windows() < cost_singly() && choose_windows();
       case 4:
         return choose_vectors<4>();
       case 8:
@@ -52,9 +78,12 @@ class CopyChooser : CopySides<Tier> {
     if (choose_fill<Size>() || choose_join<Size>() || choose_split<Size>()) {
       return true;
     }
-    const std::int64_t gathered = gather_cost();
-    return TileChooser<Tier, Size>(job_, bytes_).choose(detail::smaller(gathered, cost_singly())) ||
-           (gathered < cost_singly() && choose_gather());
+    const std::int64_t by_windows = cost_by_windows();
+    const std::int64_t by_elements = cost_by_elements();
+    const std::int64_t rival = detail::smaller(by_elements, cost_singly());
+    return TileChooser<Tier, Size>(job_, bytes_).choose(detail::smaller(by_windows, rival)) ||
+           (by_windows < rival && choose_windows()) ||
+           (by_elements < cost_singly() && choose_elements<Size>());
   }
 
   // Single units.
@@ -72,10 +101,20 @@ class CopyChooser : CopySides<Tier> {
     CopySide& rows = job_.rows;
     this->restart();
     const std::int64_t most = bytes_ < 16384 * job_.unit ? 64 : max_block_side;
-    if (this->arrange_by_destination(job_.unit > 16 ? 8 : 32, most) && bytes_ >= max_block_bytes) {
-      const bool is_from_memory = job_.unit > 4 && bytes_ >= cache_bytes;
-      this->cut(rows, detail::smaller(this->uncrowded(rows, &Loop::from),
-                                      is_from_memory ? prefetched_rows : 64));
+    if (this->arrange_by_destination(job_.unit > 16 ? 8 : 32, most) &&
+        bytes_ >= copy_buffer_bytes) {
+      const bool has_many_streams =
+          bytes_ >= cache_bytes / 2 && job_.boxes == nullptr && rows.size() > prefetched_rows;
+      job_.wants_boxes = has_many_streams && job_.unit < 32;
+      const std::int64_t strip =
+          has_many_streams && bytes_ >= cache_bytes ? prefetched_rows / 2 : 64;
+      this->cut(rows, detail::smaller(this->uncrowded(rows, &Loop::from), strip));
+    }
+    // The partial cache lines at the ends of a shorter unit would cost more than the rest gains.
+    if (job_.unit >= 1024 && this->outgrows_cache()) {
+      job_.streams = true;
+      job_.kernel = &Units<Tier>::template move_units<1, typename Units<Tier>::Streamed>;
+      return;
     }
     bool may_spill = rows.step == job_.unit;
     for (int level = 0; level < rows.depth; ++level) {
@@ -99,8 +138,42 @@ class CopyChooser : CopySides<Tier> {
 
   // Gathering.
 
-  QNPU_INLINE std::int64_t gather_cost() {
-    constexpr std::int64_t never = 1000;
+  static constexpr std::int64_t never = 1000;
+
+  template <class Gather>
+  static void run_gather(const CopyJob& job, const std::byte* from, std::byte* to) {
+    const BlockWalk<Tier> walk(job);
+    const Gather gather(walk.row_starts(), job.rows.size(), job.unit);
+    GatherQueue<Gather> queue(gather);
+    walk.for_each_block(from, to, queue);
+    queue.finish();
+  }
+
+  /// Returns whether the rows fill a register.
+  bool arrange_gather(std::int64_t most_rows) {
+    CopySide& rows = job_.rows;
+    this->restart();
+    if (this->arrange_by_destination(most_rows / 2, most_rows) && bytes_ > copy_buffer_bytes) {
+      this->cut(rows, detail::larger(this->uncrowded(rows, &Loop::from), 32 / job_.unit));
+    }
+    // Every block is whole, so they are evened out to keep the last one's overlap small.
+    const std::int64_t count = loop(rows.loops[rows.depth - 1]).count;
+    rows.least = rows.chunk = detail::divide_up(count, detail::divide_up(count, rows.chunk));
+    return rows.size() * job_.unit >= 16;
+  }
+
+  QNPU_INLINE std::int64_t cost_by_elements() const {
+    return 3 + 48 / job_.unit + (bytes_ < 4096 ? 8000 / static_cast<int>(bytes_) : 0);
+  }
+
+  template <int Size>
+  bool choose_elements() {
+    const bool fits = arrange_gather(bytes_ < 2048 * Size ? 64 : 128);
+    job_.run = &run_gather<ElementGather<Tier, Size>>;
+    return fits;
+  }
+
+  QNPU_INLINE std::int64_t cost_by_windows() {
     if (!Shuffles::SmallTiles::permutes || job_.unit > 4 || bytes_ < 1024) {
       return never;
     }
@@ -119,30 +192,24 @@ class CopyChooser : CopySides<Tier> {
       filled *= steps;
     }
     windows_ = apart * ((span + 15) / 16);
-    const std::int64_t preparation = bytes_ < 65536 ? 10000 * (windows_ + 1) / bytes_ : 0;
+    const std::int64_t preparation = bytes_ < 65536 ? 12000 * (windows_ + 1) / bytes_ : 0;
     return 8 + 4 * windows_ + preparation;
   }
 
-  bool choose_gather() {
+  bool choose_windows() {
     if constexpr (Shuffles::SmallTiles::permutes) {
-      CopySide& rows = job_.rows;
-      this->restart();
+      const CopySide& rows = job_.rows;
       // More rows take longer to prepare, and leave fewer columns to step between.
-      const std::int64_t most =
-          detail::smaller<std::int64_t>(max_gather_bytes, 48 + bytes_ / (48 * windows_)) /
-          job_.unit;
-      this->arrange_by_destination(most / 2, most);
-      // Every block is whole, so they are evened out to keep the last one's overlap small.
-      const std::int64_t count = loop(rows.loops[rows.depth - 1]).count;
-      rows.least = rows.chunk = detail::divide_up(count, detail::divide_up(count, rows.chunk));
+      const std::int64_t most = detail::smaller(max_gather_bytes, 48 + bytes_ / (48 * windows_));
+      const bool fits = arrange_gather(most / job_.unit);
       std::int64_t span = job_.unit;
       for (int level = 0; level < rows.depth; ++level) {
         const Loop& current = loop(rows.loops[level]);
         const std::int64_t steps = level + 1 == rows.depth ? rows.chunk : current.count;
         span += (steps - 1) * this->distance(current.from);
       }
-      job_.run = &BlockWalk<Tier>::gather;
-      return rows.size() * job_.unit >= 16 && span >= 16 && span < 1 << 30;
+      job_.run = &run_gather<WindowGather<typename Shuffles::SmallTiles>>;
+      return fits && span >= 16 && span < 1 << 30;
     } else {
       return false;
     }
@@ -151,8 +218,9 @@ class CopyChooser : CopySides<Tier> {
   // A few channels.
 
   /// With more, a square tile has nothing to waste.
+  static constexpr int most_planes = 8;
   template <int Size>
-  static constexpr int most_channels = detail::clamped(16 / Size, 3, 8);
+  static constexpr int most_channels = detail::clamped(16 / Size, 3, most_planes);
 
   template <int Size, int Count = most_channels<Size>>
   bool take_channels(bool joins, std::int64_t channels, int pixel_loop) {
@@ -170,15 +238,18 @@ class CopyChooser : CopySides<Tier> {
   /// The kernel takes `step` pixels at once.
   bool take_pixels(bool joins, std::int64_t channels, std::int64_t step, int pixel_loop) {
     CopySide& pixels = joins ? job_.columns : job_.rows;
-    const CopySide& planes = joins ? job_.rows : job_.columns;
+    CopySide& planes = joins ? job_.rows : job_.columns;
     pixels.least = step + (planes.size() < channels ? 1 : 0);
     if (loop(pixel_loop).count < pixels.least) {
       return false;
     }
     this->take(pixels, pixel_loop);
-    pixels.needs_table = false;
+    pixels.tile = step;
+    planes.tile = most_planes;
+    job_.is_even = planes.depth == 1;
     // Several streams at once are slower than the cache.
-    if (joins && this->outgrows_cache() && pixels.chunk >= 4096) {
+    if (joins && this->outgrows_cache() && pixels.chunk >= 4096 && job_.boxes == nullptr) {
+      job_.run = &BufferedBlocks<Tier>::run;
       job_.streams = job_.columns.is_buffered = true;
       pixels.chunk = 4096 / (channels * job_.unit) & -step;
     }
@@ -221,6 +292,7 @@ class CopyChooser : CopySides<Tier> {
 
 template <class Tier>
 void choose_copy(CopyJob& job, std::int64_t bytes) {
+  job.boxes = nullptr;
   CopyChooser<Tier>(job, bytes).choose();
 }
 

@@ -1,5 +1,5 @@
-// The kernel for a permutation of small axes, where no square would be filled. Each 16 bytes of
-// the destination are picked out of a few 16-byte windows of the source.
+// The kernels for a permutation of small axes, where no square would be filled. They put each 16
+// bytes of the destination together in a register, for a batch of columns at a time.
 #pragma once
 
 #include <cstddef>
@@ -9,18 +9,82 @@
 
 namespace qnpu::simd {
 
-/// The most bytes of the rows of one column.
+/// The most bytes of the rows of one column, for `WindowGather`.
 inline constexpr std::int64_t max_gather_bytes = 256;
 
-/// Works out the windows for one column's rows, and applies them to every column it is given.
-template <class Shuffle>
-class RowGather {
+/// Columns that go together, to share the loads of a table.
+template <int Count>
+struct ColumnBatch {
+  static constexpr int size = Count;
+  const std::byte* from[Count];
+  std::byte* to[Count];
+};
+
+/// Loads each element alone. The rows fill at least 16 bytes of the destination without a gap.
+template <class Tier, int Size>
+class ElementGather {
  public:
+  using Batch = ColumnBatch<4>;
+
+  ElementGather(const std::int64_t* row_starts, std::int64_t rows, std::int64_t /*unit*/)
+      : row_starts_(row_starts), rows_(rows) {}
+
+  QNPU_NOINLINE void run(const Batch& given) const {
+    const Batch columns = given;
+    const std::int64_t* const starts = row_starts_;
+    for_each_overlapping(rows_, at_once, [&](std::int64_t row) QNPU_INLINE_LAMBDA {
+      std::int64_t offsets[at_once];
+      QNPU_UNROLL
+      for (int i = 0; i < at_once; ++i) {
+        offsets[i] = starts[row + i];
+      }
+      QNPU_UNROLL
+      for (int i = 0; i < Batch::size; ++i) {
+        const auto joined = join(columns.from[i], offsets);
+        std::memcpy(columns.to[i] + row * Size, &joined, sizeof joined);
+      }
+    });
+  }
+
+ private:
+  static constexpr int at_once = Size == 1 ? 8 : Size == 8 ? 2 : 4;
+
+  /// Small elements are joined faster in an integer than in a vector.
+  static QNPU_INLINE auto join(const std::byte* from, const std::int64_t* offsets) {
+    const auto element = [&](int index) QNPU_INLINE_LAMBDA {
+      return load_unsigned<Size>(from + offsets[index]);
+    };
+    if constexpr (Size == 8) {
+      return LaneParts<8>{element(0), element(1)};
+    } else if constexpr (Size == 4) {
+      return LaneParts<4>{element(0), element(1), element(2), element(3)};
+    } else {
+      std::uint64_t joined = 0;
+      QNPU_UNROLL
+      for (int i = 0; i < at_once; ++i) {
+        joined |= std::uint64_t{element(i)} << (8 * Size * i);
+      }
+      return joined;
+    }
+  }
+
+  const std::int64_t* row_starts_;
+  std::int64_t rows_;
+};
+
+/// Picks the elements out of a few 16-byte windows of the source.
+template <class Shuffle>
+class WindowGather {
   static constexpr int width = Shuffle::lane_bytes;
+  static constexpr int vectors = 4;
+  static constexpr int lanes = Shuffle::bytes / width;
+
+ public:
+  using Batch = ColumnBatch<vectors * lanes>;
 
   /// The rows fill at least `width` bytes of the destination without a gap. In the source they
   /// span at least as many and less than 2^30, so that no window need leave them.
-  RowGather(const std::int64_t* row_starts, std::int64_t rows, std::int64_t unit)
+  WindowGather(const std::int64_t* row_starts, std::int64_t rows, std::int64_t unit)
       : bytes_(rows * unit) {
     std::int32_t sources[max_gather_bytes];
     std::int32_t last = 0;
@@ -38,36 +102,34 @@ class RowGather {
     });
   }
 
-  /// Columns wait until there is a batch of them, so `finish` must follow.
-  QNPU_INLINE void add(const CopyBlock& block) {
-    int waiting = waiting_;
-    for_each_column(block, [&](const std::byte* from, std::byte* to) QNPU_INLINE_LAMBDA {
-      from_[waiting] = from;
-      to_[waiting] = to;
-      if (++waiting == batch) {
-        run();
-        waiting = 0;
+  QNPU_NOINLINE void run(const Batch& columns) const {
+    const std::byte* from[Batch::size];
+    QNPU_UNROLL
+    for (int i = 0; i < Batch::size; ++i) {
+      from[i] = columns.from[i];
+    }
+    std::int64_t window = 0;
+    const int* end = ends_;
+    for_each_overlapping(bytes_, width, [&](std::int64_t start) QNPU_INLINE_LAMBDA {
+      typename Shuffle::Vector picked[vectors] = {};
+      for (const std::int64_t stop = *end++; window < stop; ++window) {
+        const auto pattern = Shuffle::load_pattern(patterns_[window]);
+        QNPU_UNROLL
+        for (int i = 0; i < vectors; ++i) {
+          const auto source = Shuffle::load_lanes([&](int lane) QNPU_INLINE_LAMBDA {
+            return from[i * lanes + lane] + starts_[window];
+          });
+          picked[i] |= Shuffle::permute(source, pattern);
+        }
+      }
+      QNPU_UNROLL
+      for (int i = 0; i < Batch::size; ++i) {
+        Shuffle::store_lane(columns.to[i] + start, picked[i / lanes], i % lanes);
       }
     });
-    waiting_ = waiting;
-  }
-
-  void finish() {
-    if (waiting_ > 0) {
-      for (int i = waiting_; i < batch; ++i) {
-        from_[i] = from_[0];
-        to_[i] = to_[0];
-      }
-      run();
-    }
   }
 
  private:
-  /// Columns go together, to share the loads of the patterns.
-  static constexpr int vectors = 4;
-  static constexpr int lanes = Shuffle::bytes / width;
-  static constexpr int batch = vectors * lanes;
-
   /// Adds windows, from the lowest source byte upwards, until they hold all of `wanted`.
   QNPU_INLINE int cover(const std::int32_t* wanted, std::int32_t last_start, int count) {
     constexpr std::int32_t none = detail::highest<std::int32_t>;
@@ -94,40 +156,45 @@ class RowGather {
     }
   }
 
-  QNPU_NOINLINE void run() {
-    const std::byte* from[batch];
-    QNPU_UNROLL
-    for (int i = 0; i < batch; ++i) {
-      from[i] = from_[i];
-    }
-    std::int64_t window = 0;
-    const int* end = ends_;
-    for_each_overlapping(bytes_, width, [&](std::int64_t start) QNPU_INLINE_LAMBDA {
-      typename Shuffle::Vector picked[vectors] = {};
-      for (const std::int64_t stop = *end++; window < stop; ++window) {
-        const auto pattern = Shuffle::load_pattern(patterns_[window]);
-        QNPU_UNROLL
-        for (int i = 0; i < vectors; ++i) {
-          const auto source = Shuffle::load_lanes([&](int lane) QNPU_INLINE_LAMBDA {
-            return from[i * lanes + lane] + starts_[window];
-          });
-          picked[i] |= Shuffle::permute(source, pattern);
-        }
-      }
-      QNPU_UNROLL
-      for (int i = 0; i < batch; ++i) {
-        Shuffle::store_lane(to_[i] + start, picked[i / lanes], i % lanes);
-      }
-    });
-  }
-
   std::uint8_t patterns_[max_gather_bytes][width];
   std::int32_t starts_[max_gather_bytes];
   /// For each `width` bytes of the destination, where its windows end.
   int ends_[max_gather_bytes / width];
   std::int64_t bytes_;
-  const std::byte* from_[batch];
-  std::byte* to_[batch];
+};
+
+/// Collects the columns of one block after another into batches for a gather.
+template <class Gather>
+class GatherQueue {
+ public:
+  QNPU_INLINE explicit GatherQueue(const Gather& gather) : gather_(gather) {}
+
+  QNPU_INLINE void operator()(const CopyBlock& block) {
+    int waiting = waiting_;
+    for_each_column(block, [&](const std::byte* from, std::byte* to) QNPU_INLINE_LAMBDA {
+      batch_.from[waiting] = from;
+      batch_.to[waiting] = to;
+      if (++waiting == batch_.size) {
+        gather_.run(batch_);
+        waiting = 0;
+      }
+    });
+    waiting_ = waiting;
+  }
+
+  void finish() {
+    if (waiting_ > 0) {
+      for (int i = waiting_; i < batch_.size; ++i) {
+        batch_.from[i] = batch_.from[0];
+        batch_.to[i] = batch_.to[0];
+      }
+      gather_.run(batch_);
+    }
+  }
+
+ private:
+  const Gather& gather_;
+  typename Gather::Batch batch_;
   int waiting_ = 0;
 };
 

@@ -11,25 +11,29 @@
 
 namespace qnpu::simd {
 
-/// Calls `visit` at every `step` below `count`. The last start is moved back so that it ends at
-/// `count`, and so is negative where that is less than a step.
+/// Calls `visit` at every `step` below `count`, which is at least a step. The last start is moved
+/// back so that it ends at `count`.
 template <class Visit>
 QNPU_INLINE void for_each_overlapping(std::int64_t count, std::int64_t step, Visit visit) {
   const std::int64_t last = count - step;
-  for (std::int64_t start = 0; start < count; start += step) {
+  std::int64_t start = 0;
+  do {
     visit(start < last ? start : last);
-  }
+    start += step;
+  } while (start < count);
 }
 
 template <class Visit>
 QNPU_INLINE void for_each_layer(const CopyBlock& block, Visit visit) {
-  for (std::int64_t j = 0; j < block.stacks.count; ++j) {
-    const std::byte* const from = block.from + j * block.stacks.from;
-    std::byte* const to = block.to + j * block.stacks.to;
-    for (std::int64_t i = 0; i < block.layers.count; ++i) {
-      visit(from + i * block.layers.from, to + i * block.layers.to);
-    }
-  }
+  std::int64_t stack = 0;
+  do {
+    const std::byte* const from = block.from + stack * block.stacks.from;
+    std::byte* const to = block.to + stack * block.stacks.to;
+    std::int64_t layer = 0;
+    do {
+      visit(from + layer * block.layers.from, to + layer * block.layers.to);
+    } while (++layer < block.layers.count);
+  } while (++stack < block.stacks.count);
 }
 
 template <class Visit>
@@ -85,7 +89,7 @@ struct ChannelKernels {
     std::int64_t planes[Count];
     QNPU_UNROLL
     for (int i = 0; i < Count; ++i) {
-      planes[i] = block.rows.starts[i];
+      planes[i] = block.is_even ? i * block.rows.pitch : block.rows.starts[i];
     }
     const std::int64_t count = block.columns.count;
     for_each_layer(block, [&](const std::byte* from, std::byte* to) QNPU_INLINE_LAMBDA {
@@ -101,7 +105,8 @@ struct ChannelKernels {
     std::int64_t planes[Count];
     QNPU_UNROLL
     for (int i = 0; i < Count; ++i) {
-      planes[i] = block.columns.starts[i < wanted ? i : 0];
+      const std::int64_t plane = i < wanted ? i : 0;
+      planes[i] = block.is_even ? plane * block.columns.pitch : block.columns.starts[plane];
     }
     // The source may end with the last element that is wanted.
     const std::int64_t whole = block.rows.count - (wanted < Count ? 1 : 0);
@@ -109,9 +114,11 @@ struct ChannelKernels {
       for_each_overlapping(whole, pixels, [&](std::int64_t pixel) QNPU_INLINE_LAMBDA {
         split_pixels(from + pixel * Count * Size, hidden(to + pixel * Size), planes);
       });
-      for (std::int64_t i = 0; wanted < Count && i < wanted; ++i) {
-        std::memcpy(to + block.columns.starts[i] + whole * Size, from + (whole * Count + i) * Size,
-                    Size);
+      QNPU_UNROLL
+      for (int i = 0; i < Count - 1; ++i) {
+        if (wanted < Count && i < wanted) {
+          std::memcpy(to + planes[i] + whole * Size, from + (whole * Count + i) * Size, Size);
+        }
       }
     });
   }
@@ -208,6 +215,12 @@ struct Units {
   struct Long {
     QNPU_INLINE void operator()(std::byte* to, const std::byte* from, std::int64_t bytes) const {
       move_long(to, from, bytes);
+    }
+  };
+
+  struct Streamed {
+    QNPU_INLINE void operator()(std::byte* to, const std::byte* from, std::int64_t bytes) const {
+      stream(to, from, bytes);
     }
   };
 

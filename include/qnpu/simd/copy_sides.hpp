@@ -3,9 +3,15 @@
 
 #include <cstdint>
 
-#include "qnpu/simd/copy_blocks.hpp"
+#include "qnpu/simd/copy_buffered.hpp"
 
 namespace qnpu::simd {
+
+/// Past this, source and destination push each other out of a usual last-level cache.
+inline constexpr std::int64_t cache_bytes = 12 << 20;
+
+/// How many rows the processor's prefetcher follows through memory at once.
+inline constexpr std::int64_t prefetched_rows = 16;
 
 template <class Tier>
 class CopySides {
@@ -26,7 +32,6 @@ class CopySides {
 
   QNPU_INLINE void clear(CopySide& side) const {
     side.depth = 0;
-    side.needs_table = true;
     side.is_buffered = false;
     side.inner = side.chunk = side.least = side.tile = 1;
     side.step = job_.unit;
@@ -38,7 +43,7 @@ class CopySides {
     job_.run = &BlockWalk<Tier>::run;
     job_.strip = job_.repeats = 1;
     job_.taken = 0;
-    job_.streams = job_.aligns = false;
+    job_.streams = job_.is_even = job_.aligns = job_.wants_boxes = false;
   }
 
   QNPU_INLINE void take(CopySide& side, int place) {

@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "qnpu/simd/copy_sides.hpp"
+#include "qnpu/simd/copy_tiles.hpp"
 
 namespace qnpu::simd {
 
@@ -32,18 +33,16 @@ class TileChooser : CopySides<Tier> {
     if constexpr (!std::is_same_v<typename Shuffles::Tiles, typename Shuffles::SmallTiles>) {
       offer_forms<typename Shuffles::SmallTiles>();
     }
-    if constexpr (!std::is_same_v<typename Shuffles::Tiles, typename Shuffles::Narrow> &&
-                  Size <= 4) {
-      offer_forms<typename Shuffles::Narrow>();
+    if constexpr (Size <= 4) {
+      offer_small<side, (Size == 4 ? side : side / 2)>();
     }
     if (best_ == to_beat) {
       return false;
     }
     if constexpr (Shuffles::Tiles::bytes < 64 && (Size == 4 || Size == 8)) {
-      using Kernel =
-          Tiles<typename Shuffles::Tiles, Size, TileForm::tall, 64 / Shuffles::Tiles::bytes>;
-      if (rows_ >= Kernel::rows && this->uncrowded(job_.rows, &Loop::from) >= Kernel::rows) {
-        best_ += best_ / 8;
+      using Kernel = Tiles<typename Shuffles::Tiles, Size, TileForm::tall, 64 / Size, side>;
+      if (bytes_ > copy_buffer_bytes && this->uncrowded(job_.rows, &Loop::from) >= Kernel::rows) {
+        best_ += best_ / 16;
         offer<Kernel>();
       }
     }
@@ -52,10 +51,13 @@ class TileChooser : CopySides<Tier> {
   }
 
  private:
+  static constexpr int side = 16 / Size;
   /// The side of a square block that fills a buffer, or nearly.
   static constexpr std::int64_t square = Size == 1 ? 128 : Size >= 8 ? 32 : 64;
   /// From here on a tensor outgrows a usual second-level cache.
   static constexpr std::int64_t far_bytes = 1 << 20;
+
+  const Loop& first_column() const { return this->loop(job_.columns.loops[0]); }
 
   bool grow_sides() {
     CopySide& rows = job_.rows;
@@ -81,35 +83,70 @@ class TileChooser : CopySides<Tier> {
   }
 
   template <class Kernel>
-  QNPU_INLINE void offer() {
-    constexpr int per_vector = 2 * (__builtin_ctz(Kernel::side) + 1) +
-                               (Kernel::form == TileForm::wide ? 3 : 1) * (Kernel::lanes - 1);
+  QNPU_INLINE bool wins(std::int64_t per_matrix, std::int64_t per_tile) {
+    if (rows_ < Kernel::rows || columns_ < Kernel::columns) {
+      return false;
+    }
     const auto down = static_cast<unsigned>(rows_ + Kernel::rows - 1) / Kernel::rows;
     const auto across = static_cast<unsigned>(columns_ + Kernel::columns - 1) / Kernel::columns;
-    std::int64_t cost = 24 + down * across * (12 + Kernel::vectors * per_vector);
-    cost += rows_ < Kernel::rows || columns_ < Kernel::columns ? 120 + cost / 2 : 0;
-    cost += rows_ < Kernel::rows ? 60 + 6 * columns_ : 0;
-    if (cost < best_) {
-      best_ = cost;
+    const std::int64_t cost = per_matrix + down * across * per_tile;
+    if (cost >= best_) {
+      return false;
+    }
+    best_ = cost;
+    job_.rows.tile = Kernel::rows;
+    job_.columns.tile = Kernel::columns;
+    return true;
+  }
+
+  template <class Kernel>
+  QNPU_INLINE void offer() {
+    // A wide store that straddles two halves of a cache line takes as long as two narrow ones.
+    const bool stores_apart = Kernel::form == TileForm::wide ||
+                              (Size >= 4 && first_column().to % (Kernel::lanes * 16) != 0);
+    const int per_vector =
+        2 * (__builtin_ctz(side) + 1) + (stores_apart ? 3 : 1) * (Kernel::lanes - 1);
+    constexpr int vectors = Kernel::rows * Kernel::columns / (side * Kernel::lanes);
+    if (wins<Kernel>(40, 6 + vectors * per_vector)) {
       job_.kernel = &Kernel::run;
-      job_.rows.tile = Kernel::rows;
-      job_.columns.tile = Kernel::columns;
+      has_strips_ = true;
+    }
+  }
+
+  /// Offers the largest tile of one lane that fits.
+  template <int Rows, int Columns>
+  QNPU_INLINE void offer_small() {
+    if constexpr (Rows > 4 && Rows * Columns * Size > 16) {
+      if (rows_ < Rows) {
+        return offer_small<Rows / 2, Columns>();
+      }
+    }
+    if constexpr (Columns > 2 && Rows * Columns * Size > 16) {
+      if (columns_ < Columns) {
+        return offer_small<Rows, Columns / 2>();
+      }
+    }
+    using Kernel = Tiles<typename Shuffles::Narrow, Size, TileForm::tall, Rows, Columns>;
+    if (wins<Kernel>(12, 6 + 3 * Rows + 3 * Columns + Rows * Columns * Size / 4)) {
+      job_.kernel = &Kernel::run_plainly;
+      has_strips_ = false;
     }
   }
 
   template <class Shuffle>
   QNPU_INLINE void offer_forms() {
-    constexpr bool has_lanes = Shuffle::bytes != Shuffle::lane_bytes;
-    offer<Tiles<Shuffle, Size, TileForm::tall>>();
+    constexpr int length = Shuffle::bytes / Size;
+    constexpr bool has_lanes = length > side;
+    // A tile of large elements is several squares wide, or its loop would cost more than it does.
+    offer<Tiles<Shuffle, Size, TileForm::tall, length, (side == 1 ? 4 : side)>>();
     if constexpr (has_lanes && Size < 16) {
-      offer<Tiles<Shuffle, Size, TileForm::wide>>();
+      offer<Tiles<Shuffle, Size, TileForm::wide, side, length>>();
     }
     // Squares of larger elements pack as a few channels do.
     if constexpr (has_lanes && Size == 1) {
-      const Loop& first = this->loop(job_.columns.loops[0]);
-      if (rows_ == 16 && first.to == 16 && columns_ >= Shuffle::bytes &&
-          (job_.columns.depth == 1 || first.count % 16 == 0)) {
-        offer<Tiles<Shuffle, Size, TileForm::packed>>();
+      const Loop& first = first_column();
+      if (rows_ == 16 && first.to == 16 && (job_.columns.depth == 1 || first.count % 16 == 0)) {
+        offer<Tiles<Shuffle, Size, TileForm::packed, side, length>>();
       }
     }
   }
@@ -128,53 +165,94 @@ class TileChooser : CopySides<Tier> {
     columns.is_buffered = columns.is_buffered || this->uncrowded(columns, &Loop::to) < needed;
   }
 
+  /// Whether the matrix is a short run on both sides, and the next one lies elsewhere on either.
+  bool is_scattered() const {
+    const std::int64_t bytes = rows_ * columns_ * Size;
+    if (bytes >= 1024 || job_.nest.depth < 3 || this->innermost().from != columns_ * Size) {
+      return false;
+    }
+    const Loop& next = this->loop(job_.nest.depth - 3);
+    return first_column().to == rows_ * Size && (next.from != bytes || next.to != bytes);
+  }
+
+  /// Strips that the processor can follow fill whole cache lines only with large elements, and even
+  /// then are slow where they are short, or cut one side's single stream into many.
+  bool needs_prefetch() const {
+    const std::int64_t length = job_.columns.size() * Size;
+    if (length < 200) {
+      return is_scattered();
+    }
+    if (Size < 4) {
+      return rows_ > prefetched_rows && (rows_ <= 128 || length <= 512);
+    }
+    if (rows_ > 64) {
+      return length <= 512 && this->innermost().from == length;
+    }
+    return rows_ > 2 * prefetched_rows || (rows_ > 4 && length < 4096);
+  }
+
+  std::int64_t strip() const {
+    if (job_.boxes != nullptr) {
+      return max_block_side;
+    }
+    if (Size >= 4 && has_strips_ && bytes_ >= (rows_ > 64 ? 4 * far_bytes : cache_bytes)) {
+      return prefetched_rows;
+    }
+    return detail::smaller<std::int64_t>((bytes_ < far_bytes ? 512 : 256) / Size, max_block_side);
+  }
+
   void choose_blocks() {
     CopySide& rows = job_.rows;
     CopySide& columns = job_.columns;
-    constexpr std::int64_t room = max_block_bytes / Size;
-    job_.strip =
-        detail::smaller<std::int64_t>((bytes_ < far_bytes ? 512 : 256) / Size, max_block_side);
-    // So few smaller elements would not fill a cache line, and larger ones gain nothing.
-    if (Size == 4 && bytes_ >= 3 * cache_bytes) {
-      job_.strip = prefetched_rows;
-    }
-    columns.is_buffered = rows_ < rows.tile;
-    if (bytes_ >= max_block_bytes) {
+    job_.wants_boxes = bytes_ >= cache_bytes && needs_prefetch();
+    job_.strip = strip();
+    if (bytes_ > copy_buffer_bytes) {
       avoid_crowding();
-      // Only a destination that is written in order has no partial cache lines to fetch.
-      job_.streams = this->outgrows_cache() && rows.size() == rows_ &&
-                     rows_ * detail::larger(2 * columns.tile, columns.inner) <= room &&
-                     this->loop(columns.loops[0]).to == rows_ * Size;
-      columns.is_buffered = columns.is_buffered || job_.streams;
     }
+    job_.is_even =
+        (rows.depth == 1 || rows.is_buffered) && (columns.depth == 1 || columns.is_buffered);
     if (rows.is_buffered || columns.is_buffered) {
-      if (!job_.streams) {
-        this->cut(rows, detail::smaller(max_block_side, room / detail::smaller(columns_, square)));
-      }
+      const std::int64_t room =
+          copy_buffer_bytes / (rows.is_buffered && columns.is_buffered ? 2 * Size : Size);
+      job_.run = &BufferedBlocks<Tier>::run;
+      this->cut(rows, detail::smaller(max_block_side, room / detail::smaller(columns_, square)));
       this->cut(columns, detail::smaller(max_block_side, room / rows.size()));
       return;
     }
-    const bool is_even = rows.depth == 1 && columns.depth == 1 && columns_ >= columns.tile;
-    rows.needs_table = columns.needs_table = !is_even;
-    job_.aligns =
-        rows_ >= 8 * rows.tile && this->loop(columns.loops[0]).to % (rows.tile * Size) == 0;
+    if (!has_strips_ || job_.boxes != nullptr) {
+      this->cut(rows, has_strips_ ? max_block_side : job_.strip);
+      this->cut(columns, max_block_side);
+      return;
+    }
+    job_.aligns = rows_ >= 8 * rows.tile && first_column().to % (rows.tile * Size) == 0;
+    if (bytes_ >= copy_buffer_bytes || !job_.is_even) {
+      cut_for_strips();
+    }
+  }
+
+  void cut_for_strips() {
+    CopySide& columns = job_.columns;
+    const bool is_from_memory = Size >= 4 && job_.strip == prefetched_rows && bytes_ >= far_bytes;
     // Where columns start alike on cache lines, a strip need not be long to fill its lines.
-    if (bytes_ >= max_block_bytes && this->loop(columns.loops[0]).to % 64 == 0 &&
+    if (bytes_ >= copy_buffer_bytes && first_column().to % 64 == 0 &&
         this->uncrowded(columns, &Loop::to) >= 64) {
       job_.strip = detail::smaller<std::int64_t>(job_.strip, (Size == 2 ? 64 : 128) / Size);
     }
     // Short strips must follow each other closely, before their columns leave the cache.
-    const bool splits_lines = job_.strip * Size <= 128 && job_.strip < rows.size();
-    if (!is_even || bytes_ >= far_bytes || splits_lines) {
-      this->cut(rows, max_block_side);
-      this->cut(columns, splits_lines ? 128 : is_even ? 1024 / Size : max_block_side);
+    const bool splits_lines = job_.strip * Size <= 128 && job_.strip < job_.rows.size();
+    if (job_.is_even && bytes_ < far_bytes && !splits_lines) {
+      return;
     }
+    const std::int64_t most = is_from_memory ? 1024 : splits_lines ? 128 : 1024 / Size;
+    this->cut(job_.rows, max_block_side);
+    this->cut(columns, job_.is_even || most == 128 ? most : max_block_side);
   }
 
   /// The part of the matrix that a cost is reckoned on.
   std::int64_t rows_ = 0;
   std::int64_t columns_ = 0;
   std::int64_t best_ = 0;
+  bool has_strips_ = false;
 };
 
 }  // namespace qnpu::simd

@@ -50,20 +50,20 @@ struct LineCursor {
   }
 };
 
-/// With fewer columns than a tile, it reads before each row, and the table of columns must repeat
-/// its first entry before its start. Columns are stored in order, so the true one comes last.
-///
-/// `Stacked` tall tiles go as one, so that each column gets a whole cache line at a time.
-template <class Shuffle, int Size, TileForm Form, int Stacked = 1>
+/// A tall tile may be several registers high, so that each column gets a whole cache line at a
+/// time. In a register of one lane, a tile may also be a part of a square.
+template <class Shuffle, int Size, TileForm Form, int Rows, int Columns>
 struct Tiles {
   static constexpr TileForm form = Form;
+  static constexpr int rows = Rows;
+  static constexpr int columns = Columns;
   static constexpr int side = Shuffle::lane_bytes / Size;
   static constexpr int lanes = Shuffle::bytes / Shuffle::lane_bytes;
-  /// A tile of large elements is several squares wide, or its loop would cost more than it does.
-  static constexpr int across = Form == TileForm::tall && side == 1 ? 4 : 1;
-  static constexpr int vectors = Stacked * across * side;
-  static constexpr int rows = Form == TileForm::tall ? Stacked * lanes * side : side;
-  static constexpr int columns = Form == TileForm::tall ? across * side : lanes * side;
+  /// The rows in one lane.
+  static constexpr int height = detail::smaller(Rows, side);
+  static constexpr int stacked = detail::larger(Rows / (lanes * side), 1);
+  /// How many squares of a tall tile lie side by side.
+  static constexpr int across = Form == TileForm::tall ? detail::larger(Columns / side, 1) : 1;
 
   using Vector = typename Shuffle::Vector;
 
@@ -77,6 +77,8 @@ struct Tiles {
       load_interleaved<Count / 2>(from, halves);
       from.next();
       load_interleaved<Count / 2>(from, halves + Count / 2);
+    } else if constexpr (Columns < side) {
+      halves[0] = load_part<Shuffle, Columns * Size>(from[0]);
     } else if constexpr (Form == TileForm::tall) {
       QNPU_UNROLL
       for (int i = 0; i < across; ++i) {
@@ -139,11 +141,11 @@ struct Tiles {
 
   template <class Source, class Target>
   static QNPU_INLINE void transpose(Source from, Target to) {
-    Vector halves[Stacked][across * side];
+    Vector halves[stacked][across * height];
     QNPU_UNROLL
-    for (int level = 0; level < Stacked; ++level) {
+    for (int level = 0; level < stacked; ++level) {
       Source first = from.after(level * lanes * side);
-      load_halves<side>(first, halves[level]);
+      load_halves<height>(first, halves[level]);
     }
     if constexpr (Form == TileForm::packed) {
       store_packed(halves[0], to);
@@ -152,8 +154,11 @@ struct Tiles {
       for (int i = 0; i < columns; ++i) {
         std::byte* const column = to[0];
         QNPU_UNROLL
-        for (int level = 0; level < Stacked; ++level) {
-          if constexpr (Form == TileForm::tall) {
+        for (int level = 0; level < stacked; ++level) {
+          if constexpr (Rows < side) {
+            constexpr int parts = side / Rows;
+            store_part<Rows * Size>(column, join_halves<Rows>(halves[0], i / parts), i % parts);
+          } else if constexpr (Form == TileForm::tall) {
             Shuffle::store(column + level * Shuffle::bytes, join_halves<side>(halves[level], i));
           } else {
             Shuffle::store_lane(column, join_halves<side>(halves[0], i % side), i / side);
@@ -191,11 +196,34 @@ struct Tiles {
     });
   }
 
+  /// The same with the least effort, for a block that needs no strips.
+  template <bool Even>
+  static QNPU_INLINE void sweep_plainly(const CopyBlock& block) {
+    const CopyLines sources{block.rows.count, block.rows.starts, block.rows.pitch, 0};
+    const CopyLines targets{block.columns.count, block.columns.starts, block.columns.pitch, 0};
+    for_each_layer(block, [&](const std::byte* from, std::byte* to) QNPU_INLINE_LAMBDA {
+      for_each_overlapping(targets.count, columns, [&](std::int64_t column) QNPU_INLINE_LAMBDA {
+        for_each_overlapping(sources.count, rows, [&](std::int64_t row) QNPU_INLINE_LAMBDA {
+          transpose(LineCursor<Even, const std::byte>(from + column * Size, sources, row),
+                    LineCursor<Even, std::byte>(to + row * Size, targets, column));
+        });
+      });
+    });
+  }
+
   static void run(const CopyBlock& block) {
     if (block.is_even) {
       sweep<true>(block);
     } else {
       sweep<false>(block);
+    }
+  }
+
+  static void run_plainly(const CopyBlock& block) {
+    if (block.is_even) {
+      sweep_plainly<true>(block);
+    } else {
+      sweep_plainly<false>(block);
     }
   }
 };

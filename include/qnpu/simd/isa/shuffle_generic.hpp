@@ -95,6 +95,30 @@ struct GenericShuffle {
   }
 };
 
+/// A register of one lane as `Size`-byte integers.
+template <int Size>
+using LaneParts = typename VectorOf<UnsignedOfSize<Size>, 16 / Size>::Type;
+
+template <int Size>
+QNPU_INLINE UnsignedOfSize<Size> load_unsigned(const std::byte* source) {
+  UnsignedOfSize<Size> value = 0;
+  std::memcpy(&value, source, Size);
+  return value;
+}
+
+/// Into the first `Size` bytes of a register of one lane.
+template <class Shuffle, int Size>
+QNPU_INLINE typename Shuffle::Vector load_part(const std::byte* source) {
+  return reinterpret_cast<typename Shuffle::Vector>(
+      LaneParts<(Size < 4 ? 4 : Size)>{load_unsigned<Size>(source)});
+}
+
+template <int Size, class Vector>
+QNPU_INLINE void store_part(std::byte* target, Vector vector, int part) {
+  const UnsignedOfSize<Size> value = reinterpret_cast<LaneParts<Size>>(vector)[part];
+  std::memcpy(target, &value, Size);
+}
+
 /// The registers that a tier uses for each job.
 template <class Tier>
 struct ShufflesOf {
@@ -102,7 +126,7 @@ struct ShufflesOf {
   using Tiles = GenericShuffle<Tier>;
   /// The same for a matrix too small to fill those, and for gathering.
   using SmallTiles = Tiles;
-  /// Of 16 bytes, for a smaller one still.
+  /// Of 16 bytes, for a smaller one still, and for parts of a square.
   using Narrow = Tiles;
   /// For interleaving a few channels.
   using Channels = Tiles;
