@@ -4,6 +4,7 @@
 #include "qnpu/simd/quantize_kernels.hpp"
 #include "qnpu/simd/softmax_kernels.hpp"
 #include "qnpu/simd/unary_kernels.hpp"
+#include "qnpu/simd/value_runs_kernels.hpp"
 
 namespace qnpu::simd {
 
@@ -13,6 +14,8 @@ using tier::Native;
 template void quantize<Native>(const PackedQuantize&, const float*, uint8_t*, Interval);
 template void quantize<Native>(const PackedQuantize&, const float*, int16_t*, Interval);
 template void quantize<Native>(const PackedQuantize&, const float*, int32_t*, Interval);
+template int64_t quantize_runs<Native>(const PackedQuantize&, const float*, uint8_t*,
+                                       const ValueRuns&);
 
 template void simplify<Native>(ByteMap&, const LineHint*);
 template void map_bytes<Native>(const ByteMap&, const uint8_t*, uint8_t*, int64_t);
@@ -25,6 +28,8 @@ template void follow_curve<Native>(const PackedCurve&, const int16_t*, int16_t*,
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define QNPU_FROM_CODES(In)                                                                 \
   template void dequantize<Native>(const PackedChannels&, const In*, float*, Interval);     \
+  template void dequantize_runs<Native>(const PackedChannels&, const In*, float*,           \
+                                        const ValueRuns&);                                  \
   template void requantize<Native>(const PackedRequantize&, const In*, uint8_t*, Interval); \
   template void requantize<Native>(const PackedRequantize&, const In*, int16_t*, Interval); \
   template void requantize<Native>(const PackedRequantize&, const In*, int32_t*, Interval)

@@ -65,6 +65,33 @@ TEST(Convert, EqualsTheOracleWhereABlockHoldsOnlyAFewWholePlanes) {
   }
 }
 
+TEST(Convert, EqualsTheOracleWhereABlockHoldsPartsOfManyPlanes) {
+  Random random(7);
+  for (int i = 0; i < 40 && !HasFailure(); ++i) {
+    expect_oracle(random, {pick(random, 20, 70), pick(random, 300, 1300)}, i % 2 - 1, i % 5 == 0);
+  }
+}
+
+TEST(Convert, RoundsTiesInPlanesAsTheReferenceDoes) {
+  const Shape planes = {1, 40, 23, 29};
+  std::vector<float> reals(static_cast<std::size_t>(planes.elements()));
+  for (const std::size_t gap : {1U, 501U}) {
+    for (std::size_t i = 0; i < reals.size(); ++i) {
+      reals[i] = static_cast<float>(i % 301) - (i % gap == 0 ? 150.5F : 150.25F);
+    }
+    const auto codes_on = [&](Isa isa) {
+      std::vector<std::uint8_t> codes(reals.size());
+      EXPECT_TRUE(succeeds(convert(TensorView(reals, planes, {}, Layout::nchw),
+                                   TensorView(codes, {1, 23, 29, 40}, {1, 120}, Layout::nhwc),
+                                   {Engine::tflite(), isa})));
+      return codes;
+    };
+    for (const Isa isa : available_tiers()) {
+      EXPECT_EQ(codes_on(isa), codes_on(Isa::reference)) << name(isa) << ", gap " << gap;
+    }
+  }
+}
+
 /// Converts a tensor of distinct values, and back again.
 std::vector<std::int16_t> there_and_back(const TensorInfo& info, Layout layout,
                                          std::int64_t multiplier = 1) {

@@ -99,6 +99,26 @@ constexpr std::optional<BlockedLayout> parse_blocked_layout(std::string_view tex
 
 namespace detail {
 
+/// Where NHWC's axis lies in an activation that is NHWC, NCHW or, with no layout named, NHWC.
+constexpr int activation_axis(Layout layout, int nhwc_axis) {
+  constexpr int in_nchw[] = {0, 2, 3, 1};
+  return layout == Layout::nchw ? in_nchw[nhwc_axis] : nhwc_axis;
+}
+
+constexpr Status check_activation_axes(const char* subject, const char* role, const Shape& shape,
+                                       Layout given) {
+  const Layout layout = layout_or(given, Layout::nhwc);
+  if (layout != Layout::nhwc && layout != Layout::nchw) {
+    return invalid(subject, "{} is {}, and a blocked layout needs NHWC or NCHW", role,
+                   name(layout));
+  }
+  if (shape.given_rank() != 4) {
+    return invalid(subject, "{} has rank {}, and a blocked layout needs 4 axes", role,
+                   shape.given_rank());
+  }
+  return {};
+}
+
 /// A checked tensor in a blocked layout. Its axes are numbered as in NHWC.
 struct BlockedGeometry {
   enum Axis { batch, height, width, channel };
@@ -107,6 +127,23 @@ struct BlockedGeometry {
   std::int64_t block = 1;
   /// The extents with their padding.
   Shape padded = {};
+
+  /// For a tensor whose shape is checked, and whose axes lie in `order`.
+  constexpr Status set(const char* subject, const char* role, const TensorInfo& tensor,
+                       Layout order, BlockedLayout layout) {
+    QNPU_TRY(check_activation_axes(subject, role, tensor.shape, order));
+    kind = layout.kind;
+    block = layout.channels_per_block(tensor.dtype);
+    if (block < 1 || block > BlockedLayout::max_width) {
+      return invalid(subject, "{} has blocks of {} channels, outside 1 to {}", role, block,
+                     BlockedLayout::max_width);
+    }
+    const auto extent = [&](int axis) { return tensor.shape[activation_axis(order, axis)]; };
+    const std::int64_t side = layout.pixels_per_side();
+    padded = {extent(batch), round_up(extent(height), side), round_up(extent(width), side),
+              round_up(extent(channel), block)};
+    return check_shape(subject, role, padded);
+  }
 
   /// An element's offset is the sum of this over its four coordinates.
   constexpr std::int64_t offset(int axis, std::int64_t index) const {
@@ -132,42 +169,11 @@ struct BlockedGeometry {
   }
 };
 
-/// Where NHWC's axis lies in an activation that is NHWC, NCHW or, with no layout named, NHWC.
-constexpr int activation_axis(Layout layout, int nhwc_axis) {
-  constexpr int in_nchw[] = {0, 2, 3, 1};
-  return layout == Layout::nchw ? in_nchw[nhwc_axis] : nhwc_axis;
-}
-
-constexpr Status check_activation_axes(const char* subject, const char* role,
-                                       const TensorInfo& tensor) {
-  const Layout layout = layout_or(tensor.layout, Layout::nhwc);
-  if (layout != Layout::nhwc && layout != Layout::nchw) {
-    return invalid(subject, "{} is {}, and a blocked layout needs NHWC or NCHW", role,
-                   name(layout));
-  }
-  if (tensor.shape.given_rank() != 4) {
-    return invalid(subject, "{} has rank {}, and a blocked layout needs 4 axes", role,
-                   tensor.shape.given_rank());
-  }
-  return {};
-}
-
-constexpr Result<BlockedGeometry> blocked_geometry(const char* subject, const char* role,
-                                                   const TensorInfo& tensor, BlockedLayout layout) {
-  QNPU_TRY(check_shape(subject, role, tensor.shape));
-  QNPU_TRY(check_activation_axes(subject, role, tensor));
-  const int block = layout.channels_per_block(tensor.dtype);
-  if (block < 1 || block > BlockedLayout::max_width) {
-    return invalid(subject, "{} has blocks of {} channels, outside 1 to {}", role, block,
-                   BlockedLayout::max_width);
-  }
-  BlockedGeometry geometry{layout.kind, block, {}};
-  const int multiples[] = {1, layout.pixels_per_side(), layout.pixels_per_side(), block};
-  for (int axis = 0; axis < 4; ++axis) {
-    const std::int64_t extent = tensor.shape[activation_axis(tensor.layout, axis)];
-    geometry.padded.push_back(round_up(extent, multiples[axis]));
-  }
-  QNPU_TRY(check_shape(subject, role, geometry.padded));
+constexpr Result<BlockedGeometry> blocked_geometry(const TensorInfo& tensor, BlockedLayout layout) {
+  constexpr const char* subject = "blocked layout";
+  QNPU_TRY(check_shape(subject, "the tensor", tensor.shape));
+  BlockedGeometry geometry;
+  QNPU_TRY(geometry.set(subject, "the tensor", tensor, tensor.layout, layout));
   return geometry;
 }
 
@@ -175,7 +181,7 @@ constexpr Result<BlockedGeometry> blocked_geometry(const char* subject, const ch
 
 /// The elements, padding included, of an NHWC or NCHW tensor once it is blocked.
 constexpr Result<std::int64_t> blocked_elements(const TensorInfo& tensor, BlockedLayout layout) {
-  QNPU_LET(geometry, detail::blocked_geometry("blocked layout", "the tensor", tensor, layout));
+  QNPU_LET(geometry, detail::blocked_geometry(tensor, layout));
   return geometry.padded.elements();
 }
 
@@ -187,7 +193,7 @@ constexpr Result<std::int64_t> blocked_bytes(const TensorInfo& tensor, BlockedLa
 /// The row-major extents of the blocked buffer, such as N, C1, H, W, C0. NHWCB gives
 /// N, H / 8, W / 8, C / 16 and the 1024 elements of a group.
 constexpr Result<Shape> blocked_shape(const TensorInfo& tensor, BlockedLayout layout) {
-  QNPU_LET(geometry, detail::blocked_geometry("blocked layout", "the tensor", tensor, layout));
+  QNPU_LET(geometry, detail::blocked_geometry(tensor, layout));
   const Shape& padded = geometry.padded;
   const std::int64_t blocks = padded[3] / geometry.block;
   if (layout.kind == BlockedLayout::Kind::nhwcb) {

@@ -5,38 +5,12 @@
 #include <type_traits>
 
 #include "qnpu/layout/named.hpp"
+#include "qnpu/layout/operand.hpp"
 #include "qnpu/layout/transfer.hpp"
 #include "qnpu/quant/options.hpp"
 
 namespace qnpu {
 namespace detail {
-
-inline constexpr const char* convert_name = "convert";
-
-/// Each axis must step over all that the axes with shorter steps span.
-constexpr Status check_distinct(const char* subject, const char* role, const ViewInfo& view) {
-  if (view.is_dense()) {
-    return {};
-  }
-  for (int axis = 0; axis < view.shape.rank(); ++axis) {
-    if (view.shape[axis] == 1) {
-      continue;
-    }
-    const std::uint64_t step = magnitude(view.strides[axis]);
-    std::uint64_t span = 0;
-    for (int other = 0; other < view.shape.rank(); ++other) {
-      const std::uint64_t other_step = magnitude(view.strides[other]);
-      if (other != axis && other_step <= step) {
-        span += other_step * static_cast<std::uint64_t>(view.shape[other] - 1);
-      }
-    }
-    if (span >= step) {
-      return invalid(subject, "{} has the stride {} on axis {}, so its elements may coincide", role,
-                     view.strides[axis], axis);
-    }
-  }
-  return {};
-}
 
 /// How far one step along `axis` moves through a tensor's per-channel parameters.
 constexpr std::int64_t channel_step(const TensorInfo& tensor, int axis) {
@@ -123,60 +97,6 @@ struct AxisPairs {
 template <class View>
 inline constexpr bool is_view = std::is_base_of_v<ViewInfo, View>;
 
-/// The bytes that a view reaches over, if one quick pass shows it to be sound, and otherwise 0.
-/// Each bound is far below the true limit, so that nothing here overflows unseen.
-template <class View>
-std::uintptr_t plain_reach(const View& view) {
-  const int rank = view.shape.given_rank();
-  const QuantParams& quant = view.quant;
-  if (rank > max_rank || view.strides.given_rank() != rank || view.data == nullptr ||
-      view.dtype != pointed_dtype(view) || quant.is_list() ||
-      (view.layout != Layout::any && rank_of(view.layout) != rank)) {
-    return 0;
-  }
-  constexpr std::uint64_t bound = 1 << 24;
-  std::uint64_t elements = 1;
-  std::uint64_t reach = 1;
-  std::uint64_t bits = 0;
-  for (int axis = 0; axis < rank; ++axis) {
-    const std::uint64_t last = static_cast<std::uint64_t>(view.shape[axis]) - 1;
-    const auto stride = static_cast<std::uint64_t>(view.strides[axis]);
-    elements *= last + 1;
-    reach += last * stride;
-    bits |= last | stride | elements;
-  }
-  const bool has_sound_parameters =
-      quant.empty() ||
-      (is_positive_normal(quant.scale()) &&
-       (!is_integer(view.dtype) || (quant.zero_point() >= lowest_code(view.dtype) &&
-                                    quant.zero_point() <= highest_code(view.dtype))));
-  if ((bits | reach) >= bound || static_cast<std::int64_t>(reach) > view.capacity ||
-      !has_sound_parameters || (quant.empty() && quant.zero_point() != 0)) {
-    return 0;
-  }
-  return static_cast<std::uintptr_t>(reach) * static_cast<std::uintptr_t>(size_of(view.dtype));
-}
-
-template <class From, class To>
-bool is_plain_conversion(const From& from, const To& to) {
-  const std::uintptr_t read = plain_reach(from);
-  const std::uintptr_t written = plain_reach(to);
-  const auto source = reinterpret_cast<std::uintptr_t>(from.data);
-  const auto target = reinterpret_cast<std::uintptr_t>(to.data);
-  return read != 0 && written != 0 && (source + read <= target || target + written <= source);
-}
-
-template <class From, class To>
-[[gnu::noinline]] Status check_conversion(const From& from, const To& to) {
-  static_assert(!std::is_const_v<std::remove_pointer_t<decltype(To::data)>>,
-                "the destination must be writable");
-  QNPU_TRY(check_info(convert_name, "the source", from));
-  QNPU_TRY(check_info(convert_name, "the destination", to));
-  QNPU_TRY(check_view(convert_name, "the source", from));
-  QNPU_TRY(check_view(convert_name, "the destination", to));
-  return check_apart(convert_name, "the source", from, to);
-}
-
 }  // namespace detail
 
 inline namespace QNPU_BUILD {
@@ -192,11 +112,15 @@ inline namespace QNPU_BUILD {
 template <class From, class To,
           class = std::enable_if_t<detail::is_view<From> && detail::is_view<To>>>
 Status convert(const From& from, const To& to, const Options& options = {}) {
+  static_assert(!std::is_const_v<std::remove_pointer_t<decltype(To::data)>>,
+                "the destination must be writable");
   using namespace detail;
   QNPU_LET(isa, resolve_isa(convert_name, options.isa));
-  if (!is_plain_conversion(from, to)) {
-    QNPU_TRY(check_conversion(from, to));
-  }
+  Addresses read;
+  Addresses written;
+  QNPU_TRY(check_operand("the source", from, read));
+  QNPU_TRY(check_operand("the destination", to, written));
+  QNPU_TRY(check_operands_apart(read, written));
   LoopNest nest;
   AxisPairs pairs{from, to, nest};
   QNPU_TRY(pairs.match());

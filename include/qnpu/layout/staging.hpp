@@ -35,7 +35,7 @@ inline namespace QNPU_BUILD {
 template <class Copy = CopyPlan>
 class Staging {
  public:
-  /// `call` is null where the values stay as they are.
+  /// `call` is empty where the values stay as they are.
   Staging(const LoopNest& nest, const PlaneLoop& planes, const ValueRule& rule, ValueCall call,
           Isa isa)
       : planes_(planes), rule_(rule), call_(call), isa_(isa) {
@@ -49,8 +49,8 @@ class Staging {
       }
       nest_.loops[0] = planes.loop;
     }
-    copies_in_ = call == nullptr || !has_long_runs(&Loop::from, follows_source ? 32 : 128);
-    copies_out_ = call == nullptr || planes.padded > planes.loop.count ||
+    copies_in_ = !changes() || !has_long_runs(&Loop::from, follows_source ? 32 : 128);
+    copies_out_ = !changes() || planes.padded > planes.loop.count ||
                   !has_long_runs(&Loop::to, follows_source ? 128 : 32);
     choose_blocks(follows_source);
   }
@@ -64,12 +64,24 @@ class Staging {
  private:
   using Side = std::int64_t Loop::*;
 
-  /// With the kernels' own buffers, any more would take a conversion's stack past 128 KB.
-  static constexpr std::int64_t buffer_bytes = 57344;
+  /// For the buffer and the tables of per-channel parameters, which share it.
+  static constexpr std::int64_t stack_bytes =
+      simd::unbuffered_copy_bytes + ValueKernel::table_bytes(128);
+
+  bool changes() const { return call_.stretch != nullptr; }
+
+  /// How many a block may reach over. Along the innermost loop, they limit the length of a run.
+  std::int64_t most_channels() const {
+    return nest_.depth > 0 && nest_.loops[nest_.depth - 1].channel != 0 ? 256 : 128;
+  }
+
+  std::int64_t buffer_bytes() const {
+    return stack_bytes - ValueKernel::table_bytes(most_channels());
+  }
 
   /// Short pixels that only change their pitch need no buffer. Returns whether they were copied.
   bool runs_as_pixels(const void* from, void* to) const {
-    if (call_ != nullptr || planes_.padded == 1 || nest_.depth < 2) {
+    if (changes() || planes_.padded == 1 || nest_.depth < 2) {
       return false;
     }
     const Loop& channels = planes_.loop;
@@ -97,13 +109,12 @@ class Staging {
 
   /// Not inlined, so that no other path pays for its stack.
   [[gnu::noinline]] void run_blocks(const void* from, void* to) const {
-    alignas(64) std::byte buffer[buffer_bytes];
+    alignas(64) std::byte buffer[stack_bytes];
     std::byte* const input = buffer;
     std::byte* const output =
-        buffer +
-        (call_ != nullptr && copies_in_ ? round_up(capacity_ * size_of(rule_.from), 64) : 0);
+        buffer + (changes() && copies_in_ ? round_up(capacity_ * size_of(rule_.from), 64) : 0);
     fill_padding(output);
-    ValueKernel values(rule_, call_);
+    ValueKernel values(rule_, call_, most_channels(), buffer + buffer_bytes());
     Copy copy_in;
     Copy copy_out;
     for_each_block([&](const LoopNest& block, bool is_new_shape) {
@@ -116,7 +127,7 @@ class Staging {
       const auto* source = static_cast<const std::byte*>(from) + block.from * size_of(rule_.from);
       auto* target = static_cast<std::byte*>(to) + block.to * size_of(rule_.to);
       copy_in.run(source, input);
-      if (call_ != nullptr) {
+      if (changes()) {
         values.run(buffered(block, copies_in_, copies_out_, false), copies_in_ ? input : source,
                    copies_out_ ? output : target);
       }
@@ -138,8 +149,8 @@ class Staging {
   bool widen(int place, std::int64_t wanted) {
     const Loop& loop = nest_.loops[place];
     if (loop.channel != 0) {
-      wanted = smaller(
-          wanted, ValueKernel::most_channels / static_cast<std::int64_t>(magnitude(loop.channel)));
+      wanted =
+          smaller(wanted, most_channels() / static_cast<std::int64_t>(magnitude(loop.channel)));
     }
     const std::int64_t whole_vectors = wanted >= 64  ? wanted & -64
                                        : wanted >= 8 ? wanted & -8
@@ -152,7 +163,7 @@ class Staging {
   }
 
   /// How many runs of the innermost loop a block should cross. Fewer than a cache line's worth will
-  /// do if they then stay whole: each break in the stream of wider elements costs more.
+  /// do if they then stay whole: breaking up the streams of both sides costs more.
   std::int64_t runs_per_block(std::int64_t room) const {
     constexpr std::int64_t usual = 64;
     if (nest_.depth == 0 || size_of(rule_.from) == size_of(rule_.to)) {
@@ -160,16 +171,16 @@ class Staging {
     }
     const std::int64_t run = nest_.loops[nest_.depth - 1].count;
     const std::int64_t whole = room / run & -16;
-    return whole > 0 && nest_.elements() >= usual * run ? smaller(whole, usual) : usual;
+    return whole > 0 && nest_.elements() >= 2 * usual * run ? smaller(whole, usual) : usual;
   }
 
   /// A block gets a vector's worth along the other side's innermost loops, and all the room that
   /// is left along the buffer's own.
   void choose_blocks(bool follows_source) {
-    const std::int64_t element_bytes = (copies_in_ && call_ != nullptr ? size_of(rule_.from) : 0) +
-                                       (copies_out_ ? size_of(rule_.to) : 0);
+    const std::int64_t element_bytes =
+        (copies_in_ && changes() ? size_of(rule_.from) : 0) + (copies_out_ ? size_of(rule_.to) : 0);
     const std::int64_t room =
-        element_bytes == 0 ? max_elements : (buffer_bytes - 64) / element_bytes;
+        element_bytes == 0 ? max_elements : buffer_bytes() / element_bytes & -64;
     const int first = planes_.padded > 1 ? 1 : 0;
     capacity_ = planes_.padded;
     for (int i = 0; i < nest_.depth; ++i) {
@@ -246,11 +257,15 @@ class Staging {
       is_new_shape = goes_on = false;
       for (int level = 0; level < turning && !goes_on; ++level) {
         const int i = order[level];
-        goes_on = done[i] + chunks_[i] < nest_.loops[i].count;
-        const std::int64_t steps = goes_on ? chunks_[i] : -done[i];
-        block.advance(nest_.loops[i], steps);
-        done[i] += steps;
-        const std::int64_t count = smaller(chunks_[i], nest_.loops[i].count - done[i]);
+        const std::int64_t whole = nest_.loops[i].count;
+        goes_on = done[i] + block.loops[i].count < whole;
+        // A last block too short for the kernels overlaps the one before it.
+        const std::int64_t least =
+            i + 1 == nest_.depth ? smaller(chunks_[i], simd::ValueRuns::least_length) : 1;
+        const std::int64_t start = goes_on ? smaller(done[i] + chunks_[i], whole - least) : 0;
+        block.advance(nest_.loops[i], start - done[i]);
+        done[i] = start;
+        const std::int64_t count = smaller(chunks_[i], whole - start);
         is_new_shape = is_new_shape || count != block.loops[i].count;
         block.loops[i].count = count;
       }

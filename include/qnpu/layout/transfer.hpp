@@ -10,7 +10,7 @@ namespace qnpu::detail {
 
 /// The loops that copy a box into a buffer, and out of it.
 struct PaddedBox {
-  static constexpr std::int64_t most_bytes = 32768;
+  static constexpr std::int64_t most_bytes = simd::unbuffered_copy_bytes;
 
   LoopNest in;
   LoopNest out;
@@ -41,7 +41,7 @@ class Transfer {
 
   void run(const LoopNest& nest) const {
     if constexpr (may_change) {
-      if (call_ != nullptr) {
+      if (call_.stretch != nullptr) {
         run_in_planes(nest, {});
         return;
       }
@@ -74,7 +74,7 @@ class Transfer {
 
   /// Whether `run_in_planes` may be called.
   bool has_vectors() const {
-    return rule_.change == ValueChange::none ? isa_ != Isa::reference : call_ != nullptr;
+    return rule_.change == ValueChange::none ? isa_ != Isa::reference : call_.stretch != nullptr;
   }
 
   void run_in_planes([[maybe_unused]] const LoopNest& nest,
@@ -128,12 +128,9 @@ class Transfer {
   const ValueRule& rule_;
   Isa isa_;
   Executor* executor_;
-  ValueCall call_ = nullptr;
+  ValueCall call_;
 };
 
 }  // namespace QNPU_BUILD
-
-template <class View>
-using ElementOf = std::remove_const_t<std::remove_pointer_t<decltype(View::data)>>;
 
 }  // namespace qnpu::detail

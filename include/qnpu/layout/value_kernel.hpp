@@ -9,18 +9,24 @@
 #include "qnpu/layout/nest.hpp"
 #include "qnpu/layout/values.hpp"
 #include "qnpu/simd/byte_map.hpp"
-#include "qnpu/simd/quantize.hpp"
+#include "qnpu/simd/value_runs.hpp"
 
 #ifdef QNPU_INLINE_KERNELS
 #include "qnpu/simd/byte_map_kernels.hpp"
-#include "qnpu/simd/quantize_kernels.hpp"
+#include "qnpu/simd/value_runs_kernels.hpp"
 #endif
 
 namespace qnpu::detail {
 
-/// Changes `range` of a stretch whose channels `packed` describes.
-using ValueCall = void (*)(const simd::PackedQuantize& packed, const void* from, void* to,
-                           Interval range);
+/// The kernels for one change of values.
+struct ValueCall {
+  /// Changes `range` of a stretch whose channels `packed` describes. Null where there is no kernel.
+  void (*stretch)(const simd::PackedQuantize& packed, const void* from, void* to,
+                  Interval range) = nullptr;
+  /// Changes the first of several runs, and returns how many. It may be null.
+  std::int64_t (*runs)(const simd::PackedQuantize& packed, const void* from, void* to,
+                       const simd::ValueRuns& runs) = nullptr;
+};
 
 /// Whether a view of `Given`, which is void if erased, can hold `Type`.
 template <class Given, DType Type>
@@ -45,6 +51,20 @@ struct ValueCalls {
                            range);
   }
 
+  static std::int64_t quantize_runs(const simd::PackedQuantize& packed, const void* from, void* to,
+                                    const simd::ValueRuns& runs) {
+    return simd::quantize_runs<Tier>(packed, static_cast<const float*>(from),
+                                     static_cast<std::uint8_t*>(to), runs);
+  }
+
+  template <class Code>
+  static std::int64_t dequantize_runs(const simd::PackedQuantize& packed, const void* from,
+                                      void* to, const simd::ValueRuns& runs) {
+    simd::dequantize_runs<Tier>(packed.channels, static_cast<const Code*>(from),
+                                static_cast<float*>(to), runs);
+    return runs.loop.count;
+  }
+
   static void flip_sign(const simd::PackedQuantize& /*packed*/, const void* from, void* to,
                         Interval range) {
     simd::flip_bits<Tier>(0x80, static_cast<const std::uint8_t*>(from),
@@ -58,18 +78,22 @@ struct ValueCalls {
         return;
       }
       if constexpr (FromType == DType::float32) {
-        call = &quantize<TypeOf<ToType>>;
+        call.stretch = &quantize<TypeOf<ToType>>;
+        // The others are slow enough not to notice a call for each run.
+        if constexpr (is_8_bit(ToType) && Tier::isa != Isa::sse2) {
+          call.runs = &quantize_runs;
+        }
       } else if constexpr (ToType == DType::float32) {
-        call = &dequantize<TypeOf<FromType>>;
+        call = {&dequantize<TypeOf<FromType>>, &dequantize_runs<TypeOf<FromType>>};
       } else {
-        call = &flip_sign;
+        call.stretch = &flip_sign;
       }
     }
   }
 
   template <DType... Codes>
   static ValueCall choose_among(const ValueRule& rule) {
-    ValueCall call = nullptr;
+    ValueCall call;
     (offer<DType::float32, Codes>(rule, call), ...);
     (offer<Codes, DType::float32>(rule, call), ...);
     offer<DType::int8, DType::uint8>(rule, call);
@@ -77,11 +101,11 @@ struct ValueCalls {
     return call;
   }
 
-  /// Null where no kernel is exact.
+  /// Empty where no kernel is exact.
   static ValueCall choose(const ValueRule& rule) {
     if (rule.change == ValueChange::quantize && rule.to == DType::int32 &&
         !simd::PackedQuantize::is_exact({{}, *rule.quant, bounds_of(rule.to), rule.rounding})) {
-      return nullptr;
+      return {};
     }
     return choose_among<DType::int8, DType::uint8, DType::int16, DType::int32>(rule);
   }
@@ -90,10 +114,15 @@ struct ValueCalls {
 /// Applies a `ValueCall` to blocks. It packs the parameters of one block's channels at a time.
 class ValueKernel {
  public:
-  /// The most channels that one block may reach over.
-  static constexpr std::int64_t most_channels = 256;
+  /// For a list of so many channels, which from 128 up is larger than a table of as many slots.
+  static constexpr std::int64_t table_bytes(std::int64_t channels) {
+    static_assert(sizeof(simd::ChannelValues) >= 40);
+    return round_up(channels * std::int64_t{sizeof(simd::ChannelValues)}, memory_alignment);
+  }
 
-  ValueKernel(const ValueRule& rule, ValueCall call) : rule_(rule), call_(call) {}
+  /// A block may reach over `most_channels`, whose `table_bytes` lie aligned at `tables`.
+  ValueKernel(const ValueRule& rule, ValueCall call, std::int64_t most_channels, std::byte* tables)
+      : rule_(rule), call_(call), most_channels_(most_channels), tables_(tables) {}
 
   /// The innermost loop of `block` should step by 1 on both sides.
   void run(LoopNest block, const void* from, void* to) {
@@ -122,13 +151,28 @@ class ValueKernel {
     if (!is_packed) {
       pack(channels, inner);
     }
+    const bool goes_by_runs = call_.runs != nullptr && !spans_channels &&
+                              packed_.channels.table() == nullptr &&
+                              length >= simd::ValueRuns::least_length;
     const std::int64_t from_size = size_of(rule_.from);
     const std::int64_t to_size = size_of(rule_.to);
-    for_each_offset(block, [&](std::int64_t source, std::int64_t target, std::int64_t channel) {
-      // The kernels find an element's channel from its position.
-      const std::int64_t first = (channel - channels.begin) * inner_;
-      call_(packed_, static_cast<const std::byte*>(from) + (source - first) * from_size,
-            static_cast<std::byte*>(to) + (target - first) * to_size, {first, first + length});
+    const auto* const input = static_cast<const std::byte*>(from);
+    auto* const output = static_cast<std::byte*>(to);
+    block.channel -= channels.begin;
+    for_each_run(block, [&](std::int64_t source, std::int64_t target, std::int64_t channel,
+                            const Loop& loop) {
+      std::int64_t done = 0;
+      if (goes_by_runs && loop.count > 1) {
+        done = call_.runs(packed_, input + source * from_size, output + target * to_size,
+                          {loop, length, channel});
+      }
+      for (; done < loop.count; ++done) {
+        // The kernels find an element's channel from its position.
+        const std::int64_t first = (channel + done * loop.channel) * inner_;
+        call_.stretch(packed_, input + (source + done * loop.from - first) * from_size,
+                      output + (target + done * loop.to - first) * to_size,
+                      {first, first + length});
+      }
     });
   }
 
@@ -159,7 +203,7 @@ class ValueKernel {
       window = has_zero_points ? window : window.with_zero_point(all.zero_point());
     }
     // Saying that a short stretch repeats gets it a table, which a long one would not fit.
-    const Channels stretch{channels.size() * inner <= most_channels ? 4 : 1, channels.size(),
+    const Channels stretch{channels.size() * inner <= most_channels_ ? 4 : 1, channels.size(),
                            inner};
     Carver carver(tables_);
     packed_.channels = {};
@@ -171,13 +215,11 @@ class ValueKernel {
 
   const ValueRule& rule_;
   ValueCall call_;
+  std::int64_t most_channels_;
+  std::byte* tables_;
   Interval channels_;
   std::int64_t inner_ = 0;
   simd::PackedQuantize packed_;
-  /// For a list of the channels, which is larger than a table of as many slots.
-  static_assert(sizeof(simd::ChannelValues) >= 40);
-  alignas(memory_alignment)
-      std::byte tables_[most_channels * sizeof(simd::ChannelValues) + 2 * memory_alignment];
 };
 
 }  // namespace qnpu::detail

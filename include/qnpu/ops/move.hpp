@@ -91,7 +91,7 @@ class MovePlan : public PlanBase {
     planes.fill = plan.fill_;
     const detail::ValueRule unchanged{detail::ValueChange::none, plan.dtype_, plan.dtype_};
     if (share.elements() > 0) {
-      Staging(share, planes, unchanged, nullptr, plan.isa_).run(from, to);
+      Staging(share, planes, unchanged, {}, plan.isa_).run(from, to);
     }
   }
 

@@ -13,6 +13,9 @@
 
 namespace qnpu::simd {
 
+/// A copy of no more bytes fits the first-level cache, and takes no buffer from the stack.
+inline constexpr std::int64_t unbuffered_copy_bytes = 16384;
+
 /// The rows or the columns of a block. Offsets count bytes.
 struct CopyLines {
   std::int64_t count;

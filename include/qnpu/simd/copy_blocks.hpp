@@ -108,11 +108,9 @@ class BlockWalk {
             job.aligns};
   }
 
-  /// The innermost loops are those that go on where either side left off.
+  /// The innermost loops are those that go on where the source left off.
   static QNPU_INLINE void insert_by_nearness(detail::LoopNest& nest, const Loop& loop) {
-    const auto distance = [](const Loop& other) {
-      return detail::smaller(detail::magnitude(other.from), detail::magnitude(other.to));
-    };
+    const auto distance = [](const Loop& other) { return detail::magnitude(other.from); };
     int place = nest.depth++;
     for (; place > 0 && distance(nest.loops[place - 1]) < distance(loop); --place) {
       nest.loops[place] = nest.loops[place - 1];

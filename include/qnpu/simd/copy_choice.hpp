@@ -102,7 +102,7 @@ class CopyChooser : CopySides<Tier> {
     this->restart();
     const std::int64_t most = bytes_ < 16384 * job_.unit ? 64 : max_block_side;
     if (this->arrange_by_destination(job_.unit > 16 ? 8 : 32, most) &&
-        bytes_ >= copy_buffer_bytes) {
+        bytes_ > unbuffered_copy_bytes) {
       const bool has_many_streams =
           bytes_ >= cache_bytes / 2 && job_.boxes == nullptr && rows.size() > prefetched_rows;
       job_.wants_boxes = has_many_streams && job_.unit < 32;
@@ -153,7 +153,7 @@ class CopyChooser : CopySides<Tier> {
   bool arrange_gather(std::int64_t most_rows) {
     CopySide& rows = job_.rows;
     this->restart();
-    if (this->arrange_by_destination(most_rows / 2, most_rows) && bytes_ > copy_buffer_bytes) {
+    if (this->arrange_by_destination(most_rows / 2, most_rows) && bytes_ > unbuffered_copy_bytes) {
       this->cut(rows, detail::larger(this->uncrowded(rows, &Loop::from), 32 / job_.unit));
     }
     // Every block is whole, so they are evened out to keep the last one's overlap small.
@@ -246,7 +246,7 @@ class CopyChooser : CopySides<Tier> {
     this->take(pixels, pixel_loop);
     pixels.tile = step;
     planes.tile = most_planes;
-    job_.is_even = planes.depth == 1;
+    job_.is_even = planes.depth <= 1;
     // Several streams at once are slower than the cache.
     if (joins && this->outgrows_cache() && pixels.chunk >= 4096 && job_.boxes == nullptr) {
       job_.run = &BufferedBlocks<Tier>::run;

@@ -41,7 +41,8 @@ class TileChooser : CopySides<Tier> {
     }
     if constexpr (Shuffles::Tiles::bytes < 64 && (Size == 4 || Size == 8)) {
       using Kernel = Tiles<typename Shuffles::Tiles, Size, TileForm::tall, 64 / Size, side>;
-      if (bytes_ > copy_buffer_bytes && this->uncrowded(job_.rows, &Loop::from) >= Kernel::rows) {
+      if (bytes_ > unbuffered_copy_bytes &&
+          this->uncrowded(job_.rows, &Loop::from) >= Kernel::rows) {
         best_ += best_ / 16;
         offer<Kernel>();
       }
@@ -58,6 +59,10 @@ class TileChooser : CopySides<Tier> {
   static constexpr std::int64_t far_bytes = 1 << 20;
 
   const Loop& first_column() const { return this->loop(job_.columns.loops[0]); }
+
+  bool has_quads(const CopySide& lines) const {
+    return lines.depth == 1 || this->loop(lines.loops[0]).count % 4 == 0;
+  }
 
   bool grow_sides() {
     CopySide& rows = job_.rows;
@@ -99,6 +104,20 @@ class TileChooser : CopySides<Tier> {
     return true;
   }
 
+  template <class Kernel, bool HasStrips>
+  QNPU_INLINE void adopt() {
+    has_strips_ = HasStrips;
+    in_quads_ = nullptr;
+    if constexpr (HasStrips) {
+      job_.kernel = &Kernel::run;
+    } else {
+      job_.kernel = &Kernel::run_plainly;
+    }
+    if constexpr (Size == 1 && HasStrips && Kernel::form == TileForm::tall) {
+      in_quads_ = &Kernel::run_in_quads;
+    }
+  }
+
   template <class Kernel>
   QNPU_INLINE void offer() {
     // A wide store that straddles two halves of a cache line takes as long as two narrow ones.
@@ -108,8 +127,8 @@ class TileChooser : CopySides<Tier> {
         2 * (__builtin_ctz(side) + 1) + (stores_apart ? 3 : 1) * (Kernel::lanes - 1);
     constexpr int vectors = Kernel::rows * Kernel::columns / (side * Kernel::lanes);
     if (wins<Kernel>(40, 6 + vectors * per_vector)) {
-      job_.kernel = &Kernel::run;
-      has_strips_ = true;
+      // These gain nothing from strips or from aligned stores, and would pay for their loops.
+      adopt < Kernel, Size<16 && Kernel::form != TileForm::packed>();
     }
   }
 
@@ -128,8 +147,7 @@ class TileChooser : CopySides<Tier> {
     }
     using Kernel = Tiles<typename Shuffles::Narrow, Size, TileForm::tall, Rows, Columns>;
     if (wins<Kernel>(12, 6 + 3 * Rows + 3 * Columns + Rows * Columns * Size / 4)) {
-      job_.kernel = &Kernel::run_plainly;
-      has_strips_ = false;
+      adopt<Kernel, false>();
     }
   }
 
@@ -162,7 +180,17 @@ class TileChooser : CopySides<Tier> {
     }
     const bool splits_lines = job_.strip * Size < 64 && job_.strip < rows.size();
     const std::int64_t needed = splits_lines ? columns_ : columns.tile;
-    columns.is_buffered = columns.is_buffered || this->uncrowded(columns, &Loop::to) < needed;
+    columns.is_buffered = this->uncrowded(columns, &Loop::to) < needed;
+    // The buffer takes its share of the cache.
+    if (columns.is_buffered && !rows.is_buffered) {
+      job_.strip =
+          detail::smaller(job_.strip, detail::larger(rows_held / 2 & -rows.tile, rows.tile));
+    }
+    // Only a side's last loop is cut, and the others may be too much for half of the buffer.
+    const std::int64_t least_bytes = detail::larger(rows.inner, 2 * rows.tile) *
+                                     detail::larger(columns.inner, 2 * columns.tile) * Size;
+    rows.is_buffered =
+        rows.is_buffered && (!columns.is_buffered || 2 * least_bytes <= copy_buffer_bytes);
   }
 
   /// Whether the matrix is a short run on both sides, and the next one lies elsewhere on either.
@@ -198,7 +226,8 @@ class TileChooser : CopySides<Tier> {
     if (Size >= 4 && has_strips_ && bytes_ >= (rows_ > 64 ? 4 * far_bytes : cache_bytes)) {
       return prefetched_rows;
     }
-    return detail::smaller<std::int64_t>((bytes_ < far_bytes ? 512 : 256) / Size, max_block_side);
+    return detail::clamped<std::int64_t>((bytes_ < far_bytes ? 512 : 256) / Size, 64,
+                                         max_block_side);
   }
 
   void choose_blocks() {
@@ -206,7 +235,7 @@ class TileChooser : CopySides<Tier> {
     CopySide& columns = job_.columns;
     job_.wants_boxes = bytes_ >= cache_bytes && needs_prefetch();
     job_.strip = strip();
-    if (bytes_ > copy_buffer_bytes) {
+    if (bytes_ > unbuffered_copy_bytes) {
       avoid_crowding();
     }
     job_.is_even =
@@ -219,13 +248,17 @@ class TileChooser : CopySides<Tier> {
       this->cut(columns, detail::smaller(max_block_side, room / rows.size()));
       return;
     }
+    if (in_quads_ != nullptr && !job_.is_even && rows.size() <= job_.strip && has_quads(rows) &&
+        has_quads(columns)) {
+      job_.kernel = in_quads_;
+    }
     if (!has_strips_ || job_.boxes != nullptr) {
       this->cut(rows, has_strips_ ? max_block_side : job_.strip);
       this->cut(columns, max_block_side);
       return;
     }
     job_.aligns = rows_ >= 8 * rows.tile && first_column().to % (rows.tile * Size) == 0;
-    if (bytes_ >= copy_buffer_bytes || !job_.is_even) {
+    if (bytes_ > unbuffered_copy_bytes || !job_.is_even) {
       cut_for_strips();
     }
   }
@@ -234,7 +267,7 @@ class TileChooser : CopySides<Tier> {
     CopySide& columns = job_.columns;
     const bool is_from_memory = Size >= 4 && job_.strip == prefetched_rows && bytes_ >= far_bytes;
     // Where columns start alike on cache lines, a strip need not be long to fill its lines.
-    if (bytes_ >= copy_buffer_bytes && first_column().to % 64 == 0 &&
+    if (bytes_ > unbuffered_copy_bytes && first_column().to % 64 == 0 &&
         this->uncrowded(columns, &Loop::to) >= 64) {
       job_.strip = detail::smaller<std::int64_t>(job_.strip, (Size == 2 ? 64 : 128) / Size);
     }
@@ -253,6 +286,7 @@ class TileChooser : CopySides<Tier> {
   std::int64_t columns_ = 0;
   std::int64_t best_ = 0;
   bool has_strips_ = false;
+  BlockKernel in_quads_ = nullptr;
 };
 
 }  // namespace qnpu::simd

@@ -15,37 +15,62 @@ enum class TileForm : std::uint8_t {
   packed,  ///< the same where each square is contiguous in the destination, and so stored whole
 };
 
-/// Steps through rows or columns: by a pitch where they are `Even`, and otherwise by their table.
-template <bool Even, class Byte>
-struct LineCursor {
+// The three ways to step through rows or columns.
+
+template <class Byte>
+struct EvenCursor {
   Byte* base;
-  const std::int64_t* starts;
   std::int64_t pitch;
 
-  QNPU_INLINE LineCursor(Byte* origin, const CopyLines& lines, std::int64_t first)
-      : base(Even ? origin + first * lines.pitch : hidden(origin)),
-        starts(Even ? nullptr : hidden(lines.starts + first)),
-        pitch(lines.pitch) {}
+  QNPU_INLINE EvenCursor(Byte* origin, const CopyLines& lines, std::int64_t first)
+      : base(origin + first * lines.pitch), pitch(lines.pitch) {}
+
+  QNPU_INLINE Byte* operator[](int ahead) const { return base + ahead * pitch; }
+  QNPU_INLINE void skip(int count) { base += count * pitch; }
+  QNPU_INLINE void next() { base = hidden(base + pitch); }
+};
+
+template <class Byte>
+struct TableCursor {
+  Byte* base;
+  const std::int64_t* starts;
+
+  QNPU_INLINE TableCursor(Byte* origin, const CopyLines& lines, std::int64_t first)
+      : base(hidden(origin)), starts(hidden(lines.starts + first)) {}
+
+  QNPU_INLINE Byte* operator[](int ahead) const { return base + starts[ahead]; }
+  QNPU_INLINE void skip(int count) { starts += count; }
+  QNPU_INLINE void next() { ++starts; }
+};
+
+/// For lines that are even within each four, as in bricks, and are looked at whole fours ahead.
+/// To read all of the table takes a tile of bytes as long as its shuffles do.
+template <class Byte>
+struct QuadCursor {
+  Byte* bases[4];
+  const std::int64_t* starts;
+  std::int64_t start;
+  int place = 0;
+
+  QNPU_INLINE QuadCursor(Byte* origin, const CopyLines& lines, std::int64_t first)
+      : starts(hidden(lines.starts + first)), start(*starts) {
+    QNPU_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      bases[i] = hidden(origin + i * (lines.starts[1] - lines.starts[0]));
+    }
+  }
 
   QNPU_INLINE Byte* operator[](int ahead) const {
-    return base + (Even ? ahead * pitch : starts[ahead]);
+    return bases[place] + (ahead == 0 ? start : starts[ahead]);
   }
-
-  QNPU_INLINE LineCursor after(int count) const {
-    LineCursor moved = *this;
-    if constexpr (Even) {
-      moved.base += count * pitch;
-    } else {
-      moved.starts += count;
-    }
-    return moved;
+  QNPU_INLINE void skip(int count) {
+    starts += count;
+    start = *starts;
   }
-
   QNPU_INLINE void next() {
-    if constexpr (Even) {
-      base = hidden(base + pitch);
-    } else {
-      ++starts;
+    place = (place + 1) % 4;
+    if (place == 0) {
+      skip(4);
     }
   }
 };
@@ -144,7 +169,8 @@ struct Tiles {
     Vector halves[stacked][across * height];
     QNPU_UNROLL
     for (int level = 0; level < stacked; ++level) {
-      Source first = from.after(level * lanes * side);
+      Source first = from;
+      first.skip(level * lanes * side);
       load_halves<height>(first, halves[level]);
     }
     if constexpr (Form == TileForm::packed) {
@@ -171,7 +197,7 @@ struct Tiles {
     }
   }
 
-  template <bool Even>
+  template <template <class> class Cursor>
   static QNPU_INLINE void sweep(const CopyBlock& block) {
     const CopyLines sources{block.rows.count, block.rows.starts, block.rows.pitch, 0};
     const CopyLines targets{block.columns.count, block.columns.starts, block.columns.pitch, 0};
@@ -188,8 +214,8 @@ struct Tiles {
         for_each_overlapping(targets.count, columns, [&](std::int64_t column) QNPU_INLINE_LAMBDA {
           for (std::int64_t down = top; down < bottom; down += rows) {
             const std::int64_t row = detail::clamped<std::int64_t>(down, 0, last);
-            transpose(LineCursor<Even, const std::byte>(from + column * Size, sources, row),
-                      LineCursor<Even, std::byte>(to + row * Size, targets, column));
+            transpose(Cursor<const std::byte>(from + column * Size, sources, row),
+                      Cursor<std::byte>(to + row * Size, targets, column));
           }
         });
       }
@@ -197,15 +223,15 @@ struct Tiles {
   }
 
   /// The same with the least effort, for a block that needs no strips.
-  template <bool Even>
+  template <template <class> class Cursor>
   static QNPU_INLINE void sweep_plainly(const CopyBlock& block) {
     const CopyLines sources{block.rows.count, block.rows.starts, block.rows.pitch, 0};
     const CopyLines targets{block.columns.count, block.columns.starts, block.columns.pitch, 0};
     for_each_layer(block, [&](const std::byte* from, std::byte* to) QNPU_INLINE_LAMBDA {
       for_each_overlapping(targets.count, columns, [&](std::int64_t column) QNPU_INLINE_LAMBDA {
         for_each_overlapping(sources.count, rows, [&](std::int64_t row) QNPU_INLINE_LAMBDA {
-          transpose(LineCursor<Even, const std::byte>(from + column * Size, sources, row),
-                    LineCursor<Even, std::byte>(to + row * Size, targets, column));
+          transpose(Cursor<const std::byte>(from + column * Size, sources, row),
+                    Cursor<std::byte>(to + row * Size, targets, column));
         });
       });
     });
@@ -213,18 +239,22 @@ struct Tiles {
 
   static void run(const CopyBlock& block) {
     if (block.is_even) {
-      sweep<true>(block);
+      sweep<EvenCursor>(block);
     } else {
-      sweep<false>(block);
+      sweep<TableCursor>(block);
     }
   }
 
   static void run_plainly(const CopyBlock& block) {
     if (block.is_even) {
-      sweep_plainly<true>(block);
+      sweep_plainly<EvenCursor>(block);
     } else {
-      sweep_plainly<false>(block);
+      sweep_plainly<TableCursor>(block);
     }
+  }
+
+  static void run_in_quads(const CopyBlock& block) {
+    sweep_plainly<QuadCursor>(block);
   }
 };
 
