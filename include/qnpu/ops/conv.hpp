@@ -62,7 +62,7 @@ class ConvPlan : public PlanBase {
         kernel_.choose(derivation, bias, dtype_of<In>, dtype_of<Out>, isa_, options.borrow_weights);
     isa_ = is_vector ? isa_ : Isa::reference;
     cost_ =
-        detail::saturating_multiply(output_.elements(), 2 + filter.depth() / (is_vector ? 4 : 1));
+        detail::saturating_multiply(output_.elements(), 3 + filter.depth() / (is_vector ? 3 : 1));
     std::uint8_t* own_weights = nullptr;
     const std::int64_t copied = options.borrow_weights || is_vector ? 0 : weights.elements();
     QNPU_TRY(carve(memory, [&](Carver& carver) {

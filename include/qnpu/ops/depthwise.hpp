@@ -230,7 +230,9 @@ class DepthwiseKernel {
     };
     const std::int64_t whole_periods = job_.whole_periods;
     const std::int64_t whole_blocks = periods == whole_periods ? job_.period / job_.block : 1;
-    if (rows >= std::int64_t{6} * part.count || rows >= larger(whole_periods, whole_blocks)) {
+    // Each cut across the rows reads the rows beside it twice, and shortens every walk down them.
+    const std::int64_t enough_rows = whole_blocks >= 8 * std::int64_t{part.count} ? 12 : 6;
+    if (rows >= enough_rows * part.count || rows >= larger(whole_periods, whole_blocks)) {
       share.rows = part.of(rows);
     } else if (whole_blocks >= whole_periods) {
       share.blocks = cut(whole_blocks, job_.blocks);
