@@ -97,8 +97,10 @@ Status run_parts(const Plan& plan, Executor* executor, int parts, Buffer scratch
 template <class Plan, class... Views>
 Status run_plan(const Plan& plan, Executor* executor, const Views&... views) {
   const int parts = parts_for(executor, plan.cost());
-  QNPU_LET(block,
-           Memory::heap().acquire("run", plan.scratch_bytes() * static_cast<std::size_t>(parts)));
+  // A page between the parts keeps one core's prefetcher out of another's scratch.
+  const std::size_t gap = parts > 1 && plan.scratch_bytes() > 0 ? 4096 : 0;
+  const std::size_t bytes = (plan.scratch_bytes() + gap) * static_cast<std::size_t>(parts);
+  QNPU_LET(block, Memory::heap().acquire("run", bytes));
   return run_parts(plan, executor, parts, block.buffer(), views...);
 }
 
