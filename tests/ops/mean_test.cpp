@@ -53,6 +53,30 @@ TEST(MeanPlan, EqualsTheReferenceOnRandomAxes) {
   }
 }
 
+template <class T>
+testing::AssertionResult rescales_every_sum(Dice& dice, std::int64_t cells) {
+  const std::vector<T> codes = codes_of_every_sum<T>(cells);
+  const Shape shape{255 * cells + 1};
+  const Engine engine = any_engine(dice);
+  const TensorView input(codes, {cells, shape[0]}, dice.quant<T>(0.125F));
+  const TensorInfo output{dtype_of<T>, shape, dice.quant<T>(dice.among({0.125F, 0.03F}))};
+  const auto create = [&](Isa isa) {
+    return MeanPlan<T>::create({{0}}, input, output,
+                               {engine.mean.defined ? engine : Engine::tflite(), isa});
+  };
+  return tiers_agree<T>(create, input, shape, 1);
+}
+
+TEST(MeanPlan, RescalesEverySumOfAFewCodesExactly) {
+  Dice dice(11);
+  for (int i = 0; i < 80; ++i) {
+    const std::int64_t cells = i < 2 ? 49 : dice.between(2, 12);
+    ASSERT_TRUE(i % 2 == 0 ? rescales_every_sum<std::int8_t>(dice, cells)
+                           : rescales_every_sum<std::uint8_t>(dice, cells))
+        << i;
+  }
+}
+
 TEST(MeanPlan, EqualsTheReferenceOnAlternateAxes) {
   Dice dice(5);
   for (int i = 0; i < 24; ++i) {

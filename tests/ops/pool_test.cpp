@@ -107,16 +107,10 @@ TEST(PoolPlan, EqualsTheReferenceOnRowsOfSeveralTiles) {
   }
 }
 
-/// Each channel's window holds another sum, from the least to the greatest.
 template <class T>
 testing::AssertionResult divides_every_sum(std::int64_t cells) {
   const std::int64_t sums = 255 * cells + 1;
-  std::vector<T> codes;
-  for (std::int64_t cell = 0; cell < cells; ++cell) {
-    for (std::int64_t sum = 0; sum < sums; ++sum) {
-      codes.push_back(static_cast<T>(detail::lowest<T> + (sum + cell) / cells));
-    }
-  }
+  const std::vector<T> codes = codes_of_every_sum<T>(cells);
   const TensorView input(codes, {1, cells, 1, sums});
   const TensorInfo output{dtype_of<T>, {1, 1, 1, sums}};
   const auto create = [&](Isa isa) {

@@ -67,6 +67,18 @@ inline Shape image_shape(Layout layout, std::int64_t batch, Size2 size, std::int
                                 : Shape{batch, size.height, size.width, channels};
 }
 
+/// `cells` rows, whose columns hold every sum from the least to the greatest.
+template <class T>
+std::vector<T> codes_of_every_sum(std::int64_t cells) {
+  std::vector<T> codes;
+  for (std::int64_t cell = 0; cell < cells; ++cell) {
+    for (std::int64_t sum = 0; sum <= 255 * cells; ++sum) {
+      codes.push_back(static_cast<T>(detail::lowest<T> + (sum + cell) / cells));
+    }
+  }
+  return codes;
+}
+
 /// Runs the parts last to first, each with fresh scratch of the exact size, so that one that writes
 /// past its share spoils the result.
 template <class Out, class Plan, class In>

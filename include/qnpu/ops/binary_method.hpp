@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "qnpu/ops/product_line_fit.hpp"
+#include "qnpu/ops/magnitude_line_fit.hpp"
 #include "qnpu/ops/sum_line_fit.hpp"
 #include "qnpu/ops/sum_ties_fit.hpp"
 #include "qnpu/simd/binary.hpp"
@@ -24,7 +24,8 @@ inline void choose_method(simd::PackedBinary& packed, const BinaryParams& params
   if (params.form == BinaryForm::product) {
     const std::int64_t most = simd::PackedBinary::reach(params.left, input) *
                               simd::PackedBinary::reach(params.right, input);
-    if (seeks_line && ProductLineFit(params, line, most).find(packed.product_line)) {
+    if (seeks_line &&
+        MagnitudeLineFit(params.stage, params.multiplier, line, most).find(packed.product_line)) {
       packed.method = Method::product_line;
       return;
     }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "qnpu/describe/mean.hpp"
+#include "qnpu/ops/magnitude_line_fit.hpp"
 #include "qnpu/ops/plan.hpp"
 #include "qnpu/ops/pool_job.hpp"
 #include "qnpu/ops/pool_runner.hpp"
@@ -54,6 +55,18 @@ inline std::optional<simd::PoolJob> mean_job(const MeanParams& params, DType inp
   return job.stage.form() != simd::StageForm::none ? std::optional(job) : std::nullopt;
 }
 
+/// Lets short sums stay in 16 bits to the end, where that is proven equal.
+inline void seek_line(const MeanParams& params, simd::PoolJob& job) {
+  if (job.fold != simd::PoolFold::short_sums) {
+    return;
+  }
+  const simd::RealLine real = simd::RealLine::of(job.stage, job.only_divisor.multiplier);
+  const std::int64_t most = 255 * params.averaged.elements();
+  if (MagnitudeLineFit(params.stage, params.multiplier, real, most).find(job.line)) {
+    job.division = simd::PoolDivision::line;
+  }
+}
+
 }  // namespace detail
 
 inline namespace QNPU_BUILD {
@@ -64,14 +77,13 @@ class MeanPlan : public PlanBase {
   static Result<MeanPlan> create(const Mean& op, const TensorInfo& input, const TensorInfo& output,
                                  const Options& options = {},
                                  const Memory& /*memory*/ = Memory::heap()) {
-    QNPU_TRY(detail::check_plan_types<In, Out>(op.name(), input, output));
-    QNPU_LET(params, derive(op, input, output, options.engine));
-    MeanPlan plan;
-    QNPU_TRY(plan.start(op.name(), resolve_isa(op.name(), options.isa), input.shape.elements()));
-    plan.params_ = params;
-    plan.output_ = output.shape;
-    plan.choose_kernel();
-    return plan;
+    return make(op, input, output, options, false);
+  }
+
+  /// The one-call form, which searches for a cheaper formula only where one run repays it.
+  static Status run_once(const Mean& op, const TensorView<const In>& input,
+                         const TensorView<Out>& output, const Options& options) {
+    return detail::run_once(make(op, input, output, options, true), options, input, output);
   }
 
   Status run(const TensorView<const In>& input, const TensorView<Out>& output, Buffer scratch = {},
@@ -87,12 +99,27 @@ class MeanPlan : public PlanBase {
   }
 
  private:
-  void choose_kernel() {
+  static Result<MeanPlan> make(const Mean& op, const TensorInfo& input, const TensorInfo& output,
+                               const Options& options, bool runs_once) {
+    QNPU_TRY(detail::check_plan_types<In, Out>(op.name(), input, output));
+    QNPU_LET(params, derive(op, input, output, options.engine));
+    MeanPlan plan;
+    QNPU_TRY(plan.start(op.name(), resolve_isa(op.name(), options.isa), input.shape.elements()));
+    plan.params_ = params;
+    plan.output_ = output.shape;
+    plan.choose_kernel(plan.output_.elements() >= (runs_once ? 32768 : 64));
+    return plan;
+  }
+
+  void choose_kernel(bool seeks_line) {
     const Isa tier = std::exchange(isa_, Isa::reference);
     if (!has_vector_kernels || tier == Isa::reference || params_.input.elements() == 0) {
       return;
     }
-    const auto job = detail::mean_job(params_, dtype_of<In>, dtype_of<Out>);
+    auto job = detail::mean_job(params_, dtype_of<In>, dtype_of<Out>);
+    if (job && seeks_line) {
+      detail::seek_line(params_, *job);
+    }
     if (job && runner_.prepare(*job, false, false, tier)) {
       isa_ = tier;
       scratch_bytes_ = runner_.scratch_bytes();
@@ -107,8 +134,7 @@ class MeanPlan : public PlanBase {
 template <class In, class Out>
 Status mean(const TensorView<In>& input, const TensorView<Out>& output, const Mean& op,
             const Options& options = {}) {
-  using Plan = MeanPlan<detail::Plain<In>, Out>;
-  return detail::run_once(Plan::create(op, input, output, options), options, input, output);
+  return MeanPlan<detail::Plain<In>, Out>::run_once(op, input, output, options);
 }
 
 }  // namespace QNPU_BUILD

@@ -6,6 +6,7 @@
 #include "qnpu/describe/binary.hpp"
 #include "qnpu/simd/binary_lines.hpp"
 #include "qnpu/simd/estimate.hpp"
+#include "qnpu/simd/magnitude_line.hpp"
 #include "qnpu/simd/sum_estimate.hpp"
 
 namespace qnpu::simd {
@@ -43,7 +44,7 @@ struct PackedBinary {
   SumEstimate sum_estimate;
   SumLine sum_line;
   SumTies sum_ties;
-  ProductLine product_line;
+  MagnitudeLine product_line;
 
   /// Returns whether the kernel is exact. The estimates stay unset, and so are never trusted.
   constexpr bool pack(const BinaryParams& params, DType input) {

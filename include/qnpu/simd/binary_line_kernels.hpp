@@ -1,11 +1,11 @@
-// The vector kernels of binary_lines.hpp, on whole groups.
+// The vector kernels of the proven formulas of add, sub and mul, on whole groups.
 #pragma once
 
 #include <cstdint>
 
 #include "qnpu/simd/binary.hpp"
 #include "qnpu/simd/groups.hpp"
-#include "qnpu/simd/isa/window.hpp"
+#include "qnpu/simd/magnitude_line_kernel.hpp"
 
 namespace qnpu::simd {
 
@@ -108,9 +108,8 @@ template <class Tier, class In>
 QNPU_NOINLINE void follow_product_line(const PackedBinary& packed, const std::uint8_t* left,
                                        const std::uint8_t* right, std::uint8_t* output,
                                        std::int64_t count) {
-  using Words = Batch<std::uint16_t, Tier>;
   constexpr Tier tag;
-  const ProductLine line = packed.product_line;
+  const MagnitudeLine line = packed.product_line;
   const OutputStage& stage = packed.stage.stage();
   const Batch<In, Tier> left_zero(static_cast<In>(packed.left.zero_point));
   const Batch<In, Tier> right_zero(static_cast<In>(packed.right.zero_point));
@@ -118,11 +117,9 @@ QNPU_NOINLINE void follow_product_line(const PackedBinary& packed, const std::ui
   const Bytes<Tier> room_below(static_cast<std::uint8_t>(stage.zero_point - stage.bounds.low));
   const Bytes<Tier> room_above(static_cast<std::uint8_t>(stage.bounds.high - stage.zero_point));
   const auto steps_of = [&](Int8s<Tier> lefts, Int8s<Tier> rights) QNPU_INLINE_LAMBDA {
-    const Words products = reinterpret<std::uint16_t>(lefts) * reinterpret<std::uint16_t>(rights);
-    const Words scaled = multiply_high_uint16(tag, products + Words(line.lead), Words(line.factor));
-    const Words divided =
-        multiply_high_uint16(tag, scaled + Words(line.bias), Words(line.reciprocal));
-    return reinterpret<std::int16_t>(shift_right_all(tag, divided, line.shift));
+    using Word = std::uint16_t;
+    return steps_along(
+        tag, line, reinterpret<std::int16_t>(reinterpret<Word>(lefts) * reinterpret<Word>(rights)));
   };
   const auto codes = [&](std::int64_t at) QNPU_INLINE_LAMBDA {
     const auto first = Distances<Tier>::of(load_once(tag, left + at), left_zero);

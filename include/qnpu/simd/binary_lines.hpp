@@ -1,4 +1,4 @@
-// Formulas in 16-bit lanes for add, sub and mul from 8 bits to 8 bits. Needs no xsimd.
+// Formulas in 16-bit lanes for add and sub from 8 bits to 8 bits. Needs no xsimd.
 //
 // A plan takes one only after proving that it gives the engine's code for every pair of inputs.
 // Whole parts count from `origin_of(bounds)`.
@@ -67,19 +67,6 @@ struct SumTies {
   std::int16_t nudge = 0;
   std::int16_t reciprocal = 0;
   std::int16_t shift = 0;
-};
-
-/// The magnitude of the steps, from that of the product. One 16-bit factor has too few digits, but
-/// among the many divisors that may follow it, some make it nearly exact.
-///
-///     (((product + lead) * factor >> 16) + bias) * reciprocal >> (16 + shift)
-struct ProductLine {
-  std::uint16_t lead = 0;
-  std::uint16_t factor = 0;
-  /// Modulo 2^16.
-  std::uint16_t bias = 0;
-  std::uint16_t reciprocal = 0;
-  std::uint16_t shift = 0;
 };
 
 }  // namespace qnpu::simd

@@ -10,6 +10,7 @@
 #include "qnpu/core/dtype.hpp"
 #include "qnpu/core/executor.hpp"
 #include "qnpu/simd/gather.hpp"
+#include "qnpu/simd/magnitude_line.hpp"
 #include "qnpu/simd/packed_stage.hpp"
 #include "qnpu/simd/tier.hpp"
 
@@ -68,6 +69,7 @@ enum class PoolDivision : std::uint8_t {
   by_stage,
   q15,        ///< one rounding multiply
   two_steps,  ///< a high multiply, and then a rounding one by a power of two
+  line,       ///< `PoolJob::line`
 };
 
 /// An int16 holds the sum of this many 8-bit codes.
@@ -86,6 +88,7 @@ struct PoolJob {
   PoolFold fold = PoolFold::maximum;
   PoolDivision division = PoolDivision::by_stage;
   PackedStage stage;
+  MagnitudeLine line;
   PoolSpans row_spans;
   PoolSpans column_spans;
   /// By row span, then column span. Where there is one of each, it is `only_divisor`.

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "qnpu/simd/magnitude_line_kernel.hpp"
 #include "qnpu/simd/output_stage.hpp"
 #include "qnpu/simd/pool_fold.hpp"
 
@@ -75,6 +76,33 @@ class ShortQuotient {
   ClampedCode<Tier, Code> clamp_;
   Int16s<Tier> reciprocal_ = Int16s<Tier>(0);
   Int16s<Tier> last_factor_ = Int16s<Tier>(0);
+};
+
+template <class Tier>
+class SumAlongLine {
+ public:
+  using Lane = std::int16_t;
+  static constexpr std::int64_t code_size = 1;
+
+  QNPU_INLINE explicit SumAlongLine(const PoolJob& job)
+      : finisher_(job.stage.stage().zero_point, job.stage.stage().bounds), line_(job.line) {}
+  QNPU_INLINE void set(const PoolDivisor& divisor) {
+    offset_ = Int16s<Tier>(static_cast<std::int16_t>(divisor.offset));
+  }
+  QNPU_INLINE Bytes<Tier> operator()(const Int16s<Tier>* sums) const {
+    return order_packed(Tier{}, finisher_.packed_bytes(steps(sums[0]), steps(sums[1])));
+  }
+
+ private:
+  QNPU_INLINE Int16s<Tier> steps(Int16s<Tier> sums) const {
+    const Int16s<Tier> centred = sums + offset_;
+    const Int16s<Tier> signs = centred >> 15;
+    return (steps_along(Tier{}, line_, xsimd::abs(centred)) ^ signs) - signs;
+  }
+
+  Finisher<Tier> finisher_;
+  MagnitudeLine line_;
+  Int16s<Tier> offset_ = Int16s<Tier>(0);
 };
 
 /// A batch of int8, uint8 or int16 codes from `steps(i)` of as many batches as that takes.
@@ -297,6 +325,9 @@ QNPU_INLINE FinishTile choose_finish(const PoolJob& job) {
   if (job.fold == PoolFold::reals) {
     return is_wide ? finish_tile<Tier, RealQuotient<Tier, 2>>
                    : finish_tile<Tier, RealQuotient<Tier, 1>>;
+  }
+  if (job.division == PoolDivision::line) {
+    return finish_tile<Tier, SumAlongLine<Tier>>;
   }
   if (job.division != PoolDivision::by_stage) {
     return job.output == DType::int8 ? finish_by_division<Tier, std::int8_t>(job)

@@ -1,22 +1,23 @@
-// Finds a `ProductLine` that steps up at the very products where an 8-bit mul does.
+// Finds a `MagnitudeLine` that steps up at the very accumulators where an 8-bit output stage does.
 #pragma once
 
 #include <cstdint>
 
-#include "qnpu/simd/binary.hpp"
+#include "qnpu/simd/estimate.hpp"
+#include "qnpu/simd/magnitude_line.hpp"
 
 namespace qnpu::detail {
 
-class ProductLineFit {
+class MagnitudeLineFit {
  public:
-  /// `real` is the line of the output stage, and no product's magnitude exceeds `most`.
-  ProductLineFit(const BinaryParams& params, const simd::RealLine& real, std::int64_t most)
-      : params_(params), real_(real), most_(most) {}
+  /// `real` is the stage's line, and no accumulator's magnitude exceeds `most`, which fits 16 bits.
+  MagnitudeLineFit(const OutputStage& stage, Multiplier multiplier, const simd::RealLine& real,
+                   std::int64_t most)
+      : stage_(stage), multiplier_(multiplier), real_(real), most_(most) {}
 
-  bool find(simd::ProductLine& line) {
-    const OutputStage& stage = params_.stage;
+  bool find(simd::MagnitudeLine& line) {
     if (real_.slope < 0x1p-17 || real_.slope >= 0.5 ||
-        stage.bounds.clamp(stage.zero_point) != stage.zero_point || !find_thresholds()) {
+        stage_.bounds.clamp(stage_.zero_point) != stage_.zero_point || !find_thresholds()) {
       return false;
     }
     // Each divisor rounds the slope another way, and about one in ten fits.
@@ -31,14 +32,15 @@ class ProductLineFit {
   }
 
  private:
-  /// The least magnitude of a product of this sign that gives so many steps. It is near `real`.
+  /// The least magnitude of an accumulator of this sign that gives so many steps. It is near
+  /// `real`.
   std::int64_t least_for(std::int32_t steps, int sign, double real) const {
     // The float schemes round on the way, by less than this.
     const double doubt = 0x1p-13 / real_.slope;
     auto least = static_cast<std::int64_t>(real - doubt + 1);
     const auto falls_short = [&] {
-      const std::int64_t code = params_.stage.unclamped(sign * least, params_.multiplier);
-      return sign * (code - params_.stage.zero_point) < steps;
+      const std::int64_t code = stage_.unclamped(sign * least, multiplier_);
+      return sign * (code - stage_.zero_point) < steps;
     };
     while (static_cast<double>(least) < real + doubt && falls_short()) {
       ++least;
@@ -48,9 +50,8 @@ class ProductLineFit {
 
   /// False unless the two signs have the same.
   bool find_thresholds() {
-    const OutputStage& stage = params_.stage;
-    const std::int32_t above = stage.bounds.high - stage.zero_point;
-    const std::int32_t below = stage.zero_point - stage.bounds.low;
+    const std::int32_t above = stage_.bounds.high - stage_.zero_point;
+    const std::int32_t below = stage_.zero_point - stage_.bounds.low;
     const double per_step = 1 / real_.slope;
     for (std::int32_t steps = 1; steps <= larger(above, below); ++steps) {
       const std::int64_t positive = least_for(steps, 1, (steps - real_.offset) * per_step);
@@ -67,7 +68,7 @@ class ProductLineFit {
     return true;
   }
 
-  bool fit(std::int64_t divisor, simd::ProductLine& line) const {
+  bool fit(std::int64_t divisor, simd::MagnitudeLine& line) const {
     const int shift = bit_length(static_cast<std::uint64_t>(divisor - 1)) - 1;
     const std::int64_t unit = divisor * 65536;
     const auto factor =
@@ -99,7 +100,8 @@ class ProductLineFit {
     return false;
   }
 
-  const BinaryParams& params_;
+  OutputStage stage_;
+  Multiplier multiplier_;
   simd::RealLine real_;
   std::int64_t most_;
   /// The least magnitude that gives 1 step, 2 steps, and so on.
