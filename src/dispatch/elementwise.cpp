@@ -22,6 +22,8 @@ template void map_bytes<Native>(const ByteMap&, const uint8_t*, uint8_t*, int64_
 template bool map_mirrored<Native>(const MirroredTable&, const uint8_t*, uint8_t*, int64_t);
 template void flip_bits<Native>(uint8_t, const uint8_t*, uint8_t*, int64_t);
 
+template void exponentiate<Native>(int32_t*);
+
 template void follow_curve<Native>(const PackedCurve&, const int16_t*, uint8_t*, int64_t);
 template void follow_curve<Native>(const PackedCurve&, const int16_t*, int16_t*, int64_t);
 

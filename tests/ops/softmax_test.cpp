@@ -36,5 +36,38 @@ TEST(Softmax, EveryTierGivesTheReferenceCodesAtEveryDepth) {
   expect_softmax_exact<std::int16_t, std::int16_t>(3);
 }
 
+/// An int16 output shows more of each power's bits, and pairs of codes show every power.
+TEST(Softmax, EveryDistanceGivesTheReferenceCodesAtAnyScale) {
+  Draw draw(32);
+  Tally tally;
+  std::vector<std::int8_t> codes;
+  for (int code = -128; code < 128; ++code) {
+    codes.insert(codes.end(), {127, static_cast<std::int8_t>(code)});
+  }
+  for (int exponent = -62; exponent <= 8; ++exponent) {
+    ASSERT_TRUE((unary_tiers_agree<SoftmaxPlan, std::int16_t, std::int8_t, std::int16_t>(
+        draw, tally, Engine::tflite(), Softmax{}, codes, {256, 2},
+        {draw.scale(exponent, exponent), 0}, {0x1p-16F, -32768})));
+  }
+  tally.expect_in_vectors(1);
+}
+
+TEST(Softmax, VectorExponentialsHaveEveryBitOfTheReference) {
+  Draw draw(33);
+  for (int trial = 0; trial < 200; ++trial) {
+    std::vector<std::int32_t> values(256);
+    std::vector<std::int32_t> expected;
+    for (std::int32_t& value : values) {
+      value = -((draw.bits() & detail::highest<std::int32_t>) >> draw.between(0, 31));
+      expected.push_back(reference::exp_of_negative(value, 5));
+    }
+    for (const Isa isa : vector_tiers()) {
+      std::vector<std::int32_t> powers = values;
+      with_tier(isa, [&](auto tier) { simd::exponentiate<decltype(tier)>(powers.data()); });
+      ASSERT_EQ(powers, expected) << name(isa);
+    }
+  }
+}
+
 }  // namespace
 }  // namespace qnpu::elementwise_test

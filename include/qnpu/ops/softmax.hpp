@@ -1,7 +1,9 @@
 // softmax along the last axis.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <cstring>
 
 #include "qnpu/describe/softmax.hpp"
 #include "qnpu/ops/elementwise_plan.hpp"
@@ -64,9 +66,7 @@ class SoftmaxPlan : public detail::ElementwisePlan {
     packed_.bounds = bounds_of(dtype_of<Out>);
     packed_.reciprocal = reciprocal;
     if constexpr (sizeof(In) == 1) {
-      for (std::int32_t i = 0; i < 512; ++i) {
-        powers[i] = i < 256 ? reference::softmax_power(params_, 255 - i) : 0;
-      }
+      fill_powers(powers);
       packed_.powers = powers;
     } else {
       packed_.stage = simd::PackedStage({params_.rounding, 0, {-65536, 0}}, 65536);
@@ -76,6 +76,22 @@ class SoftmaxPlan : public detail::ElementwisePlan {
       isa_ = packed_.stage.form() == simd::StageForm::none ? Isa::reference : isa_;
     }
     return {};
+  }
+
+  void fill_powers(std::int32_t* powers) const {
+    const std::int32_t first = 255 - detail::smaller<std::int32_t>(params_.radius, 255);
+    // With a shift of 31 the radius is 0.
+    const Multiplier multiplier{params_.multiplier.mantissa,
+                                detail::smaller<std::int32_t>(params_.multiplier.shift, 30)};
+    const auto scheme = simd::LinearScheme::of(multiplier, Rounding::double_round, Formula::scheme);
+    for (std::int32_t i = 0; i < 256; ++i) {
+      const std::int64_t scaled =
+          ((i - 255) * scheme.mantissa + scheme.negative_bias) >> scheme.bits;
+      powers[i] = i < first ? 0 : static_cast<std::int32_t>(scaled);
+    }
+    with_tier(isa_, [&](auto tier) { simd::exponentiate<decltype(tier)>(powers); });
+    std::memset(powers, 0, static_cast<std::size_t>(first) * sizeof(std::int32_t));
+    std::memset(powers + 256, 0, 256 * sizeof(std::int32_t));
   }
 
   static simd::PackedMultiplier reciprocal(std::int64_t sum, [[maybe_unused]] const void* tables) {
@@ -105,7 +121,7 @@ Status softmax(const TensorView<In>& input, const TensorView<Out>& output, const
                Options options = {}) {
   using Plan = SoftmaxPlan<detail::Plain<In>, Out>;
   // The reference is done with a few codes before the table of all powers would be.
-  if (options.isa == Isa::best && input.elements() < 128) {
+  if (options.isa == Isa::best && input.elements() < (sizeof(In) == 1 ? 32 : 128)) {
     options.isa = Isa::reference;
   }
   return detail::run_elementwise(Plan::create(op, input, output, options), options, input, output);

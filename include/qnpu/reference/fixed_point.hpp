@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "qnpu/describe/fixed_constants.hpp"
 #include "qnpu/quant/round.hpp"
 
 namespace qnpu::reference {
@@ -13,26 +14,12 @@ constexpr std::int32_t high_mul(std::int32_t left, std::int32_t right) {
   return saturating_rounding_doubling_high_mul(left, right);
 }
 
-/// A real constant with that many fraction bits.
-constexpr std::int32_t fixed(double real, int fraction_bits = 31) {
-  return static_cast<std::int32_t>(
-      round_real(real * detail::two_to_the(fraction_bits), Direction::nearest_away));
-}
-
-/// exp(-2^k) for k from -2 to 4.
-inline constexpr std::int32_t exp_of_octaves[] = {
-    fixed(0.7788007830714049),    fixed(0.6065306597126334),  fixed(0.36787944117144233),
-    fixed(0.1353352832366127),    fixed(0.01831563888873418), fixed(0.00033546262790251185),
-    fixed(1.1253517471925912e-07)};
-
 /// exp(value) as Q0.31, for a value of at most 0 with 4 or 5 integer bits.
 constexpr std::int32_t exp_of_negative(std::int32_t value, int integer_bits) {
   if (value == 0) {
     return q31_one;
   }
   // A Taylor series around -1/8 for the last quarter, then a factor for each bit above it.
-  constexpr std::int32_t third = fixed(1.0 / 3);
-  constexpr std::int32_t exp_of_centre = fixed(0.8824969025845955);
   const int quarter_bit = 29 - integer_bits;
   const std::int32_t quarter = std::int32_t{1} << quarter_bit;
   const std::int32_t last = (value & (quarter - 1)) - quarter;
@@ -40,12 +27,13 @@ constexpr std::int32_t exp_of_negative(std::int32_t value, int integer_bits) {
   const std::int32_t square = high_mul(offset, offset);
   const std::int32_t higher =
       rounding_divide_by_pot(high_mul(square, square), 2) + high_mul(square, offset);
-  const std::int32_t series = offset + rounding_divide_by_pot(high_mul(higher, third) + square, 1);
-  std::int32_t result = exp_of_centre + high_mul(exp_of_centre, series);
+  const std::int32_t series =
+      offset + rounding_divide_by_pot(high_mul(higher, detail::one_third) + square, 1);
+  std::int32_t result = detail::exp_of_centre + high_mul(detail::exp_of_centre, series);
   const std::int64_t quarters = (std::int64_t{last} - value) >> quarter_bit;
   for (int bit = 0; bit < integer_bits + 2; ++bit) {
     if ((quarters >> bit) % 2 != 0) {
-      result = high_mul(result, exp_of_octaves[bit]);
+      result = high_mul(result, detail::exp_of_octaves[bit]);
     }
   }
   return result;
@@ -53,10 +41,8 @@ constexpr std::int32_t exp_of_negative(std::int32_t value, int integer_bits) {
 
 /// 2 / (1 + value) as Q2.29, for a Q0.31 value from 0 to 1, by three Newton steps.
 constexpr std::int32_t two_over_one_plus(std::int32_t value) {
-  constexpr std::int32_t intercept = fixed(48.0 / 17, 29);
-  constexpr std::int32_t slope = fixed(-32.0 / 17, 29);
   const auto half = static_cast<std::int32_t>((value + detail::power_of_two(31)) >> 1);
-  std::int32_t result = intercept + high_mul(half, slope);
+  std::int32_t result = detail::newton_intercept + high_mul(half, detail::newton_slope);
   for (int step = 0; step < 3; ++step) {
     result += 4 * high_mul(result, (std::int32_t{1} << 29) - high_mul(half, result));
   }

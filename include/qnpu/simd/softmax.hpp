@@ -26,6 +26,10 @@ struct PackedSoftmax {
   const void* context = nullptr;
 };
 
+/// Replaces 256 Q5.26 numbers of at most 0 by their exponentials, as Q0.31.
+template <class Tier>
+void exponentiate(std::int32_t* values);
+
 /// `Out` is uint8 for both 8-bit types. The output may be the input.
 template <class Tier, class In, class Out>
 void softmax(const PackedSoftmax& packed, const In* input, Out* output, Interval rows);

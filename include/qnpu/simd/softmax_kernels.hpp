@@ -2,18 +2,36 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <type_traits>
 
 #include "qnpu/simd/byte_map_kernels.hpp"
+#include "qnpu/simd/fixed_point.hpp"
 #include "qnpu/simd/softmax.hpp"
 
 namespace qnpu::simd {
 
+template <class Tier>
+void exponentiate(std::int32_t* values) {
+  fill_batches<Tier>(values, 256, [&](std::int64_t i) QNPU_INLINE_LAMBDA {
+    return exp_of_negative(Tier{}, load(Tier{}, values + i));
+  });
+}
+
+template <class Vector>
+QNPU_INLINE auto largest_lane(Vector batch) {
+  auto largest = detail::lowest<typename Vector::value_type>;
+  for (const auto lane : Spilled(batch).lane) {
+    largest = detail::larger(largest, lane);
+  }
+  return largest;
+}
+
 template <class Tier, class In>
 QNPU_INLINE In largest_code(const In* codes, std::int64_t count) {
   constexpr std::int64_t lanes = lanes_of<In, Tier>;
-  In largest = detail::lowest<In>;
   if (count < lanes) {
+    In largest = detail::lowest<In>;
     for (std::int64_t i = 0; i < count; ++i) {
       largest = detail::larger(largest, codes[i]);
     }
@@ -23,16 +41,13 @@ QNPU_INLINE In largest_code(const In* codes, std::int64_t count) {
   for (std::int64_t i = 0; i + lanes < count; i += lanes) {
     batch = larger(batch, load(Tier{}, codes + i));
   }
-  for (const In lane : Spilled(batch).lane) {
-    largest = detail::larger(largest, lane);
-  }
-  return largest;
+  return largest_lane(batch);
 }
 
 /// An 8-bit row's sum has 12 integer bits.
-template <class Tier>
-QNPU_INLINE std::uint32_t term_of(std::int32_t power) {
-  return (static_cast<std::uint32_t>(power) + 2048) >> 12;
+template <class Unsigned>
+QNPU_INLINE Unsigned term_of(Unsigned power) {
+  return (power + 2048) >> 12;
 }
 
 /// Writes the powers of up to a block of codes, and returns what they add to the sum. For int16 it
@@ -48,7 +63,7 @@ QNPU_INLINE std::int64_t powers_pass(const PackedSoftmax& packed, const In* code
     for (std::int64_t i = 0; i < count; ++i) {
       const std::int32_t power = table[first + codes[i]];
       powers[i] = power;
-      sum += term_of<Tier>(power);
+      sum += term_of(static_cast<std::uint32_t>(power));
     }
   } else {
     constexpr std::int64_t lanes = lanes_of<std::int32_t, Tier>;
@@ -100,31 +115,119 @@ QNPU_INLINE void write_shares(const PackedSoftmax& packed, const std::int32_t* s
   for_whole_groups<Tier>(count, 0, kernel, output, steps);
 }
 
-/// As many rows as fill a block, one pass after the other, so that their reciprocals overlap.
+/// As many rows as fill a block go through each pass together, so that their work overlaps.
+inline constexpr std::int64_t most_short_rows = 64;
+
+/// Writes the powers of some short rows of bytes, and their sums. `readable` codes lie from the
+/// first on.
+template <class Tier, class In>
+QNPU_INLINE void look_up_rows(const PackedSoftmax& packed, const In* codes, std::int64_t rows,
+                              std::int64_t readable, std::int32_t* powers, std::uint32_t* sums) {
+  constexpr std::int64_t lanes = lanes_of<In, Tier>;
+  const std::int64_t depth = packed.depth;
+  const auto caps = batch_from<In, Tier>([&](std::size_t i) {
+    return static_cast<std::int64_t>(i) < depth ? detail::highest<In> : detail::lowest<In>;
+  });
+  const std::int32_t* tables[most_short_rows];
+  for (std::int64_t row = 0; row < rows; ++row) {
+    const In* first = codes + row * depth;
+    const bool in_one_batch = depth > 4 && depth < lanes && row * depth + lanes <= readable;
+    tables[row] = packed.powers + 255 -
+                  (in_one_batch ? largest_lane(smaller(load(Tier{}, first), caps))
+                                : largest_code<Tier>(first, depth));
+  }
+  for (std::int64_t row = 0; row < rows; ++row, codes += depth, powers += depth) {
+    const std::int32_t* table = tables[row];
+    // Four to a store, since a core makes only one store a cycle.
+    using Four = VectorOf<std::uint32_t, 4>::Type;
+    const auto power = [&](std::int64_t i) QNPU_INLINE_LAMBDA {
+      return static_cast<std::uint32_t>(table[codes[i]]);
+    };
+    Four terms = {};
+    std::int64_t at = 0;
+    for (; at + 4 <= depth; at += 4) {
+      const Four four = {power(at), power(at + 1), power(at + 2), power(at + 3)};
+      std::memcpy(powers + at, &four, sizeof(four));
+      terms += term_of(four);
+    }
+    std::uint32_t sum = terms[0] + terms[1] + terms[2] + terms[3];
+    for (; at < depth; ++at) {
+      const std::uint32_t one = hidden(power(at));
+      powers[at] = static_cast<std::int32_t>(one);
+      sum += term_of(one);
+    }
+    sums[row] = sum;
+  }
+}
+
+/// Powers to steps, for short rows of bytes whose outputs have `bits` bits.
+template <class Tier>
+QNPU_INLINE void share_rows(const std::int32_t* powers, const std::uint32_t* sums,
+                            std::int64_t rows, std::int64_t depth, int bits, std::int32_t* steps) {
+  using Lanes = Int32s<Tier>;
+  constexpr Tier tag;
+  std::int32_t inverses[most_short_rows + most_lanes];
+  std::int32_t shifts[most_short_rows];
+  for (std::int64_t row = 0; row < rows; ++row) {
+    const int length = detail::bit_length(sums[row]);
+    inverses[row] = static_cast<std::int32_t>(sums[row] << (31 - length));
+    shifts[row] = length + 10 - bits;
+  }
+  Lanes(1 << 30).store_unaligned(inverses + rows);
+  fill_batches<Tier>(inverses, rows, [&](std::int64_t i) QNPU_INLINE_LAMBDA {
+    return half_over(tag, load(tag, inverses + i));
+  });
+  // The first rounding's half goes into the product, and the second's into its high word.
+  const Int64s<Tier> first_half(std::int64_t{1} << 30);
+  for (std::int64_t row = 0; row < rows; ++row, powers += depth, steps += depth) {
+    const Lanes inverse(inverses[row]);
+    const std::int32_t shift = shifts[row];
+    const Lanes second_half(1 << (shift - 1));
+    fill_batches<Tier>(steps, depth, [&](std::int64_t i) QNPU_INLINE_LAMBDA {
+      const Lanes high = multiply_high_unsigned(tag, load(tag, powers + i), inverse,
+                                                WideLanes<Tier>{first_half, first_half});
+      return shift_right_all(tag, high + second_half, shift);
+    });
+  }
+}
+
+/// The steps of some short rows of int16.
+template <class Tier>
+QNPU_INLINE void share_int16_rows(const PackedSoftmax& packed, const std::int16_t* codes,
+                                  std::int64_t rows, std::int32_t* powers, std::int32_t* steps) {
+  const std::int64_t depth = packed.depth;
+  std::int64_t sums[most_short_rows];
+  PackedMultiplier reciprocals[most_short_rows];
+  for (std::int64_t row = 0; row < rows; ++row, codes += depth) {
+    sums[row] = powers_pass<Tier>(packed, codes, largest_code<Tier>(codes, depth),
+                                  powers + row * depth, depth);
+  }
+  for (std::int64_t row = 0; row < rows; ++row) {
+    reciprocals[row] = packed.reciprocal(sums[row], packed.context);
+  }
+  for (std::int64_t row = 0; row < rows; ++row) {
+    share_pass<Tier>(reciprocals[row], powers + row * depth, steps + row * depth, depth);
+  }
+}
+
 template <class Tier, class In, class Out>
 void softmax_short_rows(const PackedSoftmax& packed, const In* input, Out* output,
                         std::int64_t rows) {
-  constexpr std::int64_t most_rows = 64;
   const std::int64_t depth = packed.depth;
-  const std::int64_t at_once = detail::smaller(SoftmaxBlock::size / depth, most_rows);
+  const std::int64_t at_once = detail::smaller(SoftmaxBlock::size / depth, most_short_rows);
   SoftmaxBlock powers;
   SoftmaxBlock steps;
-  std::int64_t sums[most_rows];
-  PackedMultiplier reciprocals[most_rows];
   for (std::int64_t first = 0; first < rows; first += at_once) {
     const std::int64_t count = detail::smaller(rows - first, at_once);
-    for (std::int64_t row = 0; row < count; ++row) {
-      const In* codes = input + (first + row) * depth;
-      sums[row] = powers_pass<Tier>(packed, codes, largest_code<Tier>(codes, depth),
-                                    powers.values + row * depth, depth);
-    }
+    const In* codes = input + first * depth;
+    // The last row's batches overhang it.
     Int32s<Tier>(0).store_unaligned(powers.values + count * depth);
-    for (std::int64_t row = 0; row < count; ++row) {
-      reciprocals[row] = packed.reciprocal(sums[row], packed.context);
-    }
-    for (std::int64_t row = 0; row < count; ++row) {
-      share_pass<Tier>(reciprocals[row], powers.values + row * depth, steps.values + row * depth,
-                       depth);
+    if constexpr (sizeof(In) == 1) {
+      std::uint32_t sums[most_short_rows];
+      look_up_rows<Tier>(packed, codes, count, (rows - first) * depth, powers.values, sums);
+      share_rows<Tier>(powers.values, sums, count, depth, 8 * sizeof(Out), steps.values);
+    } else {
+      share_int16_rows<Tier>(packed, codes, count, powers.values, steps.values);
     }
     write_shares<Tier, In>(packed, steps.values, output + first * depth, count * depth);
   }
@@ -138,7 +241,7 @@ void softmax_by_table(const PackedSoftmax& packed, const In* input, std::uint8_t
   std::int64_t sum = 0;
 #pragma GCC unroll 4
   for (std::int64_t i = 0; i < packed.depth; ++i) {
-    sum += term_of<Tier>(powers[first + input[i]]);
+    sum += term_of(static_cast<std::uint32_t>(powers[first + input[i]]));
   }
   const PackedMultiplier reciprocal = packed.reciprocal(sum, packed.context);
   Int32Block steps;
