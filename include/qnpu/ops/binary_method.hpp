@@ -19,6 +19,10 @@ inline void choose_method(simd::PackedBinary& packed, const BinaryParams& params
   if (packed.has_stage() && (stage.preshifts() || params.inner_rounding == Rounding::preshift16)) {
     return;
   }
+  if (params.form != BinaryForm::product && elements < 512) {
+    return;
+  }
+  packed.method = Method::estimate;
   const simd::RealLine line = simd::RealLine::of(stage, packed.multiplier);
   const bool seeks_line = elements >= 65536;
   if (params.form == BinaryForm::product) {
@@ -41,7 +45,7 @@ inline void choose_method(simd::PackedBinary& packed, const BinaryParams& params
   } else if (seeks_line && SumLineFit(sum, params, input).find(packed.sum_line)) {
     packed.method = Method::sum_line;
   } else {
-    packed.sum_estimate = simd::SumEstimate::of(sum, input, bounds, elements < 4096 ? 4 : 0.75);
+    packed.sum_estimate = simd::SumEstimate::of(sum, input, bounds, elements < 16384 ? 4 : 0.75);
   }
 }
 

@@ -48,15 +48,16 @@ class Broadcast {
     Stretched<T> operands[] = {{*this, 0, left}, {*this, 1, right}};
     const Cut cut = cut_for(Stretched<T>::capacity);
     const Axis& axis = axes_[cut.axis];
-    for (std::int64_t position = range.begin; position < range.end;) {
-      const std::int64_t row = position / axis.step % axis.extent;
+    std::int64_t row = range.begin / axis.step % axis.extent;
+    std::int64_t skipped = range.begin % axis.step;
+    for (std::int64_t position = range.begin; position < range.end; skipped = 0) {
       const std::int64_t rows = smaller(cut.rows, axis.extent - row);
-      const std::int64_t skipped = position % axis.step;
       const std::int64_t start = position - skipped;
       const std::int64_t count = smaller(start + rows * axis.step, range.end) - position;
       apply(operands[0].block(start, cut.axis, rows) + skipped,
             operands[1].block(start, cut.axis, rows) + skipped, position, count);
       position += count;
+      row = row + rows == axis.extent ? 0 : row + rows;
     }
   }
 
@@ -79,9 +80,16 @@ class Broadcast {
     static constexpr std::int64_t capacity = 8192 / sizeof(T);
 
     Stretched(const Broadcast& whole, int side, const T* data)
-        : axes_(whole.axes_), rank_(whole.rank_), side_(side), data_(data) {}
+        : axes_(whole.axes_), rank_(whole.rank_), side_(side), data_(data) {
+      for (int i = 0; i < rank_; ++i) {
+        is_whole_ = is_whole_ && axes_[i].strides[side_] != 0;
+      }
+    }
 
     const T* block(std::int64_t start, int axis, std::int64_t rows) {
+      if (is_whole_) {
+        return data_ + start;
+      }
       const T* source = data_;
       bool repeats = false;
       for (int i = 0; i < rank_; ++i) {
@@ -164,6 +172,8 @@ class Broadcast {
     int rank_;
     int side_;
     const T* data_;
+    /// It has the shape of the output.
+    bool is_whole_ = true;
     const T* held_ = nullptr;
     std::int64_t held_rows_ = 0;
   };

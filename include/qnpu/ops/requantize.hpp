@@ -26,17 +26,21 @@ class RequantizePlan : public detail::ElementwisePlan {
   static Result<RequantizePlan> create(const Requantize& op, const TensorInfo& input,
                                        const TensorInfo& output, const Options& options = {},
                                        const Memory& memory = Memory::heap()) {
-    QNPU_TRY(detail::check_plan_types<In, Out>(op.name(), input, output));
-    QNPU_LET(params, derive(op, input, output, options.engine));
-    return from_params(params, input.shape, options.isa, memory,
-                       [&](std::int64_t channel) { return params.multiplier(channel); });
+    return make(op, input, output, options, memory, false);
+  }
+
+  /// The one-call form, which searches for a cheaper formula only where one run repays it.
+  static Status run_once(const Requantize& op, const TensorView<const In>& input,
+                         const TensorView<Out>& output, const Options& options) {
+    return detail::run_elementwise(make(op, input, output, options, Memory::heap(), true), options,
+                                   input, output);
   }
 
   /// From checked parameters, with `multiplier_of(channel)` in place of their own multipliers.
   template <class MultiplierOf>
   static Result<RequantizePlan> from_params(const RequantizeParams& params, const Shape& shape,
                                             Isa isa, const Memory& memory,
-                                            MultiplierOf multiplier_of) {
+                                            MultiplierOf multiplier_of, bool runs_once = true) {
     return made_by<RequantizePlan>([&](RequantizePlan& plan) -> Status {
       const char* subject = Requantize::name();
       QNPU_TRY(plan.start(subject, resolve_isa(subject, isa), 4 * shape.elements()));
@@ -63,7 +67,7 @@ class RequantizePlan : public detail::ElementwisePlan {
         multipliers[channel] = multiplier_of(channel);
       }
       if (in_vectors && plan.packed_.fill(params, multipliers, dtype_of<In>)) {
-        plan.tabulate();
+        plan.tabulate(!runs_once || plan.elements_ >= 131072);
       } else {
         plan.isa_ = Isa::reference;
       }
@@ -97,20 +101,32 @@ class RequantizePlan : public detail::ElementwisePlan {
   static constexpr bool maps_bytes = sizeof(In) == 1 && sizeof(Out) == 1;
   struct NoMap {};
 
+  static Result<RequantizePlan> make(const Requantize& op, const TensorInfo& input,
+                                     const TensorInfo& output, const Options& options,
+                                     const Memory& memory, bool runs_once) {
+    QNPU_TRY(detail::check_plan_types<In, Out>(op.name(), input, output));
+    QNPU_LET(params, derive(op, input, output, options.engine));
+    const auto multiplier_of = [&](std::int64_t channel) { return params.multiplier(channel); };
+    return from_params(params, input.shape, options.isa, memory, multiplier_of, runs_once);
+  }
+
   /// A smaller tensor is done before its table would be.
   bool has_map() const {
     return params_.channels.count == 1 && params_.channels.elements() >= 1024;
   }
 
-  void tabulate() {
+  void tabulate([[maybe_unused]] bool is_thorough) {
     if constexpr (maps_bytes) {
       if (!has_map()) {
         return;
       }
       const simd::ChannelValues& values = packed_.channels[0];
       const simd::LineHint hint{simd::RealLine::of(packed_.stage, values.multiplier),
-                                std::is_signed_v<In>, values.zero_point, values.output_zero_point,
-                                packed_.output_bounds};
+                                std::is_signed_v<In>,
+                                values.zero_point,
+                                values.output_zero_point,
+                                packed_.output_bounds,
+                                is_thorough};
       with_tier(isa_, [&](auto tier) {
         const auto* codes = reinterpret_cast<const In*>(simd::every_byte.bytes);
         simd::requantize<decltype(tier)>(packed_, codes, map_.table, {0, 256});
@@ -130,8 +146,7 @@ class RequantizePlan : public detail::ElementwisePlan {
 template <class In, class Out>
 Status requantize(const TensorView<In>& input, const TensorView<Out>& output,
                   const Requantize& op = {}, const Options& options = {}) {
-  using Plan = RequantizePlan<detail::Plain<In>, Out>;
-  return detail::run_elementwise(Plan::create(op, input, output, options), options, input, output);
+  return RequantizePlan<detail::Plain<In>, Out>::run_once(op, input, output, options);
 }
 
 // The same on `count` elements of plain arrays. They check as much, and never allocate.

@@ -28,17 +28,14 @@ class UnaryPlan : public detail::ElementwisePlan {
   static Result<UnaryPlan> create(const Op& op, const TensorInfo& input, const TensorInfo& output,
                                   const Options& options = {},
                                   const Memory& /*memory*/ = Memory::heap()) {
-    return make(op, input, output, options, true);
+    return make(op, input, output, options, false);
   }
 
-  /// The one-call forms. The reference is done with a few codes before their table would be.
+  /// The one-call forms, which prepare only what one run repays.
   template <class Op>
   static Status run_once(const Op& op, const TensorView<const In>& input,
                          const TensorView<Out>& output, const Options& options) {
-    const bool is_worth_planning =
-        options.isa != Isa::best || input.elements() > (is_rescale<Op> ? 16 : 64);
-    return detail::run_elementwise(make(op, input, output, options, is_worth_planning), options,
-                                   input, output);
+    return detail::run_elementwise(make(op, input, output, options, true), options, input, output);
   }
 
   Status run(const TensorView<const In>& input, const TensorView<Out>& output, Buffer scratch = {},
@@ -83,14 +80,17 @@ class UnaryPlan : public detail::ElementwisePlan {
     Out table[sizeof(In) == 1 ? 256 : 1];
   };
 
-  /// Their tables are filled by vector code.
-  template <class Op>
-  static constexpr bool is_rescale =
-      std::is_same_v<Op, Relu> || std::is_same_v<Op, Clip> || std::is_same_v<Op, LeakyRelu>;
+  /// The reference is done with so many codes before their table would be.
+  std::int64_t few_codes() const {
+    if (params_.form == UnaryForm::rescale || sizeof(In) == 2) {
+      return 16;
+    }
+    return maps_bytes && detail::is_real_curve(params_) ? 48 : 240;
+  }
 
   template <class Op>
   static Result<UnaryPlan> make(const Op& op, const TensorInfo& input, const TensorInfo& output,
-                                const Options& options, bool prepares) {
+                                const Options& options, bool runs_once) {
     return made_by<UnaryPlan>([&](UnaryPlan& plan) -> Status {
       QNPU_TRY(detail::check_plan_types<In, Out>(op.name(), input, output));
       QNPU_LET(params, derive(op, input, output, options.engine));
@@ -98,16 +98,16 @@ class UnaryPlan : public detail::ElementwisePlan {
           plan.start(op.name(), resolve_isa(op.name(), options.isa), 2 * input.shape.elements()));
       plan.params_ = params;
       plan.set_shape(input.shape);
-      if (prepares) {
-        plan.prepare();
-      } else {
+      if (runs_once && options.isa == Isa::best && plan.elements_ <= plan.few_codes()) {
         plan.isa_ = Isa::reference;
+      } else {
+        plan.prepare(!runs_once || plan.elements_ >= 131072);
       }
       return {};
     });
   }
 
-  void prepare() {
+  void prepare([[maybe_unused]] bool is_thorough) {
     has_table_ = sizeof(In) == 1;
     bool rescales = params_.form == UnaryForm::rescale && with_tier(isa_, [](auto) {});
     if (rescales) {
@@ -120,7 +120,7 @@ class UnaryPlan : public detail::ElementwisePlan {
       }
     }
     if constexpr (maps_bytes) {
-      with_tier(isa_, [&](auto tier) { finish_map<decltype(tier)>(rescales); });
+      with_tier(isa_, [&](auto tier) { finish_map<decltype(tier)>(rescales, is_thorough); });
     } else if (!rescales) {
       const bool follows_curve = sizeof(In) == 2 && with_tier(isa_, [](auto) {}) &&
                                  curve_.pack(params_, reference::sigmoid_knots);
@@ -129,12 +129,13 @@ class UnaryPlan : public detail::ElementwisePlan {
   }
 
   template <class Tier>
-  void finish_map(bool rescales) {
+  void finish_map(bool rescales, bool is_thorough) {
     simd::LineHint hint{{},
                         std::is_signed_v<In>,
                         params_.input_zero_point,
                         params_.stage.zero_point,
-                        params_.stage.bounds};
+                        params_.stage.bounds,
+                        is_thorough};
     if (rescales) {
       const auto* codes = reinterpret_cast<const In*>(simd::every_byte.bytes);
       simd::rescale_by_sign<Tier>(slopes_, codes, table_.table, 256);

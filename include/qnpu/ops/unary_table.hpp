@@ -9,6 +9,10 @@
 
 namespace qnpu::detail {
 
+constexpr bool is_real_curve(const UnaryParams& params) {
+  return params.form == UnaryForm::real_sigmoid || params.form == UnaryForm::real_tanh;
+}
+
 /// A float32 sigmoid or tanh, whose powers are a geometric series. The reference is asked only
 /// where its own roundings could decide a code.
 template <class In>
@@ -50,9 +54,7 @@ void tabulate_real_curve(const UnaryParams& params, std::uint8_t* table) {
 template <class In, class Entry>
 void tabulate(const UnaryParams& params, Entry* table) {
   if constexpr (sizeof(Entry) == 1) {
-    const bool is_curve =
-        params.form == UnaryForm::real_sigmoid || params.form == UnaryForm::real_tanh;
-    if (is_curve && params.output_scale >= 0x1p-16F) {
+    if (is_real_curve(params) && params.output_scale >= 0x1p-16F) {
       return tabulate_real_curve<In>(params, table);
     }
   }

@@ -37,16 +37,16 @@ struct PackedBinary {
   float output_scale = 1;
   QuantizeRule quantize;
 
-  /// For 8-bit inputs and outputs: which of the following serves.
-  enum class Method : std::uint8_t { estimate, sum_line, sum_ties, product_line };
-  Method method = Method::estimate;
+  /// For 8-bit inputs and outputs: the engine's own steps, or one of the following.
+  enum class Method : std::uint8_t { exact, estimate, sum_line, sum_ties, product_line };
+  Method method = Method::exact;
   FloatEstimate product_estimate;
   SumEstimate sum_estimate;
   SumLine sum_line;
   SumTies sum_ties;
   MagnitudeLine product_line;
 
-  /// Returns whether the kernel is exact. The estimates stay unset, and so are never trusted.
+  /// Returns whether the kernel is exact.
   constexpr bool pack(const BinaryParams& params, DType input) {
     form = params.form;
     lift = params.lift;

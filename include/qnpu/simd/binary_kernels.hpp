@@ -232,22 +232,23 @@ template <class Tier, class In, class Out>
 QNPU_NOINLINE void binary_groups(const PackedBinary& packed, const In* left, const In* right,
                                  Out* output, std::int64_t count) {
   if constexpr (sizeof(In) == 1 && sizeof(Out) == 1) {
-    if (packed.method != PackedBinary::Method::estimate) {
+    if (packed.method == PackedBinary::Method::estimate) {
+      const auto estimate = estimate_for<Tier, In>(packed);
+      return estimate_or_exact<Tier>(
+          count,
+          [&](std::int64_t first, std::int64_t size) {
+            return estimate(packed, left + first, right + first, output + first, size);
+          },
+          [&](std::int64_t first, std::int64_t size) {
+            binary_exactly<Tier>(packed, left + first, right + first, output + first, size);
+          });
+    }
+    if (packed.method != PackedBinary::Method::exact) {
       return line_kernel_for<Tier, In>(packed)(packed, as_stored(left), as_stored(right), output,
                                                count);
     }
-    const auto estimate = estimate_for<Tier, In>(packed);
-    estimate_or_exact<Tier>(
-        count,
-        [&](std::int64_t first, std::int64_t size) {
-          return estimate(packed, left + first, right + first, output + first, size);
-        },
-        [&](std::int64_t first, std::int64_t size) {
-          binary_exactly<Tier>(packed, left + first, right + first, output + first, size);
-        });
-  } else {
-    binary_exactly<Tier>(packed, left, right, output, count);
   }
+  binary_exactly<Tier>(packed, left, right, output, count);
 }
 
 template <class Tier, class In, class Out>

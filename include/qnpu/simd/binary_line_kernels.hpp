@@ -53,7 +53,7 @@ QNPU_NOINLINE void follow_sum_line(const PackedBinary& packed, const std::uint8_
                          count);
 }
 
-template <class Tier, SumTies::Cause Cause>
+template <class Tier, bool Plain, SumTies::Cause Cause>
 QNPU_NOINLINE void settle_ties(const PackedBinary& packed, const std::uint8_t* left,
                                const std::uint8_t* right, std::uint8_t* output,
                                std::int64_t count) {
@@ -84,7 +84,7 @@ QNPU_NOINLINE void settle_ties(const PackedBinary& packed, const std::uint8_t* l
     return shift_right_all(tag, multiply_high_int16(tag, nudged, Shorts(ties.reciprocal)),
                            ties.shift);
   };
-  map_pairs<Tier, false>(ties.flips, packed.stage.stage().bounds, whole_parts, left, right, output,
+  map_pairs<Tier, Plain>(ties.flips, packed.stage.stage().bounds, whole_parts, left, right, output,
                          count);
 }
 
@@ -138,24 +138,31 @@ QNPU_NOINLINE void follow_product_line(const PackedBinary& packed, const std::ui
   write_groups<Tier>(count, codes, output, left, right);
 }
 
-/// The kernel of a `method` other than `estimate`.
-template <class Tier, class In>
-QNPU_INLINE auto line_kernel_for(const PackedBinary& packed) {
+template <class Tier, bool Plain>
+QNPU_INLINE auto sum_kernel_for(const PackedBinary& packed) {
   using Cause = SumTies::Cause;
-  if (packed.method == PackedBinary::Method::product_line) {
-    return follow_product_line<Tier, In>;
-  }
   if (packed.method == PackedBinary::Method::sum_line) {
-    const BytePair flips = packed.sum_line.flips;
-    const bool is_plain =
-        flips.of[0] == 0 && flips.of[1] == 0 && is_all_of_int8(packed.stage.stage().bounds);
-    return is_plain ? follow_sum_line<Tier, true> : follow_sum_line<Tier, false>;
+    return follow_sum_line<Tier, Plain>;
   }
   if (packed.sum_ties.cause == Cause::level) {
-    return settle_ties<Tier, Cause::level>;
+    return settle_ties<Tier, Plain, Cause::level>;
   }
-  return packed.sum_ties.cause == Cause::drift ? settle_ties<Tier, Cause::drift>
-                                               : settle_ties<Tier, Cause::sign>;
+  return packed.sum_ties.cause == Cause::drift ? settle_ties<Tier, Plain, Cause::drift>
+                                               : settle_ties<Tier, Plain, Cause::sign>;
+}
+
+/// The kernel of a `method` that is a proven formula.
+template <class Tier, class In>
+QNPU_INLINE auto line_kernel_for(const PackedBinary& packed) {
+  using Method = PackedBinary::Method;
+  if (packed.method == Method::product_line) {
+    return follow_product_line<Tier, In>;
+  }
+  const BytePair flips =
+      packed.method == Method::sum_line ? packed.sum_line.flips : packed.sum_ties.flips;
+  const bool is_plain =
+      flips.of[0] == 0 && flips.of[1] == 0 && is_all_of_int8(packed.stage.stage().bounds);
+  return is_plain ? sum_kernel_for<Tier, true>(packed) : sum_kernel_for<Tier, false>(packed);
 }
 
 }  // namespace qnpu::simd

@@ -9,18 +9,19 @@ namespace qnpu::simd {
 
 /// A rescale of bytes in 16-bit lanes, with `code` the byte as int8 after `flip`:
 ///
-///     sum = code * gain + (code < pivot ? negative_trim : trim)
+///     sum = code * gain + (code < pivot ? negative_trim : trim) * trim_gain
 ///     whole part = ((sum * factor >> 16) + offset) >> shift
 struct ByteLine {
   std::uint8_t flip = 0;
   std::uint8_t gain = 0;
+  std::uint8_t trim_gain = 1;
   std::int8_t pivot = 0;
   std::int8_t trim = 0;
   std::int8_t negative_trim = 0;
   std::int16_t factor = 0;
   std::int16_t offset = 0;
   std::int16_t shift = 0;
-  Bounds bounds;
+  Bounds bounds = {};
 };
 
 /// Any function from a byte to a byte, and the cheapest way that is known to compute it.
@@ -55,6 +56,8 @@ struct LineHint {
   std::int32_t input_zero_point = 0;
   std::int32_t output_zero_point = 0;
   Bounds bounds;
+  /// Whether the map will serve enough bytes to repay a longer search for a shorter line.
+  bool is_thorough = false;
 };
 
 /// Sets the method of a filled table. A line is taken only if it gives all 256 entries.

@@ -9,9 +9,16 @@
 
 namespace qnpu::simd {
 
-/// `Plain` is from int8 to all of int8. Without `Steps` the two trims are the same.
-template <class Tier, bool Plain, bool Steps>
-QNPU_NOINLINE void follow_line(const ByteLine& line, const std::uint8_t* input,
+/// How much of its formula a line needs.
+enum class LineForm : std::uint8_t {
+  bare,  ///< one trim, no offset and no shift
+  even,  ///< one trim
+  stepped,
+};
+
+/// `Plain` is from int8 to all of int8.
+template <class Tier, bool Plain, LineForm Form>
+QNPU_NOINLINE void follow_form(const ByteLine& line, const std::uint8_t* input,
                                std::uint8_t* output, std::int64_t count) {
   constexpr Tier tag;
   const ByteClamp<Tier, Plain> clamp(line.bounds);
@@ -19,21 +26,21 @@ QNPU_NOINLINE void follow_line(const ByteLine& line, const std::uint8_t* input,
   const Int8s<Tier> pivot(line.pivot);
   const Int8s<Tier> trim(line.trim);
   const Int8s<Tier> negative_trim(line.negative_trim);
-  const auto gains =
-      reinterpret<std::uint8_t>(Int16s<Tier>(static_cast<std::int16_t>(line.gain + 256)));
+  const auto gains = reinterpret<std::uint8_t>(
+      Int16s<Tier>(static_cast<std::int16_t>(line.gain + 256 * line.trim_gain)));
   const Int16s<Tier> factor(line.factor);
   const Int16s<Tier> offset(line.offset);
   const std::int32_t shift = line.shift;
   const auto whole_parts = [&](Int8s<Tier> pairs) QNPU_INLINE_LAMBDA {
     const Int16s<Tier> product =
         multiply_high_int16(tag, dot_byte_pairs(tag, pairs, gains), factor);
-    return shift_right_all(tag, product + offset, shift);
+    return Form == LineForm::bare ? product : shift_right_all(tag, product + offset, shift);
   };
   const auto results = [&](std::int64_t at) QNPU_INLINE_LAMBDA {
     const Bytes<Tier> bytes = load(tag, input + at);
     const auto codes = reinterpret<std::int8_t>(Plain ? bytes : bytes ^ flip);
     const Int8s<Tier> trims =
-        Steps ? select_bytes(Tier{}, codes < pivot, negative_trim, trim) : trim;
+        Form == LineForm::stepped ? select_bytes(Tier{}, codes < pivot, negative_trim, trim) : trim;
     return clamp(whole_parts(zip_half<0>(tag, codes, trims)),
                  whole_parts(zip_half<1>(tag, codes, trims)));
   };
@@ -44,13 +51,16 @@ template <class Tier>
 QNPU_INLINE void follow_line(const ByteLine& line, const std::uint8_t* input, std::uint8_t* output,
                              std::int64_t count) {
   if constexpr (ByteTable<Tier>::cost != LookupCost::flat) {
-    if (line.flip != 0 || !is_all_of_int8(line.bounds)) {
-      follow_line<Tier, false, true>(line, input, output, count);
-    } else if (line.trim != line.negative_trim) {
-      follow_line<Tier, true, true>(line, input, output, count);
-    } else {
-      follow_line<Tier, true, false>(line, input, output, count);
+    const bool is_even = line.trim == line.negative_trim;
+    const bool is_bare = is_even && line.offset == 0 && line.shift == 0;
+    auto kernel = is_bare ? follow_form<Tier, false, LineForm::bare>
+                          : follow_form<Tier, false, LineForm::stepped>;
+    if (line.flip == 0 && is_all_of_int8(line.bounds)) {
+      kernel = is_even ? follow_form<Tier, true, LineForm::even>
+                       : follow_form<Tier, true, LineForm::stepped>;
+      kernel = is_bare ? follow_form<Tier, true, LineForm::bare> : kernel;
     }
+    kernel(line, input, output, count);
   }
 }
 
@@ -121,6 +131,7 @@ bool approximate(const LineHint& hint, int gain, ByteLine& line) {
   };
   line = {static_cast<std::uint8_t>(hint.is_signed ? 0 : 128),
           static_cast<std::uint8_t>(gain),
+          1,
           static_cast<std::int8_t>(pivot),
           trim(hint.line.offset),
           trim(hint.line.negative_offset),
@@ -129,6 +140,53 @@ bool approximate(const LineHint& hint, int gain, ByteLine& line) {
           static_cast<std::int16_t>(shift),
           hint.bounds};
   return detail::fits<std::int16_t>(offset);
+}
+
+/// Makes `bias` of a trim and its gain, if it has two such factors.
+template <class Tier>
+bool split_bias(std::int32_t bias, ByteLine& line) {
+  const std::int32_t size = bias < 0 ? -bias : bias;
+  for (std::int32_t trim = detail::smaller<std::int32_t>(size + 1, 127); trim * 255 >= size;
+       --trim) {
+    if (size % trim == 0) {
+      line.trim = line.negative_trim = static_cast<std::int8_t>(bias < 0 ? -trim : trim);
+      line.trim_gain = static_cast<std::uint8_t>(size / trim);
+      return true;
+    }
+  }
+  return false;
+}
+
+/// Looks for a `LineForm::bare`, whose gain times its factor must be the slope almost exactly.
+template <class Tier>
+bool find_bare_line(const LineHint& hint, ByteMap& map) {
+  const double slope = hint.line.slope * 65536;
+  const auto flip = static_cast<std::uint8_t>(hint.is_signed ? 0 : 128);
+  const std::int32_t origin = origin_of(hint.bounds);
+  for (std::int32_t gain = 254; gain > 8 && slope >= 256 && slope < 32767 * gain; --gain) {
+    const auto factor = static_cast<std::int32_t>(nearest_whole(slope / gain));
+    if (gain * factor < slope - 6 || gain * factor > slope + 6) {
+      continue;
+    }
+    // The range of `bias * factor` that gives every entry, and keeps the sums within int16.
+    std::int32_t high = (32767 - 128 * gain) * factor;
+    std::int32_t low = -high;
+    for (std::int32_t code = -128; code < 128; ++code) {
+      const std::int32_t whole = static_cast<std::int8_t>(map.table[(code & 255) ^ flip] - origin);
+      const std::int32_t needed = whole * 65536 - code * gain * factor;
+      low = whole > -128 ? detail::larger(low, needed) : low;
+      high = whole < hint.bounds.high - origin ? detail::smaller(high, needed + 65535) : high;
+    }
+    map.line = {flip, static_cast<std::uint8_t>(gain)};
+    map.line.factor = static_cast<std::int16_t>(factor);
+    map.line.bounds = hint.bounds;
+    for (std::int32_t bias = low / factor; bias * factor <= high; ++bias) {
+      if (bias * factor >= low && split_bias<Tier>(bias, map.line)) {
+        return true;
+      }
+    }
+  }
+  return false;
 }
 
 template <class Tier>
@@ -143,6 +201,10 @@ void simplify(ByteMap& map, const LineHint* hint) {
     return;
   }
   if (hint != nullptr && ByteTable<Tier>::cost != LookupCost::flat) {
+    if (hint->is_thorough && find_bare_line<Tier>(*hint, map) &&
+        gives_table(ByteMap::Method::line)) {
+      return;
+    }
     // Each gain rounds the slope and the offsets another way, and about every other one fits.
     for (int attempt = 0; attempt < 96; ++attempt) {
       const int gain = attempt == 0 ? 64 : 128 - attempt;
