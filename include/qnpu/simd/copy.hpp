@@ -47,6 +47,12 @@ struct CopyBlock {
 
 using BlockKernel = void (*)(const CopyBlock&);
 
+/// Whatever takes a walk's blocks. Its type is erased, so that the walk is compiled once.
+struct BlockSink {
+  void* state;
+  void (*take)(void* state, const CopyBlock& block);
+};
+
 /// The loops that make up the rows, or the columns.
 struct CopySide {
   /// Places in the nest, innermost first. Only the last is cut into blocks.
@@ -95,12 +101,15 @@ struct CopyJob {
   unsigned taken;
   /// Whether the destination bypasses the cache.
   bool streams;
+  /// As in a block.
   bool is_even;
   bool aligns;
   /// Whether the processor would not foresee the source by itself.
   bool wants_boxes;
   /// Whether `run` is one call of the kernel, with nothing to prepare.
   bool is_direct;
+
+  bool is_buffered() const { return rows.is_buffered || columns.is_buffered; }
 };
 
 /// Picks the kernel and the blocks for a job that has at least one loop, and writes `bytes`.

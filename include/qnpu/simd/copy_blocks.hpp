@@ -53,9 +53,8 @@ class BlockWalk {
   }
 
   static void run(const CopyJob& job, const std::byte* from, std::byte* to) {
-    BlockWalk(job).feed(from, to, {&job, [](const void* state, const CopyBlock& block) {
-                                     static_cast<const CopyJob*>(state)->kernel(block);
-                                   }});
+    auto run_kernel = [&job](const CopyBlock& block) { job.kernel(block); };
+    BlockWalk(job).feed(from, to, sink_of(run_kernel));
     if (job.streams) {
       Units<Tier>::Shuffle::finish_streams();
     }
@@ -72,22 +71,16 @@ class BlockWalk {
 
   const std::int64_t* row_starts() const { return rows_.starts; }
 
-  /// Calls `visit(block)` for each block. Its type is erased, so that the walk is compiled once.
-  template <class Visit>
-  QNPU_INLINE void for_each_block(const std::byte* from, std::byte* to, Visit& visit) const {
-    Visit* const address = &visit;
-    feed(from, to, {&address, [](const void* state, const CopyBlock& block) {
-                      (**static_cast<Visit* const*>(state))(block);
-                    }});
+  QNPU_INLINE void feed(const std::byte* from, std::byte* to, BlockSink sink) const {
+    if (job_.boxes == nullptr) {
+      feed_blocks(from + job_.nest.from, to + job_.nest.to, sink);
+    } else {
+      feed_boxes(from + job_.nest.from, to + job_.nest.to, sink);
+    }
   }
 
  private:
   using Loop = detail::Loop;
-
-  struct Sink {
-    const void* state;
-    void (*take)(const void* state, const CopyBlock& block);
-  };
 
   static QNPU_INLINE const Loop& cut_loop(const CopyJob& job, const CopySide& side) {
     static constexpr Loop once{1, 0, 0, 0};
@@ -108,9 +101,11 @@ class BlockWalk {
             job.aligns};
   }
 
-  /// The innermost loops are those that go on where the source left off.
+  /// The innermost loops are those that go on where either side left off.
   static QNPU_INLINE void insert_by_nearness(detail::LoopNest& nest, const Loop& loop) {
-    const auto distance = [](const Loop& other) { return detail::magnitude(other.from); };
+    const auto distance = [](const Loop& other) {
+      return detail::smaller(distance_of(other.from), distance_of(other.to));
+    };
     int place = nest.depth++;
     for (; place > 0 && distance(nest.loops[place - 1]) < distance(loop); --place) {
       nest.loops[place] = nest.loops[place - 1];
@@ -118,18 +113,8 @@ class BlockWalk {
     nest.loops[place] = loop;
   }
 
-  bool is_buffered() const { return job_.rows.is_buffered || job_.columns.is_buffered; }
-
-  QNPU_INLINE void feed(const std::byte* from, std::byte* to, Sink sink) const {
-    if (job_.boxes == nullptr) {
-      feed_blocks(from + job_.nest.from, to + job_.nest.to, sink);
-    } else {
-      feed_boxes(from + job_.nest.from, to + job_.nest.to, sink);
-    }
-  }
-
   /// Unless it is buffered, a matrix that is one block comes with the two innermost other loops.
-  QNPU_NOINLINE void feed_blocks(const std::byte* from, std::byte* to, Sink sink) const {
+  QNPU_NOINLINE void feed_blocks(const std::byte* from, std::byte* to, BlockSink sink) const {
     const CopySide& rows = job_.rows;
     const CopySide& columns = job_.columns;
     const Loop& down = cut_loop(job_, rows);
@@ -144,14 +129,14 @@ class BlockWalk {
       }
     }
     const bool is_one_block = rows.chunk == down.count && columns.chunk == across.count;
-    if (!is_buffered() && is_one_block && outer.depth > 0) {
+    if (!job_.is_buffered() && is_one_block && outer.depth > 0) {
       block.layers = outer.loops[--outer.depth];
       if (outer.depth > 0) {
         block.stacks = outer.loops[--outer.depth];
       }
     }
     // With few columns, the whole blocks of a long row loop are layers too.
-    const bool stacks_rows = !is_buffered() && !is_one_block && columns.chunk == across.count;
+    const bool stacks_rows = !job_.is_buffered() && !is_one_block && columns.chunk == across.count;
     const std::int64_t stacked = stacks_rows ? down.count / rows.chunk : 0;
     // The rest of the rows then comes after the whole stack, which must still be cached.
     if (stacks_rows && outer.depth > 0 &&
@@ -182,54 +167,9 @@ class BlockWalk {
     });
   }
 
-  /// Hands each block on in slices, and fetches a part of the next box before each.
-  struct Slicer {
-    const BlockWalk& walk;
-    BoxPrefetcher<Tier>& prefetcher;
-    Sink sink;
-
-    static void take(const void* state, const CopyBlock& block) {
-      static_cast<const Slicer*>(state)->slice(block);
-    }
-
-    QNPU_INLINE void slice(const CopyBlock& block) const {
-      constexpr std::int64_t slice_bytes = 2048;
-      const CopyJob& job = walk.job_;
-      const std::int64_t column_bytes = block.rows.count * block.unit;
-      const std::int64_t columns = block.columns.count;
-      const std::int64_t wanted =
-          detail::larger(slice_bytes / column_bytes & -job.columns.tile, job.columns.tile);
-      const std::int64_t width = walk.is_buffered() ? columns : detail::smaller(wanted, columns);
-      const std::int64_t layers = detail::larger<std::int64_t>(wanted / columns, 1);
-      CopyBlock part = block;
-      part.stacks.count = 1;
-      for (std::int64_t stack = 0; stack < block.stacks.count; ++stack) {
-        for (std::int64_t layer = 0; layer < block.layers.count; layer += layers) {
-          part.layers.count = detail::smaller(layers, block.layers.count - layer);
-          const std::byte* from =
-              block.from + stack * block.stacks.from + layer * block.layers.from;
-          std::byte* to = block.to + stack * block.stacks.to + layer * block.layers.to;
-          for (std::int64_t first = 0; first < columns; first += part.columns.count) {
-            part.columns.count =
-                columns - first < width + job.columns.tile ? columns - first : width;
-            part.from = from + first * block.columns.step;
-            if (job.columns.depth == 1) {
-              part.to = to + first * block.columns.pitch;
-            } else {
-              part.to = to;
-              part.columns.starts = block.columns.starts + first;
-            }
-            prefetcher.advance(part.layers.count * part.columns.count * column_bytes);
-            sink.take(sink.state, part);
-          }
-        }
-      }
-    }
-  };
-
-  QNPU_NOINLINE void feed_boxes(const std::byte* from, std::byte* to, Sink sink) const {
+  QNPU_NOINLINE void feed_boxes(const std::byte* from, std::byte* to, BlockSink sink) const {
     BoxPrefetcher<Tier> prefetcher(job_.nest, job_.unit);
-    const Slicer slicer{*this, prefetcher, sink};
+    BlockSlicer<Tier> slicer{job_, prefetcher, sink};
     BoxCursor<Tier> cursor(*job_.boxes);
     for (bool goes_on = true; goes_on;) {
       const std::int64_t source = cursor.from();
@@ -238,7 +178,7 @@ class BlockWalk {
       if (goes_on) {
         prefetcher.aim(from + cursor.from());
       }
-      feed_blocks(from + source, to + target, {&slicer, &Slicer::take});
+      feed_blocks(from + source, to + target, sink_of(slicer));
     }
   }
 

@@ -5,8 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "qnpu/simd/copy.hpp"
-#include "qnpu/simd/isa/types.hpp"
+#include "qnpu/simd/copy_kernels.hpp"
 
 namespace qnpu::simd {
 
@@ -15,11 +14,12 @@ template <class Tier>
 struct LoopOrder {
   int places[detail::max_loops];
 
-  LoopOrder(const detail::LoopNest& nest, std::int64_t detail::Loop::*side) {
+  QNPU_NOINLINE LoopOrder(const detail::LoopNest& nest, std::int64_t detail::Loop::*side) {
+#pragma GCC unroll 1
     for (int i = 0; i < nest.depth; ++i) {
-      const std::uint64_t step = detail::magnitude(nest.loops[i].*side);
+      const std::int64_t step = distance_of(nest.loops[i].*side);
       int rank = i;
-      for (; rank > 0 && detail::magnitude(nest.loops[places[rank - 1]].*side) > step; --rank) {
+      for (; rank > 0 && distance_of(nest.loops[places[rank - 1]].*side) > step; --rank) {
         places[rank] = places[rank - 1];
       }
       places[rank] = i;
@@ -41,6 +41,7 @@ CopyBoxes cut_into_boxes(const detail::LoopNest& nest, std::int64_t unit) {
   // The units of a side's run, and the loop that cuts it short.
   const auto run_of = [&](const LoopOrder<Tier>& order, int& place) {
     std::int64_t run = 1;
+#pragma GCC unroll 1
     for (int rank = 0; rank < nest.depth; ++rank) {
       place = order.places[rank];
       run *= chunks[place];
@@ -61,6 +62,7 @@ CopyBoxes cut_into_boxes(const detail::LoopNest& nest, std::int64_t unit) {
     bytes *= chunks[place];
   }
   CopyBoxes boxes{nest, {}};
+#pragma GCC unroll 1
   for (int rank = 0; rank < nest.depth; ++rank) {
     const int place = by_source.places[nest.depth - 1 - rank];
     const std::int64_t count = nest.loops[place].count;
@@ -82,7 +84,8 @@ class BoxCursor {
   std::int64_t to() const { return to_; }
 
   /// After the last box it returns false, and is at the first again.
-  bool next() {
+  QNPU_NOINLINE bool next() {
+#pragma GCC unroll 1
     for (int i = boxes_.nest.depth - 1; i >= 0; --i) {
       const detail::Loop& loop = boxes_.nest.loops[i];
       const std::int64_t left = loop.count - boxes_.chunks[i] - done_[i];
@@ -111,15 +114,17 @@ class BoxPrefetcher {
   BoxPrefetcher(const detail::LoopNest& box, std::int64_t unit) : cursor_(runs_), length_(unit) {
     const LoopOrder<Tier> order(box, &detail::Loop::from);
     int rank = 0;
+#pragma GCC unroll 1
     for (; rank < box.depth; ++rank) {
       const detail::Loop& loop = box.loops[order.places[rank]];
-      const auto step = static_cast<std::int64_t>(detail::magnitude(loop.from));
+      const std::int64_t step = distance_of(loop.from);
       if (step >= length_ + line) {
         break;
       }
       length_ += (loop.count - 1) * step;
       first_ += loop.from < 0 ? (loop.count - 1) * loop.from : 0;
     }
+#pragma GCC unroll 1
     for (int outer = box.depth - 1; outer >= rank; --outer) {
       runs_.chunks[runs_.nest.depth] = 1;
       runs_.nest.loops[runs_.nest.depth++] = box.loops[order.places[outer]];
@@ -177,6 +182,55 @@ class BoxPrefetcher {
   std::uintptr_t address_ = 0;
   std::uintptr_t stop_ = 0;
   bool is_open_ = false;
+};
+
+/// Hands a box's blocks on in slices, and fetches a part of the next box before each.
+template <class Tier>
+struct BlockSlicer {
+  static constexpr std::int64_t slice_bytes = 2048;
+
+  const CopyJob& job;
+  BoxPrefetcher<Tier>& prefetcher;
+  BlockSink sink;
+
+  void operator()(const CopyBlock& block) const {
+    const std::int64_t tile = job.columns.tile;
+    const std::int64_t columns = block.columns.count;
+    const std::int64_t wanted =
+        detail::larger(slice_bytes / (block.rows.count * block.unit) & -tile, tile);
+    const std::int64_t layers = detail::larger<std::int64_t>(wanted / columns, 1);
+    CopyBlock slice = block;
+    slice.stacks.count = 1;
+    for (std::int64_t stack = 0; stack < block.stacks.count; ++stack) {
+      for (std::int64_t layer = 0; layer < block.layers.count; layer += layers) {
+        slice.from = block.from + (stack * block.stacks.from + layer * block.layers.from);
+        slice.to = block.to + (stack * block.stacks.to + layer * block.layers.to);
+        slice.layers.count = detail::smaller(layers, block.layers.count - layer);
+        slice.columns.starts = block.columns.starts;
+        by_columns(slice, columns, job.is_buffered() ? columns : wanted);
+      }
+    }
+  }
+
+  /// The last slice also takes what would be too little for a tile.
+  QNPU_INLINE void by_columns(CopyBlock& slice, std::int64_t left, std::int64_t width) const {
+    while (true) {
+      const bool is_last = left < width + job.columns.tile;
+      slice.columns.count = is_last ? left : width;
+      prefetcher.advance(slice.layers.count * slice.columns.count * slice.rows.count * slice.unit);
+      sink.take(sink.state, slice);
+      if (is_last) {
+        return;
+      }
+      left -= width;
+      slice.from += width * slice.columns.step;
+      if (job.columns.depth == 1) {
+        slice.to += width * slice.columns.pitch;
+      } else {
+        slice.columns.starts += width;
+      }
+    }
+  }
 };
 
 }  // namespace qnpu::simd

@@ -17,7 +17,7 @@ class BufferedBlocks {
  public:
   static void run(const CopyJob& job, const std::byte* from, std::byte* to) {
     BufferedBlocks blocks(job);
-    BlockWalk<Tier>(job).for_each_block(from, to, blocks);
+    BlockWalk<Tier>(job).feed(from, to, sink_of(blocks));
     if (job.streams) {
       Moves::Shuffle::finish_streams();
     }

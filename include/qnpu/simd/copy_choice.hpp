@@ -26,8 +26,8 @@ class CopyChooser : CopySides<Tier> {
     if (innermost().to != job_.unit || !choose_vectors()) {
       choose_units();
     }
-    job_.is_direct = job_.is_even && job_.nest.depth == 2 && !job_.rows.is_buffered &&
-                     !job_.columns.is_buffered && job_.boxes == nullptr &&
+    job_.is_direct = job_.is_even && job_.nest.depth == 2 && !job_.is_buffered() &&
+                     job_.boxes == nullptr &&
                      job_.rows.size() * job_.columns.size() * job_.unit == bytes_;
     if (job_.is_direct) {
       job_.run = &BlockWalk<Tier>::run_directly;
@@ -55,19 +55,21 @@ class CopyChooser : CopySides<Tier> {
   }
 
   bool choose_vectors() {
+    constexpr std::int64_t triples_singly = 30;
+    constexpr std::int64_t lanes_singly = 8;
     switch (job_.unit) {
       case 1:
         return choose_vectors<1>();
       case 2:
         return choose_vectors<2>();
       case 3:
-        return cost_by_windows() < cost_singly() && choose_windows();
+        return cost_by_windows() < triples_singly && choose_windows();
       case 4:
         return choose_vectors<4>();
       case 8:
         return choose_vectors<8>();
       case 16:
-        return TileChooser<Tier, 16>(job_, bytes_).choose(cost_singly());
+        return TileChooser<Tier, 16>(job_, bytes_).choose(lanes_singly);
       default:
         return false;
     }
@@ -75,27 +77,23 @@ class CopyChooser : CopySides<Tier> {
 
   template <int Size>
   bool choose_vectors() {
-    if (choose_fill<Size>() || choose_join<Size>() || choose_split<Size>()) {
+    if (innermost().from == 0) {
+      choose_fill(&Units<Tier>::template move_units<1, typename Units<Tier>::template Fill<Size>>);
+      return true;
+    }
+    if (choose_channels<Size>()) {
       return true;
     }
     const std::int64_t by_windows = cost_by_windows();
-    const std::int64_t by_elements = cost_by_elements();
-    const std::int64_t rival = detail::smaller(by_elements, cost_singly());
+    const std::int64_t rival = cost_by_elements<Size>();
     return TileChooser<Tier, Size>(job_, bytes_).choose(detail::smaller(by_windows, rival)) ||
-           (by_windows < rival && choose_windows()) ||
-           (by_elements < cost_singly() && choose_elements<Size>());
+           (by_windows < rival && choose_windows()) || (bytes_ >= 128 * Size && choose_elements());
   }
 
   // Single units.
 
-  std::int64_t cost_singly() const {
-    return job_.unit == 1   ? 80
-           : job_.unit == 2 ? 40
-           : job_.unit == 3 ? 30
-           : job_.unit == 4 ? 20
-           : job_.unit == 8 ? 12
-                            : 8;
-  }
+  /// The partial cache lines at the ends of a shorter unit would cost more than streaming gains.
+  static constexpr std::int64_t streamed_unit = 1024;
 
   void choose_units() {
     CopySide& rows = job_.rows;
@@ -103,15 +101,14 @@ class CopyChooser : CopySides<Tier> {
     const std::int64_t most = bytes_ < 16384 * job_.unit ? 64 : max_block_side;
     if (this->arrange_by_destination(job_.unit > 16 ? 8 : 32, most) &&
         bytes_ > unbuffered_copy_bytes) {
-      const bool has_many_streams =
-          bytes_ >= cache_bytes / 2 && job_.boxes == nullptr && rows.size() > prefetched_rows;
+      const bool has_many_streams = bytes_ >= cache_bytes / 2 && job_.boxes == nullptr &&
+                                    job_.unit < streamed_unit && rows.size() > prefetched_rows;
       job_.wants_boxes = has_many_streams && job_.unit < 32;
       const std::int64_t strip =
           has_many_streams && bytes_ >= cache_bytes ? prefetched_rows / 2 : 64;
       this->cut(rows, detail::smaller(this->uncrowded(rows, &Loop::from), strip));
     }
-    // The partial cache lines at the ends of a shorter unit would cost more than the rest gains.
-    if (job_.unit >= 1024 && this->outgrows_cache()) {
+    if (job_.unit >= streamed_unit && this->outgrows_cache()) {
       job_.streams = true;
       job_.kernel = &Units<Tier>::template move_units<1, typename Units<Tier>::Streamed>;
       return;
@@ -123,17 +120,12 @@ class CopyChooser : CopySides<Tier> {
     job_.kernel = Units<Tier>::kernel_for(job_.unit, may_spill);
   }
 
-  template <int Size>
-  bool choose_fill() {
-    if (innermost().from != 0) {
-      return false;
-    }
+  QNPU_NOINLINE void choose_fill(BlockKernel kernel) {
     this->restart();
-    job_.kernel = &Units<Tier>::template move_units<1, typename Units<Tier>::template Fill<Size>>;
+    job_.kernel = kernel;
     job_.repeats = innermost().count;
     job_.taken = 1U << (job_.nest.depth - 1);
     this->arrange_by_destination(32, 64);
-    return true;
   }
 
   // Gathering.
@@ -143,9 +135,9 @@ class CopyChooser : CopySides<Tier> {
   template <class Gather>
   static void run_gather(const CopyJob& job, const std::byte* from, std::byte* to) {
     const BlockWalk<Tier> walk(job);
-    const Gather gather(walk.row_starts(), job.rows.size(), job.unit);
+    const Gather gather(job, walk.row_starts());
     GatherQueue<Gather> queue(gather);
-    walk.for_each_block(from, to, queue);
+    walk.feed(from, to, sink_of(queue));
     queue.finish();
   }
 
@@ -162,18 +154,18 @@ class CopyChooser : CopySides<Tier> {
     return rows.size() * job_.unit >= 16;
   }
 
-  QNPU_INLINE std::int64_t cost_by_elements() const {
-    return 3 + 48 / job_.unit + (bytes_ < 4096 ? 8000 / static_cast<int>(bytes_) : 0);
+  template <int Size>
+  std::int64_t cost_by_elements() const {
+    return 3 + 56 / Size + (bytes_ < 4096 ? 8000 / static_cast<int>(bytes_) : 0);
   }
 
-  template <int Size>
   bool choose_elements() {
-    const bool fits = arrange_gather(bytes_ < 2048 * Size ? 64 : 128);
-    job_.run = &run_gather<ElementGather<Tier, Size>>;
+    const bool fits = arrange_gather(bytes_ < 2048 * job_.unit ? 64 : 128);
+    job_.run = &run_gather<ElementGather<Tier>>;
     return fits;
   }
 
-  QNPU_INLINE std::int64_t cost_by_windows() {
+  QNPU_NOINLINE std::int64_t cost_by_windows() {
     if (!Shuffles::SmallTiles::permutes || job_.unit > 4 || bytes_ < 1024) {
       return never;
     }
@@ -186,14 +178,14 @@ class CopyChooser : CopySides<Tier> {
         return never;
       }
       const std::int64_t steps = detail::smaller(loop(place).count, (15 + filled) / filled);
-      const std::int64_t stride = this->distance(loop(place).from);
+      const std::int64_t stride = distance_of(loop(place).from);
       apart *= stride < 16 ? 1 : steps;
       span += stride < 16 ? (steps - 1) * stride : 0;
       filled *= steps;
     }
     windows_ = apart * ((span + 15) / 16);
     const std::int64_t preparation = bytes_ < 65536 ? 12000 * (windows_ + 1) / bytes_ : 0;
-    return 8 + 4 * windows_ + preparation;
+    return 10 + 5 * windows_ + preparation;
   }
 
   bool choose_windows() {
@@ -206,7 +198,7 @@ class CopyChooser : CopySides<Tier> {
       for (int level = 0; level < rows.depth; ++level) {
         const Loop& current = loop(rows.loops[level]);
         const std::int64_t steps = level + 1 == rows.depth ? rows.chunk : current.count;
-        span += (steps - 1) * this->distance(current.from);
+        span += (steps - 1) * distance_of(current.from);
       }
       job_.run = &run_gather<WindowGather<typename Shuffles::SmallTiles>>;
       return fits && span >= 16 && span < 1 << 30;
@@ -217,13 +209,27 @@ class CopyChooser : CopySides<Tier> {
 
   // A few channels.
 
-  /// With more, a square tile has nothing to waste.
   static constexpr int most_planes = 8;
+  /// With more, tiles waste little.
   template <int Size>
-  static constexpr int most_channels = detail::clamped(16 / Size, 3, most_planes);
+  static constexpr int most_channels = Size == 8   ? 3
+                                       : Size == 4 ? 7
+                                                   : most_planes;
+
+  template <int Size>
+  bool choose_channels() {
+    const int pixel_loop = arrange_join(most_channels<Size>);
+    if (pixel_loop >= 0 && take_channels<Size>(true, job_.rows.size(), pixel_loop)) {
+      return true;
+    }
+    const std::int64_t pitch = innermost().from;
+    const std::int64_t channels = pitch / Size;
+    return channels >= 2 && channels <= most_channels<Size> && pitch % Size == 0 &&
+           arrange_split(channels) && take_channels<Size>(false, channels, job_.nest.depth - 1);
+  }
 
   template <int Size, int Count = most_channels<Size>>
-  bool take_channels(bool joins, std::int64_t channels, int pixel_loop) {
+  QNPU_INLINE bool take_channels(bool joins, std::int64_t channels, int pixel_loop) {
     if (channels != Count) {
       if constexpr (Count > 2) {
         return take_channels<Size, Count - 1>(joins, channels, pixel_loop);
@@ -236,7 +242,8 @@ class CopyChooser : CopySides<Tier> {
   }
 
   /// The kernel takes `step` pixels at once.
-  bool take_pixels(bool joins, std::int64_t channels, std::int64_t step, int pixel_loop) {
+  QNPU_NOINLINE bool take_pixels(bool joins, std::int64_t channels, std::int64_t step,
+                                 int pixel_loop) {
     CopySide& pixels = joins ? job_.columns : job_.rows;
     CopySide& planes = joins ? job_.rows : job_.columns;
     pixels.least = step + (planes.size() < channels ? 1 : 0);
@@ -245,6 +252,7 @@ class CopyChooser : CopySides<Tier> {
     }
     this->take(pixels, pixel_loop);
     pixels.tile = step;
+    // So that no slice of a block parts them.
     planes.tile = most_planes;
     job_.is_even = planes.depth <= 1;
     // Several streams at once are slower than the cache.
@@ -256,34 +264,28 @@ class CopyChooser : CopySides<Tier> {
     return true;
   }
 
-  template <int Size>
-  bool choose_join() {
+  /// Makes the planes the rows. Returns the place of the loop over pixels, or -1 if there is none.
+  QNPU_NOINLINE int arrange_join(int most) {
     this->restart();
     int place = job_.nest.depth - 1;
-    for (; place >= 0 && loop(place).to == job_.rows.size() * Size; --place) {
-      if (loop(place).from == Size) {
-        return take_channels<Size>(true, job_.rows.size(), place);
+    for (; place >= 0 && loop(place).to == job_.rows.size() * job_.unit; --place) {
+      if (loop(place).from == job_.unit) {
+        return place;
       }
-      if (job_.rows.size() * loop(place).count > most_channels<Size>) {
+      if (job_.rows.size() * loop(place).count > most) {
         break;
       }
       this->take(job_.rows, place);
     }
-    return false;
+    return -1;
   }
 
-  template <int Size>
-  bool choose_split() {
-    const std::int64_t pitch = innermost().from;
-    if (pitch < 0 || pitch > most_channels<Size> * Size || pitch % Size != 0) {
-      return false;
-    }
+  /// Makes the planes the columns, of which there may be fewer than `channels`.
+  QNPU_NOINLINE bool arrange_split(std::int64_t channels) {
     this->restart();
-    const std::int64_t channels = pitch / Size;
-    const int pixels = job_.nest.depth - 1;
-    job_.taken = 1U << pixels;
+    job_.taken = 1U << (job_.nest.depth - 1);
     this->grow(job_.columns, &Loop::from, channels);
-    return job_.columns.size() <= channels && take_channels<Size>(false, channels, pixels);
+    return job_.columns.size() <= channels;
   }
 
   /// How many windows of the source a gather needs for 16 bytes.

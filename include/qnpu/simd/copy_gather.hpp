@@ -21,15 +21,31 @@ struct ColumnBatch {
 };
 
 /// Loads each element alone. The rows fill at least 16 bytes of the destination without a gap.
-template <class Tier, int Size>
+template <class Tier>
 class ElementGather {
  public:
   using Batch = ColumnBatch<4>;
 
-  ElementGather(const std::int64_t* row_starts, std::int64_t rows, std::int64_t /*unit*/)
-      : row_starts_(row_starts), rows_(rows) {}
+  ElementGather(const CopyJob& job, const std::int64_t* row_starts)
+      : row_starts_(row_starts), rows_(job.rows.size()), unit_(job.unit) {}
 
-  QNPU_NOINLINE void run(const Batch& given) const {
+  QNPU_NOINLINE void run(const Batch& columns) const {
+    switch (unit_) {
+      case 1:
+        return gather<1>(columns);
+      case 2:
+        return gather<2>(columns);
+      case 4:
+        return gather<4>(columns);
+      default:
+        return gather<8>(columns);
+    }
+  }
+
+ private:
+  template <int Size>
+  QNPU_INLINE void gather(const Batch& given) const {
+    constexpr int at_once = Size == 1 ? 8 : Size == 8 ? 2 : 4;
     const Batch columns = given;
     const std::int64_t* const starts = row_starts_;
     for_each_overlapping(rows_, at_once, [&](std::int64_t row) QNPU_INLINE_LAMBDA {
@@ -40,16 +56,14 @@ class ElementGather {
       }
       QNPU_UNROLL
       for (int i = 0; i < Batch::size; ++i) {
-        const auto joined = join(columns.from[i], offsets);
+        const auto joined = join<Size>(columns.from[i], offsets);
         std::memcpy(columns.to[i] + row * Size, &joined, sizeof joined);
       }
     });
   }
 
- private:
-  static constexpr int at_once = Size == 1 ? 8 : Size == 8 ? 2 : 4;
-
   /// Small elements are joined faster in an integer than in a vector.
+  template <int Size>
   static QNPU_INLINE auto join(const std::byte* from, const std::int64_t* offsets) {
     const auto element = [&](int index) QNPU_INLINE_LAMBDA {
       return load_unsigned<Size>(from + offsets[index]);
@@ -61,7 +75,7 @@ class ElementGather {
     } else {
       std::uint64_t joined = 0;
       QNPU_UNROLL
-      for (int i = 0; i < at_once; ++i) {
+      for (int i = 0; i < 8 / Size; ++i) {
         joined |= std::uint64_t{element(i)} << (8 * Size * i);
       }
       return joined;
@@ -70,6 +84,7 @@ class ElementGather {
 
   const std::int64_t* row_starts_;
   std::int64_t rows_;
+  std::int64_t unit_;
 };
 
 /// Picks the elements out of a few 16-byte windows of the source.
@@ -84,8 +99,10 @@ class WindowGather {
 
   /// The rows fill at least `width` bytes of the destination without a gap. In the source they
   /// span at least as many and less than 2^30, so that no window need leave them.
-  WindowGather(const std::int64_t* row_starts, std::int64_t rows, std::int64_t unit)
-      : bytes_(rows * unit) {
+  WindowGather(const CopyJob& job, const std::int64_t* row_starts)
+      : bytes_(job.rows.size() * job.unit) {
+    const std::int64_t rows = job.rows.size();
+    const std::int64_t unit = job.unit;
     std::int32_t sources[max_gather_bytes];
     std::int32_t last = 0;
     for (std::int64_t byte = 0; byte < unit; ++byte) {

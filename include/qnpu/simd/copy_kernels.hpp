@@ -11,6 +11,16 @@
 
 namespace qnpu::simd {
 
+QNPU_INLINE std::int64_t distance_of(std::int64_t step) {
+  return step < 0 ? -step : step;
+}
+
+template <class Visit>
+QNPU_INLINE BlockSink sink_of(Visit& visit) {
+  return {&visit,
+          [](void* state, const CopyBlock& block) { (*static_cast<Visit*>(state))(block); }};
+}
+
 /// Calls `visit` at every `step` below `count`, which is at least a step. The last start is moved
 /// back so that it ends at `count`.
 template <class Visit>
@@ -129,8 +139,8 @@ template <class Tier>
 struct Units {
   using Shuffle = typename ShufflesOf<Tier>::Tiles;
   static constexpr int widest = Shuffle::bytes;
-  /// From here on the C library's copy makes up for its call.
-  static constexpr std::int64_t long_unit = 2048;
+  /// From here on the C library's copy may know a better way for the processor.
+  static constexpr std::int64_t long_unit = 32768;
 
   template <int Size>
   static QNPU_INLINE void move_fixed(std::byte* to, const std::byte* from) {
@@ -157,7 +167,10 @@ struct Units {
       return;
     }
     const std::int64_t last = bytes - 2 * widest;
-    for (std::int64_t start = 0; start < last; start += 2 * widest) {
+    // All stores but the first and the last two are aligned.
+    move_fixed<widest>(to, from);
+    const auto skew = static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(to) % widest);
+    for (std::int64_t start = widest - skew; start < last; start += 2 * widest) {
       move_ends<widest>(to + start, from + start, 2 * widest);
     }
     move_ends<widest>(to + last, from + last, 2 * widest);

@@ -24,11 +24,10 @@ class CopySides {
 
   const Loop& loop(int place) const { return job_.nest.loops[place]; }
   const Loop& innermost() const { return loop(job_.nest.depth - 1); }
+  const Loop& first_column() const { return loop(job_.columns.loops[0]); }
   bool is_free(int place) const { return (job_.taken >> place & 1) == 0; }
 
   bool outgrows_cache() const { return Shuffles::Tiles::streams && bytes_ >= cache_bytes; }
-
-  static QNPU_INLINE std::int64_t distance(std::int64_t step) { return step < 0 ? -step : step; }
 
   QNPU_INLINE void clear(CopySide& side) const {
     side.depth = 0;
@@ -88,7 +87,7 @@ class CopySides {
     std::int64_t entries = 1;
     for (int level = 0; level < side.depth; ++level) {
       const Loop& current = loop(side.loops[level]);
-      const std::int64_t stride = distance(current.*step);
+      const std::int64_t stride = distance_of(current.*step);
       const bool nearly_a_way = stride > 4000 && (stride + 8) % 4096 <= 16;
       const int sets_log =
           nearly_a_way ? 0 : 12 - __builtin_ctzll(static_cast<std::uint64_t>(stride) | 4096);
@@ -113,13 +112,13 @@ class CopySides {
       return false;
     }
     rows.step = loop(place).to;
-    const std::int64_t row_distance = distance(loop(place).from);
+    const std::int64_t row_distance = distance_of(loop(place).from);
     take(rows, place);
     grow(rows, &Loop::to, wanted_rows);
     std::int64_t nearest = detail::highest<std::int64_t>;
     for (int i = 0; i < job_.nest.depth; ++i) {
-      if (is_free(i) && distance(loop(i).from) <= nearest) {
-        nearest = distance(loop(i).from);
+      if (is_free(i) && distance_of(loop(i).from) <= nearest) {
+        nearest = distance_of(loop(i).from);
         place = i;
       }
     }

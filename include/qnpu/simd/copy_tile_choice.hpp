@@ -1,10 +1,10 @@
-// Which form of tile transposes a copy fastest, and the blocks that suit the cache.
+// Which form of tile transposes a copy fastest.
 #pragma once
 
 #include <cstdint>
 #include <type_traits>
 
-#include "qnpu/simd/copy_sides.hpp"
+#include "qnpu/simd/copy_tile_blocks.hpp"
 #include "qnpu/simd/copy_tiles.hpp"
 
 namespace qnpu::simd {
@@ -14,6 +14,7 @@ template <class Tier, int Size>
 class TileChooser : CopySides<Tier> {
   using Base = CopySides<Tier>;
   using Base::bytes_;
+  using Base::first_column;
   using Base::job_;
   using typename Base::Loop;
   using typename Base::Shuffles;
@@ -47,18 +48,16 @@ class TileChooser : CopySides<Tier> {
         offer<Kernel>();
       }
     }
-    choose_blocks();
+    TileBlocks<Tier>(job_, bytes_, has_strips_).choose();
+    if (in_quads_ != nullptr && !job_.is_even && !job_.is_buffered() &&
+        job_.rows.size() <= job_.strip && has_quads(job_.rows) && has_quads(job_.columns)) {
+      job_.kernel = in_quads_;
+    }
     return true;
   }
 
  private:
   static constexpr int side = 16 / Size;
-  /// The side of a square block that fills a buffer, or nearly.
-  static constexpr std::int64_t square = Size == 1 ? 128 : Size >= 8 ? 32 : 64;
-  /// From here on a tensor outgrows a usual second-level cache.
-  static constexpr std::int64_t far_bytes = 1 << 20;
-
-  const Loop& first_column() const { return this->loop(job_.columns.loops[0]); }
 
   bool has_quads(const CopySide& lines) const {
     return lines.depth == 1 || this->loop(lines.loops[0]).count % 4 == 0;
@@ -67,6 +66,7 @@ class TileChooser : CopySides<Tier> {
   bool grow_sides() {
     CopySide& rows = job_.rows;
     CopySide& columns = job_.columns;
+    constexpr std::int64_t square = square_block_side(Size);
     const std::int64_t enough = bytes_ < far_bytes / 4 ? square / 2 : square;
     this->take(rows, job_.nest.depth - 1);
     if (!this->extend(columns, &Loop::from)) {
@@ -87,6 +87,7 @@ class TileChooser : CopySides<Tier> {
     return true;
   }
 
+  /// Whether a kernel fits and is the cheapest so far.
   template <class Kernel>
   QNPU_INLINE bool wins(std::int64_t per_matrix, std::int64_t per_tile) {
     if (rows_ < Kernel::rows || columns_ < Kernel::columns) {
@@ -99,13 +100,13 @@ class TileChooser : CopySides<Tier> {
       return false;
     }
     best_ = cost;
-    job_.rows.tile = Kernel::rows;
-    job_.columns.tile = Kernel::columns;
     return true;
   }
 
   template <class Kernel, bool HasStrips>
   QNPU_INLINE void adopt() {
+    job_.rows.tile = Kernel::rows;
+    job_.columns.tile = Kernel::columns;
     has_strips_ = HasStrips;
     in_quads_ = nullptr;
     if constexpr (HasStrips) {
@@ -127,8 +128,9 @@ class TileChooser : CopySides<Tier> {
         2 * (__builtin_ctz(side) + 1) + (stores_apart ? 3 : 1) * (Kernel::lanes - 1);
     constexpr int vectors = Kernel::rows * Kernel::columns / (side * Kernel::lanes);
     if (wins<Kernel>(40, 6 + vectors * per_vector)) {
-      // These gain nothing from strips or from aligned stores, and would pay for their loops.
-      adopt < Kernel, Size<16 && Kernel::form != TileForm::packed>();
+      // The others gain nothing from strips or from aligned stores, and would pay for their loops.
+      constexpr bool has_strips = side > 1 && Kernel::form != TileForm::packed;
+      adopt<Kernel, has_strips>();
     }
   }
 
@@ -146,7 +148,11 @@ class TileChooser : CopySides<Tier> {
       }
     }
     using Kernel = Tiles<typename Shuffles::Narrow, Size, TileForm::tall, Rows, Columns>;
-    if (wins<Kernel>(12, 6 + 3 * Rows + 3 * Columns + Rows * Columns * Size / 4)) {
+    constexpr int loads = Rows * (Columns * Size < 4 ? 6 : 2);
+    constexpr int stores = Columns * (Rows * Size == 4 ? 4 : 3);
+    constexpr int shuffles = Rows * Columns * Size / 4;
+    const int lookups = job_.rows.depth + job_.columns.depth > 2 ? (Rows + Columns) / 2 : 0;
+    if (wins<Kernel>(12, 4 + loads + stores + shuffles + lookups)) {
       adopt<Kernel, false>();
     }
   }
@@ -169,123 +175,12 @@ class TileChooser : CopySides<Tier> {
     }
   }
 
-  /// A strip's rows must stay cached while its columns go by, and so must one tile's columns.
-  void avoid_crowding() {
-    CopySide& rows = job_.rows;
-    CopySide& columns = job_.columns;
-    const std::int64_t rows_held = this->uncrowded(rows, &Loop::from);
-    rows.is_buffered = rows_held < rows.tile;
-    if (!rows.is_buffered) {
-      job_.strip = detail::smaller(job_.strip, rows_held & -rows.tile);
-    }
-    const bool splits_lines = job_.strip * Size < 64 && job_.strip < rows.size();
-    const std::int64_t needed = splits_lines ? columns_ : columns.tile;
-    columns.is_buffered = this->uncrowded(columns, &Loop::to) < needed;
-    // The buffer takes its share of the cache.
-    if (columns.is_buffered && !rows.is_buffered) {
-      job_.strip =
-          detail::smaller(job_.strip, detail::larger(rows_held / 2 & -rows.tile, rows.tile));
-    }
-    // Only a side's last loop is cut, and the others may be too much for half of the buffer.
-    const std::int64_t least_bytes = detail::larger(rows.inner, 2 * rows.tile) *
-                                     detail::larger(columns.inner, 2 * columns.tile) * Size;
-    rows.is_buffered =
-        rows.is_buffered && (!columns.is_buffered || 2 * least_bytes <= copy_buffer_bytes);
-  }
-
-  /// Whether the matrix is a short run on both sides, and the next one lies elsewhere on either.
-  bool is_scattered() const {
-    const std::int64_t bytes = rows_ * columns_ * Size;
-    if (bytes >= 1024 || job_.nest.depth < 3 || this->innermost().from != columns_ * Size) {
-      return false;
-    }
-    const Loop& next = this->loop(job_.nest.depth - 3);
-    return first_column().to == rows_ * Size && (next.from != bytes || next.to != bytes);
-  }
-
-  /// Strips that the processor can follow fill whole cache lines only with large elements, and even
-  /// then are slow where they are short, or cut one side's single stream into many.
-  bool needs_prefetch() const {
-    const std::int64_t length = job_.columns.size() * Size;
-    if (length < 200) {
-      return is_scattered();
-    }
-    if (Size < 4) {
-      return rows_ > prefetched_rows && (rows_ <= 128 || length <= 512);
-    }
-    if (rows_ > 64) {
-      return length <= 512 && this->innermost().from == length;
-    }
-    return rows_ > 2 * prefetched_rows || (rows_ > 4 && length < 4096);
-  }
-
-  std::int64_t strip() const {
-    if (job_.boxes != nullptr) {
-      return max_block_side;
-    }
-    if (Size >= 4 && has_strips_ && bytes_ >= (rows_ > 64 ? 4 * far_bytes : cache_bytes)) {
-      return prefetched_rows;
-    }
-    return detail::clamped<std::int64_t>((bytes_ < far_bytes ? 512 : 256) / Size, 64,
-                                         max_block_side);
-  }
-
-  void choose_blocks() {
-    CopySide& rows = job_.rows;
-    CopySide& columns = job_.columns;
-    job_.wants_boxes = bytes_ >= cache_bytes && needs_prefetch();
-    job_.strip = strip();
-    if (bytes_ > unbuffered_copy_bytes) {
-      avoid_crowding();
-    }
-    job_.is_even =
-        (rows.depth == 1 || rows.is_buffered) && (columns.depth == 1 || columns.is_buffered);
-    if (rows.is_buffered || columns.is_buffered) {
-      const std::int64_t room =
-          copy_buffer_bytes / (rows.is_buffered && columns.is_buffered ? 2 * Size : Size);
-      job_.run = &BufferedBlocks<Tier>::run;
-      this->cut(rows, detail::smaller(max_block_side, room / detail::smaller(columns_, square)));
-      this->cut(columns, detail::smaller(max_block_side, room / rows.size()));
-      return;
-    }
-    if (in_quads_ != nullptr && !job_.is_even && rows.size() <= job_.strip && has_quads(rows) &&
-        has_quads(columns)) {
-      job_.kernel = in_quads_;
-    }
-    if (!has_strips_ || job_.boxes != nullptr) {
-      this->cut(rows, has_strips_ ? max_block_side : job_.strip);
-      this->cut(columns, max_block_side);
-      return;
-    }
-    job_.aligns = rows_ >= 8 * rows.tile && first_column().to % (rows.tile * Size) == 0;
-    if (bytes_ > unbuffered_copy_bytes || !job_.is_even) {
-      cut_for_strips();
-    }
-  }
-
-  void cut_for_strips() {
-    CopySide& columns = job_.columns;
-    const bool is_from_memory = Size >= 4 && job_.strip == prefetched_rows && bytes_ >= far_bytes;
-    // Where columns start alike on cache lines, a strip need not be long to fill its lines.
-    if (bytes_ > unbuffered_copy_bytes && first_column().to % 64 == 0 &&
-        this->uncrowded(columns, &Loop::to) >= 64) {
-      job_.strip = detail::smaller<std::int64_t>(job_.strip, (Size == 2 ? 64 : 128) / Size);
-    }
-    // Short strips must follow each other closely, before their columns leave the cache.
-    const bool splits_lines = job_.strip * Size <= 128 && job_.strip < job_.rows.size();
-    if (job_.is_even && bytes_ < far_bytes && !splits_lines) {
-      return;
-    }
-    const std::int64_t most = is_from_memory ? 1024 : splits_lines ? 128 : 1024 / Size;
-    this->cut(job_.rows, max_block_side);
-    this->cut(columns, job_.is_even || most == 128 ? most : max_block_side);
-  }
-
   /// The part of the matrix that a cost is reckoned on.
   std::int64_t rows_ = 0;
   std::int64_t columns_ = 0;
   std::int64_t best_ = 0;
   bool has_strips_ = false;
+  /// The best kernel's twin for sides that are even within each four, if it has one.
   BlockKernel in_quads_ = nullptr;
 };
 

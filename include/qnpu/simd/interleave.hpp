@@ -20,7 +20,7 @@ class OddChannels {
   using Vector = typename Shuffle::Vector;
   static constexpr int lane = Shuffle::lane_bytes;
   static constexpr int positions = lane / Size;
-  static constexpr int stages = Count == 3 ? 2 : 3;
+  static constexpr int stages = positions == 2 ? 1 : Count == 3 || positions == 4 ? 2 : 3;
 
   struct Patterns {
     std::uint8_t spread[Count][lane] = {};

@@ -23,12 +23,19 @@ void repitch_run(const Repitch& pixels, const std::uint8_t* pattern, const std::
   for (; count >= 2 * lanes * per_lane + 16; count -= 2 * lanes * per_lane) {
     QNPU_UNROLL
     for (int half = 0; half < 2; ++half) {
-      const auto source =
-          Shuffle::load_lanes([&](int lane) QNPU_INLINE_LAMBDA { return from + lane * from_step; });
+      const auto source = from_step == Shuffle::lane_bytes
+                              ? Shuffle::load(from)
+                              : Shuffle::load_lanes([&](int lane) QNPU_INLINE_LAMBDA {
+                                  return from + lane * from_step;
+                                });
       const auto target = Shuffle::permute(source, indices) | fill;
-      QNPU_UNROLL
-      for (int lane = 0; lane < lanes; ++lane) {
-        Shuffle::store_lane(to + lane * to_step, target, lane);
+      if (to_step == Shuffle::lane_bytes) {
+        Shuffle::store(to, target);
+      } else {
+        QNPU_UNROLL
+        for (int lane = 0; lane < lanes; ++lane) {
+          Shuffle::store_lane(to + lane * to_step, target, lane);
+        }
       }
       from += lanes * from_step;
       to += lanes * to_step;
