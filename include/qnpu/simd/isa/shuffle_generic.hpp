@@ -110,7 +110,7 @@ QNPU_INLINE UnsignedOfSize<Size> load_unsigned(const std::byte* source) {
 template <class Shuffle, int Size>
 QNPU_INLINE typename Shuffle::Vector load_part(const std::byte* source) {
   return reinterpret_cast<typename Shuffle::Vector>(
-      LaneParts<(Size < 4 ? 4 : Size)>{load_unsigned<Size>(source)});
+      LaneParts<detail::larger(Size, 4)>{load_unsigned<Size>(source)});
 }
 
 template <int Size, class Vector>
