@@ -150,10 +150,12 @@ class GemmKernel {
 
   void choose_operands(const ConvDerivation& derivation) {
     using simd::Operands;
+    constexpr std::int64_t least_awaited_weights = 4096;
     const Image& output = layer_.params.geometry.output;
-    // With so few pixels, widening each weight costs less than loading twice the bytes.
+    // With so few pixels, int8 weights load faster than int16 ones, unless they are few too.
     const bool waits_for_weights =
-        output.batch * output.size().area() <= layer_.tier.tile_pixels / 2;
+        output.batch * output.size().area() <= layer_.tier.tile_pixels / 2 &&
+ layer_.params.geometry.filter.depth() * output.channels >= least_awaited_weights;
     layer_.operands = Operands::words;
     const Operands narrow = layer_.tier.narrow_operands;
     if (is_8_bit(layer_.input_dtype) && (narrow == Operands::bytes || waits_for_weights)) {

@@ -36,7 +36,7 @@ class Runner {
       return;
     }
     std::int64_t listed_columns = 0;
-    for (std::int64_t index = units.begin / panels; index * panels < units.end; ++index) {
+    for (std::int64_t index = part.count == 1 ? 0 : units.begin / panels; index * panels < units.end; ++index) {
       const Block block = block_at(pass, index);
       // A list also serves a block with fewer rows or images, or a shorter only row.
       const std::int64_t columns = pass.block.rows == 1 ? pass.block.columns : block.extent.columns;
@@ -57,6 +57,9 @@ class Runner {
   bool uses_winograd() const { return !DotTraits<Tier>::has_bytes && layer_.winograd_side != 0; }
 
   Block block_at(const GemmPass& pass, std::int64_t index) const {
+    if (index == 0) {
+      return {0, 0, 0, pass.block};
+    }
     const std::int64_t line = index / pass.blocks.columns;
     const std::int64_t item = line / pass.blocks.rows * pass.block.items;
     const std::int64_t row = line % pass.blocks.rows * pass.block.rows;
@@ -131,7 +134,7 @@ class Runner {
                       pass.columns.output_first + block.column * pass.columns.output_step);
     const std::int64_t group_bytes =
         layer_.params.geometry.filter.inputs * staged_size(layer_.operands);
-    for (std::int64_t group = panels.begin / panels_per_group_;
+    for (std::int64_t group = panels.begin == 0 ? 0 : panels.begin / panels_per_group_;
          group * panels_per_group_ < panels.end; ++group) {
       Product product{scratch_.staged + (pass.runs == 0 ? 0 : group * group_bytes),
                       scratch_.windows,
@@ -157,15 +160,14 @@ class Runner {
       const std::int64_t before = group * panels_per_group_;
       for (std::int64_t panel = detail::larger<std::int64_t>(panels.begin - before, 0);
            panel < detail::smaller(panels.end - before, panels_per_group_); ++panel) {
-        run_panel(pass, product, group, panel * 2 * lanes, output);
+        run_panel(pass, product, block.extent.count(), group, panel * 2 * lanes, output);
       }
     }
   }
 
   /// `first` is the panel's first channel in its group.
-  void run_panel(const GemmPass& pass, Product product, std::int64_t group, std::int64_t first,
+  void run_panel(const GemmPass& pass, Product& product, std::int64_t pixels, std::int64_t group, std::int64_t first,
                  std::uint8_t* output) {
-    const std::int64_t pixels = product.pixels;
     const std::int64_t channel = group * outputs_per_group_ + first;
     Strip strip;
     product.sums = scratch_.sums;
@@ -213,9 +215,11 @@ class Runner {
   /// the processor to track.
   std::int64_t lines_to_fetch(const GemmPass& pass, std::int64_t pixels) const {
     constexpr std::int64_t most_lines = 64;
-    const std::int64_t lines = 2 * batch_bytes(pass) / memory_alignment /
-                               detail::larger<std::int64_t>(pixels / tile_pixels, 1);
-    return layer_.is_wide || lines > most_lines || pixels < 4 * tile_pixels ? 0 : lines;
+    if (layer_.is_wide || pixels < 4 * tile_pixels) {
+      return 0;
+    }
+    const std::int64_t lines = 2 * batch_bytes(pass) / memory_alignment / (pixels / tile_pixels);
+    return lines > most_lines ? 0 : lines;
   }
 
   void add_window_sums(const Strip& strip, int columns, std::int64_t first_pixel) {
@@ -265,7 +269,7 @@ class Runner {
   const GemmLayer& layer_;
   const std::uint8_t* input_;
   std::uint8_t* output_;
-  GemmScratch scratch_;
+  const GemmScratch& scratch_;
   std::int64_t outputs_per_group_;
   std::int64_t panels_per_group_;
   std::int64_t code_size_;
