@@ -211,6 +211,20 @@ TEST(Gemm, RandomMatricesMatchTheReference) {
   });
 }
 
+TEST(Gemm, OneOrTwoPixelsOfManyWeightsMatchTheReference) {
+  for_seeds(60, [](Dice& dice) {
+    Conv2d op{{}, Padding{dice.between(0, 1), 0, 0, 0}, random_activation(dice)};
+    op.groups = dice.between(1, 2);
+    const std::int64_t inputs = dice.between(33, 120);
+    const Image image{1, 2, 3, inputs * op.groups};
+    Recipe recipe = random_recipe(dice);
+    recipe.bias_gain = dice.one_in(4) ? 1e6 : 1;
+    recipe.scale_gain = 1 / recipe.bias_gain;
+    const std::int64_t outputs = op.groups * dice.between(21, 30);
+    expect_match(dice, op, random_layouts(dice, image, outputs, {2, 3}, inputs), recipe);
+  });
+}
+
 TEST(Gemm, DeepAndWideLayersMatchTheReference) {
   for_seeds(40, [](Dice& dice) {
     const Image image{1, dice.between(2, 4), dice.between(2, dice.one_in(4) ? 20 : 5),
@@ -251,7 +265,7 @@ TEST(Gemm, OneRowOfExtremeCodesSaturatesNoPair) {
   for (const Codes inputs : {Codes::lowest, Codes::highest, Codes::extremes}) {
     for (const Codes weights : {Codes::lowest, Codes::highest, Codes::extremes}) {
       const Recipe recipe{Engine::tflite(), inputs, weights};
-      const Shapes shapes{{1, 37}, {24, 37}, Layout::oi, Layout::any, Layout::any};
+      const Shapes shapes{{1, 37}, {120, 37}, Layout::oi, Layout::any, Layout::any};
       const FullyConnected op;
       // int16 outputs resolve the error of a single saturated pair.
       RandomLayer<std::int8_t, std::int16_t>(dice, op, shapes, recipe).expect_tiers_match(op);

@@ -124,7 +124,7 @@ class DepthwiseKernel {
         (derivation.given.empty() && gain > 0x1p20)) {
       return false;
     }
-    job_.stages.stage = simd::PackedStage(params_.stage, static_cast<std::int64_t>(bound));
+    job_.stages.start(params_.stage, static_cast<std::int64_t>(bound));
     return trial.form() != simd::StageForm::none;
   }
 

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "qnpu/ops/gemm_operands.hpp"
 #include "qnpu/ops/gemm_passes.hpp"
 #include "qnpu/reference/conv.hpp"
 #include "qnpu/simd/gemm.hpp"
@@ -33,9 +34,11 @@ class GemmKernel {
     layer_.output_dtype = output;
     layer_.slots_per_group = round_up(geometry.outputs_per_group(), layer_.tier.lanes);
     layer_.finish_exactly = reference::finish;
-    choose_operands(derivation);
+    choose_operands(layer_, derivation.weights);
+    sums_windows_ = layer_.operands != simd::Operands::words &&
+                    weight_reach(layer_.params, derivation.weights).has_zero_points;
     // A plan that borrows its weights is for one call, which a second packing would slow.
-    tries_small_bytes_ = !borrows_weights && suits_small_bytes(derivation);
+    tries_small_bytes_ = !borrows_weights && suits_small_bytes(layer_, derivation.weights);
     layer_.pass_count = phases_of(geometry).area();
     for (std::int64_t i = 0; i < layer_.pass_count; ++i) {
       const simd::GemmPass pass = describe_pass(layer_, i);
@@ -74,7 +77,7 @@ class GemmKernel {
       list_runs(layer_, layer_.passes[i]);
       bound = larger(bound, pack_pass_(layer_, layer_.passes[i], weights));
     }
-    layer_.stages.stage = simd::PackedStage(layer_.params.stage, smaller(bound, power_of_two(31)));
+    layer_.stages.start(layer_.params.stage, smaller(bound, power_of_two(31)));
     const ConvGeometry& geometry = layer_.params.geometry;
     const std::int64_t outputs = geometry.outputs_per_group();
     for (std::int64_t group = 0; group < geometry.groups; ++group) {
@@ -92,7 +95,7 @@ class GemmKernel {
       list_runs(layer_, *layer_.small_pass);
       pack_pass_(as_small_bytes(), *layer_.small_pass, weights);
     }
-    if (folding_pays()) {
+    if (folding_pays(layer_)) {
       layer_.operands = simd::Operands::folded_words;
       for (std::int64_t i = 0; i < layer_.pass_count; ++i) {
         fold_pass_(layer_, layer_.passes[i]);
@@ -126,59 +129,6 @@ class GemmKernel {
     }
   }
 
-  /// What makes the weights' codes int8.
-  std::int32_t weight_shift() const { return layer_.params.weight_dtype == DType::uint8 ? 128 : 0; }
-
-  bool has_weight_zero_points(const ConvDerivation& derivation) const {
-    for (std::int64_t i = 0; i < layer_.params.geometry.filter.outputs; ++i) {
-      if (derivation.weights.zero_point(i) != weight_shift()) {
-        return true;
-      }
-    }
-    return false;
-  }
-
-  /// The largest magnitude that a weight can have, less its zero point.
-  std::int64_t largest_weight(const ConvDerivation& derivation) const {
-    std::int64_t largest = 0;
-    for (std::int64_t i = 0; i < layer_.params.geometry.filter.outputs; ++i) {
-      const std::int64_t offset = derivation.weights.zero_point(i) - weight_shift();
-      largest = larger(largest, larger(127 - offset, offset + 128));
-    }
-    return largest;
-  }
-
-  void choose_operands(const ConvDerivation& derivation) {
-    using simd::Operands;
-    constexpr std::int64_t least_awaited_weights = 4096;
-    const Image& output = layer_.params.geometry.output;
-    // With so few pixels, int8 weights load faster than int16 ones, unless they are few too.
-    const bool waits_for_weights =
-        output.batch * output.size().area() <= layer_.tier.tile_pixels / 2 &&
- layer_.params.geometry.filter.depth() * output.channels >= least_awaited_weights;
-    layer_.operands = Operands::words;
-    const Operands narrow = layer_.tier.narrow_operands;
-    if (is_8_bit(layer_.input_dtype) && (narrow == Operands::bytes || waits_for_weights)) {
-      layer_.operands = narrow;
-      layer_.flips_inputs = simd::staged_size(narrow) == 1 &&
-                            is_signed(layer_.input_dtype) != layer_.tier.signed_inputs;
-    } else if (is_8_bit(layer_.input_dtype)) {
-      layer_.winograd_side =
-          winograd_side_for(layer_.params.geometry, layer_.input_dtype, largest_weight(derivation));
-    }
-    const std::int32_t shift = is_signed(layer_.input_dtype) ? 128 : -128;
-    layer_.staged_zero_point = layer_.params.input_zero_point + (layer_.flips_inputs ? shift : 0);
-    sums_windows_ = layer_.operands != Operands::words && has_weight_zero_points(derivation);
-  }
-
-  bool suits_small_bytes(const ConvDerivation& derivation) const {
-    const ConvGeometry& geometry = layer_.params.geometry;
-    return layer_.tier.has_small_bytes && layer_.operands == simd::Operands::words &&
-           is_8_bit(layer_.input_dtype) && is_pointwise(geometry) && geometry.groups == 1 &&
-           geometry.filter.inputs % (2 * simd::gemm_step_bytes) == 0 &&
-           !has_weight_zero_points(derivation);
-  }
-
   simd::GemmLayer as_small_bytes() const {
     simd::GemmLayer layer = layer_;
     layer.operands = simd::Operands::small_bytes;
@@ -186,20 +136,10 @@ class GemmKernel {
     return layer;
   }
 
-  /// A pixel's own term is worth finding only for many channels, and adding only to a deep sum.
-  bool folding_pays() const {
-    const ConvGeometry& geometry = layer_.params.geometry;
-    const Filter& filter = geometry.filter;
-    return layer_.tier.folds && layer_.operands == simd::Operands::words &&
-           is_8_bit(layer_.input_dtype) && layer_.winograd_side == 0 && !layer_.is_wide &&
-           geometry.groups == 1 && filter.inputs % 4 == 0 && filter.depth() >= 64 &&
-           filter.outputs >= 80;
-  }
-
   void pack_slot(std::int64_t slot, const ChannelParams& channel) {
     layer_.stages.set(slot, channel);
     if (sums_windows_) {
-      layer_.window_factors[slot] = weight_shift() - channel.weight_zero_point;
+      layer_.window_factors[slot] = int8_zero_point(layer_.params) - channel.weight_zero_point;
     }
   }
 

@@ -86,33 +86,6 @@ constexpr simd::GemmExtent choose_block(const simd::GemmPass& pass, std::int64_t
   return {even_piece(batch, pixels / (height * width)), height, width};
 }
 
-/// The side of the squares with which Winograd's method is exact for a layer of bytes and saves
-/// the most work, or else 0. `largest_weight` bounds the weights less their zero points.
-constexpr std::int64_t winograd_side_for(const ConvGeometry& geometry, DType input,
-                                         std::int64_t largest_weight) {
-  const Filter& filter = geometry.filter;
-  const Image& output = geometry.output;
-  if (filter.size != Size2{3, 3} || geometry.stride.area() != 1 || geometry.dilation != Size2{} ||
-      geometry.is_transposed || smaller(output.height, output.width) < 2 ||
-      output.batch * output.size().area() < 32) {
-    return 0;
-  }
-  // Codes are staged as they are, with their zero point.
-  const std::int64_t largest_sum = filter.depth() * (is_signed(input) ? 128 : 255) * largest_weight;
-  const auto squares = [&](std::int64_t side) {
-    return output.batch * divide_up(output.height, side) * divide_up(output.width, side);
-  };
-  // Squares of 4x4 grow the weights by up to 144, and leave sums six bits short. Those of 2x2
-  // leave them two bits short.
-  const bool fits_four =
-      144 * largest_weight <= highest<std::int16_t> && largest_sum < power_of_two(25);
-  if (fits_four && filter.inputs >= 8 && squares(4) >= 8 &&
-      3 * squares(4) <= squares(2) + squares(2) / 8) {
-    return 4;
-  }
-  return filter.inputs >= 10 && largest_sum < power_of_two(29) ? 2 : 0;
-}
-
 /// All of a pass but its arrays.
 constexpr simd::GemmPass describe_pass(const simd::GemmLayer& layer, std::int64_t index) {
   const ConvGeometry& geometry = layer.params.geometry;

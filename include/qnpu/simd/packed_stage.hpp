@@ -156,6 +156,9 @@ class PackedStage {
   /// Promises, before any `pack`, that every accumulator is a multiple of 2^bits, up to 2^20.
   constexpr void assume_zero_bits(int bits) { zero_bits_ = bits; }
 
+  /// For a kernel without the mirrored form, whose proof is the slowest part of `pack`.
+  constexpr void forgo_mirrors() { mirrors_ = false; }
+
   constexpr const OutputStage& stage() const { return stage_; }
 
   /// Holds for all the multipliers packed so far.

@@ -12,7 +12,7 @@
 
 namespace qnpu::simd {
 
-/// Call `lay_out`, give `stage` its value, and then `set` every slot.
+/// Call `lay_out` and `start`, and then `set` every slot.
 struct SlotStages {
   PackedStage stage;
   MultiplierTable multipliers;
@@ -33,6 +33,12 @@ struct SlotStages {
       real_biases = carver.take<float>(slots);
       real_bias_scales = carver.take<float>(slots);
     }
+  }
+
+  /// No sum's magnitude exceeds `bound`.
+  void start(const OutputStage& output_stage, std::int64_t bound) {
+    stage = PackedStage(output_stage, bound);
+    stage.forgo_mirrors();
   }
 
   void set(std::int64_t slot, const ChannelParams& channel) {

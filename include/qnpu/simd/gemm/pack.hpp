@@ -3,8 +3,8 @@
 
 #include <cstring>
 
-#include "qnpu/simd/gemm/multiply.hpp"
 #include "qnpu/simd/gemm/pack_lines.hpp"
+#include "qnpu/simd/gemm/tile.hpp"
 #include "qnpu/simd/gemm/winograd_lines.hpp"
 
 namespace qnpu::simd {

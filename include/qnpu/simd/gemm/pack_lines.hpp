@@ -34,10 +34,10 @@ struct Bundle {
   std::int64_t step_pitch = 0;
 };
 
-/// Up to `Length` weights of each channel of a bundle, with room for whole batches of any tier.
+/// Up to `Length` weights of each channel of a bundle, with room for one more batch of any tier.
 template <class Stored, std::int64_t Length>
 struct Lines {
-  Stored of[bundle_channels][Length + 2 * most_lanes];
+  Stored of[bundle_channels][Length + memory_alignment / sizeof(Stored)];
 };
 
 /// int16 weights lose their zero point, and int8 ones keep it.
@@ -61,7 +61,7 @@ QNPU_NOINLINE void read_line(ChannelWeights& channel, std::int64_t first, std::i
     std::memset(gathered + count, channel.zero_point ^ channel.flip, lanes);
     codes = gathered;
   }
-  // Widening with the sign, and then flipping it, is flipping the byte's sign and widening.
+  // The flip is widened with its sign, as the codes are.
   const Int16s<Tier> flip(static_cast<std::int8_t>(channel.flip));
   const Int16s<Tier> zero_point(channel.zero_point);
   Int16s<Tier> sums(0);

@@ -36,12 +36,12 @@ class Runner {
       return;
     }
     std::int64_t listed_columns = 0;
-    for (std::int64_t index = part.count == 1 ? 0 : units.begin / panels; index * panels < units.end; ++index) {
-      const Block block = block_at(pass, index);
+    for (std::int64_t index = units.begin / panels; index * panels < units.end; ++index) {
+      const Block block = block_at<Tier>(layer_, pass, index);
       // A list also serves a block with fewer rows or images, or a shorter only row.
       const std::int64_t columns = pass.block.rows == 1 ? pass.block.columns : block.extent.columns;
       if (columns != listed_columns) {
-        list_pixels(pass, {pass.block.items, pass.block.rows, columns});
+        list_pixels<Tier>(layer_, pass, {pass.block.items, pass.block.rows, columns}, scratch_);
         listed_columns = columns;
       }
       run_block(pass, block,
@@ -55,53 +55,6 @@ class Runner {
   static constexpr std::int64_t tile_pixels = DotTraits<Tier>::rows;
 
   bool uses_winograd() const { return !DotTraits<Tier>::has_bytes && layer_.winograd_side != 0; }
-
-  Block block_at(const GemmPass& pass, std::int64_t index) const {
-    if (index == 0) {
-      return {0, 0, 0, pass.block};
-    }
-    const std::int64_t line = index / pass.blocks.columns;
-    const std::int64_t item = line / pass.blocks.rows * pass.block.items;
-    const std::int64_t row = line % pass.blocks.rows * pass.block.rows;
-    const std::int64_t column = index % pass.blocks.columns * pass.block.columns;
-    return {item,
-            row,
-            column,
-            {detail::smaller(pass.block.items, layer_.params.geometry.output.batch - item),
-             detail::smaller(pass.block.rows, pass.rows.outputs - row),
-             detail::smaller(pass.block.columns, pass.columns.outputs - column)}};
-  }
-
-  std::ptrdiff_t output_offset(std::int64_t item, std::int64_t row, std::int64_t column) const {
-    const Image& image = layer_.params.geometry.output;
-    const std::int64_t pixel = (item * image.height + row) * image.width + column;
-    return static_cast<std::ptrdiff_t>(pixel * image.channels * code_size_);
-  }
-
-  void list_pixels(const GemmPass& pass, GemmExtent block) {
-    const std::int64_t pixel_bytes =
-        layer_.params.geometry.input.channels * staged_size(layer_.operands);
-    const std::int64_t window_step = pass.runs == 0 ? 0 : pass.columns.stride * pixel_bytes;
-    const std::ptrdiff_t target_step = output_offset(0, 0, pass.columns.output_step);
-    std::int32_t* windows = scratch_.windows;
-    std::ptrdiff_t* targets = scratch_.targets;
-    for (std::int64_t item = 0; item < block.items; ++item) {
-      for (std::int64_t row = 0; row < block.rows; ++row) {
-        std::int64_t window = (item * pass.staged_rows(block.rows) + row * pass.rows_per_output) *
-                              pass.staged_row_bytes;
-        std::ptrdiff_t target = output_offset(item, row * pass.rows.output_step, 0);
-        for (std::int64_t column = 0; column < block.columns; ++column) {
-          *windows++ = static_cast<std::int32_t>(window);
-          *targets++ = target;
-          window += window_step;
-          target += target_step;
-        }
-      }
-    }
-    for (int i = 0; i < most_tile_pixels; ++i) {
-      windows[i] = 0;
-    }
-  }
 
   /// Returns the operands that the block is then multiplied as.
   Operands stage_block(const GemmPass& pass, const Block& block) {
@@ -130,11 +83,12 @@ class Runner {
     multiply_[1] = multiply_for<Tier, 2>(operands);
     std::uint8_t* output =
         output_ +
-        output_offset(block.item, pass.rows.output_first + block.row * pass.rows.output_step,
-                      pass.columns.output_first + block.column * pass.columns.output_step);
+        output_offset<Tier>(layer_, block.item,
+                            pass.rows.output_first + block.row * pass.rows.output_step,
+                            pass.columns.output_first + block.column * pass.columns.output_step);
     const std::int64_t group_bytes =
         layer_.params.geometry.filter.inputs * staged_size(layer_.operands);
-    for (std::int64_t group = panels.begin == 0 ? 0 : panels.begin / panels_per_group_;
+    for (std::int64_t group = panels.begin / panels_per_group_;
          group * panels_per_group_ < panels.end; ++group) {
       Product product{scratch_.staged + (pass.runs == 0 ? 0 : group * group_bytes),
                       scratch_.windows,
@@ -165,9 +119,10 @@ class Runner {
     }
   }
 
-  /// `first` is the panel's first channel in its group.
-  void run_panel(const GemmPass& pass, Product& product, std::int64_t pixels, std::int64_t group, std::int64_t first,
-                 std::uint8_t* output) {
+  /// `first` is the panel's first channel in its group. `product` is the group's, and is pointed at
+  /// each strip in turn.
+  void run_panel(const GemmPass& pass, Product& product, std::int64_t pixels, std::int64_t group,
+                 std::int64_t first, std::uint8_t* output) {
     const std::int64_t channel = group * outputs_per_group_ + first;
     Strip strip;
     product.sums = scratch_.sums;

@@ -3,26 +3,10 @@
 
 #include <type_traits>
 
-#include "qnpu/simd/batch.hpp"
-#include "qnpu/simd/gemm/layer.hpp"
+#include "qnpu/simd/gather_kernel.hpp"
+#include "qnpu/simd/gemm/blocks.hpp"
 
 namespace qnpu::simd::gemm {
-
-/// Some output pixels of a pass.
-struct Block {
-  std::int64_t item = 0;
-  std::int64_t row = 0;
-  std::int64_t column = 0;
-  GemmExtent extent;
-};
-
-/// Writes up to a batch too much.
-template <class Tier>
-QNPU_INLINE void fill(Tier, std::uint8_t* target, std::int64_t bytes, Bytes<Tier> pattern) {
-  for (std::int64_t i = 0; i < bytes; i += lanes_of<std::uint8_t, Tier>) {
-    pattern.store_unaligned(target + i);
-  }
-}
 
 /// Fills `bytes` of staged memory from codes that are widened to int16, or else copied with an
 /// exclusive or. Writes up to a batch too much, and reads nothing too much.
@@ -57,10 +41,8 @@ QNPU_NOINLINE void stage_block(const GemmLayer& layer, const GemmPass& pass, con
   const std::int64_t pixel_bytes = image.channels * staged_size(layer.operands);
   const std::int64_t code_size = size_of(layer.input_dtype);
   const Bytes<Tier> flip(static_cast<std::uint8_t>(layer.flips_inputs ? 0x80 : 0));
-  const Bytes<Tier> padding = staged_size(layer.operands) == 1
-                                  ? Bytes<Tier>(static_cast<std::uint8_t>(layer.staged_zero_point))
-                                  : reinterpret<std::uint8_t>(Int16s<Tier>(
-                                        static_cast<std::int16_t>(layer.staged_zero_point)));
+  const Bytes<Tier> padding =
+      repeated_code(tag, layer.staged_zero_point, staged_size(layer.operands));
 
   const std::int64_t first = pass.columns.input_first + block.column * pass.columns.stride;
   const std::int64_t span = pass.staged_columns(block.extent.columns);
