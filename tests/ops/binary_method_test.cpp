@@ -37,7 +37,7 @@ class EveryPair {
     const auto params = derive(op, left, right, output, engine);
     if (simd::PackedBinary packed; params.ok() && packed.pack(*params, left.dtype)) {
       detail::choose_method(packed, *params, left.dtype, detail::highest<std::int64_t>);
-      ++methods[packed.method];
+      ++methods[packed.method == Method::short_product_line ? Method::product_line : packed.method];
     }
     const auto create = [&](const Options& options) {
       return BinaryPlan<Code>::create(op, left, right, output, options);

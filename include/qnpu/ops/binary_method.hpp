@@ -30,7 +30,7 @@ inline void choose_method(simd::PackedBinary& packed, const BinaryParams& params
                               simd::PackedBinary::reach(params.right, input);
     if (seeks_line &&
         MagnitudeLineFit(params.stage, params.multiplier, line, most).find(packed.product_line)) {
-      packed.method = Method::product_line;
+      packed.method = most <= 32767 ? Method::short_product_line : Method::product_line;
       return;
     }
     packed.product_estimate =

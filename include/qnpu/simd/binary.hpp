@@ -38,7 +38,14 @@ struct PackedBinary {
   QuantizeRule quantize;
 
   /// For 8-bit inputs and outputs: the engine's own steps, or one of the following.
-  enum class Method : std::uint8_t { exact, estimate, sum_line, sum_ties, product_line };
+  enum class Method : std::uint8_t {
+    exact,
+    estimate,
+    sum_line,
+    sum_ties,
+    product_line,
+    short_product_line
+  };
   Method method = Method::exact;
   FloatEstimate product_estimate;
   SumEstimate sum_estimate;

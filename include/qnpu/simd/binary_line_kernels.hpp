@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "qnpu/simd/binary.hpp"
 #include "qnpu/simd/groups.hpp"
@@ -88,6 +89,42 @@ QNPU_NOINLINE void settle_ties(const PackedBinary& packed, const std::uint8_t* l
                          count);
 }
 
+/// Where every product fits int16. `Plain` is from int8 to all of int8.
+template <class Tier, class In, bool Plain>
+QNPU_NOINLINE void follow_short_products(const PackedBinary& packed, const std::uint8_t* left,
+                                         const std::uint8_t* right, std::uint8_t* output,
+                                         std::int64_t count) {
+  constexpr Tier tag;
+  constexpr std::uint8_t flip = std::is_signed_v<In> ? 0 : 128;
+  const MagnitudeLine line = packed.product_line;
+  const OutputStage& stage = packed.stage.stage();
+  const ByteClamp<Tier, Plain> clamp(stage.bounds);
+  const Int16s<Tier> base(static_cast<std::int16_t>(stage.zero_point - origin_of(stage.bounds)));
+  const Int8s<Tier> left_zero(static_cast<std::int8_t>(packed.left.zero_point - flip));
+  const Int8s<Tier> right_zero(static_cast<std::int8_t>(packed.right.zero_point - flip));
+  struct Centred {
+    Int8s<Tier> halves[2];
+  };
+  // A difference's lower byte wraps, and its upper byte is its sign.
+  const auto centred = [&](const std::uint8_t* bytes, Int8s<Tier> zero_point) QNPU_INLINE_LAMBDA {
+    const auto codes = reinterpret<std::int8_t>(load_once(tag, bytes) ^ Bytes<Tier>(flip));
+    Centred steps{{codes - zero_point, all_bits_where_greater(tag, zero_point, codes)}};
+    zip(tag, steps.halves[0], steps.halves[1]);
+    return steps;
+  };
+  const auto whole_parts = [&](Int8s<Tier> lefts, Int8s<Tier> rights) QNPU_INLINE_LAMBDA {
+    const auto products = reinterpret<std::int16_t>(lefts) * reinterpret<std::int16_t>(rights);
+    return signed_steps_along(tag, line, products) + base;
+  };
+  const auto codes = [&](std::int64_t at) QNPU_INLINE_LAMBDA {
+    const Centred lefts = centred(left + at, left_zero);
+    const Centred rights = centred(right + at, right_zero);
+    return clamp(whole_parts(lefts.halves[0], rights.halves[0]),
+                 whole_parts(lefts.halves[1], rights.halves[1]));
+  };
+  write_groups<Tier>(count, codes, output, left, right);
+}
+
 /// How far codes lie from a zero point, and on which side.
 template <class Tier>
 struct Distances {
@@ -104,10 +141,11 @@ struct Distances {
   }
 };
 
+/// A product's magnitude always fits uint16.
 template <class Tier, class In>
-QNPU_NOINLINE void follow_product_line(const PackedBinary& packed, const std::uint8_t* left,
-                                       const std::uint8_t* right, std::uint8_t* output,
-                                       std::int64_t count) {
+QNPU_NOINLINE void follow_products(const PackedBinary& packed, const std::uint8_t* left,
+                                   const std::uint8_t* right, std::uint8_t* output,
+                                   std::int64_t count) {
   constexpr Tier tag;
   const MagnitudeLine line = packed.product_line;
   const OutputStage& stage = packed.stage.stage();
@@ -156,12 +194,16 @@ template <class Tier, class In>
 QNPU_INLINE auto line_kernel_for(const PackedBinary& packed) {
   using Method = PackedBinary::Method;
   if (packed.method == Method::product_line) {
-    return follow_product_line<Tier, In>;
+    return follow_products<Tier, In>;
+  }
+  const bool is_unclamped = is_all_of_int8(packed.stage.stage().bounds);
+  if (packed.method == Method::short_product_line) {
+    return is_unclamped ? follow_short_products<Tier, In, std::is_signed_v<In>>
+                        : follow_short_products<Tier, In, false>;
   }
   const BytePair flips =
       packed.method == Method::sum_line ? packed.sum_line.flips : packed.sum_ties.flips;
-  const bool is_plain =
-      flips.of[0] == 0 && flips.of[1] == 0 && is_all_of_int8(packed.stage.stage().bounds);
+  const bool is_plain = flips.of[0] == 0 && flips.of[1] == 0 && is_unclamped;
   return is_plain ? sum_kernel_for<Tier, true>(packed) : sum_kernel_for<Tier, false>(packed);
 }
 

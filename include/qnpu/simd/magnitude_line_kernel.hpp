@@ -18,4 +18,11 @@ QNPU_INLINE Int16s<Tier> steps_along(Tier tag, const MagnitudeLine& line, Int16s
   return reinterpret<std::int16_t>(shift_right_all(tag, divided, line.shift));
 }
 
+/// For accumulators that fit int16.
+template <class Tier>
+QNPU_INLINE Int16s<Tier> signed_steps_along(Tier tag, const MagnitudeLine& line,
+                                            Int16s<Tier> accumulators) {
+  return with_sign_of(tag, steps_along(tag, line, xsimd::abs(accumulators)), accumulators);
+}
+
 }  // namespace qnpu::simd

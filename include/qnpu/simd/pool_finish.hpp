@@ -95,9 +95,7 @@ class SumAlongLine {
 
  private:
   QNPU_INLINE Int16s<Tier> steps(Int16s<Tier> sums) const {
-    const Int16s<Tier> centred = sums + offset_;
-    const Int16s<Tier> signs = centred >> 15;
-    return (steps_along(Tier{}, line_, xsimd::abs(centred)) ^ signs) - signs;
+    return signed_steps_along(Tier{}, line_, sums + offset_);
   }
 
   Finisher<Tier> finisher_;

@@ -11,23 +11,35 @@
 
 namespace qnpu::simd {
 
-template <class Tier, int Quarters, bool Flips>
+/// `Reverses` counts steps downward, so that from a centre of at least 0 they never reach -128.
+template <class Tier, int Quarters, bool Flips, bool Reverses = false>
 QNPU_NOINLINE void look_up_mirrored(const MirroredTable& table, const std::uint8_t* input,
                                     std::uint8_t* output, std::int64_t count) {
   const ByteTable<Tier, Quarters> lower(table.lower);
   const Bytes<Tier> flip(Flips ? 128 : 0);
-  const Bytes<Tier> furthest(64 * Quarters - 1);
   const Int8s<Tier> centre(table.centre);
   const Int8s<Tier> sum(table.sum);
   const auto values = [&](std::int64_t at) QNPU_INLINE_LAMBDA {
     const auto codes = reinterpret<std::int8_t>(load(Tier{}, input + at) ^ flip);
-    const Int8s<Tier> steps = xsimd::ssub(codes, centre);
-    const Bytes<Tier> distances = smaller(reinterpret<std::uint8_t>(xsimd::abs(steps)), furthest);
-    const auto below = reinterpret<std::int8_t>(lower(distances));
-    const Int8s<Tier> mirrored = select_by_sign(Tier{}, steps, below, xsimd::ssub(sum, below));
+    const Int8s<Tier> steps = Reverses ? xsimd::ssub(centre, codes) : xsimd::ssub(codes, centre);
+    const auto distances = reinterpret<std::uint8_t>(xsimd::abs(steps));
+    const auto below = reinterpret<std::int8_t>(
+        lower(Quarters == 1 ? smaller(distances, Bytes<Tier>(63)) : distances));
+    const Int8s<Tier> above = xsimd::ssub(sum, below);
+    const Int8s<Tier> mirrored =
+        select_by_sign(Tier{}, steps, Reverses ? above : below, Reverses ? below : above);
     return reinterpret<std::uint8_t>(mirrored) ^ flip;
   };
   write_groups<Tier>(count, values, output, input);
+}
+
+template <class Tier, bool Flips>
+QNPU_INLINE auto mirrored_kernel_for(const MirroredTable& table) {
+  if (table.quarters == 1) {
+    return look_up_mirrored<Tier, 1, Flips>;
+  }
+  return table.centre < 0 ? look_up_mirrored<Tier, 2, Flips>
+                          : look_up_mirrored<Tier, 2, Flips, true>;
 }
 
 template <class Tier>
@@ -36,13 +48,10 @@ bool map_mirrored([[maybe_unused]] const MirroredTable& table,
                   [[maybe_unused]] std::int64_t count) {
   constexpr bool pays = ByteTable<Tier>::cost == LookupCost::per_quarter;
   if constexpr (pays) {
-    const bool flips = table.flip != 0;
-    const auto quarter = flips ? look_up_mirrored<Tier, 1, true> : look_up_mirrored<Tier, 1, false>;
-    const auto half = flips ? look_up_mirrored<Tier, 2, true> : look_up_mirrored<Tier, 2, false>;
+    const auto look_up = table.flip != 0 ? mirrored_kernel_for<Tier, true>(table)
+                                         : mirrored_kernel_for<Tier, false>(table);
     const auto kernel = [&](std::int64_t, std::int64_t size, std::uint8_t* to,
-                            const std::uint8_t* from) {
-      (table.quarters == 1 ? quarter : half)(table, from, to, size);
-    };
+                            const std::uint8_t* from) { look_up(table, from, to, size); };
     for_whole_groups<Tier>(count, 0, kernel, output, input);
   }
   return pays;

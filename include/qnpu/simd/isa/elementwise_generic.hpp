@@ -48,14 +48,6 @@ QNPU_INLINE Int16s<Tier> multiply_high_int16(Tier, Int16s<Tier> left, Int16s<Tie
   return map_lanes<std::int16_t, Tier>(high, left, right);
 }
 
-/// -1 where `left > right`, and otherwise 0.
-template <class Tier>
-QNPU_INLINE Int16s<Tier> all_bits_where_greater(Tier, Int16s<Tier> left, Int16s<Tier> right) {
-  using Lanes = typename VectorOf<std::int16_t, Int16s<Tier>::size>::Type;
-  return reinterpret_cast<typename Int16s<Tier>::register_type>(
-      reinterpret_cast<Lanes>(left.data) > reinterpret_cast<Lanes>(right.data));
-}
-
 // Shifts by a count that is not a constant. On NEON, xsimd 8.1 would branch to each possible one.
 
 template <class Tier, class Vector>

@@ -43,6 +43,21 @@ QNPU_INLINE Int16s<Tier> multiply_q15(Tier, Int16s<Tier> value, Int16s<Tier> fac
   return map_lanes<std::int16_t, Tier>(multiply, value, factor);
 }
 
+/// -1 where `left > right`, and otherwise 0.
+template <class Tier, class Vector>
+QNPU_INLINE Vector all_bits_where_greater(Tier, Vector left, Vector right) {
+  using Lanes = typename VectorOf<typename Vector::value_type, Vector::size>::Type;
+  return reinterpret_cast<typename Vector::register_type>(reinterpret_cast<Lanes>(left.data) >
+                                                          reinterpret_cast<Lanes>(right.data));
+}
+
+// As those of generic.hpp, in narrower lanes.
+
+template <class Tier>
+QNPU_INLINE Int16s<Tier> with_sign_of(Tier, Int16s<Tier> value, Int16s<Tier> test) {
+  const Int16s<Tier> sign = test >> 15;
+  return (value ^ sign) - sign;
+}
 template <class Tier>
 QNPU_INLINE Int8s<Tier> select_by_sign(Tier tag, Int8s<Tier> test, Int8s<Tier> negative,
                                        Int8s<Tier> otherwise) {
@@ -87,6 +102,10 @@ QNPU_INLINE void order_zipped(tier::Avx512, Int16s<tier::Avx512>& low, Int16s<ti
   low = _mm512_permutex2var_epi64(first, _mm512_set_epi64(11, 10, 3, 2, 9, 8, 1, 0), high);
   high = _mm512_permutex2var_epi64(first, _mm512_set_epi64(15, 14, 7, 6, 13, 12, 5, 4), high);
 }
+QNPU_INLINE Int16s<tier::Avx512> with_sign_of(tier::Avx512, Int16s<tier::Avx512> value,
+                                              Int16s<tier::Avx512> test) {
+  return _mm512_mask_sub_epi16(value, _mm512_movepi16_mask(test), _mm512_setzero_si512(), value);
+}
 QNPU_INLINE Int16s<tier::Avx512> multiply_q15(tier::Avx512, Int16s<tier::Avx512> value,
                                               Int16s<tier::Avx512> factor) {
   return _mm512_mulhrs_epi16(value, factor);
@@ -106,6 +125,10 @@ QNPU_INLINE void order_zipped(tier::Avx2, Int16s<tier::Avx2>& low, Int16s<tier::
   const __m256i first = low;
   low = _mm256_permute2x128_si256(first, high, 0x20);
   high = _mm256_permute2x128_si256(first, high, 0x31);
+}
+QNPU_INLINE Int16s<tier::Avx2> with_sign_of(tier::Avx2, Int16s<tier::Avx2> value,
+                                            Int16s<tier::Avx2> test) {
+  return _mm256_sign_epi16(value, test);
 }
 QNPU_INLINE Int8s<tier::Avx2> select_by_sign(tier::Avx2, Int8s<tier::Avx2> test,
                                              Int8s<tier::Avx2> negative,
