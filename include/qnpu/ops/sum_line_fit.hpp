@@ -17,7 +17,8 @@ class SumLineFit {
       : params_(params),
         sum_(sum, params, input),
         centre_(sum_.centre + (sum.offset + sum.negative_offset) / 2),
-        window_(sum.error + size(sum.offset - sum.negative_offset) / 2 + most_miss + 0x1p-22) {}
+        window_(sum.error + simd::absolute(sum.offset - sum.negative_offset) / 2 + most_miss +
+                0x1p-22) {}
 
   bool find(simd::SumLine& line) {
     const double total = sum_.weights[0] + sum_.weights[1];
@@ -25,7 +26,7 @@ class SumLineFit {
       return false;
     }
     int shift = 8;
-    while (total * two_to_the(shift) > 254 || size(centre_) * two_to_the(shift) > 32760) {
+    while (total * two_to_the(shift) > 254 || simd::absolute(centre_) * two_to_the(shift) > 32760) {
       --shift;
     }
     // Coarse weights that are further off leave larger rests, which fewer fine ones can match.
@@ -60,7 +61,6 @@ class SumLineFit {
     int denominator;
   };
 
-  static constexpr double size(double value) { return simd::RealSum::size(value); }
   static std::int32_t floor_of(double value) {
     const auto whole = static_cast<std::int32_t>(value);
     return value < whole ? whole - 1 : whole;
@@ -159,8 +159,8 @@ class SumLineFit {
     }
     const double rest = rests[0] + rests[1];
     // The fine weights add up to over half of the most, which bounds what their bias adds.
-    const double reach = 128 * (coarse[0] + coarse[1]) + 264 * size(rest) + 1;
-    if (coarse[0] < 0 || coarse[1] < 0 || size(rest) < 0x1p-7 || reach > 32767) {
+    const double reach = 128 * (coarse[0] + coarse[1]) + 264 * simd::absolute(rest) + 1;
+    if (coarse[0] < 0 || coarse[1] < 0 || simd::absolute(rest) < 0x1p-7 || reach > 32767) {
       return false;
     }
     line.flips = sum_.flips;
@@ -185,7 +185,7 @@ class SumLineFit {
     line.fine = {{static_cast<std::uint8_t>(times * share.numerator),
                   static_cast<std::uint8_t>(times * (share.denominator - share.numerator))}};
     double factor = rest * 65536 / (times * share.denominator);
-    for (line.fine_shift = 0; size(factor) < 16383; factor *= 2) {
+    for (line.fine_shift = 0; simd::absolute(factor) < 16383; factor *= 2) {
       ++line.fine_shift;
     }
     line.factor = static_cast<std::int16_t>(simd::nearest_whole(factor));
@@ -197,8 +197,9 @@ class SumLineFit {
     const double weights[] = {line.coarse.of[0] + line.fine.of[0] * factor,
                               line.coarse.of[1] + line.fine.of[1] * factor};
     // The range of `bias + fine_bias * factor`. All of these sums are exact.
-    const double slack = most_miss * unit - 128 * (size(weights[0] - sum_.weights[0] * unit) +
-                                                   size(weights[1] - sum_.weights[1] * unit));
+    const double slack =
+        most_miss * unit - 128 * (simd::absolute(weights[0] - sum_.weights[0] * unit) +
+                                  simd::absolute(weights[1] - sum_.weights[1] * unit));
     double low = centre_ * unit - slack;
     double end = centre_ * unit + slack;
     for (int i = 0; i < count_ && low < end; ++i) {
@@ -213,7 +214,7 @@ class SumLineFit {
     for (int bias = floor_of(middle) - 3; bias <= middle + 4 && low < end; ++bias) {
       const double fine_bias = simd::nearest_whole((middle - bias) / factor);
       const double both = bias + fine_bias * factor;
-      if (both >= low && both < end && size(fine_bias) <= room) {
+      if (both >= low && both < end && simd::absolute(fine_bias) <= room) {
         line.bias = static_cast<std::int16_t>(bias);
         line.fine_bias = static_cast<std::int16_t>(fine_bias);
         return true;

@@ -36,8 +36,8 @@ class SumTiesFit {
     const double drift = static_cast<double>(numerator_of_major()) / line.slope -
                          static_cast<double>(unit_) * parts_;
     const std::int64_t reach = larger(-least_level_, most_level_) + 3 * numerator_of_major();
-    const double finest =
-        smaller(16000 / static_cast<double>(reach), 0.499 * divisor_ / (size(drift) + 0x1p-20));
+    const double finest = smaller(16000 / static_cast<double>(reach),
+                                  0.499 * divisor_ / (simd::absolute(drift) + 0x1p-20));
     const std::int32_t gain = ties.level.gains.of[minor_];
     std::int32_t scale = static_cast<std::int32_t>(finest) / gain * gain;
     for (int attempt = 0; attempt < 16 && scale > 0; ++attempt, scale -= gain) {
@@ -52,7 +52,6 @@ class SumTiesFit {
   }
 
  private:
-  static constexpr double size(double value) { return simd::RealSum::size(value); }
   template <class Number>
   static constexpr std::int16_t narrow(Number value) {
     return static_cast<std::int16_t>(static_cast<std::int64_t>(value));
@@ -75,12 +74,12 @@ class SumTiesFit {
     }
     const double half = simd::nearest_whole(real_.offset * parts_);
     half_ = static_cast<std::int32_t>(half);
-    double miss = real_.error + larger(size(real_.offset - half / parts_),
-                                       size(real_.negative_offset - half / parts_));
+    double miss = real_.error + larger(simd::absolute(real_.offset - half / parts_),
+                                       simd::absolute(real_.negative_offset - half / parts_));
     for (int i = 0; i < 2; ++i) {
       const double numerator = simd::nearest_whole(sum_.weights[i] * parts_);
       numerators_[i] = static_cast<std::int32_t>(numerator);
-      miss += 255 * size(sum_.weights[i] - numerator / parts_);
+      miss += 255 * simd::absolute(sum_.weights[i] - numerator / parts_);
     }
     // The major operand's term is its steps times a whole number.
     const BinaryOperand& major = operand(1 - minor_);
@@ -114,15 +113,16 @@ class SumTiesFit {
     ties.nudge = narrow(nudge);
     ties.reciprocal = narrow(reciprocal);
     ties.shift = narrow(shift);
-    return reciprocal <= 32767 && 2 * 129 * parts_ * size(reciprocal * divisor_ - unit) < unit;
+    return reciprocal <= 32767 &&
+           2 * 129 * parts_ * simd::absolute(reciprocal * divisor_ - unit) < unit;
   }
 
   /// Tries the ways in which two rounding multiplies may give the minor operand's term.
   bool fit_level(simd::SumTies::Level& level) {
     const BinaryOperand& minor = operand(minor_);
     const bool is_lifted = params_.form == BinaryForm::lifted;
-    const double slope =
-        is_lifted ? minor.multiplier.value() * two_to_the(params_.lift) : size(minor.weight);
+    const double slope = is_lifted ? minor.multiplier.value() * two_to_the(params_.lift)
+                                   : simd::absolute(minor.weight);
     const auto whole = static_cast<std::int64_t>(simd::nearest_whole(slope));
     const double fraction = slope - static_cast<double>(whole);
     const int shift = clamped<int>(-renormalized(minor.multiplier).shift, 1, 5);
@@ -133,7 +133,7 @@ class SumTiesFit {
       const double factor = sign * fraction * two_to_the(fraction_bits) / gain;
       level = {{}, narrow(-gain * sum_.zero_points[minor_]), narrow(factor), narrow(halving)};
       level.gains.of[minor_] = static_cast<std::uint8_t>(gain);
-      return size(factor) <= 32767 && find_levels(level, whole, sign);
+      return simd::absolute(factor) <= 32767 && find_levels(level, whole, sign);
     };
     if (fraction == 0) {
       return gives_terms(1, 15, 0);

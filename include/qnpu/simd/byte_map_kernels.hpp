@@ -69,10 +69,9 @@ void flip_bits(std::uint8_t bits, const std::uint8_t* input, std::uint8_t* outpu
                std::int64_t count) {
   const Bytes<Tier> flip(bits);
   const std::int64_t whole = count - count % group_of<Tier>;
-#pragma GCC unroll 2
-  for (std::int64_t i = 0; i < whole; i += group_of<Tier>) {
-    (load(Tier{}, input + i) ^ flip).store_unaligned(output + i);
-  }
+  const auto flipped = [&](std::int64_t at)
+                           QNPU_INLINE_LAMBDA { return load(Tier{}, input + at) ^ flip; };
+  write_groups<Tier>(whole, flipped, output, input);
   if (const std::int64_t rest = count - whole; rest != 0) {
     store_partial(Tier{}, output + whole, load_partial(Tier{}, input + whole, rest) ^ flip, rest);
   }

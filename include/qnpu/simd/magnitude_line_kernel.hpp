@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "qnpu/simd/isa/window.hpp"
+#include "qnpu/simd/isa/short_lanes.hpp"
 #include "qnpu/simd/magnitude_line.hpp"
 
 namespace qnpu::simd {

@@ -9,6 +9,10 @@
 
 namespace qnpu::simd {
 
+constexpr double absolute(double value) {
+  return value < 0 ? -value : value;
+}
+
 /// With `sum = left * weights[0] + right * weights[1] + centre` on the raw codes, the steps are
 /// `floor(sum + (sum < 0 ? negative_offset : offset) + e)` for some `e` within `error`.
 struct RealSum {
@@ -40,7 +44,7 @@ struct RealSum {
       }
       sum.weights[i] = inner * last.slope;
       sum.centre -= sum.weights[i] * operands[i]->zero_point;
-      reach += 256 * size(sum.weights[i]);
+      reach += 256 * absolute(sum.weights[i]);
     }
     if (form == BinaryForm::fused_floats) {
       sum.centre = widen(params.offset) - sum.zero_point;
@@ -56,8 +60,6 @@ struct RealSum {
     }
     return sum;
   }
-
-  static constexpr double size(double value) { return value < 0 ? -value : value; }
 };
 
 /// A `RealSum` over codes that an XOR has made int8 with weights of at least 0.
@@ -78,7 +80,7 @@ struct FlippedSum {
       const bool negates = sum.weights[i] < 0;
       const std::int32_t zero_point = (i == 0 ? params.left : params.right).zero_point - to_int8;
       flips.of[i] = static_cast<std::uint8_t>(negates ? 255 - to_int8 : to_int8);
-      weights[i] = RealSum::size(sum.weights[i]);
+      weights[i] = absolute(sum.weights[i]);
       zero_points[i] = negates ? -1 - zero_point : zero_point;
       centre += sum.weights[i] * (to_int8 - (negates ? 1 : 0));
     }
@@ -109,7 +111,7 @@ struct SumEstimate {
 
   /// A weight that misses by `tolerance` in its last place is good enough.
   static SumEstimate of(const RealSum& sum, DType input, Bounds bounds, double tolerance) {
-    const double total = RealSum::size(sum.weights[0]) + RealSum::size(sum.weights[1]);
+    const double total = absolute(sum.weights[0]) + absolute(sum.weights[1]);
     if (total > 64 || sum.error > widest_error) {
       return {};
     }
@@ -118,7 +120,7 @@ struct SumEstimate {
     const std::int32_t base = sum.zero_point - origin_of(bounds);
     // As many fraction bits as the sum and the weights have room for.
     const double reach =
-        128 * total + detail::larger(RealSum::size(centre), RealSum::size(centre + base)) + 2;
+        128 * total + detail::larger(absolute(centre), absolute(centre + base)) + 2;
     int bits = 22;
     double unit = detail::two_to_the(bits);
     for (; reach * unit > 0x1p31 || total * unit > 255 * 32767; unit /= 2) {
@@ -141,7 +143,7 @@ struct SumEstimate {
       estimate.negative_offset = whole(sum.negative_offset);
       return estimate;
     }
-    error += RealSum::size(sum.offset - sum.negative_offset) / 2 * unit + 2;
+    error += absolute(sum.offset - sum.negative_offset) / 2 * unit + 2;
     if (bits < 16 || error > widest_error * unit) {
       return {};
     }
@@ -157,13 +159,13 @@ struct SumEstimate {
 
   /// Finds a product near `weight`, and returns how far off it is.
   double factorize(int operand, double weight, double tolerance) {
-    const double size = RealSum::size(weight);
+    const double size = absolute(weight);
     double least_miss = 256;
     for (int gain = static_cast<int>(size / 32767.25) + 1; gain < 256 && least_miss > tolerance;
          ++gain) {
       // NOLINTNEXTLINE(bugprone-incorrect-roundings): it is not negative.
       const int factor = static_cast<int>(size / gain + 0.5);
-      if (const double miss = RealSum::size(size - gain * factor); miss < least_miss) {
+      if (const double miss = absolute(size - gain * factor); miss < least_miss) {
         least_miss = miss;
         gains[operand] = static_cast<std::uint8_t>(gain);
         factors[operand] = static_cast<std::int16_t>(weight < 0 ? -factor : factor);

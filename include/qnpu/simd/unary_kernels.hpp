@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "qnpu/simd/isa/window.hpp"
+#include "qnpu/simd/isa/short_lanes.hpp"
 #include "qnpu/simd/quantize_kernels.hpp"
 #include "qnpu/simd/unary.hpp"
 
