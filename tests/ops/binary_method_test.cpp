@@ -59,8 +59,9 @@ class EveryPair {
   std::vector<Code> rights_;
 };
 
-/// Of every engine in turn, and then of TFLite with any scheme. Returns how many took `method`.
-template <class First, class Second, class DrawScales>
+/// With every engine in turn, and then mostly TFLite. Some adds are subs. Returns how many trials
+/// took `method`.
+template <class Op, class DrawScales>
 int count_exact_trials(Method method, DrawScales draw_scales) {
   Draw draw(14);
   EveryPair<std::int8_t> signed_pairs(draw);
@@ -70,8 +71,11 @@ int count_exact_trials(Method method, DrawScales draw_scales) {
                           : trial % 2 == 0               ? Engine::tflite()
                                                          : draw.engine();
     const auto agrees = [&](auto& pairs) {
-      return draw.one_in(3) ? pairs.template agrees<Second>(draw_scales(draw), engine)
-                            : pairs.template agrees<First>(draw_scales(draw), engine);
+      const Scales scales = draw_scales(draw);
+      if (std::is_same_v<Op, Add> && draw.one_in(3)) {
+        return pairs.template agrees<Sub>(scales, engine);
+      }
+      return pairs.template agrees<Op>(scales, engine);
     };
     EXPECT_TRUE(draw.one_in(3) ? agrees(unsigned_pairs) : agrees(signed_pairs));
   }
@@ -89,14 +93,14 @@ TEST(BinaryMethod, MostSumsTakeALineThatGivesEveryPairItsCode) {
     const float left = around(draw, 0.02F);
     return Scales{left, draw.one_in(3) ? left : around(draw, 0.03F), around(draw, 0.04F)};
   };
-  EXPECT_GE((count_exact_trials<Add, Sub>(Method::sum_line, scales)), 30);
+  EXPECT_GE((count_exact_trials<Add>(Method::sum_line, scales)), 30);
 }
 
 TEST(BinaryMethod, MostProductsTakeALineThatGivesEveryPairItsCode) {
   const auto scales = [](Draw& draw) {
     return Scales{around(draw, 0.02F), around(draw, 0.03F), around(draw, 0.06F)};
   };
-  EXPECT_GE((count_exact_trials<Mul, Mul>(Method::product_line, scales)), 30);
+  EXPECT_GE((count_exact_trials<Mul>(Method::product_line, scales)), 30);
 }
 
 /// Such as 0.02, 0.03 and 0.04, which put many results on a tie or next to one.
@@ -109,11 +113,11 @@ Scales in_a_simple_ratio(Draw& draw) {
 }
 
 TEST(BinaryMethod, SumsWithScalesInASimpleRatioSettleEveryTie) {
-  EXPECT_GE((count_exact_trials<Add, Sub>(Method::sum_ties, in_a_simple_ratio)), 12);
+  EXPECT_GE((count_exact_trials<Add>(Method::sum_ties, in_a_simple_ratio)), 12);
 }
 
 TEST(BinaryMethod, ProductsWithScalesInASimpleRatioSettleEveryTie) {
-  EXPECT_GE((count_exact_trials<Mul, Mul>(Method::product_line, in_a_simple_ratio)), 20);
+  EXPECT_GE((count_exact_trials<Mul>(Method::product_line, in_a_simple_ratio)), 20);
 }
 
 TEST(BinaryMethod, OneCallGivesTheCodesOfAPlanWithoutItsSearch) {

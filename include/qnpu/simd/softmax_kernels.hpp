@@ -138,7 +138,7 @@ QNPU_INLINE void look_up_rows(const PackedSoftmax& packed, const In* codes, std:
   }
   for (std::int64_t row = 0; row < rows; ++row, codes += depth, powers += depth) {
     const std::int32_t* table = tables[row];
-    // Four to a store, since a core makes only one store a cycle.
+    // Stores bound this loop, so each takes four powers.
     using Four = VectorOf<std::uint32_t, 4>::Type;
     const auto power = [&](std::int64_t i) QNPU_INLINE_LAMBDA {
       return static_cast<std::uint32_t>(table[codes[i]]);
