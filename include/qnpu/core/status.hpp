@@ -187,20 +187,23 @@ class [[nodiscard]] Result {
 
 }  // namespace qnpu
 
+// Without the hint, GCC takes what follows several checks for rare, and makes it small and slow.
+
 /// Returns a failed `Status` to the caller.
-#define QNPU_TRY(...)                                                          \
-  do {                                                                         \
-    if (const ::qnpu::Status qnpu_status = (__VA_ARGS__); !qnpu_status.ok()) { \
-      return qnpu_status;                                                      \
-    }                                                                          \
+#define QNPU_TRY(...)                                     \
+  do {                                                    \
+    if (const ::qnpu::Status qnpu_status = (__VA_ARGS__); \
+        __builtin_expect(!qnpu_status.ok(), 0)) {         \
+      return qnpu_status;                                 \
+    }                                                     \
   } while (false)
 
 /// Declares `name` as the value of a `Result`, or returns its error to the caller.
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define QNPU_LET(name, ...)         \
-  auto name##_result = __VA_ARGS__; \
-  if (!name##_result.ok()) {        \
-    return name##_result.status();  \
-  }                                 \
+#define QNPU_LET(name, ...)                       \
+  auto name##_result = __VA_ARGS__;               \
+  if (__builtin_expect(!name##_result.ok(), 0)) { \
+    return name##_result.status();                \
+  }                                               \
   auto& name = name##_result.value()
 // NOLINTEND(bugprone-macro-parentheses)
