@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "qnpu/layout/copy.hpp"
 #include "qnpu/layout/value_kernel.hpp"
@@ -115,23 +116,29 @@ class Staging {
         buffer + (changes() && copies_in_ ? round_up(capacity_ * size_of(rule_.from), 64) : 0);
     fill_padding(output);
     ValueKernel values(rule_, call_, most_channels(), buffer + buffer_bytes());
-    Copy copy_in;
-    Copy copy_out;
+    std::optional<Copy> copy_in;
+    std::optional<Copy> copy_out;
     for_each_block([&](const LoopNest& block, bool is_new_shape) {
       if (is_new_shape && copies_in_) {
-        copy_in = Copy(buffered(block, false, true, false), size_of(rule_.from), isa_);
+        copy_in.emplace(buffered(block, false, true, false), size_of(rule_.from), isa_);
+      }
+      if (is_new_shape && changes()) {
+        values.reshape(buffered(block, copies_in_, copies_out_, false));
       }
       if (is_new_shape && copies_out_) {
-        copy_out = Copy(buffered(block, true, false, true), size_of(rule_.to), isa_);
+        copy_out.emplace(buffered(block, true, false, true), size_of(rule_.to), isa_);
       }
       const auto* source = static_cast<const std::byte*>(from) + block.from * size_of(rule_.from);
       auto* target = static_cast<std::byte*>(to) + block.to * size_of(rule_.to);
-      copy_in.run(source, input);
-      if (changes()) {
-        values.run(buffered(block, copies_in_, copies_out_, false), copies_in_ ? input : source,
-                   copies_out_ ? output : target);
+      if (copy_in) {
+        copy_in->run(source, input);
       }
-      copy_out.run(output, target);
+      if (changes()) {
+        values.run(block.channel, copies_in_ ? input : source, copies_out_ ? output : target);
+      }
+      if (copy_out) {
+        copy_out->run(output, target);
+      }
     });
   }
 
@@ -204,23 +211,24 @@ class Staging {
     for (int i = nest_.depth - 1; i >= first; --i) {
       widen(i, room / capacity_ * chunks_[i]);
     }
-    std::int64_t pitch = 1;
-    for (int i = nest_.depth - 1; i >= 0; --i) {
-      pitches_[i] = pitch;
-      pitch *= chunks_[i];
-    }
   }
 
   /// A block's loops from its first element, with either side in the buffer.
   LoopNest buffered(const LoopNest& block, bool reads_buffer, bool writes_buffer,
                     bool with_padding) const {
+    // The buffer has no gaps, unless its planes must stay where their padding is.
+    std::int64_t pitches[max_loops];
+    std::int64_t pitch = 1;
+    for (int i = block.depth - 1; i >= 0; --i) {
+      pitches[i] = pitch;
+      pitch *= planes_.padded > planes_.loop.count ? chunks_[i] : block.loops[i].count;
+    }
     LoopNest nest;
-    nest.channel = block.channel;
     for (int i = 0; i < block.depth; ++i) {
       const Loop& loop = block.loops[i];
       const bool is_padded = with_padding && i == 0 && planes_.padded > 1;
-      nest.add({is_padded ? planes_.padded : loop.count, reads_buffer ? pitches_[i] : loop.from,
-                writes_buffer ? pitches_[i] : loop.to, loop.channel});
+      nest.add({is_padded ? planes_.padded : loop.count, reads_buffer ? pitches[i] : loop.from,
+                writes_buffer ? pitches[i] : loop.to, loop.channel});
     }
     return nest;
   }
@@ -228,10 +236,20 @@ class Staging {
   void fill_padding(std::byte* buffer) const {
     if (planes_.padded > planes_.loop.count) {
       LoopNest padding;
-      padding.to = planes_.loop.count * pitches_[0];
+      padding.to = capacity_ / planes_.padded * planes_.loop.count;
       padding.add({capacity_ - padding.to, 0, 1, 0});
       Copy(padding, size_of(rule_.to), isa_).run(planes_.fill, buffer);
     }
+  }
+
+  /// Where the next block starts along a loop. The kernels are fastest on runs of whole groups, so
+  /// the last block of the innermost loop overlaps the one before it.
+  std::int64_t start_after(int place, std::int64_t start) const {
+    constexpr std::int64_t group = simd::ValueRuns::least_length;
+    const std::int64_t next = start + chunks_[place];
+    const std::int64_t left = nest_.loops[place].count - next;
+    const bool overlaps = place + 1 == nest_.depth && round_up(left, group) <= chunks_[place];
+    return overlaps ? next + left - round_up(left, group) : next;
   }
 
   /// The loops over channels turn slowest, since each new set of channels has to be packed.
@@ -259,10 +277,7 @@ class Staging {
         const int i = order[level];
         const std::int64_t whole = nest_.loops[i].count;
         goes_on = done[i] + block.loops[i].count < whole;
-        // A last block too short for the kernels overlaps the one before it.
-        const std::int64_t least =
-            i + 1 == nest_.depth ? smaller(chunks_[i], simd::ValueRuns::least_length) : 1;
-        const std::int64_t start = goes_on ? smaller(done[i] + chunks_[i], whole - least) : 0;
+        const std::int64_t start = goes_on ? start_after(i, done[i]) : 0;
         block.advance(nest_.loops[i], start - done[i]);
         done[i] = start;
         const std::int64_t count = smaller(chunks_[i], whole - start);
@@ -280,9 +295,8 @@ class Staging {
   Isa isa_;
   bool copies_in_ = false;
   bool copies_out_ = false;
-  /// For each loop, its steps in a block and their distance in the buffer.
+  /// For each loop, its steps in a block.
   std::int64_t chunks_[max_loops];
-  std::int64_t pitches_[max_loops];
   /// The elements of a block, with its padding.
   std::int64_t capacity_ = 1;
 };

@@ -124,59 +124,64 @@ class ValueKernel {
   ValueKernel(const ValueRule& rule, ValueCall call, std::int64_t most_channels, std::byte* tables)
       : rule_(rule), call_(call), most_channels_(most_channels), tables_(tables) {}
 
-  /// The innermost loop of `block` should step by 1 on both sides.
-  void run(LoopNest block, const void* from, void* to) {
-    merge_neighbours(block);
-    const Interval channels = channels_reached(block);
-    std::int64_t length = 1;
-    const auto takes = [&](std::int64_t channel_step) {
-      if (block.depth == 0) {
-        return false;
-      }
-      const Loop& loop = block.loops[block.depth - 1];
-      const bool continues =
-          loop.from == length && loop.to == length && loop.channel == channel_step;
-      length *= continues ? loop.count : 1;
-      block.depth -= continues ? 1 : 0;
-      return continues;
-    };
-    takes(0);
-    const std::int64_t inner = length;
-    const bool spans_channels = takes(1);
-    if (length == inner * channels.size()) {
-      takes(0);
+  /// Sets the loops of the blocks that follow. The innermost should step by 1 on both sides.
+  void reshape(const LoopNest& block) {
+    runs_ = block;
+    merge_neighbours(runs_);
+    reach_ = channels_reached(runs_);
+    runs_.channel -= reach_.begin;
+    length_ = 1;
+    take_into_run(0);
+    inner_ = length_;
+    spans_channels_ = take_into_run(1);
+    if (length_ == inner_ * reach_.size()) {
+      take_into_run(0);
     }
-    const bool is_packed = channels.begin == channels_.begin && channels.end == channels_.end &&
-                           (spans_channels ? inner == inner_ : inner <= inner_);
-    if (!is_packed) {
-      pack(channels, inner);
+  }
+
+  /// For the block whose loops start at `channel`.
+  void run(std::int64_t channel, const std::byte* from, std::byte* to) {
+    const Interval channels{channel + reach_.begin, channel + reach_.end};
+    if (channels.begin != channels_.begin || channels.end != channels_.end ||
+        (spans_channels_ ? inner_ != packed_inner_ : inner_ > packed_inner_)) {
+      pack(channels);
     }
-    const bool goes_by_runs = call_.runs != nullptr && !spans_channels &&
-                              packed_.channels.table() == nullptr &&
-                              length >= simd::ValueRuns::least_length;
-    const std::int64_t from_size = size_of(rule_.from);
-    const std::int64_t to_size = size_of(rule_.to);
-    const auto* const input = static_cast<const std::byte*>(from);
-    auto* const output = static_cast<std::byte*>(to);
-    block.channel -= channels.begin;
-    for_each_run(block, [&](std::int64_t source, std::int64_t target, std::int64_t channel,
+    for_each_run(runs_, [&](std::int64_t source, std::int64_t target, std::int64_t first,
                             const Loop& loop) {
-      std::int64_t done = 0;
-      if (goes_by_runs && loop.count > 1) {
-        done = call_.runs(packed_, input + source * from_size, output + target * to_size,
-                          {loop, length, channel});
-      }
-      for (; done < loop.count; ++done) {
-        // The kernels find an element's channel from its position.
-        const std::int64_t first = (channel + done * loop.channel) * inner_;
-        call_.stretch(packed_, input + (source + done * loop.from - first) * from_size,
-                      output + (target + done * loop.to - first) * to_size,
-                      {first, first + length});
-      }
+      run_loop(loop, first, from + source * size_of(rule_.from), to + target * size_of(rule_.to));
     });
   }
 
  private:
+  /// Makes the innermost loop a part of each run, if it continues that.
+  bool take_into_run(std::int64_t channel_step) {
+    if (runs_.depth == 0) {
+      return false;
+    }
+    const Loop& loop = runs_.loops[runs_.depth - 1];
+    if (loop.from != length_ || loop.to != length_ || loop.channel != channel_step) {
+      return false;
+    }
+    length_ *= loop.count;
+    --runs_.depth;
+    return true;
+  }
+
+  void run_loop(const Loop& loop, std::int64_t channel, const std::byte* from,
+                std::byte* to) const {
+    std::int64_t done = 0;
+    if (call_.runs != nullptr && loop.count > 1 && length_ >= simd::ValueRuns::least_length &&
+        !spans_channels_ && packed_.channels.table() == nullptr) {
+      done = call_.runs(packed_, from, to, {loop, length_, channel});
+    }
+    for (; done < loop.count; ++done) {
+      // The kernels find an element's channel from its position.
+      const std::int64_t first = (channel + done * loop.channel) * packed_inner_;
+      call_.stretch(packed_, from + (done * loop.from - first) * size_of(rule_.from),
+                    to + (done * loop.to - first) * size_of(rule_.to), {first, first + length_});
+    }
+  }
+
   static Interval channels_reached(const LoopNest& block) {
     Interval channels{block.channel, block.channel + 1};
     for (int i = 0; i < block.depth; ++i) {
@@ -186,9 +191,10 @@ class ValueKernel {
     return channels;
   }
 
-  void pack(Interval channels, std::int64_t inner) {
+  void pack(Interval channels) {
+    const std::int64_t inner = inner_;
     channels_ = channels;
-    inner_ = inner;
+    packed_inner_ = inner;
     if (rule_.change == ValueChange::flip_sign) {
       return;
     }
@@ -217,8 +223,16 @@ class ValueKernel {
   ValueCall call_;
   std::int64_t most_channels_;
   std::byte* tables_;
-  Interval channels_;
+  /// A block is a run of `length_` at each offset of `runs_`, with `inner_` elements to a channel.
+  LoopNest runs_;
+  std::int64_t length_ = 0;
   std::int64_t inner_ = 0;
+  bool spans_channels_ = false;
+  /// The channels of a block whose loops start at channel 0.
+  Interval reach_;
+  /// What `packed_` was made for.
+  Interval channels_;
+  std::int64_t packed_inner_ = 0;
   simd::PackedQuantize packed_;
 };
 

@@ -20,7 +20,8 @@ struct ValueRuns {
   std::int64_t channel;
 };
 
-/// To all of int8 or of uint8. Returns how many runs it wrote: it stops where ties are frequent.
+/// To all of int8 or of uint8. Returns how many runs it wrote: it stops where ties are frequent,
+/// and takes only runs of whole groups with no gaps between their codes.
 template <class Tier>
 std::int64_t quantize_runs(const PackedQuantize& packed, const float* input, std::uint8_t* output,
                            const ValueRuns& runs);
