@@ -9,6 +9,7 @@
 #include "qnpu/layout/nest.hpp"
 #include "qnpu/layout/values.hpp"
 #include "qnpu/simd/byte_map.hpp"
+#include "qnpu/simd/tier.hpp"
 #include "qnpu/simd/value_runs.hpp"
 
 #ifdef QNPU_INLINE_KERNELS
