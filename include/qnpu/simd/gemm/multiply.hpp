@@ -121,9 +121,11 @@ QNPU_NOINLINE void multiply(const Product& product) {
     constexpr std::int64_t rows = tile_rows<Tier, Columns>;
     // A last tile that would be half empty costs more than its pixels do one by one.
     tiled = product.runs == 0 ? 0 : (product.pixels + rows / 2 - 1) / rows * rows;
-    if (product.runs == 1 && *product.run_offsets == 0) {
+    const bool has_one_run =
+        Kind == Operands::small_bytes || (product.runs == 1 && *product.run_offsets == 0);
+    if (tiled > 0 && has_one_run) {
       multiply_tiles<Tier, Kind, Columns, true>(product, tiled);
-    } else if constexpr (Kind != Operands::small_bytes) {
+    } else if (tiled > 0) {
       multiply_tiles<Tier, Kind, Columns, false>(product, tiled);
     }
   }
