@@ -110,8 +110,8 @@ TEST(CopyPlan, EqualsTheOracleOnTensorsThatOutgrowTheCache) {
   const Shape matrices = {131, 347, 5, 7};
   ASSERT_TRUE(
       copies(matrices, {matrices, {347 * 35, 35, 7, 1}}, {matrices, {35, 131 * 35, 1, 5}}, 8));
-  const Shape units = {523, 701, 3};
-  ASSERT_TRUE(copies(units, {units, {-2110, -3, 1}}, {units, {3, 1572, 1}}, 8));
+  const Shape units = {1047, 1001, 3};
+  ASSERT_TRUE(copies(units, {units, {-3010, -3, 1}}, {units, {3, 3144, 1}}, 4));
   // Bytes whose columns are several axes, and runs long enough to bypass the cache.
   const Shape planes = {64, 1901, 13, 8};
   ASSERT_TRUE(copies(planes, {planes, {1901 * 104, 104, 8, 1}}, {planes, {1, 6656, 64, 832}}, 1));

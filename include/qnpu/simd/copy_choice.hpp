@@ -103,7 +103,7 @@ class CopyChooser : CopySides<Tier> {
         bytes_ > unbuffered_copy_bytes) {
       const bool has_many_streams = bytes_ >= cache_bytes / 2 && job_.boxes == nullptr &&
                                     job_.unit < streamed_unit && rows.size() > prefetched_rows;
-      job_.wants_boxes = has_many_streams && job_.unit < 32;
+      job_.wants_boxes = has_many_streams && job_.unit <= 16;
       const std::int64_t strip =
           has_many_streams && bytes_ >= cache_bytes ? prefetched_rows / 2 : 64;
       this->cut(rows, detail::smaller(this->uncrowded(rows, &Loop::from), strip));
