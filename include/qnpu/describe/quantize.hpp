@@ -109,7 +109,10 @@ constexpr Status derive_reals(DType input_dtype, DType output_dtype, const Tenso
   QNPU_TRY(check_info(Op::name(), role, codes));
   QNPU_TRY(check_has_scale(Op::name(), role, codes));
   QNPU_TRY(check_elementwise(Op::name(), input, output));
-  params = {channels_of(codes), codes.quant, bounds_of(code_type), engine.quantize};
+  params.channels = channels_of(codes);
+  params.quant = codes.quant;
+  params.bounds = bounds_of(code_type);
+  params.rule = engine.quantize;
   return {};
 }
 
