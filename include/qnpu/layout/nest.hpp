@@ -46,7 +46,13 @@ inline void merge_neighbours(LoopNest& nest) {
 inline void simplify(const LoopNest& nest, std::int64_t Loop::*side, std::int64_t scale,
                      LoopNest& simple) {
   const Loop* order[max_loops];
+  bool is_sorted = true;
   for (int i = 0; i < nest.depth; ++i) {
+    order[i] = &nest.loops[i];
+    is_sorted =
+        is_sorted && (i == 0 || magnitude(order[i - 1]->*side) >= magnitude(order[i]->*side));
+  }
+  for (int i = 0; !is_sorted && i < nest.depth; ++i) {
     int rank = 0;
     for (int j = 0; j < nest.depth; ++j) {
       const std::uint64_t other = magnitude(nest.loops[j].*side) + (j < i ? 1 : 0);
