@@ -25,8 +25,8 @@ class SumLineFit {
     if (window_ > 0x1p-10 || total > 32 || !find_near_pairs()) {
       return false;
     }
-    int shift = 8;
-    while (total * two_to_the(shift) > 254 || simd::absolute(centre_) * two_to_the(shift) > 32760) {
+    int shift = 12;
+    while ((128 * total + simd::absolute(centre_)) * two_to_the(shift) > 32000) {
       --shift;
     }
     // Coarse weights that are further off leave larger rests, which fewer fine ones can match.
@@ -159,7 +159,8 @@ class SumLineFit {
     }
     const double rest = rests[0] + rests[1];
     // The fine weights add up to over half of the most, which bounds what their bias adds.
-    const double reach = 128 * (coarse[0] + coarse[1]) + 264 * simd::absolute(rest) + 1;
+    const double reach = 128 * (coarse[0] + coarse[1]) + simd::absolute(centre_) * unit +
+                         264 * simd::absolute(rest) + 8;
     if (coarse[0] < 0 || coarse[1] < 0 || simd::absolute(rest) < 0x1p-7 || reach > 32767) {
       return false;
     }

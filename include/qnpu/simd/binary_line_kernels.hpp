@@ -47,8 +47,8 @@ QNPU_NOINLINE void follow_sum_line(const PackedBinary& packed, const std::uint8_
     const Shorts fines = dot_byte_pairs(tag, pairs, fine) + Shorts(line.fine_bias);
     const Shorts rest =
         shift_right_all(tag, multiply_high_int16(tag, fines, Shorts(line.factor)), line.fine_shift);
-    const Shorts sums = dot_byte_pairs(tag, pairs, coarse) + rest;
-    return shift_right_all(tag, add_saturated(tag, sums, Shorts(line.bias)), line.shift);
+    const Shorts sums = dot_byte_pairs(tag, pairs, coarse) + Shorts(line.bias);
+    return shift_right_all(tag, sums + rest, line.shift);
   };
   map_pairs<Tier, Plain>(line.flips, packed.stage.stage().bounds, whole_parts, left, right, output,
                          count);

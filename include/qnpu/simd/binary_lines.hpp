@@ -16,7 +16,7 @@ struct BytePair {
 /// With `dot` over the two codes as int8, after an XOR with `flips`:
 ///
 ///     rest = (dot(fine) + fine_bias) * factor >> (16 + fine_shift)
-///     whole part = saturated(dot(coarse) + rest + bias) >> shift
+///     whole part = (dot(coarse) + bias + rest) >> shift
 struct SumLine {
   BytePair flips;
   BytePair coarse;
