@@ -45,9 +45,10 @@ class Carver {
   /// Out of line: a plan takes many arrays, and a copy for each shows in the time to compile.
   [[gnu::noinline]] void* take_bytes(std::int64_t count, std::int64_t size) {
     const std::int64_t start = used_;
-    const std::int64_t bytes = detail::saturating_multiply(count, size);
-    used_ = detail::saturating_add(detail::saturating_add(used_, bytes), memory_alignment - 1) /
-            memory_alignment * memory_alignment;
+    // No block is that large, and sums of two do not overflow.
+    constexpr std::int64_t most = detail::power_of_two(61);
+    const std::int64_t bytes = detail::smaller(detail::saturating_multiply(count, size), most);
+    used_ = detail::smaller((start + bytes + memory_alignment - 1) & -memory_alignment, most);
     return base_ != nullptr ? base_ + start : nullptr;
   }
 

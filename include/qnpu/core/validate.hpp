@@ -178,22 +178,24 @@ constexpr Status check_view(const char* subject, const char* role, const View& v
 
 namespace detail {
 
-/// The usual case of `check_dense_view` in one loop: the planned shape with its own strides.
-constexpr bool is_plainly_dense(const ViewInfo& view, const void* data, const Shape& planned) {
+/// The usual case of `check_dense_view` in one loop: the planned shape with its own strides, and
+/// not empty. Returns its elements, and 0 for any other view.
+constexpr std::int64_t plain_elements(const ViewInfo& view, const void* data,
+                                      const Shape& planned) {
   const int rank = planned.given_rank();
   if (rank > max_rank || view.shape.given_rank() != rank || view.strides.given_rank() != rank) {
-    return false;
+    return 0;
   }
   std::int64_t elements = 1;
   for (int axis = rank - 1; axis >= 0; --axis) {
     const std::int64_t extent = planned[axis];
     if (view.shape[axis] != extent || view.strides[axis] != elements || extent <= 0 ||
         __builtin_mul_overflow(elements, extent, &elements)) {
-      return false;
+      return 0;
     }
   }
   constexpr auto most = smaller<std::int64_t>(max_elements, highest<std::ptrdiff_t> / 8);
-  return elements <= view.capacity && elements <= most && data != nullptr;
+  return elements <= view.capacity && elements <= most && data != nullptr ? elements : 0;
 }
 
 [[gnu::cold, gnu::noinline]] constexpr Status explain_dense_view(const char* subject,
@@ -218,8 +220,23 @@ constexpr DType pointed_dtype(const View& view) {
 }
 
 template <class View>
+constexpr std::int64_t plain_elements(const View& view, const Shape& planned) {
+  return view.dtype == pointed_dtype(view) ? plain_elements(view, view.data, planned) : 0;
+}
+
+template <class View>
 constexpr bool is_plainly_dense(const View& view, const Shape& planned) {
-  return view.dtype == pointed_dtype(view) && is_plainly_dense(view, view.data, planned);
+  return plain_elements(view, planned) != 0;
+}
+
+/// Whether two arrays have no byte in common.
+template <class First, class Second>
+bool are_apart(const First* first, std::int64_t first_count, const Second* second,
+               std::int64_t second_count) {
+  const auto one = reinterpret_cast<std::uintptr_t>(first);
+  const auto other = reinterpret_cast<std::uintptr_t>(second);
+  return one + static_cast<std::uintptr_t>(first_count) * sizeof(First) <= other ||
+         other + static_cast<std::uintptr_t>(second_count) * sizeof(Second) <= one;
 }
 
 }  // namespace detail

@@ -35,7 +35,6 @@ class ConvPlan : public PlanBase {
   Status run(const TensorView<const In>& input, const TensorView<Out>& output, Buffer scratch = {},
              Part part = {}) const {
     QNPU_TRY(check_run(input, input_, output, output_, scratch, part));
-    QNPU_TRY(check_apart(subject_, "the input", input, output));
     if (detail::ConvKernel::exists && isa_ != Isa::reference) {
       kernel_.run(input.data, output.data, scratch.data, part);
       return {};

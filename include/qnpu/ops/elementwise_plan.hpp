@@ -21,11 +21,8 @@ inline constexpr bool runs_in_place =
 /// Whether two arrays of `count` elements are apart, or are the same one and may be.
 template <class In, class Out>
 bool are_apart_or_in_place(const In* input, const Out* output, std::int64_t count) {
-  const auto from = reinterpret_cast<std::uintptr_t>(input);
-  const auto to = reinterpret_cast<std::uintptr_t>(output);
-  const auto size = static_cast<std::uintptr_t>(count);
-  return from + size * sizeof(In) <= to || to + size * sizeof(Out) <= from ||
-         (runs_in_place<In, Out> && from == to);
+  return are_apart(input, count, output, count) ||
+         (runs_in_place<In, Out> && static_cast<const void*>(input) == output);
 }
 
 template <class In, class Out>

@@ -89,7 +89,6 @@ class MeanPlan : public PlanBase {
   Status run(const TensorView<const In>& input, const TensorView<Out>& output, Buffer scratch = {},
              Part part = {}) const {
     QNPU_TRY(check_run(input, params_.input, output, output_, scratch, part));
-    QNPU_TRY(check_apart(subject_, "the input", input, output));
     if (!has_vector_kernels || isa_ == Isa::reference) {
       reference::mean(params_, input.data, output.data, part.of(output_.elements()));
     } else {

@@ -54,13 +54,17 @@ class PlanBase {
     return check_scratch(subject_, scratch, scratch_bytes_);
   }
 
-  /// The checks of a run from one dense tensor to another.
+  /// The checks of a run from one dense tensor to another that lies apart from it.
   template <class Input, class Output>
   Status check_run(const Input& input, const Shape& input_shape, const Output& output,
                    const Shape& output_shape, Buffer scratch, Part part) const {
     QNPU_TRY(check_run(scratch, part));
-    QNPU_TRY(check_dense_view(subject_, "the input", input, input_shape));
-    return check_dense_view(subject_, "the output", output, output_shape);
+    const std::int64_t read = detail::plain_elements(input, input_shape);
+    const std::int64_t written = detail::plain_elements(output, output_shape);
+    if (read != 0 && written != 0 && detail::are_apart(input.data, read, output.data, written)) {
+      return {};
+    }
+    return explain_run(input, input_shape, output, output_shape);
   }
 
   const char* subject_ = "";
@@ -69,6 +73,15 @@ class PlanBase {
   std::int64_t cost_ = 0;
 
  private:
+  template <class Input, class Output>
+  [[gnu::cold, gnu::noinline]] Status explain_run(const Input& input, const Shape& input_shape,
+                                                  const Output& output,
+                                                  const Shape& output_shape) const {
+    QNPU_TRY(check_dense_view(subject_, "the input", input, input_shape));
+    QNPU_TRY(check_dense_view(subject_, "the output", output, output_shape));
+    return check_apart(subject_, "the input", input, output);
+  }
+
   Block block_;
 };
 

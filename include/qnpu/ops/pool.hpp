@@ -32,7 +32,6 @@ class PoolPlan : public PlanBase {
              Part part = {}) const {
     QNPU_TRY(
         check_run(input, params_.input.shape(), output, params_.output.shape(), scratch, part));
-    QNPU_TRY(check_apart(subject_, "the input", input, output));
     if (!has_vector_kernels || isa_ == Isa::reference) {
       reference::pool(params_, input.data, output.data, part.of(params_.output.elements()));
     } else {

@@ -47,7 +47,7 @@ inline constexpr int tile_rows = Columns == 1 ? most_tile_pixels : DotTraits<Tie
 
 /// The first `pixels` of a product, in whole tiles.
 template <class Tier, Operands Kind, int Columns, bool HasOneRun>
-QNPU_INLINE void multiply_tiles(const Product& given, std::int64_t pixels) {
+QNPU_NOINLINE void multiply_tiles(const Product& given, std::int64_t pixels) {
   constexpr int rows = tile_rows<Tier, Columns>;
   using Sums = Tile<Tier, Kind, rows, Columns>;
   // A copy, which the stores cannot alias.
