@@ -211,6 +211,17 @@ TEST(Gemm, RandomMatricesMatchTheReference) {
   });
 }
 
+TEST(Gemm, OneOutputPixelMatchesTheReference) {
+  for_seeds(100, [](Dice& dice) {
+    const Size2 taps{dice.between(1, 3), dice.between(1, 3)};
+    const Padding padding{dice.between(0, taps.height - 1), dice.between(0, taps.width - 1), 0, 0};
+    const Image image{1, taps.height - padding.top, taps.width - padding.left, dice.between(1, 20)};
+    const Shapes shapes = random_layouts(dice, image, dice.between(1, 70), taps, image.channels);
+    expect_match(dice, Conv2d{{2, 1}, padding, random_activation(dice)}, shapes,
+                 random_recipe(dice));
+  });
+}
+
 TEST(Gemm, OneOrTwoPixelsOfManyWeightsMatchTheReference) {
   for_seeds(60, [](Dice& dice) {
     Conv2d op{{}, Padding{dice.between(0, 1), 0, 0, 0}, random_activation(dice)};

@@ -236,11 +236,46 @@ class Runner {
   StripWriter<Tier> writer_;
 };
 
+/// Whether the layer is one row of a plain matrix, which needs no blocks, lists or strips.
+template <class Tier>
+QNPU_INLINE bool is_lone_row(const GemmLayer& layer) {
+  const ConvGeometry& geometry = layer.params.geometry;
+  return geometry.output.batch * geometry.output.size().area() == 1 && geometry.groups == 1 &&
+         layer.pass_count == 1 && layer.winograd_side == 0 && !needs_pixel_terms(layer.operands) &&
+         layer.window_factors == nullptr && !layer.is_wide;
+}
+
+/// A small row would take longer to set the runner up than to multiply.
+template <class Tier>
+QNPU_NOINLINE void run_lone_row(const GemmLayer& layer, const std::uint8_t* input,
+                                std::uint8_t* output, const GemmScratch& scratch, Part part) {
+  constexpr std::int64_t lanes = lanes_of<std::int32_t, Tier>;
+  constexpr std::ptrdiff_t target = 0;
+  const GemmPass& pass = *layer.passes;
+  stage<Tier>(layer, pass, {}, input, scratch.staged);
+  Product product{scratch.staged, zero_starts, 1, pass.run_offsets, pass.runs, pass.steps_per_run};
+  product.sums = scratch.sums;
+  const StripWriter<Tier> writer(layer);
+  const Interval channels = part.of(layer.params.geometry.filter.outputs, 2 * lanes);
+  for (std::int64_t first = channels.begin; first < channels.end; first += 2 * lanes) {
+    const std::int64_t count = detail::smaller(2 * lanes, channels.end - first);
+    product.weights = pass.weights + first * pass.steps() * step_weight_bytes(layer.operands);
+    product.starts = pass.starts + first;
+    (count > lanes ? multiply_for<Tier, 2> : multiply_for<Tier, 1>)(layer.operands)(product);
+    writer.finish(
+        {scratch.sums, 1, first, count, output + first * size_of(layer.output_dtype), &target});
+  }
+}
+
 }  // namespace gemm
 
 template <class Tier>
 void run_gemm(const GemmLayer& layer, const void* input, void* output, const GemmScratch& scratch,
               Part part) {
+  if (gemm::is_lone_row<Tier>(layer)) {
+    return gemm::run_lone_row<Tier>(layer, static_cast<const std::uint8_t*>(input),
+                                    static_cast<std::uint8_t*>(output), scratch, part);
+  }
   gemm::Runner<Tier> runner(layer, input, output, scratch);
   for (std::int64_t i = 0; i < layer.pass_count; ++i) {
     runner.run(layer.passes[i], part);
