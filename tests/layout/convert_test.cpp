@@ -172,6 +172,22 @@ TEST(Convert, ChangesSignOnlyWhereTheRealsStayTheSame) {
   EXPECT_EQ(shifted, (std::array<std::uint8_t, 3>{0, 128, 255}));
 }
 
+TEST(Convert, ChangesSignPerChannelAndLeavesTheGapsAlone) {
+  const float scales[] = {1, 2};
+  const QuantParams quant = QuantParams::per_channel(0, scales);
+  const std::vector<std::int8_t> codes(500, 5);
+  std::vector<std::uint8_t> expected(500, 133);
+  std::fill_n(expected.begin() + 200, 100, std::uint8_t{7});
+  for (const Isa isa : available_tiers()) {
+    std::vector<std::uint8_t> shifted(500, 7);
+    EXPECT_TRUE(succeeds(
+        convert(TensorView(codes, {2, 200}, quant).with_strides({300, 1}),
+                TensorView(shifted, {2, 200}, quant.with_zero_point(128)).with_strides({300, 1}),
+                {Engine::tflite(), isa})));
+    EXPECT_EQ(shifted, expected) << name(isa);
+  }
+}
+
 TEST(Convert, RefusesBadViewsAndLeavesTheDestinationAlone) {
   std::vector<std::int8_t> source(24, 1);
   std::vector<std::int8_t> target(24, 7);

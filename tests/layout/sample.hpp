@@ -25,7 +25,7 @@ inline Memory random_elements(Random& random, DType dtype, std::int64_t count) {
   return bytes;
 }
 
-/// A pair of types, with random parameters on the side that holds codes.
+/// A pair of types, with random parameters on each side that holds codes.
 class Values {
  public:
   DType from = DType::int8;
@@ -47,16 +47,19 @@ class Values {
     for (std::int64_t i = 0; i < (axis < 0 ? 1 : shape[axis]); ++i) {
       scales_.push_back(static_cast<float>(pick(random, 1, 40)) / 12);
       zero_points_.push_back(has_zero_points ? static_cast<std::int32_t>(pick(random, 0, 99)) : 0);
+      flipped_zero_points_.push_back(zero_points_.back() + 128);
     }
   }
 
   /// For the side of type `dtype`, where the channels lie on `axis`.
   QuantParams quant(DType dtype, int axis) const {
-    if (dtype == DType::float32 || (from != DType::float32 && to != DType::float32)) {
+    if (is_float(dtype)) {
       return {};
     }
-    return axis_ < 0 ? QuantParams(scales_[0], zero_points_[0])
-                     : QuantParams::per_channel(axis, scales_, zero_points_);
+    const bool is_flipped = from != to && is_8_bit(from) && is_8_bit(to) && dtype == DType::uint8;
+    const std::vector<std::int32_t>& zero_points = is_flipped ? flipped_zero_points_ : zero_points_;
+    return axis_ < 0 ? QuantParams(scales_[0], zero_points[0])
+                     : QuantParams::per_channel(axis, scales_, zero_points);
   }
 
   void convert_one(const Dims& index, const std::uint8_t* source, std::uint8_t* target) const {
@@ -89,6 +92,7 @@ class Values {
   int axis_;
   std::vector<float> scales_;
   std::vector<std::int32_t> zero_points_;
+  std::vector<std::int32_t> flipped_zero_points_;
 };
 
 inline AnyView view_of(Memory& memory, const TensorInfo& info, const Arrangement& place) {

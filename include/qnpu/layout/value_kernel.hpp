@@ -68,8 +68,8 @@ struct ValueCalls {
 
   static void flip_sign(const simd::PackedQuantize& /*packed*/, const void* from, void* to,
                         Interval range) {
-    simd::flip_bits<Tier>(0x80, static_cast<const std::uint8_t*>(from),
-                          static_cast<std::uint8_t*>(to), range.end);
+    simd::flip_bits<Tier>(0x80, static_cast<const std::uint8_t*>(from) + range.begin,
+                          static_cast<std::uint8_t*>(to) + range.begin, range.size());
   }
 
   template <DType FromType, DType ToType>
