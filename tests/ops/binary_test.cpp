@@ -121,5 +121,17 @@ TEST(Binary, EveryBroadcastGivesTheReferenceCodes) {
   expect_broadcasts_exact<std::int16_t>();
 }
 
+TEST(Binary, EitherInputMayBeTheOutputWhileTheOtherBroadcasts) {
+  const QuantParams quant{1, 0};
+  const std::vector<std::int8_t> row = {10, 20};
+  std::vector<std::int8_t> codes = {1, 2, 3, 4};
+  const TensorView repeated(row.data(), {2}, quant);
+  const TensorView both(codes.data(), {2, 2}, quant);
+  ASSERT_TRUE(add(both, repeated, both).ok());
+  ASSERT_TRUE(add(repeated, both, both).ok());
+  EXPECT_EQ(codes, (std::vector<std::int8_t>{21, 42, 23, 44}));
+  EXPECT_FALSE(add(TensorView(codes.data(), {2}, quant), both, both).ok());
+}
+
 }  // namespace
 }  // namespace qnpu::elementwise_test

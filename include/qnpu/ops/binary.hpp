@@ -43,7 +43,9 @@ class BinaryPlan : public detail::ElementwisePlan {
              const TensorView<Out>& output, Buffer scratch = {}, Part part = {}) const {
     if (broadcasts_ || !is_plain_output(output, part) || !is_plain_input(left, output) ||
         !is_plain_input(right, output)) {
-      QNPU_TRY(check_run(left, left_, output, shape_, scratch, part));
+      QNPU_TRY(check_run(scratch, part));
+      QNPU_TRY(check_dense_view(subject_, "the input", left, left_));
+      QNPU_TRY(check_dense_view(subject_, "the output", output, shape_));
       QNPU_TRY(check_dense_view(subject_, "the second input", right, right_));
       QNPU_TRY(check_apart_or_in_place(subject_, "the first input", left, output));
       QNPU_TRY(check_apart_or_in_place(subject_, "the second input", right, output));
