@@ -95,7 +95,7 @@ constexpr bool is_float(DType dtype) {
 }
 
 constexpr bool is_integer(DType dtype) {
-  return detail::kind_of(dtype) >= 'i';
+  return detail::kind_of(dtype) == 'i' || detail::kind_of(dtype) == 'u';
 }
 
 constexpr bool is_signed(DType dtype) {

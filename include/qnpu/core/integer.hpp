@@ -64,12 +64,6 @@ constexpr std::int64_t round_up(std::int64_t value, std::int64_t multiple) {
   return divide_up(value, multiple) * multiple;
 }
 
-/// For a product that means nothing where it overflows, and is refused elsewhere.
-constexpr std::int64_t wrapping_multiply(std::int64_t left, std::int64_t right) {
-  return static_cast<std::int64_t>(static_cast<std::uint64_t>(left) *
-                                   static_cast<std::uint64_t>(right));
-}
-
 constexpr std::int64_t saturating_add(std::int64_t left, std::int64_t right) {
   std::int64_t sum = 0;
   if (__builtin_add_overflow(left, right, &sum)) {

@@ -142,13 +142,13 @@ constexpr Status check_same_shape(const char* subject, const char* role, const S
   return {};
 }
 
-/// Row-major strides with no gaps. They mean nothing for a shape that `check_shape` refuses.
+/// Row-major strides with no gaps.
 [[gnu::noinline]] constexpr Strides dense_strides(const Shape& shape) {
   Strides strides = shape;
   std::int64_t step = 1;
   for (int axis = shape.rank() - 1; axis >= 0; --axis) {
     strides[axis] = step;
-    step = detail::wrapping_multiply(step, detail::larger<std::int64_t>(shape[axis], 1));
+    step = detail::saturating_multiply(step, detail::larger<std::int64_t>(shape[axis], 1));
   }
   return strides;
 }

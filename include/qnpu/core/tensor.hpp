@@ -41,7 +41,7 @@ struct ViewInfo : TensorInfo {
     bool dense = true;
     for (int axis = shape.rank() - 1; axis >= 0; --axis) {
       dense = dense && (shape[axis] == 1 || strides[axis] == step);
-      step = detail::wrapping_multiply(step, shape[axis]);
+      step = detail::saturating_multiply(step, shape[axis]);
     }
     return dense || step == 0;
   }

@@ -258,6 +258,8 @@ namespace detail {
 struct Addresses {
   std::uintptr_t first = 0;
   std::uintptr_t stop = 0;
+
+  constexpr bool meets(Addresses other) const { return first < other.stop && other.first < stop; }
 };
 
 [[gnu::noinline]] inline Addresses addresses_of(const ViewInfo& view, const void* data) {
@@ -283,9 +285,7 @@ constexpr Status overlapping(const char* subject, const char* role, bool runs_in
 /// Whether the address ranges of two checked views meet.
 template <class First, class Second>
 bool overlap(const First& first, const Second& second) {
-  const detail::Addresses one = detail::addresses_of(first, first.data);
-  const detail::Addresses other = detail::addresses_of(second, second.data);
-  return one.first < other.stop && other.first < one.stop;
+  return detail::addresses_of(first, first.data).meets(detail::addresses_of(second, second.data));
 }
 
 template <class Input, class Output>

@@ -100,10 +100,7 @@ Status check_operand(const char* role, const View& view, Addresses& touched) {
 }
 
 constexpr Status check_operands_apart(Addresses read, Addresses written) {
-  if (read.first < written.stop && written.first < read.stop) {
-    return overlapping(convert_name, "the source", false);
-  }
-  return {};
+  return read.meets(written) ? overlapping(convert_name, "the source", false) : Status{};
 }
 
 }  // namespace qnpu::detail

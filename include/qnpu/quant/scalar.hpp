@@ -25,7 +25,8 @@ constexpr Bounds bounds_of(DType dtype) {
 
 namespace detail {
 
-/// To the nearest whole number, as far as 2^33, whatever the rounding mode. Not for NaN.
+/// `round_real` to the nearest, as far as 2^33 and not for NaN. Every file that quantizes compiles
+/// this, and the general form would show in that time.
 constexpr std::int64_t round_steps(float steps, bool ties_to_even) {
   // Twice the magnitude is exact in double, and is an odd whole number at a tie.
   const double halves = smaller(2 * bit_cast<double>(magnitude_bits(widen(steps))), 0x1p34);
