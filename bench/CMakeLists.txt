@@ -76,9 +76,9 @@ if(eigen_include)
   qnpu_add_peer(eigen INCLUDE ${eigen_include} OPTIONS -march=native -Wno-error)
 endif()
 
-add_library(qnpu_bench_common OBJECT subjects/common.cpp ../tools/qnpu/thread_pool.cpp)
-target_link_libraries(qnpu_bench_common PUBLIC qnpu::dispatch PRIVATE Threads::Threads)
-target_include_directories(qnpu_bench_common PUBLIC . PRIVATE ../tools/qnpu)
+add_library(qnpu_bench_common OBJECT subjects/common.cpp)
+target_link_libraries(qnpu_bench_common PUBLIC qnpu::io)
+target_include_directories(qnpu_bench_common PUBLIC .)
 
 set(shared_parts qnpu_bench_driver qnpu_bench_harness qnpu_bench_common)
 add_executable(qnpu_bench)

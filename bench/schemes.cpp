@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "qnpu/check/accuracy.hpp"
-#include "qnpu/check/text.hpp"
+#include "qnpu/accuracy/accuracy.hpp"
+#include "qnpu/model/text.hpp"
 #include "qnpu/quant.hpp"
 
 namespace {

@@ -1,4 +1,4 @@
-# qnpu::dispatch: each src/dispatch/<family>.cpp compiled once for each tier of the processor.
+# qnpu::dispatch: each src/dispatch/kernels/<family>.cpp compiled once for each tier of the processor.
 
 include(CheckCXXSymbolExists)
 
@@ -26,8 +26,8 @@ if(QNPU_SIMD AND NOT MSVC)
   endif()
 endif()
 
-file(GLOB all_families CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src/dispatch
-  ${PROJECT_SOURCE_DIR}/src/dispatch/*.cpp)
+file(GLOB all_families CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src/dispatch/kernels
+  ${PROJECT_SOURCE_DIR}/src/dispatch/kernels/*.cpp)
 list(TRANSFORM all_families REPLACE "[.]cpp$" "")
 
 set(QNPU_DISPATCH_TIERS all CACHE STRING "Tiers in qnpu::dispatch: all, none, or a list")
@@ -65,7 +65,7 @@ foreach(tier IN LISTS qnpu_tiers)
 
   foreach(family IN LISTS qnpu_families)
     set(object qnpu_${family}_${tier})
-    add_library(${object} OBJECT EXCLUDE_FROM_ALL src/dispatch/${family}.cpp)
+    add_library(${object} OBJECT EXCLUDE_FROM_ALL src/dispatch/kernels/${family}.cpp)
     target_link_libraries(${object} PRIVATE qnpu::qnpu)
     # Unoptimised, the object would export its own copies of shared inline functions, and the
     # linker could hand an AVX2 copy to a caller on an older processor.
@@ -76,13 +76,3 @@ foreach(tier IN LISTS qnpu_tiers)
     target_sources(qnpu_dispatch PRIVATE $<TARGET_OBJECTS:${object}>)
   endforeach()
 endforeach()
-
-# The type-erased plan instantiates every operator, so it is compiled here once for all users.
-if(qnpu_tiers)
-  target_sources(qnpu_dispatch PRIVATE src/any_plan.cpp)
-  target_compile_options(qnpu_dispatch PRIVATE ${QNPU_PLAN_OPTIMIZATION})
-  target_link_libraries(qnpu_dispatch PRIVATE qnpu::qnpu)
-  target_compile_definitions(qnpu_dispatch PRIVATE
-    $<TARGET_PROPERTY:qnpu_dispatch,INTERFACE_COMPILE_DEFINITIONS>)
-  set_target_properties(qnpu_dispatch PROPERTIES POSITION_INDEPENDENT_CODE ON)
-endif()

@@ -1,7 +1,7 @@
 #include "subjects/common.hpp"
 
+#include "qnpu/io/thread_pool.hpp"
 #include "qnpu/simd/tier.hpp"
-#include "thread_pool.hpp"
 
 namespace bench {
 
@@ -35,7 +35,7 @@ qnpu::Layout image_layout(const Workload& workload) {
 }
 
 Variants variants_of(const Settings& settings) {
-  static qnpu::tool::ThreadPool pool(settings.threads);
+  static qnpu::io::ThreadPool pool(settings.threads);
   Variants variants;
   variants.tier.isa = *qnpu::parse_isa(settings.isa);
   variants.reference.isa = qnpu::Isa::reference;

@@ -5,7 +5,7 @@
 
 #include "harness/contender.hpp"
 #include "qnpu/core/tensor.hpp"
-#include "qnpu/quant/options.hpp"
+#include "qnpu/engines/options.hpp"
 
 namespace bench {
 

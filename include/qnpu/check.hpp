@@ -2,11 +2,11 @@
 // accuracy of requantization. It needs Eigen, and uses the heap.
 #pragma once
 
-#include "qnpu/check/accuracy.hpp"
+#include "qnpu/accuracy/accuracy.hpp"
+#include "qnpu/accuracy/model.hpp"
+#include "qnpu/accuracy/probe.hpp"
 #include "qnpu/check/check_case.hpp"
 #include "qnpu/check/check_model.hpp"
 #include "qnpu/check/explain.hpp"
-#include "qnpu/check/model_accuracy.hpp"
-#include "qnpu/check/model_plan.hpp"
-#include "qnpu/check/probe.hpp"
 #include "qnpu/check/takes_rounding.hpp"
+#include "qnpu/model/plan.hpp"

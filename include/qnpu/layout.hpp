@@ -2,8 +2,8 @@
 // pass.
 #pragma once
 
+#include "qnpu/kernels/copy/plan.hpp"
 #include "qnpu/layout/blocked.hpp"
 #include "qnpu/layout/convert.hpp"
 #include "qnpu/layout/convert_blocked.hpp"
-#include "qnpu/layout/copy.hpp"
 #include "qnpu/layout/named.hpp"

@@ -1,9 +1,5 @@
-if(NOT TARGET qnpu_case_io)
-  return()
-endif()
-
 add_executable(recorded_cases_tests recorded_cases.cpp)
-target_link_libraries(recorded_cases_tests PRIVATE qnpu_case_io)
+target_link_libraries(recorded_cases_tests PRIVATE qnpu_io_cases)
 
 set(folders ${PROJECT_SOURCE_DIR}/tests/data/cases)
 if(EXISTS ${QNPU_SHARED_DIR}/cases)

@@ -7,8 +7,8 @@
 #include <iostream>
 #include <vector>
 
-#include "io/case_file.hpp"
-#include "thread_pool.hpp"
+#include "qnpu/io/case_file.hpp"
+#include "qnpu/io/thread_pool.hpp"
 
 namespace qnpu {
 namespace {
@@ -54,7 +54,7 @@ Status reproduce(const Case& call, Isa isa, Executor& pool) {
   return {};
 }
 
-bool reproduces_everywhere(const tool::CaseEntry& entry, Executor& pool) {
+bool reproduces_everywhere(const io::CaseEntry& entry, Executor& pool) {
   if (!entry.call) {
     std::cout << entry.name << ": " << entry.error << '\n';
     return false;
@@ -71,12 +71,12 @@ bool reproduces_everywhere(const tool::CaseEntry& entry, Executor& pool) {
 }
 
 bool reproduces_folder(const char* folder) {
-  tool::ThreadPool pool(most_parts);
+  io::ThreadPool pool(most_parts);
   int cases = 0;
   int right = 0;
   for (const auto& file : std::filesystem::directory_iterator(folder)) {
     if (file.path().extension() == ".jsonl") {
-      tool::for_each_case(file.path(), {}, [&](const tool::CaseEntry& entry) {
+      io::for_each_case(file.path(), {}, [&](const io::CaseEntry& entry) {
         ++cases;
         right += reproduces_everywhere(entry, pool) ? 1 : 0;
       });

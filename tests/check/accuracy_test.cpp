@@ -1,4 +1,4 @@
-#include "qnpu/check/accuracy.hpp"
+#include "qnpu/accuracy/accuracy.hpp"
 
 #include <gtest/gtest.h>
 

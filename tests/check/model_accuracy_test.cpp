@@ -1,4 +1,4 @@
-#include "qnpu/check/model_accuracy.hpp"
+#include "qnpu/accuracy/model.hpp"
 
 #include <gtest/gtest.h>
 

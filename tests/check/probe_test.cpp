@@ -1,4 +1,4 @@
-#include "qnpu/check/probe.hpp"
+#include "qnpu/accuracy/probe.hpp"
 
 #include <gtest/gtest.h>
 

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "io/case_file.hpp"
 #include "qnpu/check/compare.hpp"
 #include "qnpu/check/takes_rounding.hpp"
+#include "qnpu/io/case_file.hpp"
 
 namespace qnpu {
 namespace {
@@ -24,7 +24,7 @@ bool gives_recorded_output(const Case& call) {
 std::map<std::string, std::set<Rounding>> refuted_schemes() {
   std::map<std::string, std::set<Rounding>> refuted;
   for (const auto& file : std::filesystem::directory_iterator(QNPU_TEST_DATA "/cases")) {
-    tool::for_each_case(file.path(), {}, [&](const tool::CaseEntry& entry) {
+    io::for_each_case(file.path(), {}, [&](const io::CaseEntry& entry) {
       const Case recorded = entry.call.value_or(Case{});
       ASSERT_TRUE(gives_recorded_output(recorded)) << entry.name << entry.error;
       for (const Rounding rounding : all_roundings) {

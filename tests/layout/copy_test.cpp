@@ -1,4 +1,4 @@
-#include "qnpu/layout/copy.hpp"
+#include "qnpu/kernels/copy/plan.hpp"
 
 #include <gtest/gtest.h>
 

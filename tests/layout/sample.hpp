@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "layout/arrangement.hpp"
-#include "qnpu/quant/options.hpp"
+#include "qnpu/engines/options.hpp"
 #include "support/serial_pool.hpp"
 
 namespace qnpu::layout_test {

@@ -1,4 +1,4 @@
-#include "qnpu/ops/binary_method.hpp"
+#include "qnpu/kernels/binary/plan.hpp"
 
 #include <map>
 

@@ -11,18 +11,27 @@ below[version]=""
 below[core]="version"
 below[quant]="${below[core]} core"
 below[shape]="${below[core]} core"
-below[describe]="${below[quant]} quant shape"
-below[reference]="${below[describe]} describe"
-below[simd]="${below[describe]} describe"
-below[layout]="${below[reference]} reference simd"
+below[formats]="${below[core]} core"
+below[engines]="${below[quant]} quant shape formats"
+below[spec]="${below[engines]} engines"
+below[simd]="${below[spec]} spec"
+below[kernels]="${below[simd]} simd"
+below[layout]="${below[kernels]} kernels"
 below[ops]="${below[layout]} layout"
 below[backends]="${below[layout]} layout"
-below[check]="${below[ops]} ops"
+below[model]="${below[ops]} ops"
+below[check]="${below[model]} model"
+below[accuracy]="${below[check]} check"
+below[io]="${below[accuracy]} accuracy"
 below[interop]="${below[check]} check"
 
+declare -A entry_points=([quant.hpp]=ops [check.hpp]=accuracy [quant/engine.hpp]=engines
+  [describe/conv.hpp]=spec [check/accuracy.hpp]=accuracy [check/model_accuracy.hpp]=accuracy
+  [check/probe.hpp]=accuracy)
+
 layer_of() {
-  layer=${1%%[/.]*}
-  [[ $1 != quant.hpp ]] || layer=ops
+  layer=${entry_points[$1]-${1%%[/.]*}}
+  [[ $layer != describe && $layer != reference ]] || layer=spec
 }
 
 faults=0

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "qnpu/quant/engine.hpp"
+#include "qnpu/engines/engine.hpp"
 #include "support/status.hpp"
 
 namespace qnpu {

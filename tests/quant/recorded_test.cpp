@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "qnpu/quant/engine.hpp"
+#include "qnpu/engines/engine.hpp"
 #include "qnpu/quant/range.hpp"
 #include "support/paths.hpp"
 

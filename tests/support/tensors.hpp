@@ -5,7 +5,7 @@
 #include <random>
 #include <vector>
 
-#include "qnpu/check/case.hpp"
+#include "qnpu/model/case.hpp"
 
 namespace qnpu::test {
 

@@ -4,7 +4,7 @@ endif()
 
 qnpu_add_tests(tool case_file_test.cpp commands_test.cpp convert_test.cpp
   accuracy_test.cpp dump_test.cpp files_test.cpp
-  model_test.cpp support_test.cpp thread_pool_test.cpp LIBRARIES qnpu_io)
+  model_test.cpp support_test.cpp thread_pool_test.cpp LIBRARIES qnpu_tables qnpu_io_private)
 add_dependencies(tool_tests qnpu)
 target_compile_definitions(tool_tests PRIVATE
   QNPU_TOOL="$<TARGET_FILE:qnpu>" QNPU_EMULATOR="$<JOIN:${CMAKE_CROSSCOMPILING_EMULATOR}, >")

@@ -1,4 +1,4 @@
-#include "io/case_file.hpp"
+#include "qnpu/io/case_file.hpp"
 
 #include "support.hpp"
 

@@ -1,5 +1,5 @@
 // The built tool, as a user calls it.
-#include "io/dump.hpp"
+#include "qnpu/io/dump.hpp"
 #include "support.hpp"
 #include "support/paths.hpp"
 

@@ -1,4 +1,4 @@
-#include "io/dump.hpp"
+#include "qnpu/io/dump.hpp"
 
 #include "support.hpp"
 

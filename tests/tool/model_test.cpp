@@ -1,5 +1,5 @@
-#include "io/pairing.hpp"
-#include "io/tflite.hpp"
+#include "qnpu/io/model_file.hpp"
+#include "qnpu/io/pairing.hpp"
 #include "schema_generated.h"
 #include "support.hpp"
 
@@ -95,7 +95,7 @@ TEST(Tflite, ATruncatedFileIsRefused) {
   }
 }
 
-TEST(Pairing, DumpsPairByIndexOrNameAndTheRestAreReported) {
+TEST(DumpPairing, DumpsPairByIndexOrNameAndTheRestAreReported) {
   const Model model =
       named_tensors({"a", "b", "net/conv;net/bias", "out:0", "x/y", "p/q", "p;q", "v"});
   const Scratch scratch;
@@ -110,7 +110,7 @@ TEST(Pairing, DumpsPairByIndexOrNameAndTheRestAreReported) {
   for (const char* stray : {"d/99.npy", "d/p_q.npy", "d/.hidden"}) {
     scratch.write(stray, "");
   }
-  const Pairing pairing = pair_dumps(model, scratch / "d", "");
+  const DumpPairing pairing = pair_dumps(model, scratch / "d", "");
   EXPECT_EQ(pairing.files, files);
   ASSERT_EQ(pairing.unpaired.size(), 2U);
   EXPECT_TRUE(mentions(pairing.unpaired[0], "99.npy pairs with no"));
@@ -119,7 +119,7 @@ TEST(Pairing, DumpsPairByIndexOrNameAndTheRestAreReported) {
   EXPECT_TRUE(mentions(refusal_of([&] { pair_dumps(model, scratch / "d", ""); }), "two dumps"));
 }
 
-TEST(Pairing, ALoneFileIsTheOnlyOutputUnlessItNamesATensor) {
+TEST(DumpPairing, ALoneFileIsTheOnlyOutputUnlessItNamesATensor) {
   Model model = named_tensors({"a", "b"});
   model.outputs = {1};
   const Scratch scratch;
@@ -128,7 +128,7 @@ TEST(Pairing, ALoneFileIsTheOnlyOutputUnlessItNamesATensor) {
   EXPECT_EQ(pair_dumps(model, scratch.write("a.bin", ""), "").files[0], scratch / "a.bin");
 }
 
-TEST(Pairing, AMapOutranksTheFilesNames) {
+TEST(DumpPairing, AMapOutranksTheFilesNames) {
   const Model model = named_tensors({"a;b, c", "d"});
   const Scratch scratch;
   const std::vector<Path> files = {scratch.write("d/1.bin", ""),
@@ -136,7 +136,7 @@ TEST(Pairing, AMapOutranksTheFilesNames) {
   for (const char* map : {"a;b, c 1.bin\n1 \"my file.bin\"",
                           "tensor,file\r\n\"a;b, c\",1.bin,\r\n# note\r\nd,\"my file.bin\"\r\n",
                           "1.bin 0\n\"my file.bin\" d", R"({"0": "1.bin", "d": "my file.bin"})"}) {
-    const Pairing pairing = pair_dumps(model, scratch / "d", scratch.write("d/map.txt", map));
+    const DumpPairing pairing = pair_dumps(model, scratch / "d", scratch.write("d/map.txt", map));
     EXPECT_EQ(pairing.files, files) << map;
     EXPECT_TRUE(pairing.unpaired.empty()) << map;
   }

@@ -12,9 +12,10 @@
 #include <string>
 #include <vector>
 
-#include "io/error.hpp"
-#include "io/files.hpp"
-#include "io/json.hpp"
+#include "common.hpp"
+#include "json_reader.hpp"
+#include "qnpu/io/files.hpp"
+#include "qnpu/io/json.hpp"
 
 namespace qnpu::tool::test {
 

@@ -1,10 +1,10 @@
-#include "thread_pool.hpp"
+#include "qnpu/io/thread_pool.hpp"
 
 #include <gtest/gtest.h>
 
 #include <chrono>
 
-namespace qnpu::tool {
+namespace qnpu::io {
 
 TEST(ThreadPool, RunsEveryPartOnceWhetherWorkersSpinOrSleep) {
   constexpr int rounds = 2000;
@@ -39,4 +39,4 @@ TEST(ThreadPool, WakesASleepingWorker) {
   EXPECT_TRUE(ran_beside_first);
 }
 
-}  // namespace qnpu::tool
+}  // namespace qnpu::io

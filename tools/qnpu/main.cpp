@@ -8,11 +8,11 @@
 #endif
 
 #include "commands/command.hpp"
-#include "io/error.hpp"
-#include "io/names.hpp"
+#include "common.hpp"
+#include "qnpu/io/names.hpp"
+#include "qnpu/io/thread_pool.hpp"
 #include "qnpu/simd/tier.hpp"
 #include "qnpu/version.hpp"
-#include "thread_pool.hpp"
 
 namespace qnpu::tool {
 namespace {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "qnpu/check/check_case.hpp"
-#include "qnpu/check/model.hpp"
+#include "qnpu/model/model.hpp"
 
 namespace qnpu {
 

@@ -9,8 +9,8 @@
 #include <type_traits>
 #include <variant>
 
-#include "qnpu/check/text.hpp"
 #include "qnpu/check/trace.hpp"
+#include "qnpu/model/text.hpp"
 #include "qnpu/reference/softmax.hpp"
 
 namespace qnpu {

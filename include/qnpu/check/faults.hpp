@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "qnpu/check/hypothesis.hpp"
-#include "qnpu/layout/copy.hpp"
+#include "qnpu/kernels/copy/plan.hpp"
 
 namespace qnpu::detail {
 inline namespace QNPU_BUILD {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "qnpu/check/compare.hpp"
-#include "qnpu/check/text.hpp"
+#include "qnpu/model/text.hpp"
 
 namespace qnpu {
 

@@ -4,7 +4,7 @@
 #include <type_traits>
 #include <variant>
 
-#include "qnpu/check/case.hpp"
+#include "qnpu/model/case.hpp"
 
 namespace qnpu {
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "qnpu/check/case.hpp"
+#include "qnpu/model/case.hpp"
 
 namespace qnpu {
 

@@ -6,8 +6,8 @@
 
 #include "qnpu/core/span.hpp"
 #include "qnpu/core/validate.hpp"
+#include "qnpu/engines/engine.hpp"
 #include "qnpu/quant/activation.hpp"
-#include "qnpu/quant/engine.hpp"
 
 namespace qnpu {
 

@@ -4,10 +4,10 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "qnpu/engines/options.hpp"
 #include "qnpu/layout/named.hpp"
 #include "qnpu/layout/operand.hpp"
 #include "qnpu/layout/transfer.hpp"
-#include "qnpu/quant/options.hpp"
 
 namespace qnpu {
 namespace detail {

@@ -6,11 +6,11 @@
 #include <cstdint>
 #include <optional>
 
-#include "qnpu/layout/copy.hpp"
+#include "qnpu/kernels/copy/plan.hpp"
 #include "qnpu/layout/value_kernel.hpp"
 
 #ifdef QNPU_INLINE_KERNELS
-#include "qnpu/simd/repitch.hpp"
+#include "qnpu/kernels/copy/repitch.hpp"
 #endif
 
 namespace qnpu::detail {

@@ -6,15 +6,15 @@
 #include <type_traits>
 
 #include "qnpu/core/memory.hpp"
-#include "qnpu/layout/nest.hpp"
+#include "qnpu/kernels/common/byte_map.hpp"
+#include "qnpu/kernels/copy/nest.hpp"
+#include "qnpu/kernels/quantize/value_runs.hpp"
 #include "qnpu/layout/values.hpp"
-#include "qnpu/simd/byte_map.hpp"
 #include "qnpu/simd/tier.hpp"
-#include "qnpu/simd/value_runs.hpp"
 
 #ifdef QNPU_INLINE_KERNELS
-#include "qnpu/simd/byte_map_kernels.hpp"
-#include "qnpu/simd/value_runs_kernels.hpp"
+#include "qnpu/kernels/common/byte_map_kernels.hpp"
+#include "qnpu/kernels/quantize/value_runs_kernels.hpp"
 #endif
 
 namespace qnpu::detail {

@@ -6,8 +6,8 @@
 #include <cstring>
 
 #include "qnpu/core/validate.hpp"
+#include "qnpu/kernels/copy/loop_nest.hpp"
 #include "qnpu/quant/scalar.hpp"
-#include "qnpu/simd/loop_nest.hpp"
 
 namespace qnpu::detail {
 

@@ -4,15 +4,15 @@
 #include <cstdint>
 
 #include "qnpu/describe/binary.hpp"
-#include "qnpu/ops/binary_method.hpp"
-#include "qnpu/ops/broadcast.hpp"
+#include "qnpu/kernels/binary/broadcast.hpp"
+#include "qnpu/kernels/binary/job.hpp"
+#include "qnpu/kernels/binary/plan.hpp"
+#include "qnpu/kernels/common/channels.hpp"
 #include "qnpu/ops/elementwise_plan.hpp"
 #include "qnpu/reference/binary.hpp"
-#include "qnpu/simd/binary.hpp"
-#include "qnpu/simd/channels.hpp"
 
 #ifdef QNPU_INLINE_KERNELS
-#include "qnpu/simd/binary_kernels.hpp"
+#include "qnpu/kernels/binary/run.hpp"
 #endif
 
 namespace qnpu {

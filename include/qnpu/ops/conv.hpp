@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "qnpu/describe/conv_params.hpp"
-#include "qnpu/ops/conv_kernel.hpp"
+#include "qnpu/kernels/conv/plan.hpp"
 #include "qnpu/ops/plan.hpp"
 #include "qnpu/reference/conv.hpp"
 

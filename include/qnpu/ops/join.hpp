@@ -7,7 +7,7 @@
 #include <tuple>
 
 #include "qnpu/describe/join.hpp"
-#include "qnpu/layout/copy.hpp"
+#include "qnpu/kernels/copy/plan.hpp"
 #include "qnpu/ops/plan.hpp"
 #include "qnpu/ops/unary.hpp"
 

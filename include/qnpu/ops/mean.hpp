@@ -6,10 +6,10 @@
 #include <utility>
 
 #include "qnpu/describe/mean.hpp"
-#include "qnpu/ops/magnitude_line_fit.hpp"
+#include "qnpu/kernels/binary/magnitude_line_fit.hpp"
+#include "qnpu/kernels/pool/job_maker.hpp"
+#include "qnpu/kernels/pool/plan.hpp"
 #include "qnpu/ops/plan.hpp"
-#include "qnpu/ops/pool_job.hpp"
-#include "qnpu/ops/pool_runner.hpp"
 #include "qnpu/reference/mean.hpp"
 
 namespace qnpu {

@@ -14,7 +14,7 @@
 
 #include "qnpu/core/memory.hpp"
 #include "qnpu/core/validate.hpp"
-#include "qnpu/quant/options.hpp"
+#include "qnpu/engines/options.hpp"
 #include "qnpu/simd/tier.hpp"
 
 namespace qnpu {

@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "qnpu/describe/pool.hpp"
+#include "qnpu/kernels/pool/job_maker.hpp"
+#include "qnpu/kernels/pool/plan.hpp"
 #include "qnpu/ops/plan.hpp"
-#include "qnpu/ops/pool_job.hpp"
-#include "qnpu/ops/pool_runner.hpp"
 #include "qnpu/reference/pool.hpp"
 
 namespace qnpu {

@@ -6,12 +6,12 @@
 #include <type_traits>
 
 #include "qnpu/describe/quantize.hpp"
+#include "qnpu/kernels/quantize/plan.hpp"
 #include "qnpu/ops/elementwise_plan.hpp"
 #include "qnpu/reference/quantize.hpp"
-#include "qnpu/simd/quantize.hpp"
 
 #ifdef QNPU_INLINE_KERNELS
-#include "qnpu/simd/quantize_kernels.hpp"
+#include "qnpu/kernels/quantize/run.hpp"
 #endif
 
 namespace qnpu {

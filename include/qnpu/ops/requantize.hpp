@@ -6,14 +6,14 @@
 #include <type_traits>
 
 #include "qnpu/describe/quantize.hpp"
+#include "qnpu/kernels/common/byte_map.hpp"
+#include "qnpu/kernels/quantize/plan.hpp"
 #include "qnpu/ops/elementwise_plan.hpp"
 #include "qnpu/reference/quantize.hpp"
-#include "qnpu/simd/byte_map.hpp"
-#include "qnpu/simd/quantize.hpp"
 
 #ifdef QNPU_INLINE_KERNELS
-#include "qnpu/simd/byte_map_kernels.hpp"
-#include "qnpu/simd/quantize_kernels.hpp"
+#include "qnpu/kernels/common/byte_map_kernels.hpp"
+#include "qnpu/kernels/quantize/run.hpp"
 #endif
 
 namespace qnpu {

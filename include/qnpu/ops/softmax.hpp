@@ -6,13 +6,13 @@
 #include <cstring>
 
 #include "qnpu/describe/softmax.hpp"
+#include "qnpu/kernels/common/channels.hpp"
+#include "qnpu/kernels/softmax/plan.hpp"
 #include "qnpu/ops/elementwise_plan.hpp"
 #include "qnpu/reference/softmax.hpp"
-#include "qnpu/simd/channels.hpp"
-#include "qnpu/simd/softmax.hpp"
 
 #ifdef QNPU_INLINE_KERNELS
-#include "qnpu/simd/softmax_kernels.hpp"
+#include "qnpu/kernels/softmax/run.hpp"
 #endif
 
 namespace qnpu {

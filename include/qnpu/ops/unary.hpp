@@ -5,16 +5,16 @@
 #include <type_traits>
 
 #include "qnpu/describe/unary.hpp"
+#include "qnpu/kernels/common/byte_map.hpp"
+#include "qnpu/kernels/common/channels.hpp"
+#include "qnpu/kernels/unary/job.hpp"
+#include "qnpu/kernels/unary/plan.hpp"
 #include "qnpu/ops/elementwise_plan.hpp"
-#include "qnpu/ops/unary_table.hpp"
 #include "qnpu/reference/unary.hpp"
-#include "qnpu/simd/byte_map.hpp"
-#include "qnpu/simd/channels.hpp"
-#include "qnpu/simd/unary.hpp"
 
 #ifdef QNPU_INLINE_KERNELS
-#include "qnpu/simd/byte_map_kernels.hpp"
-#include "qnpu/simd/unary_kernels.hpp"
+#include "qnpu/kernels/common/byte_map_kernels.hpp"
+#include "qnpu/kernels/unary/run.hpp"
 #endif
 
 namespace qnpu {

@@ -2,14 +2,14 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "io/case_file.hpp"
-#include "io/error.hpp"
+#include "qnpu/io/case_file.hpp"
+#include "qnpu/io/error.hpp"
 #include "small.hpp"
 
 namespace {
 
 using namespace qnpu;
-using namespace qnpu::tool;
+using namespace qnpu::io;
 
 void run_twice(const Case& call, const Case& copy) {
   const Result<std::vector<Tensor>> plain = run_case(call, {Isa::reference});

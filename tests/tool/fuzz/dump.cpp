@@ -1,11 +1,11 @@
 // The .npy, .npz, text and raw readers. The first two bytes choose what the file is declared to be.
-#include "io/dump.hpp"
+#include "qnpu/io/dump.hpp"
 
-#include "io/error.hpp"
+#include "qnpu/io/error.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace qnpu;
-  using namespace qnpu::tool;
+  using namespace qnpu::io;
   if (size < 2) {
     return 0;
   }

@@ -1,9 +1,9 @@
 // The reader of --map files.
-#include "io/error.hpp"
-#include "io/pairing.hpp"
+#include "qnpu/io/error.hpp"
+#include "qnpu/io/pairing.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  using namespace qnpu::tool;
+  using namespace qnpu::io;
   try {
     for (const MapEntry& entry : parse_map({reinterpret_cast<const char*>(data), size})) {
       relative_path("dumps", entry.file);

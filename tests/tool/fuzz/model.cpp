@@ -1,14 +1,14 @@
 // The .tflite reader. A small model is also planned and run.
 #include <algorithm>
 
-#include "io/error.hpp"
-#include "io/tflite.hpp"
-#include "qnpu/check/model_plan.hpp"
+#include "qnpu/io/error.hpp"
+#include "qnpu/io/model_file.hpp"
+#include "qnpu/model/plan.hpp"
 #include "small.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace qnpu;
-  using namespace qnpu::tool;
+  using namespace qnpu::io;
   Model model;
   try {
     model = parse_tflite(Bytes::copy_of({reinterpret_cast<const char*>(data), size}));

@@ -1,9 +1,9 @@
 // What a fuzzer can afford to run.
 #pragma once
 
-#include "io/limits.hpp"
+#include "qnpu/io/limits.hpp"
 
-namespace qnpu::tool {
+namespace qnpu::io {
 
 inline bool is_small(const Tensor& tensor) {
   std::int64_t room = 1;
@@ -23,4 +23,4 @@ inline bool is_small(const Case& call) {
   return small;
 }
 
-}  // namespace qnpu::tool
+}  // namespace qnpu::io

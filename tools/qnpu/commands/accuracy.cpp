@@ -1,7 +1,7 @@
 #include "commands/accuracy.hpp"
 
-#include "io/error.hpp"
-#include "io/files.hpp"
+#include "common.hpp"
+#include "qnpu/io/files.hpp"
 
 namespace qnpu::tool {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "commands/arguments.hpp"
-#include "qnpu/check/accuracy.hpp"
+#include "qnpu/accuracy/accuracy.hpp"
 #include "report/plot.hpp"
 #include "report/records.hpp"
 

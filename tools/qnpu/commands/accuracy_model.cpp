@@ -1,9 +1,9 @@
 // `qnpu accuracy MODEL`: each layer under each scheme.
 #include "commands/accuracy.hpp"
-#include "io/error.hpp"
-#include "io/model_inputs.hpp"
-#include "io/tflite.hpp"
-#include "qnpu/check/model_accuracy.hpp"
+#include "common.hpp"
+#include "qnpu/accuracy/model.hpp"
+#include "qnpu/io/model_file.hpp"
+#include "qnpu/io/model_inputs.hpp"
 
 namespace qnpu::tool {
 namespace {

@@ -5,9 +5,9 @@
 #include <sstream>
 
 #include "commands/accuracy.hpp"
-#include "io/error.hpp"
-#include "io/files.hpp"
-#include "io/names.hpp"
+#include "common.hpp"
+#include "qnpu/io/files.hpp"
+#include "qnpu/io/names.hpp"
 
 namespace qnpu::tool {
 namespace {

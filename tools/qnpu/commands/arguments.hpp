@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "commands/command.hpp"
-#include "io/dump.hpp"
-#include "io/error.hpp"
-#include "io/names.hpp"
+#include "common.hpp"
 #include "qnpu/check/compare.hpp"
+#include "qnpu/io/dump.hpp"
+#include "qnpu/io/names.hpp"
 
 namespace qnpu::tool {
 

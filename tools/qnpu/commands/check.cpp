@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "io/tflite.hpp"
 #include "qnpu/check/explain.hpp"
+#include "qnpu/io/model_file.hpp"
 
 namespace qnpu::tool {
 

@@ -1,6 +1,6 @@
 // `qnpu check CASES`: a verdict for each case.
 #include "commands/check.hpp"
-#include "io/case_file.hpp"
+#include "qnpu/io/case_file.hpp"
 
 namespace qnpu::tool {
 namespace {

@@ -4,10 +4,10 @@
 #include <algorithm>
 
 #include "commands/check.hpp"
-#include "io/case_file.hpp"
-#include "io/model_inputs.hpp"
-#include "io/pairing.hpp"
-#include "io/tflite.hpp"
+#include "qnpu/io/case_file.hpp"
+#include "qnpu/io/model_file.hpp"
+#include "qnpu/io/model_inputs.hpp"
+#include "qnpu/io/pairing.hpp"
 
 namespace qnpu::tool {
 namespace {
@@ -61,7 +61,7 @@ class ModelSession : CheckSession {
   void load() {
     loaded_ = load_model(file_, arguments_.inputs, arguments_.input_format.format());
     loaded_.model.engine = settings_.engine_or();
-    Pairing pairing = pair_dumps(loaded_.model, arguments_.dumps, arguments_.map);
+    DumpPairing pairing = pair_dumps(loaded_.model, arguments_.dumps, arguments_.map);
     // An input that lies among the dumps needs no --input.
     std::vector<std::string> inputs = arguments_.inputs;
     for (const std::size_t index : loaded_.model.inputs) {

@@ -12,7 +12,7 @@
 
 #include "qnpu/core/executor.hpp"
 #include "qnpu/core/isa.hpp"
-#include "qnpu/quant/engine.hpp"
+#include "qnpu/engines/engine.hpp"
 #include "report/print.hpp"
 
 namespace qnpu::tool {

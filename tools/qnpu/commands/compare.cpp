@@ -1,7 +1,7 @@
 // qnpu compare: how two dumps differ, with no operator.
 #include "commands/arguments.hpp"
-#include "io/elements.hpp"
-#include "io/limits.hpp"
+#include "qnpu/io/elements.hpp"
+#include "qnpu/io/limits.hpp"
 #include "report/findings.hpp"
 
 namespace qnpu::tool {

@@ -1,9 +1,9 @@
 // `qnpu convert`: a dump in another layout, type, quantization or form of file.
 #include "commands/command.hpp"
-#include "io/conversion.hpp"
-#include "io/dump_writer.hpp"
-#include "io/error.hpp"
-#include "io/json.hpp"
+#include "commands/conversion.hpp"
+#include "common.hpp"
+#include "qnpu/io/dump_writer.hpp"
+#include "qnpu/io/json.hpp"
 
 namespace qnpu::tool {
 namespace {

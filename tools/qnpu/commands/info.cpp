@@ -1,7 +1,7 @@
 #include "commands/command.hpp"
-#include "io/error.hpp"
-#include "io/json.hpp"
-#include "io/names.hpp"
+#include "common.hpp"
+#include "qnpu/io/json.hpp"
+#include "qnpu/io/names.hpp"
 #include "qnpu/simd/tier.hpp"
 #include "qnpu/version.hpp"
 

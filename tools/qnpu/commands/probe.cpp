@@ -1,11 +1,11 @@
-#include "qnpu/check/probe.hpp"
+#include "qnpu/accuracy/probe.hpp"
 
 #include "commands/command.hpp"
-#include "io/case_file.hpp"
-#include "io/dump_writer.hpp"
-#include "io/error.hpp"
-#include "io/json.hpp"
-#include "io/probe_model.hpp"
+#include "common.hpp"
+#include "qnpu/io/case_file.hpp"
+#include "qnpu/io/dump_writer.hpp"
+#include "qnpu/io/json.hpp"
+#include "qnpu/io/probe_model.hpp"
 
 namespace qnpu::tool {
 namespace {

@@ -4,14 +4,14 @@
 #include <cstring>
 
 #include "commands/arguments.hpp"
-#include "io/case_file.hpp"
-#include "io/dump_writer.hpp"
-#include "io/json.hpp"
-#include "io/model_inputs.hpp"
-#include "io/tflite.hpp"
-#include "qnpu/check/model_plan.hpp"
 #include "qnpu/check/output_layout.hpp"
-#include "qnpu/check/text.hpp"
+#include "qnpu/io/case_file.hpp"
+#include "qnpu/io/dump_writer.hpp"
+#include "qnpu/io/json.hpp"
+#include "qnpu/io/model_file.hpp"
+#include "qnpu/io/model_inputs.hpp"
+#include "qnpu/model/plan.hpp"
+#include "qnpu/model/text.hpp"
 #include "report/idle_rounding.hpp"
 
 namespace qnpu::tool {

@@ -3,11 +3,11 @@
 #include <utility>
 
 #include "commands/command.hpp"
-#include "io/case_file.hpp"
-#include "io/error.hpp"
-#include "io/json.hpp"
-#include "io/tflite.hpp"
+#include "common.hpp"
 #include "qnpu/backends/ethosn_support.hpp"
+#include "qnpu/io/case_file.hpp"
+#include "qnpu/io/json.hpp"
+#include "qnpu/io/model_file.hpp"
 
 namespace qnpu::tool {
 namespace {

@@ -1,7 +1,7 @@
 // The page of --html. It has no script, and every text in it goes through `element`.
 #include <algorithm>
 
-#include "io/error.hpp"
+#include "common.hpp"
 #include "report/findings.hpp"
 #include "report/markup.hpp"
 

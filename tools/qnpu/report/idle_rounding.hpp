@@ -4,9 +4,9 @@
 #include <set>
 #include <string>
 
-#include "io/error.hpp"
-#include "qnpu/check/model.hpp"
+#include "common.hpp"
 #include "qnpu/check/takes_rounding.hpp"
+#include "qnpu/model/model.hpp"
 #include "report/print.hpp"
 
 namespace qnpu::tool {

@@ -1,4 +1,5 @@
-#include "io/json.hpp"
+#include "common.hpp"
+#include "qnpu/io/json.hpp"
 #include "report/findings.hpp"
 
 namespace qnpu::tool {

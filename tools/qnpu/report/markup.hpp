@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "io/error.hpp"
+#include "common.hpp"
 
 namespace qnpu::tool {
 

@@ -5,7 +5,7 @@
 #include <iomanip>
 #include <sstream>
 
-#include "io/error.hpp"
+#include "common.hpp"
 #include "report/markup.hpp"
 
 namespace qnpu::tool {

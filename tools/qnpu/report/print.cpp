@@ -2,7 +2,7 @@
 
 #include <cstdio>
 
-#include "io/error.hpp"
+#include "common.hpp"
 
 namespace qnpu::tool {
 

@@ -5,7 +5,7 @@
 #include <iomanip>
 #include <sstream>
 
-#include "io/error.hpp"
+#include "common.hpp"
 
 namespace qnpu::tool {
 namespace {

@@ -6,7 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "io/json.hpp"
+#include "common.hpp"
+#include "qnpu/io/json.hpp"
 
 namespace qnpu::tool {
 

@@ -4,7 +4,7 @@
 #include <chrono>
 #include <cstdio>
 
-#include "io/error.hpp"
+#include "common.hpp"
 #include "report/findings.hpp"
 #include "report/print.hpp"
 

@@ -1,0 +1,12 @@
+// Reading models, cases and dumps. Link qnpu::io. Bad input throws `io::BadInput`.
+#pragma once
+
+#include "qnpu/io/case_file.hpp"
+#include "qnpu/io/dump.hpp"
+#include "qnpu/io/dump_writer.hpp"
+#include "qnpu/io/error.hpp"
+#include "qnpu/io/model_file.hpp"
+#include "qnpu/io/model_inputs.hpp"
+#include "qnpu/io/names.hpp"
+#include "qnpu/io/pairing.hpp"
+#include "qnpu/io/thread_pool.hpp"

@@ -1,0 +1,46 @@
+// The elements of a dump as its file holds them, and a reader for each form of file.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "qnpu/io/files.hpp"
+
+namespace qnpu::io {
+
+struct Stored {
+  /// What the file says of its elements.
+  enum class Form {
+    array,    ///< their type and shape
+    numbers,  ///< their values, as a flat list of int64 or float64
+    reals,    ///< the same, labelled as floating point
+    hex,      ///< their bit patterns, as a flat list of int64
+    bytes,    ///< nothing: a flat list of uint8
+  };
+
+  Form form = Form::bytes;
+  Tensor values;
+  /// Names a line of text that was skipped although it has numbers. Usually empty.
+  std::string skipped = {};
+};
+
+bool is_npy(std::string_view content);
+Stored parse_npy(const Bytes& content);
+/// What goes before the row-major elements in a .npy file.
+std::string npy_header(const TensorInfo& tensor);
+
+bool is_npz(std::string_view content);
+std::vector<std::string> npz_members(const Bytes& content);
+/// `member` may be empty if there is only one. A compressed one may unpack to `limit` bytes.
+Stored parse_npz(const Bytes& content, const std::string& member,
+                 std::int64_t limit = max_file_bytes);
+
+/// A table or list of numbers, a C array, or Arm NN's labelled line.
+Stored parse_text_dump(std::string_view content);
+
+/// The double for a decimal number, moved by at most one step so that it rounds to the float32
+/// nearest to `text`. Rounding twice can otherwise give that float's neighbour.
+double keeping_float32(double value, const char* text);
+
+}  // namespace qnpu::io

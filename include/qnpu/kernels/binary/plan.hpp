@@ -1,0 +1,52 @@
+// Chooses how add, sub and mul go from 8 bits to 8 bits: by a proven formula, or by an estimate.
+#pragma once
+
+#include <cstdint>
+
+#include "qnpu/kernels/binary/job.hpp"
+#include "qnpu/kernels/binary/magnitude_line_fit.hpp"
+#include "qnpu/kernels/binary/sum_line_fit.hpp"
+#include "qnpu/kernels/binary/sum_ties_fit.hpp"
+
+namespace qnpu::detail {
+
+/// Each search is made only if the `elements` that the plan will ever compute repay it.
+inline void choose_method(simd::PackedBinary& packed, const BinaryParams& params, DType input,
+                          std::int64_t elements) {
+  using Method = simd::PackedBinary::Method;
+  const simd::PackedStage& stage = packed.stage;
+  const Bounds bounds = params.stage.bounds;
+  if (packed.has_stage() && (stage.preshifts() || params.inner_rounding == Rounding::preshift16)) {
+    return;
+  }
+  if (params.form != BinaryForm::product && elements < 512) {
+    return;
+  }
+  packed.method = Method::estimate;
+  const simd::RealLine line = simd::RealLine::of(stage, packed.multiplier);
+  const bool seeks_line = elements >= 65536;
+  if (params.form == BinaryForm::product) {
+    const std::int64_t most = simd::PackedBinary::reach(params.left, input) *
+                              simd::PackedBinary::reach(params.right, input);
+    if (seeks_line &&
+        MagnitudeLineFit(params.stage, params.multiplier, line, most).find(packed.product_line)) {
+      packed.method = most <= 32767 ? Method::short_product_line : Method::product_line;
+      return;
+    }
+    packed.product_estimate =
+        simd::FloatEstimate::of(simd::RealLine::clear_of_ties(stage, packed.multiplier, elements),
+                                params.stage.zero_point, bounds);
+    return;
+  }
+  const simd::RealSum sum = simd::RealSum::of(params, line);
+  const bool seeks_ties = elements >= 2048 && packed.has_stage() && !stage.in_floats();
+  if (seeks_ties && SumTiesFit(sum, params, input).find(packed.multiplier, line, packed.sum_ties)) {
+    packed.method = Method::sum_ties;
+  } else if (seeks_line && SumLineFit(sum, params, input).find(packed.sum_line)) {
+    packed.method = Method::sum_line;
+  } else {
+    packed.sum_estimate = simd::SumEstimate::of(sum, input, bounds, elements < 16384 ? 4 : 0.75);
+  }
+}
+
+}  // namespace qnpu::detail

@@ -1,0 +1,301 @@
+// Which kernel a copy takes: a fill, a few channels, tiles, gathering, or each unit alone.
+#pragma once
+
+#include <cstdint>
+
+#include "qnpu/kernels/copy/gather.hpp"
+#include "qnpu/kernels/copy/tile_choice.hpp"
+
+namespace qnpu::simd {
+
+/// Costs are estimates, in quarter cycles for 16 bytes.
+template <class Tier>
+class CopyChooser : CopySides<Tier> {
+  using Base = CopySides<Tier>;
+  using Base::bytes_;
+  using Base::innermost;
+  using Base::job_;
+  using Base::loop;
+  using typename Base::Loop;
+  using typename Base::Shuffles;
+
+ public:
+  CopyChooser(CopyJob& job, std::int64_t bytes) : Base(job, bytes) {}
+
+  QNPU_NOINLINE void choose() {
+    if (innermost().to != job_.unit || !choose_vectors()) {
+      choose_units();
+    }
+    job_.is_direct = job_.is_even && job_.nest.depth == 2 && !job_.is_buffered() &&
+                     job_.boxes == nullptr &&
+                     job_.rows.size() * job_.columns.size() * job_.unit == bytes_;
+    if (job_.is_direct) {
+      job_.run = &BlockWalk<Tier>::run_directly;
+    }
+    if (job_.wants_boxes && job_.boxes == nullptr) {
+      job_.run = &run_in_boxes;
+    }
+  }
+
+ private:
+  /// So large a copy can afford to choose its kernel again, for the shape of a box.
+  static void run_in_boxes(const CopyJob& whole, const std::byte* from, std::byte* to) {
+    const CopyBoxes boxes = cut_into_boxes<Tier>(whole.nest, whole.unit);
+    CopyJob job = whole;
+    job.boxes = &boxes;
+    job.nest.depth = 0;
+    const LoopOrder<Tier> order(boxes.nest, &Loop::to);
+    for (int rank = boxes.nest.depth - 1; rank >= 0; --rank) {
+      const int place = order.places[rank];
+      const Loop& loop = boxes.nest.loops[place];
+      job.nest.add({boxes.chunks[place], loop.from, loop.to, 0});
+    }
+    CopyChooser(job, whole.nest.elements() * whole.unit).choose();
+    job.run(job, from, to);
+  }
+
+  bool choose_vectors() {
+    constexpr std::int64_t triples_singly = 30;
+    constexpr std::int64_t lanes_singly = 8;
+    switch (job_.unit) {
+      case 1:
+        return choose_vectors<1>();
+      case 2:
+        return choose_vectors<2>();
+      case 3:
+        return cost_by_windows() < triples_singly && choose_windows();
+      case 4:
+        return choose_vectors<4>();
+      case 8:
+        return choose_vectors<8>();
+      case 16:
+        return TileChooser<Tier, 16>(job_, bytes_).choose(lanes_singly);
+      default:
+        return false;
+    }
+  }
+
+  template <int Size>
+  bool choose_vectors() {
+    if (innermost().from == 0) {
+      choose_fill(&Units<Tier>::template move_units<1, typename Units<Tier>::template Fill<Size>>);
+      return true;
+    }
+    if (choose_channels<Size>()) {
+      return true;
+    }
+    const std::int64_t by_windows = cost_by_windows();
+    const std::int64_t rival = cost_by_elements<Size>();
+    return TileChooser<Tier, Size>(job_, bytes_).choose(detail::smaller(by_windows, rival)) ||
+           (by_windows < rival && choose_windows()) || (bytes_ >= 128 * Size && choose_elements());
+  }
+
+  // Single units.
+
+  /// The partial cache lines at the ends of a shorter unit would cost more than streaming gains.
+  static constexpr std::int64_t streamed_unit = 1024;
+
+  void choose_units() {
+    CopySide& rows = job_.rows;
+    this->restart();
+    const std::int64_t most = bytes_ < 16384 * job_.unit ? 64 : max_block_side;
+    if (this->arrange_by_destination(job_.unit > 16 ? 8 : 32, most) &&
+        bytes_ > unbuffered_copy_bytes) {
+      const bool has_many_streams = bytes_ >= cache_bytes / 2 && job_.boxes == nullptr &&
+                                    job_.unit < streamed_unit && rows.size() > prefetched_rows;
+      job_.wants_boxes = has_many_streams && job_.unit <= 16;
+      const std::int64_t strip =
+          has_many_streams && bytes_ >= cache_bytes ? prefetched_rows / 2 : 64;
+      this->cut(rows, detail::smaller(this->uncrowded(rows, &Loop::from), strip));
+    }
+    if (job_.unit >= streamed_unit && this->outgrows_cache()) {
+      job_.streams = true;
+      job_.kernel = &Units<Tier>::template move_units<1, typename Units<Tier>::Streamed>;
+      return;
+    }
+    bool may_spill = rows.step == job_.unit;
+    for (int level = 0; level < rows.depth; ++level) {
+      may_spill = may_spill && loop(rows.loops[level]).from >= job_.unit;
+    }
+    job_.kernel = Units<Tier>::kernel_for(job_.unit, may_spill);
+  }
+
+  QNPU_NOINLINE void choose_fill(BlockKernel kernel) {
+    this->restart();
+    job_.kernel = kernel;
+    job_.repeats = innermost().count;
+    job_.taken = 1U << (job_.nest.depth - 1);
+    this->arrange_by_destination(32, 64);
+  }
+
+  // Gathering.
+
+  static constexpr std::int64_t never = 1000;
+
+  template <class Gather>
+  static void run_gather(const CopyJob& job, const std::byte* from, std::byte* to) {
+    const BlockWalk<Tier> walk(job);
+    const Gather gather(job, walk.row_starts());
+    GatherQueue<Gather> queue(gather);
+    walk.feed(from, to, sink_of(queue));
+    queue.finish();
+  }
+
+  /// Returns whether the rows fill a register.
+  bool arrange_gather(std::int64_t most_rows) {
+    CopySide& rows = job_.rows;
+    this->restart();
+    if (this->arrange_by_destination(most_rows / 2, most_rows) && bytes_ > unbuffered_copy_bytes) {
+      this->cut(rows, detail::larger(this->uncrowded(rows, &Loop::from), 32 / job_.unit));
+    }
+    // Every block is whole, so they are evened out to keep the last one's overlap small.
+    const std::int64_t count = loop(rows.loops[rows.depth - 1]).count;
+    rows.least = rows.chunk = detail::divide_up(count, detail::divide_up(count, rows.chunk));
+    return rows.size() * job_.unit >= 16;
+  }
+
+  template <int Size>
+  std::int64_t cost_by_elements() const {
+    return 3 + 56 / Size + (bytes_ < 4096 ? 8000 / static_cast<int>(bytes_) : 0);
+  }
+
+  bool choose_elements() {
+    const bool fits = arrange_gather(bytes_ < 2048 * job_.unit ? 64 : 128);
+    job_.run = &run_gather<ElementGather<Tier>>;
+    return fits;
+  }
+
+  QNPU_NOINLINE std::int64_t cost_by_windows() {
+    if (!Shuffles::SmallTiles::permutes || job_.unit > 4 || bytes_ < 1024) {
+      return never;
+    }
+    // The first 16 bytes of the destination stand for all.
+    std::int64_t apart = 1;
+    std::int64_t span = job_.unit;
+    std::int64_t filled = job_.unit;
+    for (int place = job_.nest.depth - 1; filled < 16; --place) {
+      if (place < 0 || loop(place).to != filled) {
+        return never;
+      }
+      const std::int64_t steps = detail::smaller(loop(place).count, (15 + filled) / filled);
+      const std::int64_t stride = distance_of(loop(place).from);
+      apart *= stride < 16 ? 1 : steps;
+      span += stride < 16 ? (steps - 1) * stride : 0;
+      filled *= steps;
+    }
+    windows_ = apart * ((span + 15) / 16);
+    const std::int64_t preparation = bytes_ < 65536 ? 12000 * (windows_ + 1) / bytes_ : 0;
+    return 10 + 5 * windows_ + preparation;
+  }
+
+  bool choose_windows() {
+    if constexpr (Shuffles::SmallTiles::permutes) {
+      const CopySide& rows = job_.rows;
+      // More rows take longer to prepare, and leave fewer columns to step between.
+      const std::int64_t most = detail::smaller(max_gather_bytes, 48 + bytes_ / (48 * windows_));
+      const bool fits = arrange_gather(most / job_.unit);
+      std::int64_t span = job_.unit;
+      for (int level = 0; level < rows.depth; ++level) {
+        const Loop& current = loop(rows.loops[level]);
+        const std::int64_t steps = level + 1 == rows.depth ? rows.chunk : current.count;
+        span += (steps - 1) * distance_of(current.from);
+      }
+      job_.run = &run_gather<WindowGather<typename Shuffles::SmallTiles>>;
+      return fits && span >= 16 && span < 1 << 30;
+    } else {
+      return false;
+    }
+  }
+
+  // A few channels.
+
+  static constexpr int most_planes = 8;
+  /// With more, tiles waste little.
+  template <int Size>
+  static constexpr int most_channels = Size == 8   ? 3
+                                       : Size == 4 ? 7
+                                                   : most_planes;
+
+  template <int Size>
+  bool choose_channels() {
+    const int pixel_loop = arrange_join(most_channels<Size>);
+    if (pixel_loop >= 0 && take_channels<Size>(true, job_.rows.size(), pixel_loop)) {
+      return true;
+    }
+    const std::int64_t pitch = innermost().from;
+    const std::int64_t channels = pitch / Size;
+    return channels >= 2 && channels <= most_channels<Size> && pitch % Size == 0 &&
+           arrange_split(channels) && take_channels<Size>(false, channels, job_.nest.depth - 1);
+  }
+
+  template <int Size, int Count = most_channels<Size>>
+  QNPU_INLINE bool take_channels(bool joins, std::int64_t channels, int pixel_loop) {
+    if (channels != Count) {
+      if constexpr (Count > 2) {
+        return take_channels<Size, Count - 1>(joins, channels, pixel_loop);
+      }
+      return false;
+    }
+    using Kernels = ChannelKernels<typename Shuffles::Channels, Size, Count>;
+    job_.kernel = joins ? &Kernels::join : &Kernels::split;
+    return take_pixels(joins, Count, Kernels::pixels, pixel_loop);
+  }
+
+  /// The kernel takes `step` pixels at once.
+  QNPU_NOINLINE bool take_pixels(bool joins, std::int64_t channels, std::int64_t step,
+                                 int pixel_loop) {
+    CopySide& pixels = joins ? job_.columns : job_.rows;
+    CopySide& planes = joins ? job_.rows : job_.columns;
+    pixels.least = step + (planes.size() < channels ? 1 : 0);
+    if (loop(pixel_loop).count < pixels.least) {
+      return false;
+    }
+    this->take(pixels, pixel_loop);
+    pixels.tile = step;
+    // So that no slice of a block parts them.
+    planes.tile = most_planes;
+    job_.is_even = planes.depth <= 1;
+    // Several streams at once are slower than the cache.
+    if (joins && this->outgrows_cache() && pixels.chunk >= 4096 && job_.boxes == nullptr) {
+      job_.run = &BufferedBlocks<Tier>::run;
+      job_.streams = job_.columns.is_buffered = true;
+      pixels.chunk = 4096 / (channels * job_.unit) & -step;
+    }
+    return true;
+  }
+
+  /// Makes the planes the rows. Returns the place of the loop over pixels, or -1 if there is none.
+  QNPU_NOINLINE int arrange_join(int most) {
+    this->restart();
+    int place = job_.nest.depth - 1;
+    for (; place >= 0 && loop(place).to == job_.rows.size() * job_.unit; --place) {
+      if (loop(place).from == job_.unit) {
+        return place;
+      }
+      if (job_.rows.size() * loop(place).count > most) {
+        break;
+      }
+      this->take(job_.rows, place);
+    }
+    return -1;
+  }
+
+  /// Makes the planes the columns, of which there may be fewer than `channels`.
+  QNPU_NOINLINE bool arrange_split(std::int64_t channels) {
+    this->restart();
+    job_.taken = 1U << (job_.nest.depth - 1);
+    this->grow(job_.columns, &Loop::from, channels);
+    return job_.columns.size() <= channels;
+  }
+
+  /// How many windows of the source a gather needs for 16 bytes.
+  std::int64_t windows_ = 0;
+};
+
+template <class Tier>
+void choose_copy(CopyJob& job, std::int64_t bytes) {
+  job.boxes = nullptr;
+  CopyChooser<Tier>(job, bytes).choose();
+}
+
+}  // namespace qnpu::simd

@@ -1,0 +1,153 @@
+// The unchecked copy between any two strided arrangements. All that moves data stands on it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <utility>
+
+#include "qnpu/core/executor.hpp"
+#include "qnpu/core/shape.hpp"
+#include "qnpu/kernels/copy/job.hpp"
+#include "qnpu/kernels/copy/nest.hpp"
+
+#ifdef QNPU_INLINE_KERNELS
+#include "qnpu/kernels/copy/choice.hpp"
+#endif
+
+namespace qnpu {
+namespace detail {
+
+/// The plain loop that defines a copy. `Size` is the unit where that is a constant, or 0.
+template <std::size_t Size>
+void copy_by_index(const simd::CopyJob& job, const std::byte* from, std::byte* to) {
+  const auto unit = Size != 0 ? Size : static_cast<std::size_t>(job.unit);
+  for_each_run(job.nest, [=](std::int64_t source, std::int64_t target, std::int64_t, Loop run) {
+    const auto move = [&](std::int64_t step) {
+      std::memcpy(to + (target + step * run.to), from + (source + step * run.from),
+                  Size != 0 ? Size : unit);
+    };
+    // Counting would cost more than moving.
+    for (; Size != 0 && run.count >= 4; run.count -= 4) {
+      move(0);
+      move(1);
+      move(2);
+      move(3);
+      source += 4 * run.from;
+      target += 4 * run.to;
+    }
+    for (std::int64_t i = 0; i < run.count; ++i) {
+      move(i);
+    }
+  });
+}
+
+inline namespace QNPU_BUILD {
+
+/// A template only so that a file which never copies does not compile the kernels.
+template <class Job = simd::CopyJob>
+class BasicCopyPlan {
+ public:
+  /// Copies nothing.
+  BasicCopyPlan() : job_{} {}
+
+  /// From loops that count elements, and have no steps through channels.
+  BasicCopyPlan(const LoopNest& nest, std::int64_t element_size, Isa isa)
+      : run_share_(&run_share), isa_(isa) {
+    LoopNest& loops = job_.nest;
+    job_.unit = element_size;
+    job_.run = nullptr;
+    if (nest.elements() == 0) {
+      job_.unit = 0;
+      return;
+    }
+    simplify(nest, &Loop::to, element_size, loops);
+    if (loops.depth > 0) {
+      const Loop& inner = loops.loops[loops.depth - 1];
+      if (inner.from == element_size && inner.to == element_size) {
+        job_.unit *= inner.count;
+        --loops.depth;
+      }
+    }
+    choose();
+  }
+
+  /// `element_size` is in bytes, and `isa` comes from `resolve_isa`.
+  static BasicCopyPlan make(const Shape& shape, const Strides& from, const Strides& to,
+                            int element_size, Isa isa) {
+    return {nest_of(shape, from, to), element_size, isa};
+  }
+
+  /// The bytes written, which is the cost for `parts_for`.
+  std::int64_t bytes() const { return job_.nest.elements() * job_.unit; }
+
+  void run(const void* from, void* to, Part part = {}) const {
+    if (job_.run == nullptr) {
+      return;
+    }
+    if (part.count == 1) {
+      job_.run(job_, static_cast<const std::byte*>(from), static_cast<std::byte*>(to));
+    } else {
+      run_share_(*this, from, to, part);
+    }
+  }
+
+ private:
+  void choose() {
+    const std::int64_t unit = job_.unit;
+    const auto plain = unit == 1   ? &copy_by_index<1>
+                       : unit == 2 ? &copy_by_index<2>
+                       : unit == 4 ? &copy_by_index<4>
+                       : unit == 8 ? &copy_by_index<8>
+                                   : &copy_by_index<0>;
+    LoopNest& nest = job_.nest;
+    std::int64_t units = 1;
+    int longest = 0;
+    for (int i = 0; i < nest.depth; ++i) {
+      units *= nest.loops[i].count;
+      longest = nest.loops[i].count >= nest.loops[longest].count ? i : longest;
+    }
+    // Up to here, the plain loop finishes before a kernel's tables are ready. It pays for each run.
+    const std::int64_t few = plain == &copy_by_index<0> ? 24 : 200;
+    const bool is_few =
+        nest.depth == 0 || (units <= few && units * (nest.loops[longest].count + 6) <=
+                                                few * nest.loops[longest].count);
+    if (!is_few || (nest.depth == 2 && units >= 24)) {
+      const bool is_chosen =
+          with_tier(isa_, [&](auto tag) { simd::choose_copy<decltype(tag)>(job_, units * unit); });
+      if (is_chosen && (!is_few || job_.is_direct)) {
+        return;
+      }
+    }
+    job_.run = plain;
+    // So few fit the cache in any order, and the longest loop is cheapest inside.
+    if (is_few && nest.depth > 1) {
+      std::swap(nest.loops[longest], nest.loops[nest.depth - 1]);
+    }
+  }
+
+  static void run_share(const BasicCopyPlan& plan, const void* from, void* to, Part part) {
+    LoopNest bytes = plan.job_.nest;
+    bytes.add({plan.job_.unit, 1, 1, 0});
+    BasicCopyPlan(share_of(bytes, part), 1, plan.isa_).run(from, to);
+  }
+
+  Job job_;
+  /// A share is planned anew. Through a pointer, `run` does not compile the kernels either.
+  decltype(&run_share) run_share_ = nullptr;
+  Isa isa_ = Isa::reference;
+};
+
+}  // namespace QNPU_BUILD
+}  // namespace detail
+
+inline namespace QNPU_BUILD {
+
+/// Copies `from[offset_of(i, from_strides)]` to `to[offset_of(i, to_strides)]` for every index of
+/// a shape. Strides count elements and may be negative, or 0 in the source for a fill or a
+/// broadcast. No element may be written twice, or both read and written. Bytes between the source's
+/// elements may be read; no others are written. `convert` is the checked form.
+using CopyPlan = detail::BasicCopyPlan<>;
+
+}  // namespace QNPU_BUILD
+}  // namespace qnpu

@@ -1,0 +1,226 @@
+// A planned matrix multiply, as its kernels read it. Needs no xsimd.
+//
+// The output pixels are cut into blocks. A block's input is staged once, padded and in the type
+// that the dot product takes. A pixel's window is then a few runs of staged memory, at offsets that
+// all pixels share, so nothing is copied once for each tap.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "qnpu/describe/conv_params.hpp"
+#include "qnpu/kernels/common/slot_stages.hpp"
+
+namespace qnpu::simd {
+
+/// What a dot product multiplies. One step of any kind takes four bytes of staged input.
+enum class Operands : std::uint8_t {
+  bytes,           ///< four byte inputs by int8 weights
+  split_bytes,     ///< the same from the inputs' magnitudes and signs, as pixel_terms.hpp says
+  small_bytes,     ///< the same for two steps at once, where small_bytes.hpp has checked the inputs
+  words,           ///< two int16 inputs by int16 weights, from which the zero point is subtracted
+  words_by_bytes,  ///< the same by int8 weights
+  folded_words,    ///< as `words`, multiplied two steps at once as pixel_terms.hpp says
+};
+
+constexpr bool needs_pixel_terms(Operands operands) {
+  return operands == Operands::split_bytes || operands == Operands::folded_words;
+}
+
+inline constexpr std::int64_t gemm_step_bytes = 4;
+
+constexpr std::int64_t staged_size(Operands operands) {
+  return operands < Operands::words ? 1 : 2;
+}
+
+/// The bytes of one output channel's weights for one step.
+constexpr std::int64_t step_weight_bytes(Operands operands) {
+  return operands == Operands::words_by_bytes ? 2 : 4;
+}
+
+/// What a plan must know of its tier.
+struct GemmTier {
+  /// The output channels in a batch. A panel is two batches, or one at the end of a group.
+  std::int64_t lanes = 0;
+  /// The pixels that are multiplied at once.
+  std::int64_t tile_pixels = 0;
+  /// Its kind with int8 weights. Unless that is `bytes`, it is only for layers of a few pixels.
+  Operands narrow_operands = Operands::words_by_bytes;
+  bool signed_inputs = false;
+  bool folds = false;
+  bool has_small_bytes = false;
+};
+
+/// No tile has more pixels, and a last one may read and write that many less one too many.
+inline constexpr int most_tile_pixels = 8;
+
+/// The pixels that are multiplied by a panel before their sums are finished.
+inline constexpr std::int64_t gemm_strip_pixels = 48;
+
+/// The squares of Winograd's method that are multiplied before their products are transformed.
+inline constexpr std::int64_t winograd_strip_squares = 16;
+
+/// The products of one point. A spare line keeps points off each other's cache sets.
+constexpr std::int64_t winograd_product_pitch(std::int64_t lanes) {
+  return winograd_strip_squares * 2 * lanes + memory_alignment / 4;
+}
+
+/// One axis of a pass. Its output i is cell `output_first + i * output_step`. Its tap t is the
+/// filter's `tap_first + t * tap_step`, and meets input `input_first + i * stride + t * dilation`.
+struct GemmAxis {
+  std::int64_t outputs = 0;
+  std::int64_t output_first = 0;
+  std::int64_t output_step = 1;
+  std::int64_t taps = 0;
+  std::int64_t tap_first = 0;
+  std::int64_t tap_step = 1;
+  std::int64_t input_first = 0;
+  std::int64_t stride = 1;
+  std::int64_t dilation = 1;
+};
+
+/// A box of output pixels. It spans several images only if they are whole.
+struct GemmExtent {
+  std::int64_t items = 1;
+  std::int64_t rows = 1;
+  std::int64_t columns = 1;
+
+  constexpr std::int64_t count() const { return items * rows * columns; }
+};
+
+/// One plain convolution. A transposed one has a pass for each phase of its strides.
+struct GemmPass {
+  GemmAxis rows;
+  GemmAxis columns;
+  GemmExtent block;
+  /// How many blocks there are along each axis.
+  GemmExtent blocks;
+
+  /// A block is staged for a multiple of this many rows and columns: a square's side, or 1.
+  std::int64_t grain = 1;
+  /// The staged rows from one output row to the next. Windows that overlap share their rows.
+  std::int64_t rows_per_output = 1;
+  std::int64_t staged_row_bytes = 0;
+
+  /// A run holds this many taps of one filter row, which are adjacent in the staged input.
+  std::int64_t taps_per_run = 1;
+  std::int64_t runs = 0;
+  std::int64_t steps_per_run = 0;
+  std::int32_t* run_offsets = nullptr;
+
+  /// [panel][run][step][channel of the panel]
+  std::uint8_t* weights = nullptr;
+  /// A batch of weights that are all 1, where the weights' zero points need sums of the inputs.
+  std::uint8_t* ones = nullptr;
+  /// For each slot, what the input's zero point adds to the sum of products.
+  std::int64_t* corrections = nullptr;
+  /// The same plus the bias, modulo 2^32.
+  std::int32_t* starts = nullptr;
+
+  constexpr std::int64_t steps() const { return runs * steps_per_run; }
+  constexpr std::int64_t staged_rows(std::int64_t output_rows) const {
+    return runs == 0 ? 0 : (whole_grains(output_rows) - 1) * rows_per_output + rows.taps;
+  }
+  constexpr std::int64_t staged_columns(std::int64_t output_columns) const {
+    return runs == 0 ? 0
+                     : (whole_grains(output_columns) - 1) * columns.stride +
+                           (columns.taps - 1) * columns.dilation + 1;
+  }
+  constexpr std::int64_t whole_grains(std::int64_t count) const {
+    return (count + grain - 1) & -grain;
+  }
+};
+
+/// The reference's way from a sum of products to a code.
+using ScalarFinish = std::int32_t (*)(const ConvParams&, const ChannelParams&, std::int64_t);
+
+/// A slot is an output channel, counted with each group padded to whole batches.
+struct GemmLayer {
+  /// Its images are NHWC.
+  ConvParams params;
+  DType input_dtype = DType::int8;
+  DType output_dtype = DType::int8;
+  Operands operands = Operands::words;
+  /// The side of a square of outputs with Winograd's method, or else 0. A run is then one point.
+  std::int64_t winograd_side = 0;
+  GemmTier tier;
+  std::int64_t slots_per_group = 0;
+  /// Whether byte inputs are staged with the other sign, and the zero point that they then have.
+  bool flips_inputs = false;
+  std::int32_t staged_zero_point = 0;
+
+  GemmPass* passes = nullptr;
+  std::int64_t pass_count = 0;
+  /// The only pass again, for the blocks that can be `Operands::small_bytes`. Or else null.
+  GemmPass* small_pass = nullptr;
+  /// The most that any pass needs.
+  std::int64_t block_pixels = 0;
+  std::int64_t block_squares = 0;
+  /// With room for whole batches after the last row.
+  std::int64_t staged_bytes = 0;
+
+  const ChannelParams* channels = nullptr;
+  /// For each slot, the factor of its window's sum: minus the zero point of its int8 weights.
+  /// Null where all are 0.
+  std::int32_t* window_factors = nullptr;
+  SlotStages stages;
+  bool uses_estimates = false;
+
+  /// Whether a sum may leave int32. Then `finish_exactly` takes those that do.
+  bool is_wide = false;
+  ScalarFinish finish_exactly = nullptr;
+
+  constexpr std::int64_t winograd_points() const {
+    return (winograd_side + 2) * (winograd_side + 2);
+  }
+  /// Of a square's transformed inputs. A spare line keeps squares off each other's cache sets.
+  constexpr std::int64_t winograd_point_bytes() const {
+    return detail::round_up(2 * params.geometry.filter.inputs, 32);
+  }
+  constexpr std::int64_t winograd_square_bytes() const {
+    return winograd_points() * winograd_point_bytes() + memory_alignment;
+  }
+};
+
+/// One thread's memory.
+struct GemmScratch {
+  std::uint8_t* staged = nullptr;
+  /// For each pixel of a block, the offset in bytes of its window and that of its output.
+  std::int32_t* windows = nullptr;
+  std::ptrdiff_t* targets = nullptr;
+  /// [pixel of a strip][channel of a panel]
+  std::int32_t* sums = nullptr;
+  std::int64_t* wide_sums = nullptr;
+  /// [pixel of a block][lane], the same in every lane.
+  std::int32_t* window_sums = nullptr;
+  /// For each pixel of a block, where `needs_pixel_terms`.
+  std::int32_t* pixel_terms = nullptr;
+
+  // For Winograd's method, whose `sums` are those of a whole block.
+  /// [square][cell]: the pixel of the block.
+  std::int32_t* squares = nullptr;
+  /// [square][point][input channel]
+  std::uint8_t* transformed = nullptr;
+  std::int32_t* products = nullptr;
+};
+
+/// A matrix whose weights are read where they lie.
+struct DirectLayer {
+  static constexpr std::int64_t most_rows = 8;
+  /// At least a batch of int16 on every tier.
+  static constexpr std::int64_t least_depth = 64;
+
+  ConvParams params;
+  DType input_dtype = DType::int8;
+  DType output_dtype = DType::int8;
+  ScalarFinish finish_exactly = nullptr;
+  const ChannelParams* channels = nullptr;
+  const void* weights = nullptr;
+
+  /// The int16 that a staged row takes.
+  constexpr std::int64_t staged_pitch() const {
+    return (params.geometry.filter.inputs / least_depth + 1) * least_depth;
+  }
+};
+
+}  // namespace qnpu::simd

@@ -1,0 +1,156 @@
+// Plans any operator with weights as a matrix multiply, between NHWC images.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "qnpu/kernels/gemm/job.hpp"
+#include "qnpu/kernels/gemm/operands.hpp"
+#include "qnpu/kernels/gemm/passes.hpp"
+#include "qnpu/reference/conv.hpp"
+
+namespace qnpu::detail {
+inline namespace QNPU_BUILD {
+
+/// Holds no memory of its own. Call `choose`, `lay_out` and `pack` in that order.
+class GemmKernel {
+ public:
+  /// False if the layer is not for this kernel. `geometry` stands in for the derivation's own.
+  bool choose(const ConvDerivation& derivation, const ConvGeometry& geometry, DType input,
+              DType output, Isa isa, bool borrows_weights) {
+    const bool has_tier = with_tier(isa, [&](auto tag) {
+      layer_.tier = simd::gemm_tier<decltype(tag)>();
+      pack_pass_ = simd::pack_gemm_pass<decltype(tag)>;
+      fold_pass_ = simd::fold_gemm_pass<decltype(tag)>;
+      run_ = simd::run_gemm<decltype(tag)>;
+    });
+    // Beyond this depth the sum of a window's bytes may leave int32.
+    if (!has_tier || geometry.filter.depth() > power_of_two(23)) {
+      return false;
+    }
+    layer_.params = derivation.params;
+    layer_.params.geometry = flattened(geometry);
+    layer_.input_dtype = input;
+    layer_.output_dtype = output;
+    layer_.slots_per_group = round_up(geometry.outputs_per_group(), layer_.tier.lanes);
+    layer_.finish_exactly = reference::finish;
+    choose_operands(layer_, derivation.weights);
+    sums_windows_ = layer_.operands != simd::Operands::words &&
+                    weight_reach(layer_.params, derivation.weights).has_zero_points;
+    // A plan that borrows its weights is for one call, which a second packing would slow.
+    tries_small_bytes_ = !borrows_weights && suits_small_bytes(layer_, derivation.weights);
+    layer_.pass_count = phases_of(geometry).area();
+    for (std::int64_t i = 0; i < layer_.pass_count; ++i) {
+      const simd::GemmPass pass = describe_pass(layer_, i);
+      const std::int64_t rows = pass.block.items * pass.staged_rows(pass.block.rows);
+      layer_.staged_bytes =
+          larger(layer_.staged_bytes, saturating_multiply(rows, pass.staged_row_bytes));
+      layer_.block_pixels = larger(layer_.block_pixels, pass.block.count());
+      layer_.block_squares = pass.block.items * divide_up(pass.block.rows, pass.grain) *
+                             divide_up(pass.block.columns, pass.grain);
+    }
+    if (layer_.staged_bytes > power_of_two(30)) {
+      return false;
+    }
+    layer_.staged_bytes = round_up(layer_.staged_bytes, memory_alignment) + 2 * memory_alignment;
+    return true;
+  }
+
+  /// As `Memory::carve` calls it.
+  void lay_out(Carver& carver) {
+    layer_.passes = carver.take<simd::GemmPass>(layer_.pass_count + (tries_small_bytes_ ? 1 : 0));
+    for (std::int64_t i = 0; i < layer_.pass_count; ++i) {
+      lay_out_pass(carver, describe_pass(layer_, i), i);
+    }
+    if (tries_small_bytes_) {
+      lay_out_pass(carver, describe_pass(as_small_bytes(), 0), 1);
+    }
+    layer_.window_factors = sums_windows_ ? carver.take<std::int32_t>(slots()) : nullptr;
+    layer_.stages.lay_out(carver, slots(), layer_.params.adds_real_bias);
+  }
+
+  /// `channels` must outlive the kernel, and `weights` need not.
+  void pack(const ChannelParams* channels, const void* weights) {
+    layer_.channels = channels;
+    std::int64_t bound = 0;
+    for (std::int64_t i = 0; i < layer_.pass_count; ++i) {
+      list_runs(layer_, layer_.passes[i]);
+      bound = larger(bound, pack_pass_(layer_, layer_.passes[i], weights));
+    }
+    layer_.stages.start(layer_.params.stage, smaller(bound, power_of_two(31)));
+    const ConvGeometry& geometry = layer_.params.geometry;
+    const std::int64_t outputs = geometry.outputs_per_group();
+    for (std::int64_t group = 0; group < geometry.groups; ++group) {
+      for (std::int64_t i = 0; i < layer_.slots_per_group; ++i) {
+        // A slot that only pads its batch repeats the last channel.
+        pack_slot(group * layer_.slots_per_group + i,
+                  channels[group * outputs + smaller(i, outputs - 1)]);
+      }
+    }
+    layer_.uses_estimates = simd::estimates_pay(layer_.params, layer_.output_dtype, channels);
+    layer_.is_wide =
+        bound > highest<std::int32_t> || layer_.stages.stage.form() == simd::StageForm::none;
+    if (tries_small_bytes_ && !layer_.is_wide) {
+      layer_.small_pass = layer_.passes + 1;
+      list_runs(layer_, *layer_.small_pass);
+      pack_pass_(as_small_bytes(), *layer_.small_pass, weights);
+    }
+    if (folding_pays(layer_)) {
+      layer_.operands = simd::Operands::folded_words;
+      for (std::int64_t i = 0; i < layer_.pass_count; ++i) {
+        fold_pass_(layer_, layer_.passes[i]);
+      }
+    }
+  }
+
+  std::size_t scratch_bytes() const {
+    Carver carver;
+    carve_gemm_scratch(layer_, carver);
+    return carver.bytes();
+  }
+
+  void run(const void* input, void* output, void* scratch, Part part) const {
+    Carver carver(scratch);
+    run_(layer_, input, output, carve_gemm_scratch(layer_, carver), part);
+  }
+
+ private:
+  std::int64_t slots() const { return layer_.params.geometry.groups * layer_.slots_per_group; }
+
+  void lay_out_pass(Carver& carver, simd::GemmPass pass, std::int64_t index) {
+    const std::int64_t slot_bytes = pass.steps() * simd::step_weight_bytes(layer_.operands);
+    pass.run_offsets = carver.take<std::int32_t>(pass.runs);
+    pass.weights = carver.take<std::uint8_t>(slots() * slot_bytes);
+    pass.ones = carver.take<std::uint8_t>(sums_windows_ ? layer_.tier.lanes * slot_bytes : 0);
+    pass.corrections = carver.take<std::int64_t>(slots());
+    pass.starts = carver.take<std::int32_t>(slots());
+    if (layer_.passes != nullptr) {
+      layer_.passes[index] = pass;
+    }
+  }
+
+  simd::GemmLayer as_small_bytes() const {
+    simd::GemmLayer layer = layer_;
+    layer.operands = simd::Operands::small_bytes;
+    layer.staged_zero_point = 0;
+    return layer;
+  }
+
+  void pack_slot(std::int64_t slot, const ChannelParams& channel) {
+    layer_.stages.set(slot, channel);
+    if (sums_windows_) {
+      layer_.window_factors[slot] = int8_zero_point(layer_.params) - channel.weight_zero_point;
+    }
+  }
+
+  simd::GemmLayer layer_;
+  bool sums_windows_ = false;
+  bool tries_small_bytes_ = false;
+  std::int64_t (*pack_pass_)(const simd::GemmLayer&, const simd::GemmPass&, const void*) = nullptr;
+  void (*fold_pass_)(const simd::GemmLayer&, const simd::GemmPass&) = nullptr;
+  void (*run_)(const simd::GemmLayer&, const void*, void*, const simd::GemmScratch&,
+               Part) = nullptr;
+};
+
+}  // namespace QNPU_BUILD
+}  // namespace qnpu::detail

@@ -1,0 +1,285 @@
+// The outer loops: passes, blocks of pixels, panels of channels and strips.
+#pragma once
+
+#include "qnpu/core/executor.hpp"
+#include "qnpu/kernels/gemm/finish.hpp"
+#include "qnpu/kernels/gemm/multiply.hpp"
+#include "qnpu/kernels/gemm/pixel_terms.hpp"
+#include "qnpu/kernels/gemm/small_bytes.hpp"
+#include "qnpu/kernels/gemm/stage.hpp"
+#include "qnpu/kernels/gemm/wide.hpp"
+#include "qnpu/kernels/gemm/winograd.hpp"
+
+namespace qnpu::simd {
+namespace gemm {
+
+template <class Tier>
+class Runner {
+ public:
+  Runner(const GemmLayer& layer, const void* input, void* output, const GemmScratch& scratch)
+      : layer_(layer),
+        input_(static_cast<const std::uint8_t*>(input)),
+        output_(static_cast<std::uint8_t*>(output)),
+        scratch_(scratch),
+        outputs_per_group_(layer.params.geometry.outputs_per_group()),
+        panels_per_group_((layer.slots_per_group / lanes + 1) / 2),
+        code_size_(size_of(layer.output_dtype)),
+        winograd_(WinogradSteps<Tier>::of(layer.winograd_side)),
+        writer_(layer) {}
+
+  /// A part is a range of the panels of all blocks, so that many pixels are shared out by blocks
+  /// and few by channels.
+  void run(const GemmPass& pass, Part part) {
+    const std::int64_t panels = layer_.params.geometry.groups * panels_per_group_;
+    const Interval units = part.of(pass.blocks.count() * panels);
+    if (units.size() == 0) {
+      return;
+    }
+    std::int64_t listed_columns = 0;
+    for (std::int64_t index = units.begin / panels; index * panels < units.end; ++index) {
+      const Block block = block_at<Tier>(layer_, pass, index);
+      // A list also serves a block with fewer rows or images, or a shorter only row.
+      const std::int64_t columns = pass.block.rows == 1 ? pass.block.columns : block.extent.columns;
+      if (columns != listed_columns) {
+        list_pixels<Tier>(layer_, pass, {pass.block.items, pass.block.rows, columns}, scratch_);
+        listed_columns = columns;
+      }
+      run_block(pass, block,
+                {detail::larger<std::int64_t>(units.begin - index * panels, 0),
+                 detail::smaller(units.end - index * panels, panels)});
+    }
+  }
+
+ private:
+  static constexpr std::int64_t lanes = lanes_of<std::int32_t, Tier>;
+  static constexpr std::int64_t tile_pixels = DotTraits<Tier>::rows;
+
+  bool uses_winograd() const { return !DotTraits<Tier>::has_bytes && layer_.winograd_side != 0; }
+
+  /// Returns the operands that the block is then multiplied as.
+  Operands stage_block(const GemmPass& pass, const Block& block) {
+    if constexpr (DotTraits<Tier>::pairs_bytes) {
+      const std::int64_t depth = layer_.params.geometry.input.channels;
+      if (layer_.small_pass != nullptr &&
+          stage_small_bytes<Tier>(layer_, input_ + block.column * depth,
+                                  block.extent.columns * depth, scratch_.staged)) {
+        return Operands::small_bytes;
+      }
+    }
+    stage<Tier>(layer_, pass, block, input_, scratch_.staged);
+    if (DotTraits<Tier>::pairs_bytes && layer_.operands == Operands::split_bytes) {
+      split_signs<Tier>(scratch_.staged, layer_.staged_bytes);
+    }
+    if (uses_winograd()) {
+      squares_ = winograd_.list(block.extent, scratch_.squares);
+    }
+    return layer_.operands;
+  }
+
+  void run_block(const GemmPass& planned, const Block& block, Interval panels) {
+    const Operands operands = stage_block(planned, block);
+    const GemmPass& pass = operands == Operands::small_bytes ? *layer_.small_pass : planned;
+    multiply_[0] = multiply_for<Tier, 1>(operands);
+    multiply_[1] = multiply_for<Tier, 2>(operands);
+    std::uint8_t* output =
+        output_ +
+        output_offset<Tier>(layer_, block.item,
+                            pass.rows.output_first + block.row * pass.rows.output_step,
+                            pass.columns.output_first + block.column * pass.columns.output_step);
+    const std::int64_t group_bytes =
+        layer_.params.geometry.filter.inputs * staged_size(layer_.operands);
+    for (std::int64_t group = panels.begin / panels_per_group_;
+         group * panels_per_group_ < panels.end; ++group) {
+      Product product{scratch_.staged + (pass.runs == 0 ? 0 : group * group_bytes),
+                      scratch_.windows,
+                      block.extent.count(),
+                      pass.run_offsets,
+                      pass.runs,
+                      pass.steps_per_run,
+                      pass.ones,
+                      zero_starts,
+                      scratch_.window_sums};
+      if (uses_winograd()) {
+        winograd_.transform(layer_, pass, product.staged, squares_, scratch_);
+      }
+      product.pixel_terms = scratch_.pixel_terms;
+      product.signs_offset = layer_.staged_bytes;
+      if (DotTraits<Tier>::folds && needs_pixel_terms(operands)) {
+        find_pixel_terms<Tier>(operands, product, scratch_.pixel_terms);
+      }
+      if (layer_.window_factors != nullptr) {
+        multiply_[0](product);
+      }
+      product.upcoming_lines_per_tile = lines_to_fetch(pass, product.pixels);
+      const std::int64_t before = group * panels_per_group_;
+      for (std::int64_t panel = detail::larger<std::int64_t>(panels.begin - before, 0);
+           panel < detail::smaller(panels.end - before, panels_per_group_); ++panel) {
+        run_panel(pass, product, block.extent.count(), group, panel * 2 * lanes, output);
+      }
+    }
+  }
+
+  /// `first` is the panel's first channel in its group. `product` is the group's, and is pointed at
+  /// each strip in turn.
+  void run_panel(const GemmPass& pass, Product& product, std::int64_t pixels, std::int64_t group,
+                 std::int64_t first, std::uint8_t* output) {
+    const std::int64_t channel = group * outputs_per_group_ + first;
+    Strip strip;
+    product.sums = scratch_.sums;
+    strip.slot = group * layer_.slots_per_group + first;
+    strip.channels = detail::smaller(2 * lanes, outputs_per_group_ - first);
+    strip.output = output + channel * code_size_;
+    product.weights = pass.weights + strip.slot * pass.steps() * step_weight_bytes(layer_.operands);
+    product.starts = pass.starts + strip.slot;
+    const int columns = strip.channels > lanes ? 2 : 1;
+    product.upcoming = reinterpret_cast<std::uintptr_t>(product.weights) +
+                       static_cast<std::uintptr_t>(columns * batch_bytes(pass));
+    if (uses_winograd()) {
+      winograd_.multiply(layer_, multiply_[columns - 1], product, columns * lanes, squares_,
+                         scratch_);
+    }
+    for (std::int64_t pixel = 0; pixel < pixels; pixel += gemm_strip_pixels) {
+      strip.sums = scratch_.sums + (uses_winograd() ? pixel * columns * lanes : 0);
+      strip.pixels = product.pixels = detail::smaller(gemm_strip_pixels, pixels - pixel);
+      strip.targets = scratch_.targets + pixel;
+      product.windows = scratch_.windows + pixel;
+      product.pixel_terms =
+          scratch_.pixel_terms != nullptr ? scratch_.pixel_terms + pixel : nullptr;
+      if (layer_.is_wide) {
+        run_wide(pass, product, strip, layer_.channels + channel, pixel);
+      } else {
+        if (!uses_winograd()) {
+          multiply_[columns - 1](product);
+        }
+        if (layer_.window_factors != nullptr) {
+          add_window_sums(strip, columns, pixel);
+        }
+        writer_.finish(strip);
+      }
+      product.upcoming += static_cast<std::uintptr_t>(
+          gemm_strip_pixels / tile_pixels * product.upcoming_lines_per_tile * memory_alignment);
+    }
+  }
+
+  /// Of the weights of one batch of channels.
+  std::int64_t batch_bytes(const GemmPass& pass) const {
+    return lanes * pass.steps() * step_weight_bytes(layer_.operands);
+  }
+
+  /// The next panel is fetched while this one is used, unless that would take bursts too long for
+  /// the processor to track.
+  std::int64_t lines_to_fetch(const GemmPass& pass, std::int64_t pixels) const {
+    constexpr std::int64_t most_lines = 64;
+    if (layer_.is_wide || pixels < 4 * tile_pixels) {
+      return 0;
+    }
+    const std::int64_t lines = 2 * batch_bytes(pass) / memory_alignment / (pixels / tile_pixels);
+    return lines > most_lines ? 0 : lines;
+  }
+
+  void add_window_sums(const Strip& strip, int columns, std::int64_t first_pixel) {
+    constexpr Tier tag;
+    const std::int32_t* window_sums = scratch_.window_sums + first_pixel * lanes;
+    const std::int64_t pixels = strip.pixels;
+    for (int column = 0; column < columns; ++column) {
+      const Int32s<Tier> factors = load(tag, layer_.window_factors + strip.slot + column * lanes);
+      std::int32_t* sums = scratch_.sums + column * lanes;
+      for (std::int64_t pixel = 0; pixel < pixels; ++pixel) {
+        std::int32_t* own = sums + pixel * columns * lanes;
+        const DotSums<Tier> term{dot_sums(tag, load(tag, window_sums + pixel * lanes)).lanes *
+                                 dot_sums(tag, factors).lanes};
+        batch_of(dot_sums(tag, load(tag, own)) + term).store_aligned(own);
+      }
+    }
+  }
+
+  QNPU_NOINLINE void run_wide(const GemmPass& pass, const Product& product, const Strip& strip,
+                              const ChannelParams* channels, std::int64_t first_pixel) {
+    const int columns = strip.channels > lanes ? 2 : 1;
+    const std::int64_t width = columns * lanes;
+    std::int64_t* totals = scratch_.wide_sums;
+    for (std::int64_t pixel = 0; pixel < strip.pixels; ++pixel) {
+      std::int64_t* own = totals + pixel * width;
+      std::memcpy(own, pass.corrections + strip.slot,
+                  sizeof(*own) * static_cast<std::size_t>(width));
+      for (std::int64_t i = 0; layer_.window_factors != nullptr && i < width; ++i) {
+        own[i] += std::int64_t{scratch_.window_sums[(first_pixel + pixel) * lanes]} *
+                  layer_.window_factors[strip.slot + i];
+      }
+    }
+    if (uses_winograd()) {
+      add_to_totals<Tier>(strip.sums, strip.pixels * width, totals);
+    } else {
+      multiply_wide<Tier>(multiply_[columns - 1], product, width,
+                          step_weight_bytes(layer_.operands), totals);
+    }
+    if (layer_.stages.stage.form() != StageForm::none &&
+        narrow_sums<Tier>(channels, strip, width, totals)) {
+      writer_.finish(strip);
+    } else {
+      finish_exactly<Tier>(layer_, channels, strip, width, totals);
+    }
+  }
+
+  const GemmLayer& layer_;
+  const std::uint8_t* input_;
+  std::uint8_t* output_;
+  const GemmScratch& scratch_;
+  std::int64_t outputs_per_group_;
+  std::int64_t panels_per_group_;
+  std::int64_t code_size_;
+  /// Of the current block.
+  std::int64_t squares_ = 0;
+  /// For panels of one batch and of two.
+  Multiply multiply_[2] = {};
+  WinogradSteps<Tier> winograd_;
+  StripWriter<Tier> writer_;
+};
+
+/// Whether the layer is one row of a plain matrix, which needs no blocks, lists or strips.
+template <class Tier>
+QNPU_INLINE bool is_lone_row(const GemmLayer& layer) {
+  const ConvGeometry& geometry = layer.params.geometry;
+  return geometry.output.batch * geometry.output.size().area() == 1 && geometry.groups == 1 &&
+         layer.pass_count == 1 && layer.winograd_side == 0 && !needs_pixel_terms(layer.operands) &&
+         layer.window_factors == nullptr && !layer.is_wide;
+}
+
+/// A small row would take longer to set the runner up than to multiply.
+template <class Tier>
+QNPU_NOINLINE void run_lone_row(const GemmLayer& layer, const std::uint8_t* input,
+                                std::uint8_t* output, const GemmScratch& scratch, Part part) {
+  constexpr std::int64_t lanes = lanes_of<std::int32_t, Tier>;
+  constexpr std::ptrdiff_t target = 0;
+  const GemmPass& pass = *layer.passes;
+  stage<Tier>(layer, pass, {}, input, scratch.staged);
+  Product product{scratch.staged, zero_starts, 1, pass.run_offsets, pass.runs, pass.steps_per_run};
+  product.sums = scratch.sums;
+  const StripWriter<Tier> writer(layer);
+  const Interval channels = part.of(layer.params.geometry.filter.outputs, 2 * lanes);
+  for (std::int64_t first = channels.begin; first < channels.end; first += 2 * lanes) {
+    const std::int64_t count = detail::smaller(2 * lanes, channels.end - first);
+    product.weights = pass.weights + first * pass.steps() * step_weight_bytes(layer.operands);
+    product.starts = pass.starts + first;
+    (count > lanes ? multiply_for<Tier, 2> : multiply_for<Tier, 1>)(layer.operands)(product);
+    writer.finish(
+        {scratch.sums, 1, first, count, output + first * size_of(layer.output_dtype), &target});
+  }
+}
+
+}  // namespace gemm
+
+template <class Tier>
+void run_gemm(const GemmLayer& layer, const void* input, void* output, const GemmScratch& scratch,
+              Part part) {
+  if (gemm::is_lone_row<Tier>(layer)) {
+    return gemm::run_lone_row<Tier>(layer, static_cast<const std::uint8_t*>(input),
+                                    static_cast<std::uint8_t*>(output), scratch, part);
+  }
+  gemm::Runner<Tier> runner(layer, input, output, scratch);
+  for (std::int64_t i = 0; i < layer.pass_count; ++i) {
+    runner.run(layer.passes[i], part);
+  }
+}
+
+}  // namespace qnpu::simd

@@ -1,0 +1,138 @@
+// A few pixels times a panel of weights, one step at a time, for each kind of operands.
+#pragma once
+
+#include "qnpu/kernels/gemm/layer.hpp"
+#include "qnpu/simd/isa/dot_neon.hpp"
+#include "qnpu/simd/isa/dot_x86.hpp"
+#include "qnpu/simd/isa/window.hpp"
+
+namespace qnpu::simd::gemm {
+
+inline constexpr std::int32_t zero_starts[2 * most_lanes] = {};
+
+/// The kind of operands with int8 weights that a tier has.
+template <class Tier>
+inline constexpr Operands narrow_operands =
+    DotTraits<Tier>::has_bytes     ? Operands::bytes
+    : DotTraits<Tier>::pairs_bytes ? Operands::split_bytes
+                                   : Operands::words_by_bytes;
+
+template <class Tier>
+QNPU_INLINE Int16s<Tier> load_words(Tier tag, const std::uint8_t* bytes) {
+  return reinterpret<std::int16_t>(load(tag, bytes));
+}
+
+/// The sums of `Rows` pixels and `Columns` batches of channels, in registers.
+template <class Tier, Operands Kind, int Rows, int Columns>
+class Tile {
+ public:
+  static constexpr std::int64_t lanes = lanes_of<std::int32_t, Tier>;
+  static constexpr std::int64_t batch_bytes = lanes * step_weight_bytes(Kind);
+  static constexpr std::int64_t step_bytes = Columns * batch_bytes;
+  /// The steps that `advance` takes.
+  static constexpr std::int64_t stride =
+      Kind == Operands::folded_words || Kind == Operands::small_bytes ? 2 : 1;
+
+  QNPU_INLINE explicit Tile(const std::int32_t* starts,
+                            const std::int32_t* pixel_terms = zero_starts) {
+    for_each_register<Rows * Columns>([&](int i) QNPU_INLINE_LAMBDA {
+      sums_[i] = dot_sums(Tier{}, load(Tier{}, starts + i % Columns * lanes));
+      if constexpr (needs_pixel_terms(Kind)) {
+        sums_[i] = sums_[i] + dot_sums(Tier{}, Int32s<Tier>(pixel_terms[i / Columns]));
+      }
+    });
+  }
+
+  QNPU_INLINE void advance(const std::uint8_t*& inputs, const std::ptrdiff_t* windows,
+                           const std::uint8_t*& weights, std::int64_t signs_offset = 0) {
+    if constexpr (DotTraits<Tier>::folds && staged_size(Kind) == 2) {
+      advance_by_stages(inputs, windows, weights);
+    } else {
+      for_each_register<Rows * Columns>([&](int i) QNPU_INLINE_LAMBDA {
+        sums_[i] = dot(sums_[i], inputs + windows[i / Columns], weights + i % Columns * batch_bytes,
+                       signs_offset);
+      });
+    }
+    inputs += stride * gemm_step_bytes;
+    weights += stride * step_bytes;
+  }
+
+  QNPU_INLINE void add(const Tile& other) {
+    for_each_register<Rows * Columns>(
+        [&](int i) QNPU_INLINE_LAMBDA { sums_[i] = sums_[i] + other.sums_[i]; });
+  }
+
+  QNPU_INLINE void store(std::int32_t* target) const {
+    for_each_register<Rows * Columns>(
+        [&](int i) QNPU_INLINE_LAMBDA { batch_of(sums_[i]).store_aligned(target + i * lanes); });
+  }
+
+ private:
+  static QNPU_INLINE Int16s<Tier> words_at(const std::uint8_t* weights) {
+    if constexpr (Kind == Operands::words_by_bytes) {
+      return load_as_int16(Tier{}, reinterpret_cast<const std::int8_t*>(weights));
+    } else {
+      return load_words(Tier{}, weights);
+    }
+  }
+
+  static QNPU_INLINE DotSums<Tier> dot(DotSums<Tier> sums, const std::uint8_t* inputs,
+                                       const std::uint8_t* weights,
+                                       [[maybe_unused]] std::int64_t signs_offset) {
+    constexpr Tier tag;
+    if constexpr (Kind == Operands::bytes) {
+      return dot_bytes(tag, sums, inputs, reinterpret<std::int8_t>(load(tag, weights)));
+    } else if constexpr (Kind == Operands::split_bytes) {
+      return dot_split_bytes(tag, sums, inputs, inputs + signs_offset,
+                             reinterpret<std::int8_t>(load(tag, weights)));
+    } else if constexpr (Kind == Operands::small_bytes) {
+      const auto pairs = [&](int step) QNPU_INLINE_LAMBDA {
+        return dot_byte_pairs(
+            tag, reinterpret<std::int8_t>(load(tag, weights + step * step_bytes)),
+            reinterpret<std::uint8_t>(repeat_four_bytes(tag, inputs + step * gemm_step_bytes)));
+      };
+      return sums + dot_sums(tag, dot_int16_pairs(tag, pairs(0) + pairs(1), Int16s<Tier>(1)));
+    } else {
+      return dot_words(tag, sums, inputs, words_at(weights));
+    }
+  }
+
+  /// Where a product and its sum are two instructions, a pixel's like instructions go together.
+  /// That spreads them over the ports better than the compiler's own order does.
+  QNPU_INLINE void advance_by_stages(const std::uint8_t* inputs, const std::ptrdiff_t* windows,
+                                     const std::uint8_t* weights) {
+    constexpr Tier tag;
+    Int16s<Tier> panel[stride * Columns];
+    for_each_register<stride * Columns>(
+        [&](int i) QNPU_INLINE_LAMBDA { panel[i] = in_turn(words_at(weights + i * batch_bytes)); });
+    for_each_register<Rows>([&](int row) QNPU_INLINE_LAMBDA {
+      const auto step = [&](int i) QNPU_INLINE_LAMBDA {
+        return reinterpret<std::int16_t>(
+            repeat_four_bytes(tag, inputs + windows[row] + i * gemm_step_bytes));
+      };
+      Int16s<Tier> left[Columns];
+      Int16s<Tier> right[Columns];
+      for_each_register<Columns>([&](int i) QNPU_INLINE_LAMBDA {
+        if constexpr (Kind == Operands::folded_words) {
+          left[i] = in_turn(step(0) + panel[Columns + i]);
+          right[i] = in_turn(step(1) + panel[i]);
+        } else {
+          left[i] = step(0);
+          right[i] = panel[i];
+        }
+      });
+      Int32s<Tier> products[Columns];
+      for_each_register<Columns>([&](int i) QNPU_INLINE_LAMBDA {
+        products[i] = in_turn(dot_int16_pairs(tag, left[i], right[i]));
+      });
+      for_each_register<Columns>([&](int i) QNPU_INLINE_LAMBDA {
+        DotSums<Tier>& sums = sums_[row * Columns + i];
+        sums = sums + dot_sums(tag, products[i]);
+      });
+    });
+  }
+
+  DotSums<Tier> sums_[Rows * Columns];
+};
+
+}  // namespace qnpu::simd::gemm

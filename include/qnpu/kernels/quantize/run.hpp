@@ -1,0 +1,376 @@
+// The vector kernels of quantize, dequantize and requantize.
+#pragma once
+
+#include <cstdint>
+
+#include "qnpu/kernels/common/channel_walk.hpp"
+#include "qnpu/kernels/quantize/plan.hpp"
+
+namespace qnpu::simd {
+
+/// For steps under 2^22. A tie's last bit is then 0, and setting it moves a tie away from zero and
+/// nothing else across one.
+template <class Tier>
+QNPU_INLINE Int32s<Tier> round_few_steps(Tier tag, Floats<Tier> steps, bool ties_to_even) {
+  const Int32s<Tier> last_bit(ties_to_even ? 0 : 1);
+  return round_to_int(tag, reinterpret<float>(reinterpret<std::int32_t>(steps) | last_bit));
+}
+
+template <class Tier>
+QNPU_INLINE Floats<Tier> steps_of(Tier tag, Floats<Tier> reals, Floats<Tier> scale,
+                                  bool by_reciprocal) {
+  return by_reciprocal ? times(tag, reals, divide(tag, Floats<Tier>(1.0F), scale))
+                       : divide(tag, reals, scale);
+}
+
+/// `quantize_code` on a batch, before its clamp: the steps saturate at 2^Bits. With 31 bits, for
+/// int32 codes, the zero point must be 0.
+template <int Bits = 30, class Tier>
+QNPU_INLINE Int32s<Tier> quantize_batch(Tier tag, Floats<Tier> reals, Floats<Tier> scale,
+                                        Int32s<Tier> zero_point, QuantizeRule rule) {
+  const Floats<Tier> quotient = without_nan(tag, steps_of(tag, reals, scale, rule.reciprocal));
+  const Int32s<Tier> number = reinterpret<std::int32_t>(quotient);
+  constexpr auto limit = static_cast<float>(detail::power_of_two(Bits));
+  Floats<Tier> steps =
+      clamped(quotient, Floats<Tier>(-limit), Floats<Tier>(Bits == 31 ? 0x1.fffffep30F : limit));
+  if (rule.biased) {
+    steps = plus(tag, steps, xsimd::to_float(zero_point));
+    zero_point = Int32s<Tier>(0);
+  }
+  if constexpr (Bits < 22) {
+    return round_few_steps(tag, steps, rule.ties_to_even) + zero_point;
+  } else {
+    const Int32s<Tier> rounded =
+        rule.ties_to_even ? round_to_int(tag, steps) : round_away_to_int(tag, steps);
+    // From 2^31 up, the code is 127 above the last float that int32 holds.
+    const Int32s<Tier> below = (larger(number, Int32s<Tier>(0)) - Int32s<Tier>(0x4f000000)) >> 31;
+    return Bits == 31 ? rounded | (~below & Int32s<Tier>(127)) : rounded + zero_point;
+  }
+}
+
+template <class Tier, class Out>
+QNPU_NOINLINE void quantize_exactly(const PackedQuantize& packed, const ChannelCursor<Tier>& cursor,
+                                    const float* input, Out* output, std::int64_t count) {
+  const QuantizeRule rule = packed.rule;
+  for (std::int64_t done = 0, size = 0; done < count; done += size) {
+    const ChannelCursor<Tier> here = cursor.after(done);
+    const ChannelLanes<Tier> constants(here);
+    size = here.unbroken(detail::smaller(count - done, block_size));
+    Int32Block steps;
+    fill_batches<Tier>(steps.values, size, [&](std::int64_t i) QNPU_INLINE_LAMBDA {
+      constexpr int bits = sizeof(Out) == 4 ? 31 : 30;
+      return quantize_batch<bits>(Tier{}, load(Tier{}, input + done + i), constants.scale(i),
+                                  constants.zero_point(i), rule);
+    });
+    finish_pass<Tier>(0, packed.bounds, steps.values, output + done, size);
+  }
+}
+
+/// To int16 with one scale, as far as no value is huge or NaN. No estimate has enough digits
+/// here, but the clamps and the test for NaN can go.
+template <class Tier, bool Reciprocal, bool TiesToEven>
+QNPU_NOINLINE std::int64_t quantize_ordinary(const ChannelValues& values, const float* input,
+                                             std::int16_t* output, std::int64_t count) {
+  constexpr Tier tag;
+  constexpr std::int64_t lanes = lanes_of<float, Tier>;
+  const Floats<Tier> scale(values.scale);
+  const Floats<Tier> reciprocal = divide(tag, Floats<Tier>(1.0F), scale);
+  const Int32s<Tier> zero_point(values.zero_point);
+  std::int64_t done = 0;
+  for (; done < count; done += group_of<Tier>) {
+    Int32s<Tier> sizes(0);
+    const auto codes = [&](std::int64_t offset) QNPU_INLINE_LAMBDA {
+      const Floats<Tier> reals = load(tag, input + done + offset);
+      const Floats<Tier> steps =
+          Reciprocal ? times(tag, reals, reciprocal) : divide(tag, reals, scale);
+      sizes = larger(
+          sizes, reinterpret<std::int32_t>(steps) & Int32s<Tier>(detail::highest<std::int32_t>));
+      return round_few_steps(tag, steps, TiesToEven) + zero_point;
+    };
+    narrow_to_int16(tag, codes(0), codes(lanes)).store_unaligned(output + done);
+    narrow_to_int16(tag, codes(2 * lanes), codes(3 * lanes))
+        .store_unaligned(output + done + 2 * lanes);
+    // By their bits, NaN and infinity are above 2^30 too.
+    if (xsimd::any(sizes > Int32s<Tier>(0x4e800000))) {
+      break;
+    }
+  }
+  return done;
+}
+
+/// The `count` elements from `first`, exactly. The bounds are all of int8 or of uint8.
+template <class Tier>
+QNPU_NOINLINE void quantize_bytes(const PackedQuantize& packed, const ChannelCursor<Tier>& cursor,
+                                  const float* input, std::uint8_t* output, std::int64_t first,
+                                  std::int64_t count) {
+  constexpr Tier tag;
+  constexpr std::int64_t group = group_of<Tier>;
+  // One channel's constants are read as a table of one group, which keeps a choice out of the loop.
+  float own_scales[group];
+  std::int32_t own_zero_points[group];
+  for (std::int64_t i = 0; i < group; ++i) {
+    own_scales[i] = cursor.values->scale;
+    own_zero_points[i] = cursor.values->zero_point;
+  }
+  const SlotTable* table = cursor.table;
+  const float* scales = table != nullptr ? table->scale : own_scales;
+  const std::int32_t* zero_points = table != nullptr ? table->zero_point : own_zero_points;
+  const std::int64_t period = table != nullptr ? table->period : group;
+
+  const QuantizeRule rule = packed.rule;
+  const Int16s<Tier> origin(static_cast<std::int16_t>(origin_of(packed.bounds)));
+  const Int8s<Tier> byte_origin(static_cast<std::int8_t>(origin_of(packed.bounds)));
+  std::int64_t slot = cursor.after(first).slot;
+  for (std::int64_t done = first; done < first + count; done += group) {
+    Int32s<Tier> codes[4];
+    QNPU_UNROLL
+    for (std::int64_t i = 0; i < 4; ++i) {
+      const std::int64_t offset = i * lanes_of<float, Tier>;
+      codes[i] = quantize_batch<10>(tag, load(tag, input + done + offset),
+                                    load(tag, scales + slot + offset),
+                                    load(tag, zero_points + slot + offset), rule);
+    }
+    const Int8s<Tier> packed_codes = pack_int8(tag, pack_int16(tag, codes[0], codes[1]) - origin,
+                                               pack_int16(tag, codes[2], codes[3]) - origin);
+    reinterpret<std::uint8_t>(order_packed_twice(tag, packed_codes) + byte_origin)
+        .store_unaligned(output + done);
+    slot += group;
+    slot -= slot >= period ? period : 0;
+  }
+}
+
+/// Repairs a lone tie without leaving the loop. Two near each other suggest data on a grid.
+template <class Tier>
+struct RepairLoneTies {
+  static constexpr std::int64_t least_gap = 4 * group_of<Tier>;
+
+  const PackedQuantize& packed;
+  const ChannelCursor<Tier>& cursor;
+  const float* input;
+  std::uint8_t* output;
+  std::int64_t last = -least_gap;
+
+  QNPU_INLINE bool operator()(std::int64_t position) {
+    if (position - last < least_gap) {
+      return false;
+    }
+    last = position;
+    quantize_bytes(packed, cursor, input, output, position, group_of<Tier>);
+    return true;
+  }
+};
+
+/// Returns how far it came.
+template <class Tier>
+QNPU_INLINE std::int64_t estimate_bytes(const PackedQuantize& packed,
+                                        const ChannelCursor<Tier>& cursor, const float* input,
+                                        std::uint8_t* output, std::int64_t count) {
+  return run_estimates(cursor, packed.bounds, input, output, count,
+                       RepairLoneTies<Tier>{packed, cursor, input, output});
+}
+
+/// The elements from `start`, where ties have turned out to be frequent.
+template <class Tier>
+QNPU_NOINLINE void quantize_among_ties(const PackedQuantize& packed,
+                                       const ChannelCursor<Tier>& cursor, const float* input,
+                                       std::uint8_t* output, std::int64_t start,
+                                       std::int64_t count) {
+  estimate_or_exact<Tier>(
+      count - start,
+      [&](std::int64_t done, std::int64_t size) QNPU_INLINE_LAMBDA {
+        const std::int64_t first = start + done;
+        return estimate_bytes(packed, cursor.after(first), input + first, output + first, size);
+      },
+      [&](std::int64_t done, std::int64_t size) QNPU_INLINE_LAMBDA {
+        quantize_bytes(packed, cursor, input, output, start + done, size);
+      });
+}
+
+template <class Tier>
+QNPU_INLINE void quantize_groups(const PackedQuantize& packed, const ChannelCursor<Tier>& cursor,
+                                 const float* input, std::uint8_t* output, std::int64_t count) {
+  // Every file that is built without flags for its processor compiles the sse2 tier. Estimates
+  // would add to the time that takes, and four lanes gain least from them.
+  if constexpr (Tier::isa == Isa::sse2) {
+    quantize_bytes(packed, cursor, input, output, 0, count);
+  } else if (const std::int64_t done = estimate_bytes(packed, cursor, input, output, count);
+             done < count) {
+    quantize_among_ties(packed, cursor, input, output, done, count);
+  }
+}
+
+template <class Tier>
+QNPU_INLINE void quantize_groups(const PackedQuantize& packed, const ChannelCursor<Tier>& cursor,
+                                 const float* input, std::int16_t* output, std::int64_t count) {
+  const QuantizeRule rule = packed.rule;
+  if (cursor.table != nullptr || rule.biased || (rule.reciprocal && !rule.ties_to_even)) {
+    return quantize_exactly(packed, cursor, input, output, count);
+  }
+  const auto to_even =
+      rule.reciprocal ? quantize_ordinary<Tier, true, true> : quantize_ordinary<Tier, false, true>;
+  const auto ordinary = rule.ties_to_even ? to_even : quantize_ordinary<Tier, false, false>;
+  estimate_or_exact<Tier>(
+      count,
+      [&](std::int64_t first, std::int64_t size) {
+        return ordinary(*cursor.values, input + first, output + first, size);
+      },
+      [&](std::int64_t first, std::int64_t size) {
+        quantize_exactly(packed, cursor, input + first, output + first, size);
+      });
+}
+
+template <class Tier>
+QNPU_INLINE void quantize_groups(const PackedQuantize& packed, const ChannelCursor<Tier>& cursor,
+                                 const float* input, std::int32_t* output, std::int64_t count) {
+  quantize_exactly(packed, cursor, input, output, count);
+}
+
+template <class Tier, class Out>
+void quantize(const PackedQuantize& packed, const float* input, Out* output, Interval range) {
+  walk_channels<Tier>(
+      packed.channels, input, output, range,
+      [&](const ChannelCursor<Tier>& cursor, std::int64_t count, Out* to, const float* from)
+          QNPU_INLINE_LAMBDA { quantize_groups(packed, cursor, from, to, count); });
+}
+
+template <class Tier, class In>
+QNPU_INLINE Floats<Tier> dequantize_batch(const In* codes, Floats<Tier> scale,
+                                          Int32s<Tier> zero_point) {
+  if constexpr (sizeof(In) == 4) {
+    using Wide = Doubles<Tier>;
+    return (Wide(load(Tier{}, codes)) - Wide(zero_point)).to_floats() * scale;
+  } else {
+    return xsimd::to_float(load_as_int32(Tier{}, codes) - zero_point) * scale;
+  }
+}
+
+template <class Tier, bool Streams, bool BySlot, class In>
+QNPU_NOINLINE void dequantize_groups(const ChannelCursor<Tier>& cursor, const In* input,
+                                     float* output, std::int64_t count) {
+  ChannelLanes<Tier> constants(cursor, BySlot);
+#pragma GCC unroll 2
+  for (std::int64_t done = 0; done < count; done += group_of<Tier>, constants.next_group()) {
+#pragma GCC unroll 4
+    for (std::int64_t i = 0; i < group_of<Tier>; i += lanes_of<float, Tier>) {
+      const Floats<Tier> reals =
+          dequantize_batch<Tier>(input + done + i, constants.scale(i), constants.zero_point(i));
+      if constexpr (Streams) {
+        stream(Tier{}, output + done + i, reinterpret<std::uint8_t>(reals));
+      } else {
+        reals.store_unaligned(output + done + i);
+      }
+    }
+  }
+}
+
+template <class Tier, class In>
+void dequantize(const PackedChannels& packed, const In* input, float* output, Interval range) {
+  const bool streams = outgrows_cache(packed.channels().elements() * std::int64_t{sizeof(float)});
+  const bool by_slot = packed.table() != nullptr;
+  const auto cached = by_slot ? dequantize_groups<Tier, false, true, In>
+                              : dequantize_groups<Tier, false, false, In>;
+  const auto streamed =
+      by_slot ? dequantize_groups<Tier, true, true, In> : dequantize_groups<Tier, true, false, In>;
+  const auto kernel = [&](const ChannelCursor<Tier>& cursor, std::int64_t count, float* to,
+                          const In* from) {
+    // The stores are the whole cost. In a long run they start on a cache line, and its two edges
+    // overlap them.
+    constexpr std::int64_t edge = group_of<Tier>;
+    const auto address = reinterpret_cast<std::uintptr_t>(to);
+    const auto skew = static_cast<std::int64_t>((0 - address) % memory_alignment / sizeof(float));
+    if (count < 16 * edge || address % sizeof(float) != 0 || (skew == 0 && !streams)) {
+      return cached(cursor, from, to, count);
+    }
+    const std::int64_t last = count - edge;
+    cached(cursor, from, to, edge);
+    (streams ? streamed : cached)(cursor.after(skew), from + skew, to + skew, last);
+    cached(cursor.after(last), from + last, to + last, edge);
+  };
+  walk_channels<Tier>(packed, input, output, range, kernel);
+  if (streams) {
+    finish_streams(Tier{});
+  }
+}
+
+/// The codes less their zero points, saturated.
+template <class Tier, class In>
+QNPU_NOINLINE void centre_pass(const ChannelCursor<Tier>& cursor, const In* input,
+                               std::int32_t* steps, std::int64_t count) {
+  const ChannelLanes<Tier> constants(cursor);
+  fill_batches<Tier>(steps, count, [&](std::int64_t i) QNPU_INLINE_LAMBDA {
+    const Int32s<Tier> zero_point = constants.zero_point(i);
+    Int32s<Tier> codes = load_codes<Tier>(input + i);
+    if constexpr (sizeof(In) == 4) {
+      const Int32s<Tier> zero(0);
+      codes = clamped(codes, Int32s<Tier>(detail::lowest<In>) + larger(zero_point, zero),
+                      Int32s<Tier>(detail::highest<In>) + smaller(zero_point, zero));
+    }
+    return codes - zero_point;
+  });
+}
+
+template <class Tier>
+QNPU_NOINLINE void add_zero_points_pass(const ChannelCursor<Tier>& cursor, std::int32_t* steps,
+                                        std::int64_t count) {
+  const ChannelLanes<Tier> constants(cursor);
+  const Int32s<Tier> limit(65536);
+  fill_batches<Tier>(steps, count, [&](std::int64_t i) QNPU_INLINE_LAMBDA {
+    return clamped(load(Tier{}, steps + i), -limit, limit) + constants.output_zero_point(i);
+  });
+}
+
+template <class Tier, class In, class Out>
+void requantize(const PackedRequantize& packed, const In* input, Out* output, Interval range) {
+  const auto exact = [&](const ChannelCursor<Tier>& cursor, std::int64_t count, Out* to,
+                         const In* from) QNPU_NOINLINE {
+    for (std::int64_t done = 0, size = 0; done < count; done += size) {
+      const auto here = cursor.after(done);
+      size = here.unbroken(detail::smaller(count - done, block_size));
+      Int32Block steps;
+      const std::int32_t* accumulators = steps.values;
+      if (sizeof(In) == 4 && !packed.has_input_zero_point) {
+        accumulators = reinterpret_cast<const std::int32_t*>(from + done);
+      } else {
+        centre_pass<Tier>(here, from + done, steps.values, size);
+      }
+      if constexpr (sizeof(Out) == 1) {
+        if (packed.stage.form() == StageForm::floats && here.table == nullptr &&
+            !packed.has_several_zero_points) {
+          float_stage_pass<Tier>(packed.stage, here.values->multiplier, accumulators, to + done,
+                                 size);
+          continue;
+        }
+      }
+      if (here.table != nullptr) {
+        rescale_pass<Tier>(packed.stage, here.table->multipliers.from(here.slot), accumulators,
+                           steps.values, size);
+      } else {
+        rescale_pass<Tier>(packed.stage, here.values->multiplier, accumulators, steps.values, size);
+      }
+      if (packed.has_several_zero_points) {
+        add_zero_points_pass<Tier>(here, steps.values, size);
+      }
+      finish_pass<Tier>(packed.stage.late_zero_point(), packed.output_bounds, steps.values,
+                        to + done, size);
+    }
+  };
+  const auto kernel = [&](const ChannelCursor<Tier>& cursor, std::int64_t count, Out* to,
+                          const In* from) QNPU_INLINE_LAMBDA {
+    if constexpr (sizeof(Out) == 1) {
+      estimate_or_exact<Tier>(
+          count,
+          [&](std::int64_t first, std::int64_t size) {
+            return run_estimates(cursor.after(first), packed.output_bounds, from + first,
+                                 to + first, size, StopThere{});
+          },
+          [&](std::int64_t first, std::int64_t size) {
+            exact(cursor.after(first), size, to + first, from + first);
+          });
+    } else {
+      exact(cursor, count, to, from);
+    }
+  };
+  walk_channels<Tier>(packed.channels, input, output, range, kernel);
+}
+
+}  // namespace qnpu::simd

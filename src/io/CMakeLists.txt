@@ -1,0 +1,51 @@
+# qnpu::io: the readers and writers of files, and a thread pool.
+
+qnpu_require(nlohmann_json)
+qnpu_require(FlatBuffers)
+qnpu_require(stb)
+find_package(Threads REQUIRED)
+
+# A fetched FlatBuffers builds its own flatc.
+set(QNPU_FLATC flatc)
+if(NOT TARGET flatc)
+  unset(QNPU_FLATC)
+  find_program(QNPU_FLATC flatc REQUIRED)
+endif()
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
+add_custom_command(OUTPUT ${generated}/schema_generated.h
+  COMMAND ${QNPU_FLATC} --cpp --scoped-enums -o ${generated}
+    ${CMAKE_CURRENT_SOURCE_DIR}/tflite/schema.fbs
+  DEPENDS tflite/schema.fbs VERBATIM)
+add_custom_target(qnpu_schema DEPENDS ${generated}/schema_generated.h)
+
+# The private headers, for the library itself and for its tests.
+add_library(qnpu_io_private INTERFACE)
+target_include_directories(qnpu_io_private INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(qnpu_io_private SYSTEM INTERFACE ${generated})
+target_link_libraries(qnpu_io_private INTERFACE
+  nlohmann_json::nlohmann_json flatbuffers::flatbuffers stb::stb)
+
+# Cases and dumps stand apart from the models, because every row of the matrix builds them.
+add_library(qnpu_io_cases STATIC)
+qnpu_unit(qnpu_io_cases dumps error.cpp files.cpp limits.cpp names.cpp thread_pool.cpp
+  dumps/conform.cpp dumps/dump.cpp dumps/elements.cpp dumps/npy.cpp dumps/npz.cpp
+  dumps/text_dump.cpp)
+file(GLOB case_sources CONFIGURE_DEPENDS cases/*.cpp)
+qnpu_unit(qnpu_io_cases json json.cpp dumps/map_file.cpp ${case_sources})
+target_link_libraries(qnpu_io_cases PUBLIC qnpu::dispatch Threads::Threads)
+# They throw, whatever flags the library is built with.
+target_compile_options(qnpu_io_cases PUBLIC -fexceptions)
+
+add_library(qnpu_io STATIC)
+add_library(qnpu::io ALIAS qnpu_io)
+file(GLOB tflite_sources CONFIGURE_DEPENDS tflite/*.cpp)
+qnpu_unit(qnpu_io models dumps/dump_writer.cpp dumps/model_inputs.cpp dumps/pairing.cpp
+  ${tflite_sources})
+add_dependencies(qnpu_io qnpu_schema)
+target_link_libraries(qnpu_io PUBLIC qnpu_io_cases)
+
+foreach(target qnpu_io_cases qnpu_io)
+  target_link_libraries(${target} PRIVATE $<BUILD_INTERFACE:qnpu_io_private>)
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  qnpu_optimize_lightly(${target})
+endforeach()

@@ -1,0 +1,55 @@
+#include "qnpu/io/dump_writer.hpp"
+
+#include <sstream>
+
+#include "qnpu/io/error.hpp"
+#include "qnpu/io/stored.hpp"
+
+namespace qnpu::io {
+namespace {
+
+std::string_view raw_bytes(const Tensor& tensor) {
+  return {static_cast<const char*>(tensor.data()), static_cast<std::size_t>(tensor.bytes())};
+}
+
+/// A line for each row of the last axis. Nine digits read back as the same float32.
+template <char Separator>
+void add_text(OutputFiles& files, const Path& path, const Tensor& tensor) {
+  std::ostringstream text;
+  text.precision(9);
+  const std::int64_t row = tensor.info().shape.last();
+  require(visit_any_dtype("convert", tensor.info().dtype, [&](auto type) {
+    const auto* elements = static_cast<const decltype(type)*>(tensor.data());
+    for (std::int64_t i = 0; i < tensor.elements(); ++i) {
+      text << +elements[i] << ((i + 1) % row == 0 ? '\n' : Separator);
+    }
+    return Status{};
+  }));
+  files.add(path, text.str());
+}
+
+}  // namespace
+
+void add_npy(OutputFiles& files, const Path& path, const Tensor& tensor) {
+  files.add(path, npy_header(tensor.info()), raw_bytes(tensor));
+}
+
+void add_raw(OutputFiles& files, const Path& path, const Tensor& tensor) {
+  files.add(path, raw_bytes(tensor));
+}
+
+DumpWriter dump_writer(const Path& path) {
+  const std::string extension = extension_of(path);
+  if (extension == ".npy") {
+    return &add_npy;
+  }
+  if (extension == ".bin" || extension == ".raw") {
+    return &add_raw;
+  }
+  if (extension != ".txt" && extension != ".csv") {
+    refuse("--out: ", excerpt(path.string()), " must end in .npy, .bin, .raw, .txt or .csv");
+  }
+  return extension == ".txt" ? &add_text<' '> : &add_text<','>;
+}
+
+}  // namespace qnpu::io

@@ -1,0 +1,119 @@
+#include "qnpu/io/model_inputs.hpp"
+
+#include <algorithm>
+#include <charconv>
+
+#include "qnpu/io/error.hpp"
+#include "qnpu/io/model_file.hpp"
+
+namespace qnpu::io {
+namespace {
+
+std::string input_list(const Model& model) {
+  std::vector<std::string> entries;
+  for (const std::size_t index : model.inputs) {
+    const auto& [label, tensor] = model.tensors[index];
+    entries.push_back(joined(index, " ", excerpt(label), " ", name(tensor.info().dtype), " ",
+                             shape_text(tensor.info().shape)));
+  }
+  return comma_list(entries);
+}
+
+/// For each input of the model its file, or an empty path.
+std::vector<Path> assign_inputs(const Model& model, const std::vector<std::string>& arguments) {
+  std::vector<Path> files(model.inputs.size());
+  std::vector<Path> unnamed;
+  for (const std::string& argument : arguments) {
+    const std::size_t equals = argument.find('=');
+    std::error_code error;
+    if (equals == std::string::npos || std::filesystem::exists(file_of(argument), error)) {
+      unnamed.emplace_back(argument);
+      continue;
+    }
+    const auto tensor = find_tensor(model, argument.substr(0, equals));
+    const auto input = std::find(model.inputs.begin(), model.inputs.end(), tensor);
+    const auto position = static_cast<std::size_t>(input - model.inputs.begin());
+    if (input == model.inputs.end() || !files[position].empty()) {
+      refuse("--input ", argument, ": that is no file, and names no further input among ",
+             input_list(model));
+    }
+    files[position] = argument.substr(equals + 1);
+  }
+  for (const Path& file : unnamed) {
+    const auto free = std::find(files.begin(), files.end(), Path());
+    if (free == files.end()) {
+      refuse("--input is given ", arguments.size(), " times, and the model's inputs are ",
+             input_list(model));
+    }
+    *free = file;
+  }
+  return files;
+}
+
+}  // namespace
+
+std::optional<std::size_t> find_tensor(const Model& model, std::string_view key) {
+  std::size_t index = 0;
+  const auto parsed = std::from_chars(key.data(), key.data() + key.size(), index);
+  if (parsed.ec == std::errc() && parsed.ptr == key.data() + key.size() &&
+      index < model.tensors.size() && !is_internal(model, index)) {
+    return index;
+  }
+  std::optional<std::size_t> found;
+  for (index = 0; index < model.tensors.size() && !key.empty(); ++index) {
+    if (model.tensors[index].name != key || is_internal(model, index)) {
+      continue;
+    }
+    if (found) {
+      refuse("tensors ", *found, " and ", index, " are both named ", excerpt(key),
+             "; use an index");
+    }
+    found = index;
+  }
+  return found;
+}
+
+LoadedModel load_model(const Path& path, const std::vector<std::string>& inputs,
+                       const DumpFormat& format) {
+  LoadedModel loaded{read_tflite(path), {}, {}};
+  Model& model = loaded.model;
+  const std::vector<Path> files = assign_inputs(model, inputs);
+  std::vector<Stored> stored(files.size());
+  InputShapes shapes(files.size());
+  bool is_reshaped = false;
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    const Tensor& input = model.tensors[model.inputs[i]].tensor;
+    stored[i] = files[i].empty() ? Stored{} : read_stored(files[i], input.bytes());
+    if (stored[i].form == Stored::Form::array && !format.has_order()) {
+      shapes[i] = stored[i].values.info().shape;
+      is_reshaped = is_reshaped || shapes[i] != input.info().shape;
+    }
+  }
+  if (is_reshaped) {
+    model = read_tflite(path, shapes);
+  }
+  loaded.values.resize(model.tensors.size());
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    if (files[i].empty()) {
+      continue;
+    }
+    const TensorInfo& info = model.tensors[model.inputs[i]].tensor.info();
+    const Dump dump = within(files[i].string(), [&] { return conform(stored[i], info, format); });
+    loaded.values[model.inputs[i]] = dump.tensor;
+    if (!dump.note.empty()) {
+      loaded.notes.push_back(files[i].string() + ": " + dump.note);
+    }
+  }
+  return loaded;
+}
+
+void require_inputs(const LoadedModel& loaded) {
+  for (const std::size_t index : loaded.model.inputs) {
+    if (!loaded.values[index].has_data()) {
+      refuse("tensor ", index, " needs an --input; the model's inputs are ",
+             input_list(loaded.model));
+    }
+  }
+}
+
+}  // namespace qnpu::io

@@ -1,0 +1,57 @@
+#include "qnpu/io/names.hpp"
+
+#include <charconv>
+
+#include "qnpu/io/error.hpp"
+
+namespace qnpu::io {
+
+std::vector<std::string> engine_names() {
+  std::vector<std::string> names;
+  for (const Engine& engine : all_engines) {
+    names.emplace_back(engine.name);
+  }
+  return names;
+}
+
+Engine engine_named(const std::string& text) {
+  const std::optional<Engine> engine = parse_engine(text);
+  if (!engine) {
+    refuse("unknown engine ", excerpt(text), "; the engines are ", comma_list(engine_names()));
+  }
+  return *engine;
+}
+
+Rounding rounding_named(const std::string& text) {
+  const std::optional<Rounding> rounding = parse_rounding(text);
+  if (!rounding) {
+    refuse("unknown rounding ", excerpt(text), "; the schemes are ", names_of(all_roundings));
+  }
+  return *rounding;
+}
+
+DType dtype_named(const std::string& text) {
+  const std::optional<DType> dtype = parse_dtype(text);
+  if (!dtype || *dtype > DType::float32) {
+    refuse("unknown dtype ", excerpt(text), "; the types are int8, uint8, int16, int32, int64,",
+           " float32");
+  }
+  return *dtype;
+}
+
+Dims parse_dims(const std::string& text) {
+  constexpr const char* separators = ",x []()";
+  Dims dims;
+  for (std::size_t at = text.find_first_not_of(separators); at != std::string::npos;) {
+    std::int64_t value = 0;
+    const auto parsed = std::from_chars(text.data() + at, text.data() + text.size(), value);
+    if (parsed.ec != std::errc() || value < 0 || dims.rank() == max_rank) {
+      refuse(excerpt(text), " is not a list of up to 6 whole numbers, such as 1,4,5,3");
+    }
+    dims.push_back(value);
+    at = text.find_first_not_of(separators, static_cast<std::size_t>(parsed.ptr - text.data()));
+  }
+  return dims;
+}
+
+}  // namespace qnpu::io

@@ -1,0 +1,232 @@
+// The builtins that compute on quantized values.
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "tflite/graph.hpp"
+
+namespace qnpu::io {
+namespace {
+
+/// Float and hybrid kernels sum in an order of their own, which qnpu does not define.
+void require_codes(const Node& node, const Indices& tensors) {
+  for (const std::size_t tensor : tensors) {
+    const TensorInfo& info = node.graph.info(tensor);
+    if (!is_activation_type(info.dtype) || info.quant.empty()) {
+      throw Unsupported(joined("tensor ", tensor, " is ", name(info.dtype),
+                               is_activation_type(info.dtype) ? " without a scale" : "",
+                               ", and qnpu computes on quantized int8, uint8 and int16 only"));
+    }
+  }
+}
+
+Activation activation_of(schema::Fused fused) {
+  switch (fused) {
+    case schema::Fused::none:
+      return Activation::none;
+    case schema::Fused::relu:
+      return Activation::relu;
+    case schema::Fused::relu_n1_to_1:
+      return Activation::relu_n1_to_1;
+    case schema::Fused::relu6:
+      return Activation::relu6;
+    default:
+      throw Unsupported(joined("it has the fused activation ", schema::EnumNameFused(fused), " (",
+                               static_cast<int>(fused), ")"));
+  }
+}
+
+template <class Options>
+Activation activation_of(const Options* options) {
+  return options != nullptr ? activation_of(options->activation()) : Activation::none;
+}
+
+template <class Op, class Options>
+Op with_window(Op op, const Options& options) {
+  if (options.padding() != schema::Edges::same && options.padding() != schema::Edges::valid) {
+    refuse("it has the unknown padding ", static_cast<int>(options.padding()));
+  }
+  op.stride = {options.stride_height(), options.stride_width()};
+  op.padding = options.padding() == schema::Edges::same ? PaddingMode::same : PaddingMode::valid;
+  op.activation = activation_of(options.activation());
+  return op;
+}
+
+/// The input, the weights and any bias. For int16, an accumulator that the options declare as int32
+/// rounds otherwise than an int64 one, which qnpu tells by the bias.
+Indices weighted_inputs(const Node& node, std::size_t data, std::size_t bias,
+                        schema::Element accumulator) {
+  Indices inputs = {node.input(data), node.input(1)};
+  require_codes(node, {inputs[0], inputs[1], node.output()});
+  if (bias < node.inputs.size()) {
+    inputs.push_back(node.input(bias));
+  } else if (accumulator == schema::Element::int32 &&
+             node.graph.info(inputs[0]).dtype == DType::int16) {
+    const Shape weights = node.input_shape(1);
+    const std::int64_t channels = weights.empty() ? 1 : weights[0];
+    node.graph.charge(static_cast<std::size_t>(channels));
+    const Integers zeros(static_cast<std::size_t>(channels));
+    inputs.push_back(node.graph.add_constant(DType::int32, {channels}, zeros));
+  }
+  return inputs;
+}
+
+void translate_conv(const Node& node) {
+  const auto& options = node.required_options<schema::Conv>();
+  Conv2d op = with_window(Conv2d{}, options);
+  op.dilation = {options.dilation_height(), options.dilation_width()};
+  const std::int64_t group_channels = std::max<std::int64_t>(node.input_shape(1).last(), 1);
+  op.groups = std::max<std::int64_t>(node.input_shape().last() / group_channels, 1);
+  node.graph.add_shaped_layer(op, weighted_inputs(node, 0, 2, options.bias_type()), node.output());
+}
+
+void translate_depthwise(const Node& node) {
+  const auto& options = node.required_options<schema::Depthwise>();
+  DepthwiseConv2d op = with_window(DepthwiseConv2d{}, options);
+  op.dilation = {options.dilation_height(), options.dilation_width()};
+  node.graph.add_shaped_layer(op, weighted_inputs(node, 0, 2, schema::Element::int64),
+                              node.output());
+}
+
+void translate_transposed_conv(const Node& node) {
+  const auto& options = node.required_options<schema::TransposedConv>();
+  const Indices inputs = weighted_inputs(node, 2, 3, options.bias_type());
+  const TransposeConv2d op = with_window(TransposeConv2d{}, options);
+  node.graph.set_shape(node.output(), node.dims(0));
+  node.graph.add_layer(op, inputs, node.outputs);
+}
+
+void translate_dense(const Node& node) {
+  const auto* options = node.options<schema::Dense>();
+  if (options != nullptr && options->weight_order() != 0) {
+    throw Unsupported("its weights are shuffled");
+  }
+  const FullyConnected op{activation_of(options)};
+  const Indices inputs =
+      weighted_inputs(node, 0, 2, options != nullptr ? options->bias_type() : schema::Element{});
+  Graph& graph = node.graph;
+  Shape shape = require(output_shape(op, graph.info(inputs[0]), graph.info(inputs[1])));
+  if (options != nullptr && options->keeps_axes() && !node.input_shape().empty()) {
+    const std::int64_t channels = shape.last();
+    shape = node.input_shape();
+    shape[shape.rank() - 1] = channels;
+  }
+  graph.set_shape(node.output(), shape);
+  graph.add_layer(op, inputs, node.outputs);
+}
+
+Pool2d pool_of(const Node& node, PoolKind kind) {
+  const auto& options = node.required_options<schema::Pool>();
+  return with_window(Pool2d{kind, {options.window_height(), options.window_width()}}, options);
+}
+
+Mean mean_of(const Node& node) {
+  // TFLite lets an axis be named twice.
+  std::set<int> axes;
+  for (const std::int64_t axis : node.integers(1)) {
+    axes.insert(checked_axis(axis, node.input_shape().rank()));
+  }
+  const auto* options = node.options<schema::Reduce>();
+  return {Dims::from(axes), options != nullptr && options->keeps_axes()};
+}
+
+template <class Op, class Options>
+void translate_binary(const Node& node) {
+  const Indices tensors = {node.input(0), node.input(1), node.output()};
+  require_codes(node, tensors);
+  const auto* options = node.options<Options>();
+  if constexpr (!std::is_same_v<Op, Mul>) {
+    // TFLite's own test for a power of two is this loose.
+    const auto shifts = [&](std::size_t tensor) {
+      const TensorInfo& info = node.graph.info(tensor);
+      const float exponent = std::log2(info.quant.scale());
+      return info.dtype == DType::int16 && std::fabs(exponent - std::round(exponent)) < 1.01e-3F;
+    };
+    if (options != nullptr && options->may_shift_int16() &&
+        std::all_of(tensors.begin(), tensors.end(), shifts)) {
+      throw Unsupported(
+          "with pot_scale_int16 and scales that are powers of two, TFLite only shifts");
+    }
+  }
+  node.graph.add_shaped_layer(Op{activation_of(options)}, {tensors[0], tensors[1]}, tensors[2]);
+}
+
+/// For the operators from one quantized tensor to another.
+std::optional<Operator> one_input_operator(const Node& node) {
+  using schema::Builtin;
+  switch (node.code) {
+    case Builtin::AVERAGE_POOL_2D:
+      return pool_of(node, PoolKind::average);
+    case Builtin::MAX_POOL_2D:
+      return pool_of(node, PoolKind::maximum);
+    case Builtin::MEAN:
+      return mean_of(node);
+    case Builtin::RELU:
+      return Relu{};
+    case Builtin::RELU6:
+      return Relu{Activation::relu6};
+    case Builtin::RELU_N1_TO_1:
+      return Relu{Activation::relu_n1_to_1};
+    case Builtin::RELU_0_TO_1:
+      return Clip{{0, 1}};
+    case Builtin::LEAKY_RELU:
+      return LeakyRelu{node.required_options<schema::LeakyRelu>().alpha()};
+    case Builtin::LOGISTIC:
+      return Sigmoid{};
+    case Builtin::TANH:
+      return Tanh{};
+    case Builtin::HARD_SWISH:
+      return HardSwish{};
+    case Builtin::SOFTMAX:
+      return Softmax{node.required_options<schema::Softmax>().beta()};
+    default:
+      return std::nullopt;
+  }
+}
+
+}  // namespace
+
+bool translate_computation(const Node& node) {
+  using schema::Builtin;
+  switch (node.code) {
+    case Builtin::CONV_2D:
+      translate_conv(node);
+      return true;
+    case Builtin::DEPTHWISE_CONV_2D:
+      translate_depthwise(node);
+      return true;
+    case Builtin::TRANSPOSE_CONV:
+      translate_transposed_conv(node);
+      return true;
+    case Builtin::FULLY_CONNECTED:
+      translate_dense(node);
+      return true;
+    case Builtin::ADD:
+      translate_binary<Add, schema::Add>(node);
+      return true;
+    case Builtin::SUB:
+      translate_binary<Sub, schema::Sub>(node);
+      return true;
+    case Builtin::MUL:
+      translate_binary<Mul, schema::Mul>(node);
+      return true;
+    case Builtin::QUANTIZE:
+      node.emit(is_float(node.graph.info(node.input(0)).dtype) ? Operator(Quantize{})
+                                                               : Operator(Requantize{}));
+      return true;
+    case Builtin::DEQUANTIZE:
+      require_codes(node, {node.input(0)});
+      node.emit(Dequantize{});
+      return true;
+    default:
+      break;
+  }
+  const std::optional<Operator> op = one_input_operator(node);
+  if (op) {
+    require_codes(node, {node.input(0), node.output()});
+    node.emit(*op);
+  }
+  return op.has_value();
+}
+
+}  // namespace qnpu::io

@@ -1,0 +1,251 @@
+// The file's tensors and its list of operators.
+#include <algorithm>
+#include <fstream>
+
+#include "qnpu/io/model_file.hpp"
+#include "tflite/graph.hpp"
+
+namespace qnpu::io {
+namespace {
+
+template <class Table>
+using Tables = flatbuffers::Vector<flatbuffers::Offset<Table>>;
+
+template <class Table>
+flatbuffers::uoffset_t count_of(const Tables<Table>* tables, const char* what) {
+  const flatbuffers::uoffset_t count = tables != nullptr ? tables->size() : 0;
+  if (count > max_entries) {
+    refuse("its ", count, " ", what, " exceed the limit of ", max_entries);
+  }
+  return count;
+}
+
+template <class Table>
+const Table& entry_of(const Tables<Table>* tables, std::uint32_t index, const char* what) {
+  if (tables == nullptr || index >= tables->size()) {
+    refuse("there is no ", what, " ", index);
+  }
+  return *tables->Get(index);
+}
+
+bool has_identifier(std::string_view start) {
+  return start.size() >= 8 && start.substr(4, 4) == schema::ModelIdentifier();
+}
+
+const schema::Model& verified_model(const Bytes& content) {
+  if (!has_identifier(content.text())) {
+    refuse("it is no .tflite model: it lacks the identifier TFL3, and starts with ",
+           excerpt(content.text().substr(0, 32)));
+  }
+  flatbuffers::Verifier verifier(reinterpret_cast<const std::uint8_t*>(content.data()),
+                                 content.size());
+  if (!schema::VerifyModelBuffer(verifier)) {
+    refuse("the model is cut short or corrupt: its ", content.size(),
+           " bytes fail FlatBuffers' verifier");
+  }
+  const schema::Model& model = *schema::GetModel(content.data());
+  if (model.version() != 3) {
+    refuse("the model has the format version ", model.version(), ", and must have 3");
+  }
+  return model;
+}
+
+class ModelReader {
+ public:
+  explicit ModelReader(const Bytes& content)
+      : content_(content),
+        file_(verified_model(content)),
+        stored_(entry_of(file_.graphs(), 0, "subgraph")) {}
+
+  Model read(const InputShapes& shapes) {
+    tensor_count_ = count_of(stored_.tensors(), "tensors");
+    for (std::uint32_t i = 0; i < tensor_count_; ++i) {
+      within("tensor " + std::to_string(i), [&] { add_tensor(*stored_.tensors()->Get(i)); });
+    }
+    Model& model = graph_.model;
+    model.inputs = indices_of(stored_.inputs(), false);
+    model.outputs = indices_of(stored_.outputs(), false);
+    for (std::size_t i = 0; i < model.inputs.size(); ++i) {
+      shape_input(model.inputs[i], i < shapes.size() ? shapes[i] : std::nullopt);
+    }
+    for (std::uint32_t i = 0; i < count_of(stored_.operators(), "operators"); ++i) {
+      const schema::Operator& stored = *stored_.operators()->Get(i);
+      const schema::Builtin code = read_code(stored);
+      within("operator " + std::to_string(i) + " (" + graph_.label + ")",
+             [&] { add_operator(stored, code); });
+    }
+    require(check_graph(model));
+    return std::move(model);
+  }
+
+ private:
+  Indices indices_of(const flatbuffers::Vector<std::int32_t>* list, bool may_omit) {
+    Indices indices;
+    for (const std::int64_t index : integers_of(list)) {
+      graph_.charge(sizeof(Tensor));
+      if (index >= 0 && index < tensor_count_) {
+        indices.push_back(static_cast<std::size_t>(index));
+      } else if (index != -1 || !may_omit) {
+        refuse("there is no tensor ", index, " among ", tensor_count_);
+      }
+    }
+    return indices;
+  }
+
+  Bytes buffer_bytes(std::uint32_t index) const {
+    if (index == 0) {
+      return {};
+    }
+    const schema::Buffer& buffer = entry_of(file_.buffers(), index, "buffer");
+    if (buffer.offset() > 1) {
+      return content_.part(buffer.offset(), buffer.size(), "its buffer");
+    }
+    if (buffer.data() == nullptr) {
+      return {};
+    }
+    const auto offset = reinterpret_cast<const char*>(buffer.data()->data()) - content_.data();
+    return content_.part(static_cast<std::uint64_t>(offset), buffer.data()->size(), "its buffer");
+  }
+
+  /// A description with its own copy of the lists.
+  Tensor quantized(TensorInfo info, const schema::Quantization* stored) {
+    if (stored == nullptr || stored->scales() == nullptr || !is_integer(info.dtype)) {
+      return Tensor(info);
+    }
+    const std::vector<float> scales = copy_list(stored->scales());
+    std::vector<std::int32_t> zero_points;
+    for (const std::int64_t zero_point : copy_list(stored->zero_points())) {
+      zero_points.push_back(detail::saturate<std::int32_t>(zero_point));
+    }
+    graph_.charge((scales.size() + zero_points.size()) * sizeof(float));
+    if (zero_points.empty() ||
+        std::equal(zero_points.begin() + 1, zero_points.end(), zero_points.begin())) {
+      zero_points.resize(1);
+    }
+    if (scales.size() > 1 || (!scales.empty() && zero_points.size() > 1)) {
+      // Some published models give a bias the channel axis of its weights.
+      const int axis = info.shape.rank() == 1 ? 0 : stored->axis();
+      info.quant = QuantParams::per_channel(axis, scales, zero_points);
+    } else if (!scales.empty()) {
+      info.quant = {scales[0], zero_points[0]};
+    }
+    // No arithmetic reads a bias's scale, which for a dead channel can underflow.
+    if (size_of(info.dtype) >= 4 && !check_info("model", "the bias", info)) {
+      info.quant = {};
+    }
+    return Tensor(info);
+  }
+
+  void add_tensor(const schema::Tensor& stored) {
+    const std::string type = schema::EnumNameElement(stored.element());
+    const std::optional<DType> dtype = parse_dtype(type == "boolean" ? "bool" : type);
+    TensorInfo info{dtype.value_or(DType::uint8), Dims::from(integers_of(stored.shape()))};
+    graph_.charge(static_cast<std::size_t>(info.shape.given_rank()) * sizeof(std::int64_t));
+    std::string problem;
+    if (!dtype || *dtype > DType::float32) {
+      problem =
+          "has the type " + (type.empty() ? joined(static_cast<int>(stored.element())) : type);
+    } else if (info.shape.given_rank() > max_rank) {
+      problem = joined("has more than ", max_rank, " axes");
+    } else if (stored.sparsity() != nullptr) {
+      problem = "is sparse";
+    } else if (stored.quantization() != nullptr && stored.quantization()->custom_kind() != 0) {
+      problem = "has a custom or blockwise quantization";
+    }
+    info.shape = info.shape.given_rank() > max_rank ? Shape{0} : info.shape;
+    const auto needed = static_cast<std::size_t>(checked_bytes(info));
+    Tensor tensor = quantized(info, stored.quantization());
+    const Bytes bytes = buffer_bytes(stored.buffer());
+    if (problem.empty() && bytes.size() > 0) {
+      if (bytes.size() < needed) {
+        refuse(name(info.dtype), " ", shape_text(info.shape), " takes ", needed,
+               " bytes, and its buffer holds ", bytes.size());
+      }
+      tensor = bytes.part(0, needed, "its buffer").as_tensor(tensor.info());
+    } else if (problem.empty() && needed == 0 && info.dtype == DType::int32) {
+      tensor = bytes.as_tensor(tensor.info());  // The empty list that is a scalar's shape.
+    }
+    graph_.add_tensor(flatbuffers::GetString(stored.name()), tensor, problem);
+  }
+
+  void shape_input(std::size_t tensor, const std::optional<Shape>& given) {
+    const schema::Tensor& stored = *stored_.tensors()->Get(static_cast<std::uint32_t>(tensor));
+    const Dims signature = Dims::from(integers_of(stored.signature()));
+    bool fits = given && !signature.empty() && given->rank() == signature.given_rank();
+    for (int axis = 0; fits && axis < signature.rank(); ++axis) {
+      fits = signature[axis] == (*given)[axis] || (signature[axis] == -1 && (*given)[axis] > 0);
+    }
+    graph_.set_shape(tensor, fits ? *given : Shape(graph_.info(tensor).shape));
+  }
+
+  /// Sets the graph's label too.
+  schema::Builtin read_code(const schema::Operator& stored) {
+    const auto& entry = entry_of(file_.codes(), stored.code_index(), "operator code");
+    const auto code = std::max(entry.code(), static_cast<schema::Builtin>(entry.short_code()));
+    graph_.label = schema::EnumNameBuiltin(code);
+    if (graph_.label.empty()) {
+      graph_.label = joined("builtin ", static_cast<int>(code));
+    } else if (code == schema::Builtin::CUSTOM && entry.custom_name() != nullptr) {
+      graph_.label += " " + excerpt({entry.custom_name()->c_str(), entry.custom_name()->size()});
+    }
+    return code;
+  }
+
+  void add_operator(const schema::Operator& stored, schema::Builtin code) {
+    const Node node{graph_, stored, code, indices_of(stored.inputs(), true),
+                    indices_of(stored.outputs(), false)};
+    std::vector<Layer>& layers = graph_.model.layers;
+    const std::size_t before = layers.size();
+    std::string reason;
+    try {
+      for (const Indices* tensors : {&node.inputs, &node.outputs}) {
+        for (const std::size_t tensor : *tensors) {
+          if (!graph_.problem(tensor).empty()) {
+            throw Unsupported(joined("tensor ", tensor, " ", graph_.problem(tensor)));
+          }
+        }
+      }
+      if (translate_shape_arithmetic(node) || translate_movement(node) ||
+          translate_computation(node)) {
+        return;
+      }
+    } catch (const Unsupported& error) {
+      reason = error.what();
+    }
+    layers.resize(before);
+    layers.push_back({std::nullopt, node.inputs, node.outputs, graph_.label, reason});
+  }
+
+  const Bytes& content_;
+  const schema::Model& file_;
+  const schema::Graph& stored_;
+  std::uint32_t tensor_count_ = 0;
+  Graph graph_;
+};
+
+}  // namespace
+
+bool is_model_file(const Path& path) {
+  char start[8] = {};
+  std::error_code error;
+  // A pipe can be read only once.
+  if (std::filesystem::is_regular_file(path, error)) {
+    std::ifstream(path, std::ios::binary).read(start, sizeof start);
+  }
+  return extension_of(path) == ".tflite" || has_identifier({start, sizeof start});
+}
+
+Model parse_tflite(const Bytes& content, const InputShapes& shapes) {
+  return ModelReader(content).read(shapes);
+}
+
+Model read_tflite(const Path& path, const InputShapes& shapes) {
+  return within(path.string(), [&] { return parse_tflite(read_file(path), shapes); });
+}
+
+std::string layer_title(const Layer& layer) {
+  return layer.outputs.empty() ? layer.label
+                               : joined("tensor ", layer.outputs[0], " (", layer.label, ")");
+}
+
+}  // namespace qnpu::io
