@@ -31,7 +31,6 @@ declare -A entry_points=([quant.hpp]=ops [check.hpp]=accuracy [quant/engine.hpp]
 
 layer_of() {
   layer=${entry_points[$1]-${1%%[/.]*}}
-  [[ $layer != describe && $layer != reference ]] || layer=spec
 }
 
 faults=0

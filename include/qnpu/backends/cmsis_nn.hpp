@@ -8,7 +8,7 @@
 #include <initializer_list>
 #include <type_traits>
 
-#include "qnpu/describe/operator.hpp"
+#include "qnpu/spec/operator.hpp"
 
 namespace qnpu::backends::cmsis_nn {
 

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "qnpu/describe/conv.hpp"
 #include "qnpu/layout/convert.hpp"
+#include "qnpu/spec/conv_geometry.hpp"
 
 namespace qnpu::backends {
 inline namespace QNPU_BUILD {

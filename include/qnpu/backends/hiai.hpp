@@ -10,7 +10,7 @@
 
 #include "qnpu/backends/constants.hpp"
 #include "qnpu/backends/hiai/node.hpp"
-#include "qnpu/describe/operator.hpp"
+#include "qnpu/spec/operator.hpp"
 
 namespace qnpu::backends::hiai {
 

@@ -11,7 +11,7 @@
 
 #include "qnpu/check/trace.hpp"
 #include "qnpu/model/text.hpp"
-#include "qnpu/reference/softmax.hpp"
+#include "qnpu/spec/softmax.hpp"
 
 namespace qnpu {
 namespace detail {

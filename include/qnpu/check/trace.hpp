@@ -10,11 +10,11 @@
 #include <variant>
 
 #include "qnpu/check/trial.hpp"
-#include "qnpu/reference/binary.hpp"
-#include "qnpu/reference/conv.hpp"
-#include "qnpu/reference/mean.hpp"
-#include "qnpu/reference/pool.hpp"
-#include "qnpu/reference/unary.hpp"
+#include "qnpu/spec/binary.hpp"
+#include "qnpu/spec/conv.hpp"
+#include "qnpu/spec/mean.hpp"
+#include "qnpu/spec/pool.hpp"
+#include "qnpu/spec/unary.hpp"
 
 namespace qnpu {
 

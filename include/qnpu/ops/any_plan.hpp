@@ -6,8 +6,8 @@
 #include <memory>
 #include <utility>
 
-#include "qnpu/describe/operator.hpp"
 #include "qnpu/ops/plan.hpp"
+#include "qnpu/spec/operator.hpp"
 
 namespace qnpu {
 inline namespace QNPU_BUILD {

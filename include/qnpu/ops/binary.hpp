@@ -3,13 +3,12 @@
 
 #include <cstdint>
 
-#include "qnpu/describe/binary.hpp"
 #include "qnpu/kernels/binary/broadcast.hpp"
 #include "qnpu/kernels/binary/job.hpp"
 #include "qnpu/kernels/binary/plan.hpp"
 #include "qnpu/kernels/common/channels.hpp"
 #include "qnpu/ops/elementwise_plan.hpp"
-#include "qnpu/reference/binary.hpp"
+#include "qnpu/spec/binary.hpp"
 
 #ifdef QNPU_INLINE_KERNELS
 #include "qnpu/kernels/binary/run.hpp"

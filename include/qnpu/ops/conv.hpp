@@ -3,10 +3,9 @@
 
 #include <cstdint>
 
-#include "qnpu/describe/conv_params.hpp"
 #include "qnpu/kernels/conv/plan.hpp"
 #include "qnpu/ops/plan.hpp"
-#include "qnpu/reference/conv.hpp"
+#include "qnpu/spec/conv.hpp"
 
 namespace qnpu {
 inline namespace QNPU_BUILD {

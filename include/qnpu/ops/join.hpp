@@ -6,10 +6,10 @@
 #include <new>
 #include <tuple>
 
-#include "qnpu/describe/join.hpp"
 #include "qnpu/kernels/copy/plan.hpp"
 #include "qnpu/ops/plan.hpp"
 #include "qnpu/ops/unary.hpp"
+#include "qnpu/spec/join.hpp"
 
 namespace qnpu {
 inline namespace QNPU_BUILD {

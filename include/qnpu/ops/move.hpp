@@ -5,9 +5,9 @@
 #include <cstdint>
 #include <new>
 
-#include "qnpu/describe/move.hpp"
 #include "qnpu/layout/convert.hpp"
 #include "qnpu/ops/plan.hpp"
+#include "qnpu/spec/move.hpp"
 
 namespace qnpu {
 inline namespace QNPU_BUILD {

@@ -4,11 +4,10 @@
 #include <cstdint>
 #include <utility>
 
-#include "qnpu/describe/pool.hpp"
 #include "qnpu/kernels/pool/job_maker.hpp"
 #include "qnpu/kernels/pool/plan.hpp"
 #include "qnpu/ops/plan.hpp"
-#include "qnpu/reference/pool.hpp"
+#include "qnpu/spec/pool.hpp"
 
 namespace qnpu {
 inline namespace QNPU_BUILD {

@@ -5,10 +5,9 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "qnpu/describe/quantize.hpp"
 #include "qnpu/kernels/quantize/plan.hpp"
 #include "qnpu/ops/elementwise_plan.hpp"
-#include "qnpu/reference/quantize.hpp"
+#include "qnpu/spec/quantize.hpp"
 
 #ifdef QNPU_INLINE_KERNELS
 #include "qnpu/kernels/quantize/run.hpp"

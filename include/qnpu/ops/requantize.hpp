@@ -5,11 +5,10 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "qnpu/describe/quantize.hpp"
 #include "qnpu/kernels/common/byte_map.hpp"
 #include "qnpu/kernels/quantize/plan.hpp"
 #include "qnpu/ops/elementwise_plan.hpp"
-#include "qnpu/reference/quantize.hpp"
+#include "qnpu/spec/quantize.hpp"
 
 #ifdef QNPU_INLINE_KERNELS
 #include "qnpu/kernels/common/byte_map_kernels.hpp"

@@ -5,11 +5,10 @@
 #include <cstdint>
 #include <cstring>
 
-#include "qnpu/describe/softmax.hpp"
 #include "qnpu/kernels/common/channels.hpp"
 #include "qnpu/kernels/softmax/plan.hpp"
 #include "qnpu/ops/elementwise_plan.hpp"
-#include "qnpu/reference/softmax.hpp"
+#include "qnpu/spec/softmax.hpp"
 
 #ifdef QNPU_INLINE_KERNELS
 #include "qnpu/kernels/softmax/run.hpp"

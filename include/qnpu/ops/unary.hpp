@@ -4,13 +4,12 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "qnpu/describe/unary.hpp"
 #include "qnpu/kernels/common/byte_map.hpp"
 #include "qnpu/kernels/common/channels.hpp"
 #include "qnpu/kernels/unary/job.hpp"
 #include "qnpu/kernels/unary/plan.hpp"
 #include "qnpu/ops/elementwise_plan.hpp"
-#include "qnpu/reference/unary.hpp"
+#include "qnpu/spec/unary.hpp"
 
 #ifdef QNPU_INLINE_KERNELS
 #include "qnpu/kernels/common/byte_map_kernels.hpp"

@@ -3,7 +3,7 @@
 
 #include <type_traits>
 
-#include "qnpu/describe/operator.hpp"
+#include "qnpu/spec/operator.hpp"
 
 namespace qnpu::io {
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "qnpu/backends/ethosn/tensors.hpp"
-#include "qnpu/describe/operator.hpp"
+#include "qnpu/spec/operator.hpp"
 
 namespace qnpu::backends::ethosn {
 namespace detail {

@@ -3,11 +3,11 @@
 
 #include <cstdint>
 
-#include "qnpu/describe/binary.hpp"
 #include "qnpu/kernels/binary/lines.hpp"
 #include "qnpu/kernels/binary/magnitude_line.hpp"
 #include "qnpu/kernels/binary/sum_estimate.hpp"
 #include "qnpu/simd/estimate.hpp"
+#include "qnpu/spec/binary.hpp"
 
 namespace qnpu::simd {
 

@@ -3,9 +3,9 @@
 
 #include <cstdint>
 
-#include "qnpu/describe/binary.hpp"
 #include "qnpu/kernels/binary/lines.hpp"
 #include "qnpu/simd/estimate.hpp"
+#include "qnpu/spec/binary.hpp"
 
 namespace qnpu::simd {
 

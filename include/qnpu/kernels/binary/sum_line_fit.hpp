@@ -7,7 +7,7 @@
 #include <cstdint>
 
 #include "qnpu/kernels/binary/job.hpp"
-#include "qnpu/reference/binary.hpp"
+#include "qnpu/spec/binary.hpp"
 
 namespace qnpu::detail {
 

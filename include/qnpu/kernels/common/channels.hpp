@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "qnpu/describe/quantize.hpp"
 #include "qnpu/simd/estimate.hpp"
+#include "qnpu/spec/quantize.hpp"
 
 namespace qnpu::simd {
 

@@ -6,9 +6,9 @@
 
 #include <cstdint>
 
-#include "qnpu/describe/conv_params.hpp"
 #include "qnpu/simd/estimate.hpp"
 #include "qnpu/simd/packed_stage.hpp"
+#include "qnpu/spec/conv.hpp"
 
 namespace qnpu::simd {
 

@@ -5,8 +5,8 @@
 #include <cstdint>
 
 #include "qnpu/core/memory.hpp"
-#include "qnpu/describe/conv_params.hpp"
 #include "qnpu/kernels/copy/plan.hpp"
+#include "qnpu/spec/conv.hpp"
 
 namespace qnpu::detail {
 inline namespace QNPU_BUILD {

@@ -6,8 +6,8 @@
 
 #include "qnpu/core/executor.hpp"
 #include "qnpu/core/memory.hpp"
-#include "qnpu/describe/conv_params.hpp"
 #include "qnpu/simd/tier.hpp"
+#include "qnpu/spec/conv.hpp"
 
 #if defined(QNPU_INLINE_KERNELS) || defined(QNPU_LINKED_KERNELS)
 #include <variant>

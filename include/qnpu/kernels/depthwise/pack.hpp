@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <cstring>
 
-#include "qnpu/describe/conv_params.hpp"
 #include "qnpu/kernels/depthwise/shape.hpp"
+#include "qnpu/spec/conv.hpp"
 
 namespace qnpu::detail {
 

@@ -7,8 +7,8 @@
 #include <numeric>
 #include <utility>
 
-#include "qnpu/describe/conv_params.hpp"
 #include "qnpu/kernels/depthwise/pack.hpp"
+#include "qnpu/spec/conv.hpp"
 
 #ifdef QNPU_INLINE_KERNELS
 #include "qnpu/kernels/depthwise/run.hpp"

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <numeric>
 
-#include "qnpu/describe/conv.hpp"
 #include "qnpu/kernels/depthwise/job.hpp"
+#include "qnpu/spec/conv_geometry.hpp"
 
 namespace qnpu::detail {
 

@@ -8,8 +8,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "qnpu/describe/conv_params.hpp"
 #include "qnpu/kernels/common/slot_stages.hpp"
+#include "qnpu/spec/conv.hpp"
 
 namespace qnpu::simd {
 

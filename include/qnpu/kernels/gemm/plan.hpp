@@ -7,7 +7,7 @@
 #include "qnpu/kernels/gemm/job.hpp"
 #include "qnpu/kernels/gemm/operands.hpp"
 #include "qnpu/kernels/gemm/passes.hpp"
-#include "qnpu/reference/conv.hpp"
+#include "qnpu/spec/conv.hpp"
 
 namespace qnpu::detail {
 inline namespace QNPU_BUILD {

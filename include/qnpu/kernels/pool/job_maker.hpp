@@ -3,9 +3,8 @@
 
 #include <cstdint>
 
-#include "qnpu/describe/pool.hpp"
 #include "qnpu/kernels/pool/job.hpp"
-#include "qnpu/reference/pool.hpp"
+#include "qnpu/spec/pool.hpp"
 
 namespace qnpu::detail {
 

@@ -3,10 +3,10 @@
 
 #include <cstdint>
 
-#include "qnpu/describe/fixed_constants.hpp"
 #include "qnpu/simd/batch.hpp"
 #include "qnpu/simd/isa/elementwise_neon.hpp"
 #include "qnpu/simd/isa/elementwise_x86.hpp"
+#include "qnpu/spec/fixed_constants.hpp"
 
 namespace qnpu::simd {
 

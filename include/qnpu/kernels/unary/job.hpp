@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
-#include "qnpu/describe/unary.hpp"
 #include "qnpu/simd/packed_stage.hpp"
+#include "qnpu/spec/unary.hpp"
 
 namespace qnpu::simd {
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "qnpu/kernels/unary/job.hpp"
-#include "qnpu/reference/unary.hpp"
+#include "qnpu/spec/unary.hpp"
 
 namespace qnpu::detail {
 

@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "qnpu/describe/rescale.hpp"
 #include "qnpu/shape/rearrange.hpp"
+#include "qnpu/spec/rescale.hpp"
 
 namespace qnpu {
 

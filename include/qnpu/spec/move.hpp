@@ -6,8 +6,8 @@
 #include <optional>
 #include <type_traits>
 
-#include "qnpu/describe/image.hpp"
 #include "qnpu/shape/rearrange.hpp"
+#include "qnpu/spec/image.hpp"
 
 namespace qnpu {
 

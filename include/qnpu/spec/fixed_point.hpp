@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
-#include "qnpu/describe/fixed_constants.hpp"
 #include "qnpu/quant/round.hpp"
+#include "qnpu/spec/fixed_constants.hpp"
 
 namespace qnpu::reference {
 

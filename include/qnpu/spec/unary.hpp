@@ -1,10 +1,13 @@
 // The operators that map each code on its own. For 8-bit inputs each becomes a table.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <type_traits>
 
-#include "qnpu/describe/rescale.hpp"
+#include "qnpu/spec/fixed_point.hpp"
+#include "qnpu/spec/interpolated.hpp"
+#include "qnpu/spec/rescale.hpp"
 
 namespace qnpu {
 
@@ -240,3 +243,134 @@ constexpr Multiplier interpolated_curve_multiplier(float input_scale, bool is_ta
 }
 
 }  // namespace qnpu
+
+namespace qnpu::reference {
+
+// exp and tanh are taken in double, so that every C library gives the same float32.
+
+inline float real_sigmoid(float real) {
+  using namespace detail;
+  const float power = to_float(opaque(std::exp(clamped(-widen(real), -200.0, 88.0))));
+  return over(1.0F, plus(1.0F, power));
+}
+
+inline float real_tanh(float real) {
+  return detail::to_float(detail::opaque(std::tanh(detail::widen(real))));
+}
+
+/// ONNX Runtime's approximation, whose coefficients it credits to Eigen.
+constexpr float rational_sigmoid(float real) {
+  using namespace detail;
+  const float value = clamped(real, -18.0F, 18.0F);
+  const float square = times(value, value);
+  float odd = 0;
+  for (const float coefficient :
+       {4.37031012579801e-11F, 1.15627324459942e-07F, 6.08574864600143e-05F, 8.51377133304701e-03F,
+        2.48287947061529e-01F}) {
+    odd = fused_multiply_add(odd, square, coefficient);
+  }
+  float even = 0;
+  for (const float coefficient :
+       {6.10247389755681e-13F, 5.76102136993427e-09F, 6.29106785017040e-06F, 1.70198817374094e-03F,
+        1.16817656904453e-01F, 9.93151921023180e-01F}) {
+    even = fused_multiply_add(even, square, coefficient);
+  }
+  return larger(plus(over(times(odd, value), even), 0.5F), 0.0F);
+}
+
+/// TFLite Micro's int8 sigmoid and tanh, in output steps.
+constexpr std::int32_t fixed_curve(const UnaryParams& params, std::int32_t steps) {
+  const bool is_tanh = params.form == UnaryForm::fixed_tanh;
+  const std::int64_t radius =
+      shift_right(std::int64_t{15} << 27, params.multiplier.shift, Direction::floor);
+  if (steps <= -radius) {
+    return is_tanh ? -128 : 0;
+  }
+  if (steps >= radius) {
+    return 256;
+  }
+  const std::int32_t value = qnpu::requantize(steps, params.multiplier, params.stage.rounding);
+  const std::int32_t negated = value > 0 ? -value : value;
+  if (value == 0) {
+    return is_tanh ? 0 : 128;
+  }
+  if (is_tanh) {
+    const std::int64_t quarter = two_over_one_plus(exp_of_negative(negated, 5)) - (1 << 29);
+    const auto size = detail::saturate<std::int32_t>(4 * quarter);
+    return rounding_divide_by_pot(value > 0 ? size : -size, 24);
+  }
+  const std::int32_t upper = one_over_one_plus(exp_of_negative(negated, 4));
+  return rounding_divide_by_pot(value > 0 ? upper : q31_one - upper, 23);
+}
+
+/// TFLite's hard swish in int16, in output steps.
+constexpr std::int64_t hard_swish(const UnaryParams& params, std::int32_t steps) {
+  using detail::saturate;
+  const auto high_mul16 = [](std::int64_t value, Multiplier multiplier) {
+    return shift_product(value, multiplier.mantissa, 31, Direction::nearest_up);
+  };
+  const std::int64_t fine = std::int64_t{steps} * 128;
+  const Multiplier slope = params.second_multiplier;
+  std::int64_t gate = 0;
+  if (slope.shift > 0) {
+    const auto raised =
+        saturate<std::int16_t>(shift_right(fine, 1 - slope.shift, Direction::floor));
+    gate = saturate<std::int16_t>(2 * high_mul16(raised, slope));
+  } else {
+    gate = shift_right(high_mul16(fine, slope), -slope.shift, Direction::nearest_away);
+  }
+  const std::int64_t product = (gate + 32768) / 2 * high_mul16(fine, params.multiplier) / 32768;
+  return shift_right(product, -params.multiplier.shift, Direction::nearest_away);
+}
+
+/// TFLite's rescale in concat, in output steps.
+constexpr std::int64_t scale_and_offset(const UnaryParams& params, std::int32_t code) {
+  using namespace detail;
+  const float ratio = times(params.input_scale, over(1.0F, params.output_scale));
+  const float offset = times(to_float(-params.input_zero_point), ratio);
+  return round_real(plus(times(to_float(code), ratio), offset), Direction::nearest_away);
+}
+
+constexpr std::int32_t rescale_code(const UnaryParams& params, std::int32_t code) {
+  const std::int32_t steps = code - params.input_zero_point;
+  return params.stage(steps, steps >= 0 ? params.multiplier : params.second_multiplier);
+}
+
+inline std::int32_t unary_code(const UnaryParams& params, std::int32_t code) {
+  const OutputStage& stage = params.stage;
+  const std::int32_t steps = code - params.input_zero_point;
+  const auto from_steps = [&](std::int64_t result) {
+    return stage.bounds.clamp(result + stage.zero_point);
+  };
+  const auto through_reals = [&](auto function) {
+    const float real = dequantize_value(code, params.input_scale, params.input_zero_point);
+    return quantize_code(function(real), params.output_scale, stage.zero_point, stage.bounds,
+                         params.quantize);
+  };
+  switch (params.form) {
+    case UnaryForm::real_identity:
+      return through_reals([](float real) { return real; });
+    case UnaryForm::real_sigmoid:
+      return through_reals(real_sigmoid);
+    case UnaryForm::real_tanh:
+      return through_reals(real_tanh);
+    case UnaryForm::rational_sigmoid:
+      return through_reals(rational_sigmoid);
+    case UnaryForm::fixed_sigmoid:
+    case UnaryForm::fixed_tanh:
+      return from_steps(fixed_curve(params, steps));
+    case UnaryForm::interpolated_sigmoid:
+      return from_steps(interpolated_sigmoid(params.multiplier, steps));
+    case UnaryForm::interpolated_tanh:
+      return from_steps(interpolated_tanh(params.multiplier, steps));
+    case UnaryForm::hard_swish:
+      return from_steps(hard_swish(params, steps));
+    case UnaryForm::scale_and_offset:
+      return from_steps(scale_and_offset(params, code));
+    case UnaryForm::rescale:
+      break;
+  }
+  return rescale_code(params, code);
+}
+
+}  // namespace qnpu::reference

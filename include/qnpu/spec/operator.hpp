@@ -5,15 +5,15 @@
 #include <type_traits>
 #include <variant>
 
-#include "qnpu/describe/binary.hpp"
-#include "qnpu/describe/conv_params.hpp"
-#include "qnpu/describe/join.hpp"
-#include "qnpu/describe/mean.hpp"
-#include "qnpu/describe/move.hpp"
-#include "qnpu/describe/pool.hpp"
-#include "qnpu/describe/quantize.hpp"
-#include "qnpu/describe/softmax.hpp"
-#include "qnpu/describe/unary.hpp"
+#include "qnpu/spec/binary.hpp"
+#include "qnpu/spec/conv.hpp"
+#include "qnpu/spec/join.hpp"
+#include "qnpu/spec/mean.hpp"
+#include "qnpu/spec/move.hpp"
+#include "qnpu/spec/pool.hpp"
+#include "qnpu/spec/quantize.hpp"
+#include "qnpu/spec/softmax.hpp"
+#include "qnpu/spec/unary.hpp"
 
 namespace qnpu {
 

@@ -1,0 +1,1 @@
+qnpu_add_tests(spec refusal_test.cpp result_test.cpp)
