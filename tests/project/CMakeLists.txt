@@ -1,7 +1,7 @@
 # Tests of the project's own form: its headers, its objects, its packages and its manual.
 
 function(qnpu_add_script_test name script)
-  add_test(NAME ${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${ARGN})
+  add_test(NAME ${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${ARGN} COMMAND_EXPAND_LISTS)
 endfunction()
 
 include(headers.cmake)
@@ -16,11 +16,11 @@ qnpu_add_script_test(macros_start_with_qnpu macro_names.sh ${PROJECT_SOURCE_DIR}
 
 # At a lower level the compiler leaves shared inline functions in the objects.
 if(QNPU_DISPATCH_OPTIMIZATION STREQUAL "-O3")
-  foreach(tier IN LISTS qnpu_tiers)
-    list(TRANSFORM qnpu_families REPLACE ".+" "$<TARGET_OBJECTS:qnpu_\\0_${tier}>"
-      OUTPUT_VARIABLE objects)
-    qnpu_add_script_test(symbols_name_the_tier_${tier} tier_symbols.sh
-      ${CMAKE_NM} ${tier} ${objects})
+  foreach(tier IN LISTS processor_tiers)
+    if(TARGET qnpu_kernels_${tier})
+      qnpu_add_script_test(symbols_name_the_tier_${tier} tier_symbols.sh
+        ${CMAKE_NM} ${qnpu_tag_${tier}} "$<TARGET_OBJECTS:qnpu_kernels_${tier}>")
+    endif()
   endforeach()
 endif()
 

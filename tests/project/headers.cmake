@@ -5,6 +5,8 @@ file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/inclu
   ${PROJECT_SOURCE_DIR}/include/qnpu/*.hpp)
 # These include a vendor's SDK. The adapters' own tests compile them.
 list(FILTER headers EXCLUDE REGEX "_sdk[.]hpp$")
+# An instruction set's file needs its flags. tests/simd compiles each one.
+list(FILTER headers EXCLUDE REGEX "^qnpu/simd/isa/[^/]+$")
 if(NOT QNPU_SIMD)
   list(FILTER headers EXCLUDE REGEX "^qnpu/(simd|kernels)/")
 endif()

@@ -81,7 +81,7 @@ struct ValueCalls {
       if constexpr (FromType == DType::float32) {
         call.stretch = &quantize<TypeOf<ToType>>;
         // The others are slow enough not to notice a call for each run.
-        if constexpr (is_8_bit(ToType) && Tier::isa != Isa::sse2) {
+        if constexpr (is_8_bit(ToType)) {
           call.runs = &quantize_runs;
         }
       } else if constexpr (ToType == DType::float32) {

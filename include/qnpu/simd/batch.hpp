@@ -1,19 +1,28 @@
-// What a vector kernel includes: the batch types, every tier's primitives, and what is built of
-// them.
+// What a vector kernel includes: the batch types, the primitives, and what is built of them.
 #pragma once
 
 #include <type_traits>
+#include <utility>
 
-#include "qnpu/simd/isa/avx2.hpp"
-#include "qnpu/simd/isa/avx512.hpp"
-#include "qnpu/simd/isa/neon.hpp"
-#include "qnpu/simd/isa/sse2.hpp"
+#include "qnpu/simd/isa/generic.hpp"
+
+#ifdef QNPU_NATIVE_TIER
+// clang-format off
+#include QNPU_QUOTE(qnpu/simd/isa/QNPU_NATIVE_TIER.hpp)
+// clang-format on
+#endif
 
 namespace qnpu::simd {
 
 template <class Tier, class T>
 QNPU_INLINE Batch<T, Tier> load(Tier, const T* source) {
   return Batch<T, Tier>::load_unaligned(source);
+}
+
+/// A load for several uses.
+template <class Tier>
+QNPU_INLINE Bytes<Tier> load_once(Tier tag, const std::uint8_t* source) {
+  return in_register(load(tag, source));
 }
 
 /// The first `count` lanes, up to a whole batch, and zeros after them. Reads no other byte.
@@ -38,6 +47,26 @@ QNPU_INLINE Vector larger(Vector left, Vector right) {
 template <class Vector>
 QNPU_INLINE Vector clamped(Vector value, Vector low, Vector high) {
   return smaller(larger(value, low), high);
+}
+
+/// Both results of `zip_half`.
+template <class Tier, class Vector>
+QNPU_INLINE void zip(Tier tag, Vector& low, Vector& high) {
+  const Vector first = low;
+  low = zip_half<0>(tag, first, high);
+  high = zip_half<1>(tag, first, high);
+}
+
+template <class Body, int... Index>
+QNPU_INLINE void for_each_register([[maybe_unused]] Body body,
+                                   std::integer_sequence<int, Index...>) {
+  (body(Index), ...);
+}
+
+/// `body(0)` to `body(Count - 1)`. A loop is unrolled too late for GCC to keep a tile in registers.
+template <int Count, class Body>
+QNPU_INLINE void for_each_register(Body body) {
+  for_each_register(body, std::make_integer_sequence<int, Count>{});
 }
 
 // Saturating narrows, with the lanes in order.
@@ -66,23 +95,6 @@ QNPU_INLINE Batch<Code, Tier> narrow_to_bytes(Tier tag, Int32s<Tier> first, Int3
                                               Int32s<Tier> third, Int32s<Tier> fourth) {
   return order_packed_twice(
       tag, pack_bytes<Code>(tag, pack_int16(tag, first, second), pack_int16(tag, third, fourth)));
-}
-
-// One IEEE operation each, rounded once under any compiler flags.
-
-template <class Tier>
-QNPU_INLINE Floats<Tier> times(Tier tag, Floats<Tier> left, Floats<Tier> right) {
-#ifdef __arm__
-  // ARMv7's vector unit flushes subnormals to zero, and its scalar unit does not.
-  const auto product = [](float first, float second) { return detail::times(first, second); };
-  return opaque(tag, map_lanes<float, Tier>(product, left, right));
-#else
-  return opaque(tag, left * right);
-#endif
-}
-template <class Tier>
-QNPU_INLINE Floats<Tier> plus(Tier tag, Floats<Tier> left, Floats<Tier> right) {
-  return opaque(tag, left + right);
 }
 
 /// Ties away from zero, for values within int32.

@@ -4,9 +4,8 @@
 #include <cstdint>
 #include <cstring>
 
+#include "qnpu/simd/batch.hpp"
 #include "qnpu/simd/estimate.hpp"
-#include "qnpu/simd/isa/elementwise_neon.hpp"
-#include "qnpu/simd/isa/elementwise_x86.hpp"
 #include "qnpu/simd/output_stage.hpp"
 
 namespace qnpu::simd {
@@ -160,7 +159,7 @@ QNPU_INLINE std::int64_t estimate_groups(std::int64_t count, std::int32_t window
     // queues with work that waits on a long chain. The last is made twice, and not used.
     const auto ahead = [&]() QNPU_INLINE_LAMBDA {
       const Estimates<Tier> made = make(detail::smaller(done + group, count - group));
-      compute_here(Tier{}, made.batches);
+      compute_here(made.batches);
       return made;
     };
     for (Estimates<Tier> even = make(0);;) {

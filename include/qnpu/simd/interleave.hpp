@@ -5,10 +5,7 @@
 
 #include <cstdint>
 
-#include "qnpu/simd/isa/shuffle_avx2.hpp"
-#include "qnpu/simd/isa/shuffle_avx512.hpp"
-#include "qnpu/simd/isa/shuffle_neon.hpp"
-#include "qnpu/simd/isa/shuffle_sse2.hpp"
+#include "qnpu/simd/batch.hpp"
 
 namespace qnpu::simd {
 

@@ -13,7 +13,7 @@ namespace qnpu::simd {
 template <class Tier>
 QNPU_INLINE Bytes<Tier> in_each_pair(BytePair pair) {
   const auto both = static_cast<std::uint16_t>(pair.of[0] | pair.of[1] << 8);
-  return reinterpret<std::uint8_t>(Batch<std::uint16_t, Tier>(both));
+  return reinterpret<std::uint8_t>(Uint16s<Tier>(both));
 }
 
 /// Writes the codes of `whole_parts(pairs)`. `Plain` has no flips, and all of int8 as its bounds.

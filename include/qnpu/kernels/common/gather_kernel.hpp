@@ -7,10 +7,7 @@
 
 #include "qnpu/core/executor.hpp"
 #include "qnpu/kernels/common/gather.hpp"
-#include "qnpu/simd/isa/shuffle_avx512.hpp"
-#include "qnpu/simd/isa/shuffle_neon.hpp"
-#include "qnpu/simd/isa/shuffle_sse2.hpp"
-#include "qnpu/simd/isa/window.hpp"
+#include "qnpu/simd/batch.hpp"
 
 namespace qnpu::simd {
 
@@ -85,7 +82,7 @@ QNPU_INLINE void fill_rows(Tier tag, std::uint8_t* first, std::int64_t bytes, By
 
 template <class Tier>
 class Gatherer {
-  using Shuffle = typename ShufflesOf<Tier>::Channels;
+  using Shuffle = typename Traits<Tier>::ChannelShuffle;
   static constexpr std::int64_t batch_bytes = lanes_of<std::uint8_t, Tier>;
 
  public:

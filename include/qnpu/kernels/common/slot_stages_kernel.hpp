@@ -4,9 +4,8 @@
 #include <cstdint>
 
 #include "qnpu/kernels/common/slot_stages.hpp"
+#include "qnpu/simd/batch.hpp"
 #include "qnpu/simd/groups.hpp"
-#include "qnpu/simd/isa/dot_neon.hpp"
-#include "qnpu/simd/isa/dot_x86.hpp"
 #include "qnpu/simd/output_stage.hpp"
 
 namespace qnpu::simd {

@@ -17,7 +17,6 @@ class CopyChooser : CopySides<Tier> {
   using Base::job_;
   using Base::loop;
   using typename Base::Loop;
-  using typename Base::Shuffles;
 
  public:
   CopyChooser(CopyJob& job, std::int64_t bytes) : Base(job, bytes) {}
@@ -166,7 +165,7 @@ class CopyChooser : CopySides<Tier> {
   }
 
   QNPU_NOINLINE std::int64_t cost_by_windows() {
-    if (!Shuffles::SmallTiles::permutes || job_.unit > 4 || bytes_ < 1024) {
+    if (!Traits<Tier>::SmallShuffle::permutes || job_.unit > 4 || bytes_ < 1024) {
       return never;
     }
     // The first 16 bytes of the destination stand for all.
@@ -189,7 +188,7 @@ class CopyChooser : CopySides<Tier> {
   }
 
   bool choose_windows() {
-    if constexpr (Shuffles::SmallTiles::permutes) {
+    if constexpr (Traits<Tier>::SmallShuffle::permutes) {
       const CopySide& rows = job_.rows;
       // More rows take longer to prepare, and leave fewer columns to step between.
       const std::int64_t most = detail::smaller(max_gather_bytes, 48 + bytes_ / (48 * windows_));
@@ -200,7 +199,7 @@ class CopyChooser : CopySides<Tier> {
         const std::int64_t steps = level + 1 == rows.depth ? rows.chunk : current.count;
         span += (steps - 1) * distance_of(current.from);
       }
-      job_.run = &run_gather<WindowGather<typename Shuffles::SmallTiles>>;
+      job_.run = &run_gather<WindowGather<typename Traits<Tier>::SmallShuffle>>;
       return fits && span >= 16 && span < 1 << 30;
     } else {
       return false;
@@ -236,7 +235,7 @@ class CopyChooser : CopySides<Tier> {
       }
       return false;
     }
-    using Kernels = ChannelKernels<typename Shuffles::Channels, Size, Count>;
+    using Kernels = ChannelKernels<typename Traits<Tier>::ChannelShuffle, Size, Count>;
     job_.kernel = joins ? &Kernels::join : &Kernels::split;
     return take_pixels(joins, Count, Kernels::pixels, pixel_loop);
   }

@@ -51,7 +51,7 @@ void repitch_run(const Repitch& pixels, const std::uint8_t* pattern, const std::
 template <class Tier>
 bool repitch([[maybe_unused]] const Repitch& pixels, [[maybe_unused]] const detail::LoopNest& runs,
              [[maybe_unused]] const std::byte* from, [[maybe_unused]] std::byte* to) {
-  using Shuffle = typename ShufflesOf<Tier>::SmallTiles;
+  using Shuffle = typename Traits<Tier>::SmallShuffle;
   if constexpr (Shuffle::permutes) {
     std::uint8_t pattern[16];
     std::uint8_t padding[16];

@@ -137,14 +137,14 @@ struct ChannelKernels {
 /// The kernels that move each unit alone.
 template <class Tier>
 struct Units {
-  using Shuffle = typename ShufflesOf<Tier>::Tiles;
+  using Shuffle = typename Traits<Tier>::TileShuffle;
   static constexpr int widest = Shuffle::bytes;
   /// From here on the C library's copy may know a better way for the processor.
   static constexpr std::int64_t long_unit = 32768;
 
   template <int Size>
   static QNPU_INLINE void move_fixed(std::byte* to, const std::byte* from) {
-    using Small = typename ShufflesOf<Tier>::SmallTiles;
+    using Small = typename Traits<Tier>::SmallShuffle;
     if constexpr (Size == widest) {
       Shuffle::store(to, Shuffle::load(from));
     } else if constexpr (Size == Small::bytes) {

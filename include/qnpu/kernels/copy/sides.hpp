@@ -18,7 +18,6 @@ class CopySides {
  protected:
   using Loop = detail::Loop;
   using Step = std::int64_t Loop::*;
-  using Shuffles = ShufflesOf<Tier>;
 
   CopySides(CopyJob& job, std::int64_t bytes) : job_(job), bytes_(bytes) {}
 
@@ -27,7 +26,9 @@ class CopySides {
   const Loop& first_column() const { return loop(job_.columns.loops[0]); }
   bool is_free(int place) const { return (job_.taken >> place & 1) == 0; }
 
-  bool outgrows_cache() const { return Shuffles::Tiles::streams && bytes_ >= cache_bytes; }
+  bool outgrows_cache() const {
+    return Traits<Tier>::TileShuffle::streams && bytes_ >= cache_bytes;
+  }
 
   QNPU_INLINE void clear(CopySide& side) const {
     side.depth = 0;

@@ -17,7 +17,6 @@ class TileChooser : CopySides<Tier> {
   using Base::first_column;
   using Base::job_;
   using typename Base::Loop;
-  using typename Base::Shuffles;
 
  public:
   TileChooser(CopyJob& job, std::int64_t bytes) : Base(job, bytes) {}
@@ -30,9 +29,10 @@ class TileChooser : CopySides<Tier> {
     }
     const std::int64_t to_beat = rival * rows_ * columns_ * Size / 16;
     best_ = to_beat;
-    offer_forms<typename Shuffles::Tiles>();
-    if constexpr (!std::is_same_v<typename Shuffles::Tiles, typename Shuffles::SmallTiles>) {
-      offer_forms<typename Shuffles::SmallTiles>();
+    offer_forms<typename Traits<Tier>::TileShuffle>();
+    if constexpr (!std::is_same_v<typename Traits<Tier>::TileShuffle,
+                                  typename Traits<Tier>::SmallShuffle>) {
+      offer_forms<typename Traits<Tier>::SmallShuffle>();
     }
     if constexpr (Size <= 4) {
       offer_small<side, (Size == 4 ? side : side / 2)>();
@@ -40,8 +40,9 @@ class TileChooser : CopySides<Tier> {
     if (best_ == to_beat) {
       return false;
     }
-    if constexpr (Shuffles::Tiles::bytes < 64 && (Size == 4 || Size == 8)) {
-      using Kernel = Tiles<typename Shuffles::Tiles, Size, TileForm::tall, 64 / Size, side>;
+    if constexpr (Traits<Tier>::TileShuffle::bytes < 64 && (Size == 4 || Size == 8)) {
+      using Kernel =
+          Tiles<typename Traits<Tier>::TileShuffle, Size, TileForm::tall, 64 / Size, side>;
       if (bytes_ > unbuffered_copy_bytes &&
           this->uncrowded(job_.rows, &Loop::from) >= Kernel::rows) {
         best_ += best_ / 16;
@@ -147,7 +148,7 @@ class TileChooser : CopySides<Tier> {
         return offer_small<Rows, Columns / 2>();
       }
     }
-    using Kernel = Tiles<typename Shuffles::Narrow, Size, TileForm::tall, Rows, Columns>;
+    using Kernel = Tiles<typename Traits<Tier>::NarrowShuffle, Size, TileForm::tall, Rows, Columns>;
     constexpr int loads = Rows * (Columns * Size < 4 ? 6 : 2);
     constexpr int stores = Columns * (Rows * Size == 4 ? 4 : 3);
     constexpr int shuffles = Rows * Columns * Size / 4;

@@ -6,7 +6,7 @@
 #include "qnpu/kernels/common/gather_kernel.hpp"
 #include "qnpu/kernels/common/slot_stages_kernel.hpp"
 #include "qnpu/kernels/depthwise/job.hpp"
-#include "qnpu/simd/isa/dot_lanes.hpp"
+#include "qnpu/simd/batch.hpp"
 
 namespace qnpu::simd {
 
@@ -49,6 +49,13 @@ QNPU_NOINLINE void finish_exactly(const DepthwiseJob& job, const BlockSums& give
       store_piece<sizeof(twice) / 2, 0>(tag, target, order_packed(tag, twice), bytes);
     }
   }
+}
+
+/// `upper_bytes` in the order that a pack leaves, which on a batch of 16 bytes is the same.
+template <class Tier>
+QNPU_INLINE Int8s<Tier> packed_upper_bytes(Tier tag, Int16s<Tier> first, Int16s<Tier> second) {
+  return sizeof(first) == 16 ? upper_bytes(tag, first, second)
+                             : pack_int8(tag, first >> 8, second >> 8);
 }
 
 /// Bytes from the estimates of estimate.hpp, a batch at a time, for whole blocks. The few that lie

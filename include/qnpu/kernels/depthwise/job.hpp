@@ -21,7 +21,7 @@ namespace qnpu::simd {
 struct DepthwiseTier {
   std::int64_t batch_bytes;
   /// Packs and zips stay within this many bytes.
-  std::int64_t lane_bytes;
+  static constexpr std::int64_t lane_bytes = 16;
   /// Whether a word can be four bytes, and whether those are then signed.
   bool has_quads;
   bool quads_are_signed;

@@ -28,7 +28,7 @@ class DepthwiseKernel {
     params_.geometry = geometry;
     job_.input = input;
     job_.output = output;
-    const bool has_tier = with_tier(isa, [&](auto tag) {
+    const bool has_tier = with_dot_product(isa, [&](auto tag) {
       tier_ = simd::depthwise_tier<decltype(tag)>();
       run_ = simd::depthwise<decltype(tag)>;
     });

@@ -17,7 +17,7 @@ class DepthwiseWalk {
         copy_(job),
         sum_(choose_sum_tile<Tier, Pairs<Tier>>(job)),
         finish_(choose_finish_blocks<Tier, 2>(job)) {
-    if constexpr (DotTraits<Tier>::has_bytes) {
+    if constexpr (Traits<Tier>::dots_bytes) {
       if (job.uses_quads) {
         sum_ = choose_sum_tile<Tier, Quads<Tier>>(job);
         finish_ = choose_finish_blocks<Tier, 4>(job);
@@ -142,9 +142,12 @@ void depthwise(const DepthwiseJob& job, const void* input, void* output,
 
 template <class Tier>
 DepthwiseTier depthwise_tier() {
-  constexpr std::int64_t batch_bytes = lanes_of<std::uint8_t, Tier>;
-  return {batch_bytes, Tier::isa == Isa::generic ? batch_bytes : 16, DotTraits<Tier>::has_bytes,
-          DotTraits<Tier>::signed_inputs, pairs_lie_apart<Tier>};
+  DepthwiseTier tier;
+  tier.batch_bytes = lanes_of<std::uint8_t, Tier>;
+  tier.has_quads = Traits<Tier>::dots_bytes;
+  tier.quads_are_signed = Traits<Tier>::signed_inputs;
+  tier.pairs_lie_apart = Traits<Tier>::pairs_lie_apart;
+  return tier;
 }
 
 }  // namespace qnpu::simd

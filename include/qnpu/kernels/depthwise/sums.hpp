@@ -52,7 +52,7 @@ class StoredWindow {
   static constexpr std::int64_t batch_bytes = lanes_of<std::uint8_t, Tier>;
   static constexpr std::int64_t block_bytes = batches * batch_bytes;
   /// Rows that share the loads of the weights: half the registers hold their sums.
-  static constexpr int most_rows = 2 * DotTraits<Tier>::rows / batches;
+  static constexpr int most_rows = Traits<Tier>::registers / 2 / batches;
 
   static QNPU_INLINE void interleave(const DepthwiseJob& job, const DepthwiseScratch& scratch,
                                      std::int64_t place, std::int64_t rows) {

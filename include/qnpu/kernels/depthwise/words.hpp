@@ -6,7 +6,7 @@
 
 #include "qnpu/kernels/common/gather_kernel.hpp"
 #include "qnpu/kernels/depthwise/job.hpp"
-#include "qnpu/simd/isa/dot_lanes.hpp"
+#include "qnpu/simd/batch.hpp"
 
 namespace qnpu::simd {
 
@@ -40,7 +40,7 @@ struct Quads {
   template <class Code>
   static QNPU_INLINE void interleave(const std::uint8_t* const* sources, Bytes<Tier>* words) {
     constexpr Tier tag;
-    constexpr bool flips = std::is_signed_v<Code> != DotTraits<Tier>::signed_inputs;
+    constexpr bool flips = std::is_signed_v<Code> != Traits<Tier>::signed_inputs;
     const Bytes<Tier> flip(flips ? 128 : 0);
     Int8s<Tier> bytes[taps];
     QNPU_UNROLL

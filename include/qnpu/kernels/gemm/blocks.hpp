@@ -2,7 +2,7 @@
 #pragma once
 
 #include "qnpu/kernels/gemm/layer.hpp"
-#include "qnpu/simd/isa/types.hpp"
+#include "qnpu/simd/batch.hpp"
 
 namespace qnpu::simd::gemm {
 

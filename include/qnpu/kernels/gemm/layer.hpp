@@ -13,10 +13,10 @@
 
 namespace qnpu::simd {
 
-/// What a dot product multiplies. One step of any kind takes four bytes of staged input.
+/// What a dot product multiplies in one step.
 enum class Operands : std::uint8_t {
-  bytes,           ///< four byte inputs by int8 weights
-  split_bytes,     ///< the same from the inputs' magnitudes and signs, as pixel_terms.hpp says
+  bytes,           ///< byte inputs by int8 weights, as many as the tier's dot product takes
+  split_bytes,     ///< four such, from the inputs' magnitudes and signs, as pixel_terms.hpp says
   small_bytes,     ///< the same for two steps at once, where small_bytes.hpp has checked the inputs
   words,           ///< two int16 inputs by int16 weights, from which the zero point is subtracted
   words_by_bytes,  ///< the same by int8 weights
@@ -27,18 +27,30 @@ constexpr bool needs_pixel_terms(Operands operands) {
   return operands == Operands::split_bytes || operands == Operands::folded_words;
 }
 
+/// The bytes of input in a step of any kind but `bytes`.
 inline constexpr std::int64_t gemm_step_bytes = 4;
 
 constexpr std::int64_t staged_size(Operands operands) {
   return operands < Operands::words ? 1 : 2;
 }
 
-/// The bytes of one output channel's weights for one step.
-constexpr std::int64_t step_weight_bytes(Operands operands) {
-  return operands == Operands::words_by_bytes ? 2 : 4;
-}
+/// The bytes that one step takes of a pixel's inputs, and of an output channel's weights.
+struct GemmStep {
+  std::int64_t input_bytes = gemm_step_bytes;
+  std::int64_t weight_bytes = gemm_step_bytes;
 
-/// What a plan must know of its tier.
+  static constexpr GemmStep of(Operands operands, std::int64_t dot_depth) {
+    GemmStep step;
+    if (operands == Operands::bytes) {
+      step.input_bytes = step.weight_bytes = dot_depth;
+    } else if (operands == Operands::words_by_bytes) {
+      step.weight_bytes /= 2;
+    }
+    return step;
+  }
+};
+
+/// What a plan must know of its tier. The names are those of its `Traits`.
 struct GemmTier {
   /// The output channels in a batch. A panel is two batches, or one at the end of a group.
   std::int64_t lanes = 0;
@@ -46,8 +58,10 @@ struct GemmTier {
   std::int64_t tile_pixels = 0;
   /// Its kind with int8 weights. Unless that is `bytes`, it is only for layers of a few pixels.
   Operands narrow_operands = Operands::words_by_bytes;
+  std::int64_t dot_depth = gemm_step_bytes;
+  std::int64_t least_winograd_side = 0;
   bool signed_inputs = false;
-  bool folds = false;
+  bool adds_cheaply = false;
   bool has_small_bytes = false;
 };
 
@@ -169,6 +183,8 @@ struct GemmLayer {
   /// Whether a sum may leave int32. Then `finish_exactly` takes those that do.
   bool is_wide = false;
   ScalarFinish finish_exactly = nullptr;
+
+  constexpr GemmStep step() const { return GemmStep::of(operands, tier.dot_depth); }
 
   constexpr std::int64_t winograd_points() const {
     return (winograd_side + 2) * (winograd_side + 2);

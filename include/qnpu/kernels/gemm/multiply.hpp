@@ -42,13 +42,13 @@ QNPU_INLINE void prefetch(Tier, std::uintptr_t address) {
 }
 
 /// A panel of one batch needs more pixels for as many sums.
-template <class Tier, int Columns>
-inline constexpr int tile_rows = Columns == 1 ? most_tile_pixels : DotTraits<Tier>::rows;
+template <class Tier, Operands Kind, int Columns>
+inline constexpr int tile_rows = Columns == 1 ? most_tile_pixels : tile_pixels<Tier, Kind>;
 
 /// The first `pixels` of a product, in whole tiles.
 template <class Tier, Operands Kind, int Columns, bool HasOneRun>
 QNPU_NOINLINE void multiply_tiles(const Product& given, std::int64_t pixels) {
-  constexpr int rows = tile_rows<Tier, Columns>;
+  constexpr int rows = tile_rows<Tier, Kind, Columns>;
   using Sums = Tile<Tier, Kind, rows, Columns>;
   // A copy, which the stores cannot alias.
   Product product = given;
@@ -117,8 +117,8 @@ template <class Tier, Operands Kind, int Columns>
 QNPU_NOINLINE void multiply(const Product& product) {
   std::int64_t tiled = 0;
   // Without byte dot products, int8 weights are only for layers of a few pixels.
-  if constexpr (Kind != narrow_operands<Tier> || DotTraits<Tier>::has_bytes) {
-    constexpr std::int64_t rows = tile_rows<Tier, Columns>;
+  if constexpr (Kind != narrow_operands<Tier> || Traits<Tier>::dots_bytes) {
+    constexpr std::int64_t rows = tile_rows<Tier, Kind, Columns>;
     // A last tile that would be half empty costs more than its pixels do one by one.
     tiled = product.runs == 0 ? 0 : (product.pixels + rows / 2 - 1) / rows * rows;
     const bool has_one_run =
@@ -138,12 +138,12 @@ using Multiply = void (*)(const Product&);
 
 template <class Tier, int Columns>
 Multiply multiply_for(Operands operands) {
-  if constexpr (DotTraits<Tier>::folds) {
+  if constexpr (Traits<Tier>::adds_cheaply) {
     if (operands == Operands::folded_words) {
       return multiply<Tier, Operands::folded_words, Columns>;
     }
   }
-  if constexpr (DotTraits<Tier>::pairs_bytes) {
+  if constexpr (pairs_bytes<Tier>) {
     if (operands == Operands::small_bytes) {
       return multiply<Tier, Operands::small_bytes, Columns>;
     }

@@ -69,13 +69,19 @@ constexpr void choose_operands(simd::GemmLayer& layer, const QuantParams& weight
       geometry.filter.depth() * output.channels >= fewest_awaited_weights;
   const Operands narrow = layer.tier.narrow_operands;
   layer.operands = Operands::words;
-  if (is_8_bit(layer.input_dtype) && (narrow == Operands::bytes || waits_for_weights)) {
-    layer.operands = narrow;
-    layer.flips_inputs =
-        simd::staged_size(narrow) == 1 && is_signed(layer.input_dtype) != layer.tier.signed_inputs;
-  } else if (is_8_bit(layer.input_dtype)) {
-    layer.winograd_side = winograd_side_for(geometry, layer.input_dtype,
+  if (is_8_bit(layer.input_dtype)) {
+    const std::int64_t least_side = layer.tier.least_winograd_side;
+    const std::int64_t side =
+        least_side == 0 ? 0
+                        : winograd_side_for(geometry, layer.input_dtype,
                                             weight_reach(layer.params, weights).largest_magnitude);
+    if (side != 0 && side >= least_side) {
+      layer.winograd_side = side;
+    } else if (narrow == Operands::bytes || waits_for_weights) {
+      layer.operands = narrow;
+      layer.flips_inputs = simd::staged_size(narrow) == 1 &&
+                           is_signed(layer.input_dtype) != layer.tier.signed_inputs;
+    }
   }
   const std::int32_t shift = is_signed(layer.input_dtype) ? 128 : -128;
   layer.staged_zero_point = layer.params.input_zero_point + (layer.flips_inputs ? shift : 0);
@@ -98,8 +104,8 @@ constexpr bool suits_small_bytes(const simd::GemmLayer& layer, const QuantParams
 /// A pixel's own term is worth finding only for many channels, and adding only to a deep sum.
 constexpr bool folding_pays(const simd::GemmLayer& layer) {
   const Filter& filter = layer.params.geometry.filter;
-  return layer.tier.folds && has_plain_words(layer) && !layer.is_wide && filter.inputs % 4 == 0 &&
-         filter.depth() >= 64 && filter.outputs >= 80;
+  return layer.tier.adds_cheaply && has_plain_words(layer) && !layer.is_wide &&
+         filter.inputs % 4 == 0 && filter.depth() >= 64 && filter.outputs >= 80;
 }
 
 }  // namespace qnpu::detail

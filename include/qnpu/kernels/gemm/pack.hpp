@@ -11,9 +11,16 @@ namespace qnpu::simd {
 
 template <class Tier>
 GemmTier gemm_tier() {
-  using Traits = DotTraits<Tier>;
-  return {lanes_of<std::int32_t, Tier>, Traits::rows,  gemm::narrow_operands<Tier>,
-          Traits::signed_inputs,        Traits::folds, Traits::pairs_bytes};
+  GemmTier tier;
+  tier.lanes = lanes_of<std::int32_t, Tier>;
+  tier.tile_pixels = gemm::usual_tile_pixels<Tier>;
+  tier.narrow_operands = gemm::narrow_operands<Tier>;
+  tier.dot_depth = Traits<Tier>::dot_depth;
+  tier.least_winograd_side = Traits<Tier>::least_winograd_side;
+  tier.signed_inputs = Traits<Tier>::signed_inputs || gemm::pairs_bytes<Tier>;
+  tier.adds_cheaply = Traits<Tier>::adds_cheaply;
+  tier.has_small_bytes = gemm::pairs_bytes<Tier>;
+  return tier;
 }
 
 namespace gemm {
@@ -128,12 +135,12 @@ using PackBundle = void (*)(Bundle&, const Filter&, const GemmPass&);
 
 template <class Tier>
 PackBundle packer_for(const GemmLayer& layer) {
-  if constexpr (!DotTraits<Tier>::has_bytes) {
+  if constexpr (constexpr int least = Traits<Tier>::least_winograd_side; least != 0) {
     if (layer.winograd_side != 0) {
-      return layer.winograd_side == 2 ? pack_points<Tier, 2> : pack_points<Tier, 4>;
+      return layer.winograd_side == least ? pack_points<Tier, least> : pack_points<Tier, 4>;
     }
   }
-  constexpr int narrow_depth = step_weight_bytes(narrow_operands<Tier>);
+  constexpr int narrow_depth = step_of<Tier, narrow_operands<Tier>>.weight_bytes;
   return layer.operands == Operands::words ? pack_runs<Tier, std::int16_t, 2>
                                            : pack_runs<Tier, std::int8_t, narrow_depth>;
 }
@@ -145,7 +152,7 @@ std::int64_t pack_gemm_pass(const GemmLayer& layer, const GemmPass& pass, const 
   constexpr std::int64_t panel_slots = 2 * lanes_of<std::int32_t, Tier>;
   const ConvGeometry& geometry = layer.params.geometry;
   const std::int64_t outputs = geometry.outputs_per_group();
-  const std::int64_t step_bytes = step_weight_bytes(layer.operands);
+  const std::int64_t step_bytes = layer.step().weight_bytes;
   const std::uint8_t flip = layer.params.weight_dtype == DType::uint8 ? 128 : 0;
   const gemm::PackBundle pack_bundle = gemm::packer_for<Tier>(layer);
   std::int64_t bound = 0;

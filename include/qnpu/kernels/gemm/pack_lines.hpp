@@ -4,9 +4,7 @@
 #include <cstring>
 
 #include "qnpu/kernels/gemm/layer.hpp"
-#include "qnpu/simd/isa/dot.hpp"
-#include "qnpu/simd/isa/shuffle_generic.hpp"
-#include "qnpu/simd/isa/window.hpp"
+#include "qnpu/simd/batch.hpp"
 
 namespace qnpu::simd::gemm {
 

@@ -114,7 +114,7 @@ constexpr simd::GemmPass describe_pass(const simd::GemmLayer& layer, std::int64_
   }
   pass.runs = pass.rows.taps * pass.columns.taps / pass.taps_per_run;
   pass.steps_per_run =
-      divide_up(pass.taps_per_run * geometry.filter.inputs * size, simd::gemm_step_bytes);
+      divide_up(pass.taps_per_run * geometry.filter.inputs * size, layer.step().input_bytes);
 
   if (layer.winograd_side != 0) {
     pass.grain = layer.winograd_side;

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "qnpu/kernels/gemm/multiply.hpp"
-#include "qnpu/simd/isa/window.hpp"
+#include "qnpu/simd/batch.hpp"
 
 namespace qnpu::simd {
 

@@ -18,7 +18,7 @@ class GemmKernel {
   /// False if the layer is not for this kernel. `geometry` stands in for the derivation's own.
   bool choose(const ConvDerivation& derivation, const ConvGeometry& geometry, DType input,
               DType output, Isa isa, bool borrows_weights) {
-    const bool has_tier = with_tier(isa, [&](auto tag) {
+    const bool has_tier = with_dot_product(isa, [&](auto tag) {
       layer_.tier = simd::gemm_tier<decltype(tag)>();
       pack_pass_ = simd::pack_gemm_pass<decltype(tag)>;
       fold_pass_ = simd::fold_gemm_pass<decltype(tag)>;
@@ -118,7 +118,7 @@ class GemmKernel {
   std::int64_t slots() const { return layer_.params.geometry.groups * layer_.slots_per_group; }
 
   void lay_out_pass(Carver& carver, simd::GemmPass pass, std::int64_t index) {
-    const std::int64_t slot_bytes = pass.steps() * simd::step_weight_bytes(layer_.operands);
+    const std::int64_t slot_bytes = pass.steps() * layer_.step().weight_bytes;
     pass.run_offsets = carver.take<std::int32_t>(pass.runs);
     pass.weights = carver.take<std::uint8_t>(slots() * slot_bytes);
     pass.ones = carver.take<std::uint8_t>(sums_windows_ ? layer_.tier.lanes * slot_bytes : 0);

@@ -24,7 +24,8 @@ class DirectKernel {
                        filter.inputs >= simd::DirectLayer::least_depth &&
                        rows.width <= simd::DirectLayer::most_rows &&
                        (is_8_bit(input) || derivation.params.input_zero_point == 0);
-    return suits && with_tier(isa, [&](auto tag) { run_ = simd::run_direct<decltype(tag)>; });
+    return suits &&
+           with_dot_product(isa, [&](auto tag) { run_ = simd::run_direct<decltype(tag)>; });
   }
 
   static void lay_out(Carver& /*carver*/) {}

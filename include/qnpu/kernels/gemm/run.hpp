@@ -52,13 +52,15 @@ class Runner {
 
  private:
   static constexpr std::int64_t lanes = lanes_of<std::int32_t, Tier>;
-  static constexpr std::int64_t tile_pixels = DotTraits<Tier>::rows;
+  static constexpr std::int64_t tile_pixels = usual_tile_pixels<Tier>;
 
-  bool uses_winograd() const { return !DotTraits<Tier>::has_bytes && layer_.winograd_side != 0; }
+  bool uses_winograd() const {
+    return Traits<Tier>::least_winograd_side != 0 && layer_.winograd_side != 0;
+  }
 
   /// Returns the operands that the block is then multiplied as.
   Operands stage_block(const GemmPass& pass, const Block& block) {
-    if constexpr (DotTraits<Tier>::pairs_bytes) {
+    if constexpr (pairs_bytes<Tier>) {
       const std::int64_t depth = layer_.params.geometry.input.channels;
       if (layer_.small_pass != nullptr &&
           stage_small_bytes<Tier>(layer_, input_ + block.column * depth,
@@ -67,7 +69,7 @@ class Runner {
       }
     }
     stage<Tier>(layer_, pass, block, input_, scratch_.staged);
-    if (DotTraits<Tier>::pairs_bytes && layer_.operands == Operands::split_bytes) {
+    if (pairs_bytes<Tier> && layer_.operands == Operands::split_bytes) {
       split_signs<Tier>(scratch_.staged, layer_.staged_bytes);
     }
     if (uses_winograd()) {
@@ -104,7 +106,7 @@ class Runner {
       }
       product.pixel_terms = scratch_.pixel_terms;
       product.signs_offset = layer_.staged_bytes;
-      if (DotTraits<Tier>::folds && needs_pixel_terms(operands)) {
+      if ((Traits<Tier>::adds_cheaply || pairs_bytes<Tier>)&&needs_pixel_terms(operands)) {
         find_pixel_terms<Tier>(operands, product, scratch_.pixel_terms);
       }
       if (layer_.window_factors != nullptr) {
@@ -129,7 +131,7 @@ class Runner {
     strip.slot = group * layer_.slots_per_group + first;
     strip.channels = detail::smaller(2 * lanes, outputs_per_group_ - first);
     strip.output = output + channel * code_size_;
-    product.weights = pass.weights + strip.slot * pass.steps() * step_weight_bytes(layer_.operands);
+    product.weights = pass.weights + strip.slot * pass.steps() * layer_.step().weight_bytes;
     product.starts = pass.starts + strip.slot;
     const int columns = strip.channels > lanes ? 2 : 1;
     product.upcoming = reinterpret_cast<std::uintptr_t>(product.weights) +
@@ -163,7 +165,7 @@ class Runner {
 
   /// Of the weights of one batch of channels.
   std::int64_t batch_bytes(const GemmPass& pass) const {
-    return lanes * pass.steps() * step_weight_bytes(layer_.operands);
+    return lanes * pass.steps() * layer_.step().weight_bytes;
   }
 
   /// The next panel is fetched while this one is used, unless that would take bursts too long for
@@ -210,8 +212,7 @@ class Runner {
     if (uses_winograd()) {
       add_to_totals<Tier>(strip.sums, strip.pixels * width, totals);
     } else {
-      multiply_wide<Tier>(multiply_[columns - 1], product, width,
-                          step_weight_bytes(layer_.operands), totals);
+      multiply_wide<Tier>(multiply_[columns - 1], product, width, layer_.step(), totals);
     }
     if (layer_.stages.stage.form() != StageForm::none &&
         narrow_sums<Tier>(channels, strip, width, totals)) {
@@ -259,7 +260,7 @@ QNPU_NOINLINE void run_lone_row(const GemmLayer& layer, const std::uint8_t* inpu
   const Interval channels = part.of(layer.params.geometry.filter.outputs, 2 * lanes);
   for (std::int64_t first = channels.begin; first < channels.end; first += 2 * lanes) {
     const std::int64_t count = detail::smaller(2 * lanes, channels.end - first);
-    product.weights = pass.weights + first * pass.steps() * step_weight_bytes(layer.operands);
+    product.weights = pass.weights + first * pass.steps() * layer.step().weight_bytes;
     product.starts = pass.starts + first;
     (count > lanes ? multiply_for<Tier, 2> : multiply_for<Tier, 1>)(layer.operands)(product);
     writer.finish(

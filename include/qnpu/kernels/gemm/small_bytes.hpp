@@ -7,7 +7,7 @@
 #pragma once
 
 #include "qnpu/kernels/gemm/layer.hpp"
-#include "qnpu/simd/isa/window.hpp"
+#include "qnpu/simd/batch.hpp"
 
 namespace qnpu::simd::gemm {
 
@@ -27,9 +27,8 @@ QNPU_NOINLINE bool stage_small_bytes(const GemmLayer& layer, const std::uint8_t*
     steps.store_unaligned(staged + first);
     const Int16s<Tier> pairs = dot_byte_pairs(tag, Int8s<Tier>(1), steps);
     const auto next_pairs = reinterpret<std::int16_t>(reinterpret<std::uint64_t>(pairs) >> 32);
-    const auto excess =
-        reinterpret<std::uint8_t>(xsimd::ssub(reinterpret<std::uint16_t>(pairs + next_pairs),
-                                              Batch<std::uint16_t, Tier>(largest_lane_sum)));
+    const auto excess = reinterpret<std::uint8_t>(xsimd::ssub(
+        reinterpret<std::uint16_t>(pairs + next_pairs), Uint16s<Tier>(largest_lane_sum)));
     return xsimd::all((excess | xsimd::ssub(zero_point, codes)) == Bytes<Tier>(0));
   };
   for (std::int64_t first = 0; first < count - width; first += width) {

@@ -28,8 +28,8 @@ void add_to_totals(const std::int32_t* sums, std::int64_t count, std::int64_t* t
 
 /// Adds the product to `totals`, in pieces too shallow to overflow.
 template <class Tier>
-void multiply_wide(Multiply multiply, const Product& whole, std::int64_t width,
-                   std::int64_t step_bytes, std::int64_t* totals) {
+void multiply_wide(Multiply multiply, const Product& whole, std::int64_t width, GemmStep size,
+                   std::int64_t* totals) {
   const std::int64_t runs_at_once = detail::larger<std::int64_t>(
       most_narrow_steps / detail::larger<std::int64_t>(whole.steps_per_run, 1), 1);
   Product piece = whole;
@@ -38,9 +38,10 @@ void multiply_wide(Multiply multiply, const Product& whole, std::int64_t width,
     piece.run_offsets = whole.run_offsets + run;
     piece.runs = detail::smaller(runs_at_once, whole.runs - run);
     for (std::int64_t step = 0; step < whole.steps_per_run; step += most_narrow_steps) {
-      piece.staged = whole.staged + step * gemm_step_bytes;
+      piece.staged = whole.staged + step * size.input_bytes;
       piece.steps_per_run = detail::smaller(most_narrow_steps, whole.steps_per_run - step);
-      piece.weights = whole.weights + (run * whole.steps_per_run + step) * width * step_bytes;
+      piece.weights =
+          whole.weights + (run * whole.steps_per_run + step) * width * size.weight_bytes;
       multiply(piece);
       // Only a layer of a few pixels is both wide and has terms. They count once.
       piece.pixel_terms = zero_starts;

@@ -5,7 +5,7 @@
 
 #include "qnpu/kernels/gemm/multiply.hpp"
 #include "qnpu/kernels/gemm/winograd_lines.hpp"
-#include "qnpu/simd/isa/window.hpp"
+#include "qnpu/simd/batch.hpp"
 
 namespace qnpu::simd::gemm {
 
@@ -125,8 +125,7 @@ void multiply_squares(const GemmLayer& layer, Multiply multiply, const Product& 
     point.pixels = detail::smaller(winograd_strip_squares, squares - first);
     for (std::int64_t i = 0; i < product.runs; ++i) {
       point.staged = scratch.transformed + first * square_bytes + i * layer.winograd_point_bytes();
-      point.weights =
-          product.weights + i * product.steps_per_run * width * step_weight_bytes(Operands::words);
+      point.weights = product.weights + i * product.steps_per_run * width * gemm_step_bytes;
       point.sums = scratch.products + i * pitch;
       multiply(point);
     }
@@ -144,13 +143,17 @@ struct WinogradSteps {
   decltype(&multiply_squares<Tier, 2>) multiply = nullptr;
 
   static WinogradSteps of([[maybe_unused]] std::int64_t side) {
-    if constexpr (DotTraits<Tier>::has_bytes) {
+    constexpr int least = Traits<Tier>::least_winograd_side;
+    if constexpr (least == 0) {
       return {};
-    } else if (side == 2) {
-      return {list_squares<Tier, 2>, transform_inputs<Tier, 2>, multiply_squares<Tier, 2>};
     } else {
-      return {list_squares<Tier, 4>, transform_inputs<Tier, 4>, multiply_squares<Tier, 4>};
+      return side == least ? of_side<least>() : of_side<4>();
     }
+  }
+
+  template <int Side>
+  static WinogradSteps of_side() {
+    return {list_squares<Tier, Side>, transform_inputs<Tier, Side>, multiply_squares<Tier, Side>};
   }
 };
 

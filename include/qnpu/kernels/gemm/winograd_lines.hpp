@@ -7,7 +7,7 @@
 
 #include <cstdint>
 
-#include "qnpu/simd/isa/dot.hpp"
+#include "qnpu/simd/batch.hpp"
 
 namespace qnpu::simd::gemm {
 

@@ -123,7 +123,7 @@ QNPU_INLINE void fold_columns(Tier tag, const WindowRows& window, Emit emit) {
   const std::int64_t step = window.row_step;
   const std::int64_t last_row = (window.rows - 1) * step;
   std::int64_t at = 0;
-  if constexpr (sizeof(Lane) == 2 && size == 1 && has_byte_pair_sums<Tier>) {
+  if constexpr (sizeof(Lane) == 2 && size == 1 && Traits<Tier>::sums_byte_pairs) {
     at = window.rows >= 6 ? sum_row_pairs<Code>(tag, window, emit) : 0;
   }
   // A last group may be half empty, as long as it reads within the buffer.

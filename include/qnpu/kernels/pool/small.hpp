@@ -163,7 +163,7 @@ class SmallPool {
 
 template <class Tier, class Code, int Side>
 QNPU_INLINE auto small_pool_for(PoolFold fold) {
-  if constexpr (has_byte_pair_sums<Tier>) {
+  if constexpr (Traits<Tier>::sums_byte_pairs) {
     if (fold != PoolFold::maximum) {
       return SmallPool<Tier, Side, SmallAverage<Tier, Code, Side>>::run;
     }
@@ -184,7 +184,7 @@ QNPU_INLINE bool try_small_pool(const PoolJob& job, const void* input, void* out
   constexpr std::int64_t batch_bytes = lanes_of<std::uint8_t, Tier>;
   const bool has_rule = job.fold == PoolFold::maximum
                             ? job.input != DType::int16
-                            : job.division == PoolDivision::q15 && has_byte_pair_sums<Tier>;
+                            : job.division == PoolDivision::q15 && Traits<Tier>::sums_byte_pairs;
   if (!has_rule || !has_side(job.rows, Side) || !has_side(job.columns, Side)) {
     return false;
   }

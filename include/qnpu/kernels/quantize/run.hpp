@@ -189,9 +189,7 @@ QNPU_NOINLINE void quantize_among_ties(const PackedQuantize& packed,
 template <class Tier>
 QNPU_INLINE void quantize_groups(const PackedQuantize& packed, const ChannelCursor<Tier>& cursor,
                                  const float* input, std::uint8_t* output, std::int64_t count) {
-  // Every file that is built without flags for its processor compiles the sse2 tier. Estimates
-  // would add to the time that takes, and four lanes gain least from them.
-  if constexpr (Tier::isa == Isa::sse2) {
+  if constexpr (!Traits<Tier>::estimates_quotients) {
     quantize_bytes(packed, cursor, input, output, 0, count);
   } else if (const std::int64_t done = estimate_bytes(packed, cursor, input, output, count);
              done < count) {

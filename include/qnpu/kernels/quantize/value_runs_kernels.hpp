@@ -9,8 +9,8 @@
 namespace qnpu::simd {
 
 template <class Tier>
-std::int64_t quantize_runs(const PackedQuantize& packed, const float* input, std::uint8_t* output,
-                           const ValueRuns& runs) {
+QNPU_INLINE std::int64_t estimate_runs(const PackedQuantize& packed, const float* input,
+                                       std::uint8_t* output, const ValueRuns& runs) {
   constexpr std::int64_t group = group_of<Tier>;
   constexpr std::int64_t lanes = lanes_of<float, Tier>;
   const detail::Loop loop = runs.loop;
@@ -64,6 +64,19 @@ std::int64_t quantize_runs(const PackedQuantize& packed, const float* input, std
   };
   return estimate_groups<Tier>(loop.count * length, float_estimate_window, make, repair, store) /
          length;
+}
+
+template <class Tier>
+std::int64_t quantize_runs([[maybe_unused]] const PackedQuantize& packed,
+                           [[maybe_unused]] const float* input,
+                           [[maybe_unused]] std::uint8_t* output,
+                           [[maybe_unused]] const ValueRuns& runs) {
+  // Exact steps are slow enough not to notice a call for each run.
+  if constexpr (Traits<Tier>::estimates_quotients) {
+    return estimate_runs<Tier>(packed, input, output, runs);
+  } else {
+    return 0;
+  }
 }
 
 template <class Tier, class In>

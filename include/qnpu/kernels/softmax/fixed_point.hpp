@@ -4,8 +4,6 @@
 #include <cstdint>
 
 #include "qnpu/simd/batch.hpp"
-#include "qnpu/simd/isa/elementwise_neon.hpp"
-#include "qnpu/simd/isa/elementwise_x86.hpp"
 #include "qnpu/spec/fixed_constants.hpp"
 
 namespace qnpu::simd {

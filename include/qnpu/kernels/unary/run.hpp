@@ -7,7 +7,7 @@
 
 #include "qnpu/kernels/quantize/run.hpp"
 #include "qnpu/kernels/unary/job.hpp"
-#include "qnpu/simd/isa/short_lanes.hpp"
+#include "qnpu/simd/batch.hpp"
 
 namespace qnpu::simd {
 

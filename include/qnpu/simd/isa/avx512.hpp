@@ -1,156 +1,137 @@
-// The primitives of generic.hpp in AVX-512 with VNNI and VBMI.
+// What VBMI adds to AVX-512: permutations of bytes across a whole register.
 #pragma once
 
-#include "qnpu/simd/isa/generic.hpp"
+#include "qnpu/simd/isa/avx512_vnni.hpp"
 
-#ifdef QNPU_NATIVE_AVX512
 namespace qnpu::simd {
-namespace avx512 {
 
-using Tier = tier::Avx512;
-
-QNPU_INLINE __m256i load_half(const void* source) {
-  return _mm256_loadu_si256(static_cast<const __m256i*>(source));
-}
-QNPU_INLINE __m128i load_quarter(const void* source) {
-  return _mm_loadu_si128(static_cast<const __m128i*>(source));
+template <class Tier>
+QNPU_INLINE Int16s<Tier> pack_upper_halves(On<tier::Avx512, Tier>, Int32s<Tier> first,
+                                           Int32s<Tier> second) {
+  return zip_upper_halves(Tier{}, first, second);
 }
 
-QNPU_INLINE __mmask64 first_bytes(std::int64_t count) {
-  return count >= 64 ? ~__mmask64{0} : (__mmask64{1} << count) - 1;
+template <class Tier>
+QNPU_INLINE Bytes<Tier> order_upper_halves(On<tier::Avx512, Tier>, Bytes<Tier> bytes) {
+  // Each 128 bits hold four codes of each batch: those of the first two in turn, then the others'.
+  constexpr long long lower = 0x1614121006040200;
+  constexpr long long upper = lower + 0x2020202020202020;
+  constexpr long long one = 0x0101010101010101;
+  const __m512i order = _mm512_set_epi64(upper + 9 * one, lower + 9 * one, upper + 8 * one,
+                                         lower + 8 * one, upper + one, lower + one, upper, lower);
+  return _mm512_permutexvar_epi8(order, bytes);
 }
 
-/// Each odd lane, copied over the even one before it. From memory this costs only the load.
-QNPU_INLINE __m512i odd_lanes(__m512i lanes) {
-  return _mm512_castps_si512(_mm512_movehdup_ps(_mm512_castsi512_ps(lanes)));
+template <class Tier>
+QNPU_INLINE Int8s<Tier> upper_bytes(On<tier::Avx512, Tier>, Int16s<Tier> first,
+                                    Int16s<Tier> second) {
+  // Each 16 bytes of a pack hold four lanes of its first operand, then four of its second.
+  const auto order = batch_from<std::uint8_t, Tier>(
+      [](std::size_t i) { return i / 32 * 64 + i / 16 % 2 * 8 + i / 4 % 4 * 16 + i % 4 * 2 + 1; });
+  return _mm512_permutex2var_epi8(first, order, second);
 }
 
-QNPU_INLINE __m512i high_words(__m512i even, __m512i odd, WideLanes<Tier> bias) {
-  return _mm512_mask_shuffle_epi32(_mm512_add_epi64(odd, bias.odd), 0x5555,
-                                   _mm512_add_epi64(even, bias.even), _MM_PERM_DDBB);
-}
+template <class Tier, int Quarters>
+struct Avx512ByteTable {
+  static constexpr LookupCost cost = LookupCost::flat;
 
-}  // namespace avx512
+  QNPU_INLINE explicit Avx512ByteTable(const std::uint8_t* table) {
+    QNPU_UNROLL
+    for (std::ptrdiff_t i = 0; i < 4; ++i) {
+      quarters_[i] = _mm512_loadu_si512(table + 64 * (i % Quarters));
+    }
+  }
 
-QNPU_INLINE Bytes<avx512::Tier> load_bytes(avx512::Tier, const void* source, std::int64_t count) {
-  return _mm512_maskz_loadu_epi8(avx512::first_bytes(count), source);
-}
-QNPU_INLINE void store_bytes(avx512::Tier, void* target, Bytes<avx512::Tier> bytes,
-                             std::int64_t count) {
-  _mm512_mask_storeu_epi8(target, avx512::first_bytes(count), bytes);
-}
+  QNPU_INLINE Bytes<Tier> operator()(Bytes<Tier> indices) const {
+    const __m512i index = indices;
+    const __m512i lower = _mm512_permutex2var_epi8(quarters_[0], index, quarters_[1]);
+    const __m512i upper = _mm512_permutex2var_epi8(quarters_[2], index, quarters_[3]);
+    return _mm512_mask_blend_epi8(_mm512_movepi8_mask(index), lower, upper);
+  }
 
-QNPU_INLINE Int16s<avx512::Tier> load_as_int16(avx512::Tier, const std::uint8_t* codes) {
-  return _mm512_cvtepu8_epi16(avx512::load_half(codes));
-}
-QNPU_INLINE Int16s<avx512::Tier> load_as_int16(avx512::Tier, const std::int8_t* codes) {
-  return _mm512_cvtepi8_epi16(avx512::load_half(codes));
-}
-QNPU_INLINE Int32s<avx512::Tier> load_as_int32(avx512::Tier, const std::uint8_t* codes) {
-  return _mm512_cvtepu8_epi32(avx512::load_quarter(codes));
-}
-QNPU_INLINE Int32s<avx512::Tier> load_as_int32(avx512::Tier, const std::int8_t* codes) {
-  return _mm512_cvtepi8_epi32(avx512::load_quarter(codes));
-}
-QNPU_INLINE Int32s<avx512::Tier> load_as_int32(avx512::Tier, const std::int16_t* codes) {
-  return _mm512_cvtepi16_epi32(avx512::load_half(codes));
-}
+ private:
+  __m512i quarters_[4];
+};
 
-QNPU_INLINE Int16s<avx512::Tier> pack_int16(avx512::Tier, Int32s<avx512::Tier> first,
-                                            Int32s<avx512::Tier> second) {
-  return _mm512_packs_epi32(first, second);
-}
-QNPU_INLINE Int8s<avx512::Tier> pack_int8(avx512::Tier, Int16s<avx512::Tier> first,
-                                          Int16s<avx512::Tier> second) {
-  return _mm512_packs_epi16(first, second);
-}
-QNPU_INLINE Bytes<avx512::Tier> pack_uint8(avx512::Tier, Int16s<avx512::Tier> first,
-                                           Int16s<avx512::Tier> second) {
-  return _mm512_packus_epi16(first, second);
-}
-template <class Vector>
-QNPU_INLINE Vector order_packed(avx512::Tier, Vector packed) {
-  return _mm512_permutexvar_epi64(_mm512_set_epi64(7, 5, 3, 1, 6, 4, 2, 0), packed);
-}
-template <class Vector>
-QNPU_INLINE Vector order_packed_twice(avx512::Tier, Vector packed) {
-  const __m512i order = _mm512_set_epi32(15, 11, 7, 3, 14, 10, 6, 2, 13, 9, 5, 1, 12, 8, 4, 0);
-  return _mm512_permutexvar_epi32(order, packed);
-}
+/// A register of one lane.
+template <class Tier>
+struct Avx512WholeShuffle : Avx512Register<Tier> {
+  using Avx512Register<Tier>::bytes;
+  using Avx512Register<Tier>::load;
+  using Vector = __m512i;
+  using Mask = __mmask64;
 
-QNPU_INLINE Int16s<avx512::Tier> add_saturated(avx512::Tier, Int16s<avx512::Tier> left,
-                                               Int16s<avx512::Tier> right) {
-  return _mm512_adds_epi16(left, right);
-}
+  static constexpr int lane_bytes = 64;
+  static constexpr bool permutes = true;
 
-QNPU_INLINE Int32s<avx512::Tier> shift_left_each(avx512::Tier, Int32s<avx512::Tier> value,
-                                                 Int32s<avx512::Tier> counts) {
-  return _mm512_sllv_epi32(value, counts);
-}
+  template <class Address>
+  static QNPU_INLINE Vector load_lanes(Address address) {
+    return load(address(0));
+  }
+  template <int Count>
+  static QNPU_INLINE void group_lanes(Vector* /*vectors*/) {}
 
-QNPU_INLINE Int32s<avx512::Tier> select_by_sign(avx512::Tier, Int32s<avx512::Tier> test,
-                                                Int32s<avx512::Tier> negative,
-                                                Int32s<avx512::Tier> otherwise) {
-  return _mm512_mask_blend_epi32(_mm512_movepi32_mask(test), otherwise.data, negative.data);
-}
+  template <int Size>
+  static QNPU_INLINE void zip(Vector& low, Vector& high) {
+    shuffle_pair<Size, true>(low, high);
+  }
+  template <int Size>
+  static QNPU_INLINE void unzip(Vector& low, Vector& high) {
+    shuffle_pair<Size, false>(low, high);
+  }
 
-QNPU_INLINE Int8s<avx512::Tier> select_bytes(avx512::Tier,
-                                             Int8s<avx512::Tier>::batch_bool_type test,
-                                             Int8s<avx512::Tier> chosen,
-                                             Int8s<avx512::Tier> otherwise) {
-  return _mm512_mask_blend_epi8(test.data, otherwise.data, chosen.data);
-}
+  static QNPU_INLINE Vector load_pattern(const std::uint8_t* lane) { return load(lane); }
+  static QNPU_INLINE Mask load_mask(const std::uint8_t* lane) {
+    return _mm512_movepi8_mask(load(lane));
+  }
+  static QNPU_INLINE Vector permute(Vector vector, Vector indices) {
+    return _mm512_permutexvar_epi8(indices, vector);
+  }
+  static QNPU_INLINE Vector select(Mask mask, Vector where_set, Vector elsewhere) {
+    return _mm512_mask_blend_epi8(mask, elsewhere, where_set);
+  }
 
-QNPU_INLINE Int32s<avx512::Tier> with_sign_of(avx512::Tier, Int32s<avx512::Tier> value,
-                                              Int32s<avx512::Tier> test) {
-  return _mm512_mask_sub_epi32(value, _mm512_movepi32_mask(test), _mm512_setzero_si512(), value);
-}
+ private:
+  /// For both results, where each dword comes from, or each byte for smaller elements.
+  template <int Size, bool Zip>
+  struct PairIndices {
+    using Index = UnsignedOfSize<(Size < 4 ? 1 : 4)>;
+    static constexpr int count = 2 * bytes / int{sizeof(Index)};
+    Index at[count] = {};
 
-QNPU_INLINE Int32s<avx512::Tier> multiply_high(avx512::Tier, Int32s<avx512::Tier> value,
-                                               Int32s<avx512::Tier> factor,
-                                               WideLanes<avx512::Tier> bias) {
-  const __m512i odd = _mm512_mul_epi32(avx512::odd_lanes(value), avx512::odd_lanes(factor));
-  return avx512::high_words(_mm512_mul_epi32(value, factor), odd, bias);
-}
-QNPU_INLINE Int32s<avx512::Tier> multiply_high_unsigned(avx512::Tier, Int32s<avx512::Tier> value,
-                                                        Int32s<avx512::Tier> factor,
-                                                        WideLanes<avx512::Tier> bias) {
-  const __m512i odd = _mm512_mul_epu32(avx512::odd_lanes(value), avx512::odd_lanes(factor));
-  return avx512::high_words(_mm512_mul_epu32(value, factor), odd, bias);
-}
-
-QNPU_INLINE Floats<avx512::Tier> divide(avx512::Tier, Floats<avx512::Tier> dividend,
-                                        Floats<avx512::Tier> divisor) {
-  __m512 quotient;
-  __asm__("vdivps {%2, %1, %0|%0, %1, %2}"
-          : "=v"(quotient)
-          : "v"(dividend.data), "v"(divisor.data));
-  return quotient;
-}
-
-QNPU_INLINE Floats<avx512::Tier> fused_multiply_add(avx512::Tier tag, Floats<avx512::Tier> left,
-                                                    Floats<avx512::Tier> right,
-                                                    Floats<avx512::Tier> addend) {
-  return opaque(tag, _mm512_fmadd_ps(left, right, addend));
-}
-
-QNPU_INLINE Int32s<avx512::Tier> round_to_int(avx512::Tier, Floats<avx512::Tier> value) {
-  return _mm512_cvtps_epi32(value);
-}
-
-QNPU_INLINE Int32s<avx512::Tier> scale_in_double(avx512::Tier, Int32s<avx512::Tier> value,
-                                                 Floats<avx512::Tier> factor, double addend) {
-  const auto half = [addend](__m256i values, __m256 factors) QNPU_INLINE_LAMBDA {
-    __m512d product = _mm512_cvtepi32_pd(values) * _mm512_cvtps_pd(factors);
-    __asm__("" : "+v"(product));
-    const __m512d sum = product + _mm512_set1_pd(addend);
-    return _mm512_cvtpd_epi32(_mm512_min_pd(sum, _mm512_set1_pd(0x1p30)));
+    constexpr PairIndices() {
+      constexpr int parts = Size / int{sizeof(Index)};
+      constexpr int half = bytes / Size;
+      for (int i = 0; i < count; ++i) {
+        const int element = i / parts;
+        const int source =
+            Zip ? element / 2 + element % 2 * half : element % half * 2 + element / half;
+        at[i] = static_cast<Index>(source * parts + i % parts);
+      }
+    }
   };
-  const __m256i low = half(_mm512_castsi512_si256(value), _mm512_castps512_ps256(factor));
-  const __m256i high =
-      half(_mm512_extracti32x8_epi32(value.data, 1), _mm512_extractf32x8_ps(factor.data, 1));
-  return _mm512_inserti32x8(_mm512_castsi256_si512(low), high, 1);
-}
+
+  template <int Size, bool Zip>
+  static QNPU_INLINE void shuffle_pair(Vector& low, Vector& high) {
+    static constexpr PairIndices<Size, Zip> indices;
+    const Vector for_low = load(indices.at);
+    const Vector for_high = load(indices.at + indices.count / 2);
+    const Vector first = low;
+    if constexpr (Size < 4) {
+      low = _mm512_permutex2var_epi8(first, for_low, high);
+      high = _mm512_permutex2var_epi8(first, for_high, high);
+    } else {
+      low = _mm512_permutex2var_epi32(first, for_low, high);
+      high = _mm512_permutex2var_epi32(first, for_high, high);
+    }
+  }
+};
+
+template <class Tier>
+struct Traits<Tier, tier::Avx512> : Traits<Tier, tier::Avx512Vnni> {
+  template <int Quarters>
+  using ByteTable = Avx512ByteTable<Tier, Quarters>;
+  using ChannelShuffle = Avx512WholeShuffle<Tier>;
+};
 
 }  // namespace qnpu::simd
-#endif

@@ -30,33 +30,13 @@
 
 namespace qnpu::simd {
 
-template <class Tier>
-struct ArchOf {
-#ifdef __SSE2__
-  using Type = xsimd::sse2;
-#else
-  using Type = xsimd::default_arch;
-#endif
-};
-template <>
-struct ArchOf<tier::Avx2> {
-  using Type = xsimd::fma3<xsimd::avx2>;
-};
-template <>
-struct ArchOf<tier::Avx512> {
-  using Type = xsimd::avx512bw;
-};
-template <>
-struct ArchOf<tier::Neon> {
-  using Type = xsimd::neon64;
-};
-template <>
-struct ArchOf<tier::NeonDot> {
-  using Type = xsimd::neon64;
-};
+/// What a tier offers. generic.hpp lists the members, and each instruction set overrides some of
+/// those that it inherits.
+template <class Tier, class Set = Tier>
+struct Traits : Traits<Tier, typename Set::Base> {};
 
 template <class T, class Tier>
-using Batch = xsimd::batch<T, typename ArchOf<Tier>::Type>;
+using Batch = xsimd::batch<T, typename Traits<Tier>::Arch>;
 
 template <class Tier>
 using Bytes = Batch<std::uint8_t, Tier>;
@@ -64,6 +44,8 @@ template <class Tier>
 using Int8s = Batch<std::int8_t, Tier>;
 template <class Tier>
 using Int16s = Batch<std::int16_t, Tier>;
+template <class Tier>
+using Uint16s = Batch<std::uint16_t, Tier>;
 template <class Tier>
 using Int32s = Batch<std::int32_t, Tier>;
 template <class Tier>
@@ -73,6 +55,13 @@ using Floats = Batch<float, Tier>;
 
 template <class T, class Tier>
 inline constexpr std::int64_t lanes_of = static_cast<std::int64_t>(Batch<T, Tier>::size);
+
+/// The compiler's own vector type.
+template <class T, std::size_t Lanes>
+struct VectorOf {
+  // NOLINTNEXTLINE(modernize-use-using): GCC drops the attribute from a dependent alias.
+  typedef T Type __attribute__((vector_size(Lanes * sizeof(T))));
+};
 
 /// A 64-bit number for each 32-bit lane: those of lanes 0, 2, 4, ... and those of 1, 3, 5, ...
 template <class Tier>
@@ -87,6 +76,35 @@ template <class T>
 QNPU_INLINE T hidden(T value) {
   __asm__("" : "+r"(value));
   return value;
+}
+
+/// On x86, has the compiler compute these values in the order of the calls.
+template <class Vector>
+QNPU_INLINE Vector in_turn(Vector batch) {
+#ifdef __SSE2__
+  __asm__ volatile("" : "+v"(batch.data));
+#endif
+  return batch;
+}
+
+/// Keeps the compiler from putting off the batches' computation until their use.
+template <class Vector>
+QNPU_INLINE void compute_here([[maybe_unused]] const Vector (&batches)[4]) {
+#ifdef __SSE2__
+  __asm__ volatile(""
+                   :
+                   : "v"(batches[0].data), "v"(batches[1].data), "v"(batches[2].data),
+                     "v"(batches[3].data));
+#endif
+}
+
+/// A loaded batch for several uses. GCC would repeat the load as the memory operand of each.
+template <class Vector>
+QNPU_INLINE Vector in_register(Vector batch) {
+#ifdef __SSE2__
+  __asm__("" : "+v"(batch.data));
+#endif
+  return batch;
 }
 
 /// The same bits as another lane type. xsimd's own cast changed its signature after 8.1.

@@ -1,5 +1,5 @@
-// What the layout kernels ask of a register, in a form that runs on every target. The sibling
-// files offer the same members on wider registers, or with better instructions.
+// What the layout kernels ask of a register, in a form that runs on every target. Each
+// instruction set offers the same members on wider registers, or with better instructions.
 //
 // A register is one or more lanes, and no shuffle crosses a lane. xsimd's own zips cannot serve:
 // whether they cross depends on its version.
@@ -11,7 +11,8 @@
 #include <type_traits>
 #include <utility>
 
-#include "qnpu/simd/isa/generic.hpp"
+#include "qnpu/core/integer.hpp"
+#include "qnpu/simd/isa/generic/types.hpp"
 
 namespace qnpu::simd {
 
@@ -118,18 +119,5 @@ QNPU_INLINE void store_part(std::byte* target, Vector vector, int part) {
   const UnsignedOfSize<Size> value = reinterpret_cast<LaneParts<Size>>(vector)[part];
   std::memcpy(target, &value, Size);
 }
-
-/// The registers that a tier uses for each job.
-template <class Tier>
-struct ShufflesOf {
-  /// For square tiles. Its lanes have 16 bytes.
-  using Tiles = GenericShuffle<Tier>;
-  /// The same for a matrix too small to fill those, and for gathering.
-  using SmallTiles = Tiles;
-  /// Of 16 bytes, for a smaller one still, and for parts of a square.
-  using Narrow = Tiles;
-  /// For interleaving a few channels.
-  using Channels = Tiles;
-};
 
 }  // namespace qnpu::simd
