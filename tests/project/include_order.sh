@@ -45,7 +45,7 @@ while read -r file included; do
       [[ $allowed == *" $layer "* ]] && fits=1 || fits=0
       seen=1
       ;;
-    xsimd/* | *intrin.h | arm_neon.h | sys/auxv.h) [[ $own == simd ]] && fits=1 || fits=0 ;;
+    xsimd/* | *intrin.h | arm_neon.h | cpuid.h | sys/auxv.h) [[ $own == simd ]] && fits=1 || fits=0 ;;
     Eigen/*) [[ $own == check || $own == interop ]] && fits=1 || fits=0 ;;
     *[./]*) [[ $own == interop || $own == backends ]] && fits=1 || fits=0 ;;
     *) fits=1 ;;
@@ -54,6 +54,6 @@ while read -r file included; do
     echo "$file may not include $included"
     faults=1
   fi
-done < <(grep -rE '^ *# *include' . | sed -E 's|^\./([^:]*):[^<"]*[<"]([^>"]*).*|\1 \2|')
+done < <(grep -rE '^ *# *include *[<"]' . | sed -E 's|^\./([^:]*):[^<"]*[<"]([^>"]*).*|\1 \2|')
 
 ((seen && !faults))
