@@ -137,26 +137,25 @@ TEST(Convert, MovesDepthwiseWeightsWithTheirMultiplierAndScales) {
   const float scales[] = {1, 2, 3, 4, 5, 6};
   const TensorInfo hwim{
       DType::int16, {1, 2, 2, 3}, QuantParams::per_channel(3, scales), Layout::hwim};
-  const TensorInfo grouped = *converted_info(hwim, Layout::oihw);
-  EXPECT_EQ(grouped.shape, Shape({6, 1, 1, 2}));
-  EXPECT_EQ(grouped.quant.axis(), 0);
-  EXPECT_EQ(converted_info(grouped, Layout::one_hwo)->shape, Shape({1, 1, 2, 6}));
-  EXPECT_EQ(converted_info(grouped, Layout::one_hwo)->quant.axis(), 3);
-  EXPECT_EQ(converted_info(grouped, Layout::hwim, 3)->shape, hwim.shape);
+  const TensorInfo sorted = *converted_info(hwim, Layout::oihw);
+  EXPECT_EQ(sorted.shape, Shape({6, 1, 1, 2}));
+  EXPECT_EQ(sorted.quant.axis(), 0);
+  EXPECT_EQ(converted_info(sorted, Layout::one_hwo)->shape, Shape({1, 1, 2, 6}));
+  EXPECT_EQ(converted_info(sorted, Layout::one_hwo)->quant.axis(), 3);
+  EXPECT_EQ(converted_info(sorted, Layout::hwim, 3)->shape, hwim.shape);
 
   using Codes = std::vector<std::int16_t>;
   EXPECT_EQ(there_and_back(hwim, Layout::oihw), Codes({0, 6, 1, 7, 2, 8, 3, 9, 4, 10, 5, 11}));
   EXPECT_EQ(there_and_back(hwim, Layout::one_hwo), Codes({0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}));
-  EXPECT_EQ(there_and_back(grouped, Layout::hwim, 2),
-            Codes({0, 2, 4, 6, 8, 10, 1, 3, 5, 7, 9, 11}));
+  EXPECT_EQ(there_and_back(sorted, Layout::hwim, 2), Codes({0, 2, 4, 6, 8, 10, 1, 3, 5, 7, 9, 11}));
 
   const std::vector<float> reals(12, 60.0F);
   Codes codes(12);
-  ASSERT_TRUE(succeeds(convert(TensorView(reals, grouped.shape, {}, Layout::oihw),
+  ASSERT_TRUE(succeeds(convert(TensorView(reals, sorted.shape, {}, Layout::oihw),
                                TensorView(codes, hwim.shape, hwim.quant, Layout::hwim))));
   EXPECT_EQ(codes, Codes({60, 30, 20, 15, 12, 10, 60, 30, 20, 15, 12, 10}));
 
-  EXPECT_TRUE(refuses(converted_info(grouped, Layout::hwim, 4), "multiplier 4 does not divide 6"));
+  EXPECT_TRUE(refuses(converted_info(sorted, Layout::hwim, 4), "multiplier 4 does not divide 6"));
   const TensorInfo dense{DType::int8, {6, 2, 3, 3}, {}, Layout::oihw};
   EXPECT_TRUE(refuses(converted_info(dense, Layout::one_hwo), "2 input channels a group"));
   EXPECT_TRUE(refuses(converted_info(dense, Layout::hwim), "2 input channels a group"));

@@ -37,7 +37,8 @@ class EveryPair {
     const auto params = derive(op, left, right, output, engine);
     if (simd::PackedBinary packed; params.ok() && packed.pack(*params, left.dtype)) {
       detail::choose_method(packed, *params, left.dtype, detail::highest<std::int64_t>);
-      ++methods[packed.method == Method::short_product_line ? Method::product_line : packed.method];
+      ++methods[packed.method == Method::short_affine_product ? Method::affine_product
+                                                              : packed.method];
     }
     const auto create = [&](const Options& options) {
       return BinaryPlan<Code>::create(op, left, right, output, options);
@@ -93,14 +94,14 @@ TEST(BinaryMethod, MostSumsTakeALineThatGivesEveryPairItsCode) {
     const float left = around(draw, 0.02F);
     return Scales{left, draw.one_in(3) ? left : around(draw, 0.03F), around(draw, 0.04F)};
   };
-  EXPECT_GE((count_exact_trials<Add>(Method::sum_line, scales)), 30);
+  EXPECT_GE((count_exact_trials<Add>(Method::affine_sum, scales)), 30);
 }
 
 TEST(BinaryMethod, MostProductsTakeALineThatGivesEveryPairItsCode) {
   const auto scales = [](Draw& draw) {
     return Scales{around(draw, 0.02F), around(draw, 0.03F), around(draw, 0.06F)};
   };
-  EXPECT_GE((count_exact_trials<Mul>(Method::product_line, scales)), 30);
+  EXPECT_GE((count_exact_trials<Mul>(Method::affine_product, scales)), 30);
 }
 
 /// Such as 0.02, 0.03 and 0.04, which put many results on a tie or next to one.
@@ -117,7 +118,7 @@ TEST(BinaryMethod, SumsWithScalesInASimpleRatioSettleEveryTie) {
 }
 
 TEST(BinaryMethod, ProductsWithScalesInASimpleRatioSettleEveryTie) {
-  EXPECT_GE((count_exact_trials<Mul>(Method::product_line, in_a_simple_ratio)), 20);
+  EXPECT_GE((count_exact_trials<Mul>(Method::affine_product, in_a_simple_ratio)), 20);
 }
 
 TEST(BinaryMethod, OneCallGivesTheCodesOfAPlanWithoutItsSearch) {

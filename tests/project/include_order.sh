@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# include_order.sh INCLUDE/QNPU: fails on an include that points up the layers, and on a library
-# included outside the one layer that may use it.
+# include_order.sh INCLUDE/QNPU: fails on an include that points up the layers or into a kernel
+# family, on a library included outside the one layer that may use it, and on knowledge of an
+# instruction set outside simd/isa/.
 set -euo pipefail
 cd "$1"
 
@@ -34,6 +35,37 @@ layer_of() {
 }
 
 faults=0
+fault() {
+  echo "$*"
+  faults=1
+}
+
+# Whether a kernel family lets the file $1 include its file $2.
+family_allows() {
+  local from=${1#kernels/} to=${2#kernels/}
+  [[ $1 == kernels/* ]] || from=outside/
+  case ${from%%/*}:$to in
+    "${to%%/*}":*) ;;
+    outside:*/plan.hpp) ;;
+    outside:* | common:*) return 1 ;;
+    *:common/* | *:copy/plan.hpp | conv:gemm/plan.hpp | conv:depthwise/plan.hpp) ;;
+    *) return 1 ;;
+  esac
+}
+
+# Whether the file $1 may include the project's file $2, apart from their layers.
+may_include() {
+  local name=${1##*/}
+  case $2 in
+    simd/isa/*) [[ $1 == simd/isa/* || $1 == simd/batch.hpp || $1 == simd/tier.hpp ]] ;;
+    # These need no xsimd. The others are for vector code alone, which dispatch users never see.
+    simd/tier.hpp | simd/tuning.hpp | simd/estimate.hpp | simd/packed_stage.hpp) ;;
+    simd/*) [[ $1 == simd/* || ($1 == kernels/* && $name == run*) ]] ;;
+    kernels/*/run*) family_allows "$1" "$2" && [[ $name == run* || $name == plan.hpp ]] ;;
+    kernels/*) family_allows "$1" "$2" ;;
+  esac
+}
+
 seen=0
 while read -r file included; do
   layer_of "$file"
@@ -42,18 +74,37 @@ while read -r file included; do
     qnpu/*)
       layer_of "${included#qnpu/}"
       allowed=" $own ${below[$own]-} "
-      [[ $allowed == *" $layer "* ]] && fits=1 || fits=0
+      [[ $allowed == *" $layer "* ]] && may_include "$file" "${included#qnpu/}" && fits=1 || fits=0
       seen=1
       ;;
-    xsimd/* | *intrin.h | arm_neon.h | cpuid.h | sys/auxv.h) [[ $own == simd ]] && fits=1 || fits=0 ;;
+    xsimd/* | *intrin.h | arm_neon.h | cpuid.h | sys/auxv.h)
+      [[ $file == simd/isa/* ]] && fits=1 || fits=0
+      ;;
     Eigen/*) [[ $own == check || $own == interop ]] && fits=1 || fits=0 ;;
     *[./]*) [[ $own == interop || $own == backends ]] && fits=1 || fits=0 ;;
     *) fits=1 ;;
   esac
-  if ((!fits)); then
-    echo "$file may not include $included"
-    faults=1
-  fi
+  ((fits)) || fault "$file may not include $included"
 done < <(grep -rE '^ *# *include *[<"]' . | sed -E 's|^\./([^:]*):[^<"]*[<"]([^>"]*).*|\1 \2|')
+
+for file in kernels/*/*; do
+  [[ $file != kernels/common/* ]] || continue
+  [[ $file =~ /(plan|job|run)(_[a-z0-9_]+)?[.]hpp$ ]] || fault "$file is not a plan, job or run file"
+  [[ -f ${file%/*}/plan.hpp ]] || fault "${file%/*} has no plan.hpp"
+done
+
+# The tier list names the tiers, and the scalar float barrier names a kind of register.
+intrinsic='\b(_mm[0-9]*_[a-z]|__m[0-9]{3}|v[a-z0-9_]+_[suf](8|16|32|64)\()'
+test_of_set='__(SSE|AVX|FMA|ARM_|arm__|aarch64|x86_64|builtin_cpu)'
+name_of_tier=$(sed -nE 's/^ *ROW\((\w+), "[^"]+", (\w+),.*/Isa::\1\\b|tier::\2\\b/p' core/isa.hpp |
+  paste -sd '|')
+while read -r line; do
+  fault "only simd/isa/ may know an instruction set: $line"
+done < <(grep -rnE "$intrinsic|$test_of_set|$name_of_tier" --exclude-dir=isa . |
+  grep -vE '^[.]/core/(isa|float)[.]hpp')
+
+while read -r line; do
+  fault "a primitive takes an On, since a plain Tier would hide every overload: $line"
+done < <(grep -rnE '\w\(Tier( \w+)?[,)]' simd/isa)
 
 ((seen && !faults))

@@ -17,3 +17,8 @@ endforeach()
 if(QNPU_SIMD AND NOT qnpu_tiers)
   qnpu_test_primitives(primitives)
 endif()
+
+if(UNIX AND NOT CMAKE_CROSSCOMPILING)
+  add_test(NAME every_overload_is_tested COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/every_overload.sh
+    ${PROJECT_SOURCE_DIR}/include/qnpu/simd/isa ${CMAKE_CURRENT_SOURCE_DIR}/primitives_test.cpp)
+endif()

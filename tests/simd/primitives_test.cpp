@@ -308,9 +308,9 @@ class ShuffleCheck {
     for (int i = 0; i < 4; ++i) {
       four[i] = Shuffle::load(row(i));
     }
-    Shuffle::template group_lanes<4>(four);
+    Shuffle::template sort_lanes<4>(four);
     for (int i = 0; i < 4; ++i) {
-      check("group_lanes", four[i], [&](int index, int byte) {
+      check("sort_lanes", four[i], [&](int index, int byte) {
         return row((i * lanes + index) % 4)[(i * lanes + index) / 4 * lane + byte];
       });
     }

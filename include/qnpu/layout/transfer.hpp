@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "qnpu/layout/staging.hpp"
+#include "qnpu/layout/buffered.hpp"
 
 namespace qnpu::detail {
 
@@ -81,7 +81,7 @@ class Transfer {
                      [[maybe_unused]] const PlaneLoop& planes) const {
 #if defined(QNPU_INLINE_KERNELS) || defined(QNPU_LINKED_KERNELS)
     in_shares(nest, [&](const LoopNest& share) {
-      Staging<>(share, planes, rule_, call_, isa_).run(from_, to_);
+      BufferedConversion<>(share, planes, rule_, call_, isa_).run(from_, to_);
     });
 #endif
   }

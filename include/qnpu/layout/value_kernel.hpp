@@ -6,16 +6,10 @@
 #include <type_traits>
 
 #include "qnpu/core/memory.hpp"
-#include "qnpu/kernels/common/byte_map.hpp"
-#include "qnpu/kernels/copy/nest.hpp"
-#include "qnpu/kernels/quantize/value_runs.hpp"
+#include "qnpu/kernels/copy/plan.hpp"
+#include "qnpu/kernels/quantize/plan.hpp"
 #include "qnpu/layout/values.hpp"
 #include "qnpu/simd/tier.hpp"
-
-#ifdef QNPU_INLINE_KERNELS
-#include "qnpu/kernels/common/byte_map_kernels.hpp"
-#include "qnpu/kernels/quantize/value_runs_kernels.hpp"
-#endif
 
 namespace qnpu::detail {
 

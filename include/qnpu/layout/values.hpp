@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "qnpu/core/validate.hpp"
-#include "qnpu/kernels/copy/loop_nest.hpp"
+#include "qnpu/kernels/copy/plan.hpp"
 #include "qnpu/quant/scalar.hpp"
 
 namespace qnpu::detail {

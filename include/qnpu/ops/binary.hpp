@@ -3,16 +3,9 @@
 
 #include <cstdint>
 
-#include "qnpu/kernels/binary/broadcast.hpp"
-#include "qnpu/kernels/binary/job.hpp"
 #include "qnpu/kernels/binary/plan.hpp"
-#include "qnpu/kernels/common/channels.hpp"
 #include "qnpu/ops/elementwise_plan.hpp"
 #include "qnpu/spec/binary.hpp"
-
-#ifdef QNPU_INLINE_KERNELS
-#include "qnpu/kernels/binary/run.hpp"
-#endif
 
 namespace qnpu {
 inline namespace QNPU_BUILD {

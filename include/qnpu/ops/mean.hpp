@@ -5,7 +5,6 @@
 #include <optional>
 #include <utility>
 
-#include "qnpu/kernels/pool/mean_job.hpp"
 #include "qnpu/kernels/pool/plan.hpp"
 #include "qnpu/ops/plan.hpp"
 #include "qnpu/spec/mean.hpp"

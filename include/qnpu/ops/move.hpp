@@ -84,7 +84,7 @@ class MovePlan : public PlanBase {
     return {nest_of(copy), size_of(dtype_), isa_};
   }
 
-  template <class Staging = detail::Staging<>>
+  template <class Staging = detail::BufferedConversion<>>
   static void run_pixels(const MovePlan& plan, const void* from, void* to, Part part) {
     const detail::LoopNest share = detail::share_of(plan.pixels_->nest, part);
     detail::PlaneLoop planes = plan.pixels_->planes;

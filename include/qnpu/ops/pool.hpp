@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <utility>
 
-#include "qnpu/kernels/pool/job_maker.hpp"
 #include "qnpu/kernels/pool/plan.hpp"
 #include "qnpu/ops/plan.hpp"
 #include "qnpu/spec/pool.hpp"

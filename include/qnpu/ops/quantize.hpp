@@ -9,10 +9,6 @@
 #include "qnpu/ops/elementwise_plan.hpp"
 #include "qnpu/spec/quantize.hpp"
 
-#ifdef QNPU_INLINE_KERNELS
-#include "qnpu/kernels/quantize/run.hpp"
-#endif
-
 namespace qnpu {
 namespace detail {
 

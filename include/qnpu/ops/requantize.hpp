@@ -5,15 +5,9 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "qnpu/kernels/common/byte_map.hpp"
 #include "qnpu/kernels/quantize/plan.hpp"
 #include "qnpu/ops/elementwise_plan.hpp"
 #include "qnpu/spec/quantize.hpp"
-
-#ifdef QNPU_INLINE_KERNELS
-#include "qnpu/kernels/common/byte_map_kernels.hpp"
-#include "qnpu/kernels/quantize/run.hpp"
-#endif
 
 namespace qnpu {
 inline namespace QNPU_BUILD {
@@ -120,12 +114,12 @@ class RequantizePlan : public detail::ElementwisePlan {
         return;
       }
       const simd::ChannelValues& values = packed_.channels[0];
-      const simd::LineHint hint{simd::RealLine::of(packed_.stage, values.multiplier),
-                                std::is_signed_v<In>,
-                                values.zero_point,
-                                values.output_zero_point,
-                                packed_.output_bounds,
-                                is_thorough};
+      const simd::AffineHint hint{simd::RealAffine::of(packed_.stage, values.multiplier),
+                                  std::is_signed_v<In>,
+                                  values.zero_point,
+                                  values.output_zero_point,
+                                  packed_.output_bounds,
+                                  is_thorough};
       with_tier(isa_, [&](auto tier) {
         const auto* codes = reinterpret_cast<const In*>(simd::every_byte.bytes);
         simd::requantize<decltype(tier)>(packed_, codes, map_.table, {0, 256});

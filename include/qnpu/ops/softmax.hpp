@@ -5,14 +5,9 @@
 #include <cstdint>
 #include <cstring>
 
-#include "qnpu/kernels/common/channels.hpp"
 #include "qnpu/kernels/softmax/plan.hpp"
 #include "qnpu/ops/elementwise_plan.hpp"
 #include "qnpu/spec/softmax.hpp"
-
-#ifdef QNPU_INLINE_KERNELS
-#include "qnpu/kernels/softmax/run.hpp"
-#endif
 
 namespace qnpu {
 inline namespace QNPU_BUILD {

@@ -4,17 +4,9 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "qnpu/kernels/common/byte_map.hpp"
-#include "qnpu/kernels/common/channels.hpp"
-#include "qnpu/kernels/unary/job.hpp"
 #include "qnpu/kernels/unary/plan.hpp"
 #include "qnpu/ops/elementwise_plan.hpp"
 #include "qnpu/spec/unary.hpp"
-
-#ifdef QNPU_INLINE_KERNELS
-#include "qnpu/kernels/common/byte_map_kernels.hpp"
-#include "qnpu/kernels/unary/run.hpp"
-#endif
 
 namespace qnpu {
 inline namespace QNPU_BUILD {
@@ -84,7 +76,7 @@ class UnaryPlan : public detail::ElementwisePlan {
     if (params_.form == UnaryForm::rescale || sizeof(In) == 2) {
       return 16;
     }
-    return maps_bytes && detail::is_real_curve(params_) ? 48 : 240;
+    return 240;
   }
 
   template <class Op>
@@ -129,19 +121,19 @@ class UnaryPlan : public detail::ElementwisePlan {
 
   template <class Tier>
   void finish_map(bool rescales, bool is_thorough) {
-    simd::LineHint hint{{},
-                        std::is_signed_v<In>,
-                        params_.input_zero_point,
-                        params_.stage.zero_point,
-                        params_.stage.bounds,
-                        is_thorough};
+    simd::AffineHint hint{{},
+                          std::is_signed_v<In>,
+                          params_.input_zero_point,
+                          params_.stage.zero_point,
+                          params_.stage.bounds,
+                          is_thorough};
     if (rescales) {
       const auto* codes = reinterpret_cast<const In*>(simd::every_byte.bytes);
       simd::rescale_by_sign<Tier>(slopes_, codes, table_.table, 256);
-      hint.line = simd::RealLine::of(slopes_.positive.stage, slopes_.positive.multiplier);
+      hint.affine = simd::RealAffine::of(slopes_.positive.stage, slopes_.positive.multiplier);
     } else {
-      hint.line = {detail::widen(params_.input_scale) / detail::widen(params_.output_scale), 0.5,
-                   0.5};
+      hint.affine = {detail::widen(params_.input_scale) / detail::widen(params_.output_scale), 0.5,
+                     0.5};
     }
     const bool is_straight = rescales ? !slopes_.has_two_slopes
                                       : params_.form == UnaryForm::real_identity ||

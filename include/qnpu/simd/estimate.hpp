@@ -3,7 +3,7 @@
 // An estimate is a number in 16.16 fixed point whose whole part is the code, less `origin`. It is
 // made to lie above the exact value by less than a window, so where its fraction is at least that
 // window the two have the same whole part. About one lane in 8,000 is nearer to a tie than that,
-// and its group of lanes is computed exactly instead.
+// and its packet of lanes is computed exactly instead.
 #pragma once
 
 #include <cstdint>
@@ -61,13 +61,13 @@ constexpr int simple_denominator(double value) {
 }
 
 /// A stage as `floor(accumulator * slope + offset)` in real numbers, before the zero point.
-struct RealLine {
+struct RealAffine {
   double slope = 0;
   double offset = 0;
   double negative_offset = 0;
 
-  /// Not for `preshift16`, which is no line. The float schemes also round on the way.
-  static constexpr RealLine of(const PackedStage& stage, const PackedMultiplier& multiplier) {
+  /// Not for `preshift16`, which is not affine. The float schemes also round on the way.
+  static constexpr RealAffine of(const PackedStage& stage, const PackedMultiplier& multiplier) {
     if (stage.in_floats() || multiplier.factor == 0) {
       return {detail::widen(detail::bit_cast<float>(multiplier.factor)), 0.5, 0.5};
     }
@@ -79,21 +79,21 @@ struct RealLine {
 
   /// The same 8-bit results, for an estimate that will serve `elements` accumulators. A slope near
   /// a fraction m/n puts one result in n at a tie. Where all those of a sign go the same way, this
-  /// line passes midway between them and their neighbours, so that none is in doubt.
-  static constexpr RealLine clear_of_ties(const PackedStage& stage,
-                                          const PackedMultiplier& multiplier,
-                                          std::int64_t elements) {
-    const RealLine line = of(stage, multiplier);
+  /// formula passes midway between them and their neighbours, so that none is in doubt.
+  static constexpr RealAffine clear_of_ties(const PackedStage& stage,
+                                            const PackedMultiplier& multiplier,
+                                            std::int64_t elements) {
+    const RealAffine affine = of(stage, multiplier);
     // With a longer shift, the sums below would have more digits than a double.
     const bool applies = elements >= 512 && !stage.in_floats() && multiplier.shift <= 9;
-    const int parts = applies ? simple_denominator(line.slope) : 0;
+    const int parts = applies ? simple_denominator(affine.slope) : 0;
     if (parts == 0) {
-      return line;
+      return affine;
     }
-    const double numerator = nearest_whole(line.slope * parts);
-    const double drift = line.slope * parts - numerator;
-    // From here on, both lines are clamped.
-    const double last = nearest_whole(258 / line.slope) + 1;
+    const double numerator = nearest_whole(affine.slope * parts);
+    const double drift = affine.slope * parts - numerator;
+    // From here on, both formulas are clamped.
+    const double last = nearest_whole(258 / affine.slope) + 1;
     // Which of a step's parts the offset and the drift reach; -1 if that is not always the same.
     const auto part_of = [&](double start, double step) {
       const double nearest = start * parts + step;
@@ -102,10 +102,10 @@ struct RealLine {
       const bool stays = nearest >= 0 && furthest >= part && furthest < part + 1 && part < parts;
       return stays ? part : -1;
     };
-    const int part = part_of(line.offset, drift);
-    const int negative_part = part_of(line.negative_offset, -drift);
+    const int part = part_of(affine.offset, drift);
+    const int negative_part = part_of(affine.negative_offset, -drift);
     if (part < 0 || negative_part < 0) {
-      return line;
+      return affine;
     }
     return {numerator / parts, (part + 0.5) / parts, (negative_part + 0.5) / parts};
   }
@@ -118,13 +118,16 @@ struct FloatEstimate {
   /// In place of `offset` for a negative value.
   float negative_offset = 0;
 
-  static constexpr FloatEstimate of(const RealLine& line, std::int32_t zero_point, Bounds bounds) {
-    if (line.slope > 0x1p100 || line.slope < -0x1p100 || bounds.clamp(zero_point) != zero_point) {
+  static constexpr FloatEstimate of(const RealAffine& affine, std::int32_t zero_point,
+                                    Bounds bounds) {
+    if (affine.slope > 0x1p100 || affine.slope < -0x1p100 ||
+        bounds.clamp(zero_point) != zero_point) {
       return {};
     }
     const double base = (zero_point - origin_of(bounds)) * 65536.0 + float_estimate_error;
-    return {static_cast<float>(line.slope * 65536), static_cast<float>(line.offset * 65536 + base),
-            static_cast<float>(line.negative_offset * 65536 + base)};
+    return {static_cast<float>(affine.slope * 65536),
+            static_cast<float>(affine.offset * 65536 + base),
+            static_cast<float>(affine.negative_offset * 65536 + base)};
   }
 };
 

@@ -17,12 +17,12 @@ class OddChannels {
   using Vector = typename Shuffle::Vector;
   static constexpr int lane = Shuffle::lane_bytes;
   static constexpr int positions = lane / Size;
-  static constexpr int stages = positions == 2 ? 1 : Count == 3 || positions == 4 ? 2 : 3;
+  static constexpr int levels = positions == 2 ? 1 : Count == 3 || positions == 4 ? 2 : 3;
 
   struct Patterns {
     std::uint8_t spread[Count][lane] = {};
     std::uint8_t collect[Count][lane] = {};
-    std::uint8_t rotates[stages][lane] = {};
+    std::uint8_t rotates[levels][lane] = {};
 
     constexpr Patterns() {
       for (int byte = 0; byte < Count * lane; ++byte) {
@@ -31,7 +31,7 @@ class OddChannels {
         spread[element % Count][byte % lane] = static_cast<std::uint8_t>(in_channel);
         collect[element % Count][in_channel] = static_cast<std::uint8_t>(byte % lane);
       }
-      for (int byte = 0; byte < stages * lane; ++byte) {
+      for (int byte = 0; byte < levels * lane; ++byte) {
         const int distance = byte % lane / Size % Count;
         rotates[byte / lane][byte % lane] = (distance >> (byte / lane) & 1) != 0 ? 255 : 0;
       }
@@ -42,9 +42,9 @@ class OddChannels {
   template <bool Forward>
   static QNPU_INLINE void rotate(Vector* vectors) {
     QNPU_UNROLL
-    for (int stage = 0; stage < stages; ++stage) {
-      const auto mask = Shuffle::load_mask(patterns.rotates[stage]);
-      const int distance = Forward ? 1 << stage : Count - (1 << stage);
+    for (int level = 0; level < levels; ++level) {
+      const auto mask = Shuffle::load_mask(patterns.rotates[level]);
+      const int distance = Forward ? 1 << level : Count - (1 << level);
       Vector before[Count];
       QNPU_UNROLL
       for (int i = 0; i < Count; ++i) {

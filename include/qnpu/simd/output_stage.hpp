@@ -10,9 +10,9 @@ namespace qnpu::simd {
 
 /// Adds the zero point to rounded steps, clamps and narrows.
 template <class Tier>
-class Finisher {
+class Narrower {
  public:
-  QNPU_INLINE Finisher(std::int32_t zero_point, Bounds bounds)
+  QNPU_INLINE Narrower(std::int32_t zero_point, Bounds bounds)
       : zero_point_(zero_point),
         least_steps_(detail::saturate<std::int32_t>(std::int64_t{bounds.low} - zero_point)),
         most_steps_(detail::saturate<std::int32_t>(std::int64_t{bounds.high} - zero_point)),
@@ -91,10 +91,10 @@ struct Multipliers {
 ///
 /// To store bytes, pass the `steps` of four batches to `bytes`, which clamps them all at once.
 template <class Tier, StageForm Form = StageForm::general>
-class VectorStage : public Finisher<Tier> {
+class VectorStage : public Narrower<Tier> {
  public:
   QNPU_INLINE explicit VectorStage(const PackedStage& packed)
-      : Finisher<Tier>(packed.late_zero_point(), packed.stage().bounds),
+      : Narrower<Tier>(packed.late_zero_point(), packed.stage().bounds),
         early_zero_point_(packed.is_biased() ? packed.stage().zero_point : 0),
         in_floats_(packed.in_floats()),
         in_doubles_(packed.stage().formula == Formula::fp64_even_biased),
@@ -106,7 +106,7 @@ class VectorStage : public Finisher<Tier> {
     return this->codes(steps(accumulators, multipliers));
   }
 
-  /// The rounded product, for the functions of `Finisher`.
+  /// The rounded product, for the functions of `Narrower`.
   QNPU_INLINE Int32s<Tier> steps(Int32s<Tier> accumulators,
                                  const Multipliers<Tier>& multipliers) const {
     constexpr Tier tag;

@@ -3,9 +3,8 @@
 
 #include <cstdint>
 
-#include "qnpu/kernels/binary/lines.hpp"
-#include "qnpu/kernels/binary/magnitude_line.hpp"
-#include "qnpu/kernels/binary/sum_estimate.hpp"
+#include "qnpu/kernels/binary/job_estimate.hpp"
+#include "qnpu/kernels/binary/job_formulas.hpp"
 #include "qnpu/simd/estimate.hpp"
 #include "qnpu/spec/binary.hpp"
 
@@ -41,17 +40,17 @@ struct PackedBinary {
   enum class Method : std::uint8_t {
     exact,
     estimate,
-    sum_line,
+    affine_sum,
     sum_ties,
-    product_line,
-    short_product_line
+    affine_product,
+    short_affine_product
   };
   Method method = Method::exact;
   FloatEstimate product_estimate;
   SumEstimate sum_estimate;
-  SumLine sum_line;
+  AffineSum affine_sum;
   SumTies sum_ties;
-  MagnitudeLine product_line;
+  AffineMagnitude affine_product;
 
   /// Returns whether the kernel is exact.
   constexpr bool pack(const BinaryParams& params, DType input) {

@@ -4,9 +4,16 @@
 #include <cstdint>
 
 #include "qnpu/kernels/binary/job.hpp"
-#include "qnpu/kernels/binary/magnitude_line_fit.hpp"
-#include "qnpu/kernels/binary/sum_line_fit.hpp"
-#include "qnpu/kernels/binary/sum_ties_fit.hpp"
+#include "qnpu/kernels/binary/plan_affine_magnitude.hpp"
+#include "qnpu/kernels/binary/plan_affine_sum.hpp"
+#include "qnpu/kernels/binary/plan_broadcast.hpp"
+#include "qnpu/kernels/binary/plan_sum_ties.hpp"
+#include "qnpu/kernels/common/stored.hpp"
+#include "qnpu/simd/tier.hpp"
+
+#ifdef QNPU_INLINE_KERNELS
+#include "qnpu/kernels/binary/run.hpp"
+#endif
 
 namespace qnpu::detail {
 
@@ -23,27 +30,28 @@ inline void choose_method(simd::PackedBinary& packed, const BinaryParams& params
     return;
   }
   packed.method = Method::estimate;
-  const simd::RealLine line = simd::RealLine::of(stage, packed.multiplier);
-  const bool seeks_line = elements >= 65536;
+  const simd::RealAffine affine = simd::RealAffine::of(stage, packed.multiplier);
+  const bool seeks_affine = elements >= 65536;
   if (params.form == BinaryForm::product) {
     const std::int64_t most = simd::PackedBinary::reach(params.left, input) *
                               simd::PackedBinary::reach(params.right, input);
-    if (seeks_line &&
-        MagnitudeLineFit(params.stage, params.multiplier, line, most).find(packed.product_line)) {
-      packed.method = most <= 32767 ? Method::short_product_line : Method::product_line;
+    if (seeks_affine && AffineMagnitudeFit(params.stage, params.multiplier, affine, most)
+                            .find(packed.affine_product)) {
+      packed.method = most <= 32767 ? Method::short_affine_product : Method::affine_product;
       return;
     }
     packed.product_estimate =
-        simd::FloatEstimate::of(simd::RealLine::clear_of_ties(stage, packed.multiplier, elements),
+        simd::FloatEstimate::of(simd::RealAffine::clear_of_ties(stage, packed.multiplier, elements),
                                 params.stage.zero_point, bounds);
     return;
   }
-  const simd::RealSum sum = simd::RealSum::of(params, line);
+  const simd::RealSum sum = simd::RealSum::of(params, affine);
   const bool seeks_ties = elements >= 2048 && packed.has_stage() && !stage.in_floats();
-  if (seeks_ties && SumTiesFit(sum, params, input).find(packed.multiplier, line, packed.sum_ties)) {
+  if (seeks_ties &&
+      SumTiesFit(sum, params, input).find(packed.multiplier, affine, packed.sum_ties)) {
     packed.method = Method::sum_ties;
-  } else if (seeks_line && SumLineFit(sum, params, input).find(packed.sum_line)) {
-    packed.method = Method::sum_line;
+  } else if (seeks_affine && AffineSumFit(sum, params, input).find(packed.affine_sum)) {
+    packed.method = Method::affine_sum;
   } else {
     packed.sum_estimate = simd::SumEstimate::of(sum, input, bounds, elements < 16384 ? 4 : 0.75);
   }

@@ -5,15 +5,15 @@
 #include <type_traits>
 
 #include "qnpu/kernels/binary/job.hpp"
-#include "qnpu/kernels/binary/run_lines.hpp"
-#include "qnpu/kernels/quantize/run.hpp"
+#include "qnpu/kernels/binary/run_formulas.hpp"
+#include "qnpu/kernels/common/run_quantize.hpp"
 
 namespace qnpu::simd {
 
 // The estimating halves of `estimate_or_exact`. Each makes the estimates of the even and the odd
-// elements of half a group, and of the other half.
+// elements of half a packet, and of the other half.
 
-/// With `Exact` the sums are the true ones, and no group is in doubt.
+/// With `Exact` the sums are the true ones, and no packet is in doubt.
 template <class Tier, bool AllOfInt8, bool Exact, class In>
 QNPU_NOINLINE std::int64_t estimate_sums(const PackedBinary& packed, const In* left,
                                          const In* right, std::uint8_t* output,
@@ -55,12 +55,12 @@ QNPU_NOINLINE std::int64_t estimate_sums(const PackedBinary& packed, const In* l
     clamp.from_even_and_odd(estimates).store_unaligned(output + first);
   };
   if constexpr (Exact) {
-    for (std::int64_t done = 0; done < count; done += group_of<Tier>) {
+    for (std::int64_t done = 0; done < count; done += packet_of<Tier>) {
       store(done, make(done).batches);
     }
     return count;
   } else {
-    return estimate_groups<Tier>(count, estimate.window, make, StopThere{}, store);
+    return estimate_packets<Tier>(count, estimate.window, make, StopThere{}, store);
   }
 }
 
@@ -81,14 +81,14 @@ QNPU_NOINLINE std::int64_t estimate_products(const PackedBinary& packed, const I
     return estimate(dot_int16_pairs(tag, lefts, rights & chosen));
   };
   const auto make = [&](std::int64_t first) QNPU_INLINE_LAMBDA {
-    const std::int64_t middle = first + group_of<Tier> / 2;
+    const std::int64_t middle = first + packet_of<Tier> / 2;
     return Estimates<Tier>{{products(first, even), products(first, odd), products(middle, even),
                             products(middle, odd)}};
   };
   const auto store = [&](std::int64_t first, const auto& estimates) QNPU_INLINE_LAMBDA {
     order_packed(tag, clamp.from_even_and_odd(estimates)).store_unaligned(output + first);
   };
-  return estimate_groups<Tier>(count, float_estimate_window, make, StopThere{}, store);
+  return estimate_packets<Tier>(count, float_estimate_window, make, StopThere{}, store);
 }
 
 template <class Tier, class In>
@@ -224,13 +224,13 @@ QNPU_NOINLINE void binary_exactly(const PackedBinary& packed, const In* left, co
     if (packed.has_stage()) {
       rescale_pass<Tier>(packed.stage, packed.multiplier, steps.values, steps.values, size);
     }
-    finish_pass<Tier>(zero_point, packed.stage.stage().bounds, steps.values, output + done, size);
+    narrow_pass<Tier>(zero_point, packed.stage.stage().bounds, steps.values, output + done, size);
   }
 }
 
 template <class Tier, class In, class Out>
-QNPU_NOINLINE void binary_groups(const PackedBinary& packed, const In* left, const In* right,
-                                 Out* output, std::int64_t count) {
+QNPU_NOINLINE void binary_packets(const PackedBinary& packed, const In* left, const In* right,
+                                  Out* output, std::int64_t count) {
   if constexpr (sizeof(In) == 1 && sizeof(Out) == 1) {
     if (packed.method == PackedBinary::Method::estimate) {
       const auto estimate = estimate_for<Tier, In>(packed);
@@ -244,8 +244,8 @@ QNPU_NOINLINE void binary_groups(const PackedBinary& packed, const In* left, con
           });
     }
     if (packed.method != PackedBinary::Method::exact) {
-      return line_kernel_for<Tier, In>(packed)(packed, as_stored(left), as_stored(right), output,
-                                               count);
+      return formula_kernel_for<Tier, In>(packed)(packed, as_stored(left), as_stored(right), output,
+                                                  count);
     }
   }
   binary_exactly<Tier>(packed, left, right, output, count);
@@ -256,9 +256,9 @@ void binary(const PackedBinary& packed, const In* left, const In* right, Out* ou
             std::int64_t count) {
   const auto kernel = [&](std::int64_t, std::int64_t size, Out* to, const In* lefts,
                           const In* rights) {
-    binary_groups<Tier>(packed, lefts, rights, to, size);
+    binary_packets<Tier>(packed, lefts, rights, to, size);
   };
-  for_whole_groups<Tier>(count, 0, kernel, output, left, right);
+  for_whole_packets<Tier>(count, 0, kernel, output, left, right);
 }
 
 }  // namespace qnpu::simd

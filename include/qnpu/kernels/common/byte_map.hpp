@@ -11,7 +11,7 @@ namespace qnpu::simd {
 ///
 ///     sum = code * gain + (code < pivot ? negative_trim : trim) * trim_gain
 ///     whole part = ((sum * factor >> 16) + offset) >> shift
-struct ByteLine {
+struct AffineBytes {
   std::uint8_t flip = 0;
   std::uint8_t gain = 0;
   std::uint8_t trim_gain = 1;
@@ -29,12 +29,12 @@ struct ByteMap {
   enum class Method : std::uint8_t {
     table,
     flip,  ///< an XOR with the first entry
-    line,
+    affine,
   };
 
   std::uint8_t table[256];
   Method method = Method::table;
-  ByteLine line = {};
+  AffineBytes affine = {};
 };
 
 struct EveryByte {
@@ -50,19 +50,19 @@ struct EveryByte {
 inline constexpr EveryByte every_byte;
 
 /// The rescale that a table may turn out to be.
-struct LineHint {
-  RealLine line;
+struct AffineHint {
+  RealAffine affine;
   bool is_signed = true;
   std::int32_t input_zero_point = 0;
   std::int32_t output_zero_point = 0;
   Bounds bounds;
-  /// Whether the map will serve enough bytes to repay a longer search for a shorter line.
+  /// Whether the map will serve enough bytes to repay a longer search for a shorter formula.
   bool is_thorough = false;
 };
 
-/// Sets the method of a filled table. A line is taken only if it gives all 256 entries.
+/// Sets the method of a filled table. An affine formula is taken only if it gives all 256 entries.
 template <class Tier>
-void simplify(ByteMap& map, const LineHint* hint);
+void simplify(ByteMap& map, const AffineHint* hint);
 
 template <class Tier>
 void map_bytes(const ByteMap& map, const std::uint8_t* input, std::uint8_t* output,

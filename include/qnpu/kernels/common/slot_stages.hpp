@@ -46,7 +46,7 @@ struct SlotStages {
     multipliers.set(slot, multiplier);
     const std::int32_t zero_point = stage.stage().zero_point - origin_of(stage.stage().bounds);
     const auto estimate =
-        FloatEstimate::of(RealLine::of(stage, multiplier), zero_point, {-128, 127});
+        FloatEstimate::of(RealAffine::of(stage, multiplier), zero_point, {-128, 127});
     factors[slot] = estimate.factor;
     offsets[slot] = estimate.offset;
     negative_offsets[slot] = estimate.negative_offset;

@@ -12,10 +12,9 @@
 #if defined(QNPU_INLINE_KERNELS) || defined(QNPU_LINKED_KERNELS)
 #include <variant>
 
-#include "qnpu/kernels/conv/bands.hpp"
+#include "qnpu/kernels/conv/plan_bands.hpp"
 #include "qnpu/kernels/depthwise/plan.hpp"
 #include "qnpu/kernels/gemm/plan.hpp"
-#include "qnpu/kernels/gemm/plan_direct.hpp"
 #endif
 
 namespace qnpu::detail {
@@ -31,7 +30,7 @@ class ConvKernel {
   /// False if the reference must run.
   bool choose(const ConvDerivation& derivation, const AnyConstView& bias, DType input, DType output,
               Isa isa, bool borrows_weights) {
-    if (isa == Isa::reference || !suits_staging(derivation.params.geometry)) {
+    if (isa == Isa::reference || !suits_kernels(derivation.params.geometry)) {
       return false;
     }
     const ConvGeometry geometry = bands_.choose(derivation.params, input, output, isa);
@@ -67,7 +66,7 @@ class ConvKernel {
  private:
   /// The kernels write padding out, so they leave windows and strides that dwarf the image, and
   /// empty tensors, to the reference.
-  static constexpr bool suits_staging(const ConvGeometry& geometry) {
+  static constexpr bool suits_kernels(const ConvGeometry& geometry) {
     constexpr std::int64_t slack = 64;
     const Filter& filter = geometry.filter;
     const auto suits = [&](std::int64_t Size2::*axis) {

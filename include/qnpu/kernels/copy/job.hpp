@@ -8,7 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "qnpu/kernels/copy/loop_nest.hpp"
+#include "qnpu/kernels/copy/job_loops.hpp"
 #include "qnpu/simd/tier.hpp"
 
 namespace qnpu::simd {
@@ -17,7 +17,7 @@ namespace qnpu::simd {
 inline constexpr std::int64_t unbuffered_copy_bytes = 16384;
 
 /// The rows or the columns of a block. Offsets count bytes.
-struct CopyLines {
+struct BlockSide {
   std::int64_t count;
   /// Where each row starts in the source, or each column in the destination.
   const std::int64_t* starts;
@@ -31,8 +31,8 @@ struct CopyLines {
 struct CopyBlock {
   const std::byte* from;
   std::byte* to;
-  CopyLines rows;
-  CopyLines columns;
+  BlockSide rows;
+  BlockSide columns;
   /// Two loops over whole matrices, of which `layers` is the inner.
   detail::Loop stacks;
   detail::Loop layers;
@@ -118,7 +118,7 @@ void choose_copy(CopyJob& job, std::int64_t bytes);
 
 /// A run of pixels whose pitches are at most 16 bytes. Each keeps its first bytes, and the rest of
 /// its pitch in the destination is filled.
-struct Repitch {
+struct PixelPadding {
   std::int64_t count;
   int from_pitch;
   int to_pitch;
@@ -130,7 +130,7 @@ struct Repitch {
 /// Copies such a run at each offset of `runs`, which count elements. Returns false, having done
 /// nothing, on a tier that cannot permute bytes.
 template <class Tier>
-bool repitch(const Repitch& pixels, const detail::LoopNest& runs, const std::byte* from,
-             std::byte* to);
+bool pad_pixels(const PixelPadding& pixels, const detail::LoopNest& runs, const std::byte* from,
+                std::byte* to);
 
 }  // namespace qnpu::simd

@@ -9,10 +9,11 @@
 #include "qnpu/core/executor.hpp"
 #include "qnpu/core/shape.hpp"
 #include "qnpu/kernels/copy/job.hpp"
-#include "qnpu/kernels/copy/nest.hpp"
+#include "qnpu/kernels/copy/plan_loops.hpp"
 
 #ifdef QNPU_INLINE_KERNELS
-#include "qnpu/kernels/copy/choice.hpp"
+#include "qnpu/kernels/copy/run.hpp"
+#include "qnpu/kernels/copy/run_pad_pixels.hpp"
 #endif
 
 namespace qnpu {

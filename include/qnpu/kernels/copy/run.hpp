@@ -1,300 +1,300 @@
-// The kernels that copy one block: a few channels, single units and fills.
+// Which kernel a copy takes: a fill, a few channels, tiles, gathering, or each unit alone.
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
-#include <cstring>
-#include <type_traits>
 
-#include "qnpu/kernels/copy/job.hpp"
-#include "qnpu/simd/interleave.hpp"
+#include "qnpu/kernels/copy/run_gather.hpp"
+#include "qnpu/kernels/copy/run_tile_choice.hpp"
 
 namespace qnpu::simd {
 
-QNPU_INLINE std::int64_t distance_of(std::int64_t step) {
-  return step < 0 ? -step : step;
-}
-
-template <class Visit>
-QNPU_INLINE BlockSink sink_of(Visit& visit) {
-  return {&visit,
-          [](void* state, const CopyBlock& block) { (*static_cast<Visit*>(state))(block); }};
-}
-
-/// Calls `visit` at every `step` below `count`, which is at least a step. The last start is moved
-/// back so that it ends at `count`.
-template <class Visit>
-QNPU_INLINE void for_each_overlapping(std::int64_t count, std::int64_t step, Visit visit) {
-  const std::int64_t last = count - step;
-  std::int64_t start = 0;
-  do {
-    visit(start < last ? start : last);
-    start += step;
-  } while (start < count);
-}
-
-template <class Visit>
-QNPU_INLINE void for_each_layer(const CopyBlock& block, Visit visit) {
-  std::int64_t stack = 0;
-  do {
-    const std::byte* const from = block.from + stack * block.stacks.from;
-    std::byte* const to = block.to + stack * block.stacks.to;
-    std::int64_t layer = 0;
-    do {
-      visit(from + layer * block.layers.from, to + layer * block.layers.to);
-    } while (++layer < block.layers.count);
-  } while (++stack < block.stacks.count);
-}
-
-template <class Visit>
-QNPU_INLINE void for_each_column(const CopyBlock& block, Visit visit) {
-  for_each_layer(block, [&](const std::byte* from, std::byte* to) QNPU_INLINE_LAMBDA {
-    for (std::int64_t column = 0; column < block.columns.count; ++column) {
-      visit(from + column * block.columns.step, to + block.columns.starts[column]);
-    }
-  });
-}
-
-/// Between `Count` planes and pixels of `Count` elements with no gaps.
-template <class Shuffle, int Size, int Count>
-struct ChannelKernels {
-  static constexpr int each = vectors_per_channel<Shuffle, Count>;
-  static constexpr std::int64_t pixels = each * Shuffle::bytes / Size;
-  static constexpr std::int64_t width = Shuffle::bytes;
-  static constexpr std::int64_t lane_width = Shuffle::lane_bytes;
-
-  static QNPU_INLINE void join_pixels(const std::byte* from, const std::int64_t* planes,
-                                      std::byte* to) {
-    typename Shuffle::Vector vectors[each * Count];
-    QNPU_UNROLL
-    for (int i = 0; i < each * Count; ++i) {
-      vectors[i] = Shuffle::load(from + planes[i / each] + i % each * width);
-    }
-    interleave<Shuffle, Size, Count>(vectors);
-    Shuffle::template group_lanes<each * Count>(vectors);
-    QNPU_UNROLL
-    for (int i = 0; i < each * Count; ++i) {
-      Shuffle::store(to + i * width, vectors[i]);
-    }
-  }
-
-  static QNPU_INLINE void split_pixels(const std::byte* from, std::byte* to,
-                                       const std::int64_t* planes) {
-    typename Shuffle::Vector vectors[each * Count];
-    QNPU_UNROLL
-    for (int i = 0; i < each * Count; ++i) {
-      vectors[i] = Shuffle::load_lanes(
-          [&](int lane) QNPU_INLINE_LAMBDA { return from + (lane * Count + i) * lane_width; });
-    }
-    deinterleave<Shuffle, Size, Count>(vectors);
-    // Backwards, so that the first plane replaces the unwanted ones that point at it.
-    QNPU_UNROLL
-    for (int i = each * Count - 1; i >= 0; --i) {
-      Shuffle::store(to + planes[i / each] + i % each * width, vectors[i]);
-    }
-  }
-
-  /// Rows are planes and columns are pixels.
-  static void join(const CopyBlock& block) {
-    std::int64_t planes[Count];
-    QNPU_UNROLL
-    for (int i = 0; i < Count; ++i) {
-      planes[i] = block.is_even ? i * block.rows.pitch : block.rows.starts[i];
-    }
-    const std::int64_t count = block.columns.count;
-    for_each_layer(block, [&](const std::byte* from, std::byte* to) QNPU_INLINE_LAMBDA {
-      for_each_overlapping(count, pixels, [&](std::int64_t pixel) QNPU_INLINE_LAMBDA {
-        join_pixels(hidden(from + pixel * Size), planes, to + pixel * Count * Size);
-      });
-    });
-  }
-
-  /// Rows are pixels, and columns are the first planes, which may be fewer than `Count`.
-  static void split(const CopyBlock& block) {
-    const std::int64_t wanted = block.columns.count;
-    std::int64_t planes[Count];
-    QNPU_UNROLL
-    for (int i = 0; i < Count; ++i) {
-      const std::int64_t plane = i < wanted ? i : 0;
-      planes[i] = block.is_even ? plane * block.columns.pitch : block.columns.starts[plane];
-    }
-    // The source may end with the last element that is wanted.
-    const std::int64_t whole = block.rows.count - (wanted < Count ? 1 : 0);
-    for_each_layer(block, [&](const std::byte* from, std::byte* to) QNPU_INLINE_LAMBDA {
-      for_each_overlapping(whole, pixels, [&](std::int64_t pixel) QNPU_INLINE_LAMBDA {
-        split_pixels(from + pixel * Count * Size, hidden(to + pixel * Size), planes);
-      });
-      QNPU_UNROLL
-      for (int i = 0; i < Count - 1; ++i) {
-        if (wanted < Count && i < wanted) {
-          std::memcpy(to + planes[i] + whole * Size, from + (whole * Count + i) * Size, Size);
-        }
-      }
-    });
-  }
-};
-
-/// The kernels that move each unit alone.
+/// Costs are estimates, in quarter cycles for 16 bytes.
 template <class Tier>
-struct Units {
-  using Shuffle = typename Traits<Tier>::TileShuffle;
-  static constexpr int widest = Shuffle::bytes;
-  /// From here on the C library's copy may know a better way for the processor.
-  static constexpr std::int64_t long_unit = 32768;
+class CopyChooser : CopySides<Tier> {
+  using Base = CopySides<Tier>;
+  using Base::bytes_;
+  using Base::innermost;
+  using Base::job_;
+  using Base::loop;
+  using typename Base::Loop;
 
-  template <int Size>
-  static QNPU_INLINE void move_fixed(std::byte* to, const std::byte* from) {
-    using Small = typename Traits<Tier>::SmallShuffle;
-    if constexpr (Size == widest) {
-      Shuffle::store(to, Shuffle::load(from));
-    } else if constexpr (Size == Small::bytes) {
-      Small::store(to, Small::load(from));
-    } else {
-      std::memcpy(to, from, Size);
+ public:
+  CopyChooser(CopyJob& job, std::int64_t bytes) : Base(job, bytes) {}
+
+  QNPU_NOINLINE void choose() {
+    if (innermost().to != job_.unit || !choose_vectors()) {
+      choose_units();
+    }
+    job_.is_direct = job_.is_even && job_.nest.depth == 2 && !job_.is_buffered() &&
+                     job_.boxes == nullptr &&
+                     job_.rows.size() * job_.columns.size() * job_.unit == bytes_;
+    if (job_.is_direct) {
+      job_.run = &BlockWalk<Tier>::run_directly;
+    }
+    if (job_.wants_boxes && job_.boxes == nullptr) {
+      job_.run = &run_in_boxes;
     }
   }
 
-  /// From `Size` to twice as many bytes.
-  template <int Size>
-  static QNPU_INLINE void move_ends(std::byte* to, const std::byte* from, std::int64_t bytes) {
-    move_fixed<Size>(to, from);
-    move_fixed<Size>(to + bytes - Size, from + bytes - Size);
+ private:
+  /// So large a copy can afford to choose its kernel again, for the shape of a box.
+  static void run_in_boxes(const CopyJob& whole, const std::byte* from, std::byte* to) {
+    const CopyBoxes boxes = cut_into_boxes<Tier>(whole.nest, whole.unit);
+    CopyJob job = whole;
+    job.boxes = &boxes;
+    job.nest.depth = 0;
+    const LoopOrder<Tier> order(boxes.nest, &Loop::to);
+    for (int rank = boxes.nest.depth - 1; rank >= 0; --rank) {
+      const int place = order.places[rank];
+      const Loop& loop = boxes.nest.loops[place];
+      job.nest.add({boxes.chunks[place], loop.from, loop.to, 0});
+    }
+    CopyChooser(job, whole.nest.elements() * whole.unit).choose();
+    job.run(job, from, to);
   }
 
-  static QNPU_INLINE void move_long(std::byte* to, const std::byte* from, std::int64_t bytes) {
-    if (bytes >= long_unit) {
-      std::memcpy(to, from, static_cast<std::size_t>(bytes));
+  bool choose_vectors() {
+    constexpr std::int64_t triples_singly = 30;
+    constexpr std::int64_t lanes_singly = 8;
+    switch (job_.unit) {
+      case 1:
+        return choose_vectors<1>();
+      case 2:
+        return choose_vectors<2>();
+      case 3:
+        return cost_by_windows() < triples_singly && choose_windows();
+      case 4:
+        return choose_vectors<4>();
+      case 8:
+        return choose_vectors<8>();
+      case 16:
+        return TileChooser<Tier, 16>(job_, bytes_).choose(lanes_singly);
+      default:
+        return false;
+    }
+  }
+
+  template <int Size>
+  bool choose_vectors() {
+    if (innermost().from == 0) {
+      choose_fill(&Units<Tier>::template move_units<1, typename Units<Tier>::template Fill<Size>>);
+      return true;
+    }
+    if (choose_channels<Size>()) {
+      return true;
+    }
+    const std::int64_t by_windows = cost_by_windows();
+    const std::int64_t rival = cost_by_elements<Size>();
+    return TileChooser<Tier, Size>(job_, bytes_).choose(detail::smaller(by_windows, rival)) ||
+           (by_windows < rival && choose_windows()) || (bytes_ >= 128 * Size && choose_elements());
+  }
+
+  // Single units.
+
+  /// The partial cache lines at the ends of a shorter unit would cost more than streaming gains.
+  static constexpr std::int64_t streamed_unit = 1024;
+
+  void choose_units() {
+    CopySide& rows = job_.rows;
+    this->restart();
+    const std::int64_t most = bytes_ < 16384 * job_.unit ? 64 : max_block_side;
+    if (this->arrange_by_destination(job_.unit > 16 ? 8 : 32, most) &&
+        bytes_ > unbuffered_copy_bytes) {
+      const bool has_many_streams = bytes_ >= cache_bytes / 2 && job_.boxes == nullptr &&
+                                    job_.unit < streamed_unit && rows.size() > prefetched_rows;
+      job_.wants_boxes = has_many_streams && job_.unit <= 16;
+      const std::int64_t strip =
+          has_many_streams && bytes_ >= cache_bytes ? prefetched_rows / 2 : 64;
+      this->cut(rows, detail::smaller(this->conflict_free(rows, &Loop::from), strip));
+    }
+    if (job_.unit >= streamed_unit && this->outgrows_cache()) {
+      job_.streams = true;
+      job_.kernel = &Units<Tier>::template move_units<1, typename Units<Tier>::Streamed>;
       return;
     }
-    const std::int64_t last = bytes - 2 * widest;
-    // All stores but the first and the last two are aligned.
-    move_fixed<widest>(to, from);
-    const auto skew = static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(to) % widest);
-    for (std::int64_t start = widest - skew; start < last; start += 2 * widest) {
-      move_ends<widest>(to + start, from + start, 2 * widest);
+    bool may_spill = rows.step == job_.unit;
+    for (int level = 0; level < rows.depth; ++level) {
+      may_spill = may_spill && loop(rows.loops[level]).from >= job_.unit;
     }
-    move_ends<widest>(to + last, from + last, 2 * widest);
+    job_.kernel = Units<Tier>::kernel_for(job_.unit, may_spill);
   }
 
-  template <int Size = widest>
-  static QNPU_INLINE void move_any(std::byte* to, const std::byte* from, std::int64_t bytes) {
-    if (Size == widest && bytes > 2 * widest) {
-      move_long(to, from, bytes);
-    } else if (bytes >= Size) {
-      move_ends<Size>(to, from, bytes);
-    } else if constexpr (Size > 1) {
-      move_any<Size / 2>(to, from, bytes);
-    }
+  QNPU_NOINLINE void choose_fill(BlockKernel kernel) {
+    this->restart();
+    job_.kernel = kernel;
+    job_.repeats = innermost().count;
+    job_.taken = 1U << (job_.nest.depth - 1);
+    this->arrange_by_destination(32, 64);
   }
 
-  /// `MoveLast` takes the last row of each column.
-  template <int Unroll, class Move, class MoveLast = Move>
-  static void move_units(const CopyBlock& block) {
-    const std::int64_t last = block.rows.count - (std::is_same_v<Move, MoveLast> ? 0 : 1);
-    const std::int64_t step = block.rows.step;
-    const std::int64_t* const starts = block.rows.starts;
-    const std::int64_t unit = block.unit;
-    for_each_column(block, [&](const std::byte* from, std::byte* to) QNPU_INLINE_LAMBDA {
-      std::int64_t row = 0;
-      for (; Unroll > 1 && row + Unroll <= last; row += Unroll) {
-        QNPU_UNROLL
-        for (std::int64_t i = 0; i < Unroll; ++i) {
-          Move{}(to, from + starts[row + i], unit);
-          to = hidden(to + step);
-        }
-      }
-#pragma GCC unroll 1
-      for (; row < last; ++row, to += step) {
-        Move{}(to, from + starts[row], unit);
-      }
-      if constexpr (!std::is_same_v<Move, MoveLast>) {
-        MoveLast{}(to, from + starts[last], unit);
-      }
-    });
+  // Gathering.
+
+  static constexpr std::int64_t never = 1000;
+
+  template <class Gather>
+  static void run_gather(const CopyJob& job, const std::byte* from, std::byte* to) {
+    const BlockWalk<Tier> walk(job);
+    const Gather gather(job, walk.row_starts());
+    GatherQueue<Gather> queue(gather);
+    walk.feed(from, to, sink_of(queue));
+    queue.finish();
+  }
+
+  /// Returns whether the rows fill a register.
+  bool arrange_gather(std::int64_t most_rows) {
+    CopySide& rows = job_.rows;
+    this->restart();
+    if (this->arrange_by_destination(most_rows / 2, most_rows) && bytes_ > unbuffered_copy_bytes) {
+      this->cut(rows, detail::larger(this->conflict_free(rows, &Loop::from), 32 / job_.unit));
+    }
+    // Every block is whole, so they are evened out to keep the last one's overlap small.
+    const std::int64_t count = loop(rows.loops[rows.depth - 1]).count;
+    rows.least = rows.chunk = detail::divide_up(count, detail::divide_up(count, rows.chunk));
+    return rows.size() * job_.unit >= 16;
   }
 
   template <int Size>
-  struct Fixed {
-    QNPU_INLINE void operator()(std::byte* to, const std::byte* from, std::int64_t) const {
-      move_fixed<Size>(to, from);
-    }
-  };
-  template <int Size>
-  struct Ends {
-    QNPU_INLINE void operator()(std::byte* to, const std::byte* from, std::int64_t bytes) const {
-      move_ends<Size>(to, from, bytes);
-    }
-  };
-  struct Long {
-    QNPU_INLINE void operator()(std::byte* to, const std::byte* from, std::int64_t bytes) const {
-      move_long(to, from, bytes);
-    }
-  };
-
-  struct Streamed {
-    QNPU_INLINE void operator()(std::byte* to, const std::byte* from, std::int64_t bytes) const {
-      stream(to, from, bytes);
-    }
-  };
-
-  /// With `may_spill`, all rows but a column's last may be moved as the next power of two: the
-  /// following row then overwrites the excess, and lies further on in the source.
-  template <int Size = widest>
-  static BlockKernel kernel_for(std::int64_t unit, bool may_spill) {
-    if constexpr (Size > 1) {
-      if (unit < Size) {
-        return kernel_for<Size / 2>(unit, may_spill);
-      }
-      if (unit > 2 * Size) {
-        return &move_units<1, Long>;
-      }
-      if constexpr (Size < widest) {
-        if (unit > Size && may_spill) {
-          return &move_units<4, Fixed<2 * Size>, Ends<Size>>;
-        }
-      }
-      if (unit > Size) {
-        return &move_units<2, Ends<Size>>;
-      }
-    }
-    return &move_units<4, Fixed<Size>>;
+  std::int64_t cost_by_elements() const {
+    return 3 + 56 / Size + (bytes_ < 4096 ? 8000 / static_cast<int>(bytes_) : 0);
   }
 
-  /// Repeats an element of `Size` bytes through a unit.
-  template <int Size>
-  struct Fill {
-    QNPU_INLINE void operator()(std::byte* to, const std::byte* from, std::int64_t bytes) const {
-      UnsignedOfSize<Size> element = 0;
-      std::memcpy(&element, from, Size);
-      const Batch<UnsignedOfSize<Size>, Tier> repeated(element);
-      fill_bytes<widest>(to, reinterpret_cast<const std::byte*>(&repeated.data), bytes);
-    }
-  };
+  bool choose_elements() {
+    const bool fits = arrange_gather(bytes_ < 2048 * job_.unit ? 64 : 128);
+    job_.run = &run_gather<ElementGather<Tier>>;
+    return fits;
+  }
 
-  template <int Size>
-  static QNPU_INLINE void fill_bytes(std::byte* to, const std::byte* repeated, std::int64_t bytes) {
-    if (bytes >= Size) {
-      for (std::int64_t start = 0; Size == widest && start + Size < bytes; start += Size) {
-        move_fixed<Size>(to + start, repeated);
+  QNPU_NOINLINE std::int64_t cost_by_windows() {
+    if (!Traits<Tier>::SmallShuffle::permutes || job_.unit > 4 || bytes_ < 1024) {
+      return never;
+    }
+    // The first 16 bytes of the destination stand for all.
+    std::int64_t apart = 1;
+    std::int64_t span = job_.unit;
+    std::int64_t filled = job_.unit;
+    for (int place = job_.nest.depth - 1; filled < 16; --place) {
+      if (place < 0 || loop(place).to != filled) {
+        return never;
       }
-      move_fixed<Size>(to, repeated);
-      move_fixed<Size>(to + bytes - Size, repeated);
-    } else if constexpr (Size > 2) {
-      fill_bytes<Size / 2>(to, repeated, bytes);
+      const std::int64_t steps = detail::smaller(loop(place).count, (15 + filled) / filled);
+      const std::int64_t stride = distance_of(loop(place).from);
+      apart *= stride < 16 ? 1 : steps;
+      span += stride < 16 ? (steps - 1) * stride : 0;
+      filled *= steps;
+    }
+    windows_ = apart * ((span + 15) / 16);
+    const std::int64_t preparation = bytes_ < 65536 ? 12000 * (windows_ + 1) / bytes_ : 0;
+    return 10 + 5 * windows_ + preparation;
+  }
+
+  bool choose_windows() {
+    if constexpr (Traits<Tier>::SmallShuffle::permutes) {
+      const CopySide& rows = job_.rows;
+      // More rows take longer to prepare, and leave fewer columns to step between.
+      const std::int64_t most = detail::smaller(max_gather_bytes, 48 + bytes_ / (48 * windows_));
+      const bool fits = arrange_gather(most / job_.unit);
+      std::int64_t span = job_.unit;
+      for (int level = 0; level < rows.depth; ++level) {
+        const Loop& current = loop(rows.loops[level]);
+        const std::int64_t steps = level + 1 == rows.depth ? rows.chunk : current.count;
+        span += (steps - 1) * distance_of(current.from);
+      }
+      job_.run = &run_gather<WindowGather<typename Traits<Tier>::SmallShuffle>>;
+      return fits && span >= 16 && span < 1 << 30;
+    } else {
+      return false;
     }
   }
 
-  /// Writes the whole cache lines of a run past the cache.
-  static QNPU_INLINE void stream(std::byte* to, const std::byte* from, std::int64_t bytes) {
-    const auto address = reinterpret_cast<std::uintptr_t>(to);
-    const std::int64_t head = detail::smaller(bytes, static_cast<std::int64_t>(-address % 64));
-    const std::int64_t tail = bytes - (bytes - head) % 64;
-    move_any(to, from, head);
-    for (std::int64_t start = head; start < tail; start += widest) {
-      Shuffle::stream(to + start, Shuffle::load(from + start));
+  // A few channels.
+
+  static constexpr int most_planes = 8;
+  /// With more, tiles waste little.
+  template <int Size>
+  static constexpr int most_channels = Size == 8   ? 3
+                                       : Size == 4 ? 7
+                                                   : most_planes;
+
+  template <int Size>
+  bool choose_channels() {
+    const int pixel_loop = arrange_join(most_channels<Size>);
+    if (pixel_loop >= 0 && take_channels<Size>(true, job_.rows.size(), pixel_loop)) {
+      return true;
     }
-    move_any(to + tail, from + tail, bytes - tail);
+    const std::int64_t pitch = innermost().from;
+    const std::int64_t channels = pitch / Size;
+    return channels >= 2 && channels <= most_channels<Size> && pitch % Size == 0 &&
+           arrange_split(channels) && take_channels<Size>(false, channels, job_.nest.depth - 1);
   }
+
+  template <int Size, int Count = most_channels<Size>>
+  QNPU_INLINE bool take_channels(bool joins, std::int64_t channels, int pixel_loop) {
+    if (channels != Count) {
+      if constexpr (Count > 2) {
+        return take_channels<Size, Count - 1>(joins, channels, pixel_loop);
+      }
+      return false;
+    }
+    using Kernels = ChannelKernels<typename Traits<Tier>::ChannelShuffle, Size, Count>;
+    job_.kernel = joins ? &Kernels::join : &Kernels::split;
+    return take_pixels(joins, Count, Kernels::pixels, pixel_loop);
+  }
+
+  /// The kernel takes `step` pixels at once.
+  QNPU_NOINLINE bool take_pixels(bool joins, std::int64_t channels, std::int64_t step,
+                                 int pixel_loop) {
+    CopySide& pixels = joins ? job_.columns : job_.rows;
+    CopySide& planes = joins ? job_.rows : job_.columns;
+    pixels.least = step + (planes.size() < channels ? 1 : 0);
+    if (loop(pixel_loop).count < pixels.least) {
+      return false;
+    }
+    this->take(pixels, pixel_loop);
+    pixels.tile = step;
+    // So that no slice of a block parts them.
+    planes.tile = most_planes;
+    job_.is_even = planes.depth <= 1;
+    // Several streams at once are slower than the cache.
+    if (joins && this->outgrows_cache() && pixels.chunk >= 4096 && job_.boxes == nullptr) {
+      job_.run = &BufferedBlocks<Tier>::run;
+      job_.streams = job_.columns.is_buffered = true;
+      pixels.chunk = 4096 / (channels * job_.unit) & -step;
+    }
+    return true;
+  }
+
+  /// Makes the planes the rows. Returns the place of the loop over pixels, or -1 if there is none.
+  QNPU_NOINLINE int arrange_join(int most) {
+    this->restart();
+    int place = job_.nest.depth - 1;
+    for (; place >= 0 && loop(place).to == job_.rows.size() * job_.unit; --place) {
+      if (loop(place).from == job_.unit) {
+        return place;
+      }
+      if (job_.rows.size() * loop(place).count > most) {
+        break;
+      }
+      this->take(job_.rows, place);
+    }
+    return -1;
+  }
+
+  /// Makes the planes the columns, of which there may be fewer than `channels`.
+  QNPU_NOINLINE bool arrange_split(std::int64_t channels) {
+    this->restart();
+    job_.taken = 1U << (job_.nest.depth - 1);
+    this->grow(job_.columns, &Loop::from, channels);
+    return job_.columns.size() <= channels;
+  }
+
+  /// How many windows of the source a gather needs for 16 bytes.
+  std::int64_t windows_ = 0;
 };
+
+template <class Tier>
+void choose_copy(CopyJob& job, std::int64_t bytes) {
+  job.boxes = nullptr;
+  CopyChooser<Tier>(job, bytes).choose();
+}
 
 }  // namespace qnpu::simd

@@ -38,13 +38,13 @@ inline constexpr int sliding_window_side = 3;
 inline constexpr std::int64_t most_tile_blocks = 64;
 
 /// The taps that share a word. Its words are made at every `row_step`-th row of a band.
-struct TapGroup {
+struct TapSet {
   /// In bytes, from a block's place in a source row.
   std::int64_t offsets[most_taps_per_word];
   /// Whether each tap lies a row below the one before.
   bool is_upright;
   std::int64_t row_step;
-  /// The last row of the window at which the group is used.
+  /// The last row of the window at which the set is used.
   std::int64_t last_row;
 };
 
@@ -98,9 +98,9 @@ struct DepthwiseJob {
 
   bool slides = false;
   bool uses_quads = false;
-  std::int64_t group_count = 0;
-  TapGroup* groups = nullptr;
-  /// A term is one group at one row of the window. These are their words' offsets in bytes.
+  std::int64_t tap_set_count = 0;
+  TapSet* tap_sets = nullptr;
+  /// A term is one set at one row of the window. These are their words' offsets in bytes.
   std::int64_t term_count = 0;
   std::int64_t* terms = nullptr;
   /// For each block: its first sums, and then each term's weights, at four bytes an element.

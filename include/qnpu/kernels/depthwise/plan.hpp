@@ -7,7 +7,7 @@
 #include <numeric>
 #include <utility>
 
-#include "qnpu/kernels/depthwise/pack.hpp"
+#include "qnpu/kernels/depthwise/plan_pack.hpp"
 #include "qnpu/spec/conv.hpp"
 
 #ifdef QNPU_INLINE_KERNELS
@@ -46,7 +46,7 @@ class DepthwiseKernel {
   void lay_out(Carver& carver) {
     job_.padding_row = carver.take<std::uint8_t>(padding_bytes());
     job_.phases = carver.take<simd::RowPhase>(job_.phase_count);
-    job_.groups = carver.take<simd::TapGroup>(job_.group_count);
+    job_.tap_sets = carver.take<simd::TapSet>(job_.tap_set_count);
     job_.terms = carver.take<std::int64_t>(job_.term_count);
     job_.weights = carver.take<std::uint8_t>(job_.blocks * (job_.term_count + 1) * block_bytes());
     job_.stages.lay_out(carver, job_.blocks * job_.block, params_.adds_real_bias);
@@ -55,10 +55,10 @@ class DepthwiseKernel {
   /// Neither argument need outlive the kernel.
   void pack(const ChannelParams* channels, const void* weights) {
     pack_rows();
-    pack_groups();
+    pack_count();
     job_.uses_estimates =
         job_.period >= job_.block && simd::estimates_pay(params_, job_.output, channels);
-    DepthwisePacker packer(job_, tier_, params_.geometry.filter, grouping_);
+    DepthwisePacker packer(job_, tier_, params_.geometry.filter, sets_);
     if (params_.weight_dtype == DType::int8) {
       packer.pack(channels, static_cast<const std::int8_t*>(weights));
     } else {
@@ -161,9 +161,9 @@ class DepthwiseKernel {
     job_.slides =
         geometry.filter.size == Size2{simd::sliding_window_side, simd::sliding_window_side} &&
         geometry.stride.height <= 2;
-    grouping_ = TapGrouping(geometry.filter.size, job_.uses_quads ? 4 : 2, job_.slides);
-    job_.group_count = grouping_.groups();
-    job_.term_count = grouping_.terms();
+    sets_ = TapSets(geometry.filter.size, job_.uses_quads ? 4 : 2, job_.slides);
+    job_.tap_set_count = sets_.count();
+    job_.term_count = sets_.terms();
   }
 
   void describe_columns(const ConvGeometry& geometry) {
@@ -206,7 +206,7 @@ class DepthwiseKernel {
     const std::int64_t blocks = job_.tile_periods * job_.band_rows;
     return {carver.take<std::int32_t>(blocks * job_.block),
             carver.take<std::ptrdiff_t>(blocks),
-            carver.take<std::uint8_t>(job_.slides ? 0 : rows * job_.group_count * block_bytes()),
+            carver.take<std::uint8_t>(job_.slides ? 0 : rows * job_.tap_set_count * block_bytes()),
             carver.take<const std::uint8_t*>(rows + simd::most_taps_per_word),
             carver.take<const std::uint8_t*>(rows + simd::most_taps_per_word),
             carver.take<const std::uint8_t*>(rows + simd::most_taps_per_word),
@@ -258,36 +258,36 @@ class DepthwiseKernel {
     }
   }
 
-  void pack_groups() {
+  void pack_count() {
     const ConvGeometry& geometry = params_.geometry;
     const RowPhases phases(geometry, size_of(job_.input));
     const std::int64_t pixel_bytes = geometry.input.channels * size_of(job_.input);
-    for (std::int64_t index = 0; index < job_.group_count; ++index) {
-      simd::TapGroup group{};
-      for (std::int64_t i = 0; i < grouping_.taps_per_word(); ++i) {
-        const Size2 tap = grouping_.tap(index, i);
+    for (std::int64_t index = 0; index < job_.tap_set_count; ++index) {
+      simd::TapSet set{};
+      for (std::int64_t i = 0; i < sets_.taps_per_word(); ++i) {
+        const Size2 tap = sets_.tap(index, i);
         // A tap beyond the window has the weight 0, and may read any column.
         const std::int64_t column = smaller(tap.width, geometry.filter.size.width - 1);
-        group.offsets[i] =
+        set.offsets[i] =
             job_.phase_count != 0
                 ? phases.offset_of(column)
                 : (column * geometry.dilation.width - geometry.padding.left) * pixel_bytes;
       }
-      group.is_upright = grouping_.is_upright(index);
-      group.last_row = (grouping_.uses(index) - 1) * grouping_.rows_apart(index);
-      group.row_step = group.last_row == 0 ? job_.rows_apart
-                                           : std::gcd(job_.rows_apart, grouping_.rows_apart(index));
-      job_.groups[index] = group;
+      set.is_upright = sets_.is_upright(index);
+      set.last_row = (sets_.uses(index) - 1) * sets_.rows_apart(index);
+      set.row_step =
+          set.last_row == 0 ? job_.rows_apart : std::gcd(job_.rows_apart, sets_.rows_apart(index));
+      job_.tap_sets[index] = set;
     }
     std::int64_t* term = job_.terms;
-    grouping_.for_each_term([&](std::int64_t group, std::int64_t row) {
-      *term++ = (row * job_.group_count + group) * block_bytes();
+    sets_.for_each_term([&](std::int64_t set, std::int64_t row) {
+      *term++ = (row * job_.tap_set_count + set) * block_bytes();
     });
   }
 
   ConvParams params_;
   simd::DepthwiseTier tier_ = {};
-  TapGrouping grouping_;
+  TapSets sets_;
   simd::DepthwiseJob job_;
   void (*run_)(const simd::DepthwiseJob&, const void*, void*, const simd::DepthwiseScratch&,
                const simd::DepthwiseShare&) = nullptr;

@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
-#include "qnpu/kernels/depthwise/finish.hpp"
-#include "qnpu/kernels/depthwise/sums.hpp"
+#include "qnpu/kernels/depthwise/run_epilogue.hpp"
+#include "qnpu/kernels/depthwise/run_sums.hpp"
 
 namespace qnpu::simd {
 
@@ -16,11 +16,11 @@ class DepthwiseWalk {
         scratch_(scratch),
         copy_(job),
         sum_(choose_sum_tile<Tier, Pairs<Tier>>(job)),
-        finish_(choose_finish_blocks<Tier, 2>(job)) {
+        epilogue_(choose_block_epilogue<Tier, 2>(job)) {
     if constexpr (Traits<Tier>::dots_bytes) {
       if (job.uses_quads) {
         sum_ = choose_sum_tile<Tier, Quads<Tier>>(job);
-        finish_ = choose_finish_blocks<Tier, 4>(job);
+        epilogue_ = choose_block_epilogue<Tier, 4>(job);
       }
     }
   }
@@ -47,8 +47,8 @@ class DepthwiseWalk {
         sum_(job_, scratch_,
              {job_.weights + block * weight_bytes, start * job_.source_step + within * input_size,
               periods, rows});
-        finish_(job_, {scratch_.sums, periods * rows, block * job_.block,
-                       output + (start + within) * output_size, scratch_.targets});
+        epilogue_(job_, {scratch_.sums, periods * rows, block * job_.block,
+                         output + (start + within) * output_size, scratch_.targets});
       }
       period += periods;
     }
@@ -110,7 +110,7 @@ class DepthwiseWalk {
   const DepthwiseScratch& scratch_;
   RowCopier<Tier> copy_;
   SumTile sum_;
-  FinishBlocks finish_;
+  BlockEpilogue epilogue_;
   std::int64_t listed_rows_ = 0;
 };
 

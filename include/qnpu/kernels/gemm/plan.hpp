@@ -5,9 +5,16 @@
 #include <cstdint>
 
 #include "qnpu/kernels/gemm/job.hpp"
-#include "qnpu/kernels/gemm/operands.hpp"
-#include "qnpu/kernels/gemm/passes.hpp"
+#include "qnpu/kernels/gemm/plan_direct.hpp"
+#include "qnpu/kernels/gemm/plan_operands.hpp"
+#include "qnpu/kernels/gemm/plan_passes.hpp"
 #include "qnpu/spec/conv.hpp"
+
+#ifdef QNPU_INLINE_KERNELS
+#include "qnpu/kernels/gemm/run.hpp"
+#include "qnpu/kernels/gemm/run_direct.hpp"
+#include "qnpu/kernels/gemm/run_pack_weights.hpp"
+#endif
 
 namespace qnpu::detail {
 inline namespace QNPU_BUILD {
@@ -21,7 +28,7 @@ class GemmKernel {
     const bool has_tier = with_dot_product(isa, [&](auto tag) {
       layer_.tier = simd::gemm_tier<decltype(tag)>();
       pack_pass_ = simd::pack_gemm_pass<decltype(tag)>;
-      fold_pass_ = simd::fold_gemm_pass<decltype(tag)>;
+      subtract_terms_ = simd::subtract_weight_terms<decltype(tag)>;
       run_ = simd::run_gemm<decltype(tag)>;
     });
     // Beyond this depth the sum of a window's bytes may leave int32.
@@ -33,26 +40,26 @@ class GemmKernel {
     layer_.input_dtype = input;
     layer_.output_dtype = output;
     layer_.slots_per_group = round_up(geometry.outputs_per_group(), layer_.tier.lanes);
-    layer_.finish_exactly = reference::finish;
+    layer_.scalar_epilogue = reference::finish;
     choose_operands(layer_, derivation.weights);
-    sums_windows_ = layer_.operands != simd::Operands::words &&
+    sums_windows_ = layer_.operands != simd::Operands::int16 &&
                     weight_reach(layer_.params, derivation.weights).has_zero_points;
     // A plan that borrows its weights is for one call, which a second packing would slow.
     tries_small_bytes_ = !borrows_weights && suits_small_bytes(layer_, derivation.weights);
     layer_.pass_count = phases_of(geometry).area();
     for (std::int64_t i = 0; i < layer_.pass_count; ++i) {
       const simd::GemmPass pass = describe_pass(layer_, i);
-      const std::int64_t rows = pass.block.items * pass.staged_rows(pass.block.rows);
-      layer_.staged_bytes =
-          larger(layer_.staged_bytes, saturating_multiply(rows, pass.staged_row_bytes));
+      const std::int64_t rows = pass.block.items * pass.packed_rows(pass.block.rows);
+      layer_.packed_bytes =
+          larger(layer_.packed_bytes, saturating_multiply(rows, pass.packed_row_bytes));
       layer_.block_pixels = larger(layer_.block_pixels, pass.block.count());
       layer_.block_squares = pass.block.items * divide_up(pass.block.rows, pass.grain) *
                              divide_up(pass.block.columns, pass.grain);
     }
-    if (layer_.staged_bytes > power_of_two(30)) {
+    if (layer_.packed_bytes > power_of_two(30)) {
       return false;
     }
-    layer_.staged_bytes = round_up(layer_.staged_bytes, memory_alignment) + 2 * memory_alignment;
+    layer_.packed_bytes = round_up(layer_.packed_bytes, memory_alignment) + 2 * memory_alignment;
     return true;
   }
 
@@ -95,10 +102,10 @@ class GemmKernel {
       list_runs(layer_, *layer_.small_pass);
       pack_pass_(as_small_bytes(), *layer_.small_pass, weights);
     }
-    if (folding_pays(layer_)) {
-      layer_.operands = simd::Operands::folded_words;
+    if (inner_product_pays(layer_)) {
+      layer_.operands = simd::Operands::inner_product;
       for (std::int64_t i = 0; i < layer_.pass_count; ++i) {
-        fold_pass_(layer_, layer_.passes[i]);
+        subtract_terms_(layer_, layer_.passes[i]);
       }
     }
   }
@@ -132,7 +139,7 @@ class GemmKernel {
   simd::GemmLayer as_small_bytes() const {
     simd::GemmLayer layer = layer_;
     layer.operands = simd::Operands::small_bytes;
-    layer.staged_zero_point = 0;
+    layer.packed_zero_point = 0;
     return layer;
   }
 
@@ -147,7 +154,7 @@ class GemmKernel {
   bool sums_windows_ = false;
   bool tries_small_bytes_ = false;
   std::int64_t (*pack_pass_)(const simd::GemmLayer&, const simd::GemmPass&, const void*) = nullptr;
-  void (*fold_pass_)(const simd::GemmLayer&, const simd::GemmPass&) = nullptr;
+  void (*subtract_terms_)(const simd::GemmLayer&, const simd::GemmPass&) = nullptr;
   void (*run_)(const simd::GemmLayer&, const void*, void*, const simd::GemmScratch&,
                Part) = nullptr;
 };

@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "qnpu/kernels/gemm/job.hpp"
-#include "qnpu/kernels/gemm/passes.hpp"
+#include "qnpu/kernels/gemm/plan_passes.hpp"
 #include "qnpu/spec/conv.hpp"
 
 namespace qnpu::detail {
@@ -48,7 +48,7 @@ class DirectKernel {
 
  private:
   std::int16_t* carve_rows(Carver& carver) const {
-    return carver.take<std::int16_t>(layer_.params.geometry.output.width * layer_.staged_pitch());
+    return carver.take<std::int16_t>(layer_.params.geometry.output.width * layer_.packed_pitch());
   }
 
   simd::DirectLayer layer_;

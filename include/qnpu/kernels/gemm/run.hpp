@@ -2,13 +2,13 @@
 #pragma once
 
 #include "qnpu/core/executor.hpp"
-#include "qnpu/kernels/gemm/finish.hpp"
-#include "qnpu/kernels/gemm/multiply.hpp"
-#include "qnpu/kernels/gemm/pixel_terms.hpp"
-#include "qnpu/kernels/gemm/small_bytes.hpp"
-#include "qnpu/kernels/gemm/stage.hpp"
-#include "qnpu/kernels/gemm/wide.hpp"
-#include "qnpu/kernels/gemm/winograd.hpp"
+#include "qnpu/kernels/gemm/run_epilogue.hpp"
+#include "qnpu/kernels/gemm/run_multiply.hpp"
+#include "qnpu/kernels/gemm/run_pack_input.hpp"
+#include "qnpu/kernels/gemm/run_pixel_terms.hpp"
+#include "qnpu/kernels/gemm/run_small_bytes.hpp"
+#include "qnpu/kernels/gemm/run_wide.hpp"
+#include "qnpu/kernels/gemm/run_winograd.hpp"
 
 namespace qnpu::simd {
 namespace gemm {
@@ -59,18 +59,18 @@ class Runner {
   }
 
   /// Returns the operands that the block is then multiplied as.
-  Operands stage_block(const GemmPass& pass, const Block& block) {
+  Operands pack_block(const GemmPass& pass, const Block& block) {
     if constexpr (pairs_bytes<Tier>) {
       const std::int64_t depth = layer_.params.geometry.input.channels;
       if (layer_.small_pass != nullptr &&
-          stage_small_bytes<Tier>(layer_, input_ + block.column * depth,
-                                  block.extent.columns * depth, scratch_.staged)) {
+          pack_small_bytes<Tier>(layer_, input_ + block.column * depth,
+                                 block.extent.columns * depth, scratch_.packed)) {
         return Operands::small_bytes;
       }
     }
-    stage<Tier>(layer_, pass, block, input_, scratch_.staged);
+    pack_input<Tier>(layer_, pass, block, input_, scratch_.packed);
     if (pairs_bytes<Tier> && layer_.operands == Operands::split_bytes) {
-      split_signs<Tier>(scratch_.staged, layer_.staged_bytes);
+      split_signs<Tier>(scratch_.packed, layer_.packed_bytes);
     }
     if (uses_winograd()) {
       squares_ = winograd_.list(block.extent, scratch_.squares);
@@ -79,7 +79,7 @@ class Runner {
   }
 
   void run_block(const GemmPass& planned, const Block& block, Interval panels) {
-    const Operands operands = stage_block(planned, block);
+    const Operands operands = pack_block(planned, block);
     const GemmPass& pass = operands == Operands::small_bytes ? *layer_.small_pass : planned;
     multiply_[0] = multiply_for<Tier, 1>(operands);
     multiply_[1] = multiply_for<Tier, 2>(operands);
@@ -89,10 +89,10 @@ class Runner {
                             pass.rows.output_first + block.row * pass.rows.output_step,
                             pass.columns.output_first + block.column * pass.columns.output_step);
     const std::int64_t group_bytes =
-        layer_.params.geometry.filter.inputs * staged_size(layer_.operands);
+        layer_.params.geometry.filter.inputs * packed_size(layer_.operands);
     for (std::int64_t group = panels.begin / panels_per_group_;
          group * panels_per_group_ < panels.end; ++group) {
-      Product product{scratch_.staged + (pass.runs == 0 ? 0 : group * group_bytes),
+      Product product{scratch_.packed + (pass.runs == 0 ? 0 : group * group_bytes),
                       scratch_.windows,
                       block.extent.count(),
                       pass.run_offsets,
@@ -102,10 +102,10 @@ class Runner {
                       zero_starts,
                       scratch_.window_sums};
       if (uses_winograd()) {
-        winograd_.transform(layer_, pass, product.staged, squares_, scratch_);
+        winograd_.transform(layer_, pass, product.packed, squares_, scratch_);
       }
       product.pixel_terms = scratch_.pixel_terms;
-      product.signs_offset = layer_.staged_bytes;
+      product.signs_offset = layer_.packed_bytes;
       if ((Traits<Tier>::adds_cheaply || pairs_bytes<Tier>)&&needs_pixel_terms(operands)) {
         find_pixel_terms<Tier>(operands, product, scratch_.pixel_terms);
       }
@@ -156,7 +156,7 @@ class Runner {
         if (layer_.window_factors != nullptr) {
           add_window_sums(strip, columns, pixel);
         }
-        writer_.finish(strip);
+        writer_.write(strip);
       }
       product.upcoming += static_cast<std::uintptr_t>(
           gemm_strip_pixels / tile_pixels * product.upcoming_lines_per_tile * memory_alignment);
@@ -216,9 +216,9 @@ class Runner {
     }
     if (layer_.stages.stage.form() != StageForm::none &&
         narrow_sums<Tier>(channels, strip, width, totals)) {
-      writer_.finish(strip);
+      writer_.write(strip);
     } else {
-      finish_exactly<Tier>(layer_, channels, strip, width, totals);
+      wide_epilogue<Tier>(layer_, channels, strip, width, totals);
     }
   }
 
@@ -253,8 +253,8 @@ QNPU_NOINLINE void run_lone_row(const GemmLayer& layer, const std::uint8_t* inpu
   constexpr std::int64_t lanes = lanes_of<std::int32_t, Tier>;
   constexpr std::ptrdiff_t target = 0;
   const GemmPass& pass = *layer.passes;
-  stage<Tier>(layer, pass, {}, input, scratch.staged);
-  Product product{scratch.staged, zero_starts, 1, pass.run_offsets, pass.runs, pass.steps_per_run};
+  pack_input<Tier>(layer, pass, {}, input, scratch.packed);
+  Product product{scratch.packed, zero_starts, 1, pass.run_offsets, pass.runs, pass.steps_per_run};
   product.sums = scratch.sums;
   const StripWriter<Tier> writer(layer);
   const Interval channels = part.of(layer.params.geometry.filter.outputs, 2 * lanes);
@@ -263,7 +263,7 @@ QNPU_NOINLINE void run_lone_row(const GemmLayer& layer, const std::uint8_t* inpu
     product.weights = pass.weights + first * pass.steps() * layer.step().weight_bytes;
     product.starts = pass.starts + first;
     (count > lanes ? multiply_for<Tier, 2> : multiply_for<Tier, 1>)(layer.operands)(product);
-    writer.finish(
+    writer.write(
         {scratch.sums, 1, first, count, output + first * size_of(layer.output_dtype), &target});
   }
 }

@@ -1,7 +1,7 @@
 // The vector kernel of the pools and the mean: what it is told. Needs no xsimd.
 //
-// The window's rows are first folded into one row of scratch, and then that row's columns are
-// combined and finished. So a window costs its height plus its width, and the channels need not
+// The window's rows are first reduced into one row of scratch, and then that row's columns are
+// combined and made codes. So a window costs its height plus its width, and the channels need not
 // fill a batch.
 #pragma once
 
@@ -9,7 +9,6 @@
 
 #include "qnpu/core/dtype.hpp"
 #include "qnpu/core/executor.hpp"
-#include "qnpu/kernels/binary/magnitude_line.hpp"
 #include "qnpu/kernels/common/gather.hpp"
 #include "qnpu/simd/packed_stage.hpp"
 #include "qnpu/simd/tier.hpp"
@@ -45,31 +44,20 @@ struct PoolSpans {
 struct PoolDivisor {
   /// Added to the sum of the raw codes.
   std::int32_t offset = 0;
-  /// For `PoolDivision::q15`: 2^15 over the count.
+  /// For `PoolJob::divides_in_q15`: 2^15 over the count.
   std::int16_t reciprocal = 0;
-  /// For `PoolDivision::two_steps`: their product is 2^31 over the count.
-  std::int16_t fine_reciprocal = 0;
-  std::int16_t halving = 0;
-  /// For `PoolFold::reals`.
+  /// For `PoolReduction::reals`.
   float count = 1;
   PackedMultiplier multiplier;
 };
 
 /// What the row of scratch holds.
-enum class PoolFold : std::uint8_t {
+enum class PoolReduction : std::uint8_t {
   maximum,     ///< the largest code of each column
   short_sums,  ///< each column's sum in int16, where a whole window's fits
   sums,        ///< each column's sum in int32
   runs,        ///< each window's sum in int32, for one channel and wide windows that tile the row
   reals,       ///< all the window's rows dequantized, since the order of a float sum matters
-};
-
-/// How sums become codes. Those in 16 bits are for `short_sums`, where they are proven equal.
-enum class PoolDivision : std::uint8_t {
-  by_stage,
-  q15,        ///< one rounding multiply
-  two_steps,  ///< a high multiply, and then a rounding one by a power of two
-  line,       ///< `PoolJob::line`
 };
 
 /// An int16 holds the sum of this many 8-bit codes.
@@ -85,17 +73,17 @@ struct PoolJob {
   DType input = DType::int8;
   DType output = DType::int8;
 
-  PoolFold fold = PoolFold::maximum;
-  PoolDivision division = PoolDivision::by_stage;
+  PoolReduction reduction = PoolReduction::maximum;
+  /// Whether `short_sums` become codes by one rounding multiply, in place of the stage.
+  bool divides_in_q15 = false;
   PackedStage stage;
-  MagnitudeLine line;
   PoolSpans row_spans;
   PoolSpans column_spans;
   /// By row span, then column span. Where there is one of each, it is `only_divisor`.
   PoolDivisor* divisors = nullptr;
   PoolDivisor only_divisor;
 
-  // For `PoolFold::reals`.
+  // For `PoolReduction::reals`.
   float input_scale = 1;
   float output_scale = 1;
   std::int32_t input_zero_point = 0;
@@ -104,16 +92,16 @@ struct PoolJob {
   std::int64_t tile_rows = 1;
   /// The first output row whose window passes the bottom of the image.
   std::int64_t inner_rows_end = 0;
-  /// The size of an element of a folded row, and of that row with its slack.
-  std::int64_t folded_size = 1;
-  std::int64_t folded_bytes = 0;
-  /// Few channels are finished at every column, into this much scratch, and then thinned out.
+  /// The size of an element of a reduced row, and of that row with its slack.
+  std::int64_t reduced_size = 1;
+  std::int64_t reduced_bytes = 0;
+  /// Few channels are computed at every column, into this much scratch, and then thinned out.
   std::int64_t unstrided_bytes = 0;
   Gather thin_out;
 };
 
 /// Computes the output's `pixels`, counted over images, rows and columns. `scratch` is aligned, and
-/// holds a tile's unstrided rows and then its folded ones.
+/// holds a tile's unstrided rows and then its reduced ones.
 template <class Tier>
 void pool(const PoolJob& job, const void* input, void* output, std::uint8_t* scratch,
           Interval pixels);

@@ -6,6 +6,8 @@
 
 #include "qnpu/kernels/copy/plan.hpp"
 #include "qnpu/kernels/pool/job.hpp"
+#include "qnpu/kernels/pool/plan_mean.hpp"
+#include "qnpu/kernels/pool/plan_pool.hpp"
 
 #ifdef QNPU_INLINE_KERNELS
 #include "qnpu/kernels/pool/run.hpp"
@@ -50,12 +52,12 @@ class PoolRunner {
       run_pixels(input, output, room.rows, part.of(pixels, grain_));
       return;
     }
-    // The last group overlaps the one before it, so one part takes both.
+    // The last stack overlaps the one before it, so one part takes both.
     const Interval share = part.of(planes_ / job_planes_);
     const bool takes_rest = share.size() > 0 && share.end == planes_ / job_planes_;
     const std::int64_t end = takes_rest ? divide_up(planes_, job_planes_) : share.end;
-    for (std::int64_t group = share.begin; group < end; ++group) {
-      const std::int64_t plane = smaller(group * job_planes_, planes_ - job_planes_);
+    for (std::int64_t stack = share.begin; stack < end; ++stack) {
+      const std::int64_t plane = smaller(stack * job_planes_, planes_ - job_planes_);
       const auto* source = static_cast<const std::uint8_t*>(input) + plane * input_plane_bytes_;
       auto* target = static_cast<std::uint8_t*>(output) + plane * output_plane_bytes_;
       const bool copies_input = to_pixels_.bytes() != 0;
@@ -68,7 +70,7 @@ class PoolRunner {
   }
 
  private:
-  /// A tile's folded row stays in the first-level cache.
+  /// A tile's reduced row stays in the first-level cache.
   static constexpr std::int64_t tile_bytes = 16384;
   static constexpr std::int64_t transposed_bytes = 32768;
   /// Shorter runs spend more time adding up their lanes than filling them.
@@ -81,11 +83,11 @@ class PoolRunner {
   };
 
   Scratch carve_scratch(Carver& carver) const {
-    const std::int64_t folded_rows = job_.fold == simd::PoolFold::reals
-                                         ? smaller(job_.rows.window, job_.rows.extent)
-                                         : job_.tile_rows;
+    const std::int64_t reduced_rows = job_.reduction == simd::PoolReduction::reals
+                                          ? smaller(job_.rows.window, job_.rows.extent)
+                                          : job_.tile_rows;
     return {carver.take<std::uint8_t>(job_.tile_rows * job_.unstrided_bytes +
-                                      folded_rows * job_.folded_bytes),
+                                      reduced_rows * job_.reduced_bytes),
             carver.take<std::uint8_t>(to_pixels_.bytes()),
             carver.take<std::uint8_t>(to_planes_.bytes())};
   }
@@ -104,10 +106,11 @@ class PoolRunner {
   }
   bool is_global() const {
     return is_whole(job_.rows) && is_whole(job_.columns) && job_.layers == 1 &&
-           job_.fold != simd::PoolFold::reals;
+           job_.reduction != simd::PoolReduction::reals;
   }
   bool adds_integers() const {
-    return job_.fold == simd::PoolFold::short_sums || job_.fold == simd::PoolFold::sums;
+    return job_.reduction == simd::PoolReduction::short_sums ||
+           job_.reduction == simd::PoolReduction::sums;
   }
   std::int64_t input_cells() const { return job_.rows.extent * job_.columns.extent; }
   std::int64_t output_cells() const { return job_.rows.outputs * job_.columns.outputs; }
@@ -121,26 +124,26 @@ class PoolRunner {
 
   std::int64_t planes_at_once() const {
     const std::int64_t most = transposed_bytes / (input_cells() * size_of(job_.input));
-    const std::int64_t groups = divide_up(job_.images, clamped<std::int64_t>(most, 32, 1024));
-    return smaller(round_up(divide_up(job_.images, groups), 32), job_.images);
+    const std::int64_t stacks = divide_up(job_.images, clamped<std::int64_t>(most, 32, 1024));
+    return smaller(round_up(divide_up(job_.images, stacks), 32), job_.images);
   }
 
-  /// Makes each `group` planes the channels of one image.
-  void transpose(std::int64_t planes, std::int64_t group, bool input, bool output) {
+  /// Makes each `stack` of planes the channels of one image.
+  void transpose(std::int64_t planes, std::int64_t stack, bool input, bool output) {
     planes_ = planes;
-    job_planes_ = group;
+    job_planes_ = stack;
     input_plane_bytes_ = input_cells() * size_of(job_.input);
     output_plane_bytes_ = output_cells() * size_of(job_.output);
     if (input) {
-      to_pixels_ = CopyPlan::make({group, input_cells()}, {input_cells(), 1}, {1, group},
+      to_pixels_ = CopyPlan::make({stack, input_cells()}, {input_cells(), 1}, {1, stack},
                                   size_of(job_.input), isa_);
     }
     if (output) {
-      to_planes_ = CopyPlan::make({group, output_cells()}, {1, group}, {output_cells(), 1},
+      to_planes_ = CopyPlan::make({stack, output_cells()}, {1, stack}, {output_cells(), 1},
                                   size_of(job_.output), isa_);
     }
     job_.images = 1;
-    job_.channels = group;
+    job_.channels = stack;
   }
 
   /// Reads the same memory with the extents that give the longest rows.
@@ -164,8 +167,8 @@ class PoolRunner {
       job_.channels = 1;
     } else if (is_tiled(columns) && job_.channels == 1 && adds_integers() &&
                columns.window >= shortest_run) {
-      job_.fold = simd::PoolFold::runs;
-      job_.division = simd::PoolDivision::by_stage;
+      job_.reduction = simd::PoolReduction::runs;
+      job_.divides_in_q15 = false;
     }
   }
 
@@ -183,16 +186,16 @@ class PoolRunner {
   }
 
   bool cut_tiles() {
-    using simd::PoolFold;
+    using simd::PoolReduction;
     const simd::PoolAxis& columns = job_.columns;
-    const bool has_runs = job_.fold == PoolFold::runs;
-    job_.folded_size = job_.fold == PoolFold::maximum      ? size_of(job_.input)
-                       : job_.fold == PoolFold::short_sums ? 2
-                                                           : 4;
-    const std::int64_t pixel_bytes = job_.channels * job_.folded_size;
+    const bool has_runs = job_.reduction == PoolReduction::runs;
+    job_.reduced_size = job_.reduction == PoolReduction::maximum      ? size_of(job_.input)
+                        : job_.reduction == PoolReduction::short_sums ? 2
+                                                                      : 4;
+    const std::int64_t pixel_bytes = job_.channels * job_.reduced_size;
     const std::int64_t window = has_runs ? 1 : columns.window;
     const std::int64_t stride = has_runs ? 1 : columns.stride;
-    // Padding takes room in the folded row, so a window that is nearly all padding is refused.
+    // Padding takes room in the reduced row, so a window that is nearly all padding is refused.
     if (window > 4 * columns.extent + 1024) {
       return false;
     }
@@ -204,7 +207,7 @@ class PoolRunner {
         smaller(round_up(divide_up(columns.outputs, tiles), grain_), columns.outputs);
 
     const std::int64_t pixels = (job_.tile_pixels - 1) * stride + window;
-    job_.folded_bytes =
+    job_.reduced_bytes =
         round_up(pixels * pixel_bytes + 4 * simd::most_batch_bytes, memory_alignment);
     const std::int64_t code_bytes = job_.channels * size_of(job_.output);
     if (stride > 1 && 2 * stride * code_bytes < simd::most_batch_bytes) {
@@ -215,9 +218,9 @@ class PoolRunner {
     // Short rows go several at a time, so that the work outweighs its preparation.
     const simd::PoolAxis& rows = job_.rows;
     const std::int64_t room = rows.extent + rows.before - rows.window;
-    if (job_.fold != PoolFold::reals && room >= 0) {
+    if (job_.reduction != PoolReduction::reals && room >= 0) {
       job_.inner_rows_end = smaller(room / rows.stride + 1, rows.outputs);
-      job_.tile_rows = clamped<std::int64_t>(tile_bytes / job_.folded_bytes, 1, rows.outputs);
+      job_.tile_rows = clamped<std::int64_t>(tile_bytes / job_.reduced_bytes, 1, rows.outputs);
     }
     return true;
   }

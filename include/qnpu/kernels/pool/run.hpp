@@ -3,9 +3,9 @@
 
 #include <cstdint>
 
-#include "qnpu/kernels/pool/finish.hpp"
 #include "qnpu/kernels/pool/job.hpp"
-#include "qnpu/kernels/pool/small.hpp"
+#include "qnpu/kernels/pool/run_epilogue.hpp"
+#include "qnpu/kernels/pool/run_small.hpp"
 
 namespace qnpu::simd {
 
@@ -23,17 +23,17 @@ class PoolWalk {
       : job_(job),
         input_(static_cast<const std::uint8_t*>(input)),
         unstrided_(scratch),
-        folded_(scratch + job.tile_rows * job.unstrided_bytes),
+        reduced_(scratch + job.tile_rows * job.unstrided_bytes),
         pixel_bytes_(job.channels * size_of(job.input)),
         row_bytes_(job.columns.extent * pixel_bytes_),
         layer_bytes_(job.rows.extent * row_bytes_),
         thin_out_(job.thin_out),
-        finish_(choose_finish<Tier>(job)) {
+        epilogue_(choose_epilogue<Tier>(job)) {
     if (job.input == DType::int16) {
-      fold_ = choose_fold<Tier, std::int16_t>(job.fold);
+      reduce_ = choose_reduction<Tier, std::int16_t>(job.reduction);
     } else {
-      fold_ = job.input == DType::int8 ? choose_fold<Tier, std::int8_t>(job.fold)
-                                       : choose_fold<Tier, std::uint8_t>(job.fold);
+      reduce_ = job.input == DType::int8 ? choose_reduction<Tier, std::int8_t>(job.reduction)
+                                         : choose_reduction<Tier, std::uint8_t>(job.reduction);
     }
   }
 
@@ -43,20 +43,20 @@ class PoolWalk {
     const std::int64_t step = job_.columns.stride * channels;
     const std::int64_t size = size_of(job_.output);
     const std::int64_t row_bytes = tile.pixels.size() * channels * size;
-    FoldedTile folded{folded_, fold(tile), tile.rows.size(), tile.pixels, job_.columns.window,
-                      step,    channels,   row_bytes,        target,      divisors};
-    if (job_.fold == PoolFold::runs) {
-      folded.taps = folded.folded_step = 1;
+    ReducedTile reduced{reduced_, reduce(tile), tile.rows.size(), tile.pixels, job_.columns.window,
+                        step,     channels,     row_bytes,        target,      divisors};
+    if (job_.reduction == PoolReduction::runs) {
+      reduced.taps = reduced.reduced_step = 1;
     } else if (job_.unstrided_bytes != 0 && 2 * step * size < lanes_of<std::uint8_t, Tier>) {
-      folded.target_step = step;
-      folded.target_row_bytes = job_.unstrided_bytes;
-      folded.target = {unstrided_, folded_};
-      finish_(job_, folded);
-      thin_out_(target, {unstrided_, folded_}, tile.pixels.size(),
+      reduced.target_step = step;
+      reduced.target_row_bytes = job_.unstrided_bytes;
+      reduced.target = {unstrided_, reduced_};
+      epilogue_(job_, reduced);
+      thin_out_(target, {unstrided_, reduced_}, tile.pixels.size(),
                 {tile.rows.size(), row_bytes, job_.unstrided_bytes});
       return;
     }
-    finish_(job_, folded);
+    epilogue_(job_, reduced);
   }
 
  private:
@@ -70,8 +70,8 @@ class PoolWalk {
             detail::clamped<std::int64_t>(cells.end, 0, axis.extent)};
   }
 
-  /// Fills the folded rows. Returns how many there are for each output row.
-  QNPU_INLINE std::int64_t fold(const PoolTile& tile) const {
+  /// Fills the reduced rows. Returns how many there are for each output row.
+  QNPU_INLINE std::int64_t reduce(const PoolTile& tile) const {
     const Interval rows =
         inside(job_.rows, reach(job_.rows, {tile.rows.begin, tile.rows.begin + 1}));
     const Interval padded = reach(job_.columns, tile.pixels);
@@ -80,8 +80,8 @@ class PoolWalk {
       pad(tile.rows.size(), {0, padded.size()});
       return 1;
     }
-    const bool keeps_rows = job_.fold == PoolFold::reals;
-    const Repeats repeats{keeps_rows ? rows.size() : tile.rows.size(), job_.folded_bytes,
+    const bool keeps_rows = job_.reduction == PoolReduction::reals;
+    const Repeats repeats{keeps_rows ? rows.size() : tile.rows.size(), job_.reduced_bytes,
                           keeps_rows ? row_bytes_ : job_.rows.stride * row_bytes_};
     const std::int64_t image_bytes = job_.layers * layer_bytes_;
     const std::int64_t start =
@@ -95,34 +95,34 @@ class PoolWalk {
     // Each of the three may overrun into the next.
     const std::int64_t before = columns.begin - padded.begin;
     pad(repeats.count, {0, before});
-    fold_(job_, window, repeats, folded_ + before * job_.channels * job_.folded_size);
+    reduce_(job_, window, repeats, reduced_ + before * job_.channels * job_.reduced_size);
     pad(repeats.count, {before + columns.size(), padded.size()});
     return keeps_rows ? rows.size() : 1;
   }
 
-  /// Gives `pixels` of the folded rows a value that changes no result.
+  /// Gives `pixels` of the reduced rows a value that changes no result.
   QNPU_INLINE void pad(std::int64_t rows, Interval pixels) const {
     if (pixels.size() == 0) {
       return;
     }
     const auto lowest = static_cast<std::int32_t>(lowest_code(job_.input));
-    const Bytes<Tier> neutral =
-        repeated_code(Tier{}, job_.fold == PoolFold::maximum ? lowest : 0, job_.folded_size);
-    const std::int64_t pixel_bytes = job_.channels * job_.folded_size;
-    fill_rows(Tier{}, folded_ + pixels.begin * pixel_bytes, pixels.size() * pixel_bytes, neutral,
-              {rows, job_.folded_bytes});
+    const Bytes<Tier> neutral = repeated_code(
+        Tier{}, job_.reduction == PoolReduction::maximum ? lowest : 0, job_.reduced_size);
+    const std::int64_t pixel_bytes = job_.channels * job_.reduced_size;
+    fill_rows(Tier{}, reduced_ + pixels.begin * pixel_bytes, pixels.size() * pixel_bytes, neutral,
+              {rows, job_.reduced_bytes});
   }
 
   const PoolJob& job_;
   const std::uint8_t* input_;
   std::uint8_t* unstrided_;
-  std::uint8_t* folded_;
+  std::uint8_t* reduced_;
   std::int64_t pixel_bytes_;
   std::int64_t row_bytes_;
   std::int64_t layer_bytes_;
   Gatherer<Tier> thin_out_;
-  FinishTile finish_;
-  FoldRows fold_ = nullptr;
+  TileEpilogue epilogue_;
+  ReduceRows reduce_ = nullptr;
 };
 
 template <class Tier>

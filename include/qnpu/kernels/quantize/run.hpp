@@ -3,50 +3,11 @@
 
 #include <cstdint>
 
-#include "qnpu/kernels/common/channel_walk.hpp"
-#include "qnpu/kernels/quantize/plan.hpp"
+#include "qnpu/kernels/common/run_quantize.hpp"
+#include "qnpu/kernels/quantize/job.hpp"
+#include "qnpu/kernels/quantize/run_channels.hpp"
 
 namespace qnpu::simd {
-
-/// For steps under 2^22. A tie's last bit is then 0, and setting it moves a tie away from zero and
-/// nothing else across one.
-template <class Tier>
-QNPU_INLINE Int32s<Tier> round_few_steps(Tier tag, Floats<Tier> steps, bool ties_to_even) {
-  const Int32s<Tier> last_bit(ties_to_even ? 0 : 1);
-  return round_to_int(tag, reinterpret<float>(reinterpret<std::int32_t>(steps) | last_bit));
-}
-
-template <class Tier>
-QNPU_INLINE Floats<Tier> steps_of(Tier tag, Floats<Tier> reals, Floats<Tier> scale,
-                                  bool by_reciprocal) {
-  return by_reciprocal ? times(tag, reals, divide(tag, Floats<Tier>(1.0F), scale))
-                       : divide(tag, reals, scale);
-}
-
-/// `quantize_code` on a batch, before its clamp: the steps saturate at 2^Bits. With 31 bits, for
-/// int32 codes, the zero point must be 0.
-template <int Bits = 30, class Tier>
-QNPU_INLINE Int32s<Tier> quantize_batch(Tier tag, Floats<Tier> reals, Floats<Tier> scale,
-                                        Int32s<Tier> zero_point, QuantizeRule rule) {
-  const Floats<Tier> quotient = without_nan(tag, steps_of(tag, reals, scale, rule.reciprocal));
-  const Int32s<Tier> number = reinterpret<std::int32_t>(quotient);
-  constexpr auto limit = static_cast<float>(detail::power_of_two(Bits));
-  Floats<Tier> steps =
-      clamped(quotient, Floats<Tier>(-limit), Floats<Tier>(Bits == 31 ? 0x1.fffffep30F : limit));
-  if (rule.biased) {
-    steps = plus(tag, steps, xsimd::to_float(zero_point));
-    zero_point = Int32s<Tier>(0);
-  }
-  if constexpr (Bits < 22) {
-    return round_few_steps(tag, steps, rule.ties_to_even) + zero_point;
-  } else {
-    const Int32s<Tier> rounded =
-        rule.ties_to_even ? round_to_int(tag, steps) : round_away_to_int(tag, steps);
-    // From 2^31 up, the code is 127 above the last float that int32 holds.
-    const Int32s<Tier> below = (larger(number, Int32s<Tier>(0)) - Int32s<Tier>(0x4f000000)) >> 31;
-    return Bits == 31 ? rounded | (~below & Int32s<Tier>(127)) : rounded + zero_point;
-  }
-}
 
 template <class Tier, class Out>
 QNPU_NOINLINE void quantize_exactly(const PackedQuantize& packed, const ChannelCursor<Tier>& cursor,
@@ -62,7 +23,7 @@ QNPU_NOINLINE void quantize_exactly(const PackedQuantize& packed, const ChannelC
       return quantize_batch<bits>(Tier{}, load(Tier{}, input + done + i), constants.scale(i),
                                   constants.zero_point(i), rule);
     });
-    finish_pass<Tier>(0, packed.bounds, steps.values, output + done, size);
+    narrow_pass<Tier>(0, packed.bounds, steps.values, output + done, size);
   }
 }
 
@@ -77,7 +38,7 @@ QNPU_NOINLINE std::int64_t quantize_ordinary(const ChannelValues& values, const 
   const Floats<Tier> reciprocal = divide(tag, Floats<Tier>(1.0F), scale);
   const Int32s<Tier> zero_point(values.zero_point);
   std::int64_t done = 0;
-  for (; done < count; done += group_of<Tier>) {
+  for (; done < count; done += packet_of<Tier>) {
     Int32s<Tier> sizes(0);
     const auto codes = [&](std::int64_t offset) QNPU_INLINE_LAMBDA {
       const Floats<Tier> reals = load(tag, input + done + offset);
@@ -104,24 +65,25 @@ QNPU_NOINLINE void quantize_bytes(const PackedQuantize& packed, const ChannelCur
                                   const float* input, std::uint8_t* output, std::int64_t first,
                                   std::int64_t count) {
   constexpr Tier tag;
-  constexpr std::int64_t group = group_of<Tier>;
-  // One channel's constants are read as a table of one group, which keeps a choice out of the loop.
-  float own_scales[group];
-  std::int32_t own_zero_points[group];
-  for (std::int64_t i = 0; i < group; ++i) {
+  constexpr std::int64_t packet = packet_of<Tier>;
+  // One channel's constants are read as a table of one packet, which keeps a choice out of the
+  // loop.
+  float own_scales[packet];
+  std::int32_t own_zero_points[packet];
+  for (std::int64_t i = 0; i < packet; ++i) {
     own_scales[i] = cursor.values->scale;
     own_zero_points[i] = cursor.values->zero_point;
   }
   const SlotTable* table = cursor.table;
   const float* scales = table != nullptr ? table->scale : own_scales;
   const std::int32_t* zero_points = table != nullptr ? table->zero_point : own_zero_points;
-  const std::int64_t period = table != nullptr ? table->period : group;
+  const std::int64_t period = table != nullptr ? table->period : packet;
 
   const QuantizeRule rule = packed.rule;
   const Int16s<Tier> origin(static_cast<std::int16_t>(origin_of(packed.bounds)));
   const Int8s<Tier> byte_origin(static_cast<std::int8_t>(origin_of(packed.bounds)));
   std::int64_t slot = cursor.after(first).slot;
-  for (std::int64_t done = first; done < first + count; done += group) {
+  for (std::int64_t done = first; done < first + count; done += packet) {
     Int32s<Tier> codes[4];
     QNPU_UNROLL
     for (std::int64_t i = 0; i < 4; ++i) {
@@ -134,7 +96,7 @@ QNPU_NOINLINE void quantize_bytes(const PackedQuantize& packed, const ChannelCur
                                                pack_int16(tag, codes[2], codes[3]) - origin);
     reinterpret<std::uint8_t>(order_packed_twice(tag, packed_codes) + byte_origin)
         .store_unaligned(output + done);
-    slot += group;
+    slot += packet;
     slot -= slot >= period ? period : 0;
   }
 }
@@ -142,7 +104,7 @@ QNPU_NOINLINE void quantize_bytes(const PackedQuantize& packed, const ChannelCur
 /// Repairs a lone tie without leaving the loop. Two near each other suggest data on a grid.
 template <class Tier>
 struct RepairLoneTies {
-  static constexpr std::int64_t least_gap = 4 * group_of<Tier>;
+  static constexpr std::int64_t least_gap = 4 * packet_of<Tier>;
 
   const PackedQuantize& packed;
   const ChannelCursor<Tier>& cursor;
@@ -155,7 +117,7 @@ struct RepairLoneTies {
       return false;
     }
     last = position;
-    quantize_bytes(packed, cursor, input, output, position, group_of<Tier>);
+    quantize_bytes(packed, cursor, input, output, position, packet_of<Tier>);
     return true;
   }
 };
@@ -187,8 +149,8 @@ QNPU_NOINLINE void quantize_among_ties(const PackedQuantize& packed,
 }
 
 template <class Tier>
-QNPU_INLINE void quantize_groups(const PackedQuantize& packed, const ChannelCursor<Tier>& cursor,
-                                 const float* input, std::uint8_t* output, std::int64_t count) {
+QNPU_INLINE void quantize_packets(const PackedQuantize& packed, const ChannelCursor<Tier>& cursor,
+                                  const float* input, std::uint8_t* output, std::int64_t count) {
   if constexpr (!Traits<Tier>::estimates_quotients) {
     quantize_bytes(packed, cursor, input, output, 0, count);
   } else if (const std::int64_t done = estimate_bytes(packed, cursor, input, output, count);
@@ -198,8 +160,8 @@ QNPU_INLINE void quantize_groups(const PackedQuantize& packed, const ChannelCurs
 }
 
 template <class Tier>
-QNPU_INLINE void quantize_groups(const PackedQuantize& packed, const ChannelCursor<Tier>& cursor,
-                                 const float* input, std::int16_t* output, std::int64_t count) {
+QNPU_INLINE void quantize_packets(const PackedQuantize& packed, const ChannelCursor<Tier>& cursor,
+                                  const float* input, std::int16_t* output, std::int64_t count) {
   const QuantizeRule rule = packed.rule;
   if (cursor.table != nullptr || rule.biased || (rule.reciprocal && !rule.ties_to_even)) {
     return quantize_exactly(packed, cursor, input, output, count);
@@ -218,8 +180,8 @@ QNPU_INLINE void quantize_groups(const PackedQuantize& packed, const ChannelCurs
 }
 
 template <class Tier>
-QNPU_INLINE void quantize_groups(const PackedQuantize& packed, const ChannelCursor<Tier>& cursor,
-                                 const float* input, std::int32_t* output, std::int64_t count) {
+QNPU_INLINE void quantize_packets(const PackedQuantize& packed, const ChannelCursor<Tier>& cursor,
+                                  const float* input, std::int32_t* output, std::int64_t count) {
   quantize_exactly(packed, cursor, input, output, count);
 }
 
@@ -228,7 +190,7 @@ void quantize(const PackedQuantize& packed, const float* input, Out* output, Int
   walk_channels<Tier>(
       packed.channels, input, output, range,
       [&](const ChannelCursor<Tier>& cursor, std::int64_t count, Out* to, const float* from)
-          QNPU_INLINE_LAMBDA { quantize_groups(packed, cursor, from, to, count); });
+          QNPU_INLINE_LAMBDA { quantize_packets(packed, cursor, from, to, count); });
 }
 
 template <class Tier, class In>
@@ -243,13 +205,13 @@ QNPU_INLINE Floats<Tier> dequantize_batch(const In* codes, Floats<Tier> scale,
 }
 
 template <class Tier, bool Streams, bool BySlot, class In>
-QNPU_NOINLINE void dequantize_groups(const ChannelCursor<Tier>& cursor, const In* input,
-                                     float* output, std::int64_t count) {
+QNPU_NOINLINE void dequantize_packets(const ChannelCursor<Tier>& cursor, const In* input,
+                                      float* output, std::int64_t count) {
   ChannelLanes<Tier> constants(cursor, BySlot);
 #pragma GCC unroll 2
-  for (std::int64_t done = 0; done < count; done += group_of<Tier>, constants.next_group()) {
+  for (std::int64_t done = 0; done < count; done += packet_of<Tier>, constants.next_packet()) {
 #pragma GCC unroll 4
-    for (std::int64_t i = 0; i < group_of<Tier>; i += lanes_of<float, Tier>) {
+    for (std::int64_t i = 0; i < packet_of<Tier>; i += lanes_of<float, Tier>) {
       const Floats<Tier> reals =
           dequantize_batch<Tier>(input + done + i, constants.scale(i), constants.zero_point(i));
       if constexpr (Streams) {
@@ -265,15 +227,15 @@ template <class Tier, class In>
 void dequantize(const PackedChannels& packed, const In* input, float* output, Interval range) {
   const bool streams = outgrows_cache(packed.channels().elements() * std::int64_t{sizeof(float)});
   const bool by_slot = packed.table() != nullptr;
-  const auto cached = by_slot ? dequantize_groups<Tier, false, true, In>
-                              : dequantize_groups<Tier, false, false, In>;
-  const auto streamed =
-      by_slot ? dequantize_groups<Tier, true, true, In> : dequantize_groups<Tier, true, false, In>;
+  const auto cached = by_slot ? dequantize_packets<Tier, false, true, In>
+                              : dequantize_packets<Tier, false, false, In>;
+  const auto streamed = by_slot ? dequantize_packets<Tier, true, true, In>
+                                : dequantize_packets<Tier, true, false, In>;
   const auto kernel = [&](const ChannelCursor<Tier>& cursor, std::int64_t count, float* to,
                           const In* from) {
     // The stores are the whole cost. In a long run they start on a cache line, and its two edges
     // overlap them.
-    constexpr std::int64_t edge = group_of<Tier>;
+    constexpr std::int64_t edge = packet_of<Tier>;
     const auto address = reinterpret_cast<std::uintptr_t>(to);
     const auto skew = static_cast<std::int64_t>((0 - address) % memory_alignment / sizeof(float));
     if (count < 16 * edge || address % sizeof(float) != 0 || (skew == 0 && !streams)) {
@@ -348,7 +310,7 @@ void requantize(const PackedRequantize& packed, const In* input, Out* output, In
       if (packed.has_several_zero_points) {
         add_zero_points_pass<Tier>(here, steps.values, size);
       }
-      finish_pass<Tier>(packed.stage.late_zero_point(), packed.output_bounds, steps.values,
+      narrow_pass<Tier>(packed.stage.late_zero_point(), packed.output_bounds, steps.values,
                         to + done, size);
     }
   };

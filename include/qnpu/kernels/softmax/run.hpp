@@ -5,9 +5,10 @@
 #include <cstring>
 #include <type_traits>
 
-#include "qnpu/kernels/common/byte_map_kernels.hpp"
-#include "qnpu/kernels/softmax/fixed_point.hpp"
-#include "qnpu/kernels/softmax/plan.hpp"
+#include "qnpu/kernels/common/byte_map.hpp"
+#include "qnpu/kernels/softmax/job.hpp"
+#include "qnpu/kernels/softmax/run_fixed_point.hpp"
+#include "qnpu/simd/packets.hpp"
 
 namespace qnpu::simd {
 
@@ -51,7 +52,7 @@ QNPU_INLINE Unsigned term_of(Unsigned power) {
 }
 
 /// Writes the powers of up to a block of codes, and returns what they add to the sum. For int16 it
-/// may overwrite up to a group after them.
+/// may overwrite up to a packet after them.
 template <class Tier, class In>
 QNPU_INLINE std::int64_t powers_pass(const PackedSoftmax& packed, const In* codes, In largest,
                                      std::int32_t* powers, std::int64_t count) {
@@ -72,7 +73,7 @@ QNPU_INLINE std::int64_t powers_pass(const PackedSoftmax& packed, const In* code
       const auto* first = codes + i;
       return load_as_int32(Tier{}, i + lanes <= count
                                        ? first
-                                       : PaddedGroup<Tier, In>(first, count - i).elements) -
+                                       : PaddedPacket<Tier, In>(first, count - i).elements) -
              top;
     });
     rescale_pass<Tier>(packed.stage, packed.multiplier, powers, powers, count);
@@ -99,7 +100,7 @@ QNPU_INLINE void share_pass(const PackedMultiplier& reciprocal, const std::int32
   });
 }
 
-/// A block, and room for the batch or group that overhangs it.
+/// A block, and room for the batch or packet that overhangs it.
 struct alignas(memory_alignment) SoftmaxBlock {
   static constexpr std::int64_t size = 1024;
   std::int32_t values[size + 4 * most_lanes];
@@ -110,9 +111,9 @@ QNPU_INLINE void write_shares(const PackedSoftmax& packed, const std::int32_t* s
                               std::int64_t count) {
   const std::int32_t zero_point = sizeof(In) == 1 ? packed.bounds.low : 0;
   const auto kernel = [&](std::int64_t, std::int64_t size, Out* to, const std::int32_t* from) {
-    finish_pass<Tier>(zero_point, packed.bounds, from, to, size);
+    narrow_pass<Tier>(zero_point, packed.bounds, from, to, size);
   };
-  for_whole_groups<Tier>(count, 0, kernel, output, steps);
+  for_whole_packets<Tier>(count, 0, kernel, output, steps);
 }
 
 /// As many rows as fill a block go through each pass together, so that their work overlaps.

@@ -5,9 +5,9 @@
 #include <cstdint>
 #include <cstring>
 
-#include "qnpu/kernels/quantize/run.hpp"
+#include "qnpu/kernels/common/run_quantize.hpp"
 #include "qnpu/kernels/unary/job.hpp"
-#include "qnpu/simd/batch.hpp"
+#include "qnpu/simd/packets.hpp"
 
 namespace qnpu::simd {
 
@@ -30,7 +30,7 @@ QNPU_NOINLINE void look_up_mirrored(const MirroredTable& table, const std::uint8
         select_by_sign(Tier{}, steps, Reverses ? above : below, Reverses ? below : above);
     return reinterpret<std::uint8_t>(mirrored) ^ flip;
   };
-  write_groups<Tier>(count, values, output, input);
+  write_packets<Tier>(count, values, output, input);
 }
 
 template <class Tier, bool Flips>
@@ -52,12 +52,12 @@ bool map_mirrored([[maybe_unused]] const MirroredTable& table,
                                          : mirrored_kernel_for<Tier, false>(table);
     const auto kernel = [&](std::int64_t, std::int64_t size, std::uint8_t* to,
                             const std::uint8_t* from) { look_up(table, from, to, size); };
-    for_whole_groups<Tier>(count, 0, kernel, output, input);
+    for_whole_packets<Tier>(count, 0, kernel, output, input);
   }
   return pays;
 }
 
-/// Calls `block(size, output, input)` on whole groups, up to `block_size` elements at a time.
+/// Calls `block(size, output, input)` on whole packets, up to `block_size` elements at a time.
 template <class Tier, class In, class Out, class Block>
 QNPU_INLINE void for_each_block(const In* input, Out* output, std::int64_t count, Block block) {
   const auto kernel = [&](std::int64_t, std::int64_t size, Out* to, const In* from) QNPU_NOINLINE {
@@ -65,7 +65,7 @@ QNPU_INLINE void for_each_block(const In* input, Out* output, std::int64_t count
       block(detail::smaller(size - done, block_size), to + done, from + done);
     }
   };
-  for_whole_groups<Tier>(count, 0, kernel, output, input);
+  for_whole_packets<Tier>(count, 0, kernel, output, input);
 }
 
 template <class Tier, class In, class Out>
@@ -92,7 +92,7 @@ void rescale_by_sign(const PackedSlopes& slopes, const In* input, Out* output, s
       });
     }
     const PackedStage& stage = slopes.positive.stage;
-    finish_pass<Tier>(stage.late_zero_point(), stage.stage().bounds, steps.values, to, size);
+    narrow_pass<Tier>(stage.late_zero_point(), stage.stage().bounds, steps.values, to, size);
   };
   for_each_block<Tier>(input, output, count, block);
 }
@@ -150,7 +150,7 @@ void follow_curve(const PackedCurve& curve, const std::int16_t* input, Out* outp
           fill_batches<Tier>(steps.values, size, centred);
           rescale_pass<Tier>(curve.stage, curve.multiplier, steps.values, steps.values, size);
           interpolate_pass<Tier>(curve, steps.values, size);
-          return finish_pass<Tier>(curve.output.zero_point, curve.output.bounds, steps.values, to,
+          return narrow_pass<Tier>(curve.output.zero_point, curve.output.bounds, steps.values, to,
                                    size);
         }
         fill_batches<Tier>(steps.values, size, [&](std::int64_t i) QNPU_INLINE_LAMBDA {
@@ -160,7 +160,7 @@ void follow_curve(const PackedCurve& curve, const std::int16_t* input, Out* outp
                                 Floats<Tier>(curve.output_scale),
                                 Int32s<Tier>(curve.output.zero_point), curve.rule);
         });
-        finish_pass<Tier>(0, curve.output.bounds, steps.values, to, size);
+        narrow_pass<Tier>(0, curve.output.bounds, steps.values, to, size);
       });
 }
 

@@ -348,23 +348,23 @@ struct Avx2Shuffle {
   }
 
   template <int Count>
-  static QNPU_INLINE void group_lanes(Vector* vectors) {
-    Vector grouped[Count];
+  static QNPU_INLINE void sort_lanes(Vector* vectors) {
+    Vector sorted[Count];
     QNPU_UNROLL
     for (int i = 0; i < Count; ++i) {
       const Vector first = vectors[2 * i % Count];
       const Vector second = vectors[(2 * i + 1) % Count];
       if (2 * i + 1 < Count) {
-        grouped[i] = _mm256_inserti128_si256(first, _mm256_castsi256_si128(second), 1);
+        sorted[i] = _mm256_inserti128_si256(first, _mm256_castsi256_si128(second), 1);
       } else if (2 * i < Count) {
-        grouped[i] = _mm256_blend_epi32(first, second, 0xf0);
+        sorted[i] = _mm256_blend_epi32(first, second, 0xf0);
       } else {
-        grouped[i] = _mm256_permute2x128_si256(first, second, 0x31);
+        sorted[i] = _mm256_permute2x128_si256(first, second, 0x31);
       }
     }
     QNPU_UNROLL
     for (int i = 0; i < Count; ++i) {
-      vectors[i] = grouped[i];
+      vectors[i] = sorted[i];
     }
   }
 

@@ -69,7 +69,7 @@ struct Avx512WholeShuffle : Avx512Register<Tier> {
     return load(address(0));
   }
   template <int Count>
-  static QNPU_INLINE void group_lanes(Vector* /*vectors*/) {}
+  static QNPU_INLINE void sort_lanes(Vector* /*vectors*/) {}
 
   template <int Size>
   static QNPU_INLINE void zip(Vector& low, Vector& high) {

@@ -373,7 +373,7 @@ struct Avx512LaneShuffle : Avx512Register<Tier> {
 
   /// For a multiple of four vectors.
   template <int Count>
-  static QNPU_INLINE void group_lanes(Vector* vectors) {
+  static QNPU_INLINE void sort_lanes(Vector* vectors) {
     QNPU_UNROLL
     for (int round = 0; round < 2; ++round) {
       Vector before[Count];

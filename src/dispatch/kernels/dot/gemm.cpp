@@ -1,13 +1,13 @@
 // The matrix multiply, for the tier that this file is compiled for.
-#include "qnpu/kernels/gemm/direct.hpp"
-#include "qnpu/kernels/gemm/pack.hpp"
 #include "qnpu/kernels/gemm/run.hpp"
+#include "qnpu/kernels/gemm/run_direct.hpp"
+#include "qnpu/kernels/gemm/run_pack_weights.hpp"
 
 namespace qnpu::simd {
 
 template GemmTier gemm_tier<tier::Native>();
 template std::int64_t pack_gemm_pass<tier::Native>(const GemmLayer&, const GemmPass&, const void*);
-template void fold_gemm_pass<tier::Native>(const GemmLayer&, const GemmPass&);
+template void subtract_weight_terms<tier::Native>(const GemmLayer&, const GemmPass&);
 template void run_gemm<tier::Native>(const GemmLayer&, const void*, void*, const GemmScratch&,
                                      Part);
 template void run_direct<tier::Native>(const DirectLayer&, const void*, void*, std::int16_t*, Part);

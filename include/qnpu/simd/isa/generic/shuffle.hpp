@@ -57,7 +57,7 @@ struct GenericShuffle {
 
   /// Reorders whole lanes so that the first lanes of all the vectors come first, then the second.
   template <int Count>
-  static QNPU_INLINE void group_lanes(Vector* /*vectors*/) {}
+  static QNPU_INLINE void sort_lanes(Vector* /*vectors*/) {}
 
   /// Alternates the `Size`-byte elements of two lanes: the first half to `low`, the rest to `high`.
   template <int Size>

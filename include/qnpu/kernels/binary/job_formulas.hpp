@@ -1,0 +1,85 @@
+// Formulas in 16-bit lanes for add, sub and mul from 8 bits to 8 bits. Needs no xsimd.
+//
+// A plan takes one only after proving that it gives the engine's code for every pair of inputs.
+// Whole parts count from `origin_of(bounds)`.
+#pragma once
+
+#include <cstdint>
+
+namespace qnpu::simd {
+
+/// A byte for each operand.
+struct BytePair {
+  std::uint8_t of[2] = {};
+};
+
+/// With `dot` over the two codes as int8, after an XOR with `flips`:
+///
+///     rest = (dot(fine) + fine_bias) * factor >> (16 + fine_shift)
+///     whole part = (dot(coarse) + bias + rest) >> shift
+struct AffineSum {
+  BytePair flips;
+  BytePair coarse;
+  BytePair fine;
+  std::int16_t fine_bias = 0;
+  std::int16_t factor = 0;
+  std::int16_t fine_shift = 0;
+  std::int16_t bias = 0;
+  std::int16_t shift = 0;
+};
+
+/// For scales in a simple ratio, whose weights are fractions with one small denominator but for a
+/// few last bits. Those bits only decide the ties, and `excess` holds them:
+///
+///     sum = saturated(dot(weights) + bias)
+///     excess = level + (sum * drift >> 16) + (sum > pivot ? jump : 0)
+///     whole part = saturated(sum + (excess > limit ? nudge : 0)) * reciprocal >> (16 + shift)
+struct SumTies {
+  /// What decides a tie, cheapest first.
+  enum class Cause : std::uint8_t {
+    sign,   ///< `sum + (sum > pivot ? nudge : 0)` is divided
+    drift,  ///< the level is 0
+    level,
+  };
+
+  /// How far the smaller operand's term is from its fraction. With `q15` a rounding multiply:
+  ///
+  ///     steps = dot(gains) + bias
+  ///     level = q15(q15(steps, fraction), halving) * rounded_weight + steps * steps_weight
+  struct Level {
+    BytePair gains;
+    std::int16_t bias = 0;
+    std::int16_t fraction = 0;
+    std::int16_t halving = 0;
+    std::int16_t rounded_weight = 0;
+    std::int16_t steps_weight = 0;
+  };
+
+  Cause cause = Cause::level;
+  BytePair flips;
+  BytePair weights;
+  std::int16_t bias = 0;
+  Level level;
+  std::int16_t drift = 0;
+  std::int16_t pivot = 0;
+  std::int16_t jump = 0;
+  std::int16_t limit = 0;
+  std::int16_t nudge = 0;
+  std::int16_t reciprocal = 0;
+  std::int16_t shift = 0;
+};
+
+/// The magnitude of the steps, from that of the accumulator. One 16-bit factor has too few digits,
+/// but among the many divisors that may follow it, some make it as good as exact.
+///
+///     (((magnitude + lead) * factor >> 16) + bias) * reciprocal >> (16 + shift)
+struct AffineMagnitude {
+  std::uint16_t lead = 0;
+  std::uint16_t factor = 0;
+  /// Modulo 2^16.
+  std::uint16_t bias = 0;
+  std::uint16_t reciprocal = 0;
+  std::uint16_t shift = 0;
+};
+
+}  // namespace qnpu::simd

@@ -1,0 +1,97 @@
+// From sums to codes by a layer's `SlotStages`: exactly, or by their estimates.
+#pragma once
+
+#include <cstdint>
+
+#include "qnpu/kernels/common/slot_stages.hpp"
+#include "qnpu/simd/batch.hpp"
+#include "qnpu/simd/output_stage.hpp"
+#include "qnpu/simd/packets.hpp"
+
+namespace qnpu::simd {
+
+/// Rescales the sums of one batch of slots. Only the general form adds a real bias.
+template <class Tier, StageForm Form>
+class Rescaler {
+ public:
+  QNPU_INLINE Rescaler(const SlotStages& stages, std::int64_t slot)
+      : multipliers_(stages.multipliers, slot),
+        real_biases_(stages.real_biases),
+        real_bias_scales_(stages.real_bias_scales),
+        slot_(slot) {}
+
+  QNPU_INLINE Int32s<Tier> steps(const VectorStage<Tier, Form>& stage, Int32s<Tier> sums) const {
+    constexpr Tier tag;
+    if (Form == StageForm::general && real_biases_ != nullptr) {
+      const Floats<Tier> biased =
+          fused_multiply_add(tag, load(tag, real_biases_ + slot_),
+                             load(tag, real_bias_scales_ + slot_), xsimd::to_float(sums));
+      return stage.steps(biased, multipliers_);
+    }
+    return stage.steps(sums, multipliers_);
+  }
+
+ private:
+  Multipliers<Tier> multipliers_;
+  const float* real_biases_;
+  const float* real_bias_scales_;
+  std::int64_t slot_;
+};
+
+/// Bytes from the 16.16 estimates of estimate.hpp, for `Batches` batches of slots in turn. One
+/// saturating pack cuts whole parts and fractions alike to int8, which halves the work after it.
+template <class Tier, int Batches, bool BySign>
+class Estimator {
+ public:
+  /// In each 16-bit lane, a whole part above a fraction. Both batches are as a pack leaves them.
+  struct Estimates {
+    Int16s<Tier> early;
+    Int16s<Tier> late;
+
+    /// Whether a lane is too near a tie to tell.
+    QNPU_INLINE bool are_in_doubt() const {
+      return __builtin_expect(any_lower_byte_below(Tier{}, early, late, float_estimate_window), 0);
+    }
+  };
+
+  QNPU_INLINE Estimator(const SlotStages& stages, std::int64_t slot)
+      : Estimator(stages.stage.stage().bounds) {
+    for_each_register<Batches>([&](int i) QNPU_INLINE_LAMBDA {
+      const std::int64_t first = slot + i * lanes;
+      estimates_[i] = {load(Tier{}, stages.factors + first), load(Tier{}, stages.offsets + first),
+                       load(Tier{}, stages.negative_offsets + first)};
+    });
+  }
+
+  /// Of four batches of sums.
+  QNPU_INLINE Estimates estimate(const std::int32_t* sums) const {
+    constexpr Tier tag;
+    const auto batch = [&](int i) QNPU_INLINE_LAMBDA {
+      const EstimateLanes<Tier>& affine = estimates_[i % Batches];
+      const Int32s<Tier> own = load(tag, sums + i * lanes);
+      return reinterpret<std::int16_t>(BySign ? affine(own) : affine(xsimd::to_float(own)));
+    };
+    return {reinterpret<std::int16_t>(pack_int8(tag, batch(0), batch(1))),
+            reinterpret<std::int16_t>(pack_int8(tag, batch(2), batch(3)))};
+  }
+
+  QNPU_INLINE Bytes<Tier> codes(Int8s<Tier> wholes) const {
+    return clamps_ ? reinterpret<std::uint8_t>(smaller(wholes, highest_)) + origin_
+                   : reinterpret<std::uint8_t>(wholes);
+  }
+
+ private:
+  static constexpr std::int64_t lanes = lanes_of<std::int32_t, Tier>;
+
+  QNPU_INLINE explicit Estimator(Bounds bounds)
+      : highest_(static_cast<std::int8_t>(bounds.high - origin_of(bounds))),
+        origin_(static_cast<std::uint8_t>(origin_of(bounds))),
+        clamps_(!is_all_of_int8(bounds)) {}
+
+  EstimateLanes<Tier> estimates_[Batches];
+  Int8s<Tier> highest_;
+  Bytes<Tier> origin_;
+  bool clamps_;
+};
+
+}  // namespace qnpu::simd

@@ -1,0 +1,158 @@
+// The strips and blocks in which a tile kernel goes through a matrix, so that they suit the cache.
+#pragma once
+
+#include <cstdint>
+
+#include "qnpu/kernels/copy/run_sides.hpp"
+
+namespace qnpu::simd {
+
+/// The side of a square block that fills the buffer, or nearly.
+QNPU_INLINE constexpr std::int64_t square_block_side(std::int64_t unit) {
+  return unit == 1 ? 128 : unit >= 8 ? 32 : 64;
+}
+
+/// From here on a tensor outgrows a usual second-level cache.
+inline constexpr std::int64_t far_bytes = 1 << 20;
+
+template <class Tier>
+class TileBlocks : CopySides<Tier> {
+  using Base = CopySides<Tier>;
+  using Base::bytes_;
+  using Base::first_column;
+  using Base::job_;
+  using typename Base::Loop;
+
+ public:
+  /// For a job whose sides and kernel are chosen. `has_strips` says whether that heeds a strip.
+  TileBlocks(CopyJob& job, std::int64_t bytes, bool has_strips)
+      : Base(job, bytes), has_strips_(has_strips) {}
+
+  QNPU_NOINLINE void choose() {
+    CopySide& rows = job_.rows;
+    CopySide& columns = job_.columns;
+    job_.wants_boxes = bytes_ >= cache_bytes && needs_prefetch();
+    job_.strip = strip();
+    if (bytes_ > unbuffered_copy_bytes) {
+      avoid_set_conflicts();
+    }
+    job_.is_even =
+        (rows.depth == 1 || rows.is_buffered) && (columns.depth == 1 || columns.is_buffered);
+    if (job_.is_buffered()) {
+      cut_for_buffer();
+    } else if (!has_strips_ || job_.boxes != nullptr) {
+      this->cut(rows, has_strips_ ? max_block_side : job_.strip);
+      this->cut(columns, max_block_side);
+    } else {
+      job_.aligns = rows_ >= 8 * rows.tile && (first_column().to & (rows.tile * unit_ - 1)) == 0;
+      cut_for_strips();
+    }
+  }
+
+ private:
+  std::int64_t units_in(std::int64_t bytes) const {
+    return bytes >> __builtin_ctz(static_cast<unsigned>(unit_));
+  }
+
+  /// A strip's rows must stay cached while its columns go by, and so must one tile's columns.
+  void avoid_set_conflicts() {
+    CopySide& rows = job_.rows;
+    CopySide& columns = job_.columns;
+    const std::int64_t rows_held = this->conflict_free(rows, &Loop::from);
+    rows.is_buffered = rows_held < rows.tile;
+    if (!rows.is_buffered) {
+      job_.strip = detail::smaller(job_.strip, rows_held & -rows.tile);
+    }
+    const bool splits_lines = job_.strip * unit_ < 64 && job_.strip < rows.size();
+    const std::int64_t needed = splits_lines ? columns_ : columns.tile;
+    columns.is_buffered = this->conflict_free(columns, &Loop::to) < needed;
+    // The buffer takes its share of the cache.
+    if (columns.is_buffered && !rows.is_buffered) {
+      job_.strip =
+          detail::smaller(job_.strip, detail::larger(rows_held / 2 & -rows.tile, rows.tile));
+    }
+    // Only a side's last loop is cut, and the others may be too much for half of the buffer.
+    const std::int64_t least_bytes = detail::larger(rows.inner, 2 * rows.tile) *
+                                     detail::larger(columns.inner, 2 * columns.tile) * unit_;
+    rows.is_buffered =
+        rows.is_buffered && (!columns.is_buffered || 2 * least_bytes <= copy_buffer_bytes);
+  }
+
+  /// Whether the matrix is a short run on both sides, and the next one lies elsewhere on either.
+  bool is_scattered() const {
+    const std::int64_t bytes = rows_ * columns_ * unit_;
+    if (bytes >= 1024 || job_.nest.depth < 3 || this->innermost().from != columns_ * unit_) {
+      return false;
+    }
+    const Loop& next = this->loop(job_.nest.depth - 3);
+    return first_column().to == rows_ * unit_ && (next.from != bytes || next.to != bytes);
+  }
+
+  /// Otherwise it goes in strips of so few rows that the processor follows them. Those fill whole
+  /// cache lines only with large elements, and are slow where they break up a side's one stream.
+  bool needs_prefetch() const {
+    const std::int64_t length = job_.columns.size() * unit_;
+    if (length < 200) {
+      return is_scattered();
+    }
+    if (unit_ < 4) {
+      return rows_ > prefetched_rows && (rows_ <= 128 || length <= 512);
+    }
+    if (rows_ > 64) {
+      return length <= 512 && this->innermost().from == length;
+    }
+    return rows_ > 2 * prefetched_rows || (rows_ > 4 && length < 4096);
+  }
+
+  std::int64_t strip() const {
+    if (job_.boxes != nullptr) {
+      return max_block_side;
+    }
+    if (unit_ >= 4 && has_strips_ && bytes_ >= (rows_ > 64 ? 4 * far_bytes : cache_bytes)) {
+      return prefetched_rows;
+    }
+    return detail::clamped<std::int64_t>(units_in(bytes_ < far_bytes ? 512 : 256), 64,
+                                         max_block_side);
+  }
+
+  void cut_for_buffer() {
+    CopySide& rows = job_.rows;
+    const bool is_shared = rows.is_buffered && job_.columns.is_buffered;
+    const std::int64_t room = units_in(is_shared ? copy_buffer_bytes / 2 : copy_buffer_bytes);
+    const std::int64_t width = detail::smaller(columns_, square_block_side(unit_));
+    job_.run = &BufferedBlocks<Tier>::run;
+    this->cut(rows, detail::smaller(max_block_side, room / width));
+    this->cut(job_.columns, detail::smaller(max_block_side, room / rows.size()));
+  }
+
+  void cut_for_strips() {
+    const bool is_from_memory = unit_ >= 4 && job_.strip == prefetched_rows && bytes_ >= far_bytes;
+    // Where columns start alike on cache lines, a strip need not be long to fill its lines.
+    if (bytes_ > unbuffered_copy_bytes && first_column().to % 64 == 0 &&
+        this->conflict_free(job_.columns, &Loop::to) >= 64) {
+      job_.strip = detail::smaller<std::int64_t>(job_.strip, units_in(unit_ == 2 ? 64 : 128));
+    }
+    // Short strips must follow each other closely, before their columns leave the cache.
+    const bool splits_lines = job_.strip * unit_ <= 128 && job_.strip < job_.rows.size();
+    if (job_.is_even && bytes_ < far_bytes && !splits_lines) {
+      return;
+    }
+    std::int64_t most_columns = job_.is_even ? units_in(1024) : max_block_side;
+    if (is_from_memory) {
+      most_columns = job_.is_even ? 1024 : max_block_side;
+    } else if (splits_lines) {
+      most_columns = 128;
+    }
+    this->cut(job_.rows, max_block_side);
+    this->cut(job_.columns, most_columns);
+  }
+
+  bool has_strips_;
+  /// A power of two.
+  std::int64_t unit_ = job_.unit;
+  /// The sides before any cut, as far as a table reaches.
+  std::int64_t rows_ = detail::smaller(job_.rows.size(), max_block_side);
+  std::int64_t columns_ = detail::smaller(job_.columns.size(), max_block_side);
+};
+
+}  // namespace qnpu::simd

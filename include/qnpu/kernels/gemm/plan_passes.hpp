@@ -1,0 +1,178 @@
+// Cuts a convolution into the passes, runs and blocks of the matrix multiply.
+#pragma once
+
+#include <cstdint>
+
+#include "qnpu/kernels/gemm/job.hpp"
+
+namespace qnpu::detail {
+
+/// The outputs of a transposed convolution that lie `phase` past a multiple of the stride. They
+/// meet every stride-th tap, in reverse.
+constexpr simd::GemmAxis transposed_axis(std::int64_t outputs, std::int64_t taps,
+                                         std::int64_t stride, std::int64_t cropped,
+                                         std::int64_t phase) {
+  const std::int64_t least_tap = (phase + cropped) % stride;
+  simd::GemmAxis axis;
+  axis.outputs = divide_up(outputs - phase, stride);
+  axis.output_first = phase;
+  axis.output_step = stride;
+  axis.taps = divide_up(larger<std::int64_t>(taps - least_tap, 0), stride);
+  axis.tap_first = least_tap + (axis.taps - 1) * stride;
+  axis.tap_step = -stride;
+  axis.input_first = (phase + cropped) / stride - (axis.taps - 1);
+  return axis;
+}
+
+constexpr simd::GemmAxis forward_axis(std::int64_t outputs, std::int64_t taps, std::int64_t stride,
+                                      std::int64_t dilation, std::int64_t padding) {
+  return {outputs, 0, 1, taps, 0, 1, -padding, stride, taps == 1 ? 1 : dilation};
+}
+
+constexpr Size2 phases_of(const ConvGeometry& geometry) {
+  if (!geometry.is_transposed) {
+    return {1, 1};
+  }
+  return {smaller(geometry.stride.height, geometry.output.height),
+          smaller(geometry.stride.width, geometry.output.width)};
+}
+
+/// Whether each output pixel comes from the same input pixel alone.
+constexpr bool is_pointwise(const ConvGeometry& geometry) {
+  return geometry.filter.size.area() == 1 && geometry.stride.area() == 1 &&
+         geometry.padding.top == 0 && geometry.padding.left == 0 &&
+         geometry.input.size() == geometry.output.size();
+}
+
+/// A pointwise layer as one long row, whose blocks need not follow the image's rows.
+constexpr ConvGeometry flattened(ConvGeometry geometry) {
+  if (is_pointwise(geometry)) {
+    for (Image* image : {&geometry.input, &geometry.output}) {
+      *image = {1, 1, image->batch * image->size().area(), image->channels};
+    }
+  }
+  return geometry;
+}
+
+/// The size of the fewest equal pieces that are at most `most` long.
+constexpr std::int64_t even_piece(std::int64_t total, std::int64_t most) {
+  return divide_up(total, divide_up(total, larger<std::int64_t>(most, 1)));
+}
+
+/// A block's packed input should stay in the first-level cache beside a panel. But every block
+/// reads all the weights, so it must also have enough pixels to pay for that.
+constexpr simd::GemmExtent choose_block(const simd::GemmPass& pass, std::int64_t batch,
+                                        std::int64_t packed_pixel_bytes, std::int64_t tile_pixels) {
+  constexpr std::int64_t wanted_bytes = 16384;
+  constexpr std::int64_t fewest_pixels = 128;
+  constexpr std::int64_t most_pixels = 512;
+  const std::int64_t bytes_per_output =
+      packed_pixel_bytes * pass.columns.stride * pass.rows_per_output;
+  const std::int64_t pixels =
+      pass.grain > 1 ? pass.grain * fewest_pixels
+                     : clamped(wanted_bytes / bytes_per_output, fewest_pixels, most_pixels);
+  const std::int64_t width = pass.columns.outputs;
+  const std::int64_t height = pass.rows.outputs;
+  const std::int64_t grain = pass.grain;
+  if (width * grain > pixels) {
+    return {1, smaller(grain, height),
+            smaller(round_up(even_piece(width, pixels / grain), tile_pixels * grain), width)};
+  }
+  if (height * width > pixels) {
+    return {1,
+            smaller(grain * even_piece(divide_up(height, grain), pixels / (width * grain)), height),
+            width};
+  }
+  return {even_piece(batch, pixels / (height * width)), height, width};
+}
+
+/// All of a pass but its arrays.
+constexpr simd::GemmPass describe_pass(const simd::GemmLayer& layer, std::int64_t index) {
+  const ConvGeometry& geometry = layer.params.geometry;
+  const Size2 taps = geometry.filter.size;
+  const Size2 stride = geometry.stride;
+  const Image& output = geometry.output;
+  const Padding& padding = geometry.padding;
+  simd::GemmPass pass;
+  if (geometry.is_transposed) {
+    const std::int64_t across = phases_of(geometry).width;
+    pass.rows =
+        transposed_axis(output.height, taps.height, stride.height, padding.top, index / across);
+    pass.columns =
+        transposed_axis(output.width, taps.width, stride.width, padding.left, index % across);
+  } else {
+    const Size2 dilation = geometry.dilation;
+    pass.rows =
+        forward_axis(output.height, taps.height, stride.height, dilation.height, padding.top);
+    pass.columns =
+        forward_axis(output.width, taps.width, stride.width, dilation.width, padding.left);
+  }
+
+  const std::int64_t size = simd::packed_size(layer.operands);
+  if (geometry.groups == 1 && pass.columns.dilation == 1) {
+    pass.taps_per_run = larger<std::int64_t>(pass.columns.taps, 1);
+  }
+  pass.runs = pass.rows.taps * pass.columns.taps / pass.taps_per_run;
+  pass.steps_per_run =
+      divide_up(pass.taps_per_run * geometry.filter.inputs * size, layer.step().input_bytes);
+
+  if (layer.winograd_side != 0) {
+    pass.grain = layer.winograd_side;
+    pass.runs = layer.winograd_points();
+    pass.steps_per_run = divide_up(geometry.filter.inputs, 2);
+  }
+
+  const bool shares_rows = pass.rows.dilation == 1 && pass.rows.stride <= pass.rows.taps;
+  pass.rows_per_output = shares_rows ? pass.rows.stride : larger<std::int64_t>(pass.rows.taps, 1);
+  const std::int64_t pixel_bytes = geometry.input.channels * size;
+  pass.block = choose_block(pass, output.batch, pixel_bytes, layer.tier.tile_pixels);
+  pass.blocks = {divide_up(output.batch, pass.block.items),
+                 divide_up(pass.rows.outputs, pass.block.rows),
+                 divide_up(pass.columns.outputs, pass.block.columns)};
+  pass.packed_row_bytes = pass.packed_columns(pass.block.columns) * pixel_bytes;
+  return pass;
+}
+
+constexpr void list_runs(const simd::GemmLayer& layer, const simd::GemmPass& pass) {
+  const std::int64_t tap_bytes = pass.columns.dilation * layer.params.geometry.input.channels *
+                                 simd::packed_size(layer.operands);
+  std::int32_t* offset = pass.run_offsets;
+  for (std::int64_t row = 0; row < pass.rows.taps; ++row) {
+    for (std::int64_t tap = 0; tap < pass.columns.taps; tap += pass.taps_per_run) {
+      *offset++ = static_cast<std::int32_t>(row * pass.packed_row_bytes + tap * tap_bytes);
+    }
+  }
+}
+
+inline simd::GemmScratch carve_gemm_scratch(const simd::GemmLayer& layer, Carver& carver) {
+  // A last tile may read the windows of pixels that are not there.
+  const std::int64_t pixels = layer.block_pixels + simd::most_tile_pixels;
+  const std::int64_t lanes = layer.tier.lanes;
+  simd::GemmScratch scratch;
+  scratch.packed = carver.take<std::uint8_t>(
+      layer.packed_bytes * (layer.operands == simd::Operands::split_bytes ? 2 : 1));
+  scratch.windows = carver.take<std::int32_t>(pixels);
+  scratch.targets = carver.take<std::ptrdiff_t>(pixels);
+  scratch.sums = carver.take<std::int32_t>(
+      (layer.winograd_side != 0 ? pixels : simd::gemm_strip_pixels) * 2 * lanes);
+  if (layer.is_wide) {
+    scratch.wide_sums = carver.take<std::int64_t>(simd::gemm_strip_pixels * 2 * lanes);
+  }
+  if (layer.window_factors != nullptr) {
+    scratch.window_sums = carver.take<std::int32_t>(pixels * lanes);
+  }
+  if (simd::needs_pixel_terms(layer.operands)) {
+    scratch.pixel_terms = carver.take<std::int32_t>(pixels);
+  }
+  if (layer.winograd_side != 0) {
+    const std::int64_t squares = round_up(layer.block_squares, simd::most_tile_pixels);
+    scratch.squares =
+        carver.take<std::int32_t>(squares * layer.winograd_side * layer.winograd_side);
+    scratch.transformed = carver.take<std::uint8_t>(squares * layer.winograd_square_bytes());
+    scratch.products =
+        carver.take<std::int32_t>(layer.winograd_points() * simd::winograd_product_pitch(lanes));
+  }
+  return scratch;
+}
+
+}  // namespace qnpu::detail

@@ -1,0 +1,155 @@
+// The inner loops: a strip of pixels times a panel of weights.
+#pragma once
+
+#include "qnpu/kernels/gemm/run_tile.hpp"
+#include "qnpu/simd/packets.hpp"
+
+namespace qnpu::simd::gemm {
+
+struct Product {
+  const std::uint8_t* packed = nullptr;
+  /// Where each pixel's window starts in `packed`, and where each run starts in a window.
+  const std::int32_t* windows = nullptr;
+  std::int64_t pixels = 0;
+  const std::int32_t* run_offsets = nullptr;
+  std::int64_t runs = 0;
+  std::int64_t steps_per_run = 0;
+  const std::uint8_t* weights = nullptr;
+  /// What each channel's sum starts from.
+  const std::int32_t* starts = nullptr;
+  /// [pixel][channel], written up to the end of the last tile.
+  std::int32_t* sums = nullptr;
+  /// The weights that are needed next, which each tile asks the cache for a share of.
+  std::uintptr_t upcoming = 0;
+  std::int64_t upcoming_lines_per_tile = 0;
+  /// What each pixel's sums also start from, where `needs_pixel_terms`.
+  const std::int32_t* pixel_terms = nullptr;
+  /// From a packed magnitude to its sign, with `Operands::split_bytes`.
+  std::int64_t signs_offset = 0;
+};
+
+/// Small bytes stand in for int16, and use their list.
+template <Operands Kind>
+QNPU_INLINE std::ptrdiff_t window_of(const Product& product, std::int64_t pixel) {
+  return product.windows[pixel] >> (Kind == Operands::small_bytes ? 1 : 0);
+}
+
+/// Takes a number, since the address may lie past the weights.
+template <class Tier>
+QNPU_INLINE void prefetch(Tier, std::uintptr_t address) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  __builtin_prefetch(reinterpret_cast<const void*>(address));
+}
+
+/// A panel of one batch needs more pixels for as many sums.
+template <class Tier, Operands Kind, int Columns>
+inline constexpr int tile_rows = Columns == 1 ? most_tile_pixels : tile_pixels<Tier, Kind>;
+
+/// The first `pixels` of a product, in whole tiles.
+template <class Tier, Operands Kind, int Columns, bool HasOneRun>
+QNPU_NOINLINE void multiply_tiles(const Product& given, std::int64_t pixels) {
+  constexpr int rows = tile_rows<Tier, Kind, Columns>;
+  using Sums = Tile<Tier, Kind, rows, Columns>;
+  // A copy, which the stores cannot alias.
+  Product product = given;
+  const std::int64_t run_bytes = product.steps_per_run * Sums::step_bytes;
+  for (const std::int32_t* last = product.windows + pixels; product.windows != last;
+       product.windows += rows) {
+    for (std::int64_t i = product.upcoming_lines_per_tile; __builtin_expect(i > 0, 0); --i) {
+      prefetch(Tier{}, product.upcoming);
+      product.upcoming += memory_alignment;
+    }
+    std::ptrdiff_t windows[rows];
+    for_each_register<rows>([&](int i)
+                                QNPU_INLINE_LAMBDA { windows[i] = window_of<Kind>(product, i); });
+    Sums tile(product.starts, product.pixel_terms);
+    product.pixel_terms += Kind == Operands::inner_product ? rows : 0;
+    const std::uint8_t* weights = product.weights;
+    const std::int32_t* run = product.run_offsets;
+    do {
+      const std::uint8_t* inputs = product.packed + (HasOneRun ? 0 : *run);
+      const std::uint8_t* end = weights + run_bytes;
+      do {
+        tile.advance(inputs, windows, weights);
+        inputs = hidden(inputs);
+      } while (weights != end);
+    } while (!HasOneRun && ++run != product.run_offsets + product.runs);
+    tile.store(product.sums);
+    product.sums += rows * Columns * Sums::lanes;
+  }
+}
+
+/// One pixel has too few sums to hide a product's latency, so four steps each add to their own.
+template <class Tier, Operands Kind, int Columns>
+QNPU_NOINLINE void multiply_pixel(const Product& product, std::int64_t pixel) {
+  using Sums = Tile<Tier, Kind, 1, Columns>;
+  constexpr std::ptrdiff_t no_offset = 0;
+  // How far ahead to fetch int8 weights, which the first pixel has to wait for.
+  constexpr std::int64_t lead = 1024;
+  const std::int32_t* term = needs_pixel_terms(Kind) ? product.pixel_terms + pixel : nullptr;
+  Sums ways[] = {Sums(product.starts, term), Sums(zero_starts), Sums(zero_starts),
+                 Sums(zero_starts)};
+  const std::uint8_t* weights = product.weights;
+  for (std::int64_t run = 0; run < product.runs; ++run) {
+    const std::uint8_t* inputs =
+        product.packed + window_of<Kind>(product, pixel) + product.run_offsets[run];
+    std::int64_t left = product.steps_per_run;
+    for (; left >= 4 * Sums::stride; left -= 4 * Sums::stride) {
+      if (Kind == narrow_operands<Tier> && pixel == 0) {
+        for_each_register<4 * Sums::step_bytes / memory_alignment>([&](int i) QNPU_INLINE_LAMBDA {
+          prefetch(Tier{}, reinterpret_cast<std::uintptr_t>(weights) +
+                               static_cast<std::uintptr_t>(lead + i * memory_alignment));
+        });
+      }
+      for_each_register<4>([&](int i) QNPU_INLINE_LAMBDA {
+        ways[i].advance(inputs, &no_offset, weights, product.signs_offset);
+      });
+    }
+    for (; left > 0; left -= Sums::stride) {
+      ways[0].advance(inputs, &no_offset, weights, product.signs_offset);
+    }
+  }
+  for_each_register<3>([&](int i) QNPU_INLINE_LAMBDA { ways[0].add(ways[i + 1]); });
+  ways[0].store(product.sums + pixel * Columns * Sums::lanes);
+}
+
+template <class Tier, Operands Kind, int Columns>
+QNPU_NOINLINE void multiply(const Product& product) {
+  std::int64_t tiled = 0;
+  // Without byte dot products, int8 weights are only for layers of a few pixels.
+  if constexpr (Kind != narrow_operands<Tier> || Traits<Tier>::dots_bytes) {
+    constexpr std::int64_t rows = tile_rows<Tier, Kind, Columns>;
+    // A last tile that would be half empty costs more than its pixels do one by one.
+    tiled = product.runs == 0 ? 0 : (product.pixels + rows / 2 - 1) / rows * rows;
+    const bool has_one_run =
+        Kind == Operands::small_bytes || (product.runs == 1 && *product.run_offsets == 0);
+    if (tiled > 0 && has_one_run) {
+      multiply_tiles<Tier, Kind, Columns, true>(product, tiled);
+    } else if (tiled > 0) {
+      multiply_tiles<Tier, Kind, Columns, false>(product, tiled);
+    }
+  }
+  for (std::int64_t pixel = tiled; pixel < product.pixels; ++pixel) {
+    multiply_pixel<Tier, Kind, Columns>(product, pixel);
+  }
+}
+
+using Multiply = void (*)(const Product&);
+
+template <class Tier, int Columns>
+Multiply multiply_for(Operands operands) {
+  if constexpr (Traits<Tier>::adds_cheaply) {
+    if (operands == Operands::inner_product) {
+      return multiply<Tier, Operands::inner_product, Columns>;
+    }
+  }
+  if constexpr (pairs_bytes<Tier>) {
+    if (operands == Operands::small_bytes) {
+      return multiply<Tier, Operands::small_bytes, Columns>;
+    }
+  }
+  return operands == Operands::int16 ? multiply<Tier, Operands::int16, Columns>
+                                     : multiply<Tier, narrow_operands<Tier>, Columns>;
+}
+
+}  // namespace qnpu::simd::gemm

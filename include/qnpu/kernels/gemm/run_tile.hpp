@@ -1,0 +1,184 @@
+// A few pixels times a panel of weights, one step at a time, for each kind of operands.
+#pragma once
+
+#include "qnpu/kernels/gemm/job.hpp"
+#include "qnpu/simd/batch.hpp"
+
+namespace qnpu::simd::gemm {
+
+inline constexpr std::int32_t zero_starts[2 * most_lanes] = {};
+
+/// Whether a tier multiplies bytes only in pairs, which is exact for some operands alone.
+template <class Tier>
+inline constexpr bool pairs_bytes = Traits<Tier>::sums_byte_pairs && !Traits<Tier>::dots_bytes;
+
+/// The kind of operands with int8 weights that a tier has.
+template <class Tier>
+inline constexpr Operands narrow_operands = Traits<Tier>::dots_bytes ? Operands::bytes
+                                            : pairs_bytes<Tier>      ? Operands::split_bytes
+                                                                     : Operands::int16_by_bytes;
+
+template <class Tier, Operands Kind>
+inline constexpr GemmStep step_of = GemmStep::of(Kind, Traits<Tier>::dot_depth);
+
+/// Of a tile of two batches. Unless the dot product states them, the sums fill half the registers.
+template <class Tier, Operands Kind>
+inline constexpr int tile_pixels =
+    Kind == Operands::bytes ? Traits<Tier>::tile_pixels : Traits<Tier>::registers / 4;
+
+template <class Tier>
+inline constexpr int usual_tile_pixels = tile_pixels<Tier, narrow_operands<Tier>>;
+
+template <class Tier>
+QNPU_INLINE Int16s<Tier> load_int16s(Tier tag, const std::uint8_t* bytes) {
+  return reinterpret<std::int16_t>(load(tag, bytes));
+}
+
+/// The sums of `Rows` pixels and `Columns` batches of channels, in registers.
+template <class Tier, Operands Kind, int Rows, int Columns>
+class Tile {
+ public:
+  static constexpr std::int64_t lanes = lanes_of<std::int32_t, Tier>;
+  static constexpr std::int64_t batch_bytes = lanes * step_of<Tier, Kind>.weight_bytes;
+  static constexpr std::int64_t step_bytes = Columns * batch_bytes;
+  /// The steps that `advance` takes.
+  static constexpr std::int64_t stride =
+      Kind == Operands::inner_product || Kind == Operands::small_bytes ? 2 : 1;
+
+  QNPU_INLINE explicit Tile(const std::int32_t* starts,
+                            const std::int32_t* pixel_terms = zero_starts) {
+    for_each_register<count>([&](int i) QNPU_INLINE_LAMBDA {
+      sums_[i] = dot_sums(Tier{}, load(Tier{}, starts + column_of(i) * lanes));
+      if constexpr (needs_pixel_terms(Kind)) {
+        sums_[i] = sums_[i] + dot_sums(Tier{}, Int32s<Tier>(pixel_terms[row_of(i)]));
+      }
+    });
+    reorder();
+  }
+
+  QNPU_INLINE void advance(const std::uint8_t*& inputs, const std::ptrdiff_t* windows,
+                           const std::uint8_t*& weights, std::int64_t signs_offset = 0) {
+    if constexpr (Kind == Operands::bytes) {
+      for_each_register<count / together>([&](int product) QNPU_INLINE_LAMBDA {
+        const int first = product * together;
+        const std::uint8_t* pixels[together];
+        for_each_register<together>([&](int i) QNPU_INLINE_LAMBDA {
+          pixels[i] = inputs + windows[detail::smaller(row_of(first + i), Rows - 1)];
+        });
+        dot_bytes(Tier{}, sums_ + first, pixels, weights + column_of(first) * batch_bytes);
+      });
+    } else if constexpr (Traits<Tier>::adds_cheaply && packed_size(Kind) == 2) {
+      advance_in_turn(inputs, windows, weights);
+    } else {
+      for_each_register<count>([&](int i) QNPU_INLINE_LAMBDA {
+        sums_[i] = dot(sums_[i], inputs + windows[row_of(i)], weights + column_of(i) * batch_bytes,
+                       signs_offset);
+      });
+    }
+    inputs += stride * step_of<Tier, Kind>.input_bytes;
+    weights += stride * step_bytes;
+  }
+
+  QNPU_INLINE void add(const Tile& other) {
+    for_each_register<count>([&](int i)
+                                 QNPU_INLINE_LAMBDA { sums_[i] = sums_[i] + other.sums_[i]; });
+  }
+
+  /// Ends the tile's use.
+  QNPU_INLINE void store(std::int32_t* target) {
+    reorder();
+    for_each_register<count>([&](int i) QNPU_INLINE_LAMBDA {
+      if (row_of(i) < Rows) {
+        batch_of(sums_[i]).store_aligned(target + (row_of(i) * Columns + column_of(i)) * lanes);
+      }
+    });
+  }
+
+ private:
+  /// The pixels that one product takes. Their sums are neighbours, and a lone pixel is repeated.
+  static constexpr int together = Kind == Operands::bytes ? Traits<Tier>::dot_pixels : 1;
+  static constexpr int count = detail::round_up(Rows, together) * Columns;
+
+  static QNPU_INLINE int row_of(int index) {
+    return index / (together * Columns) * together + index % together;
+  }
+  static QNPU_INLINE int column_of(int index) { return index / together % Columns; }
+
+  QNPU_INLINE void reorder() {
+    if constexpr (together > 1) {
+      for_each_register<count / together>(
+          [&](int i) QNPU_INLINE_LAMBDA { reorder_sums(Tier{}, sums_ + i * together); });
+    }
+  }
+
+  static QNPU_INLINE Int16s<Tier> int16s_at(const std::uint8_t* weights) {
+    if constexpr (Kind == Operands::int16_by_bytes) {
+      return load_as_int16(Tier{}, reinterpret_cast<const std::int8_t*>(weights));
+    } else {
+      return load_int16s(Tier{}, weights);
+    }
+  }
+
+  static QNPU_INLINE DotSums<Tier> dot(DotSums<Tier> sums, const std::uint8_t* inputs,
+                                       const std::uint8_t* weights,
+                                       [[maybe_unused]] std::int64_t signs_offset) {
+    constexpr Tier tag;
+    if constexpr (Kind == Operands::split_bytes) {
+      // No magnitude exceeds 128, so a pair of products lies between -32768 and 32512.
+      const auto magnitudes = reinterpret<std::uint8_t>(repeat_four_bytes(tag, inputs));
+      const auto signs = reinterpret<std::uint8_t>(repeat_four_bytes(tag, inputs + signs_offset));
+      const Int16s<Tier> pairs =
+          dot_byte_pairs(tag, reinterpret<std::int8_t>(load(tag, weights) ^ signs), magnitudes);
+      return sums + dot_sums(tag, dot_int16_pairs(tag, pairs, Int16s<Tier>(1)));
+    } else if constexpr (Kind == Operands::small_bytes) {
+      const auto pairs = [&](int step) QNPU_INLINE_LAMBDA {
+        return dot_byte_pairs(
+            tag, reinterpret<std::int8_t>(load(tag, weights + step * step_bytes)),
+            reinterpret<std::uint8_t>(repeat_four_bytes(tag, inputs + step * gemm_step_bytes)));
+      };
+      return sums + dot_sums(tag, dot_int16_pairs(tag, pairs(0) + pairs(1), Int16s<Tier>(1)));
+    } else {
+      return dot_int16s(tag, sums, inputs, int16s_at(weights));
+    }
+  }
+
+  /// Where a product and its sum are two instructions, a pixel's like instructions go together.
+  /// That spreads them over the ports better than the compiler's own order does.
+  QNPU_INLINE void advance_in_turn(const std::uint8_t* inputs, const std::ptrdiff_t* windows,
+                                   const std::uint8_t* weights) {
+    constexpr Tier tag;
+    Int16s<Tier> panel[stride * Columns];
+    for_each_register<stride * Columns>([&](int i) QNPU_INLINE_LAMBDA {
+      panel[i] = in_turn(int16s_at(weights + i * batch_bytes));
+    });
+    for_each_register<Rows>([&](int row) QNPU_INLINE_LAMBDA {
+      const auto step = [&](int i) QNPU_INLINE_LAMBDA {
+        return reinterpret<std::int16_t>(
+            repeat_four_bytes(tag, inputs + windows[row] + i * gemm_step_bytes));
+      };
+      Int16s<Tier> left[Columns];
+      Int16s<Tier> right[Columns];
+      for_each_register<Columns>([&](int i) QNPU_INLINE_LAMBDA {
+        if constexpr (Kind == Operands::inner_product) {
+          left[i] = in_turn(step(0) + panel[Columns + i]);
+          right[i] = in_turn(step(1) + panel[i]);
+        } else {
+          left[i] = step(0);
+          right[i] = panel[i];
+        }
+      });
+      Int32s<Tier> products[Columns];
+      for_each_register<Columns>([&](int i) QNPU_INLINE_LAMBDA {
+        products[i] = in_turn(dot_int16_pairs(tag, left[i], right[i]));
+      });
+      for_each_register<Columns>([&](int i) QNPU_INLINE_LAMBDA {
+        DotSums<Tier>& sums = sums_[row * Columns + i];
+        sums = sums + dot_sums(tag, products[i]);
+      });
+    });
+  }
+
+  DotSums<Tier> sums_[count];
+};
+
+}  // namespace qnpu::simd::gemm
