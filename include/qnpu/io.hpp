@@ -4,6 +4,7 @@
 #include "qnpu/io/case_file.hpp"
 #include "qnpu/io/dump.hpp"
 #include "qnpu/io/dump_writer.hpp"
+#include "qnpu/io/engine_file.hpp"
 #include "qnpu/io/error.hpp"
 #include "qnpu/io/model_file.hpp"
 #include "qnpu/io/model_inputs.hpp"

@@ -1,4 +1,5 @@
 // Describing a model and running it. It uses the heap.
 #pragma once
 
+#include "qnpu/model/builder.hpp"
 #include "qnpu/model/plan.hpp"

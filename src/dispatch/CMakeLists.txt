@@ -1,6 +1,13 @@
 # What is slow to compile and the same for every tier is compiled here, once for all users.
 
-target_sources(qnpu_dispatch PRIVATE any_plan.cpp)
+target_sources(qnpu_dispatch PRIVATE operators.cpp)
+# A project that embeds qnpu for its kernels should not wait for this.
+option(QNPU_DISPATCH_CHECKER "Compile the checker into qnpu::dispatch, if there is Eigen"
+  ${PROJECT_IS_TOP_LEVEL})
+if(QNPU_DISPATCH_CHECKER AND TARGET Eigen3::Eigen)
+  target_sources(qnpu_dispatch PRIVATE checker.cpp)
+  target_compile_definitions(qnpu_dispatch INTERFACE QNPU_DISPATCH_CHECKER)
+endif()
 target_compile_options(qnpu_dispatch PRIVATE ${QNPU_PLAN_OPTIMIZATION})
 target_link_libraries(qnpu_dispatch PRIVATE qnpu::qnpu)
 target_compile_definitions(qnpu_dispatch PRIVATE

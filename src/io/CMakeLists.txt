@@ -38,9 +38,9 @@ target_compile_options(qnpu_io_cases PUBLIC -fexceptions)
 
 add_library(qnpu_io STATIC)
 add_library(qnpu::io ALIAS qnpu_io)
-file(GLOB tflite_sources CONFIGURE_DEPENDS tflite/*.cpp)
+file(GLOB model_sources CONFIGURE_DEPENDS models/*.cpp tflite/*.cpp)
 qnpu_unit(qnpu_io models dumps/dump_writer.cpp dumps/model_inputs.cpp dumps/pairing.cpp
-  ${tflite_sources})
+  ${model_sources})
 add_dependencies(qnpu_io qnpu_schema)
 target_link_libraries(qnpu_io PUBLIC qnpu_io_cases)
 

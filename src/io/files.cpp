@@ -77,7 +77,7 @@ Bytes Bytes::part(std::uint64_t offset, std::uint64_t size, const char* what) co
 }
 
 Tensor Bytes::as_tensor(const TensorInfo& info) const {
-  const auto alignment = static_cast<std::uintptr_t>(size_of(info.dtype));
+  const auto alignment = static_cast<std::uintptr_t>(std::max(size_of(info.dtype), 1));
   const bool aligned = reinterpret_cast<std::uintptr_t>(data()) % alignment == 0;
   return Tensor::adopt(info, aligned && first_ ? first_ : copy_of(text()).first_);
 }

@@ -9,7 +9,7 @@ namespace qnpu::io {
 std::int64_t checked_bytes(const TensorInfo& tensor) {
   require(check_shape("shape", "the tensor", tensor.shape));
   // An empty tensor is still walked along its other axes, and plans hold a value a channel.
-  std::int64_t room = size_of(tensor.dtype);
+  std::int64_t room = std::max(size_of(tensor.dtype), 1);
   for (const std::int64_t extent : tensor.shape) {
     room *= std::max<std::int64_t>(extent, 1);
   }
@@ -17,7 +17,7 @@ std::int64_t checked_bytes(const TensorInfo& tensor) {
     refuse(name(tensor.dtype), " ", shape_text(tensor.shape), " exceeds the limit of ",
            max_tensor_bytes / mebibyte, " MiB a tensor");
   }
-  return tensor.shape.elements() * size_of(tensor.dtype);
+  return bytes_of(tensor);
 }
 
 std::int64_t work_of(const Case& call) {
@@ -29,20 +29,8 @@ std::int64_t work_of(const Case& call) {
   if (call.inputs.empty()) {
     return written;
   }
-  const std::int64_t steps_each = std::visit(
-      [&](const auto& op) -> std::int64_t {
-        using Op = std::decay_t<decltype(op)>;
-        if constexpr (has_weights<Op>) {
-          const Result<Filter> filter = filter_of(op, call.inputs[call.inputs.size() > 1].info());
-          return filter ? filter->depth() : 1;
-        } else if constexpr (std::is_same_v<Op, Pool2d>) {
-          const std::int64_t cells = saturating_multiply(op.window.height, op.window.width);
-          return std::min(cells, call.inputs[0].elements());
-        } else {
-          return 1;
-        }
-      },
-      call.op);
+  const std::vector<AnyConstView> inputs = views_of(call.inputs);
+  const std::int64_t steps_each = terms_of(call.op, inputs);
   return std::max(saturating_multiply(written, steps_each), call.inputs[0].elements());
 }
 

@@ -32,11 +32,22 @@ Rounding rounding_named(const std::string& text) {
 
 DType dtype_named(const std::string& text) {
   const std::optional<DType> dtype = parse_dtype(text);
-  if (!dtype || *dtype > DType::float32) {
-    refuse("unknown dtype ", excerpt(text), "; the types are int8, uint8, int16, int32, int64,",
-           " float32");
+  if (!dtype) {
+    std::vector<std::string> known;
+    for (const TypeRow& row : type_rows) {
+      known.emplace_back(row.name);
+    }
+    refuse("unknown dtype ", excerpt(text), "; the types are ", comma_list(known));
   }
   return *dtype;
+}
+
+DType unpacked_dtype_named(const std::string& text) {
+  const DType dtype = dtype_named(text);
+  if (is_packed(dtype)) {
+    refuse("elements of ", name(dtype), " share bytes; save one element a byte, as int8 or uint8");
+  }
+  return dtype;
 }
 
 Dims parse_dims(const std::string& text) {

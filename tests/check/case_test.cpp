@@ -219,7 +219,7 @@ TEST(Explain, ShowsBothRoundingsAndTheClamp) {
   for (const Explanation::Step& step : explain(call, {0, 0}).value().steps) {
     steps[step.label] = step.value;
   }
-  EXPECT_EQ(steps["weights"], "2 -1");
+  EXPECT_EQ(steps["weight tensor"], "2 -1");
   EXPECT_EQ(steps["accumulator"], "5");
   EXPECT_EQ(steps["high multiply, rounded"], "3");
   EXPECT_EQ(steps["rounded"], "2");
@@ -234,8 +234,8 @@ TEST(Explain, ListsOnlyTheProductsInsideTheImage) {
       {tensor_of(int8_info({1, 1, 1, 1}), {7}), tensor_of(int8_info({1, 1, 3, 1}), {1, 2, 3})},
       {Tensor(int8_info({1, 1, 1, 1}))}};
   const auto steps = explain(call, {0, 0, 0, 0})->steps;
-  EXPECT_EQ(steps.at(0).value, "7");
-  EXPECT_EQ(steps.at(2).value, "2");
+  EXPECT_EQ(steps.at(0).value, "7 (real 7)");
+  EXPECT_EQ(steps.at(1).value, "2 (real 2)");
 }
 
 TEST(Corners, AnEnginesOwnOverflowIsReported) {

@@ -155,7 +155,7 @@ template <class Out, class In, class Create, class Run>
     }
     if (auto outcome = same_bits(to, expected); !outcome) {
       return outcome << " on " << name(isa) << " for " << engine.name << " with "
-                     << name(engine.add.rounding) << (in_place ? ", in place" : "") << ", from "
+                     << name(engine.product.rounding) << (in_place ? ", in place" : "") << ", from "
                      << name(dtype_of<In>) << " to " << name(dtype_of<Out>);
     }
   }

@@ -1,6 +1,7 @@
 #include "qnpu/ops/mean.hpp"
 
 #include "ops/window_support.hpp"
+#include "support/engines.hpp"
 
 namespace qnpu::window_test {
 namespace {
@@ -8,7 +9,7 @@ namespace {
 template <class In, class Out = In>
 testing::AssertionResult averages_alike(Dice& dice, const Shape& shape, const Mean& op) {
   Engine engine = any_engine(dice);
-  engine = engine.mean.defined ? engine : Engine::tflite();
+  engine = test::has_rule(engine, "mean") ? engine : Engine::tflite();
   const std::vector<In> codes = dice.codes<In>(shape.elements());
   const TensorView input(codes, shape, dice.quant<In>(0.125F));
   const QuantParams quant = dice.quant<Out>(dice.among({0.125F, 0.125F, 0.5F, 0.0078125F}));
@@ -62,7 +63,7 @@ testing::AssertionResult rescales_every_sum(Dice& dice, std::int64_t cells) {
   const TensorInfo output{dtype_of<T>, shape, dice.quant<T>(dice.among({0.125F, 0.03F}))};
   const auto create = [&](Isa isa) {
     return MeanPlan<T>::create({{0}}, input, output,
-                               {engine.mean.defined ? engine : Engine::tflite(), isa});
+                               {test::has_rule(engine, "mean") ? engine : Engine::tflite(), isa});
   };
   return tiers_agree<T>(create, input, shape, 1);
 }

@@ -1,6 +1,7 @@
 #include "qnpu/ops/pool.hpp"
 
 #include "ops/window_support.hpp"
+#include "support/engines.hpp"
 
 namespace qnpu::window_test {
 namespace {
@@ -8,9 +9,12 @@ namespace {
 Engine averaging_engine(Dice& dice) {
   Engine engine = dice.among({Engine::tflite(), Engine::tflite(), Engine::onnxruntime(),
                               Engine::pytorch_fbgemm(), Engine::pytorch_qnnpack()});
-  if (dice.one_in(3)) {
-    engine.average_direction = dice.among(
-        {Direction::nearest_up, Direction::nearest_even, Direction::toward_zero, Direction::floor});
+  if (dice.one_in(3) && test::has_rule(engine, "avg_pool2d", "divide_away")) {
+    static constexpr Rule divisions[] = {{Provenance::read, "avg_pool2d", "divide_up"},
+                                         {Provenance::read, "avg_pool2d", "divide_even"},
+                                         {Provenance::read, "avg_pool2d", "divide_toward_zero"},
+                                         {Provenance::read, "avg_pool2d", "divide_floor"}};
+    engine.own_rules = {divisions + dice.between(0, 3), 1};
   }
   return engine;
 }
@@ -29,7 +33,8 @@ testing::AssertionResult pools_alike(Dice& dice, const Pool2d& op, std::int64_t 
     return testing::AssertionSuccess();
   }
   const Layout output_layout = dice.one_in(8) ? dice.among({Layout::nchw, Layout::nhwc}) : layout;
-  const bool rescales = op.kind == PoolKind::average && engine.average == AverageRule::sum_reals;
+  const bool rescales =
+      op.kind == PoolKind::average && test::has_rule(engine, "avg_pool2d", "sum_reals");
   const TensorInfo output{
       dtype_of<T>, image_shape(output_layout, batch, geometry->output.size(), channels),
       rescales && dice.one_in(2) ? dice.quant<T>(0.125F) : input.quant, output_layout};
@@ -37,7 +42,7 @@ testing::AssertionResult pools_alike(Dice& dice, const Pool2d& op, std::int64_t 
     return PoolPlan<T>::create(op, input, output, {engine, isa});
   };
   return tiers_agree<T>(create, input, output.shape, dice.among({1, 1, 2, 3, 7}),
-                        may_fall_back || engine.average_direction == Direction::nearest_even);
+                        may_fall_back || test::has_rule(engine, "avg_pool2d", "divide_even"));
 }
 
 template <class... Arguments>

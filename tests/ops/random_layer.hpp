@@ -9,6 +9,7 @@
 
 #include "ops/dice.hpp"
 #include "qnpu/ops/conv.hpp"
+#include "support/engines.hpp"
 
 namespace qnpu::test {
 
@@ -170,7 +171,7 @@ class RandomLayer {
     if (dice_.one_in(8)) {
       return;
     }
-    if (engine_.real_bias != RealBiasRule::none && !dice_.one_in(4)) {
+    if (test::has_rule(engine_, "conv2d", "float_bias rounded_bias") && !dice_.one_in(4)) {
       bias_ = TensorView(real_biases_, {channels});
     } else if (sizeof(In) == 2 && !dice_.one_in(4)) {
       bias_ = TensorView(wide_biases_, {channels});

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "ops/elementwise_support.hpp"
+#include "qnpu/spec/join.hpp"
 
 namespace qnpu::elementwise_test {
 namespace {

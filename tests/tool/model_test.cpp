@@ -38,7 +38,7 @@ struct TinyModel {
     // The short code alone, as old files have it.
     const std::vector kinds = {schema::CreateOperatorCode(file, static_cast<std::int8_t>(code))};
     schema::FinishModelBuffer(file, schema::CreateModelDirect(file, 3, &kinds, &graphs));
-    return parse_tflite(
+    return parse_model(
         Bytes::copy_of({reinterpret_cast<const char*>(file.GetBufferPointer()), file.GetSize()}));
   }
 
@@ -90,7 +90,7 @@ TEST(Tflite, ATruncatedFileIsRefused) {
   for (const char* file : {"convolutions.tflite", "convolutions_uint8.tflite"}) {
     const std::string whole = content_of(test_data / "models" / file);
     for (std::size_t size = 0; size < whole.size() * 9 / 10; size += 37) {
-      EXPECT_THROW(parse_tflite(Bytes::copy_of(whole.substr(0, size))), BadInput) << size;
+      EXPECT_THROW(parse_model(Bytes::copy_of(whole.substr(0, size))), BadInput) << size;
     }
   }
 }

@@ -9,6 +9,7 @@
 
 #include "commands/command.hpp"
 #include "common.hpp"
+#include "qnpu/io/engine_file.hpp"
 #include "qnpu/io/names.hpp"
 #include "qnpu/io/thread_pool.hpp"
 #include "qnpu/simd/tier.hpp"
@@ -29,7 +30,8 @@ struct SharedArguments {
   std::vector<Parameter> parameters() {
     return {{"--json", &json, "", "Print one JSON object a line"},
             {"--isa", &isa, "TIER", "Run this tier, not the fastest; `qnpu info` lists them"},
-            {"--engine", &engine, "NAME", "Whose arithmetic to use (the case's own, or tflite)"},
+            {"--engine", &engine, "NAME",
+             "Whose arithmetic to use: a name or a JSON file (the case's own, or tflite)"},
             {"--rounding", &rounding, "NAME", "A rounding scheme in place of the engine's own"},
             {"--threads", &threads, "N", "Threads to compute with (1)"}};
   }
@@ -45,7 +47,7 @@ struct SharedArguments {
       chosen.isa = require(resolve_isa("--isa", *tier));
     }
     if (!engine.empty()) {
-      chosen.engine = engine_named(engine);
+      chosen.engine = load_engine(engine);
     }
     if (!rounding.empty()) {
       chosen.rounding = rounding_named(rounding);

@@ -11,7 +11,6 @@
 
 #include "qnpu/accuracy/accuracy.hpp"
 #include "qnpu/check/compare.hpp"
-#include "qnpu/check/trace.hpp"
 #include "qnpu/model/model.hpp"
 
 namespace qnpu {
@@ -52,40 +51,13 @@ struct LayerAccuracy {
 /// tensors are enough. Except for requantize and the operators with weights, the multiplier's own
 /// value stands for the scale.
 inline Result<std::vector<LayerRescale>> rescales_of(const Case& call) {
-  using namespace detail;
-  QNPU_TRY(check_arity(call.op, call.inputs.size(), call.outputs.size()));
+  QNPU_LET(defined, define_case(call));
   std::vector<LayerRescale> rescales;
-  const auto add_own = [&](Multiplier multiplier, const OutputStage& stage) {
-    rescales.push_back({multiplier.value(), multiplier, stage});
-  };
-  const auto collect = [&](const auto& op) -> Status {
-    using Op = std::decay_t<decltype(op)>;
-    if constexpr (has_weights<Op>) {
-      QNPU_LET(layer, derive_case(op, call));
-      const bool varies = layer.weights.is_per_channel() || layer.given.is_per_channel();
-      for (std::int64_t i = 0; i < (varies ? layer.params.geometry.filter.outputs : 1); ++i) {
-        rescales.push_back({layer.real_scale(i), layer.multiplier(i), layer.params.stage});
-      }
-    } else if constexpr (std::is_same_v<Op, Requantize>) {
-      QNPU_LET(params, derive_case(op, call));
-      for (std::int64_t i = 0; i < params.channels.count; ++i) {
-        params.stage.zero_point = params.output.zero_point(i);
-        const double ratio = effective_scale(params.input.scale(i), 1, params.output.scale(i));
-        rescales.push_back({params.given.empty() ? ratio : params.given[i].value(),
-                            params.multiplier(i), params.stage});
-      }
-    } else if constexpr (is_binary<Op>) {
-      QNPU_LET(params, derive_case(op, call));
-      if (params.form != BinaryForm::reals && params.form != BinaryForm::fused_floats) {
-        add_own(params.multiplier, params.stage);
-      }
-    } else if constexpr (is_one_of<Op, Mean, Relu, Clip, LeakyRelu>) {
-      QNPU_LET(params, derive_case(op, call));
-      add_own(params.multiplier, params.stage);
+  for (const Rescale& rescale : defined.definition.rescales(defined.operands())) {
+    if (!rescale.is_inner) {
+      rescales.push_back({rescale.scale, rescale.multiplier, rescale.stage});
     }
-    return {};
-  };
-  QNPU_TRY(std::visit(collect, call.op));
+  }
   return rescales;
 }
 
@@ -137,7 +109,7 @@ inline Divergence divergence_of(const Case& base, const std::vector<Tensor>& out
       found.max_difference = larger(found.max_difference, size);
       squares += size * size;
     };
-    static_cast<void>(for_each_difference(base.outputs[i].view(), outputs[i].view(), count));
+    for_each_difference(base.outputs[i].view(), outputs[i].view(), count);
   }
   found.rms_difference =
       std::sqrt(squares / static_cast<double>(larger<std::int64_t>(found.elements, 1)));

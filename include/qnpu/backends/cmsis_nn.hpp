@@ -258,8 +258,8 @@ constexpr Result<LayerArguments> to_arguments(const Op& op, const TensorInfo& in
   const ConvGeometry& geometry = derived.params.geometry;
   QNPU_TRY(detail::check_tensors(op.name(), input, output));
   QNPU_TRY(detail::check_constants(op.name(), kind, geometry, weights, bias, input.dtype));
-  const Layout wanted = default_weight_layout(op, {1, 1, 1, 1});
-  const Layout given = layout_or(weights.layout, default_weight_layout(op, weights.shape));
+  const Layout wanted = op.usual_layout({1, 1, 1, 1});
+  const Layout given = layout_or(weights.layout, op.usual_layout(weights.shape));
   if (given != wanted && given != Layout::hwim) {
     return unsupported(op.name(), "the weights are {}; convert them to {}", name(given),
                        name(wanted));

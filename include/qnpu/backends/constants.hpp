@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "qnpu/layout/convert.hpp"
-#include "qnpu/spec/conv_geometry.hpp"
+#include "qnpu/spec/conv.hpp"
 
 namespace qnpu::backends {
 inline namespace QNPU_BUILD {
@@ -27,7 +27,7 @@ inline Result<std::vector<std::uint8_t>> dense_bytes(const char* subject, const 
 /// The same for an operator's weights, which need not name their layout.
 template <class Op>
 Result<std::vector<std::uint8_t>> weight_bytes(const Op& op, AnyConstView weights, Layout layout) {
-  weights.layout = layout_or(weights.layout, default_weight_layout(op, weights.shape));
+  weights.layout = layout_or(weights.layout, op.usual_layout(weights.shape));
   return dense_bytes(op.name(), "the weight tensor", weights, layout);
 }
 

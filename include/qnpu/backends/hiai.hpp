@@ -123,7 +123,7 @@ inline Converted<Node> to_node(const std::string& node_name, const Split& op,
     sizes.push_back(shape[axis]);
     draft.node.kind = sizes.back() == sizes.front() ? draft.node.kind : Kind::split_v;
   };
-  draft.errors.check(for_each_output_shape(op, input, add_piece).status());
+  draft.errors.check(op.for_each_shape(input, add_piece).status());
   draft.node.axis = map.places[axis];
   if (draft.node.kind == Kind::split_d) {
     draft.documented_types(input.dtype, {DType::int8, DType::uint8, DType::int32, DType::boolean});
@@ -222,7 +222,7 @@ Converted<Node> to_node(const std::string& node_name, const Op& op, const Tensor
                         const AnyConstView& weights, const AnyConstView& bias) {
   detail::Draft draft(Kind::quantized_convolution, op.name(), node_name, {});
   Errors& errors = draft.errors;
-  errors.check(check_activation(op.name(), "the input", input));
+  errors.check(check_port(op.name(), ports::scaled_input[0], input));
   draft.require(is_8_bit(input.dtype), "the input is {}, and must be 8-bit", name(input.dtype));
   draft.require(op.multipliers.empty(), "HiAI takes scales, not multipliers");
   const Result<ConvGeometry> geometry = geometry_of(op, input, weights);
@@ -234,7 +234,9 @@ Converted<Node> to_node(const std::string& node_name, const Op& op, const Tensor
   errors.check(check_view(op.name(), "the weight tensor", weights));
   const bool has_bias = bias.shape != no_bias.shape;
   if (has_bias) {
-    errors.check(detail::check_bias(op.name(), bias, input.dtype, filter.outputs, Engine{"hiai"}));
+    errors.check(check_shape(op.name(), "the bias", bias.shape));
+    errors.check(detail::check_bias(op.name(), bias, input.dtype, filter.outputs,
+                                    detail::ConvForm::integer, Engine{"hiai"}));
   }
   if (errors.empty()) {
     detail::describe_convolution(draft, op, *geometry, input, weights.quant);

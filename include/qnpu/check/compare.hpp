@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "qnpu/core/validate.hpp"
+#include "qnpu/formats/element.hpp"
 
 namespace qnpu {
 
@@ -132,37 +133,37 @@ namespace detail {
 
 /// Calls `visit(position, expected, actual, difference)` for each element that differs.
 template <class Visitor>
-Status for_each_difference(const AnyConstView& expected, const AnyConstView& actual,
-                           Visitor&& visit) {
-  return visit_any_dtype("compare", expected.dtype, [&](auto type) {
-    using T = decltype(type);
-    constexpr std::int64_t chunk = 256;
-    const auto* wanted = static_cast<const T*>(expected.data);
-    const auto* got = static_cast<const T*>(actual.data);
-    for (std::int64_t start = 0, count = expected.elements(); start < count; start += chunk) {
-      const std::int64_t stop = smaller(start + chunk, count);
-      if (std::memcmp(wanted + start, got + start,
-                      static_cast<std::size_t>(stop - start) * sizeof(T)) == 0) {
+void for_each_difference(const AnyConstView& expected, const AnyConstView& actual,
+                         Visitor&& visit) {
+  // A multiple of 8, so that a chunk of packed elements starts on a byte.
+  constexpr std::int64_t chunk = 256;
+  const DType dtype = expected.dtype;
+  const auto* wanted = static_cast<const unsigned char*>(expected.data);
+  const auto* got = static_cast<const unsigned char*>(actual.data);
+  for (std::int64_t start = 0, count = expected.elements(); start < count; start += chunk) {
+    const std::int64_t stop = smaller(start + chunk, count);
+    const std::int64_t first = bytes_of(dtype, start);
+    if (std::memcmp(wanted + first, got + first,
+                    static_cast<std::size_t>(bytes_of(dtype, stop) - first)) == 0) {
+      continue;
+    }
+    for (std::int64_t i = start; i < stop; ++i) {
+      if (read_bits(dtype, wanted, i) == read_bits(dtype, got, i)) {
         continue;
       }
-      for (std::int64_t i = start; i < stop; ++i) {
-        const auto one = static_cast<double>(wanted[i]);
-        const auto other = static_cast<double>(got[i]);
-        if constexpr (std::is_integral_v<T>) {
-          // Unsigned, so that neighbouring int64 values beyond 2^53 still differ.
-          const std::uint64_t gap =
-              static_cast<std::uint64_t>(std::int64_t{larger(wanted[i], got[i])}) -
-              static_cast<std::uint64_t>(std::int64_t{smaller(wanted[i], got[i])});
-          if (gap != 0) {
-            visit(i, one, other, static_cast<double>(gap) * (got[i] < wanted[i] ? -1 : 1));
-          }
-        } else if (!same_value(one, other)) {
-          visit(i, one, other, is_finite(one) && is_finite(other) ? other - one : highest<double>);
-        }
+      const double one = read_value(dtype, wanted, i);
+      const double other = read_value(dtype, got, i);
+      if (!is_float(dtype)) {
+        // Neighbouring 64-bit values beyond 2^53 are equal as doubles.
+        const auto gap =
+            static_cast<std::int64_t>(read_bits(dtype, got, i) - read_bits(dtype, wanted, i));
+        const bool is_near = bits_of(dtype) == 64 && other - one < 0x1p53 && one - other < 0x1p53;
+        visit(i, one, other, is_near ? static_cast<double>(gap) : other - one);
+      } else if (!same_value(one, other)) {
+        visit(i, one, other, is_finite(one) && is_finite(other) ? other - one : highest<double>);
       }
     }
-    return Status{};
-  });
+  }
 }
 
 /// What the differences have in common, gathered one at a time.
@@ -239,7 +240,7 @@ inline Result<Comparison> compare(const AnyConstView& expected, const AnyConstVi
   PatternFinder finder(grid);
   Comparison found;
   found.elements = expected.elements();
-  QNPU_TRY(for_each_difference(
+  for_each_difference(
       expected, actual, [&](std::int64_t position, double wanted, double got, double gap) {
         if (found.mismatches++ == 0) {
           found.by_position = HeatMap::over(grid.height, grid.width, 128);
@@ -259,7 +260,7 @@ inline Result<Comparison> compare(const AnyConstView& expected, const AnyConstVi
         found.by_position.count(row, column);
         found.by_channel.count(0, channel);
         finder.add(row, column, channel);
-      }));
+      });
   found.histogram[reach] = found.elements - found.mismatches;
   if (found.mismatches > 0) {
     found.pattern = finder.pattern(found, expected.shape.rank() >= 3);

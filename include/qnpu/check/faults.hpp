@@ -2,37 +2,39 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
-#include <type_traits>
 #include <utility>
 #include <variant>
 #include <vector>
 
 #include "qnpu/check/hypothesis.hpp"
+#include "qnpu/check/trace.hpp"
 #include "qnpu/kernels/copy/plan.hpp"
 
 namespace qnpu::detail {
 inline namespace QNPU_BUILD {
 
-inline bool uses_weights(const Trial& trial) {
-  return std::visit([](const auto& op) { return has_weights<std::decay_t<decltype(op)>>; },
-                    trial.call.op);
+/// The weights' geometry, where the operator is a convolution or fully connected.
+inline std::optional<Filter> filter_in(const Trial& trial) {
+  const std::vector<Tensor>& inputs = trial.call.inputs;
+  const auto filter = inputs.size() > 1 ? filter_of(trial.call.op, inputs[1].info()) : std::nullopt;
+  return filter && filter->ok() ? std::optional(**filter) : std::nullopt;
 }
 
-/// Calls `change(op)` where the operator is one that `change` accepts, and returns whether it did.
-template <class Change>
-bool change_operator(Trial& trial, Change change) {
-  return std::visit(
-      [&](auto& op) {
-        if constexpr (std::is_invocable_v<Change, decltype(op)>) {
-          change(op);
-          return true;
-        } else {
-          return false;
-        }
-      },
-      trial.call.op);
+inline bool uses_weights(const Trial& trial) {
+  return filter_in(trial).has_value();
+}
+
+/// Calls `change(member)` where the operator has that attribute, and returns whether it did.
+template <class T, class Change>
+bool change_attribute(Trial& trial, const char* key, Change change) {
+  T* member = find_attribute<T>(trial.call.op, key);
+  if (member != nullptr) {
+    change(*member);
+  }
+  return member != nullptr;
 }
 
 /// A hypothesis that only sets a quirk.
@@ -51,8 +53,7 @@ inline void set_quant(Tensor& tensor, const QuantParams& quant) {
 }
 
 inline bool move_padding(Trial& trial) {
-  return change_operator(trial, [](auto& op) -> decltype(void(op.padding)) {
-    PaddingSpec& padding = op.padding;
+  return change_attribute<PaddingSpec>(trial, "padding", [](PaddingSpec& padding) {
     if (padding.mode == PaddingMode::same || padding.mode == PaddingMode::same_lower) {
       padding.mode =
           padding.mode == PaddingMode::same ? PaddingMode::same_lower : PaddingMode::same;
@@ -74,15 +75,16 @@ inline bool pad_with_code_zero(Trial& trial) {
 }
 
 inline bool toggle_pad_count(Trial& trial) {
-  return change_operator(trial, [](Pool2d& op) { op.count_include_pad = !op.count_include_pad; });
+  return change_attribute<bool>(trial, "count_include_pad", [](bool& counts) { counts = !counts; });
 }
 
 inline bool use_first_channel_scale(Trial& trial) {
-  bool changed = change_operator(trial, [](auto& op) -> decltype(void(op.multipliers)) {
-    GivenMultipliers& given = op.multipliers;
-    given = given.empty() ? given
-                          : GivenMultipliers{{given.mantissas.data(), 1}, {given.shifts.data(), 1}};
-  });
+  using List = Span<const std::int32_t>;
+  const auto keep_first = [](List& list) {
+    list = {list.data(), smaller<std::size_t>(list.size(), 1)};
+  };
+  bool changed = change_attribute<List>(trial, "multiplier", keep_first) &&
+                 change_attribute<List>(trial, "shift", keep_first);
   for (std::vector<Tensor>* tensors : {&trial.call.inputs, &trial.call.outputs}) {
     for (Tensor& tensor : *tensors) {
       const QuantParams& quant = tensor.info().quant;
@@ -114,14 +116,7 @@ inline bool flip_input_sign_bit(Trial& trial) {
 /// bytes by them or, with `stored`, the bytes were laid out by them and it reads as described.
 template <class Wrong>
 bool misread_weights(Trial& trial, bool stored, Wrong wrong) {
-  Result<Filter> filter = unsupported("diagnose", "the operator has no weights");
-  std::visit(
-      [&](const auto& op) {
-        if constexpr (has_weights<std::decay_t<decltype(op)>>) {
-          filter = filter_of(op, trial.call.inputs[1].info());
-        }
-      },
-      trial.call.op);
+  const std::optional<Filter> filter = filter_in(trial);
   if (!filter) {
     return false;
   }
@@ -194,7 +189,7 @@ inline void add_weight_layouts(std::vector<Hypothesis>& table) {
       });
 }
 
-/// dequantize has no trace to carry the quirk, so its input is described anew: as int32, whose
+/// dequantize has no step to carry the quirk, so its input is described anew: as int32, whose
 /// range holds a negated zero point.
 inline bool scale_dequantized_zero_points(Trial& trial, std::int32_t factor) {
   Tensor& input = trial.call.inputs[0];
@@ -202,16 +197,9 @@ inline bool scale_dequantized_zero_points(Trial& trial, std::int32_t factor) {
   if (!std::holds_alternative<Dequantize>(trial.call.op) || !is_activation_type(info.dtype)) {
     return false;
   }
-  const QuantParams quant = info.quant;
-  std::vector<std::int32_t> zero_points;
-  for (std::int64_t i = 0; i < quant.zero_point_count(); ++i) {
-    zero_points.push_back(quant.zero_point(i) * factor);
-  }
+  ListStore lists;
   info.dtype = DType::int32;
-  info.quant = quant.is_list()
-                   ? QuantParams::per_channel(quant.axis(), quant.scales(), quant.scale_count(),
-                                              zero_points.data(), quant.zero_point_count())
-                   : quant.with_zero_point(zero_points[0]);
+  info.quant = with_scaled_zero_points(info.quant, factor, lists);
   Result<Tensor> widened = Tensor::allocate(info);
   for (std::int64_t i = 0; widened && i < input.elements(); ++i) {
     widened->set(i, input.get(i));
@@ -330,9 +318,8 @@ inline std::vector<Hypothesis> known_faults() {
        "The kernel leaves out the fused activation: clamp to its bounds, not just to the type's "
        "range.",
        [](Trial& trial) {
-         return change_operator(trial, [](auto& op) -> decltype(void(op.activation)) {
-           op.activation = Activation::none;
-         });
+         return change_attribute<Activation>(trial, "activation",
+                                             [](Activation& fused) { fused = Activation::none; });
        }},
   };
   add_zero_points(table);

@@ -22,17 +22,12 @@ inline constexpr float probe_output_scale = 0x1p-6F;
 
 /// For an operator that has weights and takes its multipliers from scales.
 inline Result<ConvDerivation> derive_from_scales(const Case& call) {
-  QNPU_TRY(check_arity(call.op, call.inputs.size(), call.outputs.size()));
-  return std::visit(
-      [&](const auto& op) -> Result<ConvDerivation> {
-        if constexpr (has_weights<std::decay_t<decltype(op)>>) {
-          if (op.multipliers.empty()) {
-            return derive_case(op, call);
-          }
-        }
-        return unsupported(op.name(), "only a layer with weights and scales shows its arithmetic");
-      },
-      call.op);
+  QNPU_LET(defined, define_case(call));
+  const auto* layer = defined.definition.params_if<ConvDerivation>();
+  if (layer == nullptr || !layer->given.empty()) {
+    return unsupported(name(call.op), "only a layer with weights and scales shows its arithmetic");
+  }
+  return *layer;
 }
 
 }  // namespace detail
@@ -101,7 +96,7 @@ struct Identification {
 inline Result<Identification> identify_arithmetic(const Case& call) {
   // The sums are the same in every engine.
   Trial trial{call};
-  trial.call.engine = all_engines[0];
+  trial.call.engine = Engine::tflite();
   QNPU_LET(layer, detail::derive_from_scales(trial.call));
   QNPU_LET(tracer, make_tracer(trial));
   const Tensor& output = call.outputs[0];
@@ -115,7 +110,7 @@ inline Result<Identification> identify_arithmetic(const Case& call) {
   for (std::int64_t position = 0; position < output.elements(); ++position) {
     const Cell cell = cell_at(layer.params.geometry.output, position);
     readings[static_cast<std::size_t>(cell.channel)].push_back(
-        {tracer(position).accumulator(), detail::code_at(output, position)});
+        {tracer(position).accumulator(), static_cast<std::int32_t>(output.get(position))});
   }
   Identification found;
   found.nearest_mismatches = output.elements() + 1;

@@ -1,9 +1,7 @@
 // The layout of an output that names none.
 #pragma once
 
-#include <array>
 #include <cstddef>
-#include <type_traits>
 #include <variant>
 
 #include "qnpu/model/case.hpp"
@@ -12,12 +10,8 @@ namespace qnpu::detail {
 
 /// Whether the operator can write NHWC from NCHW, and the reverse.
 inline bool may_change_layout(const Operator& op) {
-  return std::visit(
-      [](const auto& typed) {
-        using Op = std::decay_t<decltype(typed)>;
-        return is_one_of<Op, Conv2d, DepthwiseConv2d, TransposeConv2d, Pool2d>;
-      },
-      op);
+  return std::holds_alternative<Conv2d>(op) || std::holds_alternative<DepthwiseConv2d>(op) ||
+         std::holds_alternative<TransposeConv2d>(op) || std::holds_alternative<Pool2d>(op);
 }
 
 /// Whether such an operator reads NCHW, and leaves its output's layout to follow from the shape.
@@ -27,14 +21,10 @@ inline bool leaves_layout_open(const Case& call) {
 }
 
 inline bool output_fits_nchw(const Case& call) {
-  const TensorInfo& input = call.inputs[0].info();
   const Shape& shape = call.outputs[0].info().shape;
-  if (const auto* pool = std::get_if<Pool2d>(&call.op)) {
-    return *output_shape(*pool, input) == shape;
-  }
   // A transposed convolution takes its height and width from the output, read as NCHW.
   return std::holds_alternative<TransposeConv2d>(call.op) ||
-         *infer_shape(call.op, std::array{input, call.inputs[1].info()}) == shape;
+         *infer_shape(call.op, views_of(call.inputs)) == shape;
 }
 
 /// An output's description, with the layout that the operator gives it when it names none.

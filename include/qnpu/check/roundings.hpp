@@ -9,15 +9,10 @@
 
 namespace qnpu::detail {
 
-/// Whether the operator's last step is a multiplier and a rounding scheme, in some engine.
-inline bool has_rescale(const Operator& op) {
-  return std::visit(
-      [](const auto& typed) {
-        using Op = std::decay_t<decltype(typed)>;
-        return has_weights<Op> || is_binary<Op> ||
-               is_one_of<Op, Requantize, Mean, Relu, Clip, LeakyRelu>;
-      },
-      op);
+/// Whether engines differ in the operator's arithmetic by rules. This is quick, and the trial shows
+/// whether a change reaches it.
+inline bool has_rules(const Operator& op) {
+  return !info_of(op).signature.words.forms.empty();
 }
 
 inline void add_schemes(std::vector<Hypothesis>& table) {
@@ -27,7 +22,7 @@ inline void add_schemes(std::vector<Hypothesis>& table) {
          "The kernel rounds by " + scheme + ": change its rescale to the engine's" + remedy + ".",
          [change](Trial& trial) {
            trial.call.engine = change(trial.call.engine);
-           return has_rescale(trial.call.op);
+           return has_rules(trial.call.op);
          }});
   };
   for (const Rounding rounding : all_roundings) {
@@ -41,11 +36,8 @@ inline void add_schemes(std::vector<Hypothesis>& table) {
       add(name(rounding),
           std::string(", and do not compute the scale in ") +
               (precision == ScalePrecision::f32 ? "float32" : "double"),
-          [rounding, precision](Engine engine) {
-            engine.requantize.precision = engine.product.precision = engine.mul.precision =
-                precision;
-            engine.uint8_product_precision = engine.matrix_precision = precision;
-            return engine.with_rounding(rounding);
+          [rounding, precision](const Engine& engine) {
+            return engine.with_precision(precision).with_rounding(rounding);
           });
     }
   }
@@ -56,27 +48,27 @@ inline void add_schemes(std::vector<Hypothesis>& table) {
 
 inline void add_divisions(std::vector<Hypothesis>& table) {
   struct Division {
-    Direction direction;
+    Rule rule;
     const char* name;
     const char* manner;
   };
+  constexpr Provenance read = Provenance::read;
+  static constexpr Division divisions[] = {
+      {{read, "avg_pool2d", "divide_floor"}, "floor", "rounds down"},
+      {{read, "avg_pool2d", "divide_toward_zero"}, "toward_zero", "rounds toward zero"},
+      {{read, "avg_pool2d", "divide_up"}, "ties_up", "rounds ties up"},
+      {{read, "avg_pool2d", "divide_even"}, "ties_even", "rounds ties to even"},
+      {{read, "avg_pool2d", "divide_away"}, "ties_away", "rounds ties away from zero"}};
   for (const bool centred : {false, true}) {
-    for (const Division division :
-         {Division{Direction::floor, "floor", "rounds down"},
-          Division{Direction::toward_zero, "toward_zero", "rounds toward zero"},
-          Division{Direction::nearest_up, "ties_up", "rounds ties up"},
-          Division{Direction::nearest_even, "ties_even", "rounds ties to even"},
-          Division{Direction::nearest_away, "ties_away", "rounds ties away from zero"}}) {
+    for (const Division& division : divisions) {
       table.push_back({"rounding", std::string("divide_") + division.name,
                        std::string("The average's division ") + division.manner +
                            (centred ? " after removing the zero point" : "") +
                            ": round it as the engine does.",
-                       [division, centred](Trial& trial) {
-                         trial.call.engine.average = AverageRule::divide_codes;
-                         trial.call.engine.average_direction = division.direction;
+                       [&division, centred](Trial& trial) {
+                         trial.call.engine.own_rules = {&division.rule, 1};
                          trial.quirks.centres_average = centred;
-                         const auto* pool = std::get_if<Pool2d>(&trial.call.op);
-                         return pool != nullptr && pool->kind == PoolKind::average;
+                         return Words(name(trial.call.op)).starts_as(division.rule.op);
                        }});
     }
   }
@@ -100,9 +92,9 @@ inline std::vector<Hypothesis> known_roundings() {
                          ": change it, or check with the engine " + engine.name + ".",
                      [&engine](Trial& trial) {
                        trial.call.engine = engine;
-                       return std::visit(
-                           [](const auto& op) { return !is_move<std::decay_t<decltype(op)>>; },
-                           trial.call.op);
+                       const Result<DefinedCase> defined = define_case(trial.call);
+                       return has_rules(trial.call.op) ||
+                              (defined && !defined->definition.is_exact());
                      }});
   }
   return table;
@@ -119,7 +111,7 @@ inline std::vector<Hypothesis> known_multipliers() {
                        [bits, cut](Trial& trial) {
                          trial.quirks.multiplier_bits = bits;
                          trial.quirks.multiplier_cut = cut;
-                         return has_rescale(trial.call.op);
+                         return has_rules(trial.call.op);
                        }});
     }
   }

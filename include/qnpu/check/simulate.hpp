@@ -32,23 +32,26 @@ inline std::int64_t low_bits(std::int64_t value, DType dtype) {
 
 /// The activation's own bounds, not yet held within the output's type.
 inline Bounds open_bounds(const Case& call) {
-  const RealRange range = std::visit([](const auto& op) { return real_range(op, 0); }, call.op);
+  Operator op = call.op;
+  const auto* fused = find_attribute<Activation>(op, "activation");
+  const auto* clip = std::get_if<Clip>(&op);
+  const RealRange range =
+      clip != nullptr ? clip->range : range_of(fused != nullptr ? *fused : Activation::none);
   const QuantParams& quant = call.outputs[0].info().quant;
   return activation_bounds(range, DType::int32, quant.scale(), quant.zero_point(),
                            call.engine.activation);
 }
 
 /// From the unclamped code to the one that is stored.
-inline std::int64_t stored_code(const Trace& trace, const Trial& trial, DType dtype) {
-  const Quirks& quirks = trial.quirks;
+inline std::int64_t stored_code(const Step& step, const Quirks& quirks, Bounds open, DType dtype) {
   const std::int64_t code =
-      trace.unclamped - (quirks.omits_output_zero_point ? trace.stage.zero_point : 0);
+      step.unclamped - (quirks.omits_output_zero_point ? step.stage.zero_point : 0);
   if (quirks.overflow == Overflow::wraps) {
     return low_bits(code, dtype);
   }
-  Bounds bounds = trace.stage.bounds;
+  Bounds bounds = step.stage.bounds;
   if (quirks.overflow == Overflow::wraps_after_activation) {
-    bounds = open_bounds(trial.call);
+    bounds = open;
   } else if (quirks.overflow == Overflow::wraps_at_type_limits) {
     bounds.low = bounds.low == lowest_code(dtype) ? lowest<std::int32_t> : bounds.low;
     bounds.high = bounds.high == highest_code(dtype) ? highest<std::int32_t> : bounds.high;
@@ -72,6 +75,9 @@ class Simulation {
     simulation.trial_ = &trial;
     simulation.options_ = options;
     simulation.tracer_ = tracer;
+    if (trial.quirks.overflow == Overflow::wraps_after_activation) {
+      simulation.open_bounds_ = detail::open_bounds(trial.call);
+    }
     if (!tracer) {
       if (!trial.quirks.keeps_arithmetic()) {
         return unsupported(name(trial.call.op), "this operator has no such arithmetic to change");
@@ -103,10 +109,9 @@ class Simulation {
     if (quirks.swaps_layout) {
       position = detail::swapped_position(detail::output_info(trial_->call, output), position);
     }
-    const double value =
-        values_.empty()
-            ? static_cast<double>(detail::stored_code(tracer_(position), *trial_, dtype))
-            : values_[output].get(position);
+    const double value = values_.empty() ? static_cast<double>(detail::stored_code(
+                                               tracer_(position), quirks, open_bounds_, dtype))
+                                         : values_[output].get(position);
     if (quirks.flips_sign_bit && is_8_bit(dtype)) {
       return static_cast<double>(detail::low_bits(static_cast<std::int64_t>(value) + 128, dtype));
     }
@@ -117,6 +122,7 @@ class Simulation {
   const Trial* trial_ = nullptr;
   RunOptions options_;
   Tracer tracer_;
+  Bounds open_bounds_;
   std::vector<Tensor> values_;
 };
 

@@ -13,7 +13,6 @@
 
 namespace qnpu {
 
-/// qnpu computes on the first six. The rest are there to describe a backend's tensors.
 enum class DType : std::uint8_t {
   int8,
   uint8,
@@ -28,32 +27,75 @@ enum class DType : std::uint8_t {
   bfloat16,
   float64,
   boolean,
+  int4,
+  uint4,
+  int2,
+  uint2,
 };
+
+enum class TypeKind : std::uint8_t { signed_integer, unsigned_integer, real, boolean };
+
+/// All that is known of a type. Its range, and its codec in formats/element.hpp, follow from this.
+struct TypeRow {
+  const char* name;
+  /// Elements of under 8 bits are packed with no gaps, the first in the lowest bits.
+  std::uint8_t bits;
+  TypeKind kind;
+  std::uint8_t exponent_bits = 0;
+};
+
+/// In the order of `DType`.
+inline constexpr TypeRow type_rows[] = {
+    {"int8", 8, TypeKind::signed_integer},
+    {"uint8", 8, TypeKind::unsigned_integer},
+    {"int16", 16, TypeKind::signed_integer},
+    {"int32", 32, TypeKind::signed_integer},
+    {"int64", 64, TypeKind::signed_integer},
+    {"float32", 32, TypeKind::real, 8},
+    {"uint16", 16, TypeKind::unsigned_integer},
+    {"uint32", 32, TypeKind::unsigned_integer},
+    {"uint64", 64, TypeKind::unsigned_integer},
+    {"float16", 16, TypeKind::real, 5},
+    {"bfloat16", 16, TypeKind::real, 8},
+    {"float64", 64, TypeKind::real, 11},
+    {"bool", 8, TypeKind::boolean},
+    {"int4", 4, TypeKind::signed_integer},
+    {"uint4", 4, TypeKind::unsigned_integer},
+    {"int2", 2, TypeKind::signed_integer},
+    {"uint2", 2, TypeKind::unsigned_integer},
+};
+
+inline constexpr std::size_t dtype_count = sizeof(type_rows) / sizeof(TypeRow);
+
+constexpr const TypeRow& row_of(DType dtype) {
+  return type_rows[static_cast<std::size_t>(dtype)];
+}
+
+/// The storage of an element that C++17 has no type for.
+template <DType Type, class Bits>
+struct EncodedAs {
+  static constexpr DType dtype = Type;
+  Bits bits;
+};
+
+using Half = EncodedAs<DType::float16, std::uint16_t>;
+using BFloat16 = EncodedAs<DType::bfloat16, std::uint16_t>;
 
 namespace detail {
 
-inline constexpr const char* dtype_names[] = {"int8",     "uint8",   "int16",  "int32",  "int64",
-                                              "float32",  "uint16",  "uint32", "uint64", "float16",
-                                              "bfloat16", "float64", "bool"};
-inline constexpr std::uint8_t dtype_sizes[] = {1, 1, 2, 4, 8, 4, 2, 4, 8, 2, 2, 8, 1};
-
-/// As NumPy spells them: bool, float, signed integer or unsigned.
-constexpr char kind_of(DType dtype) {
-  return "iuiiifuuufffb"[static_cast<std::size_t>(dtype)];
-}
-
-/// By `DType`; void where C++17 has no such type.
-using DTypeTypes =
-    std::tuple<std::int8_t, std::uint8_t, std::int16_t, std::int32_t, std::int64_t, float,
-               std::uint16_t, std::uint32_t, std::uint64_t, void, void, double, bool>;
+/// By `DType`, as far as the types fill whole bytes.
+template <DType Type, class... Types>
+using Nth = std::tuple_element_t<static_cast<std::size_t>(Type), std::tuple<Types...>>;
 
 // By size and sign, since which of int and long is int32_t depends on the platform.
 template <class T>
 constexpr DType deduce_dtype() {
-  static_assert(std::is_arithmetic_v<T> && sizeof(T) <= 8, "not an element type");
+  static_assert(!std::is_pointer_v<T> && sizeof(T) <= 8, "not an element type");
   static_assert(!std::is_same_v<T, char>, "char has no fixed sign: use int8_t or uint8_t");
   constexpr bool is_signed = std::is_signed_v<T>;
-  if constexpr (std::is_same_v<T, bool>) {
+  if constexpr (!std::is_arithmetic_v<T>) {
+    return T::dtype;
+  } else if constexpr (std::is_same_v<T, bool>) {
     return DType::boolean;
   } else if constexpr (std::is_floating_point_v<T>) {
     return sizeof(T) == 4 ? DType::float32 : DType::float64;
@@ -74,32 +116,53 @@ template <class T>
 inline constexpr DType dtype_of = detail::deduce_dtype<std::remove_cv_t<T>>();
 
 template <DType Type>
-using TypeOf = std::tuple_element_t<static_cast<std::size_t>(Type), detail::DTypeTypes>;
+using TypeOf =
+    detail::Nth<Type, std::int8_t, std::uint8_t, std::int16_t, std::int32_t, std::int64_t, float,
+                std::uint16_t, std::uint32_t, std::uint64_t, Half, BFloat16, double, bool>;
 
 constexpr const char* name(DType dtype) {
-  return detail::name_at(detail::dtype_names, dtype);
+  return static_cast<std::size_t>(dtype) < dtype_count ? row_of(dtype).name : "unknown";
 }
 
 template <class Enum = DType>
 constexpr std::optional<Enum> parse_dtype(std::string_view text) {
-  return detail::find_name<Enum>(detail::dtype_names, text);
+  for (std::size_t i = 0; i < dtype_count; ++i) {
+    if (text == type_rows[i].name) {
+      return static_cast<Enum>(i);
+    }
+  }
+  return std::nullopt;
 }
 
-/// Bytes an element.
+constexpr int bits_of(DType dtype) {
+  return row_of(dtype).bits;
+}
+
+/// Whether several elements share a byte. Such a tensor is always dense.
+constexpr bool is_packed(DType dtype) {
+  return bits_of(dtype) < 8;
+}
+
+/// Bytes an element, and 0 for a packed type. `bytes_of` measures a buffer of any type.
 constexpr int size_of(DType dtype) {
-  return detail::dtype_sizes[static_cast<std::size_t>(dtype)];
+  return bits_of(dtype) / 8;
+}
+
+/// It saturates.
+constexpr std::int64_t bytes_of(DType dtype, std::int64_t elements) {
+  return detail::divide_up(detail::saturating_multiply(elements, bits_of(dtype)), 8);
 }
 
 constexpr bool is_float(DType dtype) {
-  return detail::kind_of(dtype) == 'f';
+  return row_of(dtype).kind == TypeKind::real;
 }
 
 constexpr bool is_integer(DType dtype) {
-  return detail::kind_of(dtype) == 'i' || detail::kind_of(dtype) == 'u';
+  return row_of(dtype).kind <= TypeKind::unsigned_integer;
 }
 
 constexpr bool is_signed(DType dtype) {
-  return detail::kind_of(dtype) == 'i' || is_float(dtype);
+  return row_of(dtype).kind == TypeKind::signed_integer || is_float(dtype);
 }
 
 constexpr bool is_8_bit(DType dtype) {
@@ -113,12 +176,26 @@ constexpr bool is_activation_type(DType dtype) {
 
 /// The largest value of an integer type. For uint64 it stops at the largest int64.
 constexpr std::int64_t highest_code(DType dtype) {
-  const int bits = 8 * size_of(dtype) - static_cast<int>(is_signed(dtype));
+  const int bits =
+      dtype == DType::boolean ? 1 : bits_of(dtype) - static_cast<int>(is_signed(dtype));
   return detail::highest<std::int64_t> >> detail::larger(63 - bits, 0);
 }
 
 constexpr std::int64_t lowest_code(DType dtype) {
   return ~highest_code(dtype) * static_cast<int>(is_signed(dtype));
+}
+
+/// A set of types, with a bit for each.
+using TypeSet = std::uint32_t;
+static_assert(dtype_count <= 32);
+
+template <DType... Types>
+inline constexpr TypeSet type_set = ((TypeSet{1} << static_cast<int>(Types)) | ...);
+
+inline constexpr TypeSet every_type = ~TypeSet{0};
+
+constexpr bool contains(TypeSet types, DType dtype) {
+  return (types >> static_cast<int>(dtype) & 1) != 0;
 }
 
 }  // namespace qnpu

@@ -8,7 +8,8 @@
 
 namespace qnpu {
 
-/// One scale and zero point, or one a channel. Lists belong to the caller and are not copied.
+/// One scale and zero point for the tensor, for each channel, or for each block. Lists belong to
+/// the caller and are not copied.
 class QuantParams {
  public:
   /// No quantization: floats, a bias, or data that is only moved.
@@ -56,10 +57,13 @@ class QuantParams {
   static QuantParams per_channel(int, const Scales&, const ZeroPoints&&) = delete;
 
   constexpr bool empty() const { return scale_count_ == 0 && !is_list_; }
+  /// Whether there are several, which holds for blocks too.
   constexpr bool is_per_channel() const { return scale_count_ > 1 || zero_point_count_ > 1; }
   /// Whether it was given as a list, even of one entry. PyTorch's arithmetic depends on that.
   constexpr bool is_list() const { return is_list_; }
   constexpr int axis() const { return axis_; }
+  /// 0 unless the scales go by blocks.
+  constexpr std::int32_t block() const { return block_; }
   constexpr std::int64_t scale_count() const { return scale_count_; }
   constexpr std::int64_t zero_point_count() const { return zero_point_count_; }
 
@@ -81,6 +85,14 @@ class QuantParams {
     return moved;
   }
 
+  /// The lists as one entry for every `length` elements along the axis, in row-major order, as ONNX
+  /// has them. The last block of a row may be short.
+  constexpr QuantParams in_blocks(std::int32_t length) const {
+    QuantParams blocked = *this;
+    blocked.block_ = length;
+    return blocked;
+  }
+
   /// The same scales with one zero point for all channels.
   constexpr QuantParams with_zero_point(std::int32_t zero_point) const {
     QuantParams changed = *this;
@@ -95,7 +107,7 @@ class QuantParams {
     const std::int64_t channels = detail::larger(left.scale_count_, left.zero_point_count_);
     bool same = left.scale_count_ == right.scale_count_ &&
                 channels == detail::larger(right.scale_count_, right.zero_point_count_) &&
-                (channels == 1 || left.axis_ == right.axis_);
+                (channels == 1 || (left.axis_ == right.axis_ && left.block_ == right.block_));
     for (std::int64_t i = 0; same && i < left.scale_count_; ++i) {
       same = detail::bit_cast<std::uint32_t>(left.scale(i)) ==
              detail::bit_cast<std::uint32_t>(right.scale(i));
@@ -117,6 +129,7 @@ class QuantParams {
   float scale_ = 1;
   std::int32_t zero_point_ = 0;
   int axis_ = 0;
+  std::int32_t block_ = 0;
   bool is_list_ = false;
   const float* scales_ = nullptr;
   const std::int32_t* zero_points_ = nullptr;

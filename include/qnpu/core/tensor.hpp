@@ -19,6 +19,10 @@ struct TensorInfo {
   Layout layout = Layout::any;
 };
 
+constexpr std::int64_t bytes_of(const TensorInfo& tensor) {
+  return bytes_of(tensor.dtype, tensor.shape.elements());
+}
+
 /// The capacity of a view made from a bare pointer.
 inline constexpr std::int64_t unknown_capacity = detail::highest<std::int64_t>;
 
@@ -132,7 +136,7 @@ constexpr Status visit_dtype(const char* subject, DType dtype, Visitor&& visit) 
   return status;
 }
 
-/// The same, over the six types that qnpu computes on.
+/// The same, over the six types that kernels and dumps mostly have.
 template <class Visitor>
 constexpr Status visit_any_dtype(const char* subject, DType dtype, Visitor&& visit) {
   return visit_dtype<std::int8_t, std::uint8_t, std::int16_t, std::int32_t, std::int64_t, float>(

@@ -27,6 +27,9 @@ namespace detail {
 constexpr Status check_channel_counts(const char* subject, const char* role,
                                       const TensorInfo& tensor) {
   std::int64_t channels = 0;
+  if (tensor.quant.block() != 0) {
+    return unsupported(subject, "{} has scales by blocks, which this operator does not take", role);
+  }
   if (tensor.layout == Layout::hwim) {
     channels = tensor.shape.product(2, 4);
   } else if (const int axis = channel_axis(tensor); axis >= 0 && axis < tensor.shape.rank()) {
@@ -44,6 +47,22 @@ constexpr Status check_channel_counts(const char* subject, const char* role,
   return {};
 }
 
+constexpr Status check_quant_values(const char* subject, const char* role,
+                                    const TensorInfo& tensor) {
+  const QuantParams& quant = tensor.quant;
+  for (std::int64_t i = 0; i < quant.scale_count(); ++i) {
+    QNPU_TRY(check_scale(subject, role, quant.scale(i)));
+  }
+  for (std::int64_t i = 0; i < quant.zero_point_count() && is_integer(tensor.dtype); ++i) {
+    const std::int32_t zero_point = quant.zero_point(i);
+    if (zero_point < lowest_code(tensor.dtype) || zero_point > highest_code(tensor.dtype)) {
+      return invalid(subject, "{} has the zero point {}, outside the range of {}", role, zero_point,
+                     name(tensor.dtype));
+    }
+  }
+  return {};
+}
+
 }  // namespace detail
 
 /// The shape, the layout's rank and, where there are any, the scales and zero points.
@@ -57,17 +76,27 @@ constexpr Status check_info(const char* subject, const char* role, const TensorI
   if (quant.is_list() && (quant.scale_count() != 1 || quant.zero_point_count() != 1)) {
     QNPU_TRY(detail::check_channel_counts(subject, role, tensor));
   }
-  for (std::int64_t i = 0; i < quant.scale_count(); ++i) {
-    QNPU_TRY(check_scale(subject, role, quant.scale(i)));
+  return detail::check_quant_values(subject, role, tensor);
+}
+
+/// The same for a tensor whose scales go by blocks.
+constexpr Status check_blocked_info(const char* subject, const char* role,
+                                    const TensorInfo& tensor) {
+  const QuantParams& quant = tensor.quant;
+  QNPU_TRY(check_info(subject, role, {tensor.dtype, tensor.shape, {}, tensor.layout}));
+  const int axis = channel_axis(tensor);
+  if (quant.block() < 1 || axis < 0 || axis >= tensor.shape.rank()) {
+    return invalid(subject, "{} has blocks of {} along axis {}, and the rank {}", role,
+                   quant.block(), quant.axis(), tensor.shape.rank());
   }
-  for (std::int64_t i = 0; i < quant.zero_point_count() && is_integer(tensor.dtype); ++i) {
-    const std::int32_t zero_point = quant.zero_point(i);
-    if (zero_point < lowest_code(tensor.dtype) || zero_point > highest_code(tensor.dtype)) {
-      return invalid(subject, "{} has the zero point {}, outside the range of {}", role, zero_point,
-                     name(tensor.dtype));
-    }
+  Shape blocks = tensor.shape;
+  blocks[axis] = detail::divide_up(blocks[axis], quant.block());
+  if (quant.scale_count() != blocks.elements() ||
+      (quant.zero_point_count() != 1 && quant.zero_point_count() != blocks.elements())) {
+    return invalid(subject, "{} has {} scales and {} zero points for {} blocks", role,
+                   quant.scale_count(), quant.zero_point_count(), blocks.elements());
   }
-  return {};
+  return detail::check_quant_values(subject, role, tensor);
 }
 
 constexpr Status check_has_scale(const char* subject, const char* role, const TensorInfo& tensor) {
@@ -88,20 +117,12 @@ constexpr Status check_dtype(const char* subject, const char* role, DType actual
   return {};
 }
 
-/// An int8, uint8 or int16 tensor with at most one scale and zero point.
-constexpr Status check_codes(const char* subject, const char* role, const TensorInfo& tensor) {
-  if (!is_activation_type(tensor.dtype)) {
-    return unsupported(subject, "{} is {}, and must be int8, uint8 or int16", role,
-                       name(tensor.dtype));
+constexpr Status check_whole_bytes(const char* subject, DType dtype) {
+  if (is_packed(dtype)) {
+    return unsupported(subject, "elements of {} share bytes, which a strided copy cannot move",
+                       name(dtype));
   }
-  QNPU_TRY(check_info(subject, role, tensor));
-  return check_per_tensor(subject, role, tensor);
-}
-
-/// The same, with the scale required.
-constexpr Status check_activation(const char* subject, const char* role, const TensorInfo& tensor) {
-  QNPU_TRY(check_codes(subject, role, tensor));
-  return check_has_scale(subject, role, tensor);
+  return {};
 }
 
 /// The element offsets [first, stop) that a view touches, relative to its pointer.
@@ -131,8 +152,11 @@ constexpr Status check_reach(const char* subject, const char* role, const ViewIn
     return invalid(subject, "{} has {} strides for {} axes", role, view.strides.given_rank(),
                    view.shape.given_rank());
   }
+  if (is_packed(view.dtype) && !view.is_dense()) {
+    return invalid(subject, "{} is {}, and must be dense", role, name(view.dtype));
+  }
   const std::int64_t limit =
-      smaller<std::int64_t>(max_elements, highest<std::ptrdiff_t> / size_of(view.dtype));
+      smaller<std::int64_t>(max_elements, highest<std::ptrdiff_t> / larger(size_of(view.dtype), 1));
   if (reach.stop > limit || reach.first < -limit) {
     return overflowed(subject, "{} reaches beyond the address space", role);
   }
@@ -265,12 +289,11 @@ struct Addresses {
 [[gnu::noinline]] inline Addresses addresses_of(const ViewInfo& view, const void* data) {
   const Reach reach = reach_of(view);
   const auto base = reinterpret_cast<std::uintptr_t>(data);
-  const std::int64_t size = size_of(view.dtype);
   if (reach.stop == 0) {
     return {};
   }
-  return {base + static_cast<std::uintptr_t>(reach.first * size),
-          base + static_cast<std::uintptr_t>(reach.stop * size)};
+  return {base + static_cast<std::uintptr_t>(reach.first * size_of(view.dtype)),
+          base + static_cast<std::uintptr_t>(bytes_of(view.dtype, reach.stop))};
 }
 
 constexpr Status overlapping(const char* subject, const char* role, bool runs_in_place) {
@@ -300,7 +323,7 @@ template <class Input, class Output>
 Status check_apart_or_in_place(const char* subject, const char* role, const Input& input,
                                const Output& output) {
   const bool in_place = static_cast<const void*>(input.data) == output.data &&
-                        size_of(input.dtype) == size_of(output.dtype) &&
+                        bits_of(input.dtype) == bits_of(output.dtype) &&
                         input.elements() == output.elements();
   return !in_place && overlap(input, output) ? detail::overlapping(subject, role, true) : Status{};
 }

@@ -11,7 +11,7 @@ namespace qnpu {
 ///
 ///     quantize(reals, codes, {Engine::onnxruntime()});
 struct Options {
-  Engine engine = all_engines[0];
+  Engine engine = Engine::tflite();
   Isa isa = Isa::best;
   /// Lets a one-call form use several threads. A plan is run by `Part` instead.
   Executor* executor = nullptr;

@@ -19,13 +19,13 @@ constexpr DLDataType to_dlpack(DType dtype) {
                    : is_float(dtype)          ? int{kDLFloat}
                    : is_signed(dtype)         ? int{kDLInt}
                                               : int{kDLUInt};
-  return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
+  return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(bits_of(dtype)), 1};
 }
 
 constexpr Result<DType> from_dlpack(DLDataType type) {
-  for (std::size_t i = 0; i < std::size(detail::dtype_names); ++i) {
+  for (std::size_t i = 0; i < dtype_count; ++i) {
     const DLDataType known = to_dlpack(static_cast<DType>(i));
-    if (known.code == type.code && known.bits == type.bits && type.lanes == 1) {
+    if (known.code == type.code && known.bits == type.bits && type.bits >= 8 && type.lanes == 1) {
       return static_cast<DType>(i);
     }
   }
@@ -63,7 +63,9 @@ inline Result<AnyView> from_dlpack(const DLTensor& tensor, const QuantParams& qu
   for (int axis = 0; axis < tensor.ndim && tensor.strides != nullptr; ++axis) {
     view.strides[axis] = tensor.strides[axis];
   }
-  if (reinterpret_cast<std::uintptr_t>(view.data) % static_cast<unsigned>(size_of(dtype)) != 0) {
+  if (reinterpret_cast<std::uintptr_t>(view.data) %
+          static_cast<unsigned>(detail::larger(size_of(dtype), 1)) !=
+      0) {
     return invalid(subject, "the tensor's first element is not aligned for {}", name(dtype));
   }
   QNPU_TRY(check_view(subject, "the tensor", view));

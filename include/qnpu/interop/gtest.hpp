@@ -69,7 +69,7 @@ class OutputMatcher {
 ///
 ///     EXPECT_THAT(output, qnpu::is_output_of(qnpu::Conv2d{}, {input, weights, bias}));
 inline OutputMatcher is_output_of(const Operator& op, std::vector<AnyConstView> inputs,
-                                  const Engine& engine = all_engines[0],
+                                  const Engine& engine = Engine::tflite(),
                                   const CheckOptions& options = {}) {
   return {op, std::move(inputs), engine, options};
 }

@@ -1,4 +1,4 @@
-// TensorFlow Lite's model files.
+// Model files, of any format.
 #pragma once
 
 #include <optional>
@@ -10,27 +10,31 @@
 
 namespace qnpu::io {
 
-/// By the name's extension, or else by the file's identifier.
-bool is_model_file(const Path& path);
-
 /// One for each input of a model, or fewer. A shape counts only where the model leaves extents
 /// open, such as the batch.
 using InputShapes = std::vector<std::optional<Shape>>;
 
-/// The first subgraph, with the file's tensor indices. An operator that qnpu cannot compute exactly
-/// becomes a layer without `op`. Refusals name the file.
-Model read_tflite(const Path& path, const InputShapes& shapes = {});
-Model parse_tflite(const Bytes& content, const InputShapes& shapes = {});
+struct ModelFormat {
+  /// Its files' extension, with the dot.
+  const char* extension;
+  /// From up to `recognised_bytes` of a file's start.
+  bool (*recognises)(std::string_view start);
+  /// `path` is empty for a model that lies in memory. The model comes with the format's engine.
+  Model (*parse)(const Bytes& content, const Path& path, const InputShapes& shapes);
+  /// Its own names of the operators that qnpu reads.
+  std::vector<std::string> (*operators)();
 
-/// Some operators take two of qnpu's, such as a slice that also drops an axis. The tensors between
-/// them come after the file's own, and are not for users to see.
-inline constexpr const char* internal_tensor_name = "(within an operator)";
+  static constexpr std::size_t recognised_bytes = 64;
+};
 
-inline bool is_internal(const Model& model, std::size_t tensor) {
-  return model.tensors[tensor].name == internal_tensor_name;
-}
+Span<const ModelFormat> model_formats();
 
-/// Such as "tensor 9 (CONV_2D)", by its first output.
-std::string layer_title(const Layer& layer);
+/// By the file's start, or else by its name's extension.
+bool is_model_file(const Path& path);
+
+/// The tensors have the file's own indices. An operator that qnpu cannot compute exactly becomes a
+/// layer without `op`. Refusals name the file.
+Model read_model(const Path& path, const InputShapes& shapes = {});
+Model parse_model(const Bytes& content, const InputShapes& shapes = {}, const Path& path = {});
 
 }  // namespace qnpu::io

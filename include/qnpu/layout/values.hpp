@@ -42,6 +42,7 @@ constexpr bool is_code_type(DType dtype) {
 /// `same_channels` says that, where both sides have lists, they follow the same axis.
 constexpr Status choose_value_rule(const char* subject, const TensorInfo& from,
                                    const TensorInfo& to, bool same_channels, ValueRule& rule) {
+  QNPU_TRY(check_whole_bytes("convert", from.dtype));
   rule.from = from.dtype;
   rule.to = to.dtype;
   if (from.dtype == DType::float32 && is_code_type(to.dtype)) {

@@ -1,8 +1,6 @@
 // One operator call with its tensors: what a case file holds.
 #pragma once
 
-#include <memory>
-#include <string>
 #include <utility>
 #include <vector>
 
@@ -11,26 +9,13 @@
 
 namespace qnpu {
 
-/// Keeps alive the lists that an `Operator` points to: given multipliers and split sizes.
-class ListStore {
- public:
-  template <class T>
-  Span<const T> keep(std::vector<T> values) {
-    const auto kept = std::make_shared<const std::vector<T>>(std::move(values));
-    lists_.push_back(kept);
-    return *kept;
-  }
-
- private:
-  std::vector<std::shared_ptr<const void>> lists_;
-};
-
 struct Case {
   Operator op;
+  /// In the order of its ports. An optional one that is left out is `Tensor(no_tensor)`.
   std::vector<Tensor> inputs = {};
   /// What the kernel produced. To run the case, descriptions are enough.
   std::vector<Tensor> outputs = {};
-  Engine engine = all_engines[0];
+  Engine engine = Engine::tflite();
   ListStore lists = {};
 };
 
@@ -40,16 +25,43 @@ struct RunOptions {
   Executor* executor = nullptr;
 };
 
+/// A checked case that can be asked about single elements. It reads the case, which must outlive
+/// it.
+struct DefinedCase {
+  Definition definition;
+  std::vector<AnyConstView> inputs;
+
+  Operands operands(Observer* observer = nullptr) const { return Operands(inputs, observer); }
+};
+
+inline std::vector<AnyView> described_outputs(const Case& call) {
+  std::vector<AnyView> views;
+  views.reserve(call.outputs.size());
+  for (const Tensor& output : call.outputs) {
+    views.emplace_back(nullptr, output.info());
+  }
+  return views;
+}
+
+/// Descriptions of the tensors are enough, but for constants that decide how it is computed.
+inline Result<DefinedCase> define_case(const Case& call) {
+  std::vector<AnyConstView> inputs = views_of(call.inputs);
+  const std::vector<AnyView> outputs = described_outputs(call);
+  QNPU_LET(definition, define(call.op, inputs, outputs, call.engine));
+  return DefinedCase{definition, std::move(inputs)};
+}
+
 inline namespace QNPU_BUILD {
 
 /// The outputs that the case's engine gives.
 inline Result<std::vector<Tensor>> run_case(const Case& call, const RunOptions& options = {}) {
   const std::vector<AnyConstView> inputs = views_of(call.inputs);
   std::vector<Tensor> outputs = call.outputs;
-  std::vector<AnyView> views = mutable_views_of(outputs);
+  std::vector<AnyView> views = described_outputs(call);
   // Planning first refuses a wrong output shape before its memory is taken.
-  QNPU_LET(plan,
-           AnyPlan::create(call.op, inputs, views, {call.engine, options.isa, nullptr, true}));
+  Options planning{call.engine, options.isa};
+  planning.borrow_weights = true;
+  QNPU_LET(plan, AnyPlan::create(call.op, inputs, views, planning));
   for (Tensor& output : outputs) {
     QNPU_LET(fresh, Tensor::allocate(output.info()));
     output = fresh;

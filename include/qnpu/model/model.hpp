@@ -14,12 +14,14 @@ struct ModelTensor {
   std::string name;
   /// A constant has its elements; any other is a description.
   Tensor tensor;
+  /// Not in the model's file: it lies between two layers that stand for one of its operators.
+  bool is_internal = false;
 };
 
 struct Layer {
   /// Empty for an operator that qnpu does not have.
   std::optional<Operator> op;
-  /// Tensor indices, in the order of the case format.
+  /// Tensor indices, in the order of the ports. An absent input is a tensor like `no_tensor`.
   std::vector<std::size_t> inputs = {};
   std::vector<std::size_t> outputs = {};
   /// What the model's own format calls the operator, such as "CONV_2D".
@@ -28,45 +30,64 @@ struct Layer {
   std::string unsupported_reason = {};
 };
 
+/// What a run leaves in the tensor `written` is what the next finds in `read`. For the first run,
+/// that holds its own elements, or else its zero point.
+struct ModelState {
+  std::size_t read = 0;
+  std::size_t written = 0;
+};
+
 struct Model {
   std::vector<ModelTensor> tensors;
   /// In execution order.
   std::vector<Layer> layers;
   std::vector<std::size_t> inputs;
   std::vector<std::size_t> outputs;
-  Engine engine = all_engines[0];
+  Engine engine = Engine::tflite();
   ListStore lists;
+  std::vector<ModelState> states = {};
 };
 
 /// Checks that every index names a tensor, and that each is written at most once and before it is
 /// read.
 inline Status check_graph(const Model& model) {
   const std::size_t count = model.tensors.size();
-  enum class State : unsigned char { unseen, read, written };
-  std::vector<State> states(count, State::unseen);
+  enum class Progress : unsigned char { unseen, read, written };
+  std::vector<Progress> progress(count, Progress::unseen);
   const auto check_index = [count](std::size_t index) {
     return index < count ? Status{}
                          : invalid("model", "there is no tensor {} among {}", index, count);
   };
   for (const std::size_t index : model.inputs) {
     QNPU_TRY(check_index(index));
-    states[index] = State::written;
+    progress[index] = Progress::written;
   }
   for (const Layer& layer : model.layers) {
     for (const std::size_t index : layer.inputs) {
       QNPU_TRY(check_index(index));
-      states[index] = states[index] == State::unseen ? State::read : states[index];
+      progress[index] = progress[index] == Progress::unseen ? Progress::read : progress[index];
     }
     for (const std::size_t index : layer.outputs) {
       QNPU_TRY(check_index(index));
-      if (states[index] != State::unseen) {
+      if (progress[index] != Progress::unseen) {
         return invalid("model", "tensor {} is written after it was already read or written", index);
       }
-      states[index] = State::written;
+      progress[index] = Progress::written;
     }
   }
   for (const std::size_t index : model.outputs) {
     QNPU_TRY(check_index(index));
+  }
+  for (const ModelState& state : model.states) {
+    QNPU_TRY(check_index(state.read));
+    QNPU_TRY(check_index(state.written));
+    const TensorInfo& read = model.tensors[state.read].tensor.info();
+    const TensorInfo& written = model.tensors[state.written].tensor.info();
+    if (progress[state.read] == Progress::written || progress[state.written] != Progress::written ||
+        read.dtype != written.dtype || read.shape.elements() != written.shape.elements()) {
+      return invalid("model", "tensor {} cannot carry its state to tensor {}", state.written,
+                     state.read);
+    }
   }
   return {};
 }
@@ -93,10 +114,29 @@ inline std::vector<Tensor> tensors_of(const Model& model) {
   }
   for (const std::size_t index : model.inputs) {
     if (index < tensors.size()) {
-      tensors[index] = Tensor(tensors[index].info());
+      tensors[index] = tensors[index].without_data();
     }
   }
   return tensors;
+}
+
+/// What the tensor that a state is read from holds before the first run.
+inline Result<Tensor> initial_state(const Tensor& read) {
+  if (read.has_data()) {
+    return read;
+  }
+  QNPU_LET(filled, Tensor::allocate(read.info()));
+  for (std::int64_t i = 0; i < filled.elements(); ++i) {
+    filled.set(i, read.info().quant.zero_point(scale_index(read.info(), i)));
+  }
+  return filled;
+}
+
+/// Such as "tensor 9 (CONV_2D)", by its first output.
+inline std::string layer_title(const Layer& layer) {
+  return layer.outputs.empty()
+             ? layer.label
+             : "tensor " + std::to_string(layer.outputs[0]) + " (" + layer.label + ")";
 }
 
 }  // namespace qnpu

@@ -1,14 +1,15 @@
 // A whole model, planned once and run many times.
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <utility>
 #include <variant>
 #include <vector>
 
-#include "qnpu/model/model.hpp"
+#include "qnpu/model/arena.hpp"
+#include "qnpu/model/passes.hpp"
 
 namespace qnpu {
 
@@ -18,98 +19,6 @@ struct ModelOptions {
   /// a pad is folded into the convolution after it, and a reshape moves nothing.
   bool keep_all = false;
 };
-
-namespace detail {
-
-/// Adds `pad` to the convolution's own padding, if that gives the same bytes.
-template <class Op>
-bool fold_pad(Op& conv, const Pad& pad, const TensorInfo& source, const TensorInfo& padded,
-              const TensorInfo& weights) {
-  const Result<Padding> extra = image_padding(pad.pads, layout_or(padded.layout, Layout::nhwc));
-  const Result<ConvGeometry> geometry = geometry_of(conv, padded, weights);
-  const Result<Shape> shape = output_shape(pad, source);
-  const Result<double> fill = fill_value(pad, source);
-  if (!extra || !geometry || !shape || !fill || *shape != padded.shape ||
-      *fill != padded.quant.zero_point() || source.dtype != padded.dtype ||
-      source.quant != padded.quant || source.layout != padded.layout) {
-    return false;
-  }
-  const Padding& own = geometry->padding;
-  conv.padding = Padding{own.top + extra->top, own.left + extra->left, own.bottom + extra->bottom,
-                         own.right + extra->right};
-  return true;
-}
-
-/// The layers, less each pad that only one convolution reads.
-inline std::vector<Layer> with_pads_folded(const Model& model) {
-  std::vector<Layer> layers = model.layers;
-  std::vector<int> readers(model.tensors.size());
-  std::vector<Layer*> writers(model.tensors.size());
-  for (const std::size_t index : model.outputs) {
-    ++readers[index];
-  }
-  for (Layer& layer : layers) {
-    for (const std::size_t index : layer.inputs) {
-      ++readers[index];
-    }
-    for (const std::size_t index : layer.outputs) {
-      writers[index] = &layer;
-    }
-  }
-  const auto info = [&](std::size_t index) { return model.tensors[index].tensor.info(); };
-  for (Layer& layer : layers) {
-    const std::size_t padded = layer.inputs[0];
-    Layer* writer = readers[padded] == 1 ? writers[padded] : nullptr;
-    const Pad* pad = writer != nullptr ? std::get_if<Pad>(&*writer->op) : nullptr;
-    const auto folds = [&](auto* conv) {
-      return conv != nullptr &&
-             fold_pad(*conv, *pad, info(writer->inputs[0]), info(padded), info(layer.inputs[1]));
-    };
-    if (pad != nullptr && (folds(std::get_if<Conv2d>(&*layer.op)) ||
-                           folds(std::get_if<DepthwiseConv2d>(&*layer.op)))) {
-      layer.inputs[0] = writer->inputs[0];
-      writer->op.reset();
-    }
-  }
-  layers.erase(
-      std::remove_if(layers.begin(), layers.end(), [](const Layer& layer) { return !layer.op; }),
-      layers.end());
-  return layers;
-}
-
-/// Offsets in one arena, given to tensors in the order of their first use. A place is handed out
-/// again as soon as its tensor is dead, so that a layer writes to memory that is still in cache.
-class ArenaLayout {
- public:
-  std::int64_t place(std::int64_t bytes, std::size_t first_step, std::size_t last_step) {
-    live_.erase(std::remove_if(live_.begin(), live_.end(),
-                               [&](const Place& used) { return used.last_step < first_step; }),
-                live_.end());
-    const std::int64_t size = round_up(bytes, memory_alignment);
-    std::int64_t offset = 0;
-    auto next = live_.begin();
-    for (; next != live_.end() && next->offset - offset < size; ++next) {
-      offset = next->end;
-    }
-    live_.insert(next, {offset, saturating_add(offset, size), last_step});
-    bytes_ = larger(bytes_, saturating_add(offset, size));
-    return offset;
-  }
-
-  std::int64_t bytes() const { return bytes_; }
-
- private:
-  struct Place {
-    std::int64_t offset;
-    std::int64_t end;
-    std::size_t last_step;
-  };
-
-  std::vector<Place> live_;
-  std::int64_t bytes_ = 0;
-};
-
-}  // namespace detail
 
 inline namespace QNPU_BUILD {
 
@@ -125,6 +34,12 @@ class ModelPlan {
     plan.options_ = {model.engine, options.run.isa, options.run.executor};
     plan.tensors_ = tensors_of(model);
     plan.lists_ = model.lists;
+    for (const ModelState& state : model.states) {
+      QNPU_LET(initial, initial_state(model.tensors[state.read].tensor));
+      QNPU_LET(next, initial.clone());
+      plan.states_.push_back({state, initial, next});
+      plan.tensors_[state.read] = initial.without_data();
+    }
     const auto blame = [&](const Layer& refused, const Status& status) {
       for (std::size_t i = 0; failed_layer != nullptr && i < model.layers.size(); ++i) {
         *failed_layer = model.layers[i].outputs == refused.outputs ? i : *failed_layer;
@@ -145,6 +60,7 @@ class ModelPlan {
       }
     }
     QNPU_TRY(plan.place_tensors(model, options.keep_all));
+    plan.reset_state();
     return plan;
   }
 
@@ -153,32 +69,57 @@ class ModelPlan {
   AnyView mutable_view(std::size_t index) { return tensors_[index].mutable_view(); }
 
   Status run() {
-    for (Step& step : steps_) {
+    for (Planned& step : steps_) {
       const AnyPlan::Inputs inputs(step.inputs);
       const AnyPlan::Outputs outputs(step.outputs);
-      if (step.has_computed_weights) {
+      if (step.plans_each_run) {
         QNPU_TRY(run_operator(*step.layer.op, inputs, outputs, options_));
       } else if (!step.is_alias) {
         QNPU_TRY(run_parts(step.plan, options_.executor, parts_of(step), scratch_.buffer(), inputs,
                            outputs));
       }
     }
+    // In two turns, since one state may be written from where another is read.
+    for (State& state : states_) {
+      copy_elements(tensors_[state.link.written], state.next);
+    }
+    for (const State& state : states_) {
+      copy_elements(state.next, tensors_[state.link.read]);
+    }
     return {};
   }
 
+  /// Makes the next run a first one.
+  void reset_state() {
+    for (const State& state : states_) {
+      copy_elements(state.initial, tensors_[state.link.read]);
+    }
+  }
+
  private:
-  struct Step {
+  struct State {
+    ModelState link;
+    Tensor initial;
+    Tensor next;
+  };
+
+  static void copy_elements(const Tensor& from, Tensor& to) {
+    std::memcpy(to.data(), from.data(), static_cast<std::size_t>(to.bytes()));
+  }
+
+  struct Planned {
     Layer layer;
     AnyPlan plan = {};
     std::vector<AnyConstView> inputs = {};
     std::vector<AnyView> outputs = {};
-    bool has_computed_weights = false;
+    /// A port that must be constant gets a computed tensor.
+    bool plans_each_run = false;
     bool is_alias = false;
   };
 
-  int parts_of(const Step& step) const { return parts_for(options_.executor, step.plan.cost()); }
+  int parts_of(const Planned& step) const { return parts_for(options_.executor, step.plan.cost()); }
 
-  void bind(Step& step) {
+  void bind(Planned& step) {
     step.inputs.clear();
     step.outputs.clear();
     for (const std::size_t index : step.layer.inputs) {
@@ -190,15 +131,16 @@ class ModelPlan {
   }
 
   Status add_step(const Layer& layer, bool keep_all) {
-    Step step{layer};
+    Planned step{layer};
     bind(step);
-    const bool weighted = std::visit(
-        [](const auto& op) { return has_weights<std::decay_t<decltype(op)>>; }, *layer.op);
-    for (std::size_t i = 1; weighted && i < layer.inputs.size(); ++i) {
-      step.has_computed_weights =
-          step.has_computed_weights || !tensors_[layer.inputs[i]].has_data();
+    const Ports ports = info_of(*layer.op).signature.inputs;
+    for (std::size_t i = 0; i < layer.inputs.size(); ++i) {
+      const Tensor& input = tensors_[layer.inputs[i]];
+      if (port_at(ports, i).is(Port::constant) && !input.has_data() && input.elements() > 0) {
+        step.plans_each_run = true;
+      }
     }
-    if (!step.has_computed_weights) {
+    if (!step.plans_each_run) {
       QNPU_LET(plan, AnyPlan::create(*layer.op, step.inputs, step.outputs, options_));
       step.plan = plan;
     }
@@ -224,6 +166,10 @@ class ModelPlan {
       births.emplace_back(index, 0);
       use(index, forever);
     }
+    for (const ModelState& state : model.states) {
+      births.emplace_back(state.read, 0);
+      use(state.read, forever);
+    }
     for (std::size_t step = 0; step < steps_.size(); ++step) {
       const Layer& layer = steps_[step].layer;
       for (const std::size_t index : layer.inputs) {
@@ -237,6 +183,9 @@ class ModelPlan {
     }
     for (const std::size_t index : model.outputs) {
       use(index, forever);
+    }
+    for (const ModelState& state : model.states) {
+      use(state.written, forever);
     }
     detail::ArenaLayout layout;
     std::vector<std::int64_t> offsets(tensors_.size());
@@ -255,7 +204,7 @@ class ModelPlan {
 
   Status bind_steps() {
     std::size_t scratch_bytes = 0;
-    for (Step& step : steps_) {
+    for (Planned& step : steps_) {
       bind(step);
       for (std::size_t i = 0; i < step.inputs.size(); ++i) {
         if (step.inputs[i].data == nullptr && step.inputs[i].elements() != 0) {
@@ -274,7 +223,8 @@ class ModelPlan {
   Options options_;
   std::vector<Tensor> tensors_;
   ListStore lists_;
-  std::vector<Step> steps_;
+  std::vector<Planned> steps_;
+  std::vector<State> states_;
   Block scratch_;
 };
 

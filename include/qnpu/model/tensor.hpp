@@ -5,11 +5,14 @@
 #include <cstdint>
 #include <cstring>
 #include <memory>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
 #include "qnpu/core/memory.hpp"
 #include "qnpu/core/validate.hpp"
+#include "qnpu/formats/element.hpp"
+#include "qnpu/spec/attributes.hpp"
 
 namespace qnpu {
 
@@ -19,7 +22,13 @@ class Tensor {
   Tensor() = default;
 
   /// A description alone. It copies the scale lists.
-  explicit Tensor(const TensorInfo& info) { describe(info); }
+  explicit Tensor(const TensorInfo& info) : info_(info) {
+    if (info.quant.is_list()) {
+      auto lists = std::make_shared<ListStore>();
+      info_.quant = lists->keep_lists(info.quant);
+      lists_ = std::move(lists);
+    }
+  }
 
   /// With elements that are not yet set.
   static Result<Tensor> allocate(const TensorInfo& info) {
@@ -30,6 +39,10 @@ class Tensor {
     QNPU_TRY(Memory::heap().carve("tensor", *block, [&](Carver& carver) {
       first = carver.take<unsigned char>(detail::larger<std::int64_t>(tensor.bytes(), 1));
     }));
+    if (is_packed(info.dtype)) {
+      // Writing one element reads its neighbours, and the last byte may have bits to spare.
+      std::memset(first, 0, static_cast<std::size_t>(tensor.bytes()));
+    }
     tensor.data_ = {block, first};
     return tensor;
   }
@@ -56,6 +69,13 @@ class Tensor {
   /// The same elements under another description of the same size.
   Tensor described_as(const TensorInfo& info) const { return adopt(info, data_); }
 
+  /// The same description with no elements, sharing the scale lists.
+  Tensor without_data() const {
+    Tensor description = *this;
+    description.data_.reset();
+    return description;
+  }
+
   /// The elements from a byte offset on, under a description that fits there.
   Tensor part(std::int64_t offset, const TensorInfo& info) const {
     return adopt(info, {data_, static_cast<unsigned char*>(data_.get()) + offset});
@@ -64,57 +84,29 @@ class Tensor {
   const TensorInfo& info() const { return info_; }
   bool has_data() const { return data_ != nullptr; }
   std::int64_t elements() const { return info_.shape.elements(); }
-  std::int64_t bytes() const {
-    return detail::saturating_multiply(elements(), size_of(info_.dtype));
-  }
+  std::int64_t bytes() const { return bytes_of(info_); }
 
   const void* data() const { return data_.get(); }
   void* data() { return data_.get(); }
   AnyConstView view() const { return {data(), info_, elements()}; }
   AnyView mutable_view() { return {data(), info_, elements()}; }
 
-  /// The element at a row-major position, of one of the six types that qnpu computes on.
-  double get(std::int64_t position) const {
-    double value = 0;
-    static_cast<void>(visit_any_dtype("tensor", info_.dtype, [&](auto type) {
-      value = static_cast<double>(static_cast<const decltype(type)*>(data())[position]);
-      return Status{};
-    }));
-    return value;
-  }
+  /// The element at a row-major position, without its scale.
+  double get(std::int64_t position) const { return read_value(info_.dtype, data(), position); }
 
   /// An integer too wide for the type keeps its low bits; a real number must fit it.
   template <class Number>
   void set(std::int64_t position, Number value) {
-    static_cast<void>(visit_any_dtype("tensor", info_.dtype, [&](auto type) {
-      static_cast<decltype(type)*>(data())[position] = static_cast<decltype(type)>(value);
-      return Status{};
-    }));
+    if constexpr (std::is_integral_v<Number>) {
+      write_code(info_.dtype, data(), position, static_cast<std::int64_t>(value));
+    } else {
+      write_value(info_.dtype, data(), position, static_cast<double>(value));
+    }
   }
 
  private:
-  struct Lists {
-    std::vector<float> scales;
-    std::vector<std::int32_t> zero_points;
-  };
-
-  void describe(const TensorInfo& info) {
-    info_ = info;
-    const QuantParams& quant = info.quant;
-    if (!quant.is_list()) {
-      return;
-    }
-    auto lists = std::make_shared<Lists>();
-    lists->scales.assign(quant.scales(), quant.scales() + quant.scale_count());
-    for (std::int64_t i = 0; i < quant.zero_point_count(); ++i) {
-      lists->zero_points.push_back(quant.zero_point(i));
-    }
-    info_.quant = QuantParams::per_channel(quant.axis(), lists->scales, lists->zero_points);
-    lists_ = std::move(lists);
-  }
-
   TensorInfo info_;
-  std::shared_ptr<const Lists> lists_;
+  std::shared_ptr<const ListStore> lists_;
   std::shared_ptr<void> data_;
 };
 

@@ -1,32 +1,33 @@
-// A plan for an operator and types that are known only at run time.
+// A plan for any operator, whose types are known only at run time.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <memory>
 #include <utility>
 
 #include "qnpu/ops/plan.hpp"
-#include "qnpu/spec/operator.hpp"
+#include "qnpu/spec/table.hpp"
 
 namespace qnpu {
 inline namespace QNPU_BUILD {
 
-/// Inputs are in the order of the case format. It uses the heap, and copies share one plan.
+/// Tensors are in the order of the operator's ports. It uses the heap, and copies share one plan.
 class AnyPlan {
  public:
-  using Inputs = Span<const AnyConstView>;
-  using Outputs = Span<const AnyView>;
+  using Inputs = qnpu::Inputs;
+  using Outputs = qnpu::Outputs;
   using Run = Status (*)(const PlanBase&, Inputs, Outputs, Buffer, Part);
 
   AnyPlan() = default;
   AnyPlan(std::shared_ptr<const PlanBase> typed, std::size_t inputs, std::size_t outputs, Run body)
       : typed_(std::move(typed)), inputs_(inputs), outputs_(outputs), run_(body) {}
 
-  /// Only weights and a bias need their data here; `run` does not read them again.
-  /// It is a template so that a file compiles every operator only if it calls this.
-  template <class = void>
-  static Result<AnyPlan> create(const Operator& op, Inputs inputs, Outputs outputs,
+  /// `Op` is `Operator`, or one operator's struct, which is quicker to compile header-only. Only
+  /// the constant inputs need their data here; `run` does not read them again.
+  template <class Op = Operator>
+  static Result<AnyPlan> create(const Op& op, Inputs inputs, Outputs outputs,
                                 const Options& options = {});
 
   Status run(Inputs inputs, Outputs outputs, Buffer scratch = {}, Part part = {}) const {
@@ -50,18 +51,34 @@ class AnyPlan {
 };
 
 /// The one-call form of any operator.
-template <class Deferred = void>
-Status run_operator(const Operator& op, AnyPlan::Inputs inputs, AnyPlan::Outputs outputs,
-                    Options options = {}) {
+template <class Op = Operator>
+Status run_operator(const Op& op, Inputs inputs, Outputs outputs, Options options = {}) {
   options.borrow_weights = true;
-  return detail::run_once(AnyPlan::create<Deferred>(op, inputs, outputs, options), options, inputs,
-                          outputs);
+  return detail::run_once(AnyPlan::create(op, inputs, outputs, options), options, inputs, outputs);
 }
+
+///     run_operator(ArgMax{-1}, {scores}, {classes});
+template <class Op = Operator>
+Status run_operator(const Op& op, std::initializer_list<AnyConstView> inputs,
+                    std::initializer_list<AnyView> outputs, const Options& options = {}) {
+  return run_operator(op, Inputs(inputs), Outputs(outputs), options);
+}
+
+#ifdef QNPU_LINKED_OPERATORS
+template <>
+Result<AnyPlan> AnyPlan::create(const Operator& op, Inputs inputs, Outputs outputs,
+                                const Options& options);
+
+template <class Op>
+Result<AnyPlan> AnyPlan::create(const Op& op, Inputs inputs, Outputs outputs,
+                                const Options& options) {
+  return create(Operator(op), inputs, outputs, options);
+}
+#endif
 
 }  // namespace QNPU_BUILD
 }  // namespace qnpu
 
-// qnpu::dispatch holds the definition already compiled.
-#ifndef QNPU_LINKED_KERNELS
-#include "qnpu/ops/any_plan_create.hpp"
+#ifndef QNPU_LINKED_OPERATORS
+#include "qnpu/ops/any_plan_body.hpp"
 #endif

@@ -58,6 +58,20 @@ class BinaryPlan : public detail::ElementwisePlan {
     return {};
   }
 
+  Status prepare(const char* subject, const BinaryParams& params, const Shape& left,
+                 const Shape& right, const Options& options, bool runs_once = false) {
+    QNPU_TRY(start(subject, resolve_isa(subject, options.isa), 4 * params.shape.elements()));
+    params_ = params;
+    left_ = left;
+    right_ = right;
+    broadcasts_ = left != right;
+    set_shape(params.shape);
+    if (has_kernels(isa_)) {
+      pack(runs_once);
+    }
+    return {};
+  }
+
  private:
   template <class Op>
   static Result<BinaryPlan> make(const Op& op, const TensorInfo& left, const TensorInfo& right,
@@ -65,17 +79,7 @@ class BinaryPlan : public detail::ElementwisePlan {
     return made_by<BinaryPlan>([&](BinaryPlan& plan) -> Status {
       QNPU_TRY(detail::check_plan_types<In, Out>(op.name(), left, output));
       QNPU_LET(params, derive(op, left, right, output, options.engine));
-      QNPU_TRY(
-          plan.start(op.name(), resolve_isa(op.name(), options.isa), 4 * output.shape.elements()));
-      plan.params_ = params;
-      plan.left_ = left.shape;
-      plan.right_ = right.shape;
-      plan.broadcasts_ = left.shape != right.shape;
-      plan.set_shape(output.shape);
-      if (with_tier(plan.isa_, [](auto) {})) {
-        plan.pack(runs_once);
-      }
-      return {};
+      return plan.prepare(op.name(), params, left.shape, right.shape, options, runs_once);
     });
   }
 

@@ -8,10 +8,67 @@
 #include "qnpu/spec/conv.hpp"
 
 namespace qnpu {
+namespace detail {
+inline namespace QNPU_BUILD {
+
+/// All of a `ConvPlan` that does not depend on its types.
+class UntypedConvPlan : public PlanBase {
+ public:
+  Status prepare(const char* subject, const ConvDerivation& derivation, const TensorInfo& input,
+                 const AnyConstView& weights, const AnyConstView& bias, const TensorInfo& output,
+                 const Options& options, const Memory& memory) {
+    QNPU_TRY(check_dense_view(subject, "the weight tensor", weights, weights.shape));
+    QNPU_TRY(check_bias_values(subject, bias));
+    input_ = input.shape;
+    output_ = output.shape;
+    params_ = derivation.params;
+    const Filter& filter = params_.geometry.filter;
+    QNPU_TRY(start(subject, resolve_isa(subject, options.isa), 0));
+    const bool has_kernel =
+        kernel_.choose(derivation, bias, input.dtype, output.dtype, isa_, options.borrow_weights);
+    isa_ = has_kernel ? isa_ : Isa::reference;
+    cost_ =
+        detail::saturating_multiply(output_.elements(), 3 + filter.depth() / (has_kernel ? 3 : 1));
+    std::uint8_t* own_weights = nullptr;
+    const std::int64_t copied = options.borrow_weights || has_kernel ? 0 : weights.elements();
+    QNPU_TRY(carve(memory, [&](Carver& carver) {
+      channels_ = carver.take<ChannelParams>(filter.outputs);
+      own_weights = carver.take<std::uint8_t>(copied);
+      if (has_kernel) {
+        kernel_.lay_out(carver);
+      }
+    }));
+    for (std::int64_t channel = 0; channel < filter.outputs; ++channel) {
+      channels_[channel] = derivation.channel(channel, bias);
+    }
+    if (has_kernel) {
+      kernel_.pack(channels_, weights.data);
+      scratch_bytes_ = kernel_.scratch_bytes();
+      return {};
+    }
+    for (std::int64_t i = 0; i < copied; ++i) {
+      own_weights[i] = static_cast<const std::uint8_t*>(weights.data)[i];
+    }
+    weights_ = options.borrow_weights ? weights.data : own_weights;
+    return {};
+  }
+
+ protected:
+  ConvKernel kernel_;
+  ConvParams params_;
+  ChannelParams* channels_ = nullptr;
+  const void* weights_ = nullptr;
+  Shape input_;
+  Shape output_;
+};
+
+}  // namespace QNPU_BUILD
+}  // namespace detail
+
 inline namespace QNPU_BUILD {
 
 template <class In, class Out = In>
-class ConvPlan : public PlanBase {
+class ConvPlan : public detail::UntypedConvPlan {
  public:
   /// `Op` is `Conv2d`, `DepthwiseConv2d`, `TransposeConv2d` or `FullyConnected`. For no bias, pass
   /// `{}`.
@@ -22,12 +79,8 @@ class ConvPlan : public PlanBase {
                                  const Memory& memory = Memory::heap()) {
     QNPU_TRY(detail::check_plan_types<In, Out>(op.name(), input, output));
     QNPU_LET(derivation, derive(op, input, weights, bias, output, options.engine));
-    QNPU_TRY(check_dense_view(op.name(), "the weight tensor", weights, weights.shape));
-    QNPU_TRY(check_bias_values(op.name(), bias));
     ConvPlan plan;
-    plan.input_ = input.shape;
-    plan.output_ = output.shape;
-    QNPU_TRY(plan.prepare(op.name(), derivation, weights, bias, options, memory));
+    QNPU_TRY(plan.prepare(op.name(), derivation, input, weights, bias, output, options, memory));
     return plan;
   }
 
@@ -49,48 +102,6 @@ class ConvPlan : public PlanBase {
     }
     return {};
   }
-
- private:
-  Status prepare(const char* subject, const ConvDerivation& derivation, const AnyConstView& weights,
-                 const AnyConstView& bias, const Options& options, const Memory& memory) {
-    params_ = derivation.params;
-    const Filter& filter = params_.geometry.filter;
-    QNPU_TRY(start(subject, resolve_isa(subject, options.isa), 0));
-    const bool is_vector =
-        kernel_.choose(derivation, bias, dtype_of<In>, dtype_of<Out>, isa_, options.borrow_weights);
-    isa_ = is_vector ? isa_ : Isa::reference;
-    cost_ =
-        detail::saturating_multiply(output_.elements(), 3 + filter.depth() / (is_vector ? 3 : 1));
-    std::uint8_t* own_weights = nullptr;
-    const std::int64_t copied = options.borrow_weights || is_vector ? 0 : weights.elements();
-    QNPU_TRY(carve(memory, [&](Carver& carver) {
-      channels_ = carver.take<ChannelParams>(filter.outputs);
-      own_weights = carver.take<std::uint8_t>(copied);
-      if (is_vector) {
-        kernel_.lay_out(carver);
-      }
-    }));
-    for (std::int64_t channel = 0; channel < filter.outputs; ++channel) {
-      channels_[channel] = derivation.channel(channel, bias);
-    }
-    if (is_vector) {
-      kernel_.pack(channels_, weights.data);
-      scratch_bytes_ = kernel_.scratch_bytes();
-      return {};
-    }
-    for (std::int64_t i = 0; i < copied; ++i) {
-      own_weights[i] = static_cast<const std::uint8_t*>(weights.data)[i];
-    }
-    weights_ = options.borrow_weights ? weights.data : own_weights;
-    return {};
-  }
-
-  detail::ConvKernel kernel_;
-  ConvParams params_;
-  ChannelParams* channels_ = nullptr;
-  const void* weights_ = nullptr;
-  Shape input_;
-  Shape output_;
 };
 
 /// The one-call form of any operator with weights.

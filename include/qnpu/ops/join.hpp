@@ -73,7 +73,8 @@ class ConcatPlan : public PiecesPlan {
   static Result<ConcatPlan> create(const Concat& op, const Tensors& inputs,
                                    const TensorInfo& output, const Options& options = {},
                                    const Memory& memory = Memory::heap()) {
-    QNPU_LET(axis, derive_axis(op, inputs, output));
+    QNPU_LET(axis, op.checked_axis(inputs, output));
+    QNPU_TRY(check_whole_bytes(op.name(), output.dtype));
     ConcatPlan plan;
     const std::int64_t bytes = output.shape.elements() * size_of(output.dtype);
     QNPU_TRY(plan.start(op.name(), resolve_isa(op.name(), options.isa), bytes));
@@ -165,7 +166,8 @@ class SplitPlan : public PiecesPlan {
   static Result<SplitPlan> create(const Split& op, const TensorInfo& input, const Tensors& outputs,
                                   const Options& options = {},
                                   const Memory& memory = Memory::heap()) {
-    QNPU_LET(axis, derive_axis(op, outputs, input));
+    QNPU_LET(axis, op.checked_axis(input, outputs));
+    QNPU_TRY(check_whole_bytes(op.name(), input.dtype));
     SplitPlan plan;
     const std::int64_t bytes = input.shape.elements() * size_of(input.dtype);
     QNPU_TRY(plan.start(op.name(), resolve_isa(op.name(), options.isa), bytes));

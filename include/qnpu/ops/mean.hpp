@@ -21,18 +21,22 @@ class MeanPlan : public PlanBase {
     QNPU_TRY(detail::check_plan_types<In, Out>(op.name(), input, output));
     QNPU_LET(params, derive(op, input, output, options.engine));
     MeanPlan plan;
-    QNPU_TRY(plan.start(op.name(), resolve_isa(op.name(), options.isa), input.shape.elements()));
-    plan.params_ = params;
-    plan.output_ = output.shape;
-    plan.choose_kernel();
+    QNPU_TRY(plan.prepare(op.name(), params, options));
     return plan;
+  }
+
+  Status prepare(const char* subject, const MeanParams& params, const Options& options) {
+    QNPU_TRY(start(subject, resolve_isa(subject, options.isa), params.input.elements()));
+    params_ = params;
+    choose_kernel();
+    return {};
   }
 
   Status run(const TensorView<const In>& input, const TensorView<Out>& output, Buffer scratch = {},
              Part part = {}) const {
-    QNPU_TRY(check_run(input, params_.input, output, output_, scratch, part));
+    QNPU_TRY(check_run(input, params_.input, output, params_.output, scratch, part));
     if (!has_vector_kernels || isa_ == Isa::reference) {
-      reference::mean(params_, input.data, output.data, part.of(output_.elements()));
+      reference::mean(params_, input.data, output.data, part.of(params_.output.elements()));
     } else {
       runner_.run(input.data, output.data, scratch, part);
     }
@@ -54,7 +58,6 @@ class MeanPlan : public PlanBase {
 
   detail::PoolRunner runner_;
   MeanParams params_;
-  Shape output_;
 };
 
 template <class In, class Out>

@@ -25,6 +25,7 @@ class MovePlan : public PlanBase {
     QNPU_TRY(check_shape(op.name(), "the output", output.shape));
     QNPU_TRY(detail::check_buffer(op.name(), "the input", input, &input));
     QNPU_TRY(detail::check_buffer(op.name(), "the output", output, &output));
+    QNPU_TRY(check_whole_bytes(op.name(), input.dtype));
     QNPU_LET(copy, derive_copy(op, input, output));
     QNPU_TRY(detail::check_distinct(op.name(), "the output", output));
     MovePlan plan;
@@ -107,12 +108,8 @@ class MovePlan : public PlanBase {
   /// Two slabs an axis, each within the rows that the earlier axes left.
   template <class Op>
   Status add_borders(const Op& op, const TensorInfo& input, const Memory& memory) {
-    QNPU_LET(fill, fill_value(op, input));
-    QNPU_TRY(visit_any_dtype(subject_, dtype_, [&](auto zero) {
-      const auto element = static_cast<decltype(zero)>(fill);
-      __builtin_memcpy(fill_, &element, sizeof(element));
-      return Status{};
-    }));
+    QNPU_LET(fill, op.fill_for(input));
+    write_value(dtype_, fill_, 0, fill);
     const int rank = input.shape.rank();
     const bool in_planes = pads_few_channels(op.pads);
     const int slab_axes = in_planes ? rank - 1 : rank;

@@ -5,7 +5,8 @@
 //
 // `create` checks the operator and derives all that does not depend on the activations; nothing it
 // was given need outlive it. `run` takes only pointers and shapes from its views, allocates nothing
-// and keeps no state. After an error the output is untouched.
+// and keeps no state. After an error the output is untouched. A plan's `prepare` is the rest of
+// `create` once the parameters are derived, and is there for `AnyPlan`.
 #pragma once
 
 #include <cstddef>

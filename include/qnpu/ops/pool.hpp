@@ -20,10 +20,15 @@ class PoolPlan : public PlanBase {
     QNPU_TRY(detail::check_plan_types<T, T>(op.name(), input, output));
     QNPU_LET(params, derive(op, input, output, options.engine));
     PoolPlan plan;
-    QNPU_TRY(plan.start(op.name(), resolve_isa(op.name(), options.isa), cost_of(params)));
-    plan.params_ = params;
-    QNPU_TRY(plan.choose_kernel(memory));
+    QNPU_TRY(plan.prepare(op.name(), params, options, memory));
     return plan;
+  }
+
+  Status prepare(const char* subject, const PoolParams& params, const Options& options,
+                 const Memory& memory) {
+    QNPU_TRY(start(subject, resolve_isa(subject, options.isa), cost_of(params)));
+    params_ = params;
+    return choose_kernel(memory);
   }
 
   Status run(const TensorView<const T>& input, const TensorView<T>& output, Buffer scratch = {},

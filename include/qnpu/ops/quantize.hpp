@@ -26,7 +26,14 @@ struct RealsJob {
 
   Status describe(const TensorInfo& input, const TensorInfo& output, const Options& options) {
     QNPU_TRY(check_plan_types<In, Out>(Op::name(), input, output));
-    QNPU_TRY(derive_reals<Op>(dtype_of<In>, dtype_of<Out>, input, output, options.engine, params));
+    // What `derive` does, less the checks that the types settle.
+    constexpr DType code_type = dtype_of<std::conditional_t<quantizes, Out, In>>;
+    static_assert(contains(ports::wide_codes.set, code_type), "not a type of codes");
+    const TensorInfo& codes = quantizes ? output : input;
+    const char* role = quantizes ? "the output" : "the input";
+    QNPU_TRY(check_info(Op::name(), role, codes));
+    QNPU_TRY(check_has_scale(Op::name(), role, codes));
+    QNPU_TRY(params.describe(Op::name(), input, output, codes, code_type, options.engine));
     QNPU_LET(tier, resolve_isa(Op::name(), options.isa));
     const bool is_exact = !quantizes || sizeof(Out) < 4 || simd::PackedQuantize::is_exact(params);
     isa = is_exact ? tier : Isa::reference;

@@ -153,8 +153,7 @@ Status requantize(const In* input, Out* output, std::size_t count, Multiplier mu
   const Shape shape = detail::shape_of_array(count);
   const TensorView from(input, shape);
   const TensorView to(output, shape, {1, stage.zero_point});
-  QNPU_TRY(detail::check_convertible(subject, "the input", from));
-  QNPU_TRY(detail::check_convertible(subject, "the output", to));
+  QNPU_TRY(detail::check_each_port(subject, Requantize::signature, {&from}, to));
   if (stage.bounds.low > stage.bounds.high) {
     return invalid(subject, "the bounds {} and {} are not a range", stage.bounds.low,
                    stage.bounds.high);

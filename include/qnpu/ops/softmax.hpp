@@ -21,12 +21,16 @@ class SoftmaxPlan : public detail::ElementwisePlan {
     return made_by<SoftmaxPlan>([&](SoftmaxPlan& plan) -> Status {
       QNPU_TRY(detail::check_plan_types<In, Out>(op.name(), input, output));
       QNPU_LET(params, derive(op, input, output, options.engine));
-      QNPU_TRY(
-          plan.start(op.name(), resolve_isa(op.name(), options.isa), 16 * input.shape.elements()));
-      plan.params_ = params;
-      plan.set_shape(input.shape);
-      return plan.prepare(memory);
+      return plan.prepare(op.name(), params, input.shape, options, memory);
     });
+  }
+
+  Status prepare(const char* subject, const SoftmaxParams& params, const Shape& shape,
+                 const Options& options, const Memory& memory) {
+    QNPU_TRY(start(subject, resolve_isa(subject, options.isa), 16 * shape.elements()));
+    params_ = params;
+    set_shape(shape);
+    return make_tables(memory);
   }
 
   Status run(const TensorView<const In>& input, const TensorView<Out>& output, Buffer scratch = {},
@@ -37,13 +41,16 @@ class SoftmaxPlan : public detail::ElementwisePlan {
       simd::softmax<decltype(tier)>(packed_, input.data, simd::as_stored(output.data), rows);
     };
     if (rows.size() != 0 && !with_tier(isa_, in_vectors)) {
-      reference::softmax(params_, tables_, input.data, output.data, rows);
+      reference::softmax(params_, sizeof(In) == 2 ? tables_ : nullptr, input.data, dtype_of<Out>,
+                         rows, [&](std::int64_t position, std::int32_t code) {
+                           output.data[position] = static_cast<Out>(code);
+                         });
     }
     return {};
   }
 
  private:
-  Status prepare(const Memory& memory) {
+  Status make_tables(const Memory& memory) {
     const bool in_vectors = with_tier(isa_, [](auto) {});
     std::int32_t* powers = nullptr;
     QNPU_TRY(carve(memory, [&](Carver& carver) {

@@ -6,7 +6,8 @@
 
 #include "qnpu/kernels/unary/plan.hpp"
 #include "qnpu/ops/elementwise_plan.hpp"
-#include "qnpu/spec/unary.hpp"
+#include "qnpu/spec/curves.hpp"
+#include "qnpu/spec/relu.hpp"
 
 namespace qnpu {
 inline namespace QNPU_BUILD {
@@ -65,6 +66,19 @@ class UnaryPlan : public detail::ElementwisePlan {
     }
   }
 
+  Status prepare(const char* subject, const UnaryParams& params, const Shape& shape,
+                 const Options& options, bool runs_once = false) {
+    QNPU_TRY(start(subject, resolve_isa(subject, options.isa), 2 * shape.elements()));
+    params_ = params;
+    set_shape(shape);
+    if (runs_once && options.isa == Isa::best && elements_ <= few_codes()) {
+      isa_ = Isa::reference;
+    } else {
+      choose_method(!runs_once || elements_ >= 131072);
+    }
+    return {};
+  }
+
  private:
   static constexpr bool maps_bytes = sizeof(In) == 1 && sizeof(Out) == 1;
   struct WideTable {
@@ -85,20 +99,11 @@ class UnaryPlan : public detail::ElementwisePlan {
     return made_by<UnaryPlan>([&](UnaryPlan& plan) -> Status {
       QNPU_TRY(detail::check_plan_types<In, Out>(op.name(), input, output));
       QNPU_LET(params, derive(op, input, output, options.engine));
-      QNPU_TRY(
-          plan.start(op.name(), resolve_isa(op.name(), options.isa), 2 * input.shape.elements()));
-      plan.params_ = params;
-      plan.set_shape(input.shape);
-      if (runs_once && options.isa == Isa::best && plan.elements_ <= plan.few_codes()) {
-        plan.isa_ = Isa::reference;
-      } else {
-        plan.prepare(!runs_once || plan.elements_ >= 131072);
-      }
-      return {};
+      return plan.prepare(op.name(), params, input.shape, options, runs_once);
     });
   }
 
-  void prepare([[maybe_unused]] bool is_thorough) {
+  void choose_method([[maybe_unused]] bool is_thorough) {
     has_table_ = sizeof(In) == 1;
     bool rescales = params_.form == UnaryForm::rescale && with_tier(isa_, [](auto) {});
     if (rescales) {

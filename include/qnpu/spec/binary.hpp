@@ -2,40 +2,20 @@
 #pragma once
 
 #include <cstdint>
-#include <type_traits>
 
 #include "qnpu/core/executor.hpp"
-#include "qnpu/shape/rearrange.hpp"
-#include "qnpu/spec/rescale.hpp"
+#include "qnpu/spec/broadcast.hpp"
+#include "qnpu/spec/operands.hpp"
 
 namespace qnpu {
-
-struct Add {
-  Activation activation = Activation::none;
-  static constexpr const char* name() { return "add"; }
-};
-
-struct Sub {
-  Activation activation = Activation::none;
-  static constexpr const char* name() { return "sub"; }
-};
-
-struct Mul {
-  Activation activation = Activation::none;
-  static constexpr const char* name() { return "mul"; }
-};
-
-template <class Op>
-inline constexpr bool is_binary =
-    std::is_same_v<Op, Add> || std::is_same_v<Op, Sub> || std::is_same_v<Op, Mul>;
 
 /// With `d = code - zero_point`:
 enum class BinaryForm : std::uint8_t {
   lifted,        ///< the stage on the sum of `rescale(d x 2^lift) x weight`; a weight is 1 or -1
-  weighted,      ///< the stage on the sum of `d x weight`
-  product,       ///< the stage on `d x d`
+  weighted,      ///< the stage on the sum of `d x weight`, for weights of `parameter` bits
   fused_floats,  ///< `fma(left, scale, fma(right, scale, offset))` on raw codes, ties to even
   reals,         ///< the sum of `d x scale` in float32, quantized
+  product,       ///< the stage on `d x d`
 };
 
 struct BinaryOperand {
@@ -61,20 +41,38 @@ struct BinaryParams {
 
   float output_scale = 1;
   QuantizeRule quantize;
-};
 
-template <class Op, class = std::enable_if_t<is_binary<Op>>>
-constexpr Result<Shape> output_shape(const Op& op, const TensorInfo& left,
-                                     const TensorInfo& right) {
-  return broadcast_shapes(left.shape, right.shape).in(op.name());
-}
+  Shape shape;
+  RealRange range;
+  bool subtracts = false;
+
+  constexpr bool has_stage() const {
+    return form != BinaryForm::reals && form != BinaryForm::fused_floats;
+  }
+
+  Step step(const Operands& in, std::int64_t position) const;
+
+  double real(const Operands& in, std::int64_t position) const {
+    const double first = in[0].real(broadcast_position(in[0].info().shape, shape, position));
+    const double second = in[1].real(broadcast_position(in[1].info().shape, shape, position));
+    const double sum = subtracts ? first - second : first + second;
+    return within(range, form == BinaryForm::product ? first * second : sum);
+  }
+
+  template <class Visit>
+  void for_each_rescale(const Operands& in, Visit visit) const {
+    const std::int64_t product = most_steps(in[0].info()) * most_steps(in[1].info());
+    if (has_stage()) {
+      visit(Rescale{multiplier, stage, form == BinaryForm::product ? product : 1 << 30});
+    }
+  }
+};
 
 namespace detail {
 
 /// The left-shift-20 derivation of TFLite, MACE micro and CMSIS-NN.
 constexpr void derive_lifted(BinaryParams& params, DType input, ScalePrecision precision,
                              const Engine& engine) {
-  params.form = BinaryForm::lifted;
   params.lift = input == DType::int16 ? 15 : 20;
   params.inner_rounding = engine.inner_rounding;
   // The common scale is twice the larger one; the powers of two are exact in any precision.
@@ -101,7 +99,6 @@ constexpr Status derive_ratios(const char* subject, BinaryParams& params) {
 }
 
 constexpr void derive_weighted(BinaryParams& params, int bits) {
-  params.form = BinaryForm::weighted;
   const int shift = bits - decompose(widen(larger(params.left.scale, params.right.scale))).exponent;
   for (BinaryOperand* operand : {&params.left, &params.right}) {
     operand->weight *= static_cast<std::int32_t>(
@@ -112,7 +109,6 @@ constexpr void derive_weighted(BinaryParams& params, int bits) {
 
 /// The operand that is a scalar along the output's innermost run goes into the inner step.
 constexpr void derive_fused_floats(BinaryParams& params, const Shape& left, const Shape& output) {
-  params.form = BinaryForm::fused_floats;
   const Shape padded = *pad_to_rank(left, output.rank());
   params.left_is_inner = true;
   for (int axis = 0; axis < output.rank(); ++axis) {
@@ -125,77 +121,134 @@ constexpr void derive_fused_floats(BinaryParams& params, const Shape& left, cons
                                            times(inner.scale, to_float(inner.zero_point))));
 }
 
-constexpr Status derive_sum(const char* subject, BinaryParams& params, const TensorInfo& left,
-                            const TensorInfo& right, const TensorInfo& output,
-                            ScalePrecision precision, const Engine& engine) {
-  const bool by_uint8 = engine.add_rule == AddRule::weighted_by_type && left.dtype == DType::uint8;
-  if (engine.add_rule == AddRule::lifted) {
-    derive_lifted(params, left.dtype, precision, engine);
-    return {};
-  }
-  if (engine.add_rule == AddRule::reals || (by_uint8 && left.shape != right.shape)) {
-    params.form = BinaryForm::reals;
-    params.right.scale *= to_float(params.right.weight);
-    return {};
-  }
-  QNPU_TRY(derive_ratios(subject, params));
-  if (engine.add_rule == AddRule::fused_floats) {
-    params.right.scale *= to_float(params.right.weight);
-    derive_fused_floats(params, left.shape, output.shape);
-    return {};
-  }
-  derive_weighted(params, by_uint8 ? 22 : 21);
-  if (by_uint8) {
-    params.stage.rounding = engine.uint8_add_rounding;
-  }
-  return {};
-}
-
-}  // namespace detail
-
-template <class Op, class = std::enable_if_t<is_binary<Op>>>
-[[gnu::noinline]] constexpr Result<BinaryParams> derive(const Op& op, const TensorInfo& left,
-                                                        const TensorInfo& right,
-                                                        const TensorInfo& output,
-                                                        const Engine& engine) {
-  QNPU_TRY(check_activation(op.name(), "the first input", left));
-  QNPU_TRY(check_activation(op.name(), "the second input", right));
-  QNPU_TRY(check_dtype(op.name(), "the second input", right.dtype, left.dtype));
-  QNPU_TRY(check_activation(op.name(), "the output", output));
-  QNPU_TRY(check_same_layout(op.name(), left, right));
-  QNPU_TRY(check_same_layout(op.name(), left.layout != Layout::any ? left : right, output));
-  if (left.shape != output.shape || right.shape != output.shape) {
-    QNPU_LET(shape, output_shape(op, left, right));
-    QNPU_TRY(check_same_shape(op.name(), "the output", output.shape, shape));
-  }
-  constexpr bool is_mul = std::is_same_v<Op, Mul>;
-  constexpr bool is_sub = std::is_same_v<Op, Sub>;
-  QNPU_LET(stage, output_stage(op.name(), is_mul ? engine.mul : engine.add, op.activation, output,
-                               engine));
+[[gnu::noinline]] constexpr Result<BinaryParams> binary_params(
+    const char* subject, const Chosen& rule, Activation activation, const TensorInfo& left,
+    const TensorInfo& right, const TensorInfo& output, const Engine& engine) {
+  QNPU_TRY(check_dtype(subject, "the second input", right.dtype, left.dtype));
+  QNPU_TRY(check_broadcast(subject, left, right, output));
+  QNPU_LET(stage, output_stage(subject, rule, activation, output, engine));
   BinaryParams params;
   params.left = {left.quant.zero_point(), {}, 1, left.quant.scale()};
-  params.right = {right.quant.zero_point(), {}, is_sub ? -1 : 1, right.quant.scale()};
+  params.right = {right.quant.zero_point(), {}, 1, right.quant.scale()};
   params.stage = stage;
   params.output_scale = output.quant.scale();
   params.quantize = engine.quantize;
-  if constexpr (is_mul) {
-    const bool reciprocal =
-        engine.mul_reciprocal_by_type && (output.dtype != DType::int8 || stage.zero_point == 127);
-    params.multiplier = derive_multiplier(
-        params.left.scale, params.right.scale, params.output_scale,
-        reciprocal ? ScalePrecision::f32_reciprocal : engine.mul.precision, engine.multiplier);
-  } else {
-    QNPU_TRY(check_engine_has(op.name(), engine,
-                              engine.add_rule != AddRule::none && (!is_sub || engine.has_sub)));
-    QNPU_TRY(detail::derive_sum(op.name(), params, left, right, output,
-                                is_sub ? engine.sub_precision : engine.add.precision, engine));
+  params.shape = output.shape;
+  params.range = range_of(activation);
+  return params;
+}
+
+inline constexpr Port binary_inputs[] = {{"the first input", ports::codes, Scales::one},
+                                         {"the second input", ports::codes, Scales::one}};
+inline constexpr Signature sum_signature = {
+    binary_inputs, ports::scaled_output, {"lifted weighted fused_floats reals", "broadcast"}};
+inline constexpr Signature product_signature = {
+    binary_inputs, ports::scaled_output, {"product", "highest_zero_point"}};
+
+[[gnu::noinline]] constexpr Result<BinaryParams> derive_sum(
+    const char* subject, Activation activation, bool subtracts, const TensorInfo& left,
+    const TensorInfo& right, const TensorInfo& output, const Engine& engine) {
+  QNPU_LET(rule, choose_rule(engine, subject, sum_signature.words, left.dtype,
+                             {left.shape != right.shape}));
+  QNPU_LET(params, binary_params(subject, rule, activation, left, right, output, engine));
+  params.form = rule.as<BinaryForm>();
+  params.subtracts = subtracts;
+  params.right.weight = subtracts ? -1 : 1;
+  if (params.form == BinaryForm::lifted) {
+    derive_lifted(params, left.dtype, rule.precision, engine);
+    return params;
+  }
+  if (params.form != BinaryForm::reals) {
+    QNPU_TRY(derive_ratios(subject, params));
+  }
+  if (params.form == BinaryForm::weighted) {
+    const int most_bits = is_8_bit(left.dtype) ? 22 : 21;
+    if (rule.parameter < 8 || rule.parameter > most_bits) {
+      return invalid(subject, "a rule's weights have {} bits, and must have 8 to {}",
+                     rule.parameter, most_bits);
+    }
+    derive_weighted(params, rule.parameter);
+    return params;
+  }
+  params.right.scale *= to_float(params.right.weight);
+  if (params.form == BinaryForm::fused_floats) {
+    derive_fused_floats(params, left.shape, output.shape);
   }
   return params;
 }
 
-}  // namespace qnpu
+/// Its rules go by the output's type.
+[[gnu::noinline]] constexpr Result<BinaryParams> derive_product(
+    const char* subject, Activation activation, const TensorInfo& left, const TensorInfo& right,
+    const TensorInfo& output, const Engine& engine) {
+  QNPU_LET(rule, choose_rule(engine, subject, product_signature.words, output.dtype,
+                             {output.quant.zero_point() == highest_code(output.dtype)}));
+  QNPU_LET(params, binary_params(subject, rule, activation, left, right, output, engine));
+  params.multiplier = derive_multiplier(params.left.scale, params.right.scale, params.output_scale,
+                                        rule.precision, engine.multiplier);
+  return params;
+}
 
-namespace qnpu::reference {
+}  // namespace detail
+
+struct Add {
+  Activation activation = Activation::none;
+
+  static constexpr const char* name() { return "add"; }
+  static constexpr Signature signature = detail::sum_signature;
+  template <class List>
+  void attributes(List& list) {
+    list.optional("activation", activation);
+  }
+  static constexpr std::int64_t terms(Inputs /*inputs*/) { return 1; }
+  static constexpr Result<Shape> output_shape(const TensorInfo& left, const TensorInfo& right) {
+    return broadcast_shapes(left.shape, right.shape).in(name());
+  }
+  constexpr Result<BinaryParams> derive(const TensorInfo& left, const TensorInfo& right,
+                                        const TensorInfo& output, const Engine& engine) const {
+    return detail::derive_sum(name(), activation, /*subtracts=*/false, left, right, output, engine);
+  }
+};
+
+struct Sub {
+  Activation activation = Activation::none;
+
+  static constexpr const char* name() { return "sub"; }
+  static constexpr Signature signature = detail::sum_signature;
+  template <class List>
+  void attributes(List& list) {
+    list.optional("activation", activation);
+  }
+  static constexpr std::int64_t terms(Inputs /*inputs*/) { return 1; }
+  static constexpr Result<Shape> output_shape(const TensorInfo& left, const TensorInfo& right) {
+    return broadcast_shapes(left.shape, right.shape).in(name());
+  }
+  constexpr Result<BinaryParams> derive(const TensorInfo& left, const TensorInfo& right,
+                                        const TensorInfo& output, const Engine& engine) const {
+    return detail::derive_sum(name(), activation, /*subtracts=*/true, left, right, output, engine);
+  }
+};
+
+struct Mul {
+  Activation activation = Activation::none;
+
+  static constexpr const char* name() { return "mul"; }
+  static constexpr Signature signature = detail::product_signature;
+  template <class List>
+  void attributes(List& list) {
+    list.optional("activation", activation);
+  }
+  static constexpr std::int64_t terms(Inputs /*inputs*/) { return 1; }
+  static constexpr Result<Shape> output_shape(const TensorInfo& left, const TensorInfo& right) {
+    return broadcast_shapes(left.shape, right.shape).in(name());
+  }
+  constexpr Result<BinaryParams> derive(const TensorInfo& left, const TensorInfo& right,
+                                        const TensorInfo& output, const Engine& engine) const {
+    return detail::derive_product(name(), activation, left, right, output, engine);
+  }
+};
+
+namespace reference {
 
 /// One operand's share of the accumulator, for the forms `lifted` and `weighted`.
 constexpr std::int64_t binary_term(const BinaryParams& params, const BinaryOperand& operand,
@@ -217,27 +270,32 @@ constexpr std::int64_t binary_accumulator(const BinaryParams& params, std::int32
   return binary_term(params, params.left, left) + binary_term(params, params.right, right);
 }
 
-constexpr std::int32_t binary_code(const BinaryParams& params, std::int32_t left,
-                                   std::int32_t right) {
+/// The forms without a stage.
+constexpr std::int32_t binary_in_floats(const BinaryParams& params, std::int32_t left,
+                                        std::int32_t right, Bounds bounds) {
   using namespace detail;
-  const OutputStage& stage = params.stage;
   if (params.form == BinaryForm::reals) {
     const float sum = plus(dequantize_value(left, params.left.scale, params.left.zero_point),
                            dequantize_value(right, params.right.scale, params.right.zero_point));
-    return quantize_code(sum, params.output_scale, stage.zero_point, stage.bounds, params.quantize);
+    return quantize_code(sum, params.output_scale, params.stage.zero_point, bounds,
+                         params.quantize);
   }
-  if (params.form == BinaryForm::fused_floats) {
-    const auto add_left = [&](float sum) {
-      return fused_multiply_add(to_float(left), params.left.scale, sum);
-    };
-    const auto add_right = [&](float sum) {
-      return fused_multiply_add(to_float(right), params.right.scale, sum);
-    };
-    const float sum = params.left_is_inner ? add_right(add_left(params.offset))
-                                           : add_left(add_right(params.offset));
-    return stage.bounds.clamp(round_real(sum, Direction::nearest_even));
-  }
-  return stage(binary_accumulator(params, left, right), params.multiplier);
+  const auto add_left = [&](float sum) {
+    return fused_multiply_add(to_float(left), params.left.scale, sum);
+  };
+  const auto add_right = [&](float sum) {
+    return fused_multiply_add(to_float(right), params.right.scale, sum);
+  };
+  const float sum = params.left_is_inner ? add_right(add_left(params.offset))
+                                         : add_left(add_right(params.offset));
+  return bounds.clamp(round_real(sum, Direction::nearest_even));
+}
+
+constexpr std::int32_t binary_code(const BinaryParams& params, std::int32_t left,
+                                   std::int32_t right) {
+  return params.has_stage()
+             ? params.stage(binary_accumulator(params, left, right), params.multiplier)
+             : binary_in_floats(params, left, right, params.stage.bounds);
 }
 
 /// The output elements in `range`. The strides are those of `broadcast_strides`.
@@ -253,4 +311,24 @@ constexpr void binary(const BinaryParams& params, const Shape& shape, const In* 
   }
 }
 
-}  // namespace qnpu::reference
+}  // namespace reference
+
+inline Step BinaryParams::step(const Operands& in, std::int64_t position) const {
+  const auto code = [&](std::size_t input) {
+    return static_cast<std::int32_t>(
+        in[input][broadcast_position(in[input].info().shape, shape, position)]);
+  };
+  const std::int32_t first = code(0);
+  const std::int32_t second = code(1);
+  if (!has_stage()) {
+    return Step::of_code(reference::binary_in_floats(*this, first, second, {}), stage.zero_point,
+                         stage.bounds);
+  }
+  if (form != BinaryForm::product) {
+    in.note("first term", reference::binary_term(*this, left, first));
+    in.note("second term", reference::binary_term(*this, right, second));
+  }
+  return Step::rescaled(reference::binary_accumulator(*this, first, second), multiplier, stage);
+}
+
+}  // namespace qnpu

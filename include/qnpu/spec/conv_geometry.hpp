@@ -1,50 +1,11 @@
-// The operators with weights, and the one geometry that all four come down to.
+// The one geometry that all operators with weights come down to.
 #pragma once
 
 #include <cstdint>
 
 #include "qnpu/spec/image.hpp"
-#include "qnpu/spec/rescale.hpp"
 
 namespace qnpu {
-
-/// Weights are OHWI (the default), HWIO, OIHW or IOHW, with I the channels of one group.
-struct Conv2d {
-  Size2 stride = {};
-  PaddingSpec padding = {};
-  Activation activation = Activation::none;
-  Size2 dilation = {};
-  std::int64_t groups = 1;
-  GivenMultipliers multipliers = {};
-  static constexpr const char* name() { return "conv2d"; }
-};
-
-/// Weights are 1HWO (the default), HWIM, or any layout of `Conv2d` with an I of 1.
-struct DepthwiseConv2d {
-  Size2 stride = {};
-  PaddingSpec padding = {};
-  Activation activation = Activation::none;
-  Size2 dilation = {};
-  GivenMultipliers multipliers = {};
-  static constexpr const char* name() { return "depthwise_conv2d"; }
-};
-
-/// The output's height and width are the caller's choice. Explicit padding crops the top and left.
-struct TransposeConv2d {
-  Size2 stride = {};
-  PaddingSpec padding = {};
-  Activation activation = Activation::none;
-  GivenMultipliers multipliers = {};
-  static constexpr const char* name() { return "transpose_conv2d"; }
-};
-
-/// The input is read as rows of I. Weights are OI (the default) or IO. The output is [rows, O], or
-/// keeps the input's leading axes.
-struct FullyConnected {
-  Activation activation = Activation::none;
-  GivenMultipliers multipliers = {};
-  static constexpr const char* name() { return "fully_connected"; }
-};
 
 /// Dense weights in any layout, as [output channel, row, column, input channel of the group].
 struct Filter {
@@ -84,28 +45,19 @@ struct ConvGeometry {
   constexpr std::int64_t outputs_per_group() const { return filter.outputs / groups; }
 };
 
-/// The layout of weights that name none.
-template <class Op>
-constexpr Layout default_weight_layout(const Op& /*op*/, const Shape& /*weights*/) {
-  return Layout::ohwi;
-}
-constexpr Layout default_weight_layout(const FullyConnected& /*op*/, const Shape& /*weights*/) {
-  return Layout::oi;
-}
-constexpr Layout default_weight_layout(const DepthwiseConv2d& /*op*/, const Shape& weights) {
-  return weights.rank() == 4 && weights[0] != 1 ? Layout::ohwi : Layout::one_hwo;
-}
+namespace detail {
 
-template <class Op>
-[[gnu::noinline]] constexpr Result<Filter> filter_of(const Op& op, const TensorInfo& weights) {
-  QNPU_TRY(check_shape(op.name(), "the weight tensor", weights.shape));
+/// `usual` is the operator's own layout, whose rank the weights must have.
+[[gnu::noinline]] constexpr Result<Filter> filter_in(const char* subject, const TensorInfo& weights,
+                                                     Layout usual, bool is_depthwise = false) {
+  QNPU_TRY(check_shape(subject, "the weight tensor", weights.shape));
   Shape shape = weights.shape;
-  Layout layout = layout_or(weights.layout, default_weight_layout(op, shape));
-  const int rank = std::is_same_v<Op, FullyConnected> ? 2 : 4;
+  Layout layout = layout_or(weights.layout, usual);
+  const int rank = rank_of(usual);
   const bool depthwise_only = layout == Layout::hwim || layout == Layout::one_hwo;
   if (shape.rank() != rank || rank_of(layout) != rank || axis_of(layout, 'N') >= 0 ||
-      (depthwise_only && !std::is_same_v<Op, DepthwiseConv2d>)) {
-    return invalid(op.name(), "weights of rank {} in the layout {} do not suit this operator",
+      (depthwise_only && !is_depthwise)) {
+    return invalid(subject, "weights of rank {} in the layout {} do not suit this operator",
                    shape.rank(), name(layout));
   }
   if (layout == Layout::hwim) {
@@ -122,8 +74,6 @@ template <class Op>
                 pick(strides, 'H'), pick(strides, 'W'),
                 pick(strides, 'I'), axis_of(layout, 'O')};
 }
-
-namespace detail {
 
 constexpr Status check_groups(const char* subject, const Image& input, const Filter& filter,
                               std::int64_t groups) {
@@ -150,99 +100,68 @@ constexpr Result<ConvGeometry> sliding_geometry(const Op& op, const Image& image
   return ConvGeometry{image, output, filter, op.stride, op.dilation, padding, groups};
 }
 
-}  // namespace detail
-
-// The geometry with the output that follows from input and weights, in the input's layout.
-
-constexpr Result<ConvGeometry> geometry_of(const Conv2d& op, const TensorInfo& input,
-                                           const TensorInfo& weights) {
-  QNPU_LET(image, image_of(op.name(), "the input", input));
-  QNPU_LET(filter, filter_of(op, weights));
-  return detail::sliding_geometry(op, image, filter, op.groups);
-}
-
-constexpr Result<ConvGeometry> geometry_of(const DepthwiseConv2d& op, const TensorInfo& input,
-                                           const TensorInfo& weights) {
-  QNPU_LET(image, image_of(op.name(), "the input", input));
-  QNPU_LET(filter, filter_of(op, weights));
-  if (weights.layout == Layout::hwim && weights.shape[2] != image.channels) {
-    return invalid(op.name(), "weights have {} input channels, input has {}", weights.shape[2],
-                   image.channels);
-  }
-  if (image.channels == 0 && filter.outputs == 0) {
-    filter.inputs = 0;
-  }
-  return detail::sliding_geometry(op, image, filter,
-                                  detail::larger<std::int64_t>(image.channels, 1));
-}
-
-constexpr Result<ConvGeometry> geometry_of(const TransposeConv2d& op, const TensorInfo& input,
-                                           const TensorInfo& weights,
-                                           const Size2* chosen = nullptr) {
-  QNPU_LET(image, image_of(op.name(), "the input", input));
-  QNPU_LET(filter, filter_of(op, weights));
-  QNPU_TRY(detail::check_groups(op.name(), image, filter, 1));
-  const Window window{filter.size, op.stride};
-  QNPU_LET(size, chosen != nullptr
-                     ? Result<Size2>(*chosen)
-                     : transposed_output_size(image.size(), window, op.padding).in(op.name()));
-  QNPU_LET(padding, resolve_padding(op.padding, size, window).in(op.name()));
-  const Image output{image.batch, size.height, size.width, filter.outputs, image.is_nchw};
-  QNPU_TRY(check_shape(op.name(), "the output", output.shape()));
-  return ConvGeometry{image, output, filter, op.stride, {}, padding, 1, true};
-}
-
-constexpr Result<ConvGeometry> geometry_of(const FullyConnected& op, const TensorInfo& input,
-                                           const TensorInfo& weights) {
-  QNPU_TRY(check_shape(op.name(), "the input", input.shape));
-  QNPU_LET(filter, filter_of(op, weights));
-  const std::int64_t elements = input.shape.elements();
-  if (filter.inputs == 0 ? input.shape.last() != 0 : elements % filter.inputs != 0) {
-    return invalid(op.name(), "the input's {} elements are not whole rows of the weights' {}",
-                   elements, filter.inputs);
-  }
-  const std::int64_t rows = filter.inputs == 0 ? input.shape.product(0, input.shape.rank() - 1)
-                                               : elements / filter.inputs;
-  const Image output{1, 1, rows, filter.outputs};
-  QNPU_TRY(check_shape(op.name(), "the output", output.shape()));
-  return ConvGeometry{{1, 1, rows, filter.inputs}, output, filter, {}, {}, {}, 1, false, true};
-}
-
-template <class Op>
-constexpr auto output_shape(const Op& op, const TensorInfo& input, const TensorInfo& weights)
-    -> decltype(static_cast<void>(geometry_of(op, input, weights)), Result<Shape>(Shape{})) {
-  QNPU_LET(geometry, geometry_of(op, input, weights));
-  const Image& output = geometry.output;
-  return geometry.is_matrix ? Shape{output.width, output.channels} : output.shape();
+constexpr Result<Shape> shape_of(const Result<ConvGeometry>& geometry) {
+  QNPU_TRY(geometry.status());
+  const Image& output = geometry->output;
+  return geometry->is_matrix ? Shape{output.width, output.channels} : output.shape();
 }
 
 /// The geometry for this very output, whose shape it checks.
-template <class Op>
-constexpr Result<ConvGeometry> geometry_for(const Op& op, const TensorInfo& input,
-                                            const TensorInfo& weights, const TensorInfo& output) {
-  if constexpr (std::is_same_v<Op, FullyConnected>) {
-    QNPU_LET(geometry, geometry_of(op, input, weights));
-    const Shape& shape = output.shape;
-    const std::int64_t rows = shape.product(0, shape.rank() - 1);
-    if (shape.last() != geometry.output.channels || rows != geometry.output.width) {
-      return invalid(op.name(), "the output has {} rows of {}, and must have {} rows of {}", rows,
-                     shape.last(), geometry.output.width, geometry.output.channels);
-    }
-    return geometry;
-  } else {
-    Result<ConvGeometry> geometry = Status{};
-    if constexpr (std::is_same_v<Op, TransposeConv2d>) {
-      QNPU_LET(chosen, image_of(op.name(), "the output", output, input.layout));
-      const Size2 size = chosen.size();
-      geometry = geometry_of(op, input, weights, &size);
-    } else {
-      geometry = geometry_of(op, input, weights);
-    }
-    QNPU_TRY(geometry.status());
-    QNPU_LET(image, output_image(op.name(), output, geometry->output));
+[[gnu::noinline]] constexpr Result<ConvGeometry> fitted(const char* subject,
+                                                        Result<ConvGeometry> geometry,
+                                                        const TensorInfo& output) {
+  QNPU_TRY(geometry.status());
+  const Image& wanted = geometry->output;
+  if (!geometry->is_matrix) {
+    QNPU_LET(image, output_image(subject, output, wanted));
     geometry->output = image;
     return geometry;
   }
+  const Shape& shape = output.shape;
+  const std::int64_t rows = shape.product(0, shape.rank() - 1);
+  if (shape.last() != wanted.channels || rows != wanted.width) {
+    return invalid(subject, "the output has {} rows of {}, and must have {} rows of {}", rows,
+                   shape.last(), wanted.width, wanted.channels);
+  }
+  return geometry;
 }
 
+}  // namespace detail
+
+namespace reference {
+
+/// The input position that a tap meets along one axis, or -1 where it meets none.
+constexpr std::int64_t source_of(std::int64_t output, std::int64_t tap, std::int64_t stride,
+                                 std::int64_t dilation, std::int64_t before, std::int64_t extent,
+                                 bool is_transposed) {
+  std::int64_t source = output * stride + tap * dilation - before;
+  if (is_transposed) {
+    const std::int64_t spread = output + before - tap;
+    source = spread % stride == 0 ? spread / stride : -1;
+  }
+  return source >= 0 && source < extent ? source : -1;
+}
+
+/// Calls `visit(input_offset, weight_offset)` for each tap of an output cell, with the offsets of
+/// the group's first channel. The input offset is -1 in the padding.
+template <class Visitor>
+constexpr void for_each_tap(const ConvGeometry& geometry, const Cell& cell, Visitor&& visit) {
+  const Filter& filter = geometry.filter;
+  const Image& input = geometry.input;
+  const std::int64_t first_channel = cell.channel / geometry.outputs_per_group() * filter.inputs;
+  for (std::int64_t tap_row = 0; tap_row < filter.size.height; ++tap_row) {
+    const std::int64_t row =
+        source_of(cell.row, tap_row, geometry.stride.height, geometry.dilation.height,
+                  geometry.padding.top, input.height, geometry.is_transposed);
+    for (std::int64_t tap_column = 0; tap_column < filter.size.width; ++tap_column) {
+      const std::int64_t column =
+          source_of(cell.column, tap_column, geometry.stride.width, geometry.dilation.width,
+                    geometry.padding.left, input.width, geometry.is_transposed);
+      visit(row < 0 || column < 0 ? -1 : input.offset(cell.item, row, column, first_channel),
+            filter.offset(cell.channel, tap_row, tap_column, 0));
+    }
+  }
+}
+
+}  // namespace reference
 }  // namespace qnpu

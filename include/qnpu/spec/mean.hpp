@@ -4,42 +4,46 @@
 #include <cstdint>
 
 #include "qnpu/core/executor.hpp"
-#include "qnpu/shape/axes.hpp"
+#include "qnpu/spec/operands.hpp"
+#include "qnpu/spec/reduction.hpp"
 #include "qnpu/spec/rescale.hpp"
 
 namespace qnpu {
 
-struct Mean {
-  Dims axes = {};
-  bool keep_dims = false;
-  static constexpr const char* name() { return "mean"; }
-};
-
-struct MeanParams {
-  Shape input;
-  /// The input's extents, with 1 on the averaged axes.
-  Shape kept;
-  /// The input's extents, with 1 on the other axes.
-  Shape averaged;
+struct MeanParams : Reduction {
   std::int32_t input_zero_point = 0;
   /// For the sum of `code - zero_point`: the division is folded in.
   Multiplier multiplier;
   OutputStage stage;
+
+  /// The mean of no elements is the zero point.
+  constexpr std::int64_t divisor() const { return detail::larger<std::int64_t>(count(), 1); }
+
+  template <class Codes>
+  constexpr std::int64_t sum(const Codes& codes, std::int64_t position) const {
+    std::int64_t total = 0;
+    for_each(position, [&](std::int64_t source) { total += codes[source] - input_zero_point; });
+    return total;
+  }
+
+  Step step(const Operands& in, std::int64_t position) const {
+    in.note("inputs averaged", count());
+    return Step::rescaled(sum(in[0], position), multiplier, stage);
+  }
+
+  double real(const Operands& in, std::int64_t position) const {
+    return static_cast<double>(sum(in[0], position)) * detail::widen(in[0].info().quant.scale()) /
+           static_cast<double>(divisor());
+  }
+
+  template <class Visit>
+  void for_each_rescale(const Operands& in, Visit visit) const {
+    visit(
+        Rescale{multiplier, stage, detail::saturating_multiply(count(), most_steps(in[0].info()))});
+  }
 };
 
 namespace detail {
-
-/// 1 for each axis that is averaged. An axis may be named twice.
-constexpr Result<Dims> averaged_axes(const Mean& op, const Shape& input) {
-  QNPU_TRY(check_shape(op.name(), "the input", input));
-  QNPU_TRY(check_rank(op.name(), "the list of axes", op.axes));
-  Dims flags = Dims::filled(input.rank(), 0);
-  for (const std::int64_t given : op.axes) {
-    QNPU_LET(axis, normalize_axis(given, input.rank()).in(op.name()));
-    flags[axis] = 1;
-  }
-  return flags;
-}
 
 /// `multiplier / count`, cut and not normalized again, as TFLite has it.
 constexpr Multiplier divided_by(Multiplier multiplier, std::int64_t count) {
@@ -50,62 +54,52 @@ constexpr Multiplier divided_by(Multiplier multiplier, std::int64_t count) {
 
 }  // namespace detail
 
-constexpr Result<Shape> output_shape(const Mean& op, const TensorInfo& input) {
-  QNPU_LET(flags, detail::averaged_axes(op, input.shape));
-  Shape shape;
-  for (int axis = 0; axis < flags.rank(); ++axis) {
-    if (flags[axis] == 0 || op.keep_dims) {
-      shape.push_back(flags[axis] == 0 ? input.shape[axis] : 1);
-    }
+struct Mean {
+  Dims axes = {};
+  bool keep_dims = false;
+
+  static constexpr const char* name() { return "mean"; }
+  static constexpr Signature signature = {
+      ports::scaled_input, ports::scaled_output, {"rescale", ""}};
+  template <class List>
+  void attributes(List& list) {
+    list.required("axes", axes);
+    list.optional("keep_dims", keep_dims);
   }
-  return shape;
-}
-
-[[gnu::noinline]] constexpr Result<MeanParams> derive(const Mean& op, const TensorInfo& input,
-                                                      const TensorInfo& output,
-                                                      const Engine& engine) {
-  QNPU_LET(shape, output_shape(op, input));
-  QNPU_TRY(check_activations(op.name(), input, output, shape));
-  QNPU_TRY(check_same_layout(op.name(), input, output));
-  QNPU_LET(stage, output_stage(op.name(), engine.mean, Activation::none, output, engine));
-  const Dims flags = *detail::averaged_axes(op, input.shape);
-  MeanParams params{input.shape, input.shape, input.shape, input.quant.zero_point(), {}, stage};
-  for (int axis = 0; axis < flags.rank(); ++axis) {
-    (flags[axis] != 0 ? params.kept : params.averaged)[axis] = 1;
+  constexpr std::int64_t terms(Inputs inputs) const {
+    return Reduction::of(name(), inputs[0].shape, axes, keep_dims)->count();
   }
-  // The mean of no elements is the zero point.
-  const std::int64_t count = detail::larger<std::int64_t>(params.averaged.elements(), 1);
-  params.multiplier =
-      detail::divided_by(derive_multiplier(input.quant.scale(), 1, output.quant.scale(),
-                                           engine.mean.precision, engine.multiplier),
-                         count);
-  return params;
-}
 
-}  // namespace qnpu
-
-namespace qnpu::reference {
-
-/// The sum of `code - zero_point` behind one output element.
-template <class In>
-constexpr std::int64_t mean_sum(const MeanParams& params, const In* input, std::int64_t position) {
-  const Strides strides = dense_strides(params.input);
-  const std::int64_t first = offset_of(coordinates_of(position, params.kept), strides);
-  Dims at = Dims::filled(params.input.rank(), 0);
-  std::int64_t sum = 0;
-  for (std::int64_t left = params.averaged.elements(); left > 0; --left) {
-    sum += input[first + offset_of(at, strides)] - params.input_zero_point;
-    next_coordinates(at, params.averaged);
+  constexpr Result<Shape> output_shape(const TensorInfo& input) const {
+    QNPU_LET(over, Reduction::of(name(), input.shape, axes, keep_dims));
+    return over.output;
   }
-  return sum;
-}
+
+  [[gnu::noinline]] constexpr Result<MeanParams> derive(const TensorInfo& input,
+                                                        const TensorInfo& output,
+                                                        const Engine& engine) const {
+    QNPU_LET(over, Reduction::of(name(), input.shape, axes, keep_dims));
+    QNPU_TRY(check_same_shape(name(), "the output", output.shape, over.output));
+    QNPU_TRY(check_same_layout(name(), input, output));
+    QNPU_LET(rule, choose_rule(engine, name(), signature.words, input.dtype));
+    QNPU_LET(stage, output_stage(name(), rule, Activation::none, output, engine));
+    MeanParams params{over, input.quant.zero_point(), {}, stage};
+    const Multiplier ratio = derive_multiplier(input.quant.scale(), 1, output.quant.scale(),
+                                               rule.precision, engine.multiplier);
+    params.multiplier = detail::divided_by(ratio, params.divisor());
+    return params;
+  }
+};
+
+namespace reference {
 
 /// The output elements in `range`.
 template <class In, class Out>
 constexpr void mean(const MeanParams& params, const In* input, Out* output, Interval range) {
   for (std::int64_t i = range.begin; i < range.end; ++i) {
-    output[i] = static_cast<Out>(params.stage(mean_sum(params, input, i), params.multiplier));
+    output[i] = static_cast<Out>(params.stage(params.sum(input, i), params.multiplier));
   }
 }
 
-}  // namespace qnpu::reference
+}  // namespace reference
+}  // namespace qnpu

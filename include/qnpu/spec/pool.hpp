@@ -5,25 +5,10 @@
 
 #include "qnpu/core/executor.hpp"
 #include "qnpu/spec/image.hpp"
+#include "qnpu/spec/operands.hpp"
 #include "qnpu/spec/rescale.hpp"
 
 namespace qnpu {
-
-enum class PoolKind : std::uint8_t { maximum, average };
-
-struct Pool2d {
-  PoolKind kind = PoolKind::maximum;
-  Size2 window = {};
-  Size2 stride = {};
-  PaddingSpec padding = {};
-  Activation activation = Activation::none;
-  bool ceil_mode = false;
-  bool count_include_pad = false;
-
-  constexpr const char* name() const {
-    return kind == PoolKind::maximum ? "max_pool2d" : "avg_pool2d";
-  }
-};
 
 /// With `S` the sum of `code - zero_point` over the cells inside the image, and `n` their count:
 enum class PoolForm : std::uint8_t {
@@ -53,112 +38,17 @@ struct PoolParams {
   std::int32_t output_zero_point = 0;
   float sum_scale = 1;
   Bounds bounds;
+  /// The type's lowest code.
+  std::int32_t lowest = 0;
+  RealRange range;
+
+  Step step(const Operands& in, std::int64_t position) const;
+  double real(const Operands& in, std::int64_t position) const;
+  template <class Visit>
+  void for_each_rescale(const Operands& /*in*/, Visit /*visit*/) const {}
 };
 
-/// The geometry alone, with the output in the input's layout.
-[[gnu::noinline]] constexpr Result<PoolParams> geometry_of(const Pool2d& op,
-                                                           const TensorInfo& input) {
-  QNPU_LET(image, image_of(op.name(), "the input", input));
-  const Window window{op.window, op.stride};
-  QNPU_LET(padding, resolve_padding(op.padding, image.size(), window).in(op.name()));
-  QNPU_LET(size, output_size(image.size(), window, padding, op.ceil_mode).in(op.name()));
-  // Beyond that, the count times a zero point would leave int64.
-  if (op.count_include_pad && op.window.area() > detail::power_of_two(40)) {
-    return overflowed(op.name(), "the window counts {} cells, and the limit is 2^40",
-                      op.window.area());
-  }
-  PoolParams params;
-  params.input = image;
-  params.output = {image.batch, size.height, size.width, image.channels, image.is_nchw};
-  params.window = op.window;
-  params.stride = op.stride;
-  params.padding = padding;
-  QNPU_TRY(check_shape(op.name(), "the output", params.output.shape()));
-  return params;
-}
-
-constexpr Result<Shape> output_shape(const Pool2d& op, const TensorInfo& input) {
-  QNPU_LET(params, geometry_of(op, input));
-  return params.output.shape();
-}
-
-namespace detail {
-
-constexpr PoolForm average_form(const Pool2d& op, const PoolParams& params, DType dtype,
-                                AverageRule rule) {
-  if (rule == AverageRule::divide_codes) {
-    return PoolForm::divide_codes;
-  }
-  if (rule == AverageRule::sum_reals) {
-    const bool is_global = op.window == params.input.size() && params.padding == Padding{};
-    return is_global ? PoolForm::scaled_sum : PoolForm::sum_reals;
-  }
-  if (rule == AverageRule::reciprocal_by_type && dtype == DType::uint8 && !op.ceil_mode) {
-    return PoolForm::scaled_sum;
-  }
-  const Image& input = params.input;
-  const bool channels_last = !input.is_nchw || input.channels == 1 || input.size().area() == 1;
-  return channels_last ? PoolForm::reciprocal : PoolForm::reciprocal_biased;
-}
-
-/// Converters leave scales that differ in their last bits, which TFLite accepts.
-constexpr Status check_shared_quantization(const char* subject, const QuantParams& input,
-                                           const QuantParams& output) {
-  if (input.empty() || output.empty()) {
-    return {};
-  }
-  const float gap =
-      minus(larger(input.scale(), output.scale()), smaller(input.scale(), output.scale()));
-  if (gap > 1e-6F || input.zero_point() != output.zero_point()) {
-    return invalid(subject,
-                   "the input has scale {} and zero point {}, the output {} and {}; this engine's "
-                   "pool needs them equal",
-                   input.scale(), input.zero_point(), output.scale(), output.zero_point());
-  }
-  return {};
-}
-
-}  // namespace detail
-
-[[gnu::noinline]] constexpr Result<PoolParams> derive(const Pool2d& op, const TensorInfo& input,
-                                                      const TensorInfo& output,
-                                                      const Engine& engine) {
-  using namespace detail;
-  QNPU_TRY(check_codes(op.name(), "the input", input));
-  QNPU_TRY(check_codes(op.name(), "the output", output));
-  QNPU_TRY(check_dtype(op.name(), "the output", output.dtype, input.dtype));
-  QNPU_LET(params, geometry_of(op, input));
-  QNPU_LET(image, output_image(op.name(), output, params.output));
-  params.output = image;
-  // A tensor without a scale shares the other's.
-  const TensorInfo& source = input.quant.empty() && !output.quant.empty() ? output : input;
-  const TensorInfo& target = output.quant.empty() ? source : output;
-  QNPU_LET(bounds, output_bounds(op.name(), op.activation, target, engine));
-  params.bounds = bounds;
-  params.input_scale = source.quant.scale();
-  params.input_zero_point = source.quant.zero_point();
-  params.output_scale = target.quant.scale();
-  params.output_zero_point = target.quant.zero_point();
-  const bool rescales = op.kind == PoolKind::average && engine.average == AverageRule::sum_reals;
-  if (!rescales) {
-    QNPU_TRY(check_shared_quantization(op.name(), input.quant, output.quant));
-  }
-  if (op.kind == PoolKind::average) {
-    QNPU_TRY(check_engine_has(op.name(), engine, engine.average != AverageRule::none));
-    params.form = average_form(op, params, input.dtype, engine.average);
-    params.direction = engine.average_direction;
-    if (op.count_include_pad) {
-      params.count = rescales ? PoolCount::whole_window : PoolCount::image_and_padding;
-    }
-    params.sum_scale =
-        over(params.input_scale, times(params.output_scale, to_float(op.window.area())));
-  }
-  return params;
-}
-
-}  // namespace qnpu
-
-namespace qnpu::reference {
+namespace reference {
 
 /// The part of one output cell's window that lies inside the image, and the average's divisor.
 struct PoolWindow {
@@ -189,12 +79,13 @@ constexpr PoolWindow pool_window(const PoolParams& params, std::int64_t row, std
 }
 
 /// Calls `visit(code)` for each cell of the window, in row-major order.
-template <class T, class Visitor>
-constexpr void for_each_code(const PoolParams& params, const PoolWindow& window, const T* input,
+template <class Codes, class Visitor>
+constexpr void for_each_code(const PoolParams& params, const PoolWindow& window, const Codes& input,
                              const Cell& cell, Visitor&& visit) {
   for (std::int64_t row = window.rows.begin; row < window.rows.end; ++row) {
     for (std::int64_t column = window.columns.begin; column < window.columns.end; ++column) {
-      visit(std::int32_t{input[params.input.offset(cell.item, row, column, cell.channel)]});
+      visit(static_cast<std::int32_t>(
+          input[params.input.offset(cell.item, row, column, cell.channel)]));
     }
   }
 }
@@ -216,41 +107,212 @@ constexpr std::int64_t average_of_sum(const PoolParams& params, std::int64_t sum
                      params.output_zero_point);
 }
 
+template <class Codes>
+constexpr std::int64_t average_of_reals(const PoolParams& params, const PoolWindow& window,
+                                        const Codes& input, const Cell& cell) {
+  using namespace detail;
+  float sum = 0;
+  for_each_code(params, window, input, cell, [&](std::int32_t code) {
+    sum = plus(sum, dequantize_value(code, params.input_scale, params.input_zero_point));
+  });
+  const float steps = over(over(sum, to_float(window.count)), params.output_scale);
+  return round_steps(steps, Rounding::fp32_even_biased, params.output_zero_point);
+}
+
 /// A window that lies wholly in the padding gives the lowest code, or the zero point.
-template <class T>
-constexpr std::int32_t pool_code(const PoolParams& params, const T* input, const Cell& cell) {
+template <class Codes>
+constexpr Step pool_step(const PoolParams& params, const Codes& input, const Cell& cell) {
   using namespace detail;
   const PoolWindow window = pool_window(params, cell.row, cell.column);
+  Step step = Step::of_code(params.output_zero_point, params.output_zero_point, params.bounds);
+  const auto for_each = [&](auto visit) { for_each_code(params, window, input, cell, visit); };
   if (params.form == PoolForm::maximum) {
-    std::int32_t largest = lowest<T>;
-    for_each_code(params, window, input, cell,
-                  [&](std::int32_t code) { largest = larger(largest, code); });
-    return params.bounds.clamp(largest);
+    std::int32_t largest = params.lowest;
+    for_each([&](std::int32_t code) { largest = larger(largest, code); });
+    step.unclamped = largest;
+  } else if (window.count > 0) {
+    step.divisor = window.count;
+    step.has_sum = params.form != PoolForm::sum_reals;
+    if (step.has_sum) {
+      for_each([&](std::int32_t code) { step.sum += code - params.input_zero_point; });
+    }
+    step.unclamped = step.has_sum ? average_of_sum(params, step.sum, window.count)
+                                  : average_of_reals(params, window, input, cell);
   }
-  if (window.count <= 0) {
-    return params.bounds.clamp(params.output_zero_point);
-  }
-  if (params.form == PoolForm::sum_reals) {
-    float sum = 0;
-    for_each_code(params, window, input, cell, [&](std::int32_t code) {
-      sum = plus(sum, dequantize_value(code, params.input_scale, params.input_zero_point));
-    });
-    const float steps = over(over(sum, to_float(window.count)), params.output_scale);
-    return params.bounds.clamp(
-        round_steps(steps, Rounding::fp32_even_biased, params.output_zero_point));
-  }
-  std::int64_t sum = 0;
-  for_each_code(params, window, input, cell,
-                [&](std::int32_t code) { sum += code - params.input_zero_point; });
-  return params.bounds.clamp(average_of_sum(params, sum, window.count));
+  return step;
 }
 
 /// The output elements in `range`.
 template <class T>
 constexpr void pool(const PoolParams& params, const T* input, T* output, Interval range) {
   for (std::int64_t i = range.begin; i < range.end; ++i) {
-    output[i] = static_cast<T>(pool_code(params, input, cell_at(params.output, i)));
+    output[i] = static_cast<T>(pool_step(params, input, cell_at(params.output, i)).code());
   }
 }
 
-}  // namespace qnpu::reference
+}  // namespace reference
+
+inline Step PoolParams::step(const Operands& in, std::int64_t position) const {
+  return reference::pool_step(*this, in[0], cell_at(output, position));
+}
+
+inline double PoolParams::real(const Operands& in, std::int64_t position) const {
+  const Step found = step(in, position);
+  const Cell cell = cell_at(output, position);
+  double steps = static_cast<double>(found.unclamped - input_zero_point);
+  if (form != PoolForm::maximum) {
+    steps = 0;
+    reference::for_each_code(*this, reference::pool_window(*this, cell.row, cell.column), in[0],
+                             cell, [&](std::int32_t code) { steps += code - input_zero_point; });
+    steps /= static_cast<double>(detail::larger<std::int64_t>(found.divisor, 1));
+  }
+  return within(range, steps * detail::widen(input_scale));
+}
+
+namespace detail {
+
+/// What each of the forms of a rule stands for.
+struct PoolFormula {
+  PoolForm form;
+  Direction direction = Direction::nearest_away;
+  /// The output may have other quantization, and padding that counts is the whole window.
+  bool rescales = false;
+};
+
+inline constexpr Words pool_forms =
+    "maximum divide_away divide_up divide_even divide_toward_zero divide_floor sum_reals "
+    "rescaled_sum scaled_sum reciprocal reciprocal_biased";
+inline constexpr PoolFormula pool_formulas[] = {{PoolForm::maximum},
+                                                {PoolForm::divide_codes, Direction::nearest_away},
+                                                {PoolForm::divide_codes, Direction::nearest_up},
+                                                {PoolForm::divide_codes, Direction::nearest_even},
+                                                {PoolForm::divide_codes, Direction::toward_zero},
+                                                {PoolForm::divide_codes, Direction::floor},
+                                                {PoolForm::sum_reals, {}, /*rescales=*/true},
+                                                {PoolForm::scaled_sum, {}, /*rescales=*/true},
+                                                {PoolForm::scaled_sum},
+                                                {PoolForm::reciprocal},
+                                                {PoolForm::reciprocal_biased}};
+
+/// Converters leave scales that differ in their last bits, which TFLite accepts.
+constexpr Status check_shared_quantization(const char* subject, const QuantParams& input,
+                                           const QuantParams& output) {
+  if (input.empty() || output.empty()) {
+    return {};
+  }
+  const float gap =
+      minus(larger(input.scale(), output.scale()), smaller(input.scale(), output.scale()));
+  if (gap > 1e-6F || input.zero_point() != output.zero_point()) {
+    return invalid(subject,
+                   "the input has scale {} and zero point {}, the output {} and {}; this engine's "
+                   "pool needs them equal",
+                   input.scale(), input.zero_point(), output.scale(), output.zero_point());
+  }
+  return {};
+}
+
+}  // namespace detail
+
+enum class PoolKind : std::uint8_t { maximum, average };
+
+struct Pool2d {
+  PoolKind kind = PoolKind::maximum;
+  Size2 window = {};
+  Size2 stride = {};
+  PaddingSpec padding = {};
+  Activation activation = Activation::none;
+  bool ceil_mode = false;
+  bool count_include_pad = false;
+
+  static constexpr const char* names[] = {"max_pool2d", "avg_pool2d"};
+  constexpr const char* name() const { return detail::name_at(names, kind); }
+  static constexpr Signature signature = {ports::coded_input,
+                                          ports::coded_output,
+                                          {detail::pool_forms, "global ceil_mode channels_first"}};
+  template <class List>
+  void attributes(List& list) {
+    list.required("window", window);
+    list.optional("stride", stride);
+    list.optional("padding", padding);
+    list.optional("activation", activation);
+    list.optional("ceil_mode", ceil_mode);
+    list.optional("count_include_pad", count_include_pad);
+  }
+  constexpr std::int64_t terms(Inputs inputs) const {
+    return detail::smaller(detail::saturating_multiply(window.height, window.width),
+                           inputs[0].elements());
+  }
+
+  /// The geometry alone, with the output in the input's layout.
+  [[gnu::noinline]] constexpr Result<PoolParams> geometry(const TensorInfo& input) const {
+    QNPU_LET(image, image_of(name(), "the input", input));
+    const Window sliding{window, stride};
+    QNPU_LET(cells, resolve_padding(padding, image.size(), sliding).in(name()));
+    QNPU_LET(size, output_size(image.size(), sliding, cells, ceil_mode).in(name()));
+    // Beyond that, the count times a zero point would leave int64.
+    if (count_include_pad && window.area() > detail::power_of_two(40)) {
+      return overflowed(name(), "the window counts {} cells, and the limit is 2^40", window.area());
+    }
+    PoolParams params;
+    params.input = image;
+    params.output = {image.batch, size.height, size.width, image.channels, image.is_nchw};
+    params.window = window;
+    params.stride = stride;
+    params.padding = cells;
+    QNPU_TRY(check_shape(name(), "the output", params.output.shape()));
+    return params;
+  }
+
+  constexpr Result<Shape> output_shape(const TensorInfo& input) const {
+    QNPU_LET(params, geometry(input));
+    return params.output.shape();
+  }
+
+  [[gnu::noinline]] constexpr Result<PoolParams> derive(const TensorInfo& input,
+                                                        const TensorInfo& output,
+                                                        const Engine& engine) const {
+    using namespace detail;
+    QNPU_TRY(check_dtype(name(), "the output", output.dtype, input.dtype));
+    QNPU_LET(params, geometry(input));
+    QNPU_LET(image, output_image(name(), output, params.output));
+    params.output = image;
+    // A tensor without a scale shares the other's.
+    const TensorInfo& source = input.quant.empty() && !output.quant.empty() ? output : input;
+    const TensorInfo& target = output.quant.empty() ? source : output;
+    QNPU_LET(bounds, output_bounds(name(), activation, target, engine));
+    params.bounds = bounds;
+    params.input_scale = source.quant.scale();
+    params.input_zero_point = source.quant.zero_point();
+    params.output_scale = target.quant.scale();
+    params.output_zero_point = target.quant.zero_point();
+    params.lowest = bounds_of(input.dtype).low;
+    params.range = range_of(activation);
+    const Image& from = params.input;
+    const bool is_global = window == from.size() && params.padding == Padding{};
+    const bool channels_first = from.is_nchw && from.channels != 1 && from.size().area() != 1;
+    QNPU_LET(rule, choose_rule(engine, name(), signature.words, input.dtype,
+                               {is_global, ceil_mode, channels_first}));
+    const PoolFormula& formula = pool_formulas[rule.form];
+    if ((formula.form == PoolForm::maximum) != (kind == PoolKind::maximum)) {
+      return invalid(name(), "the rule of the engine {} is for the other kind of pool",
+                     engine.name);
+    }
+    if (!formula.rescales) {
+      QNPU_TRY(check_shared_quantization(name(), input.quant, output.quant));
+    }
+    params.form = formula.form;
+    params.direction = formula.direction;
+    if (kind == PoolKind::average && count_include_pad) {
+      params.count = formula.rescales ? PoolCount::whole_window : PoolCount::image_and_padding;
+    }
+    params.sum_scale =
+        over(params.input_scale, times(params.output_scale, to_float(window.area())));
+    return params;
+  }
+};
+
+constexpr Result<PoolParams> geometry_of(const Pool2d& op, const TensorInfo& input) {
+  return op.geometry(input);
+}
+
+}  // namespace qnpu

@@ -1,28 +1,15 @@
 // quantize, dequantize and requantize: per tensor, or per channel on any axis.
+//
+// Every user of quant.hpp compiles this file, so its definitions are templates over `Operands`.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
-#include <type_traits>
 
 #include "qnpu/core/executor.hpp"
 #include "qnpu/spec/rescale.hpp"
 
 namespace qnpu {
-
-struct Quantize {
-  static constexpr const char* name() { return "quantize"; }
-};
-
-struct Dequantize {
-  static constexpr const char* name() { return "dequantize"; }
-};
-
-struct Requantize {
-  /// A list of them follows the axis of a tensor whose scales are a list, even of one; or else the
-  /// layout's channels, or the last axis.
-  GivenMultipliers multipliers = {};
-  static constexpr const char* name() { return "requantize"; }
-};
 
 /// A dense tensor as [outer, count, inner]. Per tensor, that is [1, 1, elements].
 struct Channels {
@@ -48,12 +35,101 @@ constexpr Channels channels_of(const TensorInfo& tensor) {
   return {shape.product(0, first), shape.product(first, stop), shape.product(stop, shape.rank())};
 }
 
-/// For quantize and dequantize. `quant` is the integer tensor's, and points to its lists.
+/// What quantize and dequantize share. `quant` is the integer tensor's, and points to its lists.
 struct QuantizeParams {
   Channels channels;
   QuantParams quant;
   Bounds bounds;
   QuantizeRule rule;
+
+  /// `codes` is the input or the output. A caller that knows its type spares the code to look.
+  constexpr Status describe(const char* subject, const TensorInfo& input, const TensorInfo& output,
+                            const TensorInfo& codes, DType code_type, const Engine& engine) {
+    QNPU_TRY(check_elementwise(subject, input, output));
+    channels = channels_of(codes);
+    quant = codes.quant;
+    bounds = bounds_of(code_type);
+    rule = engine.quantize;
+    return {};
+  }
+
+  constexpr std::int32_t quantized(float real, std::int64_t position, Bounds limits) const {
+    const std::int64_t channel = channels.channel_of(position);
+    return quantize_code(real, quant.scale(channel), quant.zero_point(channel), limits, rule);
+  }
+
+  constexpr float dequantized(std::int64_t code, std::int64_t position) const {
+    const std::int64_t channel = channels.channel_of(position);
+    return dequantize_value(code, quant.scale(channel), quant.zero_point(channel));
+  }
+};
+
+struct Quantize {
+  struct Params : QuantizeParams {
+    template <class In>
+    Step step(const In& in, std::int64_t position) const {
+      return Step::of_code(quantized(static_cast<float>(in[0].value(position)), position, {}),
+                           quant.zero_point(channels.channel_of(position)), bounds);
+    }
+    template <class In>
+    double real(const In& in, std::int64_t position) const {
+      return in[0].value(position);
+    }
+    template <class In, class Visit>
+    void for_each_rescale(const In& /*in*/, Visit /*visit*/) const {}
+  };
+
+  static constexpr const char* name() { return "quantize"; }
+  static constexpr Port inputs[] = {{"the input", ports::float32, Scales::unread}};
+  static constexpr Port outputs[] = {{"the output", ports::wide_codes, Scales::one_or_channels}};
+  static constexpr Signature signature = {inputs, outputs, ports::no_rules};
+  template <class List>
+  void attributes(List& /*list*/) {}
+  static constexpr std::int64_t terms(Inputs /*inputs*/) { return 1; }
+  static constexpr Result<Shape> output_shape(const TensorInfo& input) {
+    return same_shape(name(), input);
+  }
+
+  template <class Derived = Params>
+  static constexpr Result<Derived> derive(const TensorInfo& input, const TensorInfo& output,
+                                          const Engine& engine) {
+    Derived params;
+    QNPU_TRY(params.describe(name(), input, output, output, output.dtype, engine));
+    return params;
+  }
+};
+
+struct Dequantize {
+  struct Params : QuantizeParams {
+    template <class In>
+    void run(const In& in, Outputs out, Part part, void* /*scratch*/) const {
+      const Interval range = part.of(channels.elements());
+      for (std::int64_t i = range.begin; i < range.end; ++i) {
+        static_cast<float*>(out[0].data)[i] = dequantized(in[0][i], i);
+      }
+    }
+    static constexpr std::size_t scratch_bytes() { return 0; }
+    static constexpr Exact real = {};
+  };
+
+  static constexpr const char* name() { return "dequantize"; }
+  static constexpr Port inputs[] = {{"the input", ports::wide_codes, Scales::one_or_channels}};
+  static constexpr Port outputs[] = {{"the output", ports::float32, Scales::unread}};
+  static constexpr Signature signature = {inputs, outputs, ports::no_rules};
+  template <class List>
+  void attributes(List& /*list*/) {}
+  static constexpr std::int64_t terms(Inputs /*inputs*/) { return 1; }
+  static constexpr Result<Shape> output_shape(const TensorInfo& input) {
+    return same_shape(name(), input);
+  }
+
+  template <class Derived = Params>
+  static constexpr Result<Derived> derive(const TensorInfo& input, const TensorInfo& output,
+                                          const Engine& engine) {
+    Derived params;
+    QNPU_TRY(params.describe(name(), input, output, input, input.dtype, engine));
+    return params;
+  }
 };
 
 struct RequantizeParams {
@@ -71,113 +147,106 @@ struct RequantizeParams {
                ? derive_multiplier(input.scale(channel), 1, output.scale(channel), precision, rule)
                : given[channel];
   }
+
+  constexpr double real_scale(std::int64_t channel) const {
+    return given.empty() ? effective_scale(input.scale(channel), 1, output.scale(channel))
+                         : given[channel].value();
+  }
+
+  constexpr OutputStage stage_of(std::int64_t channel) const {
+    return {stage.rounding, output.zero_point(channel), stage.bounds, stage.formula};
+  }
+
+  template <class In>
+  Step step(const In& in, std::int64_t position) const {
+    const std::int64_t channel = channels.channel_of(position);
+    return Step::rescaled(in[0].steps(position), multiplier(channel), stage_of(channel));
+  }
+
+  template <class In>
+  double real(const In& in, std::int64_t position) const {
+    const std::int64_t channel = channels.channel_of(position);
+    const double unit = given.empty() ? detail::widen(input.scale(channel))
+                                      : real_scale(channel) * detail::widen(output.scale(channel));
+    return static_cast<double>(in[0].steps(position)) * unit;
+  }
+
+  template <class In, class Visit>
+  void for_each_rescale(const In& in, Visit visit) const {
+    const DType dtype = in[0].info().dtype;
+    for (std::int64_t i = 0; i < channels.count; ++i) {
+      const std::int64_t offset = input.zero_point(i);
+      // One less below, since a type reaches that much further there.
+      const std::int64_t bound =
+          detail::larger(highest_code(dtype) - offset, offset - lowest_code(dtype) - 1);
+      visit(Rescale{multiplier(i), stage_of(i), bound, real_scale(i)});
+    }
+  }
 };
 
-namespace detail {
+struct Requantize {
+  /// A list of them follows the axis of a tensor whose scales are a list, even of one; or else the
+  /// layout's channels, or the last axis.
+  GivenMultipliers multipliers = {};
 
-constexpr Status check_code_type(const char* subject, const char* role, DType dtype) {
-  if (!is_activation_type(dtype) && dtype != DType::int32) {
-    return unsupported(subject, "{} is {}, and must be int8, uint8, int16 or int32", role,
-                       name(dtype));
+  static constexpr const char* name() { return "requantize"; }
+  static constexpr Port inputs[] = {{"the input", ports::wide_codes, Scales::any}};
+  static constexpr Port outputs[] = {{"the output", ports::wide_codes, Scales::any}};
+  static constexpr Signature signature = {inputs, outputs, {"rescale", ""}};
+  template <class List>
+  void attributes(List& list) {
+    multipliers.attributes(list);
   }
-  return {};
-}
-
-constexpr Status check_convertible(const char* subject, const char* role, const TensorInfo& codes) {
-  QNPU_TRY(check_code_type(subject, role, codes.dtype));
-  return check_info(subject, role, codes);
-}
-
-constexpr Status check_elementwise(const char* subject, const TensorInfo& input,
-                                   const TensorInfo& output) {
-  QNPU_TRY(check_same_layout(subject, input, output));
-  return check_same_shape(subject, "the output", output.shape, input.shape);
-}
-
-/// `derive` for quantize and dequantize. A caller that knows the types passes them as constants,
-/// and their checks then cost it no code.
-template <class Op>
-constexpr Status derive_reals(DType input_dtype, DType output_dtype, const TensorInfo& input,
-                              const TensorInfo& output, const Engine& engine,
-                              QuantizeParams& params) {
-  constexpr bool quantizes = std::is_same_v<Op, Quantize>;
-  const char* role = quantizes ? "the output" : "the input";
-  const TensorInfo& codes = quantizes ? output : input;
-  const DType code_type = quantizes ? output_dtype : input_dtype;
-  QNPU_TRY(check_dtype(Op::name(), quantizes ? "the input" : "the output",
-                       quantizes ? input_dtype : output_dtype, DType::float32));
-  QNPU_TRY(check_code_type(Op::name(), role, code_type));
-  QNPU_TRY(check_info(Op::name(), role, codes));
-  QNPU_TRY(check_has_scale(Op::name(), role, codes));
-  QNPU_TRY(check_elementwise(Op::name(), input, output));
-  params.channels = channels_of(codes);
-  params.quant = codes.quant;
-  params.bounds = bounds_of(code_type);
-  params.rule = engine.quantize;
-  return {};
-}
-
-}  // namespace detail
-
-template <class Op,
-          class = std::enable_if_t<std::is_same_v<Op, Quantize> || std::is_same_v<Op, Dequantize>>>
-constexpr Result<QuantizeParams> derive(Op /*op*/, const TensorInfo& input,
-                                        const TensorInfo& output, const Engine& engine) {
-  QuantizeParams params;
-  QNPU_TRY(detail::derive_reals<Op>(input.dtype, output.dtype, input, output, engine, params));
-  return params;
-}
-
-[[gnu::noinline]] constexpr Result<RequantizeParams> derive(const Requantize& op,
-                                                            const TensorInfo& input,
-                                                            const TensorInfo& output,
-                                                            const Engine& engine) {
-  QNPU_TRY(detail::check_convertible(op.name(), "the input", input));
-  QNPU_TRY(detail::check_convertible(op.name(), "the output", output));
-  QNPU_TRY(detail::check_elementwise(op.name(), input, output));
-  Channels channels = channels_of(input.quant.is_per_channel() ? input : output);
-  if (input.quant.is_per_channel() && output.quant.is_per_channel() &&
-      channel_axis(input) != channel_axis(output)) {
-    return invalid(op.name(), "the input's channel axis is {} and the output's is {}",
-                   channel_axis(input), channel_axis(output));
+  static constexpr std::int64_t terms(Inputs /*inputs*/) { return 1; }
+  static constexpr Result<Shape> output_shape(const TensorInfo& input) {
+    return same_shape(name(), input);
   }
-  if (op.multipliers.empty()) {
-    QNPU_TRY(check_has_scale(op.name(), "the input", input));
-    QNPU_TRY(check_has_scale(op.name(), "the output", output));
-  } else {
-    const Shape& shape = input.shape;
-    if (op.multipliers.is_per_channel() && channels.count == 1) {
-      const int last = shape.rank() - 1;
-      const int named = axis_of(layout_or(input.layout, output.layout), 'C');
-      const TensorInfo& listed = input.quant.is_list() ? input : output;
-      const int axis = listed.quant.is_list() ? channel_axis(listed) : (named >= 0 ? named : last);
-      if (axis < 0 || axis > last) {
-        return invalid(op.name(), "there is no axis {} for the multipliers to follow", axis);
-      }
-      channels = {shape.product(0, axis), shape[axis], shape.product(axis + 1, shape.rank())};
+
+  [[gnu::noinline]] constexpr Result<RequantizeParams> derive(const TensorInfo& input,
+                                                              const TensorInfo& output,
+                                                              const Engine& engine) const {
+    QNPU_TRY(check_elementwise(name(), input, output));
+    Channels channels = channels_of(input.quant.is_per_channel() ? input : output);
+    if (input.quant.is_per_channel() && output.quant.is_per_channel() &&
+        channel_axis(input) != channel_axis(output)) {
+      return invalid(name(), "the input's channel axis is {} and the output's is {}",
+                     channel_axis(input), channel_axis(output));
     }
-    QNPU_TRY(check_given(op.name(), op.multipliers, channels.count));
+    if (multipliers.empty()) {
+      QNPU_TRY(check_has_scale(name(), "the input", input));
+      QNPU_TRY(check_has_scale(name(), "the output", output));
+    } else {
+      const Shape& shape = input.shape;
+      if (multipliers.is_per_channel() && channels.count == 1) {
+        const int last = shape.rank() - 1;
+        const int named = axis_of(layout_or(input.layout, output.layout), 'C');
+        const TensorInfo& listed = input.quant.is_list() ? input : output;
+        const int axis =
+            listed.quant.is_list() ? channel_axis(listed) : (named >= 0 ? named : last);
+        if (axis < 0 || axis > last) {
+          return invalid(name(), "there is no axis {} for the multipliers to follow", axis);
+        }
+        channels = {shape.product(0, axis), shape[axis], shape.product(axis + 1, shape.rank())};
+      }
+      QNPU_TRY(check_given(name(), multipliers, channels.count));
+    }
+    QNPU_LET(rule, choose_rule(engine, name(), signature.words, input.dtype));
+    QNPU_LET(stage, output_stage(name(), rule, Activation::none, output, engine));
+    return RequantizeParams{channels,       input.quant,       output.quant, multipliers,
+                            rule.precision, engine.multiplier, stage};
   }
-  // An engine with no such operator still has a rule for its own int32 accumulators.
-  const bool as_product = !engine.requantize.defined && input.dtype == DType::int32;
-  const RescaleRule& rule = as_product ? engine.product : engine.requantize;
-  QNPU_LET(stage, output_stage(op.name(), rule, Activation::none, output, engine));
-  return RequantizeParams{channels,       input.quant,       output.quant, op.multipliers,
-                          rule.precision, engine.multiplier, stage};
-}
+};
 
 }  // namespace qnpu
 
+// The same definitions on typed arrays, for the elements in `range`.
 namespace qnpu::reference {
 
 template <class Out>
 constexpr void quantize(const QuantizeParams& params, const float* input, Out* output,
                         Interval range) {
   for (std::int64_t i = range.begin; i < range.end; ++i) {
-    const std::int64_t channel = params.channels.channel_of(i);
-    output[i] = static_cast<Out>(quantize_code(input[i], params.quant.scale(channel),
-                                               params.quant.zero_point(channel), params.bounds,
-                                               params.rule));
+    output[i] = static_cast<Out>(params.quantized(input[i], i, params.bounds));
   }
 }
 
@@ -185,9 +254,7 @@ template <class In>
 constexpr void dequantize(const QuantizeParams& params, const In* input, float* output,
                           Interval range) {
   for (std::int64_t i = range.begin; i < range.end; ++i) {
-    const std::int64_t channel = params.channels.channel_of(i);
-    output[i] =
-        dequantize_value(input[i], params.quant.scale(channel), params.quant.zero_point(channel));
+    output[i] = params.dequantized(input[i], i);
   }
 }
 
@@ -195,12 +262,10 @@ constexpr void dequantize(const QuantizeParams& params, const In* input, float* 
 template <class In, class Out>
 constexpr void requantize(const RequantizeParams& params, const Multiplier* multipliers,
                           const In* input, Out* output, Interval range) {
-  OutputStage stage = params.stage;
   for (std::int64_t i = range.begin; i < range.end; ++i) {
     const std::int64_t channel = params.channels.channel_of(i);
-    stage.zero_point = params.output.zero_point(channel);
     const std::int64_t steps = std::int64_t{input[i]} - params.input.zero_point(channel);
-    output[i] = static_cast<Out>(stage(steps, multipliers[channel]));
+    output[i] = static_cast<Out>(params.stage_of(channel)(steps, multipliers[channel]));
   }
 }
 

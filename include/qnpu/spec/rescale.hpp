@@ -4,10 +4,9 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "qnpu/core/span.hpp"
-#include "qnpu/core/validate.hpp"
-#include "qnpu/engines/engine.hpp"
 #include "qnpu/quant/activation.hpp"
+#include "qnpu/spec/ports.hpp"
+#include "qnpu/spec/step.hpp"
 
 namespace qnpu {
 
@@ -19,6 +18,12 @@ struct GivenMultipliers {
 
   constexpr bool empty() const { return mantissas.empty() && shifts.empty(); }
   constexpr bool is_per_channel() const { return mantissas.size() > 1 || shifts.size() > 1; }
+
+  template <class List>
+  void attributes(List& list) {
+    list.optional("multiplier", mantissas);
+    list.optional("shift", shifts);
+  }
 
   constexpr Multiplier operator[](std::int64_t channel) const {
     const auto index = static_cast<std::size_t>(channel);
@@ -62,9 +67,20 @@ constexpr Status check_given(const char* subject, const GivenMultipliers& given,
 constexpr Result<OutputStage> output_stage(const char* subject, const RescaleRule& rule,
                                            Activation activation, const TensorInfo& output,
                                            const Engine& engine) {
-  QNPU_TRY(check_engine_has(subject, engine, rule.defined));
   QNPU_LET(bounds, output_bounds(subject, activation, output, engine));
   return OutputStage{rule.rounding, output.quant.zero_point(), bounds, rule.formula};
+}
+
+/// NaN passes through.
+constexpr double within(RealRange range, double real) {
+  return detail::clamped(real, detail::widen(range.low), detail::widen(range.high));
+}
+
+/// The furthest that a code can lie from the tensor's zero point.
+constexpr std::int64_t most_steps(const TensorInfo& tensor) {
+  const std::int64_t zero_point = tensor.quant.zero_point();
+  return detail::larger(highest_code(tensor.dtype) - zero_point,
+                        zero_point - lowest_code(tensor.dtype));
 }
 
 /// The multiplier for `input x weights / output`.
@@ -78,7 +94,7 @@ constexpr Multiplier derive_multiplier(float input, float weights, float output,
 template <class Shift>
 constexpr Status derive_multipliers(float input_scale, Span<const float> weight_scales,
                                     float output_scale, std::int32_t* mantissas, Shift* shifts,
-                                    const Engine& engine = all_engines[0]) {
+                                    const Engine& engine = Engine::tflite()) {
   const char* subject = "derive_multipliers";
   QNPU_TRY(check_scale(subject, "the input", input_scale));
   QNPU_TRY(check_scale(subject, "the output", output_scale));
@@ -95,15 +111,6 @@ constexpr Status derive_multipliers(float input_scale, Span<const float> weight_
   return {};
 }
 
-/// The checks of an operator with one quantized input and one output of the expected shape.
-[[gnu::noinline]] constexpr Status check_activations(const char* subject, const TensorInfo& input,
-                                                     const TensorInfo& output,
-                                                     const Shape& expected) {
-  QNPU_TRY(check_activation(subject, "the input", input));
-  QNPU_TRY(check_activation(subject, "the output", output));
-  return check_same_shape(subject, "the output", output.shape, expected);
-}
-
 /// Operators that work element by element cannot also change the layout.
 constexpr Status check_same_layout(const char* subject, const TensorInfo& input,
                                    const TensorInfo& output) {
@@ -113,6 +120,18 @@ constexpr Status check_same_layout(const char* subject, const TensorInfo& input,
                    name(input.layout), name(output.layout));
   }
   return {};
+}
+
+constexpr Status check_elementwise(const char* subject, const TensorInfo& input,
+                                   const TensorInfo& output) {
+  QNPU_TRY(check_same_layout(subject, input, output));
+  return check_same_shape(subject, "the output", output.shape, input.shape);
+}
+
+/// The `output_shape` of such an operator.
+constexpr Result<Shape> same_shape(const char* subject, const TensorInfo& input) {
+  QNPU_TRY(check_shape(subject, "the input", input.shape));
+  return input.shape;
 }
 
 }  // namespace qnpu

@@ -1,21 +1,15 @@
 // softmax along the last axis.
 #pragma once
 
+#include <cmath>
+#include <cstddef>
 #include <cstdint>
 
 #include "qnpu/core/executor.hpp"
-#include "qnpu/spec/fixed_point.hpp"
-#include "qnpu/spec/interpolated.hpp"
+#include "qnpu/core/memory.hpp"
 #include "qnpu/spec/unary.hpp"
 
 namespace qnpu {
-
-/// From 8 bits, the output has the scale 1/256 (1/65536 for int16) and its lowest code as zero
-/// point. From int16 it is int16, with the scale 1/32768 and the zero point 0.
-struct Softmax {
-  float beta = 1;
-  static constexpr const char* name() { return "softmax"; }
-};
 
 struct SoftmaxParams {
   std::int64_t rows = 0;
@@ -27,45 +21,97 @@ struct SoftmaxParams {
   /// int16: the scheme that applies the multiplier.
   Rounding rounding = Rounding::double_round;
   ScalePrecision table_precision = ScalePrecision::f64;
+  float beta = 1;
+  bool is_int16 = false;
+
+  std::size_t scratch_bytes() const {
+    return is_int16 ? sizeof(reference::SoftmaxTables) + memory_alignment : 0;
+  }
+  void run(const Operands& in, Outputs out, Part part, void* scratch) const;
+
+  double real(const Operands& in, std::int64_t position) const {
+    const double own = in[0].real(position);
+    double sum = 0;
+    for (std::int64_t i = position - position % depth, stop = i + depth; i < stop; ++i) {
+      sum += std::exp(detail::smaller((in[0].real(i) - own) * detail::widen(beta), 600.0));
+    }
+    return 1 / sum;
+  }
+
+  template <class Visit>
+  void for_each_rescale(const Operands& /*in*/, Visit visit) const {
+    if (is_int16) {
+      visit(Rescale::inner(multiplier, rounding));
+    }
+  }
 };
 
-[[gnu::noinline]] constexpr Result<SoftmaxParams> derive(const Softmax& op, const TensorInfo& input,
-                                                         const TensorInfo& output,
-                                                         const Engine& engine) {
-  using namespace detail;
-  QNPU_TRY(check_activations(op.name(), input, output, input.shape));
-  QNPU_TRY(check_same_layout(op.name(), input, output));
-  QNPU_TRY(check_engine_has(op.name(), engine, engine.has_softmax));
-  if (!is_positive_normal(op.beta)) {
-    return invalid(op.name(), "beta is {}, and must be positive and finite", op.beta);
+/// From 8 bits, the output has the scale 1/256 (1/65536 for int16) and its lowest code as zero
+/// point. From int16 it is int16, with the scale 1/32768 and the zero point 0.
+struct Softmax {
+  float beta = 1;
+
+  /// The forms: for 8 bits, with `beta x scale x 2^26` held within 31 or 30 bits; and for int16,
+  /// with tables that are computed in double or in float32.
+  enum class Form : std::uint8_t { fixed_point, fixed_point_30, interpolated, interpolated_f32 };
+
+  static constexpr const char* name() { return "softmax"; }
+  static constexpr Signature signature = {
+      ports::scaled_input,
+      ports::scaled_output,
+      {"fixed_point fixed_point_30 interpolated interpolated_f32", ""}};
+  template <class List>
+  void attributes(List& list) {
+    list.optional("beta", beta);
   }
-  SoftmaxParams params;
-  params.depth = input.shape.last();
-  params.rows = params.depth == 0 ? 0 : input.shape.elements() / params.depth;
-  if (input.dtype == DType::int16) {
-    QNPU_TRY(check_dtype(op.name(), "the output", output.dtype, DType::int16));
-    QNPU_TRY(check_fixed_output(op.name(), output, 32768, 0));
-    // The table of exponentials spans [-10, 0] in 65535 steps.
-    const double scale =
-        over(effective_scale(input.quant.scale(), op.beta, 1, engine.softmax_scale_precision),
-             10.0 / 65535);
-    params.multiplier = quantize_multiplier(scale, engine.multiplier);
-    params.rounding = engine.inner_rounding;
-    params.table_precision = engine.softmax_table_precision;
+  static constexpr std::int64_t terms(Inputs /*inputs*/) { return 1; }
+  static constexpr Result<Shape> output_shape(const TensorInfo& input) {
+    return same_shape(name(), input);
+  }
+
+  [[gnu::noinline]] constexpr Result<SoftmaxParams> derive(const TensorInfo& input,
+                                                           const TensorInfo& output,
+                                                           const Engine& engine) const {
+    using namespace detail;
+    QNPU_TRY(check_elementwise(name(), input, output));
+    QNPU_LET(rule, choose_rule(engine, name(), signature.words, input.dtype));
+    const auto form = rule.as<Form>();
+    if (!is_positive_normal(beta)) {
+      return invalid(name(), "beta is {}, and must be positive and finite", beta);
+    }
+    SoftmaxParams params;
+    params.depth = input.shape.last();
+    params.rows = params.depth == 0 ? 0 : input.shape.elements() / params.depth;
+    params.beta = beta;
+    params.is_int16 = input.dtype == DType::int16;
+    if (params.is_int16 != (form >= Form::interpolated)) {
+      return invalid(name(), "the rule of the engine {} is not for {} input", engine.name,
+                     qnpu::name(input.dtype));
+    }
+    if (params.is_int16) {
+      QNPU_TRY(check_dtype(name(), "the output", output.dtype, DType::int16));
+      QNPU_TRY(check_fixed_output(name(), output, 32768, 0));
+      // The table of exponentials spans [-10, 0] in 65535 steps.
+      const double scale =
+          over(effective_scale(input.quant.scale(), beta, 1, rule.precision), 10.0 / 65535);
+      params.multiplier = quantize_multiplier(scale, engine.multiplier);
+      params.rounding = engine.inner_rounding;
+      params.table_precision =
+          form == Form::interpolated ? ScalePrecision::f64 : ScalePrecision::f32;
+      return params;
+    }
+    QNPU_TRY(check_fixed_output(name(), output, std::int32_t{1} << (8 * size_of(output.dtype)),
+                                bounds_of(output.dtype).low));
+    const double scale = times(times(widen(beta), widen(input.quant.scale())), 0x1p26);
+    const double cap = (form == Form::fixed_point ? 0x1p31 : 0x1p30) - 1;
+    params.multiplier = quantize_multiplier(smaller(scale, cap));
+    params.radius = saturate<std::int32_t>(
+        shift_right(std::int64_t{31} << 26, params.multiplier.shift, Direction::floor));
     return params;
   }
-  QNPU_TRY(check_fixed_output(op.name(), output, std::int32_t{1} << (8 * size_of(output.dtype)),
-                              bounds_of(output.dtype).low));
-  const double scale = times(times(widen(op.beta), widen(input.quant.scale())), 0x1p26);
-  params.multiplier = quantize_multiplier(smaller(scale, 1.0 * engine.softmax_scale_cap));
-  params.radius = saturate<std::int32_t>(
-      shift_right(std::int64_t{31} << 26, params.multiplier.shift, Direction::floor));
-  return params;
-}
+};
 
-}  // namespace qnpu
-
-namespace qnpu::reference {
+namespace reference {
 
 /// 8-bit input: exp as Q0.31 of a code that lies `distance` below the row's largest.
 constexpr std::int32_t softmax_power(const SoftmaxParams& params, std::int32_t distance) {
@@ -100,50 +146,67 @@ constexpr std::int32_t softmax_inverse(const SoftmaxTables& tables, std::int64_t
   return tables.inverse(shift_right(sum, length - 17, Direction::nearest_up) - 98304);
 }
 
-template <class In, class Out>
-constexpr void softmax_row(const SoftmaxParams& params,
-                           [[maybe_unused]] const SoftmaxTables* tables, const In* input,
-                           Out* output) {
-  std::int32_t largest = detail::lowest<In>;
-  for (std::int64_t i = 0; i < params.depth; ++i) {
-    largest = detail::larger<std::int32_t>(largest, input[i]);
+/// Calls `store(position, code)` for each element of the row that starts at `first`. `tables` is
+/// null for 8-bit input.
+template <class Codes, class Store>
+constexpr void softmax_row(const SoftmaxParams& params, const SoftmaxTables* tables,
+                           const Codes& input, DType output, std::int64_t first, Store store) {
+  const std::int64_t stop = first + params.depth;
+  const Bounds bounds = bounds_of(output);
+  const auto code = [&](std::int64_t position) {
+    return static_cast<std::int32_t>(input[position]);
+  };
+  std::int32_t largest = detail::lowest<std::int32_t>;
+  for (std::int64_t i = first; i < stop; ++i) {
+    largest = detail::larger(largest, code(i));
   }
   std::int64_t sum = 0;
-  if constexpr (sizeof(In) == 1) {
-    for (std::int64_t i = 0; i < params.depth; ++i) {
-      sum += softmax_term(softmax_power(params, largest - input[i]));
+  if (tables == nullptr) {
+    for (std::int64_t i = first; i < stop; ++i) {
+      sum += softmax_term(softmax_power(params, largest - code(i)));
     }
-    const SoftmaxScale scale = softmax_scale(sum, 8 * sizeof(Out));
-    for (std::int64_t i = 0; i < params.depth; ++i) {
-      const std::int32_t share = high_mul(scale.inverse, softmax_power(params, largest - input[i]));
-      output[i] = detail::saturate<Out>(std::int64_t{rounding_divide_by_pot(share, scale.shift)} +
-                                        detail::lowest<Out>);
+    const SoftmaxScale scale = softmax_scale(sum, bits_of(output));
+    for (std::int64_t i = first; i < stop; ++i) {
+      const std::int32_t share = high_mul(scale.inverse, softmax_power(params, largest - code(i)));
+      store(i, bounds.clamp(std::int64_t{rounding_divide_by_pot(share, scale.shift)} + bounds.low));
     }
-  } else {
-    const auto power = [&](std::int64_t index) {
-      const std::int32_t steps =
-          qnpu::requantize(input[index] - largest, params.multiplier, params.rounding);
-      return tables->exp(std::int64_t{steps} + 32767);
-    };
-    for (std::int64_t i = 0; i < params.depth; ++i) {
-      sum += power(i);
-    }
-    const int length = detail::bit_length(static_cast<std::uint64_t>(sum));
-    const std::int32_t inverse = softmax_inverse(*tables, sum, length);
-    for (std::int64_t i = 0; i < params.depth; ++i) {
-      output[i] = detail::saturate<Out>(
-          shift_product(power(i), inverse, length - 1, Direction::nearest_up));
-    }
+    return;
+  }
+  const auto power = [&](std::int64_t position) {
+    const std::int32_t steps =
+        qnpu::requantize(code(position) - largest, params.multiplier, params.rounding);
+    return tables->exp(std::int64_t{steps} + 32767);
+  };
+  for (std::int64_t i = first; i < stop; ++i) {
+    sum += power(i);
+  }
+  const int length = detail::bit_length(static_cast<std::uint64_t>(sum));
+  const std::int32_t inverse = softmax_inverse(*tables, sum, length);
+  for (std::int64_t i = first; i < stop; ++i) {
+    store(i, bounds.clamp(shift_product(power(i), inverse, length - 1, Direction::nearest_up)));
   }
 }
 
-/// `tables` is needed for int16 input only.
-template <class In, class Out>
-constexpr void softmax(const SoftmaxParams& params, const SoftmaxTables* tables, const In* input,
-                       Out* output, Interval rows) {
+template <class Codes, class Store>
+constexpr void softmax(const SoftmaxParams& params, const SoftmaxTables* tables, const Codes& input,
+                       DType output, Interval rows, Store store) {
   for (std::int64_t row = rows.begin; row < rows.end; ++row) {
-    softmax_row(params, tables, input + row * params.depth, output + row * params.depth);
+    softmax_row(params, tables, input, output, row * params.depth, store);
   }
 }
 
-}  // namespace qnpu::reference
+}  // namespace reference
+
+inline void SoftmaxParams::run(const Operands& in, Outputs out, Part part, void* scratch) const {
+  auto* tables = is_int16 ? Carver(scratch).take<reference::SoftmaxTables>(1) : nullptr;
+  if (is_int16) {
+    tables->fill(table_precision);
+  }
+  const AnyView& output = out[0];
+  reference::softmax(*this, tables, in[0], output.dtype, part.of(rows),
+                     [&](std::int64_t position, std::int32_t code) {
+                       write_code(output.dtype, output.data, position, code);
+                     });
+}
+
+}  // namespace qnpu

@@ -1,49 +1,16 @@
-// The operators that map each code on its own. For 8-bit inputs each becomes a table.
+// The formulas of the operators that map each code on its own. For 8-bit inputs each becomes a
+// table.
 #pragma once
 
 #include <cmath>
 #include <cstdint>
-#include <type_traits>
 
 #include "qnpu/spec/fixed_point.hpp"
 #include "qnpu/spec/interpolated.hpp"
+#include "qnpu/spec/operands.hpp"
 #include "qnpu/spec/rescale.hpp"
 
 namespace qnpu {
-
-/// Rescales to the output, and clamps to the activation's range.
-struct Relu {
-  Activation activation = Activation::relu;
-  static constexpr const char* name() { return "relu"; }
-};
-
-/// `Relu` with any real bounds.
-struct Clip {
-  RealRange range = range_of(Activation::none);
-  static constexpr const char* name() { return "clip"; }
-};
-
-struct LeakyRelu {
-  float alpha = 0.01F;
-  static constexpr const char* name() { return "leaky_relu"; }
-};
-
-struct Sigmoid {
-  static constexpr const char* name() { return "sigmoid"; }
-};
-
-struct Tanh {
-  static constexpr const char* name() { return "tanh"; }
-};
-
-struct HardSwish {
-  static constexpr const char* name() { return "hard_swish"; }
-};
-
-/// What concat does to an input whose quantization is not the output's.
-struct ConcatRescale {
-  static constexpr const char* name() { return "concat"; }
-};
 
 enum class UnaryForm : std::uint8_t {
   rescale,        ///< the stage on `code - zero_point`, with a multiplier for each sign
@@ -69,6 +36,30 @@ struct UnaryParams {
   /// For negative inputs in `rescale`, and for the gate in `hard_swish`.
   Multiplier second_multiplier;
   QuantizeRule quantize;
+
+  /// The real function, of the input and `argument`. Its result is then held within `range`.
+  using Function = double (*)(double real, double argument);
+  Function function = nullptr;
+  float argument = 0;
+  RealRange range = range_of(Activation::none);
+
+  Step step(const Operands& in, std::int64_t position) const;
+
+  double real(const Operands& in, std::int64_t position) const {
+    return within(range, function(in[0].real(position), detail::widen(argument)));
+  }
+
+  template <class Visit>
+  void for_each_rescale(const Operands& in, Visit visit) const {
+    if (form == UnaryForm::rescale) {
+      visit(Rescale{multiplier, stage, most_steps(in[0].info())});
+      if (second_multiplier != multiplier) {
+        visit(Rescale{second_multiplier, stage, most_steps(in[0].info())});
+      }
+    } else if (form == UnaryForm::fixed_sigmoid || form == UnaryForm::fixed_tanh) {
+      visit(Rescale::inner(multiplier, stage.rounding));
+    }
+  }
 };
 
 /// Softmax and the fixed-point curves write at one scale only. TFLite allows it 0.1% of slack.
@@ -84,167 +75,26 @@ constexpr Status check_fixed_output(const char* subject, const TensorInfo& outpu
 
 namespace detail {
 
+/// What all forms need.
 [[gnu::noinline]] constexpr Result<UnaryParams> unary_params(const char* subject,
+                                                             UnaryParams::Function function,
                                                              const TensorInfo& input,
                                                              const TensorInfo& output,
-                                                             const Engine& engine, bool has_rule) {
-  QNPU_TRY(check_activations(subject, input, output, input.shape));
-  QNPU_TRY(check_same_layout(subject, input, output));
-  QNPU_TRY(check_engine_has(subject, engine, has_rule));
+                                                             const Engine& engine) {
+  QNPU_TRY(check_elementwise(subject, input, output));
   UnaryParams params;
   params.input_scale = input.quant.scale();
   params.input_zero_point = input.quant.zero_point();
   params.output_scale = output.quant.scale();
-  params.stage = {engine.relu.rounding, output.quant.zero_point(), bounds_of(output.dtype),
-                  engine.relu.formula};
+  params.stage = {engine.inner_rounding, output.quant.zero_point(), bounds_of(output.dtype)};
   params.quantize = engine.quantize;
-  return params;
-}
-
-[[gnu::noinline]] constexpr Result<UnaryParams> derive_slopes(const char* subject, RealRange range,
-                                                              float alpha, const TensorInfo& input,
-                                                              const TensorInfo& output,
-                                                              const Engine& engine) {
-  QNPU_LET(params, unary_params(subject, input, output, engine, engine.relu.defined));
-  const auto slope = [&](float factor) {
-    return derive_multiplier(input.quant.scale(), factor, output.quant.scale(),
-                             engine.relu.precision, engine.multiplier);
-  };
-  params.multiplier = slope(1);
-  params.second_multiplier = slope(alpha);
-  params.stage.bounds = activation_bounds(range, output.dtype, params.output_scale,
-                                          params.stage.zero_point, engine.activation);
-  return params;
-}
-
-/// The input in steps of 1/(3 x 4096), by a multiplier of 15 bits with no rounding.
-constexpr Multiplier interpolated_curve_multiplier(float input_scale, bool is_tanh) {
-  // A scale within a thousandth of an octave of 2^-12, or for tanh of 2^-11, counts as exact.
-  const double octaves = widen(input_scale) * 4096;
-  for (int exponent = 0; exponent <= (is_tanh ? 1 : 0); ++exponent) {
-    const double ratio = times(octaves, two_to_the(-exponent));
-    if (ratio > 0.99930709299 && ratio < 1.00069338746) {
-      return {std::int64_t{3} << exponent, 31};
-    }
-  }
-  double scaled = times(octaves, 3.0);
-  int shift = 0;
-  for (; scaled <= 32767.0 / 2 && shift <= 30; ++shift) {
-    scaled = times(scaled, 2.0);
-  }
-  return {round_real(scaled, Direction::toward_zero), 31 - shift};
-}
-
-[[gnu::noinline]] constexpr Result<UnaryParams> derive_curve(const char* subject, bool is_tanh,
-                                                             const TensorInfo& input,
-                                                             const TensorInfo& output,
-                                                             const Engine& engine) {
-  const CurveRule rule = is_tanh ? engine.tanh : engine.sigmoid;
-  QNPU_LET(params, unary_params(subject, input, output, engine, rule != CurveRule::none));
-  params.form = is_tanh ? UnaryForm::real_tanh : UnaryForm::real_sigmoid;
-  if (rule == CurveRule::rational || rule == CurveRule::reals) {
-    params.form =
-        rule == CurveRule::rational && !is_tanh ? UnaryForm::rational_sigmoid : params.form;
-  } else if (input.dtype == DType::int16) {
-    QNPU_TRY(check_dtype(subject, "the output", output.dtype, DType::int16));
-    QNPU_TRY(check_fixed_output(subject, output, 32768, 0));
-    params.form = is_tanh ? UnaryForm::interpolated_tanh : UnaryForm::interpolated_sigmoid;
-    params.multiplier = interpolated_curve_multiplier(params.input_scale, is_tanh);
-  } else if (rule == CurveRule::fixed_point && input.dtype == DType::int8) {
-    QNPU_TRY(check_fixed_output(subject, output, is_tanh ? 128 : 256, is_tanh ? 0 : -128));
-    params.form = is_tanh ? UnaryForm::fixed_tanh : UnaryForm::fixed_sigmoid;
-    params.multiplier = multiplier_with_bits(times(widen(params.input_scale), 0x1p27), 31);
-    params.stage.rounding = engine.inner_rounding;
-  } else {
-    params.quantize = {/*reciprocal=*/true};
-  }
+  params.function = function;
   return params;
 }
 
 }  // namespace detail
 
-[[gnu::noinline]] constexpr Result<UnaryParams> derive(const Relu& op, const TensorInfo& input,
-                                                       const TensorInfo& output,
-                                                       const Engine& engine) {
-  const RealRange range = range_of(op.activation);
-  QNPU_LET(params, detail::derive_slopes(op.name(), range, 1, input, output, engine));
-  if (engine.relu6_keeps_codes && op.activation == Activation::relu6) {
-    QNPU_TRY(check_dtype(op.name(), "the output", output.dtype, input.dtype));
-    return detail::derive_slopes(op.name(), range, 1, input, input, engine);
-  }
-  return params;
-}
-
-[[gnu::noinline]] constexpr Result<UnaryParams> derive(const Clip& op, const TensorInfo& input,
-                                                       const TensorInfo& output,
-                                                       const Engine& engine) {
-  if (detail::is_nan(detail::widen(op.range.low)) || detail::is_nan(detail::widen(op.range.high)) ||
-      op.range.low > op.range.high) {
-    return invalid(op.name(), "the bounds {} and {} are not a range", op.range.low, op.range.high);
-  }
-  return detail::derive_slopes(op.name(), op.range, 1, input, output, engine);
-}
-
-[[gnu::noinline]] constexpr Result<UnaryParams> derive(const LeakyRelu& op, const TensorInfo& input,
-                                                       const TensorInfo& output,
-                                                       const Engine& engine) {
-  if (!detail::is_finite(detail::widen(op.alpha))) {
-    return invalid(op.name(), "alpha is {}, and must be finite", op.alpha);
-  }
-  return detail::derive_slopes(op.name(), range_of(Activation::none), op.alpha, input, output,
-                               engine);
-}
-
-[[gnu::noinline]] constexpr Result<UnaryParams> derive(Sigmoid op, const TensorInfo& input,
-                                                       const TensorInfo& output,
-                                                       const Engine& engine) {
-  return detail::derive_curve(op.name(), false, input, output, engine);
-}
-
-[[gnu::noinline]] constexpr Result<UnaryParams> derive(Tanh op, const TensorInfo& input,
-                                                       const TensorInfo& output,
-                                                       const Engine& engine) {
-  return detail::derive_curve(op.name(), true, input, output, engine);
-}
-
-[[gnu::noinline]] constexpr Result<UnaryParams> derive(HardSwish op, const TensorInfo& input,
-                                                       const TensorInfo& output,
-                                                       const Engine& engine) {
-  QNPU_LET(params, detail::unary_params(op.name(), input, output, engine, engine.has_hard_swish));
-  if (!is_8_bit(input.dtype)) {
-    return unsupported(op.name(), "the engine {} has no arithmetic for {} input", engine.name,
-                       name(input.dtype));
-  }
-  const auto from_fine_steps = [&](float scale) {
-    return derive_multiplier(input.quant.scale(), 0x1p-7F, scale, ScalePrecision::f32,
-                             MultiplierRule::reduce15);
-  };
-  params.form = UnaryForm::hard_swish;
-  params.multiplier = from_fine_steps(params.output_scale);
-  params.second_multiplier = from_fine_steps(3.0F / 32768);
-  if (params.multiplier.shift > 0) {
-    return invalid(op.name(), "the input's scale {} must be under 128 times the output's {}",
-                   params.input_scale, params.output_scale);
-  }
-  return params;
-}
-
-[[gnu::noinline]] constexpr Result<UnaryParams> derive(ConcatRescale op, const TensorInfo& input,
-                                                       const TensorInfo& output,
-                                                       const Engine& engine) {
-  QNPU_LET(params, detail::unary_params(op.name(), input, output, engine, true));
-  if (engine.concat == ConcatRule::none) {
-    return unsupported(op.name(), "the engine {} cannot join tensors of different quantization",
-                       engine.name);
-  }
-  params.form =
-      engine.concat == ConcatRule::reals ? UnaryForm::real_identity : UnaryForm::scale_and_offset;
-  return params;
-}
-
-}  // namespace qnpu
-
-namespace qnpu::reference {
+namespace reference {
 
 // exp and tanh are taken in double, so that every C library gives the same float32.
 
@@ -331,25 +181,17 @@ constexpr std::int64_t scale_and_offset(const UnaryParams& params, std::int32_t 
   return round_real(plus(times(to_float(code), ratio), offset), Direction::nearest_away);
 }
 
-constexpr std::int32_t rescale_code(const UnaryParams& params, std::int32_t code) {
-  const std::int32_t steps = code - params.input_zero_point;
-  return params.stage(steps, steps >= 0 ? params.multiplier : params.second_multiplier);
-}
-
-inline std::int32_t unary_code(const UnaryParams& params, std::int32_t code) {
+/// For every form but `rescale`.
+inline std::int64_t unclamped_curve(const UnaryParams& params, std::int32_t code) {
   const OutputStage& stage = params.stage;
   const std::int32_t steps = code - params.input_zero_point;
-  const auto from_steps = [&](std::int64_t result) {
-    return stage.bounds.clamp(result + stage.zero_point);
-  };
+  const auto from_steps = [&](std::int64_t result) { return result + stage.zero_point; };
   const auto through_reals = [&](auto function) {
     const float real = dequantize_value(code, params.input_scale, params.input_zero_point);
-    return quantize_code(function(real), params.output_scale, stage.zero_point, stage.bounds,
+    return quantize_code(function(real), params.output_scale, stage.zero_point, {},
                          params.quantize);
   };
   switch (params.form) {
-    case UnaryForm::real_identity:
-      return through_reals([](float real) { return real; });
     case UnaryForm::real_sigmoid:
       return through_reals(real_sigmoid);
     case UnaryForm::real_tanh:
@@ -367,10 +209,33 @@ inline std::int32_t unary_code(const UnaryParams& params, std::int32_t code) {
       return from_steps(hard_swish(params, steps));
     case UnaryForm::scale_and_offset:
       return from_steps(scale_and_offset(params, code));
+    case UnaryForm::real_identity:
     case UnaryForm::rescale:
       break;
   }
-  return rescale_code(params, code);
+  return through_reals([](float real) { return real; });
 }
 
-}  // namespace qnpu::reference
+constexpr Multiplier slope_at(const UnaryParams& params, std::int32_t steps) {
+  return steps >= 0 ? params.multiplier : params.second_multiplier;
+}
+
+inline std::int32_t unary_code(const UnaryParams& params, std::int32_t code) {
+  const std::int32_t steps = code - params.input_zero_point;
+  return params.form == UnaryForm::rescale
+             ? params.stage(steps, slope_at(params, steps))
+             : params.stage.bounds.clamp(unclamped_curve(params, code));
+}
+
+}  // namespace reference
+
+inline Step UnaryParams::step(const Operands& in, std::int64_t position) const {
+  const auto code = static_cast<std::int32_t>(in[0][position]);
+  const std::int32_t steps = code - input_zero_point;
+  return form == UnaryForm::rescale
+             ? Step::rescaled(steps, reference::slope_at(*this, steps), stage)
+             : Step::of_code(reference::unclamped_curve(*this, code), stage.zero_point,
+                             stage.bounds);
+}
+
+}  // namespace qnpu

@@ -1,9 +1,10 @@
 #include "cases/case_reader.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "cases/attributes.hpp"
+#include "cases/engine_json.hpp"
 #include "cases/json_fields.hpp"
 #include "qnpu/check/output_layout.hpp"
 #include "qnpu/io/limits.hpp"
@@ -12,20 +13,12 @@
 namespace qnpu::io {
 namespace {
 
-template <std::size_t... Indices>
-std::vector<Operator> every_operator(std::index_sequence<Indices...> /*indices*/) {
-  return {std::variant_alternative_t<Indices, Operator>{}..., Pool2d{PoolKind::average}};
-}
-
 Operator operator_named(const std::string& text) {
-  static const std::vector<Operator> operators =
-      every_operator(std::make_index_sequence<std::variant_size_v<Operator>>());
-  for (const Operator& op : operators) {
-    if (text == name(op)) {
-      return op;
-    }
+  const std::optional<Operator> op = parse_operator(text);
+  if (!op) {
+    refuse("unknown op ", excerpt(text), "; the operators are ", names_of(all_operators()));
   }
-  refuse("unknown op ", excerpt(text), "; the operators are ", names_of(operators));
+  return *op;
 }
 
 /// The axis that a list of scales follows where the case names none.
@@ -33,16 +26,11 @@ int implied_axis(const Operator& op, bool is_weights, const TensorInfo& tensor) 
   if (tensor.shape.rank() <= 1) {
     return 0;
   }
-  return std::visit(
-      [&](const auto& typed) -> int {
-        if constexpr (has_weights<std::decay_t<decltype(typed)>>) {
-          if (is_weights) {
-            return require(filter_of(typed, tensor)).output_axis;
-          }
-        }
-        refuse("a list of scales or zero points needs the key \"axis\"");
-      },
-      op);
+  const std::optional<Result<Filter>> filter = is_weights ? filter_of(op, tensor) : std::nullopt;
+  if (!filter) {
+    refuse("a list of scales or zero points needs the key \"axis\"");
+  }
+  return require(*filter).output_axis;
 }
 
 /// Lists may be nested as the shape is, which is what NumPy's tolist gives.
@@ -62,16 +50,25 @@ void collect_elements(const Json& data, const Shape& shape, int axis,
   }
 }
 
-template <class T>
-T inline_element(const Json& value) {
-  std::conditional_t<std::is_integral_v<T>, std::int64_t, T> element{};
-  JsonFields::read(value, element);
-  if constexpr (std::is_integral_v<T>) {
-    if (!detail::fits<T>(element)) {
-      refuse(element, " is outside the range of ", name(dtype_of<T>));
+void set_element(const Json& value, std::int64_t position, Tensor& tensor) {
+  const DType dtype = tensor.info().dtype;
+  if (is_float(dtype)) {
+    double real = 0;
+    JsonFields::read(value, real);
+    tensor.set(position, real);
+    if (std::isinf(tensor.get(position)) != std::isinf(real)) {
+      refuse(json_excerpt(value), " is not within ", name(dtype));
     }
+    return;
   }
-  return static_cast<T>(element);
+  std::int64_t code = value == true ? 1 : 0;
+  if (dtype != DType::boolean || !value.is_boolean()) {
+    JsonFields::read(value, code);
+  }
+  if (code < lowest_code(dtype) || code > highest_code(dtype)) {
+    refuse(code, " is outside the range of ", name(dtype));
+  }
+  tensor.set(position, code);
 }
 
 Tensor inline_tensor(const Json& data, const TensorInfo& info) {
@@ -84,13 +81,9 @@ Tensor inline_tensor(const Json& data, const TensorInfo& info) {
   Tensor tensor = require(Tensor::allocate(info));
   std::size_t position = 0;
   try {
-    require(visit_any_dtype("data", info.dtype, [&](auto type) {
-      auto* values = static_cast<decltype(type)*>(tensor.data());
-      for (; position < elements.size(); ++position) {
-        values[position] = inline_element<decltype(type)>(*elements[position]);
-      }
-      return Status{};
-    }));
+    for (; position < elements.size(); ++position) {
+      set_element(*elements[position], static_cast<std::int64_t>(position), tensor);
+    }
   } catch (const BadInput& error) {
     refuse("element ", position, ": ", error.what());
   }
@@ -113,7 +106,9 @@ class CaseParser {
     const Json& inputs = tensor_list(fields, "inputs", true);
     const Json& outputs = tensor_list(fields, "outputs", reading_.data != CaseData::none);
     for_each_tensor(inputs, "inputs", [&](const Json& tensor, std::size_t index) {
-      call_.inputs.push_back(describe(tensor, index == 1 ? Role::second_input : Role::other));
+      const Role role = index == 1 ? Role::second_input : Role::other;
+      call_.inputs.push_back(is_left_out(tensor, index) ? Tensor(no_tensor)
+                                                        : describe(tensor, role));
     });
     for_each_tensor(outputs, "outputs", [&](const Json& tensor, std::size_t /*index*/) {
       call_.outputs.push_back(
@@ -125,7 +120,9 @@ class CaseParser {
     require(check_arity(call_.op, inputs.size(), outputs.size()));
     budget_.add_work(call_);
     for_each_tensor(inputs, "inputs", [&](const Json& tensor, std::size_t index) {
-      call_.inputs[index] = filled(tensor, call_.inputs[index].info(), {});
+      if (!tensor.is_null()) {
+        call_.inputs[index] = filled(tensor, call_.inputs[index].info(), {});
+      }
     });
     for_each_tensor(outputs, "outputs", [&](const Json& tensor, std::size_t index) {
       if (reading_.data == CaseData::all) {
@@ -141,6 +138,14 @@ class CaseParser {
   /// The second input is the weights, where the operator has any.
   enum class Role { second_input, only_output, other };
 
+  bool is_left_out(const Json& tensor, std::size_t index) const {
+    const Port& port = port_at(info_of(call_.op).signature.inputs, index);
+    if (tensor.is_null() && !port.is(Port::optional)) {
+      refuse(port.role, " cannot be left out");
+    }
+    return tensor.is_null();
+  }
+
   void read_operator(JsonFields& fields) {
     std::string op;
     if (!fields.optional("op", op)) {
@@ -150,15 +155,15 @@ class CaseParser {
     const Json none = Json::object();
     const Json* given = fields.find("attrs");
     within("attrs of " + op, [&] {
-      JsonFields attributes(given != nullptr ? *given : none, call_.lists);
-      std::visit([&](auto& typed) { list_attributes(typed, attributes); }, call_.op);
-      attributes.finish();
+      JsonFields(given != nullptr ? *given : none, call_.lists).attributes(attributes_of(call_.op));
     });
   }
 
   void read_engine(JsonFields& fields) {
     std::string text;
-    if (fields.optional("engine", text)) {
+    if (const Json* rows = fields.find("engine"); rows != nullptr && rows->is_object()) {
+      call_.engine = within("engine", [&] { return engine_from_json(*rows); });
+    } else if (fields.optional("engine", text)) {
       call_.engine = engine_named(text);
     }
     call_.engine = reading_.engine.value_or(call_.engine);
@@ -224,12 +229,16 @@ class CaseParser {
   /// operator.
   void complete(const Json& json, Role role, const std::string& dtype, bool has_shape,
                 TensorInfo& info) {
+    // NumPy's float64 and the like are seldom what was meant.
+    constexpr TypeSet told_by_file =
+        ports::wide_codes.set |
+        type_set<DType::int64, DType::float32, DType::float16, DType::boolean>;
     const bool has_file = json.contains("file");
     const bool is_checked = reading_.data == CaseData::all;
     const bool may_derive = role == Role::only_output && (has_file || !is_checked);
     const bool asks_file = dtype.empty() || (!has_shape && (is_checked || !may_derive));
     const std::optional<TensorInfo> array = asks_file ? array_in(json) : std::nullopt;
-    if (dtype.empty() && (!array || array->dtype > DType::float32)) {
+    if (dtype.empty() && (!array || !contains(told_by_file, array->dtype))) {
       refuse_missing("dtype", has_file);
     }
     info.dtype = dtype.empty() ? array->dtype : dtype_named(dtype);
@@ -256,6 +265,8 @@ class CaseParser {
     const bool has_scale = fields.optional("scale", scales);
     fields.optional("zero_point", zero_points);
     const bool has_axis = fields.optional("axis", axis);
+    std::int32_t block = 0;
+    fields.optional("block", block);
     fields.find("data");
     fields.find("file");
     fields.finish();
@@ -270,7 +281,12 @@ class CaseParser {
       refuse("a list of scales or zero points is empty");
     }
     const auto* requantize = std::get_if<Requantize>(&call_.op);
-    if (has_axis && requantize != nullptr && requantize->multipliers.is_per_channel()) {
+    if (block != 0) {
+      if (!has_axis || !has_scale) {
+        refuse("scales by blocks need the keys \"axis\" and \"scale\"");
+      }
+      info.quant = QuantParams::per_channel(axis, scales, zero_points).in_blocks(block);
+    } else if (has_axis && requantize != nullptr && requantize->multipliers.is_per_channel()) {
       // Only a list of scales carries the axis that the multipliers follow.
       scales.resize(std::max<std::size_t>(scales.size(), 1), 1.0F);
       info.quant = QuantParams::per_channel(axis, scales, zero_points);

@@ -1,7 +1,7 @@
 #include <cmath>
 
-#include "cases/attributes.hpp"
 #include "qnpu/io/case_file.hpp"
+#include "qnpu/io/engine_file.hpp"
 #include "qnpu/io/json.hpp"
 
 namespace qnpu::io {
@@ -18,22 +18,12 @@ JsonText real_text(double value) {
 /// The counterpart of `JsonFields`.
 class AttributeWriter {
  public:
-  template <class T>
-  void optional(const char* key, const T& value) {
-    put(key, value);
-  }
-
-  template <class T>
-  void required(const char* key, const T& value) {
-    put(key, value);
-  }
-
-  void cuts(const Split& split) {
-    const char* key = split_keys[static_cast<int>(split.by)];
-    if (split.by == SplitBy::sections) {
-      object_.add(key, split.sections);
-    } else {
-      object_.add(key, split.values);
+  explicit AttributeWriter(Operator op) {
+    for (const Attribute& attribute : attributes_of(op)) {
+      if (attribute.applies()) {
+        is_needed_ = attribute.is_required || attribute.selector != nullptr;
+        std::visit([&](auto member) { put_member(attribute.key, member); }, attribute.value);
+      }
     }
   }
 
@@ -41,15 +31,18 @@ class AttributeWriter {
 
  private:
   template <class T>
+  void put_member(const char* key, const T* member) {
+    put(key, *member);
+  }
+  void put_member(const char* key, Choice choice) { object_.add(key, choice.names[*choice.value]); }
+
+  template <class T>
   void put(const char* key, const T& value) {
     object_.add(key, value);
   }
   void put(const char* key, float value) { object_.add(key, real_text(value)); }
   void put(const char* key, Size2 pair) { object_.add(key, Dims{pair.height, pair.width}); }
   void put(const char* key, Activation activation) { object_.add(key, name(activation)); }
-  void put(const char* key, BlockOrder order) {
-    object_.add(key, block_order_names[static_cast<int>(order)]);
-  }
 
   void put(const char* key, const std::optional<double>& value) {
     if (value) {
@@ -57,8 +50,9 @@ class AttributeWriter {
     }
   }
 
-  void put(const char* key, Span<const std::int32_t> list) {
-    if (!list.empty()) {
+  template <class T>
+  void put(const char* key, Span<const T> list) {
+    if (is_needed_ || !list.empty()) {
       object_.add(key, list);
     }
   }
@@ -68,7 +62,7 @@ class AttributeWriter {
     if (padding.mode == PaddingMode::cells) {
       object_.add(key, Dims{cells.top, cells.left, cells.bottom, cells.right});
     } else {
-      object_.add(key, padding_names[static_cast<int>(padding.mode)]);
+      object_.add(key, detail::padding_mode_names[static_cast<int>(padding.mode)]);
     }
   }
 
@@ -82,6 +76,7 @@ class AttributeWriter {
   }
 
   JsonObject object_;
+  bool is_needed_ = false;
 };
 
 template <class T>
@@ -95,6 +90,9 @@ void add_quantization(const QuantParams& quant, JsonObject& object) {
   } else if (!quant.empty()) {
     object.add("scale", quant.scale());
   }
+  if (quant.block() != 0) {
+    object.add("block", quant.block());
+  }
   if (quant.zero_point_count() > 1) {
     object.add("zero_point", span_of(quant.zero_points(), quant.zero_point_count()));
   } else if (!quant.empty() || quant.zero_point() != 0) {
@@ -103,29 +101,27 @@ void add_quantization(const QuantParams& quant, JsonObject& object) {
 }
 
 void add_elements(const Tensor& tensor, JsonObject& object) {
-  static_cast<void>(visit_any_dtype("case", tensor.info().dtype, [&](auto type) {
-    const auto values =
-        span_of(static_cast<const decltype(type)*>(tensor.data()), tensor.elements());
-    if constexpr (std::is_integral_v<decltype(type)>) {
-      object.add("data", values);
-    } else {
-      std::vector<JsonText> reals;
-      reals.reserve(values.size());
-      for (const float value : values) {
-        reals.push_back(real_text(value));
-      }
-      object.add("data", reals);
-    }
-    return Status{};
-  }));
+  const DType dtype = tensor.info().dtype;
+  std::string text;
+  for (std::int64_t i = 0, count = tensor.elements(); i < count; ++i) {
+    text += i == 0 ? "" : ",";
+    text += is_float(dtype) ? real_text(tensor.get(i)).text
+                            : std::to_string(read_code(dtype, tensor.data(), i));
+  }
+  object.add("data", JsonText{'[' + text + ']'});
 }
 
-std::vector<JsonObject> tensor_objects(const std::vector<Tensor>& tensors,
-                                       const std::string& missing_file) {
-  std::vector<JsonObject> objects;
+std::vector<std::optional<JsonObject>> tensor_objects(const std::vector<Tensor>& tensors,
+                                                      Ports ports,
+                                                      const std::string& missing_file) {
+  std::vector<std::optional<JsonObject>> objects;
   for (const Tensor& tensor : tensors) {
     const TensorInfo& info = tensor.info();
-    JsonObject& object = objects.emplace_back();
+    if (port_at(ports, objects.size()).is(Port::optional) && is_absent(info)) {
+      objects.emplace_back();
+      continue;
+    }
+    JsonObject& object = *objects.emplace_back(JsonObject());
     object.add("dtype", name(info.dtype)).add("shape", info.shape);
     if (info.layout != Layout::any) {
       object.add("layout", name(info.layout));
@@ -145,15 +141,19 @@ std::vector<JsonObject> tensor_objects(const std::vector<Tensor>& tensors,
 std::string case_text(const std::string& label, const Case& call, std::optional<Rounding> rounding,
                       const std::string& note, const std::string& missing_file) {
   JsonObject object;
-  object.add("name", label).add("note", note).add("engine", call.engine.name);
+  object.add("name", label).add("note", note);
+  if (call.engine.own_rules.empty() && parse_engine(call.engine.name)) {
+    object.add("engine", call.engine.name);
+  } else {
+    object.add("engine", JsonText{engine_text(call.engine, /*on_one_line=*/true)});
+  }
   if (rounding) {
     object.add("rounding", name(*rounding));
   }
-  AttributeWriter attributes;
-  std::visit([&](auto op) { list_attributes(op, attributes); }, call.op);
-  object.add("op", name(call.op)).add("attrs", attributes.object());
-  object.add("inputs", tensor_objects(call.inputs, missing_file));
-  object.add("outputs", tensor_objects(call.outputs, missing_file));
+  const Signature& signature = info_of(call.op).signature;
+  object.add("op", name(call.op)).add("attrs", AttributeWriter(call.op).object());
+  object.add("inputs", tensor_objects(call.inputs, signature.inputs, missing_file));
+  object.add("outputs", tensor_objects(call.outputs, signature.outputs, missing_file));
   return object.text() + '\n';
 }
 

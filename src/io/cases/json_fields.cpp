@@ -5,8 +5,6 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
-#include "cases/attributes.hpp"
-
 namespace qnpu::io {
 namespace {
 
@@ -26,14 +24,6 @@ std::vector<T> list_of(const Json& value) {
   return values;
 }
 
-template <class Enum, std::size_t Count>
-Enum enumerator_of(const Json& value, const char* const (&names)[Count], const char* kind) {
-  const std::optional<Enum> found =
-      detail::find_name<Enum>(names, value.is_string() ? value.get<std::string>() : "");
-  expect(found.has_value(), value, kind);
-  return *found;
-}
-
 }  // namespace
 
 JsonFields::JsonFields(const Json& object, ListStore& lists) : object_(object), lists_(lists) {
@@ -48,17 +38,30 @@ const Json* JsonFields::find(const char* key) {
   return found == object_.end() || found->is_null() ? nullptr : &*found;
 }
 
-void JsonFields::cuts(Split& split) {
-  int given = optional(split_keys[0], split.sections) ? 1 : 0;
-  for (const SplitBy by : {SplitBy::sizes, SplitBy::indices}) {
-    if (optional(split_keys[static_cast<int>(by)], split.values)) {
-      split.by = by;
-      ++given;
+void JsonFields::attributes(const std::vector<Attribute>& listed) {
+  std::vector<std::string> alternatives;
+  int chosen = 0;
+  for (const Attribute& attribute : listed) {
+    const auto read_member = [&](auto member) {
+      if constexpr (std::is_pointer_v<decltype(member)>) {
+        return optional(attribute.key, *member);
+      } else {
+        return optional(attribute.key, member);
+      }
+    };
+    const bool is_given = std::visit(read_member, attribute.value);
+    if (attribute.is_required && !is_given && missing_ == nullptr) {
+      missing_ = attribute.key;
+    }
+    if (attribute.selector != nullptr) {
+      alternatives.emplace_back(attribute.key);
+      *attribute.selector = is_given ? attribute.alternative : *attribute.selector;
+      chosen += is_given ? 1 : 0;
     }
   }
-  if (given != 1) {
-    finish();
-    refuse("a split needs exactly one of sections, sizes and indices");
+  finish();
+  if (!alternatives.empty() && chosen != 1) {
+    refuse("it needs exactly one of ", comma_list(alternatives));
   }
 }
 
@@ -146,8 +149,10 @@ void JsonFields::read(const Json& value, PaddingSpec& target) {
     target = Padding{cells[0], cells[1], cells[2], cells[3]};
     return;
   }
-  target = enumerator_of<PaddingMode>(
-      value, padding_names, R"("valid", "same", "same_lower" or [top, left, bottom, right])");
+  const auto mode = detail::find_name<PaddingMode>(
+      detail::padding_mode_names, value.is_string() ? value.get<std::string>() : "");
+  expect(mode.has_value(), value, R"("valid", "same", "same_lower" or [top, left, bottom, right])");
+  target = *mode;
 }
 
 void JsonFields::read(const Json& value, Pads& target) {
@@ -162,12 +167,17 @@ void JsonFields::read(const Json& value, Pads& target) {
 }
 
 void JsonFields::read(const Json& value, Activation& target) {
-  target = enumerator_of<Activation>(value, detail::activation_names,
-                                     R"("none", "relu", "relu6" or "relu_n1_to_1")");
+  read(value, choice_of(target, detail::activation_names));
 }
 
-void JsonFields::read(const Json& value, BlockOrder& target) {
-  target = enumerator_of<BlockOrder>(value, block_order_names, R"("DCR" or "CRD")");
+void JsonFields::read(const Json& value, const Choice& target) {
+  const auto* found = std::find(target.names.begin(), target.names.end(),
+                                value.is_string() ? value.get<std::string>() : "");
+  if (found == target.names.end()) {
+    refuse(json_excerpt(value), " is not one of ",
+           comma_list({target.names.begin(), target.names.end()}));
+  }
+  *target.value = static_cast<std::uint8_t>(found - target.names.begin());
 }
 
 void JsonFields::read(const Json& value, std::vector<float>& target) {

@@ -36,7 +36,8 @@ class JsonFields {
     }
   }
 
-  void cuts(Split& split);
+  /// Reads an operator's attributes, and then calls `finish`.
+  void attributes(const std::vector<Attribute>& listed);
 
   /// Refuses an unknown key, and then a missing one, which may be the unknown one spelt right.
   void finish() const;
@@ -55,7 +56,7 @@ class JsonFields {
   static void read(const Json& value, PaddingSpec& target);
   static void read(const Json& value, Pads& target);
   static void read(const Json& value, Activation& target);
-  static void read(const Json& value, BlockOrder& target);
+  static void read(const Json& value, const Choice& target);
   /// A single number is a list of one.
   static void read(const Json& value, std::vector<float>& target);
   static void read(const Json& value, std::vector<std::int32_t>& target);

@@ -298,7 +298,7 @@ class Conformer {
       return guessed_codes(values);
     }
     if (const std::optional<std::int64_t> misfit = first_misfit(values, wanted)) {
-      refuse("element ", *misfit, " is ", element_at(values, *misfit), ", which ", name(wanted),
+      refuse("element ", *misfit, " is ", values.get(*misfit), ", which ", name(wanted),
              " cannot hold", misfit_hint(values));
     }
     return cast_elements(values, wanted);

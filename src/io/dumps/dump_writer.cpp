@@ -18,13 +18,11 @@ void add_text(OutputFiles& files, const Path& path, const Tensor& tensor) {
   std::ostringstream text;
   text.precision(9);
   const std::int64_t row = tensor.info().shape.last();
-  require(visit_any_dtype("convert", tensor.info().dtype, [&](auto type) {
-    const auto* elements = static_cast<const decltype(type)*>(tensor.data());
-    for (std::int64_t i = 0; i < tensor.elements(); ++i) {
-      text << +elements[i] << ((i + 1) % row == 0 ? '\n' : Separator);
-    }
-    return Status{};
-  }));
+  const DType dtype = tensor.info().dtype;
+  for (std::int64_t i = 0, count = tensor.elements(); i < count; ++i) {
+    is_float(dtype) ? text << tensor.get(i) : text << read_code(dtype, tensor.data(), i);
+    text << ((i + 1) % row == 0 ? '\n' : Separator);
+  }
   files.add(path, text.str());
 }
 

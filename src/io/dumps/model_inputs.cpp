@@ -12,7 +12,7 @@ namespace {
 std::string input_list(const Model& model) {
   std::vector<std::string> entries;
   for (const std::size_t index : model.inputs) {
-    const auto& [label, tensor] = model.tensors[index];
+    const auto& [label, tensor, is_internal] = model.tensors[index];
     entries.push_back(joined(index, " ", excerpt(label), " ", name(tensor.info().dtype), " ",
                              shape_text(tensor.info().shape)));
   }
@@ -56,12 +56,12 @@ std::optional<std::size_t> find_tensor(const Model& model, std::string_view key)
   std::size_t index = 0;
   const auto parsed = std::from_chars(key.data(), key.data() + key.size(), index);
   if (parsed.ec == std::errc() && parsed.ptr == key.data() + key.size() &&
-      index < model.tensors.size() && !is_internal(model, index)) {
+      index < model.tensors.size() && !model.tensors[index].is_internal) {
     return index;
   }
   std::optional<std::size_t> found;
   for (index = 0; index < model.tensors.size() && !key.empty(); ++index) {
-    if (model.tensors[index].name != key || is_internal(model, index)) {
+    if (model.tensors[index].name != key || model.tensors[index].is_internal) {
       continue;
     }
     if (found) {
@@ -75,7 +75,7 @@ std::optional<std::size_t> find_tensor(const Model& model, std::string_view key)
 
 LoadedModel load_model(const Path& path, const std::vector<std::string>& inputs,
                        const DumpFormat& format) {
-  LoadedModel loaded{read_tflite(path), {}, {}};
+  LoadedModel loaded{read_model(path), {}, {}};
   Model& model = loaded.model;
   const std::vector<Path> files = assign_inputs(model, inputs);
   std::vector<Stored> stored(files.size());
@@ -90,7 +90,7 @@ LoadedModel load_model(const Path& path, const std::vector<std::string>& inputs,
     }
   }
   if (is_reshaped) {
-    model = read_tflite(path, shapes);
+    model = read_model(path, shapes);
   }
   loaded.values.resize(model.tensors.size());
   for (std::size_t i = 0; i < files.size(); ++i) {

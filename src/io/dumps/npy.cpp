@@ -18,9 +18,9 @@ struct NpyType {
 };
 
 constexpr NpyType npy_types[] = {
-    {"i1", DType::int8},    {"u1", DType::uint8},   {"i2", DType::int16},  {"u2", DType::uint16},
-    {"i4", DType::int32},   {"u4", DType::uint32},  {"i8", DType::int64},  {"u8", DType::uint64},
-    {"f4", DType::float32}, {"f8", DType::float64}, {"b1", DType::boolean}};
+    {"i1", DType::int8},    {"u1", DType::uint8},   {"i2", DType::int16},   {"u2", DType::uint16},
+    {"i4", DType::int32},   {"u4", DType::uint32},  {"i8", DType::int64},   {"u8", DType::uint64},
+    {"f2", DType::float16}, {"f4", DType::float32}, {"f8", DType::float64}, {"b1", DType::boolean}};
 
 /// What follows `'key':` in the header, which is a Python dictionary.
 std::string_view header_field(std::string_view header, const std::string& key) {

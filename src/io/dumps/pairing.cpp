@@ -131,7 +131,7 @@ class Pairer {
  private:
   void allow(std::size_t index) {
     const std::string& label = model_.tensors[index].name;
-    if (!is_internal(model_, index) && !can_pair_[index]) {
+    if (!model_.tensors[index].is_internal && !can_pair_[index]) {
       can_pair_[index] = true;
       by_name_[label].push_back(index);
       by_loose_name_[loose_name(label)].push_back(index);

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <set>
 
-#include "tflite/graph.hpp"
+#include "tflite/node.hpp"
 
 namespace qnpu::io {
 namespace {
@@ -58,7 +58,7 @@ Indices weighted_inputs(const Node& node, std::size_t data, std::size_t bias,
                         schema::Element accumulator) {
   Indices inputs = {node.input(data), node.input(1)};
   require_codes(node, {inputs[0], inputs[1], node.output()});
-  if (bias < node.inputs.size()) {
+  if (node.has_input(bias)) {
     inputs.push_back(node.input(bias));
   } else if (accumulator == schema::Element::int32 &&
              node.graph.info(inputs[0]).dtype == DType::int16) {
@@ -77,7 +77,7 @@ void translate_conv(const Node& node) {
   op.dilation = {options.dilation_height(), options.dilation_width()};
   const std::int64_t group_channels = std::max<std::int64_t>(node.input_shape(1).last(), 1);
   op.groups = std::max<std::int64_t>(node.input_shape().last() / group_channels, 1);
-  node.graph.add_shaped_layer(op, weighted_inputs(node, 0, 2, options.bias_type()), node.output());
+  node.graph.add_shaped_layer(op, weighted_inputs(node, 0, 2, options.bias_type()), node.outputs);
 }
 
 void translate_depthwise(const Node& node) {
@@ -85,7 +85,7 @@ void translate_depthwise(const Node& node) {
   DepthwiseConv2d op = with_window(DepthwiseConv2d{}, options);
   op.dilation = {options.dilation_height(), options.dilation_width()};
   node.graph.add_shaped_layer(op, weighted_inputs(node, 0, 2, schema::Element::int64),
-                              node.output());
+                              node.outputs);
 }
 
 void translate_transposed_conv(const Node& node) {
@@ -148,85 +148,72 @@ void translate_binary(const Node& node) {
           "with pot_scale_int16 and scales that are powers of two, TFLite only shifts");
     }
   }
-  node.graph.add_shaped_layer(Op{activation_of(options)}, {tensors[0], tensors[1]}, tensors[2]);
+  node.graph.add_shaped_layer(Op{activation_of(options)}, {tensors[0], tensors[1]}, {tensors[2]});
 }
 
-/// For the operators from one quantized tensor to another.
-std::optional<Operator> one_input_operator(const Node& node) {
-  using schema::Builtin;
-  switch (node.code) {
-    case Builtin::AVERAGE_POOL_2D:
-      return pool_of(node, PoolKind::average);
-    case Builtin::MAX_POOL_2D:
-      return pool_of(node, PoolKind::maximum);
-    case Builtin::MEAN:
-      return mean_of(node);
-    case Builtin::RELU:
-      return Relu{};
-    case Builtin::RELU6:
-      return Relu{Activation::relu6};
-    case Builtin::RELU_N1_TO_1:
-      return Relu{Activation::relu_n1_to_1};
-    case Builtin::RELU_0_TO_1:
-      return Clip{{0, 1}};
-    case Builtin::LEAKY_RELU:
-      return LeakyRelu{node.required_options<schema::LeakyRelu>().alpha()};
-    case Builtin::LOGISTIC:
-      return Sigmoid{};
-    case Builtin::TANH:
-      return Tanh{};
-    case Builtin::HARD_SWISH:
-      return HardSwish{};
-    case Builtin::SOFTMAX:
-      return Softmax{node.required_options<schema::Softmax>().beta()};
-    default:
-      return std::nullopt;
-  }
+/// For an operator from one quantized tensor to another.
+void emit_quantized(const Node& node, const Operator& op) {
+  require_codes(node, {node.input(0), node.output()});
+  node.emit(op);
 }
+
+template <class Op>
+void translate_plain(const Node& node) {
+  emit_quantized(node, Op{});
+}
+
+void translate_quantize(const Node& node) {
+  node.emit(is_float(node.graph.info(node.input(0)).dtype) ? Operator(Quantize{})
+                                                           : Operator(Requantize{}));
+}
+
+void translate_dequantize(const Node& node) {
+  require_codes(node, {node.input(0)});
+  node.emit(Dequantize{});
+}
+
+using schema::Builtin;
+
+constexpr BuiltinRow computing_rows[] = {
+    {Builtin::CONV_2D, translate_conv},
+    {Builtin::DEPTHWISE_CONV_2D, translate_depthwise},
+    {Builtin::TRANSPOSE_CONV, translate_transposed_conv},
+    {Builtin::FULLY_CONNECTED, translate_dense},
+    {Builtin::QUANTIZE, translate_quantize},
+    {Builtin::DEQUANTIZE, translate_dequantize},
+    {Builtin::ADD, translate_binary<Add, schema::Add>},
+    {Builtin::SUB, translate_binary<Sub, schema::Sub>},
+    {Builtin::MUL, translate_binary<Mul, schema::Mul>},
+    {Builtin::RELU, translate_plain<Relu>},
+    {Builtin::RELU6, [](const Node& node) { emit_quantized(node, Relu{Activation::relu6}); }},
+    {Builtin::RELU_N1_TO_1,
+     [](const Node& node) { emit_quantized(node, Relu{Activation::relu_n1_to_1}); }},
+    {Builtin::RELU_0_TO_1,
+     [](const Node& node) {
+       emit_quantized(node, Clip{{0, 1}});
+     }},
+    {Builtin::LEAKY_RELU,
+     [](const Node& node) {
+       emit_quantized(node, LeakyRelu{node.required_options<schema::LeakyRelu>().alpha()});
+     }},
+    {Builtin::LOGISTIC, translate_plain<Sigmoid>},
+    {Builtin::TANH, translate_plain<Tanh>},
+    {Builtin::HARD_SWISH, translate_plain<HardSwish>},
+    {Builtin::AVERAGE_POOL_2D,
+     [](const Node& node) { emit_quantized(node, pool_of(node, PoolKind::average)); }},
+    {Builtin::MAX_POOL_2D,
+     [](const Node& node) { emit_quantized(node, pool_of(node, PoolKind::maximum)); }},
+    {Builtin::MEAN, [](const Node& node) { emit_quantized(node, mean_of(node)); }},
+    {Builtin::SOFTMAX,
+     [](const Node& node) {
+       emit_quantized(node, Softmax{node.required_options<schema::Softmax>().beta()});
+     }},
+};
 
 }  // namespace
 
-bool translate_computation(const Node& node) {
-  using schema::Builtin;
-  switch (node.code) {
-    case Builtin::CONV_2D:
-      translate_conv(node);
-      return true;
-    case Builtin::DEPTHWISE_CONV_2D:
-      translate_depthwise(node);
-      return true;
-    case Builtin::TRANSPOSE_CONV:
-      translate_transposed_conv(node);
-      return true;
-    case Builtin::FULLY_CONNECTED:
-      translate_dense(node);
-      return true;
-    case Builtin::ADD:
-      translate_binary<Add, schema::Add>(node);
-      return true;
-    case Builtin::SUB:
-      translate_binary<Sub, schema::Sub>(node);
-      return true;
-    case Builtin::MUL:
-      translate_binary<Mul, schema::Mul>(node);
-      return true;
-    case Builtin::QUANTIZE:
-      node.emit(is_float(node.graph.info(node.input(0)).dtype) ? Operator(Quantize{})
-                                                               : Operator(Requantize{}));
-      return true;
-    case Builtin::DEQUANTIZE:
-      require_codes(node, {node.input(0)});
-      node.emit(Dequantize{});
-      return true;
-    default:
-      break;
-  }
-  const std::optional<Operator> op = one_input_operator(node);
-  if (op) {
-    require_codes(node, {node.input(0), node.output()});
-    node.emit(*op);
-  }
-  return op.has_value();
+Span<const BuiltinRow> computing_builtins() {
+  return computing_rows;
 }
 
 }  // namespace qnpu::io

@@ -1,37 +1,15 @@
 // The builtins that only move data.
 #include <algorithm>
 
-#include "tflite/graph.hpp"
+#include "models/axes.hpp"
+#include "tflite/node.hpp"
 
 namespace qnpu::io {
 namespace {
 
-Shape with_unit_axis(const Shape& shape, std::int64_t axis) {
-  Integers extents(shape.begin(), shape.end());
-  extents.insert(extents.begin() + checked_axis(axis, shape.rank() + 1), 1);
-  if (extents.size() > max_rank) {
-    throw Unsupported(joined("its output has more than ", max_rank, " axes"));
-  }
-  return Dims::from(extents);
-}
-
-/// Without the axes of extent 1 among `axes`, or among all if that is empty.
-Shape without_unit_axes(const Shape& shape, const Integers& axes) {
-  Shape kept;
-  for (int axis = 0; axis < shape.rank(); ++axis) {
-    const auto is_this = [&](std::int64_t named) {
-      return checked_axis(named, shape.rank()) == axis;
-    };
-    if (shape[axis] != 1 || (!axes.empty() && std::none_of(axes.begin(), axes.end(), is_this))) {
-      kept.push_back(shape[axis]);
-    }
-  }
-  return kept;
-}
-
 Reshape reshape_of(const Node& node) {
   const auto* options = node.options<schema::Reshape>();
-  const bool has_list = node.inputs.size() > 1 && node.input_shape(1).rank() == 1;
+  const bool has_list = node.has_input(1) && node.input_shape(1).rank() == 1;
   if (has_list && node.graph.is_known(node.input(1))) {
     return {node.dims(1)};
   }
@@ -54,7 +32,7 @@ Pad pad_of(const Node& node) {
     op.pads.before.push_back(cells[i]);
     op.pads.after.push_back(cells[i + 1]);
   }
-  if (node.inputs.size() > 2) {
+  if (node.has_input(2)) {
     const Tensor& fill = node.graph.known(node.input(2));
     if (fill.elements() != 1) {
       refuse("it has ", fill.elements(), " values to pad with, and must have 1");
@@ -62,20 +40,6 @@ Pad pad_of(const Node& node) {
     op.fill = fill.get(0);
   }
   return op;
-}
-
-void add_split(Graph& graph, const Split& op, std::size_t input, const Indices& outputs) {
-  std::vector<Shape> shapes;
-  require(for_each_output_shape(op, graph.info(input), [&](const Shape& shape) {
-            shapes.push_back(shape);
-          }).status());
-  if (shapes.size() != outputs.size()) {
-    refuse("it has ", outputs.size(), " outputs for ", shapes.size(), " parts");
-  }
-  for (std::size_t i = 0; i < outputs.size(); ++i) {
-    graph.set_shape(outputs[i], shapes[i]);
-  }
-  graph.add_layer(op, {input}, outputs);
 }
 
 Split equal_split(const Node& node, std::int64_t axis) {
@@ -90,7 +54,7 @@ Split sized_split(const Node& node) {
     rest = detail::saturating_add(rest, -std::max<std::int64_t>(size, 0));
   }
   std::replace(sizes.begin(), sizes.end(), std::int64_t{-1}, rest);
-  return {axis, SplitBy::sizes, 1, node.graph.model.lists.keep(std::move(sizes))};
+  return {axis, SplitBy::sizes, 1, node.graph.model().lists.keep(std::move(sizes))};
 }
 
 void translate_concat(const Node& node) {
@@ -99,7 +63,7 @@ void translate_concat(const Node& node) {
     throw Unsupported("it has a fused activation");
   }
   const Concat op{options != nullptr ? options->axis() : 0};
-  node.graph.add_shaped_layer(op, node.inputs, node.output());
+  node.graph.add_shaped_layer(op, node.inputs, node.outputs);
 }
 
 void translate_pack(const Node& node) {
@@ -111,7 +75,7 @@ void translate_pack(const Node& node) {
     parts.push_back(node.graph.add_internal(input, shape));
     node.graph.add_layer(Reshape{shape}, {input}, {parts.back()});
   }
-  node.graph.add_shaped_layer(op, parts, node.output());
+  node.graph.add_shaped_layer(op, parts, node.outputs);
 }
 
 void translate_unpack(const Node& node) {
@@ -121,49 +85,12 @@ void translate_unpack(const Node& node) {
   for (std::size_t& part : parts) {
     part = node.graph.add_internal(node.input(0), {});
   }
-  add_split(node.graph, op, node.input(0), parts);
+  node.graph.add_shaped_layer(op, {node.input(0)}, parts);
   for (std::size_t i = 0; i < parts.size(); ++i) {
     const Reshape drop{without_unit_axes(node.graph.info(parts[i]).shape, {op.axis})};
-    node.graph.add_shaped_layer(drop, {parts[i]}, node.outputs[i]);
+    node.graph.add_shaped_layer(drop, {parts[i]}, {node.outputs[i]});
   }
 }
-
-/// NumPy's indexing with unit steps, as a slice and the shape that its result then takes.
-class Indexing {
- public:
-  explicit Indexing(const Shape& input) : input_(input) {}
-
-  int axes_done() const { return slice.begin.rank(); }
-  void add_whole_axis() { add_range(std::nullopt, std::nullopt, false); }
-
-  void add_range(std::optional<std::int64_t> begin, std::optional<std::int64_t> end,
-                 bool end_is_offset) {
-    const std::int64_t extent = next_extent();
-    const auto place = [&](std::int64_t index) {
-      return std::clamp<std::int64_t>(index < 0 ? index + extent : index, 0, extent);
-    };
-    const std::int64_t first = place(begin.value_or(0));
-    const std::int64_t stop =
-        end ? place(detail::saturating_add(*end, end_is_offset ? first : 0)) : extent;
-    slice.begin.push_back(first);
-    slice.size.push_back(std::max<std::int64_t>(stop - first, 0));
-    shape.push_back(slice.size.last());
-  }
-
-  void add_index(std::int64_t index) {
-    const std::int64_t extent = next_extent();
-    slice.begin.push_back(index < 0 ? index + extent : index);
-    slice.size.push_back(1);
-  }
-
-  Slice slice;
-  Shape shape;
-
- private:
-  std::int64_t next_extent() const { return input_[checked_axis(axes_done(), input_.rank())]; }
-
-  Shape input_;
-};
 
 Indexing indexing_of(const Node& node) {
   const auto& options = node.required_options<schema::StridedSlice>();
@@ -211,15 +138,8 @@ void translate_strided_slice(const Node& node) {
     return;
   }
   const std::size_t sliced = node.graph.add_internal(node.input(0), indexing.slice.size);
-  node.graph.add_shaped_layer(indexing.slice, {node.input(0)}, sliced);
-  node.graph.add_shaped_layer(Reshape{indexing.shape}, {sliced}, node.output());
-}
-
-/// Adds a layer whose result only the operator's next layer reads.
-std::size_t add_step(Graph& graph, const Operator& op, std::size_t input) {
-  const std::size_t output = graph.add_internal(input, {});
-  graph.add_shaped_layer(op, {input}, output);
-  return output;
+  node.graph.add_shaped_layer(indexing.slice, {node.input(0)}, {sliced});
+  node.graph.add_shaped_layer(Reshape{indexing.shape}, {sliced}, node.outputs);
 }
 
 /// The blocks of height and width, and the cells padded or cropped around them.
@@ -247,14 +167,14 @@ Blocking blocking_of(const Node& node) {
 void translate_space_to_batch(const Node& node) {
   const auto [block, cells] = blocking_of(node);
   Graph& graph = node.graph;
-  std::size_t tensor = add_step(graph, Pad{cells}, node.input(0));
+  std::size_t tensor = graph.add_step(Pad{cells}, node.input(0));
   const Shape image = graph.info(tensor).shape;
   const std::int64_t height = image[1] / block.height;
   const std::int64_t width = image[2] / block.width;
   const Shape cut = {image[0], height, block.height, width, block.width, image[3]};
-  tensor = add_step(graph, Reshape{cut}, tensor);
-  tensor = add_step(graph, Transpose{{2, 4, 0, 1, 3, 5}}, tensor);
-  graph.add_shaped_layer(Reshape{{-1, height, width, image[3]}}, {tensor}, node.output());
+  tensor = graph.add_step(Reshape{cut}, tensor);
+  tensor = graph.add_step(Transpose{{2, 4, 0, 1, 3, 5}}, tensor);
+  graph.add_shaped_layer(Reshape{{-1, height, width, image[3]}}, {tensor}, node.outputs);
 }
 
 void translate_batch_to_space(const Node& node) {
@@ -262,74 +182,67 @@ void translate_batch_to_space(const Node& node) {
   Graph& graph = node.graph;
   const Shape image = node.input_shape();
   const Shape cut = {block.height, block.width, -1, image[1], image[2], image[3]};
-  std::size_t tensor = add_step(graph, Reshape{cut}, node.input(0));
-  tensor = add_step(graph, Transpose{{2, 3, 0, 4, 1, 5}}, tensor);
+  std::size_t tensor = graph.add_step(Reshape{cut}, node.input(0));
+  tensor = graph.add_step(Transpose{{2, 3, 0, 4, 1, 5}}, tensor);
   const std::int64_t height = image[1] * block.height;
   const std::int64_t width = image[2] * block.width;
-  tensor = add_step(graph, Reshape{{-1, height, width, image[3]}}, tensor);
+  tensor = graph.add_step(Reshape{{-1, height, width, image[3]}}, tensor);
   const Shape kept = {-1, height - cells.before[1] - cells.after[1],
                       width - cells.before[2] - cells.after[2], -1};
   if (kept[1] < 0 || kept[2] < 0) {
     refuse("it crops more than the image has");
   }
-  graph.add_shaped_layer(Slice{cells.before, kept}, {tensor}, node.output());
+  graph.add_shaped_layer(Slice{cells.before, kept}, {tensor}, node.outputs);
 }
 
-std::optional<Operator> single_move(const Node& node) {
-  using schema::Builtin;
-  switch (node.code) {
-    case Builtin::RESHAPE:
-      return reshape_of(node);
-    case Builtin::SQUEEZE: {
-      const auto* options = node.options<schema::Squeeze>();
-      const Integers axes = integers_of(options != nullptr ? options->axes() : nullptr);
-      node.graph.charge(axes.size() * sizeof axes[0]);
-      return Reshape{without_unit_axes(node.input_shape(), axes)};
-    }
-    case Builtin::EXPAND_DIMS:
-      return Reshape{with_unit_axis(node.input_shape(), node.integer(1))};
-    case Builtin::TRANSPOSE:
-      return Transpose{node.dims(1)};
-    case Builtin::SLICE:
-      return Slice{node.dims(1), node.dims(2)};
-    case Builtin::PAD:
-    case Builtin::PADV2:
-      return pad_of(node);
-    case Builtin::DEPTH_TO_SPACE:
-      return DepthToSpace{node.required_options<schema::DepthToSpace>().block()};
-    case Builtin::SPACE_TO_DEPTH:
-      return SpaceToDepth{node.required_options<schema::SpaceToDepth>().block()};
-    default:
-      return std::nullopt;
-  }
+Reshape squeeze_of(const Node& node) {
+  const auto* options = node.options<schema::Squeeze>();
+  const Integers axes = integers_of(options != nullptr ? options->axes() : nullptr);
+  node.graph.charge(axes.size() * sizeof axes[0]);
+  return {without_unit_axes(node.input_shape(), axes)};
 }
+
+template <class Op, class Options>
+void translate_blocks(const Node& node) {
+  node.emit(Op{node.required_options<Options>().block()});
+}
+
+using schema::Builtin;
+
+constexpr BuiltinRow moving_rows[] = {
+    {Builtin::RESHAPE, [](const Node& node) { node.emit(reshape_of(node)); }},
+    {Builtin::SQUEEZE, [](const Node& node) { node.emit(squeeze_of(node)); }},
+    {Builtin::EXPAND_DIMS,
+     [](const Node& node) {
+       node.emit(Reshape{with_unit_axis(node.input_shape(), node.integer(1))});
+     }},
+    {Builtin::TRANSPOSE, [](const Node& node) { node.emit(Transpose{node.dims(1)}); }},
+    {Builtin::SLICE,
+     [](const Node& node) {
+       node.emit(Slice{node.dims(1), node.dims(2)});
+     }},
+    {Builtin::STRIDED_SLICE, translate_strided_slice},
+    {Builtin::PAD, [](const Node& node) { node.emit(pad_of(node)); }},
+    {Builtin::PADV2, [](const Node& node) { node.emit(pad_of(node)); }},
+    {Builtin::CONCATENATION, translate_concat},
+    {Builtin::SPLIT,
+     [](const Node& node) {
+       node.graph.add_shaped_layer(equal_split(node, node.integer(0)), {node.input(1)},
+                                   node.outputs);
+     }},
+    {Builtin::SPLIT_V, [](const Node& node) { node.emit(sized_split(node)); }},
+    {Builtin::PACK, translate_pack},
+    {Builtin::UNPACK, translate_unpack},
+    {Builtin::DEPTH_TO_SPACE, translate_blocks<DepthToSpace, schema::DepthToSpace>},
+    {Builtin::SPACE_TO_DEPTH, translate_blocks<SpaceToDepth, schema::SpaceToDepth>},
+    {Builtin::SPACE_TO_BATCH_ND, translate_space_to_batch},
+    {Builtin::BATCH_TO_SPACE_ND, translate_batch_to_space},
+};
 
 }  // namespace
 
-bool translate_movement(const Node& node) {
-  using schema::Builtin;
-  if (const std::optional<Operator> op = single_move(node)) {
-    node.emit(*op);
-  } else if (node.code == Builtin::CONCATENATION) {
-    translate_concat(node);
-  } else if (node.code == Builtin::SPLIT) {
-    add_split(node.graph, equal_split(node, node.integer(0)), node.input(1), node.outputs);
-  } else if (node.code == Builtin::SPLIT_V) {
-    add_split(node.graph, sized_split(node), node.input(0), node.outputs);
-  } else if (node.code == Builtin::STRIDED_SLICE) {
-    translate_strided_slice(node);
-  } else if (node.code == Builtin::PACK) {
-    translate_pack(node);
-  } else if (node.code == Builtin::UNPACK) {
-    translate_unpack(node);
-  } else if (node.code == Builtin::SPACE_TO_BATCH_ND) {
-    translate_space_to_batch(node);
-  } else if (node.code == Builtin::BATCH_TO_SPACE_ND) {
-    translate_batch_to_space(node);
-  } else {
-    return false;
-  }
-  return true;
+Span<const BuiltinRow> moving_builtins() {
+  return moving_rows;
 }
 
 }  // namespace qnpu::io

@@ -1,9 +1,8 @@
 // The file's tensors and its list of operators.
 #include <algorithm>
-#include <fstream>
 
-#include "qnpu/io/model_file.hpp"
-#include "tflite/graph.hpp"
+#include "tflite/format.hpp"
+#include "tflite/node.hpp"
 
 namespace qnpu::io {
 namespace {
@@ -28,12 +27,29 @@ const Table& entry_of(const Tables<Table>* tables, std::uint32_t index, const ch
   return *tables->Get(index);
 }
 
-bool has_identifier(std::string_view start) {
-  return start.size() >= 8 && start.substr(4, 4) == schema::ModelIdentifier();
+std::vector<BuiltinRow> builtin_rows() {
+  std::vector<BuiltinRow> rows;
+  for (const Span<const BuiltinRow> family : {computing_builtins(), moving_builtins()}) {
+    rows.insert(rows.end(), family.begin(), family.end());
+  }
+  return rows;
+}
+
+void translate_node(const Node& node) {
+  static const std::vector<BuiltinRow> rows = builtin_rows();
+  if (translate_shape_arithmetic(node)) {
+    return;
+  }
+  const auto row = std::find_if(rows.begin(), rows.end(),
+                                [&](const BuiltinRow& own) { return own.code == node.code; });
+  if (row == rows.end()) {
+    throw Unsupported("");
+  }
+  row->translate(node);
 }
 
 const schema::Model& verified_model(const Bytes& content) {
-  if (!has_identifier(content.text())) {
+  if (!is_tflite(content.text())) {
     refuse("it is no .tflite model: it lacks the identifier TFL3, and starts with ",
            excerpt(content.text().substr(0, 32)));
   }
@@ -62,7 +78,7 @@ class ModelReader {
     for (std::uint32_t i = 0; i < tensor_count_; ++i) {
       within("tensor " + std::to_string(i), [&] { add_tensor(*stored_.tensors()->Get(i)); });
     }
-    Model& model = graph_.model;
+    Model& model = graph_.model();
     model.inputs = indices_of(stored_.inputs(), false);
     model.outputs = indices_of(stored_.outputs(), false);
     for (std::size_t i = 0; i < model.inputs.size(); ++i) {
@@ -70,9 +86,7 @@ class ModelReader {
     }
     for (std::uint32_t i = 0; i < count_of(stored_.operators(), "operators"); ++i) {
       const schema::Operator& stored = *stored_.operators()->Get(i);
-      const schema::Builtin code = read_code(stored);
-      within("operator " + std::to_string(i) + " (" + graph_.label + ")",
-             [&] { add_operator(stored, code); });
+      add_operator(i, stored);
     }
     require(check_graph(model));
     return std::move(model);
@@ -85,7 +99,9 @@ class ModelReader {
       graph_.charge(sizeof(Tensor));
       if (index >= 0 && index < tensor_count_) {
         indices.push_back(static_cast<std::size_t>(index));
-      } else if (index != -1 || !may_omit) {
+      } else if (index == -1 && may_omit) {
+        indices.push_back(graph_.absent());
+      } else {
         refuse("there is no tensor ", index, " among ", tensor_count_);
       }
     }
@@ -142,7 +158,7 @@ class ModelReader {
     TensorInfo info{dtype.value_or(DType::uint8), Dims::from(integers_of(stored.shape()))};
     graph_.charge(static_cast<std::size_t>(info.shape.given_rank()) * sizeof(std::int64_t));
     std::string problem;
-    if (!dtype || *dtype > DType::float32) {
+    if (!dtype || is_packed(*dtype)) {
       problem =
           "has the type " + (type.empty() ? joined(static_cast<int>(stored.element())) : type);
     } else if (info.shape.given_rank() > max_rank) {
@@ -178,42 +194,23 @@ class ModelReader {
     graph_.set_shape(tensor, fits ? *given : Shape(graph_.info(tensor).shape));
   }
 
-  /// Sets the graph's label too.
-  schema::Builtin read_code(const schema::Operator& stored) {
-    const auto& entry = entry_of(file_.codes(), stored.code_index(), "operator code");
-    const auto code = std::max(entry.code(), static_cast<schema::Builtin>(entry.short_code()));
-    graph_.label = schema::EnumNameBuiltin(code);
-    if (graph_.label.empty()) {
-      graph_.label = joined("builtin ", static_cast<int>(code));
-    } else if (code == schema::Builtin::CUSTOM && entry.custom_name() != nullptr) {
-      graph_.label += " " + excerpt({entry.custom_name()->c_str(), entry.custom_name()->size()});
+  static std::string label_of(const schema::OperatorCode& entry, schema::Builtin code) {
+    const std::string label = schema::EnumNameBuiltin(code);
+    if (code == schema::Builtin::CUSTOM && entry.custom_name() != nullptr) {
+      return label + " " + excerpt({entry.custom_name()->c_str(), entry.custom_name()->size()});
     }
-    return code;
+    return label.empty() ? joined("builtin ", static_cast<int>(code)) : label;
   }
 
-  void add_operator(const schema::Operator& stored, schema::Builtin code) {
-    const Node node{graph_, stored, code, indices_of(stored.inputs(), true),
-                    indices_of(stored.outputs(), false)};
-    std::vector<Layer>& layers = graph_.model.layers;
-    const std::size_t before = layers.size();
-    std::string reason;
-    try {
-      for (const Indices* tensors : {&node.inputs, &node.outputs}) {
-        for (const std::size_t tensor : *tensors) {
-          if (!graph_.problem(tensor).empty()) {
-            throw Unsupported(joined("tensor ", tensor, " ", graph_.problem(tensor)));
-          }
-        }
-      }
-      if (translate_shape_arithmetic(node) || translate_movement(node) ||
-          translate_computation(node)) {
-        return;
-      }
-    } catch (const Unsupported& error) {
-      reason = error.what();
-    }
-    layers.resize(before);
-    layers.push_back({std::nullopt, node.inputs, node.outputs, graph_.label, reason});
+  void add_operator(std::uint32_t index, const schema::Operator& stored) {
+    const auto& entry = entry_of(file_.codes(), stored.code_index(), "operator code");
+    const auto code = std::max(entry.code(), static_cast<schema::Builtin>(entry.short_code()));
+    const std::string label = label_of(entry, code);
+    within(joined("operator ", index, " (", label, ")"), [&] {
+      const Node node{graph_, stored, code, indices_of(stored.inputs(), true),
+                      indices_of(stored.outputs(), false)};
+      graph_.add_operator(label, node.inputs, node.outputs, [&] { translate_node(node); });
+    });
   }
 
   const Bytes& content_;
@@ -225,27 +222,20 @@ class ModelReader {
 
 }  // namespace
 
-bool is_model_file(const Path& path) {
-  char start[8] = {};
-  std::error_code error;
-  // A pipe can be read only once.
-  if (std::filesystem::is_regular_file(path, error)) {
-    std::ifstream(path, std::ios::binary).read(start, sizeof start);
-  }
-  return extension_of(path) == ".tflite" || has_identifier({start, sizeof start});
+bool is_tflite(std::string_view start) {
+  return start.size() >= 8 && start.substr(4, 4) == schema::ModelIdentifier();
 }
 
-Model parse_tflite(const Bytes& content, const InputShapes& shapes) {
+Model parse_tflite(const Bytes& content, const Path& /*path*/, const InputShapes& shapes) {
   return ModelReader(content).read(shapes);
 }
 
-Model read_tflite(const Path& path, const InputShapes& shapes) {
-  return within(path.string(), [&] { return parse_tflite(read_file(path), shapes); });
-}
-
-std::string layer_title(const Layer& layer) {
-  return layer.outputs.empty() ? layer.label
-                               : joined("tensor ", layer.outputs[0], " (", layer.label, ")");
+std::vector<std::string> tflite_builtins() {
+  std::vector<std::string> names;
+  for (const BuiltinRow& row : builtin_rows()) {
+    names.emplace_back(schema::EnumNameBuiltin(row.code));
+  }
+  return names;
 }
 
 }  // namespace qnpu::io

@@ -2,7 +2,7 @@
 // inputs' shapes are, so each such operator becomes a copy of its result.
 #include <algorithm>
 
-#include "tflite/graph.hpp"
+#include "tflite/node.hpp"
 
 namespace qnpu::io {
 namespace {
@@ -109,7 +109,7 @@ bool translate_shape_arithmetic(const Node& node) {
     return false;
   }
   const std::size_t constant = node.graph.add_constant(dtype, result->shape, result->values);
-  node.graph.add_shaped_layer(Reshape{result->shape}, {constant}, node.output());
+  node.graph.add_shaped_layer(Reshape{result->shape}, {constant}, node.outputs);
   return true;
 }
 

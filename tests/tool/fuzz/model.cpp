@@ -11,7 +11,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   using namespace qnpu::io;
   Model model;
   try {
-    model = parse_tflite(Bytes::copy_of({reinterpret_cast<const char*>(data), size}));
+    model = parse_model(Bytes::copy_of({reinterpret_cast<const char*>(data), size}));
   } catch (const BadInput&) {
     return 0;
   }

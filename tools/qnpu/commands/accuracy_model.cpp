@@ -125,7 +125,7 @@ AccuracyStudy study_model(const AccuracyArguments& arguments, const Settings& se
                       warn_of_first_failure(model, measured[0])};
   for (std::size_t layer = 0; layer < model.layers.size(); ++layer) {
     const std::vector<std::size_t>& outputs = model.layers[layer].outputs;
-    if (outputs.empty() || is_internal(model, outputs[0])) {
+    if (outputs.empty() || model.tensors[outputs[0]].is_internal) {
       continue;
     }
     const auto position = static_cast<std::int64_t>(study.records.size() / schemes.size());

@@ -161,7 +161,7 @@ class ScaleStudy {
     if (rival_ && spread_ != 0) {
       refuse("--against lists the accumulators of one scale, so it does not go with --spread");
     }
-    task_.dtype = arguments.dtype.empty() ? task_.dtype : dtype_named(arguments.dtype);
+    task_.dtype = arguments.dtype.empty() ? task_.dtype : unpacked_dtype_named(arguments.dtype);
     if (!arguments.zero_point.empty()) {
       task_.zero_point = whole_argument("--zero-point", arguments.zero_point, -32768, 32767);
     }

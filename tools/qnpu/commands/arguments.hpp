@@ -40,7 +40,7 @@ struct FormatArguments {
       declared.set_layout(layout);
     }
     if (!dtype.empty()) {
-      declared.dtype = dtype_named(dtype);
+      declared.dtype = unpacked_dtype_named(dtype);
     }
     return declared;
   }

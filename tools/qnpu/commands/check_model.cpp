@@ -32,7 +32,7 @@ class ModelSession : CheckSession {
     progress_.clear();
     const LayerReport* chosen = chosen_layer(report);
     for (const LayerReport& layer : report.layers) {
-      if (!is_internal(model, layer.tensor) || layer.report.verdict == Verdict::invalid) {
+      if (!model.tensors[layer.tensor].is_internal || layer.report.verdict == Verdict::invalid) {
         findings_.push_back(finding_of(layer));
       }
       if (&layer == chosen) {
@@ -92,7 +92,7 @@ class ModelSession : CheckSession {
     dump_errors_.resize(loaded_.values.size());
     for (std::size_t index = 0; index < std::min(files.size(), loaded_.values.size()); ++index) {
       const TensorInfo& info = loaded_.model.tensors[index].tensor.info();
-      if (files[index].empty() || info.dtype > DType::float32) {
+      if (files[index].empty() || is_packed(info.dtype)) {
         continue;
       }
       try {
@@ -129,7 +129,7 @@ class ModelSession : CheckSession {
   }
 
   Finding finding_of(const LayerReport& layer) const {
-    const auto& [label, tensor] = loaded_.model.tensors[layer.tensor];
+    const auto& [label, tensor, is_internal] = loaded_.model.tensors[layer.tensor];
     Finding finding{label, layer.report, "", loaded_.model.layers[layer.layer].label};
     finding.tensor = layer.tensor;
     finding.shape = tensor.info().shape;

@@ -30,7 +30,7 @@ struct Settings {
   Executor* executor = nullptr;
 
   /// `--engine` or else `fallback`, with `--rounding` applied.
-  Engine engine_or(const Engine& fallback = all_engines[0]) const {
+  Engine engine_or(const Engine& fallback = Engine::tflite()) const {
     const Engine chosen = engine.value_or(fallback);
     return rounding ? chosen.with_rounding(*rounding) : chosen;
   }

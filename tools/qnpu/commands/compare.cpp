@@ -64,7 +64,8 @@ Shape common_shape(const Stored& first, const Stored& second, DType dtype,
 TensorInfo compared_info(const CompareArguments& arguments, const Stored& first,
                          const Stored& second) {
   TensorInfo info;
-  info.dtype = arguments.dtype.empty() ? common_type(first, second) : dtype_named(arguments.dtype);
+  info.dtype =
+      arguments.dtype.empty() ? common_type(first, second) : unpacked_dtype_named(arguments.dtype);
   const bool has_own_order = !arguments.dump_format.layout.empty();
   info.shape = arguments.shape.empty()
                    ? common_shape(first, second, info.dtype, !has_own_order)

@@ -45,7 +45,7 @@ Tensor numbers_of(const char* option, const std::string& text, DType dtype) {
       refuse(excerpt(text), " holds no number");
     }
     if (const std::optional<std::int64_t> misfit = first_misfit(values, dtype)) {
-      refuse(element_at(values, *misfit), " is not a value of ", name(dtype));
+      refuse(values.get(*misfit), " is not a value of ", name(dtype));
     }
     return cast_elements(values, dtype);
   });
@@ -90,7 +90,7 @@ class DumpConverter {
 
   DType source_type(const Stored& stored) const {
     if (!given_.from.type.empty()) {
-      return within("--type", [&] { return dtype_named(given_.from.type); });
+      return within("--type", [&] { return unpacked_dtype_named(given_.from.type); });
     }
     const DType held = stored.values.info().dtype;
     if (stored.form != Stored::Form::array) {
@@ -193,7 +193,7 @@ class DumpConverter {
     const Conversion::Side& to = given_.to;
     TensorInfo info{source.dtype, source.shape, {}, source.layout};
     if (!to.type.empty()) {
-      info.dtype = within("--to-type", [&] { return dtype_named(to.type); });
+      info.dtype = within("--to-type", [&] { return unpacked_dtype_named(to.type); });
     }
     const bool states_target = has_new_parameters();
     const bool states_source = !from.scale.empty() || !from.zero_point.empty();
@@ -250,7 +250,7 @@ class DumpConverter {
     }
     const DType dtype = wanted.info().dtype;
     if (const std::optional<std::int64_t> misfit = first_misfit(source, dtype)) {
-      refuse("element ", *misfit, " is ", element_at(source, *misfit), ", which ", name(dtype),
+      refuse("element ", *misfit, " is ", source.get(*misfit), ", which ", name(dtype),
              " cannot hold; to requantize, give --scale and --to-scale");
     }
     return cast_elements(source, dtype).described_as(wanted.info());

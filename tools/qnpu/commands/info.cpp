@@ -1,5 +1,6 @@
 #include "commands/command.hpp"
 #include "common.hpp"
+#include "qnpu/io/engine_file.hpp"
 #include "qnpu/io/json.hpp"
 #include "qnpu/io/names.hpp"
 #include "qnpu/simd/tier.hpp"
@@ -9,6 +10,10 @@ namespace qnpu::tool {
 namespace {
 
 Exit print_info(const Settings& settings) {
+  if (settings.engine) {
+    print_line(engine_text(settings.engine_or(), /*on_one_line=*/settings.json));
+    return Exit::ok;
+  }
   std::vector<std::string> tiers;
   for (const Isa isa : all_isas) {
     if (is_available(isa)) {
@@ -40,7 +45,7 @@ Exit print_info(const Settings& settings) {
 Command info_command() {
   return {"info",
           "Show the version, the tiers that this processor runs, and the engines",
-          {"qnpu info --json"},
+          {"qnpu info --json", "qnpu info --engine tflite > my_npu.json"},
           {},
           print_info};
 }

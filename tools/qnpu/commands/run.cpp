@@ -160,7 +160,7 @@ class Runner {
     require(plan.run());
     for (const Layer& layer : loaded.model.layers) {
       for (const std::size_t index : layer.outputs) {
-        if (!is_internal(loaded.model, index)) {
+        if (!loaded.model.tensors[index].is_internal) {
           add_npy(files, Path(arguments_.out) / joined(index, ".npy"), plan.tensor(index));
         }
       }

@@ -94,7 +94,7 @@ class SupportReport {
         line = {{}, ethosn::Level::unsupported, {layer.unsupported_reason}};
       }
       // An operator that takes two of qnpu's has one line.
-      if (layer.outputs.empty() || !is_internal(model, layer.outputs.front())) {
+      if (layer.outputs.empty() || !model.tensors[layer.outputs.front()].is_internal) {
         line.label = layer_title(layer);
         print(std::exchange(line, {}));
       }
@@ -156,7 +156,7 @@ Exit print_support(const SupportArguments& arguments, const Settings& settings) 
   for (const std::string& file : arguments.files) {
     try {
       if (is_model_file(file)) {
-        report.add_model(read_tflite(file));
+        report.add_model(read_model(file));
       } else {
         report.add_cases(file);
       }

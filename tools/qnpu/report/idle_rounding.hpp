@@ -23,13 +23,11 @@ class IdleRounding {
   /// Nobody expects a scheme to change a model's reshapes and other moves, so they are left out.
   void add(const Model& model) {
     const std::vector<Tensor> tensors = tensors_of(model);
-    const auto computes = [](const auto& op) {
-      using Op = std::decay_t<decltype(op)>;
-      return !is_move<Op> && !is_one_of<Op, Split, Dequantize>;
-    };
     for (const Layer& layer : model.layers) {
-      if (layer.op && std::visit(computes, *layer.op)) {
-        add(case_of(model, layer, tensors));
+      const Case call = case_of(model, layer, tensors);
+      if (const Result<DefinedCase> defined = define_case(call);
+          layer.op && defined && !defined->definition.is_exact()) {
+        add(call);
       }
     }
   }

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "qnpu/backends/ethosn/tensors.hpp"
-#include "qnpu/spec/operator.hpp"
+#include "qnpu/spec/table.hpp"
 
 namespace qnpu::backends::ethosn {
 namespace detail {
@@ -168,7 +168,7 @@ class Translator {
       require(geometry->input.elements() > 0 && geometry->output.elements() > 0,
               "the input or the output is empty");
     }
-    if (const Result<Filter> filter = filter_of(op, weights); filter.ok()) {
+    if (const Result<Filter> filter = op.filter(weights); filter.ok()) {
       add_weights(weights, *filter);
       add_bias(bias, filter->outputs);
     }
@@ -241,7 +241,10 @@ class Translator {
     result_.kind = Kind::mean_xy;
     const Shape& shape = input().shape;
     if (expect_output(output_shape(op, input()))) {
-      const Dims flags = *pad_to_rank(*averaged_axes(op, shape), 4, Side::back, 0);
+      Dims flags = Dims::filled(qnpu::detail::larger(shape.rank(), 4), 0);
+      for (const std::int64_t axis : op.axes) {
+        flags[*normalize_axis(axis, shape.rank())] = 1;
+      }
       require(flags == Dims{0, 1, 1, 0}, "the axes must be the height and the width, 1 and 2");
       output_shapes_ = {{1, 1, 1, shape.rank() == 4 ? shape[3] : 1}};
     }
@@ -313,7 +316,7 @@ class Translator {
 
   void describe(const Split& op) {
     result_.kind = Kind::split;
-    result_.axis = static_cast<std::uint32_t>(errors_.take(derive_axis(op, outputs_, input())));
+    result_.axis = static_cast<std::uint32_t>(errors_.take(op.checked_axis(input(), outputs_)));
   }
 
   void describe(const Transpose& op) {

@@ -8,7 +8,7 @@
 
 #include "qnpu/simd/estimate.hpp"
 #include "qnpu/simd/packed_stage.hpp"
-#include "qnpu/spec/conv.hpp"
+#include "qnpu/spec/conv_params.hpp"
 
 namespace qnpu::simd {
 

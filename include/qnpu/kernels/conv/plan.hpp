@@ -7,7 +7,7 @@
 #include "qnpu/core/executor.hpp"
 #include "qnpu/core/memory.hpp"
 #include "qnpu/simd/tier.hpp"
-#include "qnpu/spec/conv.hpp"
+#include "qnpu/spec/conv_params.hpp"
 
 #if defined(QNPU_INLINE_KERNELS) || defined(QNPU_LINKED_KERNELS)
 #include <variant>

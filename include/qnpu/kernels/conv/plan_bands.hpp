@@ -6,7 +6,7 @@
 
 #include "qnpu/core/memory.hpp"
 #include "qnpu/kernels/copy/plan.hpp"
-#include "qnpu/spec/conv.hpp"
+#include "qnpu/spec/conv_params.hpp"
 
 namespace qnpu::detail {
 inline namespace QNPU_BUILD {

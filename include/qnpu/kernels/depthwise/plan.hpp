@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "qnpu/kernels/depthwise/plan_pack.hpp"
-#include "qnpu/spec/conv.hpp"
+#include "qnpu/spec/conv_params.hpp"
 
 #ifdef QNPU_INLINE_KERNELS
 #include "qnpu/kernels/depthwise/run.hpp"

@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "qnpu/kernels/depthwise/plan_shape.hpp"
-#include "qnpu/spec/conv.hpp"
+#include "qnpu/spec/conv_params.hpp"
 
 namespace qnpu::detail {
 

@@ -11,7 +11,7 @@
 #include "qnpu/core/executor.hpp"
 #include "qnpu/kernels/common/slot_stages.hpp"
 #include "qnpu/simd/tier.hpp"
-#include "qnpu/spec/conv.hpp"
+#include "qnpu/spec/conv_params.hpp"
 
 namespace qnpu::simd {
 

@@ -8,7 +8,7 @@
 #include "qnpu/kernels/gemm/plan_direct.hpp"
 #include "qnpu/kernels/gemm/plan_operands.hpp"
 #include "qnpu/kernels/gemm/plan_passes.hpp"
-#include "qnpu/spec/conv.hpp"
+#include "qnpu/spec/conv_params.hpp"
 
 #ifdef QNPU_INLINE_KERNELS
 #include "qnpu/kernels/gemm/run.hpp"

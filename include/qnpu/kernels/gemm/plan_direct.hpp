@@ -6,7 +6,7 @@
 
 #include "qnpu/kernels/gemm/job.hpp"
 #include "qnpu/kernels/gemm/plan_passes.hpp"
-#include "qnpu/spec/conv.hpp"
+#include "qnpu/spec/conv_params.hpp"
 
 namespace qnpu::detail {
 inline namespace QNPU_BUILD {

@@ -18,7 +18,7 @@ inline std::optional<simd::PoolJob> mean_job(const MeanParams& params, DType inp
   int place = 0;
   for (int axis = params.input.rank() - 1; axis >= 0; --axis) {
     if (params.input[axis] != 1) {
-      const bool is_averaged = params.averaged[axis] != 1;
+      const bool is_averaged = params.reduced[axis] != 1;
       place += is_averaged == (place % 2 != 0) ? 0 : 1;
       extents[place] *= params.input[axis];
     }
@@ -35,7 +35,7 @@ inline std::optional<simd::PoolJob> mean_job(const MeanParams& params, DType inp
     job.layers = layers;
     job.images = images;
   }
-  const std::int64_t cells = params.averaged.elements();
+  const std::int64_t cells = params.reduced.elements();
   if (sums_exceed(input, params.input_zero_point, cells, highest<std::int32_t>)) {
     return std::nullopt;
   }

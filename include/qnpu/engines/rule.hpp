@@ -1,0 +1,73 @@
+// One row of an engine: how it computes an operator under some condition.
+#pragma once
+
+#include <cstdint>
+
+#include "qnpu/core/dtype.hpp"
+#include "qnpu/core/span.hpp"
+#include "qnpu/quant/rounding.hpp"
+
+namespace qnpu {
+
+/// How a rule is known.
+enum class Provenance : std::uint8_t {
+  recorded,  ///< a recording of the real engine takes this row; a test holds each to that
+  read,      ///< from the engine's source or documentation alone
+};
+
+/// The calls that a rule is for.
+struct When {
+  /// Of the first input.
+  TypeSet types = every_type;
+  /// Conditions that the operator names, with spaces between. All must hold; "!name" must not.
+  const char* conditions = "";
+};
+
+/// In a rule, it stands for the value in the engine's `product`.
+template <class Enum>
+inline constexpr Enum unstated = static_cast<Enum>(255);
+
+struct Rule {
+  Provenance provenance;
+  /// The operator's name in a case file.
+  const char* op;
+  /// One of the forms that the operator names.
+  const char* form;
+  When when = {};
+  ScalePrecision precision = unstated<ScalePrecision>;
+  Rounding rounding = unstated<Rounding>;
+  /// A number that the form takes, such as the bits of a weighted sum.
+  std::int16_t parameter = 0;
+  /// It counts only with a stated `rounding`.
+  Formula formula = Formula::scheme;
+};
+
+/// The rows of one release or build, and then those that it shares with another of the same engine.
+struct RuleTable {
+  Span<const Rule> rows;
+  const RuleTable* shared = nullptr;
+};
+
+/// Short names for writing rows.
+namespace rules {
+
+inline constexpr Provenance recorded = Provenance::recorded;
+inline constexpr Provenance read = Provenance::read;
+
+inline constexpr TypeSet any = every_type;
+inline constexpr TypeSet int8 = type_set<DType::int8>;
+inline constexpr TypeSet uint8 = type_set<DType::uint8>;
+inline constexpr TypeSet int16 = type_set<DType::int16>;
+inline constexpr TypeSet int32 = type_set<DType::int32>;
+
+inline constexpr ScalePrecision f64 = ScalePrecision::f64;
+inline constexpr ScalePrecision mixed = ScalePrecision::mixed;
+inline constexpr ScalePrecision f32 = ScalePrecision::f32;
+inline constexpr ScalePrecision f32_reciprocal = ScalePrecision::f32_reciprocal;
+
+inline constexpr Rounding double_round = Rounding::double_round;
+inline constexpr Rounding single_round = Rounding::single_round;
+inline constexpr Rounding fp32_even = Rounding::fp32_even;
+
+}  // namespace rules
+}  // namespace qnpu

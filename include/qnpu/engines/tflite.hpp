@@ -1,0 +1,54 @@
+// TensorFlow Lite's reference kernels.
+#pragma once
+
+#include "qnpu/engines/rule.hpp"
+
+namespace qnpu::rules {
+
+// clang-format off
+inline constexpr Rule tflite_rows[] = {
+    {recorded, "add", "lifted", {}, f64, double_round},
+    {recorded, "sub", "lifted", {}, f64, double_round},
+    {recorded, "mul", "product", {}, f32, double_round},
+    {recorded, "requantize", "rescale", {}, f64, double_round},
+    {recorded, "conv2d", "reduced", {int16, "wide"}},
+    {recorded, "conv2d", "integer", {uint8}, mixed},
+    {recorded, "conv2d", "integer"},
+    {recorded, "depthwise_conv2d", "reduced", {int16, "wide"}},
+    {recorded, "depthwise_conv2d", "integer", {uint8}, mixed},
+    {recorded, "depthwise_conv2d", "integer"},
+    {recorded, "transpose_conv2d", "reduced", {int16, "wide"}},
+    {recorded, "transpose_conv2d", "integer", {uint8}, mixed},
+    {recorded, "transpose_conv2d", "integer"},
+    {recorded, "fully_connected", "reduced", {int16, "wide !per_channel"}, mixed},
+    {recorded, "fully_connected", "reduced", {int16, "wide"}},
+    {recorded, "fully_connected", "integer", {uint8}, mixed},
+    {recorded, "fully_connected", "integer", {any, "!per_channel"}, mixed},
+    {recorded, "fully_connected", "integer"},
+    {recorded, "max_pool2d", "maximum"},
+    {recorded, "avg_pool2d", "divide_away"},
+    {recorded, "relu", "rescale", {}, f32, double_round},
+    {recorded, "clip", "rescale", {}, f32, double_round},
+    {recorded, "leaky_relu", "rescale", {}, f32, double_round},
+    {recorded, "sigmoid", "interpolated", {int16}},
+    {recorded, "sigmoid", "float_table"},
+    {recorded, "tanh", "interpolated", {int16}},
+    {recorded, "tanh", "float_table"},
+    {recorded, "softmax", "interpolated", {int16}, mixed},
+    {recorded, "softmax", "fixed_point", {int8 | uint8}},
+    {recorded, "mean", "rescale", {}, f64, double_round},
+    {recorded, "hard_swish", "fixed_point", {int8 | uint8}},
+    {recorded, "concat", "scale_and_offset"},
+};
+// clang-format on
+inline constexpr RuleTable tflite = {tflite_rows};
+
+/// Built with TFLITE_SINGLE_ROUNDING.
+// clang-format off
+inline constexpr Rule tflite_single_rows[] = {
+    {recorded, "softmax", "fixed_point_30", {int8 | uint8}},
+};
+// clang-format on
+inline constexpr RuleTable tflite_single = {tflite_single_rows, &tflite};
+
+}  // namespace qnpu::rules

@@ -1,0 +1,49 @@
+// TensorFlow Lite Micro's reference kernels.
+#pragma once
+
+#include "qnpu/engines/rule.hpp"
+
+namespace qnpu::rules {
+
+// clang-format off
+inline constexpr Rule tflite_micro_rows[] = {
+    {read,     "add", "lifted", {}, f64, double_round},
+    {recorded, "sub", "lifted", {}, f32, double_round},
+    {recorded, "mul", "product", {}, f64, double_round},
+    {read,     "requantize", "rescale", {}, f64, double_round},
+    {read,     "conv2d", "reduced", {int16, "wide"}},
+    {read,     "conv2d", "integer", {uint8}, mixed},
+    {read,     "conv2d", "integer"},
+    {read,     "depthwise_conv2d", "reduced", {int16, "wide"}},
+    {read,     "depthwise_conv2d", "integer", {uint8}, mixed},
+    {read,     "depthwise_conv2d", "integer"},
+    {read,     "transpose_conv2d", "reduced", {int16, "wide"}},
+    {read,     "transpose_conv2d", "integer", {uint8}, mixed},
+    {read,     "transpose_conv2d", "integer"},
+    {read,     "fully_connected", "reduced", {int16, "wide !per_channel"}, mixed},
+    {read,     "fully_connected", "reduced", {int16, "wide"}},
+    {read,     "fully_connected", "integer", {uint8}, mixed},
+    {read,     "fully_connected", "integer", {any, "!per_channel"}, mixed},
+    {read,     "fully_connected", "integer"},
+    {read,     "max_pool2d", "maximum"},
+    {read,     "avg_pool2d", "divide_away"},
+    {recorded, "relu", "clamp_codes", {any, "relu6"}, f32, double_round},
+    {read,     "relu", "rescale", {}, f32, double_round},
+    {read,     "clip", "rescale", {}, f32, double_round},
+    {read,     "leaky_relu", "rescale", {}, f32, double_round},
+    {read,     "sigmoid", "interpolated", {int16}},
+    {recorded, "sigmoid", "fixed_point", {int8}},
+    {read,     "sigmoid", "float_table"},
+    {read,     "tanh", "interpolated", {int16}},
+    {read,     "tanh", "fixed_point", {int8}},
+    {read,     "tanh", "float_table"},
+    {read,     "softmax", "interpolated_f32", {int16}, f64},
+    {read,     "softmax", "fixed_point", {int8 | uint8}},
+    {read,     "mean", "rescale", {}, f64, double_round},
+    {read,     "hard_swish", "fixed_point", {int8 | uint8}},
+    {read,     "concat", "scale_and_offset"},
+};
+// clang-format on
+inline constexpr RuleTable tflite_micro = {tflite_micro_rows};
+
+}  // namespace qnpu::rules

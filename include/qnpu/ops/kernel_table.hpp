@@ -1,0 +1,26 @@
+// The vector kernels of the operators that have no typed plan. A kernel is a class with:
+//
+//     using Params = ...;  // what the operators that it serves derive
+//     bool prepare(const Params&, Inputs, Outputs, Isa);  // false where it is not exact
+//     std::size_t scratch_bytes() const;
+//     std::int64_t cost() const;  // as `parts_for` takes it
+//     void run(const Operands& in, Outputs out, Part, void* scratch) const;
+//
+// What `prepare` is given outlives the kernel. Of several for one `Params`, the first that accepts
+// runs. Take the outputs' scales from `prepare`, since those of `run` may have none.
+#pragma once
+
+#include "qnpu/simd/tier.hpp"
+
+namespace qnpu::detail {
+inline namespace QNPU_BUILD {
+
+template <class... Kernels>
+struct KernelList {};
+
+// clang-format off
+using Kernels = KernelList<>;
+// clang-format on
+
+}  // namespace QNPU_BUILD
+}  // namespace qnpu::detail

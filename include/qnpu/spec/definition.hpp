@@ -1,0 +1,160 @@
+// What an operator's `derive` returns, with its type erased: the definition of one checked call.
+//
+// That struct defines the output in one of three ways:
+//
+//     Step step(const Operands& in, std::int64_t position) const;      // one element's arithmetic
+//     Source source(const Operands& in, std::int64_t position) const;  // the element to copy
+//     void run(const Operands& in, Outputs out, Part, void* scratch) const;
+//
+// With `run` it also has `std::size_t scratch_bytes() const`. It then says what the true result is,
+// and which multipliers a rounding scheme reaches:
+//
+//     double real(const Operands& in, std::int64_t position) const;
+//     template <class Visit> void for_each_rescale(const Operands& in, Visit visit) const;
+//
+// or, in place of both, `static constexpr Exact real = {};`.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "qnpu/core/executor.hpp"
+#include "qnpu/core/memory.hpp"
+#include "qnpu/spec/operands.hpp"
+#include "qnpu/spec/step.hpp"
+
+namespace qnpu {
+namespace detail {
+
+template <class Params, class = void>
+inline constexpr bool defines_step = false;
+template <class Params>
+inline constexpr bool defines_step<Params, std::void_t<decltype(std::declval<const Params&>().step(
+                                               std::declval<const Operands&>(), 0))>> = true;
+
+template <class Params, class = void>
+inline constexpr bool defines_source = false;
+template <class Params>
+inline constexpr bool defines_source<Params, std::void_t<decltype(&Params::source)>> = true;
+
+template <class Params, class = void>
+inline constexpr bool is_exact = false;
+template <class Params>
+inline constexpr bool
+    is_exact<Params, std::enable_if_t<std::is_same_v<decltype(&Params::real), const Exact*>>> =
+        true;
+
+/// Its address tells the type, with no need of RTTI.
+template <class Params>
+inline char type_tag = 0;
+
+}  // namespace detail
+
+/// It may point to the lists of the operator and the tensors that it was derived from.
+class Definition {
+ public:
+  Definition() = default;
+
+  template <class Params>
+  static Definition of(Params derived) {
+    Definition made;
+    made.tag_ = &detail::type_tag<Params>;
+    made.params_ = std::make_shared<const Params>(std::move(derived));
+    made.bind_output<Params>();
+    if constexpr (!detail::is_exact<Params>) {
+      made.real_ = [](const void* params, const Operands& in, std::int64_t position) {
+        return static_cast<const Params*>(params)->real(in, position);
+      };
+      made.rescales_ = [](const void* params, const Operands& in, std::vector<Rescale>& list) {
+        static_cast<const Params*>(params)->for_each_rescale(
+            in, [&](const Rescale& rescale) { list.push_back(rescale); });
+      };
+    }
+    return made;
+  }
+
+  /// Operators whose `derive` gives the same type are one family, with one kernel and its faults.
+  template <class Params>
+  const Params* params_if() const {
+    return tag_ == &detail::type_tag<Params> ? static_cast<const Params*>(params_.get()) : nullptr;
+  }
+
+  bool has_step() const { return step_ != nullptr; }
+  Step step(const Operands& in, std::int64_t position) const {
+    return step_(params_.get(), in, position);
+  }
+
+  bool has_source() const { return source_ != nullptr; }
+  Source source(const Operands& in, std::int64_t position) const {
+    return source_(params_.get(), in, position);
+  }
+
+  bool is_exact() const { return real_ == nullptr; }
+  /// The first output's element as a real number, held within the activation's range.
+  double real(const Operands& in, std::int64_t position) const {
+    return real_(params_.get(), in, position);
+  }
+
+  /// Descriptions are enough, though a bound then leaves out the bias.
+  std::vector<Rescale> rescales(const Operands& in) const {
+    std::vector<Rescale> list;
+    if (!is_exact()) {
+      rescales_(params_.get(), in, list);
+    }
+    return list;
+  }
+
+  std::size_t scratch_bytes() const { return scratch_bytes_; }
+
+  /// The plain loop that defines the bytes of one part of dense outputs.
+  void run(const Operands& in, Outputs out, Part part = {}, void* scratch = nullptr) const {
+    if (run_ != nullptr) {
+      return run_(params_.get(), in, out, part, scratch);
+    }
+    const AnyView& output = out[0];
+    const Interval range = part.of(output.elements(), memory_alignment);
+    for (std::int64_t i = range.begin; i < range.end; ++i) {
+      if (has_step()) {
+        write_code(output.dtype, output.data, i, step(in, i).code());
+      } else if (const Source from = source(in, i); from.position >= 0) {
+        copy_element(in[from.input], from.position, output, i);
+      } else {
+        write_value(output.dtype, output.data, i, from.fill);
+      }
+    }
+  }
+
+ private:
+  template <class Params>
+  void bind_output() {
+    if constexpr (detail::defines_step<Params>) {
+      step_ = [](const void* params, const Operands& in, std::int64_t position) {
+        return static_cast<const Params*>(params)->step(in, position);
+      };
+    } else if constexpr (detail::defines_source<Params>) {
+      source_ = [](const void* params, const Operands& in, std::int64_t position) {
+        return static_cast<const Params*>(params)->source(in, position);
+      };
+    } else {
+      run_ = [](const void* params, const Operands& in, Outputs out, Part part, void* scratch) {
+        static_cast<const Params*>(params)->run(in, out, part, scratch);
+      };
+      scratch_bytes_ = params_if<Params>()->scratch_bytes();
+    }
+  }
+
+  const char* tag_ = nullptr;
+  std::shared_ptr<const void> params_;
+  Step (*step_)(const void*, const Operands&, std::int64_t) = nullptr;
+  Source (*source_)(const void*, const Operands&, std::int64_t) = nullptr;
+  void (*run_)(const void*, const Operands&, Outputs, Part, void*) = nullptr;
+  double (*real_)(const void*, const Operands&, std::int64_t) = nullptr;
+  void (*rescales_)(const void*, const Operands&, std::vector<Rescale>&) = nullptr;
+  std::size_t scratch_bytes_ = 0;
+};
+
+}  // namespace qnpu

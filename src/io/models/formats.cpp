@@ -1,0 +1,57 @@
+// The list of model formats.
+#include <fstream>
+
+#include "qnpu/io/error.hpp"
+#include "qnpu/io/model_file.hpp"
+#include "tflite/format.hpp"
+
+namespace qnpu::io {
+namespace {
+
+constexpr ModelFormat all_formats[] = {tflite_format};
+
+const ModelFormat* format_of(std::string_view start, const Path& path) {
+  const ModelFormat* named = nullptr;
+  for (const ModelFormat& format : all_formats) {
+    if (format.recognises(start.substr(0, ModelFormat::recognised_bytes))) {
+      return &format;
+    }
+    named = extension_of(path) == format.extension ? &format : named;
+  }
+  return named;
+}
+
+}  // namespace
+
+Span<const ModelFormat> model_formats() {
+  return all_formats;
+}
+
+bool is_model_file(const Path& path) {
+  std::string start(ModelFormat::recognised_bytes, '\0');
+  std::error_code error;
+  // A pipe can be read only once.
+  if (std::filesystem::is_regular_file(path, error)) {
+    std::ifstream(path, std::ios::binary).read(start.data(), ModelFormat::recognised_bytes);
+  }
+  return format_of(start, path) != nullptr;
+}
+
+Model parse_model(const Bytes& content, const InputShapes& shapes, const Path& path) {
+  const ModelFormat* format = format_of(content.text(), path);
+  if (format == nullptr) {
+    std::vector<std::string> extensions;
+    for (const ModelFormat& known : all_formats) {
+      extensions.emplace_back(known.extension);
+    }
+    refuse("it is no model (", comma_list(extensions), "): it starts with ",
+           excerpt(content.text().substr(0, 32)));
+  }
+  return format->parse(content, path, shapes);
+}
+
+Model read_model(const Path& path, const InputShapes& shapes) {
+  return within(path.string(), [&] { return parse_model(read_file(path), shapes, path); });
+}
+
+}  // namespace qnpu::io

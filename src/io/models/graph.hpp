@@ -1,0 +1,72 @@
+// A model while a file is read: the shared builder, held to the limits, and refusing by exception.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "qnpu/io/error.hpp"
+#include "qnpu/io/limits.hpp"
+#include "qnpu/model/builder.hpp"
+
+namespace qnpu::io {
+
+using Integers = std::vector<std::int64_t>;
+using Indices = TensorIndices;
+
+/// Thrown for an operator that is well formed, but that qnpu cannot compute exactly.
+class Unsupported : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// Counted from the front.
+int checked_axis(std::int64_t axis, int rank);
+
+class Graph {
+ public:
+  /// `problem` says why no operator can use the tensor, and is usually empty.
+  std::size_t add_tensor(const std::string& name, const Tensor& tensor, std::string problem = {});
+  /// A tensor between two layers, with the type and quantization of `like`.
+  std::size_t add_internal(std::size_t like, const Shape& shape);
+  std::size_t add_internal(const Tensor& tensor);
+  std::size_t add_constant(DType dtype, const Shape& shape, const Integers& values);
+  /// It stands for an optional input that is left out.
+  std::size_t absent() { return builder_.absent(); }
+
+  Model& model() { return builder_.model; }
+  const TensorInfo& info(std::size_t tensor) const { return builder_.info(tensor); }
+  void set_shape(std::size_t tensor, const Shape& shape);
+
+  /// Whether its values are settled before the model runs: a constant, or shape arithmetic.
+  bool is_known(std::size_t tensor) const { return builder_.known(tensor).has_data(); }
+  const Tensor& known(std::size_t tensor) const;
+  Integers integers(std::size_t tensor);
+
+  /// One operator of the file, for which `translate` adds the layers. Where that throws
+  /// `Unsupported`, one layer without an operator says why.
+  void add_operator(const std::string& label, const Indices& inputs, const Indices& outputs,
+                    const std::function<void()>& translate);
+
+  /// Adds a layer whose outputs have their shapes already.
+  void add_layer(const Operator& op, const Indices& inputs, const Indices& outputs);
+  /// Derives the shapes, since the file's are stale where an extent is left open.
+  void add_shaped_layer(const Operator& op, const Indices& inputs, const Indices& outputs);
+  /// Adds a layer whose one result only the operator's next layer reads, and returns that.
+  std::size_t add_step(const Operator& op, std::size_t input);
+
+  /// Counts lists and names, which many entries of a small file could share.
+  void charge(std::size_t bytes);
+
+ private:
+  void count(const Tensor& tensor, std::size_t name_bytes);
+
+  ModelBuilder builder_;
+  std::map<std::size_t, std::string> problems_;
+  std::string label_;
+  std::uint64_t charged_ = 0;
+  Budget budget_;
+};
+
+}  // namespace qnpu::io

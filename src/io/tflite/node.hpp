@@ -1,0 +1,76 @@
+// One operator of a .tflite file, and the rows that translate it.
+#pragma once
+
+#include <cstring>
+#include <vector>
+
+#include "models/graph.hpp"
+#include "schema_generated.h"
+
+namespace qnpu::io {
+
+/// A copy of a list that may be missing. The verifier does not align 8-byte elements.
+template <class T>
+std::vector<T> copy_list(const flatbuffers::Vector<T>* list) {
+  std::vector<T> values(list != nullptr ? list->size() : 0);
+  if (!values.empty()) {
+    std::memcpy(values.data(), list->Data(), values.size() * sizeof(T));
+  }
+  return values;
+}
+
+/// At most `max_entries` of them.
+Integers integers_of(const flatbuffers::Vector<std::int32_t>* list);
+
+/// One operator of the file.
+struct Node {
+  Graph& graph;
+  const schema::Operator& stored;
+  schema::Builtin code;
+  /// One that is left out keeps its place, as `graph.absent()`.
+  Indices inputs;
+  Indices outputs;
+
+  /// Whether an optional input is given.
+  bool has_input(std::size_t position) const;
+  std::size_t input(std::size_t position) const;
+  /// The only one.
+  std::size_t output() const;
+  Shape input_shape(std::size_t position = 0) const { return graph.info(input(position)).shape; }
+  Integers integers(std::size_t position) const { return graph.integers(input(position)); }
+  /// An input of one known integer.
+  std::int64_t integer(std::size_t position) const;
+  Dims dims(std::size_t position) const;
+
+  /// Null if the file has none.
+  template <class Options>
+  const Options* options() const {
+    const bool is_of_type = stored.options_type() == schema::OptionsTraits<Options>::enum_value;
+    return is_of_type ? static_cast<const Options*>(stored.options()) : nullptr;
+  }
+
+  template <class Options>
+  const Options& required_options() const {
+    if (options<Options>() == nullptr) {
+      refuse("its options are missing");
+    }
+    return *options<Options>();
+  }
+
+  /// Adds the layer for an operator of the first input alone.
+  void emit(const Operator& op) const { graph.add_shaped_layer(op, {input(0)}, outputs); }
+};
+
+struct BuiltinRow {
+  schema::Builtin code;
+  void (*translate)(const Node& node);
+};
+
+// A table for each family. reader.cpp lists them.
+Span<const BuiltinRow> computing_builtins();
+Span<const BuiltinRow> moving_builtins();
+
+/// Returns false for an operator that does not work on known lists of extents.
+bool translate_shape_arithmetic(const Node& node);
+
+}  // namespace qnpu::io

@@ -1,0 +1,1 @@
+qnpu_add_tests(engines rules_test.cpp LIBRARIES qnpu_io_cases)

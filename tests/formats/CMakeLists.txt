@@ -1,0 +1,1 @@
+qnpu_add_tests(formats element_test.cpp LIBRARIES Eigen3::Eigen)
