@@ -39,6 +39,8 @@ inline constexpr Rule tflite_rows[] = {
     {recorded, "mean", "rescale", {}, f64, double_round},
     {recorded, "hard_swish", "fixed_point", {int8 | uint8}},
     {recorded, "concat", "scale_and_offset"},
+    {recorded, "arg_max", "first"},
+    {recorded, "arg_min", "first"},
 };
 // clang-format on
 inline constexpr RuleTable tflite = {tflite_rows};

@@ -42,6 +42,8 @@ inline constexpr Rule tflite_micro_rows[] = {
     {read,     "mean", "rescale", {}, f64, double_round},
     {read,     "hard_swish", "fixed_point", {int8 | uint8}},
     {read,     "concat", "scale_and_offset"},
+    {read,     "arg_max", "first"},
+    {read,     "arg_min", "first"},
 };
 // clang-format on
 inline constexpr RuleTable tflite_micro = {tflite_micro_rows};

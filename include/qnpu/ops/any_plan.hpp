@@ -57,7 +57,7 @@ Status run_operator(const Op& op, Inputs inputs, Outputs outputs, Options option
   return detail::run_once(AnyPlan::create(op, inputs, outputs, options), options, inputs, outputs);
 }
 
-///     run_operator(ArgMax{-1}, {scores}, {classes});
+///     run_operator(ArgExtreme{}, {scores}, {classes});
 template <class Op = Operator>
 Status run_operator(const Op& op, std::initializer_list<AnyConstView> inputs,
                     std::initializer_list<AnyView> outputs, const Options& options = {}) {

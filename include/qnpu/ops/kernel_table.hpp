@@ -7,10 +7,11 @@
 //     void run(const Operands& in, Outputs out, Part, void* scratch) const;
 //
 // What `prepare` is given outlives the kernel. Of several for one `Params`, the first that accepts
-// runs. Take the outputs' scales from `prepare`, since those of `run` may have none.
+// runs. It is a template so that only a plan of its operators compiles it. Take the outputs' scales
+// from `prepare`, since those of `run` may have none.
 #pragma once
 
-#include "qnpu/simd/tier.hpp"
+#include "qnpu/kernels/arg_extreme/plan.hpp"
 
 namespace qnpu::detail {
 inline namespace QNPU_BUILD {
@@ -19,7 +20,8 @@ template <class... Kernels>
 struct KernelList {};
 
 // clang-format off
-using Kernels = KernelList<>;
+using Kernels = KernelList<
+    ArgExtremeKernel<>>;
 // clang-format on
 
 }  // namespace QNPU_BUILD

@@ -5,6 +5,7 @@
 #include <type_traits>
 #include <variant>
 
+#include "qnpu/spec/arg_extreme.hpp"
 #include "qnpu/spec/binary.hpp"
 #include "qnpu/spec/conv.hpp"
 #include "qnpu/spec/curves.hpp"
@@ -27,6 +28,7 @@ using Operator = std::variant<
     Add, Sub, Mul,
     Relu, Clip, LeakyRelu, Sigmoid, Tanh, HardSwish,
     Softmax, Mean,
+    ArgExtreme,
     Concat, Split, Slice, Reshape, Transpose, Pad, DepthToSpace, SpaceToDepth>;
 // clang-format on
 

@@ -204,6 +204,14 @@ constexpr BuiltinRow computing_rows[] = {
     {Builtin::MAX_POOL_2D,
      [](const Node& node) { emit_quantized(node, pool_of(node, PoolKind::maximum)); }},
     {Builtin::MEAN, [](const Node& node) { emit_quantized(node, mean_of(node)); }},
+    {Builtin::ARG_MAX,
+     [](const Node& node) {
+       node.emit(ArgExtreme{ArgExtreme::Kind::maximum, node.integer(1)});
+     }},
+    {Builtin::ARG_MIN,
+     [](const Node& node) {
+       node.emit(ArgExtreme{ArgExtreme::Kind::minimum, node.integer(1)});
+     }},
     {Builtin::SOFTMAX,
      [](const Node& node) {
        emit_quantized(node, Softmax{node.required_options<schema::Softmax>().beta()});

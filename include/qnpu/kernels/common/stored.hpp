@@ -1,8 +1,10 @@
-// The types in which kernels take their outputs. Needs no xsimd.
+// The types in which kernels take their tensors. Needs no xsimd.
 #pragma once
 
 #include <cstdint>
 #include <type_traits>
+
+#include "qnpu/core/dtype.hpp"
 
 namespace qnpu::simd {
 
@@ -14,6 +16,18 @@ template <class Code>
 auto* as_stored(Code* codes) {
   using Result = std::conditional_t<std::is_const_v<Code>, const Stored<Code>, Stored<Code>>;
   return reinterpret_cast<Result*>(codes);
+}
+
+/// Calls `visit` with the pointer as one to int8, uint8 or int16.
+template <class Visit>
+[[gnu::always_inline]] inline void with_codes(DType dtype, const void* codes, Visit visit) {
+  if (dtype == DType::int8) {
+    visit(static_cast<const std::int8_t*>(codes));
+  } else if (dtype == DType::uint8) {
+    visit(static_cast<const std::uint8_t*>(codes));
+  } else {
+    visit(static_cast<const std::int16_t*>(codes));
+  }
 }
 
 }  // namespace qnpu::simd
