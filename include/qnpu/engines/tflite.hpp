@@ -41,6 +41,9 @@ inline constexpr Rule tflite_rows[] = {
     {recorded, "concat", "scale_and_offset"},
     {recorded, "arg_max", "first"},
     {recorded, "arg_min", "first"},
+    {recorded, "resize_bilinear", "in_float", {uint8}},
+    {recorded, "resize_bilinear", "q10"},
+    {recorded, "resize_nearest", "in_float"},
 };
 // clang-format on
 inline constexpr RuleTable tflite = {tflite_rows};
@@ -49,6 +52,7 @@ inline constexpr RuleTable tflite = {tflite_rows};
 // clang-format off
 inline constexpr Rule tflite_single_rows[] = {
     {recorded, "softmax", "fixed_point_30", {int8 | uint8}},
+    {read,     "resize_bilinear", "q10_up", {int8 | int16}},
 };
 // clang-format on
 inline constexpr RuleTable tflite_single = {tflite_single_rows, &tflite};

@@ -44,6 +44,8 @@ inline constexpr Rule tflite_micro_rows[] = {
     {read,     "concat", "scale_and_offset"},
     {read,     "arg_max", "first"},
     {read,     "arg_min", "first"},
+    {read,     "resize_bilinear", "q10", {int8 | int16}},
+    {read,     "resize_nearest", "in_float"},
 };
 // clang-format on
 inline constexpr RuleTable tflite_micro = {tflite_micro_rows};

@@ -12,6 +12,7 @@
 #pragma once
 
 #include "qnpu/kernels/arg_extreme/plan.hpp"
+#include "qnpu/kernels/resize/plan.hpp"
 
 namespace qnpu::detail {
 inline namespace QNPU_BUILD {
@@ -21,7 +22,8 @@ struct KernelList {};
 
 // clang-format off
 using Kernels = KernelList<
-    ArgExtremeKernel<>>;
+    ArgExtremeKernel<>,
+    ResizeKernel<BilinearParams>, ResizeKernel<NearestParams>>;
 // clang-format on
 
 }  // namespace QNPU_BUILD

@@ -15,6 +15,7 @@
 #include "qnpu/spec/pool.hpp"
 #include "qnpu/spec/quantize.hpp"
 #include "qnpu/spec/relu.hpp"
+#include "qnpu/spec/resize.hpp"
 #include "qnpu/spec/softmax.hpp"
 
 namespace qnpu {
@@ -29,6 +30,7 @@ using Operator = std::variant<
     Relu, Clip, LeakyRelu, Sigmoid, Tanh, HardSwish,
     Softmax, Mean,
     ArgExtreme,
+    ResizeBilinear, ResizeNearest,
     Concat, Split, Slice, Reshape, Transpose, Pad, DepthToSpace, SpaceToDepth>;
 // clang-format on
 

@@ -162,6 +162,18 @@ void translate_plain(const Node& node) {
   emit_quantized(node, Op{});
 }
 
+template <class Op, class Options>
+void translate_resize(const Node& node) {
+  const Dims size = node.dims(1);
+  if (size.rank() != 2) {
+    refuse("its size has ", size.rank(), " values, and must have 2");
+  }
+  const auto* options = node.options<Options>();
+  node.emit(Op{{size[0], size[1]},
+               options != nullptr && options->align_corners(),
+               options != nullptr && options->half_pixel_centers()});
+}
+
 void translate_quantize(const Node& node) {
   node.emit(is_float(node.graph.info(node.input(0)).dtype) ? Operator(Quantize{})
                                                            : Operator(Requantize{}));
@@ -204,6 +216,8 @@ constexpr BuiltinRow computing_rows[] = {
     {Builtin::MAX_POOL_2D,
      [](const Node& node) { emit_quantized(node, pool_of(node, PoolKind::maximum)); }},
     {Builtin::MEAN, [](const Node& node) { emit_quantized(node, mean_of(node)); }},
+    {Builtin::RESIZE_BILINEAR, translate_resize<ResizeBilinear, schema::ResizeBilinear>},
+    {Builtin::RESIZE_NEAREST_NEIGHBOR, translate_resize<ResizeNearest, schema::ResizeNearest>},
     {Builtin::ARG_MAX,
      [](const Node& node) {
        node.emit(ArgExtreme{ArgExtreme::Kind::maximum, node.integer(1)});
