@@ -49,6 +49,20 @@ std::string only_fit(const Case& call) {
                                 : std::to_string(found.fits.size()) + " fit";
 }
 
+TEST(ProbedEngine, HasTheArithmeticThatItWasMadeFrom) {
+  Case probe = *make_probe();
+  for (const Arithmetic& arithmetic : known_arithmetics()) {
+    if (arithmetic.bits % 7 != 2 && arithmetic.bits != 0) {
+      continue;
+    }
+    probe.engine = arithmetic.in_engine(Engine::tflite());
+    probe.outputs = *run_case(probe);
+    const Identification found = *identify_arithmetic(probe);
+    ASSERT_EQ(found.fits.size(), 1U) << hypothesis_name(arithmetic);
+    EXPECT_EQ(hypothesis_name(found.fits[0]), hypothesis_name(arithmetic));
+  }
+}
+
 TEST(Probe, IsASmallLayerWithOrdinaryNumbers) {
   const Case& probe = the_probe();
   EXPECT_LE(probe.outputs[0].bytes(), 4096);

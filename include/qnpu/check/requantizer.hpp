@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "qnpu/core/dtype.hpp"
+#include "qnpu/engines/engine.hpp"
 #include "qnpu/quant/rounding.hpp"
 
 namespace qnpu {
@@ -82,6 +83,16 @@ struct Arithmetic {
     }
     const double held = has_float_scale() && scale < 1e38 ? widen(to_float(scale)) : scale;
     return quantize_multiplier(held, bits == 0 ? rule : MultiplierRule::q31);
+  }
+
+  /// `base` with this arithmetic in each operator's last rescale.
+  constexpr Engine in_engine(const Engine& base) const {
+    Engine engine = formula == Formula::scheme ? base.with_rounding(rounding)
+                                               : base.with_last_rounding(rounding, formula);
+    engine.multiplier = bits != 0 ? rule_with_bits(bits, truncates) : base.multiplier;
+    engine.product.precision =
+        has_float_scale() && bits == 0 ? ScalePrecision::f32 : ScalePrecision::f64;
+    return engine;
   }
 
   constexpr const char* scheme_name() const {

@@ -42,7 +42,17 @@ enum class MultiplierRule : std::uint8_t {
   q15,        ///< 15 bits of a float32: XNNPACK's rndnu16
   u16_round,  ///< Ethos-N's weight encoder
   u16_trunc,  ///< Ethos-N's rescale
+  // `rule_with_bits` adds a width to one of these.
+  rounded_bits = 32,
+  truncated_bits = 64,
 };
+
+/// A mantissa of 1 to 31 bits, with any shift.
+constexpr MultiplierRule rule_with_bits(int bits, bool truncates = false) {
+  const MultiplierRule first =
+      truncates ? MultiplierRule::truncated_bits : MultiplierRule::rounded_bits;
+  return static_cast<MultiplierRule>(static_cast<int>(first) + detail::clamped(bits, 1, 31));
+}
 
 namespace detail {
 
@@ -70,6 +80,9 @@ constexpr Multiplier renormalized(Multiplier multiplier) {
 }  // namespace detail
 
 constexpr const char* name(MultiplierRule rule) {
+  if (rule >= MultiplierRule::rounded_bits) {
+    return rule >= MultiplierRule::truncated_bits ? "truncated_bits" : "rounded_bits";
+  }
   return detail::name_at(detail::multiplier_rule_names, rule);
 }
 
@@ -91,7 +104,7 @@ constexpr int mantissa_bits(MultiplierRule rule) {
     case MultiplierRule::q24:
       return 24;
     default:
-      return 31;
+      return rule > MultiplierRule::rounded_bits ? static_cast<int>(rule) % 32 : 31;
   }
 }
 
@@ -172,10 +185,11 @@ constexpr Multiplier quantize_multiplier(double scale,
       return u16_multiplier(scale, Direction::nearest_away);
     case MultiplierRule::u16_trunc:
       return u16_multiplier(scale, Direction::toward_zero);
-    case MultiplierRule::q31:
-      break;
+    default:
+      return rule > MultiplierRule::truncated_bits
+                 ? rounded_fraction(scale, mantissa_bits(rule), Direction::toward_zero)
+                 : multiplier_with_bits(scale, mantissa_bits(rule));
   }
-  return multiplier_with_bits(scale, 31);
 }
 
 /// Refuses the scales that the rule's own engine refuses, asserts on or leaves undefined.
@@ -191,7 +205,8 @@ constexpr Status check_multiplier(double scale, MultiplierRule rule) {
   if (from_float && (scale < detail::two_to_the(-32) || scale >= 256)) {
     return invalid(name(rule), "the scale {} is outside [2^-32, 256)", scale);
   }
-  if (mantissa_bits(rule) == 16 && (scale < 0 || scale >= 65536)) {
+  const bool is_u16 = rule == MultiplierRule::u16_round || rule == MultiplierRule::u16_trunc;
+  if (is_u16 && (scale < 0 || scale >= 65536)) {
     return invalid(name(rule), "the scale {} is outside [0, 65536)", scale);
   }
   return {};

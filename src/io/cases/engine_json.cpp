@@ -188,7 +188,17 @@ Engine engine_from_json(const Json& json) {
   const Json none = Json::array();
   const Json* found = fields.find("rules");
   const Json& listed = found != nullptr ? *found : none;
+  std::int32_t bits = 0;
+  bool truncates = false;
+  const bool has_bits = fields.optional("multiplier_bits", bits);
+  const bool has_cut = fields.optional("multiplier_truncates", truncates);
   fields.attributes(settings_of(engine));
+  if (has_bits || has_cut) {
+    if (bits < 1 || bits > 31 || fields.find("multiplier") != nullptr) {
+      refuse("\"multiplier_bits\" must be from 1 to 31, and stands in place of \"multiplier\"");
+    }
+    engine.multiplier = rule_with_bits(bits, truncates);
+  }
   if (!listed.is_array() || listed.size() > max_rules) {
     refuse("the key \"rules\" must hold a list of up to ", max_rules, " rules");
   }
@@ -226,6 +236,10 @@ std::string engine_text(const Engine& engine, bool on_one_line) {
   JsonObject activation;
   JsonObject head;
   add_settings(head.add("name", engine.name), settings_of(copy));
+  if (engine.multiplier > MultiplierRule::rounded_bits) {
+    head.add("multiplier_bits", mantissa_bits(engine.multiplier));
+    head.add("multiplier_truncates", engine.multiplier > MultiplierRule::truncated_bits);
+  }
   const std::string line = on_one_line ? "" : "\n ";
   std::string text = head.text();
   text.back() = ',';

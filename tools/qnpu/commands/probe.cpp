@@ -4,11 +4,47 @@
 #include "common.hpp"
 #include "qnpu/io/case_file.hpp"
 #include "qnpu/io/dump_writer.hpp"
+#include "qnpu/io/engine_file.hpp"
 #include "qnpu/io/json.hpp"
 #include "qnpu/io/probe_model.hpp"
 
 namespace qnpu::tool {
 namespace {
+
+Case answered_probe(const Path& path) {
+  std::optional<Case> call;
+  for_each_case(path, {}, [&](const CaseEntry& entry) {
+    if (!entry.call) {
+      refuse(entry.place, ": ", entry.error);
+    }
+    call = entry.call;
+  });
+  if (!call || !is_probe(*call)) {
+    refuse(path.string(), ": it is not the case that qnpu probe wrote");
+  }
+  return *call;
+}
+
+/// The probe shows the rescale of a convolution. All else is taken from the chosen engine.
+Exit write_engine(const Path& case_path, const Path& folder, const Settings& settings) {
+  const Identification found = require(identify_arithmetic(answered_probe(case_path)));
+  if (found.fits.empty()) {
+    refuse("the device's arithmetic is none of the known ones; qnpu check ", case_path.string(),
+           " says how it differs");
+  }
+  const Engine base = settings.engine.value_or(Engine::tflite());
+  Engine engine = found.fits[0].in_engine(base);
+  engine.name = "probed";
+  const std::string path = (folder / "engine.json").string();
+  write_file(path, engine_text(engine) + '\n');
+  const std::string arithmetic = describe_arithmetic(found.fits[0]);
+  print_line(settings.json
+                 ? JsonObject().add("engine", path).add("arithmetic", arithmetic).text()
+                 : joined("The device's arithmetic is ", arithmetic, ".\nWrote ", base.name,
+                          " with that rescale; to check against it, pass\n  --engine ",
+                          printable(path)));
+  return Exit::ok;
+}
 
 Exit write_probe(const Path& folder, const Settings& settings) {
   Case probe = require(make_probe());
@@ -32,27 +68,43 @@ Exit write_probe(const Path& folder, const Settings& settings) {
     print_line(line.text());
     return Exit::ok;
   }
-  print_line(joined("Wrote one int8 convolution to ", printable(folder.string()),
-                    ", in three forms:\n",
-                    "  probe.tflite, input.bin  a model, and its input as raw bytes\n",
-                    "  probe.h                  C arrays, for firmware\n",
-                    "  probe.json               the case\n",
-                    "Run any of them on the device, and save the output (",
-                    shape_text(probe.outputs[0].info().shape), ", raw or .npy) as\n  ",
-                    printable(output_path), "\nThen run\n  qnpu check ", printable(case_path)));
+  print_line(
+      joined("Wrote one int8 convolution to ", printable(folder.string()), ", in three forms:\n",
+             "  probe.tflite, input.bin  a model, and its input as raw bytes\n",
+             "  probe.h                  C arrays, for firmware\n",
+             "  probe.json               the case\n",
+             "Run any of them on the device, and save the output (",
+             shape_text(probe.outputs[0].info().shape), ", raw or .npy) as\n  ",
+             printable(output_path), "\nThen run\n  qnpu check ", printable(case_path),
+             "\nor, for an engine file with the device's arithmetic,\n  qnpu probe --identify ",
+             printable(case_path)));
   return Exit::ok;
 }
 
 }  // namespace
 
 Command probe_command() {
-  const auto folder = std::make_shared<std::string>("probe");
-  return {
-      "probe",
-      "Write a small layer whose output shows a device's rounding and multiplier width",
-      {"qnpu probe --out probe", "qnpu check probe/probe.json    (with probe/output.bin there)"},
-      {{"--out", folder.get(), "DIR", "Where to write it (probe)"}},
-      [folder](const Settings& settings) { return write_probe(*folder, settings); }};
+  struct Arguments {
+    std::string folder;
+    std::string answered;
+  };
+  const auto arguments = std::make_shared<Arguments>();
+  return {"probe",
+          "Write a small layer whose output shows a device's rounding and multiplier width",
+          {"qnpu probe --out probe", "qnpu check probe/probe.json    (with probe/output.bin there)",
+           "qnpu probe --identify probe/probe.json"},
+          {{"--out", &arguments->folder, "DIR",
+            "Where to write (probe, or beside the case to identify)"},
+           {"--identify", &arguments->answered, "CASE",
+            "Write engine.json for the device whose output this probe's case names"}},
+          [arguments](const Settings& settings) {
+            const auto& [folder, answered] = *arguments;
+            if (answered.empty()) {
+              return write_probe(folder.empty() ? "probe" : folder, settings);
+            }
+            return write_engine(
+                answered, folder.empty() ? Path(answered).parent_path() : Path(folder), settings);
+          }};
 }
 
 }  // namespace qnpu::tool
