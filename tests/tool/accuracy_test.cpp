@@ -151,6 +151,8 @@ TEST(ProbeCommand, WritesACaseAndAModelThatNameEachRealEngine) {
   const Json other = run_qnpu({"check", folder / "probe.json", "--json"}).lines().at(0);
   EXPECT_EQ(other.at("cause"), "rounding");
   EXPECT_EQ(other.at("fits").at(0), "fp32_even");
+  ASSERT_EQ(run_qnpu({"probe", "--identify", folder / "probe.json"}).exit, 0);
+  EXPECT_EQ(run_qnpu({"check", folder / "probe.json", "--engine", folder / "engine.json"}).exit, 0);
 
   run_qnpu({"run", folder / "probe.tflite", "--input", folder / "input.bin", "--out", folder});
   EXPECT_NE(content_of(folder / "3.npy").find(from_tflite), std::string::npos);

@@ -195,11 +195,11 @@ TEST(Commands, AnUnsupportedOperatorIsNamedAndCheckingResumes) {
   const Path model = models / "unsupported.tflite";
   const ToolRun check = run_qnpu({"check", model, "--dumps", models / "unsupported.npz", "--json"});
   EXPECT_EQ(check.exit, 1);
-  EXPECT_TRUE(mentions(check.lines().at(1).at("message").get<std::string>(), "RESIZE_BILINEAR"));
+  EXPECT_TRUE(mentions(check.lines().at(1).at("message").get<std::string>(), "VendorResize"));
   EXPECT_EQ(check.lines().at(2).at("verdict"), "match");
   const ToolRun run = run_qnpu({"run", model, "--input", recorded_input("unsupported")});
   EXPECT_EQ(run.exit, 1);
-  EXPECT_TRUE(mentions(run.errors, "RESIZE_BILINEAR"));
+  EXPECT_TRUE(mentions(run.errors, "VendorResize"));
 }
 
 TEST(Commands, AFaultyLayerIsFoundExplainedAndExported) {

@@ -12,6 +12,8 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.lite.python import schema_py_generated as schema
+from tensorflow.lite.tools import flatbuffer_utils
 
 SEED = int(sys.argv[2]) if len(sys.argv) > 2 else 1
 random = np.random.default_rng(SEED)
@@ -163,12 +165,23 @@ def record(model: bytes, only_moves: bool = False) -> dict[str, Any]:
     return {str(index): interpreter.get_tensor(index) for index in indices}
 
 
+def with_custom_resize(model: bytes) -> bytes:
+    """Renames the resize as a vendor's own operator, which no reader can know."""
+    parsed = flatbuffer_utils.read_model_from_bytearray(model)
+    for code in parsed.operatorCodes:
+        if code.builtinCode == schema.BuiltinOperator.RESIZE_BILINEAR:
+            code.builtinCode = code.deprecatedBuiltinCode = schema.BuiltinOperator.CUSTOM
+            code.customCode = "VendorResize"
+    return bytes(flatbuffer_utils.convert_object_to_bytearray(parsed))
+
+
 def main() -> None:
     folder = Path(sys.argv[1])
     folder.mkdir(parents=True, exist_ok=True)
     for name, recipe in RECIPES.items():
         model = convert(recipe)
-        (folder / f"{name}.tflite").write_bytes(model)
+        saved = with_custom_resize(model) if recipe.function is with_unsupported else model
+        (folder / f"{name}.tflite").write_bytes(saved)
         np.savez(folder / f"{name}.npz", **record(model, recipe.function is moves))
 
 
