@@ -70,9 +70,9 @@ TEST(Ports, TakeBlocksOnlyWhereTheySaySo) {
   const std::vector<float> scales = {1, 2, 3, 4};
   const TensorInfo blocked{DType::int4, {2, 3}, QuantParams::per_channel(1, scales).in_blocks(2)};
   const Port port{"the input", ports::any_type, Scales::blocks};
-  EXPECT_TRUE(check_port("op", port, blocked).ok());
-  EXPECT_TRUE(test::refuses(check_port("op", ports::any_input[0], blocked), "by blocks"));
-  EXPECT_TRUE(test::refuses(check_port("op", port, {DType::int4, {2, 5}, blocked.quant}),
+  EXPECT_TRUE(check_any_port("op", port, blocked).ok());
+  EXPECT_TRUE(test::refuses(check_any_port("op", ports::any_input[0], blocked), "by blocks"));
+  EXPECT_TRUE(test::refuses(check_any_port("op", port, {DType::int4, {2, 5}, blocked.quant}),
                             "4 scales and 1 zero points for 6 blocks"));
   const Tensor tensor = test::tensor_of(blocked, {1, -1, 1, 7, -8, 1});
   std::vector<double> reals;

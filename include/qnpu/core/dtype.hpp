@@ -150,7 +150,8 @@ constexpr int size_of(DType dtype) {
 
 /// It saturates.
 constexpr std::int64_t bytes_of(DType dtype, std::int64_t elements) {
-  return detail::divide_up(detail::saturating_multiply(elements, bits_of(dtype)), 8);
+  const std::int64_t bits = detail::saturating_multiply(elements, bits_of(dtype));
+  return (bits >> 3) + ((bits & 7) != 0 ? 1 : 0);
 }
 
 constexpr bool is_float(DType dtype) {

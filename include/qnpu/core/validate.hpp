@@ -79,26 +79,6 @@ constexpr Status check_info(const char* subject, const char* role, const TensorI
   return detail::check_quant_values(subject, role, tensor);
 }
 
-/// The same for a tensor whose scales go by blocks.
-constexpr Status check_blocked_info(const char* subject, const char* role,
-                                    const TensorInfo& tensor) {
-  const QuantParams& quant = tensor.quant;
-  QNPU_TRY(check_info(subject, role, {tensor.dtype, tensor.shape, {}, tensor.layout}));
-  const int axis = channel_axis(tensor);
-  if (quant.block() < 1 || axis < 0 || axis >= tensor.shape.rank()) {
-    return invalid(subject, "{} has blocks of {} along axis {}, and the rank {}", role,
-                   quant.block(), quant.axis(), tensor.shape.rank());
-  }
-  Shape blocks = tensor.shape;
-  blocks[axis] = detail::divide_up(blocks[axis], quant.block());
-  if (quant.scale_count() != blocks.elements() ||
-      (quant.zero_point_count() != 1 && quant.zero_point_count() != blocks.elements())) {
-    return invalid(subject, "{} has {} scales and {} zero points for {} blocks", role,
-                   quant.scale_count(), quant.zero_point_count(), blocks.elements());
-  }
-  return detail::check_quant_values(subject, role, tensor);
-}
-
 constexpr Status check_has_scale(const char* subject, const char* role, const TensorInfo& tensor) {
   return tensor.quant.empty() ? invalid(subject, "{} needs a scale", role) : Status{};
 }

@@ -75,15 +75,43 @@ constexpr Status check_arity(const char* subject, const Signature& signature, st
   return detail::check_count(subject, "outputs", signature.outputs, outputs);
 }
 
+/// `check_info` for a tensor whose scales go by blocks.
+constexpr Status check_blocked_info(const char* subject, const char* role,
+                                    const TensorInfo& tensor) {
+  const QuantParams& quant = tensor.quant;
+  QNPU_TRY(check_info(subject, role, {tensor.dtype, tensor.shape, {}, tensor.layout}));
+  const int axis = channel_axis(tensor);
+  if (quant.block() < 1 || axis < 0 || axis >= tensor.shape.rank()) {
+    return invalid(subject, "{} has blocks of {} along axis {}, and the rank {}", role,
+                   quant.block(), quant.axis(), tensor.shape.rank());
+  }
+  Shape blocks = tensor.shape;
+  blocks[axis] = detail::divide_up(blocks[axis], quant.block());
+  if (quant.scale_count() != blocks.elements() ||
+      (quant.zero_point_count() != 1 && quant.zero_point_count() != blocks.elements())) {
+    return invalid(subject, "{} has {} scales and {} zero points for {} blocks", role,
+                   quant.scale_count(), quant.zero_point_count(), blocks.elements());
+  }
+  return detail::check_quant_values(subject, role, tensor);
+}
+
+constexpr Status check_any_port(const char* subject, const Port& port, const TensorInfo& tensor) {
+  if (port.scales != Scales::blocks || tensor.quant.block() == 0) {
+    return check_port(subject, port, tensor);
+  }
+  QNPU_TRY(check_port_type(subject, port, tensor.dtype));
+  return check_blocked_info(subject, port.role, tensor);
+}
+
 /// The count of the tensors, and each against its port.
 constexpr Status check_ports(const char* subject, const Signature& signature, Inputs inputs,
                              Outputs outputs) {
   QNPU_TRY(check_arity(subject, signature, inputs.size(), outputs.size()));
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    QNPU_TRY(check_port(subject, port_at(signature.inputs, i), inputs[i]));
+    QNPU_TRY(check_any_port(subject, port_at(signature.inputs, i), inputs[i]));
   }
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    QNPU_TRY(check_port(subject, port_at(signature.outputs, i), outputs[i]));
+    QNPU_TRY(check_any_port(subject, port_at(signature.outputs, i), outputs[i]));
   }
   return {};
 }

@@ -103,6 +103,7 @@ constexpr Status check_port_type(const char* subject, const Port& port, DType dt
   return {};
 }
 
+/// It refuses blocks, which no typed plan takes. `check_ports` lets them through where they may be.
 [[gnu::noinline]] constexpr Status check_port(const char* subject, const Port& port,
                                               const TensorInfo& tensor) {
   if (port.is(Port::optional) && is_absent(tensor)) {
@@ -112,9 +113,7 @@ constexpr Status check_port_type(const char* subject, const Port& port, DType dt
   if (port.scales == Scales::unread) {
     return check_shape(subject, port.role, tensor.shape);
   }
-  QNPU_TRY(port.scales == Scales::blocks && tensor.quant.block() != 0
-               ? check_blocked_info(subject, port.role, tensor)
-               : check_info(subject, port.role, tensor));
+  QNPU_TRY(check_info(subject, port.role, tensor));
   if (port.scales == Scales::at_most_one || port.scales == Scales::one) {
     QNPU_TRY(check_per_tensor(subject, port.role, tensor));
   }

@@ -33,6 +33,12 @@ foreach(library IN LISTS libraries)
   add_test(NAME with_${library} COMMAND with_${library})
 endforeach()
 
+if(TARGET qnpu::io)
+  add_executable(with_io reads_case.cpp)
+  target_link_libraries(with_io PRIVATE qnpu::io)
+  add_test(NAME with_io COMMAND with_io)
+endif()
+
 # Where Eigen is installed, qnpu::qnpu alone must be enough for the checker.
 find_package(Eigen3 CONFIG QUIET)
 if(Eigen3_FOUND)
