@@ -210,8 +210,13 @@ class ValueKernel {
     packed_.channels = {};
     packed_.channels.lay_out(carver, stretch);
     const bool quantizes = rule_.change == ValueChange::quantize;
-    packed_.fill({stretch, window, bounds_of(quantizes ? rule_.to : rule_.from), rule_.rounding},
-                 quantizes && is_8_bit(rule_.to));
+    const QuantizeParams params{stretch, window, bounds_of(quantizes ? rule_.to : rule_.from),
+                                rule_.rounding};
+    if (quantizes && is_8_bit(rule_.to)) {
+      packed_.fill<true>(params);
+    } else {
+      packed_.fill<false>(params);
+    }
   }
 
   const ValueRule& rule_;

@@ -45,7 +45,7 @@ struct RealsJob {
 
   // For a vector tier: the constants of each channel.
   void lay_out(Carver& carver) { packed.channels.lay_out(carver, params.channels); }
-  void pack() { packed.fill(params, sizeof(Out) == 1); }
+  void pack() { packed.fill<simd::quantize_may_estimate<Out>>(params); }
 
   void run(const In* input, Out* output, Interval range) const {
     if constexpr (quantizes) {

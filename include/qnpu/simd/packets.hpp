@@ -31,7 +31,8 @@ struct PaddedPacket {
 
 /// Runs `kernel(position, size, output, inputs...)`, which takes whole packets only, over `count`
 /// elements. `spare` more after them may be read and overwritten, unless the run is in place.
-template <class Tier, class Kernel, class Out, class... In>
+/// A kernel that is slower than memory spares itself the code for large runs.
+template <class Tier, bool WaitsForMemory = true, class Kernel, class Out, class... In>
 QNPU_INLINE void for_whole_packets(std::int64_t count, std::int64_t spare, Kernel kernel,
                                    Out* output, const In*... inputs) {
   constexpr std::int64_t packet = packet_of<Tier>;
@@ -48,15 +49,17 @@ QNPU_INLINE void for_whole_packets(std::int64_t count, std::int64_t spare, Kerne
       run(0, packet);
       done = packet - skew;
     }
-  } else if (bytes_read >= std::int64_t{sizeof(Out)} && outgrows_cache(2 * count * bytes_read)) {
-    // One stream leaves most of the memory's bandwidth unused, so distant parts take turns.
-    constexpr std::int64_t streams = bytes_read > 2 ? 4 : 2;
-    constexpr std::int64_t turn = bytes_read > 2 ? 384 : 1024;
-    const std::int64_t length = count / (streams * turn) * turn;
-    for (std::int64_t i = 0; i < streams * length / turn; ++i) {
-      run(i % streams * length + i / streams * turn, turn);
+  } else if constexpr (WaitsForMemory && bytes_read >= std::int64_t{sizeof(Out)}) {
+    if (outgrows_cache(2 * count * bytes_read)) {
+      // One stream leaves most of the memory's bandwidth unused, so distant parts take turns.
+      constexpr std::int64_t streams = bytes_read > 2 ? 4 : 2;
+      constexpr std::int64_t turn = bytes_read > 2 ? 384 : 1024;
+      const std::int64_t length = count / (streams * turn) * turn;
+      for (std::int64_t i = 0; i < streams * length / turn; ++i) {
+        run(i % streams * length + i / streams * turn, turn);
+      }
+      done = streams * length;
     }
-    done = streams * length;
   }
   const std::int64_t rest = (count - done) & (packet - 1);
   const bool overruns = rest != 0 && !in_place && spare >= packet - rest;

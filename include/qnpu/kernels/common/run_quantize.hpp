@@ -16,36 +16,62 @@ QNPU_INLINE Int32s<Tier> round_few_steps(Tier tag, Floats<Tier> steps, bool ties
   return round_to_int(tag, reinterpret<float>(reinterpret<std::int32_t>(steps) | last_bit));
 }
 
-template <class Tier>
-QNPU_INLINE Floats<Tier> steps_of(Tier tag, Floats<Tier> reals, Floats<Tier> scale,
-                                  bool by_reciprocal) {
-  return by_reciprocal ? times(tag, reals, divide(tag, Floats<Tier>(1.0F), scale))
-                       : divide(tag, reals, scale);
+/// `quantize_code` before its clamp, on several batches for one test of the rule. The reals become
+/// steps, which saturate at 2^Bits, and the zero points become the codes. With 31 bits, for int32
+/// codes, the zero points must be 0.
+template <int Bits, class Tier, int Count>
+QNPU_INLINE void quantize_batches(Floats<Tier> (&steps)[Count], const Floats<Tier> (&scales)[Count],
+                                  Int32s<Tier> (&codes)[Count], QuantizeRule rule) {
+  constexpr Tier tag;
+  constexpr auto limit = static_cast<float>(detail::power_of_two(Bits));
+  if (rule.reciprocal) {
+    QNPU_UNROLL
+    for (int i = 0; i < Count; ++i) {
+      steps[i] = times(tag, steps[i], divide(tag, Floats<Tier>(1.0F), scales[i]));
+    }
+  } else {
+    QNPU_UNROLL
+    for (int i = 0; i < Count; ++i) {
+      steps[i] = divide(tag, steps[i], scales[i]);
+    }
+  }
+  [[maybe_unused]] Floats<Tier> quotients[Count];
+  QNPU_UNROLL
+  for (int i = 0; i < Count; ++i) {
+    quotients[i] = without_nan(tag, steps[i]);
+    steps[i] = clamped(quotients[i], Floats<Tier>(-limit),
+                       Floats<Tier>(Bits == 31 ? 0x1.fffffep30F : limit));
+  }
+  if (rule.biased) {
+    QNPU_UNROLL
+    for (int i = 0; i < Count; ++i) {
+      steps[i] = plus(tag, steps[i], xsimd::to_float(codes[i]));
+      codes[i] = Int32s<Tier>(0);
+    }
+  }
+  QNPU_UNROLL
+  for (int i = 0; i < Count; ++i) {
+    if constexpr (Bits < 22) {
+      codes[i] += round_few_steps(tag, steps[i], rule.ties_to_even);
+    } else {
+      const Int32s<Tier> rounded =
+          rule.ties_to_even ? round_to_int(tag, steps[i]) : round_away_to_int(tag, steps[i]);
+      // From 2^31 up, the code is 127 above the last float that int32 holds.
+      const Int32s<Tier> number = reinterpret<std::int32_t>(quotients[i]);
+      const Int32s<Tier> below = (larger(number, Int32s<Tier>(0)) - Int32s<Tier>(0x4f000000)) >> 31;
+      codes[i] = Bits == 31 ? rounded | (~below & Int32s<Tier>(127)) : rounded + codes[i];
+    }
+  }
 }
 
-/// `quantize_code` on a batch, before its clamp: the steps saturate at 2^Bits. With 31 bits, for
-/// int32 codes, the zero point must be 0.
 template <int Bits = 30, class Tier>
-QNPU_INLINE Int32s<Tier> quantize_batch(Tier tag, Floats<Tier> reals, Floats<Tier> scale,
+QNPU_INLINE Int32s<Tier> quantize_batch(Tier, Floats<Tier> reals, Floats<Tier> scale,
                                         Int32s<Tier> zero_point, QuantizeRule rule) {
-  const Floats<Tier> quotient = without_nan(tag, steps_of(tag, reals, scale, rule.reciprocal));
-  const Int32s<Tier> number = reinterpret<std::int32_t>(quotient);
-  constexpr auto limit = static_cast<float>(detail::power_of_two(Bits));
-  Floats<Tier> steps =
-      clamped(quotient, Floats<Tier>(-limit), Floats<Tier>(Bits == 31 ? 0x1.fffffep30F : limit));
-  if (rule.biased) {
-    steps = plus(tag, steps, xsimd::to_float(zero_point));
-    zero_point = Int32s<Tier>(0);
-  }
-  if constexpr (Bits < 22) {
-    return round_few_steps(tag, steps, rule.ties_to_even) + zero_point;
-  } else {
-    const Int32s<Tier> rounded =
-        rule.ties_to_even ? round_to_int(tag, steps) : round_away_to_int(tag, steps);
-    // From 2^31 up, the code is 127 above the last float that int32 holds.
-    const Int32s<Tier> below = (larger(number, Int32s<Tier>(0)) - Int32s<Tier>(0x4f000000)) >> 31;
-    return Bits == 31 ? rounded | (~below & Int32s<Tier>(127)) : rounded + zero_point;
-  }
+  Floats<Tier> steps[] = {reals};
+  const Floats<Tier> scales[] = {scale};
+  Int32s<Tier> codes[] = {zero_point};
+  quantize_batches<Bits, Tier>(steps, scales, codes, rule);
+  return codes[0];
 }
 
 }  // namespace qnpu::simd

@@ -26,18 +26,20 @@ struct PackedQuantize {
   }
 
   /// After `channels.lay_out`.
-  void fill(const QuantizeParams& params, bool with_estimates) {
+  template <bool WithEstimates>
+  void fill(const QuantizeParams& params) {
     bounds = params.bounds;
     rule = params.rule;
-    channels.fill<false>([&](std::int64_t channel) {
-      ChannelValues values{params.quant.scale(channel), params.quant.zero_point(channel)};
-      // A reciprocal near the end of float32 loses bits.
-      if (with_estimates && values.scale < 0x1p100F) {
-        const RealAffine affine{1 / detail::widen(values.scale), 0.5, 0.5};
-        values.estimate = FloatEstimate::of(affine, values.zero_point, bounds);
-      }
-      return values;
-    });
+    channels.fill<WithEstimates ? Constants::estimates : Constants::scales>(
+        [&](std::int64_t channel) {
+          ChannelValues values{params.quant.scale(channel), params.quant.zero_point(channel)};
+          // A reciprocal near the end of float32 loses bits.
+          if (WithEstimates && values.scale < 0x1p100F) {
+            const RealAffine affine{1 / detail::widen(values.scale), 0.5, 0.5};
+            values.estimate = FloatEstimate::of(affine, values.zero_point, bounds);
+          }
+          return values;
+        });
   }
 };
 
@@ -66,7 +68,7 @@ struct PackedRequantize {
     stage = PackedStage(scalar, detail::power_of_two(is_wide ? 31 : 8 * size_of(input)));
     bool exact = !has_several_zero_points || (is_narrow && !stage.is_biased());
     const std::int64_t run = channels.channels().outer * channels.channels().inner;
-    channels.fill<true>([&](std::int64_t channel) {
+    channels.fill<Constants::multipliers>([&](std::int64_t channel) {
       const Multiplier multiplier = multipliers[channel];
       ChannelValues values{1, params.input.zero_point(channel)};
       values.output_zero_point = params.output.zero_point(channel);

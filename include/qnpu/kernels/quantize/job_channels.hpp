@@ -17,7 +17,11 @@ struct ChannelValues {
   PackedMultiplier multiplier = {};
 };
 
-/// The same for each element of a repeating stretch of the tensor, so that they load as batches.
+/// How much of `ChannelValues` a kernel reads. Each includes those before it.
+enum class Constants : std::uint8_t { scales, estimates, multipliers };
+
+/// `ChannelValues` for each element of a repeating stretch of the tensor, so that they load as
+/// batches.
 struct SlotTable {
   /// No tier's packet is longer. The table runs on for that many slots after its period.
   static constexpr std::int64_t overhang = 4 * most_lanes;
@@ -67,8 +71,8 @@ class PackedChannels {
     }
   }
 
-  /// `values_of(channel)` gives `ChannelValues`.
-  template <bool WithMultipliers, class ValuesOf>
+  /// `values_of(channel)` gives `ChannelValues`, of which the kernel reads `Wanted`.
+  template <Constants Wanted, class ValuesOf>
   void fill(ValuesOf values_of) {
     if (channels_.elements() == 0) {
       return;
@@ -76,7 +80,7 @@ class PackedChannels {
     for (std::int64_t channel = 0; channel < channels_.count; ++channel) {
       const ChannelValues values = values_of(channel);
       if (table_.period != 0) {
-        set_slots<WithMultipliers>(channel, values);
+        set_slots<Wanted>(channel, values);
       } else {
         (list_ != nullptr ? list_[channel] : single_) = values;
       }
@@ -91,7 +95,7 @@ class PackedChannels {
   }
 
  private:
-  template <bool WithMultipliers>
+  template <Constants Wanted>
   void set_slots(std::int64_t channel, const ChannelValues& values) const {
     const std::int64_t slots = table_.period + SlotTable::overhang;
     const std::int64_t others = (channels_.count - 1) * channels_.inner;
@@ -99,9 +103,11 @@ class PackedChannels {
     for (std::int64_t slot = channel * channels_.inner; slot < slots;) {
       table_.scale[slot] = values.scale;
       table_.zero_point[slot] = values.zero_point;
-      table_.factor[slot] = values.estimate.factor;
-      table_.offset[slot] = values.estimate.offset;
-      if constexpr (WithMultipliers) {
+      if constexpr (Wanted >= Constants::estimates) {
+        table_.factor[slot] = values.estimate.factor;
+        table_.offset[slot] = values.estimate.offset;
+      }
+      if constexpr (Wanted == Constants::multipliers) {
         table_.negative_offset[slot] = values.estimate.negative_offset;
         table_.output_zero_point[slot] = values.output_zero_point;
         table_.multipliers.set(slot, values.multiplier);

@@ -65,38 +65,40 @@ QNPU_NOINLINE void quantize_bytes(const PackedQuantize& packed, const ChannelCur
                                   const float* input, std::uint8_t* output, std::int64_t first,
                                   std::int64_t count) {
   constexpr Tier tag;
-  constexpr std::int64_t packet = packet_of<Tier>;
-  // One channel's constants are read as a table of one packet, which keeps a choice out of the
-  // loop.
-  float own_scales[packet];
-  std::int32_t own_zero_points[packet];
-  for (std::int64_t i = 0; i < packet; ++i) {
-    own_scales[i] = cursor.values->scale;
-    own_zero_points[i] = cursor.values->zero_point;
-  }
-  const SlotTable* table = cursor.table;
-  const float* scales = table != nullptr ? table->scale : own_scales;
-  const std::int32_t* zero_points = table != nullptr ? table->zero_point : own_zero_points;
-  const std::int64_t period = table != nullptr ? table->period : packet;
-
-  const QuantizeRule rule = packed.rule;
-  const Int16s<Tier> origin(static_cast<std::int16_t>(origin_of(packed.bounds)));
-  const Int8s<Tier> byte_origin(static_cast<std::int8_t>(origin_of(packed.bounds)));
-  std::int64_t slot = cursor.after(first).slot;
-  for (std::int64_t done = first; done < first + count; done += packet) {
-    Int32s<Tier> codes[4];
-    QNPU_UNROLL
-    for (std::int64_t i = 0; i < 4; ++i) {
-      const std::int64_t offset = i * lanes_of<float, Tier>;
-      codes[i] = quantize_batch<10>(tag, load(tag, input + done + offset),
-                                    load(tag, scales + slot + offset),
-                                    load(tag, zero_points + slot + offset), rule);
+  constexpr std::int64_t lanes = lanes_of<float, Tier>;
+  // Half a packet at a time is as fast as a whole one, and every file that quantizes compiles this.
+  constexpr std::int64_t half = 2 * lanes;
+  // One channel's constants are read as a short table, which keeps a choice out of the loop.
+  float own_scales[half];
+  std::int32_t own_zero_points[half];
+  const float* scales = own_scales;
+  const std::int32_t* zero_points = own_zero_points;
+  std::int64_t period = half;
+  std::int64_t slot = 0;
+  if (const SlotTable* table = cursor.table; table != nullptr) {
+    scales = table->scale;
+    zero_points = table->zero_point;
+    period = table->period;
+    slot = cursor.after(first).slot;
+  } else {
+    for (std::int64_t i = 0; i < half; ++i) {
+      own_scales[i] = cursor.values->scale;
+      own_zero_points[i] = cursor.values->zero_point;
     }
-    const Int8s<Tier> packed_codes = pack_int8(tag, pack_int16(tag, codes[0], codes[1]) - origin,
-                                               pack_int16(tag, codes[2], codes[3]) - origin);
-    reinterpret<std::uint8_t>(order_packed_twice(tag, packed_codes) + byte_origin)
-        .store_unaligned(output + done);
-    slot += packet;
+  }
+  const QuantizeRule rule = packed.rule;
+  const bool is_signed = packed.bounds.low < 0;
+
+  for (std::int64_t done = first; done < first + count; done += half) {
+    Floats<Tier> reals[] = {load(tag, input + done), load(tag, input + done + lanes)};
+    const Floats<Tier> divisors[] = {load(tag, scales + slot), load(tag, scales + slot + lanes)};
+    Int32s<Tier> codes[] = {load(tag, zero_points + slot), load(tag, zero_points + slot + lanes)};
+    quantize_batches<10, Tier>(reals, divisors, codes, rule);
+    const Int16s<Tier> both = pack_int16(tag, codes[0], codes[1]);
+    const Bytes<Tier> twice = is_signed ? reinterpret<std::uint8_t>(pack_int8(tag, both, both))
+                                        : pack_uint8(tag, both, both);
+    store_piece<half, 0>(tag, output + done, order_packed_twice(tag, twice), half);
+    slot += half;
     slot -= slot >= period ? period : 0;
   }
 }
@@ -187,7 +189,7 @@ QNPU_INLINE void quantize_packets(const PackedQuantize& packed, const ChannelCur
 
 template <class Tier, class Out>
 void quantize(const PackedQuantize& packed, const float* input, Out* output, Interval range) {
-  walk_channels<Tier>(
+  walk_channels<Tier, Traits<Tier>::estimates_quotients>(
       packed.channels, input, output, range,
       [&](const ChannelCursor<Tier>& cursor, std::int64_t count, Out* to, const float* from)
           QNPU_INLINE_LAMBDA { quantize_packets(packed, cursor, from, to, count); });

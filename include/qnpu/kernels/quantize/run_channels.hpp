@@ -79,7 +79,7 @@ class ChannelLanes {
 };
 
 /// Calls `kernel(cursor, size, output, input)` on whole packets until `range` is covered.
-template <class Tier, class In, class Out, class Kernel>
+template <class Tier, bool WaitsForMemory = true, class In, class Out, class Kernel>
 QNPU_INLINE void walk_channels(const PackedChannels& packed, const In* input, Out* output,
                                Interval range, Kernel kernel) {
   const Channels& channels = packed.channels();
@@ -97,8 +97,8 @@ QNPU_INLINE void walk_channels(const PackedChannels& packed, const In* input, Ou
                                  const In* from) QNPU_NOINLINE {
       kernel(ChannelCursor<Tier>{&packed[channel], table}.after(first + position), size, to, from);
     };
-    for_whole_packets<Tier>(stop - first, range.end - stop, from_cursor, output + first,
-                            input + first);
+    for_whole_packets<Tier, WaitsForMemory>(stop - first, range.end - stop, from_cursor,
+                                            output + first, input + first);
     channel = channel + 1 == channels.count ? 0 : channel + 1;
   }
 }
