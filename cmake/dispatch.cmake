@@ -94,11 +94,16 @@ function(qnpu_compile_kernels tier folder)
     target_compile_options(${target} PRIVATE ${qnpu_flags_${tier}} ${QNPU_DISPATCH_OPTIMIZATION}
       -fno-lto)
     set_target_properties(${target} PROPERTIES
-      POSITION_INDEPENDENT_CODE ON INTERPROCEDURAL_OPTIMIZATION OFF UNITY_BUILD OFF)
+      POSITION_INDEPENDENT_CODE ON INTERPROCEDURAL_OPTIMIZATION OFF)
     target_sources(qnpu_dispatch PRIVATE $<TARGET_OBJECTS:${target}>)
   endif()
   file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/dispatch/${folder}/*.cpp)
   target_sources(${target} PRIVATE ${sources})
+  # A third of a family's time goes to xsimd's headers. So the families that are small, or always
+  # linked together, share a unit.
+  list(FILTER sources INCLUDE REGEX "/(common|softmax|unary|dot/gemm|dot/depthwise)[.]cpp$")
+  get_filename_component(unit ${folder} NAME)
+  qnpu_unit(${target} ${unit} ${sources})
 endfunction()
 
 foreach(tier IN LISTS qnpu_tiers)

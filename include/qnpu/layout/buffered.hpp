@@ -8,13 +8,14 @@
 
 #include "qnpu/kernels/copy/plan.hpp"
 #include "qnpu/layout/value_kernel.hpp"
+#include "qnpu/simd/tuning.hpp"
 
 namespace qnpu::detail {
 
 /// A loop that the buffer keeps outermost, so that each of its steps is a plane.
 struct PlaneLoop {
   static constexpr std::int64_t most = 64;
-  static constexpr std::int64_t least_pixels = 256;
+  static constexpr std::int64_t least_pixels = tuning::convert::least_plane_pixels;
 
   Loop loop = {1, 0, 0, 0};
   /// The steps that the destination takes. Those past the loop's own are padding.
@@ -23,7 +24,8 @@ struct PlaneLoop {
 
   /// Whether turning pixels of a few channels into planes and back beats moving each one alone.
   static constexpr bool pays(std::int64_t channels, int element_size, std::int64_t pixels) {
-    return channels <= 8 && channels * element_size < 16 && pixels >= least_pixels;
+    return channels <= tuning::convert::most_plane_channels && channels * element_size < 16 &&
+           pixels >= least_pixels;
   }
 };
 
@@ -46,9 +48,12 @@ class BufferedConversion {
       }
       nest_.loops[0] = planes.loop;
     }
-    copies_in_ = !changes() || !has_long_runs(&Loop::from, follows_source ? 32 : 128);
+    copies_in_ =
+        !changes() || !has_long_runs(&Loop::from, follows_source ? tuning::convert::own_side_run
+                                                                 : tuning::convert::other_side_run);
     copies_out_ = !changes() || planes.padded > planes.loop.count ||
-                  !has_long_runs(&Loop::to, follows_source ? 128 : 32);
+                  !has_long_runs(&Loop::to, follows_source ? tuning::convert::other_side_run
+                                                           : tuning::convert::own_side_run);
     choose_blocks(follows_source);
   }
 
@@ -86,7 +91,8 @@ class BufferedConversion {
     const int size = size_of(rule_.to);
     if ((channels.from != 1 && channels.count != 1) || channels.to != 1 ||
         pixels.to != planes_.padded || pixels.from < channels.count ||
-        larger(pixels.from, pixels.to) > 16 / size || pixels.count < 128) {
+        larger(pixels.from, pixels.to) > 16 / size ||
+        pixels.count < tuning::convert::least_padded_pixels) {
       return false;
     }
     const auto bytes = [size](std::int64_t elements) { return static_cast<int>(elements) * size; };
@@ -168,13 +174,14 @@ class BufferedConversion {
   /// How many runs of the innermost loop a block should cross. Fewer than a cache line's worth will
   /// do if they then stay whole: breaking up the streams of both sides costs more.
   std::int64_t runs_per_block(std::int64_t room) const {
-    constexpr std::int64_t usual = 64;
     if (nest_.depth == 0 || size_of(rule_.from) == size_of(rule_.to)) {
-      return usual;
+      return tuning::convert::runs_per_block;
     }
     const std::int64_t run = nest_.loops[nest_.depth - 1].count;
     const std::int64_t whole = room / run & -16;
-    return whole > 0 && nest_.elements() >= 2 * usual * run ? smaller(whole, usual) : usual;
+    return whole > 0 && nest_.elements() >= 2 * tuning::convert::runs_per_block * run
+               ? smaller(whole, tuning::convert::runs_per_block)
+               : tuning::convert::runs_per_block;
   }
 
   /// A block gets a vector's worth along the other side's innermost loops, and all the room that

@@ -10,6 +10,7 @@
 #include "qnpu/kernels/quantize/plan.hpp"
 #include "qnpu/layout/values.hpp"
 #include "qnpu/simd/tier.hpp"
+#include "qnpu/simd/tuning.hpp"
 
 namespace qnpu::detail {
 
@@ -204,8 +205,9 @@ class ValueKernel {
       window = has_zero_points ? window : window.with_zero_point(all.zero_point());
     }
     // Saying that a short stretch repeats gets it a table, which a long one would not fit.
-    const Channels stretch{channels.size() * inner <= most_channels_ ? 4 : 1, channels.size(),
-                           inner};
+    const Channels stretch{
+        channels.size() * inner <= most_channels_ ? tuning::elementwise::least_slot_repeats : 1,
+        channels.size(), inner};
     Carver carver(tables_);
     packed_.channels = {};
     packed_.channels.lay_out(carver, stretch);

@@ -9,6 +9,7 @@
 #include <cstdint>
 
 #include "qnpu/simd/packed_stage.hpp"
+#include "qnpu/simd/tuning.hpp"
 
 namespace qnpu::simd {
 
@@ -37,25 +38,46 @@ constexpr double nearest_whole(double value) {
   return static_cast<std::int32_t>(value < 0 ? value - 0.5 : value + 0.5);
 }
 
+struct Fraction {
+  int numerator = 0;
+  int denominator = 0;
+};
+
+/// The convergents of the continued fraction of a value from 0 to 1, by Euclid's algorithm. They
+/// fall on either side of it in turn, and `remainder` is `|value * denominator - numerator|` for
+/// the later one.
+struct Convergents {
+  double remainder;
+  double divisor = 1;
+  Fraction earlier{1, 0};
+  Fraction later{0, 1};
+
+  /// The next term, or `most` where that is less.
+  constexpr int term(int most) const {
+    return divisor >= remainder * most ? most : static_cast<int>(divisor / remainder);
+  }
+
+  /// Less than the whole term gives a fraction between `earlier` and the next convergent.
+  constexpr void advance(int times) {
+    *this = {divisor - times * remainder,
+             remainder,
+             later,
+             {earlier.numerator + times * later.numerator,
+              earlier.denominator + times * later.denominator}};
+  }
+};
+
 /// The denominator of a simple fraction that is `value` but for float32's rounding, or else 0.
 constexpr int simple_denominator(double value) {
   if (value < 0.5 / largest_simple_denominator || value > 0x1p16) {
     return 0;
   }
-  // Euclid's algorithm on the value and 1. A remainder is how far that multiple is from whole.
-  double divisor = 1;
-  double remainder = value - static_cast<std::int32_t>(value);
-  for (int earlier = 0, denominator = 1; denominator <= largest_simple_denominator;) {
-    if (remainder <= value * denominator * 0x1p-22) {
-      return denominator;
+  for (Convergents fractions{value - static_cast<std::int32_t>(value)};
+       fractions.later.denominator <= largest_simple_denominator;
+       fractions.advance(fractions.term(65536))) {
+    if (fractions.remainder <= value * fractions.later.denominator * 0x1p-22) {
+      return fractions.later.denominator;
     }
-    const int times = static_cast<int>(detail::smaller(divisor / remainder, 0x1p16));
-    const double next_remainder = divisor - times * remainder;
-    const int next_denominator = earlier + times * denominator;
-    divisor = remainder;
-    remainder = next_remainder;
-    earlier = denominator;
-    denominator = next_denominator;
   }
   return 0;
 }
@@ -85,7 +107,8 @@ struct RealAffine {
                                             std::int64_t elements) {
     const RealAffine affine = of(stage, multiplier);
     // With a longer shift, the sums below would have more digits than a double.
-    const bool applies = elements >= 512 && !stage.in_floats() && multiplier.shift <= 9;
+    const bool applies = elements >= tuning::elementwise::estimate_elements && !stage.in_floats() &&
+                         multiplier.shift <= 9;
     const int parts = applies ? simple_denominator(affine.slope) : 0;
     if (parts == 0) {
       return affine;

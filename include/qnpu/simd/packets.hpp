@@ -7,16 +7,15 @@
 #include "qnpu/simd/batch.hpp"
 #include "qnpu/simd/estimate.hpp"
 #include "qnpu/simd/output_stage.hpp"
+#include "qnpu/simd/tuning.hpp"
 
 namespace qnpu::simd {
 
 template <class Tier>
 inline constexpr std::int64_t packet_of = lanes_of<std::uint8_t, Tier>;
 
-/// An output this large leaves the last cache before anything reads it, so it is better written
-/// past the cache, which spares reading its old contents.
 constexpr bool outgrows_cache(std::int64_t bytes) {
-  return bytes >= detail::power_of_two(25);
+  return bytes >= tuning::elementwise::streamed_bytes;
 }
 
 /// Less than a packet of elements, and zeros after them.
@@ -45,15 +44,17 @@ QNPU_INLINE void for_whole_packets(std::int64_t count, std::int64_t spare, Kerne
   if constexpr (sizeof(Out) == 1 && bytes_read == sizeof...(In)) {
     // A store across two cache lines costs double, and cannot stream.
     const auto skew = static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(output) % packet);
-    if (skew != 0 && count >= 64 * packet && !in_place) {
+    if (skew != 0 && count >= tuning::elementwise::aligned_byte_packets * packet && !in_place) {
       run(0, packet);
       done = packet - skew;
     }
   } else if constexpr (WaitsForMemory && bytes_read >= std::int64_t{sizeof(Out)}) {
     if (outgrows_cache(2 * count * bytes_read)) {
       // One stream leaves most of the memory's bandwidth unused, so distant parts take turns.
-      constexpr std::int64_t streams = bytes_read > 2 ? 4 : 2;
-      constexpr std::int64_t turn = bytes_read > 2 ? 384 : 1024;
+      constexpr std::int64_t streams =
+          bytes_read > 2 ? tuning::elementwise::wide_streams : tuning::elementwise::narrow_streams;
+      constexpr std::int64_t turn =
+          bytes_read > 2 ? tuning::elementwise::wide_turn : tuning::elementwise::narrow_turn;
       const std::int64_t length = count / (streams * turn) * turn;
       for (std::int64_t i = 0; i < streams * length / turn; ++i) {
         run(i % streams * length + i / streams * turn, turn);
@@ -94,7 +95,9 @@ QNPU_INLINE void write_packets(std::int64_t count, BytesAt bytes_at, std::uint8_
   for (std::int64_t at = 0; at < count; at += packet) {
     const Bytes<Tier> bytes = bytes_at(at);
     if (__builtin_expect(streams, 0)) {
-      (__builtin_prefetch(inputs + detail::smaller(at + 2048, count)), ...);
+      (__builtin_prefetch(inputs +
+                          detail::smaller(at + tuning::elementwise::prefetch_bytes, count)),
+       ...);
       stream(Tier{}, output + at, bytes);
     } else {
       bytes.store_unaligned(output + at);
@@ -118,7 +121,9 @@ QNPU_INLINE void estimate_or_exact(std::int64_t count, Estimate estimate, Exact 
     if (done == count) {
       return;
     }
-    stretch = trusted >= 4 * packet ? packet : detail::smaller(2 * stretch, 64 * packet);
+    stretch = trusted >= tuning::elementwise::packets_between_ties * packet
+                  ? packet
+                  : detail::smaller(2 * stretch, tuning::elementwise::most_exact_packets * packet);
     const std::int64_t size = detail::smaller(stretch, count - done);
     exact(done, size);
     done += size;

@@ -1,6 +1,7 @@
 // Formulas in 16-bit lanes for add, sub and mul from 8 bits to 8 bits. Needs no xsimd.
 //
 // A plan takes one only after proving that it gives the engine's code for every pair of inputs.
+// Otherwise it takes the estimate.
 // Whole parts count from `origin_of(bounds)`.
 #pragma once
 
@@ -28,26 +29,27 @@ struct AffineSum {
   std::int16_t shift = 0;
 };
 
-/// For scales in a simple ratio, whose weights are fractions with one small denominator but for a
-/// few last bits. Those bits only decide the ties, and `excess` holds them:
+/// For scales in a simple ratio: a sum of fractions, and a comparison that rounds its ties as the
+/// engine does. plan_sum_ties.hpp has the proof.
 ///
 ///     sum = saturated(dot(weights) + bias)
-///     excess = level + (sum * drift >> 16) + (sum > pivot ? jump : 0)
-///     whole part = saturated(sum + (excess > limit ? nudge : 0)) * reciprocal >> (16 + shift)
+///     error = operand error + (sum * error_slope >> 16) + (sum > zero_sum ? positive_offset : 0)
+///     whole part = saturated(sum + (error > threshold ? round_up : 0)) * reciprocal >> (16 +
+///     shift)
 struct SumTies {
-  /// What decides a tie, cheapest first.
+  /// What a tie's direction depends on, cheapest first.
   enum class Cause : std::uint8_t {
-    sign,   ///< `sum + (sum > pivot ? nudge : 0)` is divided
-    drift,  ///< the level is 0
-    level,
+    sign,     ///< `sum + (sum > zero_sum ? round_up : 0)` is divided
+    result,   ///< the operand error is 0
+    operand,  ///< the result, and the operand with the smaller scale
   };
 
-  /// How far the smaller operand's term is from its fraction. With `q15` a rounding multiply:
+  /// How far that operand's rescaled term is from its fraction. With `q15` a rounding multiply:
   ///
-  ///     steps = dot(gains) + bias
-  ///     level = q15(q15(steps, fraction), halving) * rounded_weight + steps * steps_weight
-  struct Level {
-    BytePair gains;
+  ///     steps = dot(weights) + bias
+  ///     error = q15(q15(steps, fraction), halving) * rounded_weight + steps * steps_weight
+  struct OperandError {
+    BytePair weights;
     std::int16_t bias = 0;
     std::int16_t fraction = 0;
     std::int16_t halving = 0;
@@ -55,16 +57,16 @@ struct SumTies {
     std::int16_t steps_weight = 0;
   };
 
-  Cause cause = Cause::level;
+  Cause cause = Cause::operand;
   BytePair flips;
   BytePair weights;
   std::int16_t bias = 0;
-  Level level;
-  std::int16_t drift = 0;
-  std::int16_t pivot = 0;
-  std::int16_t jump = 0;
-  std::int16_t limit = 0;
-  std::int16_t nudge = 0;
+  OperandError operand_error;
+  std::int16_t error_slope = 0;
+  std::int16_t zero_sum = 0;
+  std::int16_t positive_offset = 0;
+  std::int16_t threshold = 0;
+  std::int16_t round_up = 0;
   std::int16_t reciprocal = 0;
   std::int16_t shift = 0;
 };

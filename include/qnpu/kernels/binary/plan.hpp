@@ -10,6 +10,7 @@
 #include "qnpu/kernels/binary/plan_sum_ties.hpp"
 #include "qnpu/kernels/common/stored.hpp"
 #include "qnpu/simd/tier.hpp"
+#include "qnpu/simd/tuning.hpp"
 
 #ifdef QNPU_INLINE_KERNELS
 #include "qnpu/kernels/binary/run.hpp"
@@ -26,12 +27,12 @@ inline void choose_method(simd::PackedBinary& packed, const BinaryParams& params
   if (packed.has_stage() && (stage.preshifts() || params.inner_rounding == Rounding::preshift16)) {
     return;
   }
-  if (params.form != BinaryForm::product && elements < 512) {
+  if (params.form != BinaryForm::product && elements < tuning::elementwise::estimate_elements) {
     return;
   }
   packed.method = Method::estimate;
   const simd::RealAffine affine = simd::RealAffine::of(stage, packed.multiplier);
-  const bool seeks_affine = elements >= 65536;
+  const bool seeks_affine = elements >= tuning::elementwise::affine_elements;
   if (params.form == BinaryForm::product) {
     const std::int64_t most = simd::PackedBinary::reach(params.left, input) *
                               simd::PackedBinary::reach(params.right, input);
@@ -46,14 +47,16 @@ inline void choose_method(simd::PackedBinary& packed, const BinaryParams& params
     return;
   }
   const simd::RealSum sum = simd::RealSum::of(params, affine);
-  const bool seeks_ties = elements >= 2048 && packed.has_stage() && !stage.in_floats();
+  const bool seeks_ties = elements >= tuning::elementwise::tie_formula_elements &&
+                          packed.has_stage() && !stage.in_floats();
   if (seeks_ties &&
       SumTiesFit(sum, params, input).find(packed.multiplier, affine, packed.sum_ties)) {
     packed.method = Method::sum_ties;
   } else if (seeks_affine && AffineSumFit(sum, params, input).find(packed.affine_sum)) {
     packed.method = Method::affine_sum;
   } else {
-    packed.sum_estimate = simd::SumEstimate::of(sum, input, bounds, elements < 16384 ? 4 : 0.75);
+    packed.sum_estimate = simd::SumEstimate::of(
+        sum, input, bounds, elements < tuning::elementwise::fine_estimate_elements ? 4 : 0.75);
   }
 }
 

@@ -1,5 +1,8 @@
 // Finds an `AffineMagnitude` that steps up at the very accumulators where an 8-bit output stage
 // does.
+//
+// The stage and the formula are both monotonic in the magnitude, so they are equal if all their
+// thresholds are. Where no divisor makes them so, the plan takes the estimate.
 #pragma once
 
 #include <cstdint>

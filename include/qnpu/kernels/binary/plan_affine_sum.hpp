@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 
 #include "qnpu/kernels/binary/job.hpp"
 #include "qnpu/spec/binary.hpp"
@@ -57,10 +58,7 @@ class AffineSumFit {
     bool is_up;
   };
 
-  struct Fraction {
-    int numerator;
-    int denominator;
-  };
+  using Fraction = simd::Fraction;
 
   static std::int32_t floor_of(double value) {
     const auto whole = static_cast<std::int32_t>(value);
@@ -126,26 +124,15 @@ class AffineSumFit {
     return true;
   }
 
-  /// The nearest fractions on either side of a value from 0 to 1, by Euclid's algorithm.
-  static void find_neighbours(double value, Fraction (&neighbours)[2]) {
-    Fraction earlier{1, 0};
-    Fraction later{0, 1};
-    for (double divisor = 1, remainder = value;;) {
-      const int most = (most_fine - earlier.denominator) / later.denominator;
-      const bool is_last = divisor >= remainder * (most + 1);
-      const int times = is_last ? most : static_cast<int>(divisor / remainder);
-      const Fraction next{earlier.numerator + times * later.numerator,
-                          earlier.denominator + times * later.denominator};
-      if (is_last || times == 0) {
-        neighbours[0] = later;
-        neighbours[1] = next;
-        return;
+  /// Its `earlier` and `later` are the nearest fractions on either side of a value from 0 to 1.
+  static simd::Convergents neighbours_of(double value) {
+    for (simd::Convergents fractions{value};;) {
+      const int most = (most_fine - fractions.earlier.denominator) / fractions.later.denominator;
+      const int term = fractions.term(most + 1);
+      fractions.advance(smaller(term, most));
+      if (term > most || term == 0) {
+        return fractions;
       }
-      const double next_remainder = divisor - times * remainder;
-      divisor = remainder;
-      remainder = next_remainder;
-      earlier = later;
-      later = next;
     }
   }
 
@@ -168,9 +155,8 @@ class AffineSumFit {
     affine.flips = sum_.flips;
     affine.coarse = {{static_cast<std::uint8_t>(coarse[0]), static_cast<std::uint8_t>(coarse[1])}};
     affine.shift = static_cast<std::int16_t>(shift);
-    Fraction shares[2];
-    find_neighbours(rests[0] / rest, shares);
-    for (const Fraction share : shares) {
+    const simd::Convergents shares = neighbours_of(rests[0] / rest);
+    for (const Fraction share : {shares.earlier, shares.later}) {
       if (share.denominator > 0 && share.numerator <= share.denominator) {
         set_fine_weights(share, rest, affine);
         if (fit_biases(affine)) {

@@ -9,6 +9,7 @@
 #include "qnpu/core/executor.hpp"
 #include "qnpu/core/memory.hpp"
 #include "qnpu/shape/rearrange.hpp"
+#include "qnpu/simd/tuning.hpp"
 
 namespace qnpu::detail {
 
@@ -77,7 +78,7 @@ class Broadcast {
   template <class T>
   class Stretched {
    public:
-    static constexpr std::int64_t capacity = 8192 / sizeof(T);
+    static constexpr std::int64_t capacity = tuning::elementwise::broadcast_bytes / sizeof(T);
 
     Stretched(const Broadcast& whole, int side, const T* data)
         : axes_(whole.axes_), rank_(whole.rank_), side_(side), data_(data) {
@@ -159,7 +160,8 @@ class Broadcast {
         for (std::int64_t row = 0; row < rows; ++row) {
           fill(target + row * step, source[row], step);
         }
-      } else if (step <= 24 && rows >= 16) {
+      } else if (step <= tuning::elementwise::longest_gathered_row &&
+                 rows >= tuning::elementwise::least_gathered_rows) {
         gather(target, source, axis, rows);
       } else {
         for (std::int64_t row = 0; row < rows; ++row) {

@@ -61,27 +61,27 @@ QNPU_NOINLINE void settle_ties(const PackedBinary& packed, const std::uint8_t* l
   constexpr Tier tag;
   const SumTies ties = packed.sum_ties;
   const Bytes<Tier> weights = in_each_pair<Tier>(ties.weights);
-  const Bytes<Tier> gains = in_each_pair<Tier>(ties.level.gains);
-  const auto levels = [&](Int8s<Tier> pairs) QNPU_INLINE_LAMBDA {
-    const SumTies::Level& level = ties.level;
-    const Shorts steps = dot_byte_pairs(tag, pairs, gains) + Shorts(level.bias);
+  const Bytes<Tier> operand_weights = in_each_pair<Tier>(ties.operand_error.weights);
+  const auto operand_errors = [&](Int8s<Tier> pairs) QNPU_INLINE_LAMBDA {
+    const SumTies::OperandError& own = ties.operand_error;
+    const Shorts steps = dot_byte_pairs(tag, pairs, operand_weights) + Shorts(own.bias);
     const Shorts rounded =
-        multiply_q15(tag, multiply_q15(tag, steps, Shorts(level.fraction)), Shorts(level.halving));
-    return rounded * Shorts(level.rounded_weight) + steps * Shorts(level.steps_weight);
+        multiply_q15(tag, multiply_q15(tag, steps, Shorts(own.fraction)), Shorts(own.halving));
+    return rounded * Shorts(own.rounded_weight) + steps * Shorts(own.steps_weight);
   };
   const auto whole_parts = [&](Int8s<Tier> pairs) QNPU_INLINE_LAMBDA {
     const Shorts sums = add_saturated(tag, dot_byte_pairs(tag, pairs, weights), Shorts(ties.bias));
-    Shorts nudges = all_bits_where_greater(tag, sums, Shorts(ties.pivot));
+    Shorts go_up = all_bits_where_greater(tag, sums, Shorts(ties.zero_sum));
     if constexpr (Cause != SumTies::Cause::sign) {
-      Shorts excess =
-          multiply_high_int16(tag, sums, Shorts(ties.drift)) + (nudges & Shorts(ties.jump));
-      if constexpr (Cause == SumTies::Cause::level) {
-        excess += levels(pairs);
+      Shorts errors = multiply_high_int16(tag, sums, Shorts(ties.error_slope)) +
+                      (go_up & Shorts(ties.positive_offset));
+      if constexpr (Cause == SumTies::Cause::operand) {
+        errors += operand_errors(pairs);
       }
-      nudges = all_bits_where_greater(tag, excess, Shorts(ties.limit));
+      go_up = all_bits_where_greater(tag, errors, Shorts(ties.threshold));
     }
-    const Shorts nudged = add_saturated(tag, sums, nudges & Shorts(ties.nudge));
-    return shift_right_all(tag, multiply_high_int16(tag, nudged, Shorts(ties.reciprocal)),
+    const Shorts rounded_sums = add_saturated(tag, sums, go_up & Shorts(ties.round_up));
+    return shift_right_all(tag, multiply_high_int16(tag, rounded_sums, Shorts(ties.reciprocal)),
                            ties.shift);
   };
   map_pairs<Tier, Plain>(ties.flips, packed.stage.stage().bounds, whole_parts, left, right, output,
@@ -201,11 +201,11 @@ QNPU_INLINE auto sum_kernel_for(const PackedBinary& packed) {
   if (packed.method == PackedBinary::Method::affine_sum) {
     return add_affine<Tier, Plain>;
   }
-  if (packed.sum_ties.cause == Cause::level) {
-    return settle_ties<Tier, Plain, Cause::level>;
+  if (packed.sum_ties.cause == Cause::operand) {
+    return settle_ties<Tier, Plain, Cause::operand>;
   }
-  return packed.sum_ties.cause == Cause::drift ? settle_ties<Tier, Plain, Cause::drift>
-                                               : settle_ties<Tier, Plain, Cause::sign>;
+  return packed.sum_ties.cause == Cause::result ? settle_ties<Tier, Plain, Cause::result>
+                                                : settle_ties<Tier, Plain, Cause::sign>;
 }
 
 /// The kernel of a `method` that is a proven formula.

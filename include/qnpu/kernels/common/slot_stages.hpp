@@ -8,6 +8,7 @@
 
 #include "qnpu/simd/estimate.hpp"
 #include "qnpu/simd/packed_stage.hpp"
+#include "qnpu/simd/tuning.hpp"
 #include "qnpu/spec/conv_params.hpp"
 
 namespace qnpu::simd {
@@ -64,7 +65,6 @@ struct SlotStages {
 
 /// Estimates do not pay where most scales have so few digits that ties are common.
 inline bool estimates_pay(const ConvParams& params, DType output, const ChannelParams* channels) {
-  constexpr std::int64_t fewest_fraction_bits = 9;
   const std::int64_t count = params.geometry.filter.outputs;
   std::int64_t coarse = 0;
   for (std::int64_t i = 0; i < count; ++i) {
@@ -72,7 +72,8 @@ inline bool estimates_pay(const ConvParams& params, DType output, const ChannelP
     const int zeros =
         __builtin_ctzll(static_cast<std::uint64_t>(multiplier.mantissa | detail::power_of_two(32)));
     const std::int64_t fraction_bits = std::int64_t{31} - multiplier.shift - zeros;
-    coarse += multiplier.mantissa != 0 && fraction_bits < fewest_fraction_bits ? 1 : 0;
+    coarse +=
+        multiplier.mantissa != 0 && fraction_bits < tuning::conv::fewest_fraction_bits ? 1 : 0;
   }
   return is_8_bit(output) && !params.adds_real_bias && !PackedStage(params.stage).preshifts() &&
          2 * coarse < count;

@@ -6,6 +6,7 @@
 
 #include "qnpu/core/memory.hpp"
 #include "qnpu/kernels/copy/plan.hpp"
+#include "qnpu/simd/tuning.hpp"
 #include "qnpu/spec/conv_params.hpp"
 
 namespace qnpu::detail {
@@ -103,14 +104,13 @@ class ConvBands {
   /// Bands fit the second-level cache, and are high enough that their overlap costs little. An
   /// even number of them suits two threads.
   std::int64_t choose_rows(std::int64_t overlap) const {
-    constexpr std::int64_t wanted_elements = 65536;
-    constexpr std::int64_t fewest_pixels = 96;
     const Image& output = whole_.output;
     const std::int64_t row_elements =
         (whole_.input.elements() + output.elements()) / (output.batch * output.height);
-    const std::int64_t fewest = larger(divide_up(fewest_pixels, output.width), 4 * overlap);
+    const std::int64_t fewest =
+        larger(divide_up(tuning::conv::fewest_band_pixels, output.width), 4 * overlap);
     // Whole squares of Winograd's method.
-    const std::int64_t wanted = wanted_elements / row_elements / 4 * 4;
+    const std::int64_t wanted = tuning::conv::band_elements / row_elements / 4 * 4;
     const std::int64_t bands = divide_up(output.height, larger(wanted, fewest));
     return divide_up(output.height, bands == 1 ? 1 : round_up(bands, 2));
   }

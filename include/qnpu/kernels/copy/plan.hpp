@@ -10,6 +10,7 @@
 #include "qnpu/core/shape.hpp"
 #include "qnpu/kernels/copy/job.hpp"
 #include "qnpu/kernels/copy/plan_loops.hpp"
+#include "qnpu/simd/tuning.hpp"
 
 #ifdef QNPU_INLINE_KERNELS
 #include "qnpu/kernels/copy/run.hpp"
@@ -109,11 +110,13 @@ class BasicCopyPlan {
       longest = nest.loops[i].count >= nest.loops[longest].count ? i : longest;
     }
     // Up to here, the plain loop finishes before a kernel's tables are ready. It pays for each run.
-    const std::int64_t few = plain == &copy_by_index<0> ? 24 : 200;
+    const std::int64_t few =
+        plain == &copy_by_index<0> ? tuning::copy::few_units : tuning::copy::few_fixed_units;
     const bool is_few =
-        nest.depth == 0 || (units <= few && units * (nest.loops[longest].count + 6) <=
-                                                few * nest.loops[longest].count);
-    if (!is_few || (nest.depth == 2 && units >= 24)) {
+        nest.depth == 0 ||
+        (units <= few && units * (nest.loops[longest].count + tuning::copy::run_cost_in_units) <=
+                             few * nest.loops[longest].count);
+    if (!is_few || (nest.depth == 2 && units >= tuning::copy::few_units)) {
       const bool is_chosen =
           with_tier(isa_, [&](auto tag) { simd::choose_copy<decltype(tag)>(job_, units * unit); });
       if (is_chosen && (!is_few || job_.is_direct)) {

@@ -6,6 +6,7 @@
 #include "qnpu/core/executor.hpp"
 #include "qnpu/core/shape.hpp"
 #include "qnpu/kernels/copy/job_loops.hpp"
+#include "qnpu/simd/tuning.hpp"
 
 namespace qnpu::detail {
 
@@ -86,7 +87,6 @@ inline LoopNest share_of(LoopNest nest, Part part) {
   if (nest.depth == 0) {
     nest.loops[nest.depth++] = {1, 0, 0, 0};
   }
-  constexpr std::int64_t long_run = 4096;
   int best = 0;
   std::int64_t best_merit = -1;
   for (int i = 0; i < nest.depth; ++i) {
@@ -96,15 +96,18 @@ inline LoopNest share_of(LoopNest nest, Part part) {
     const auto step =
         static_cast<std::int64_t>(smaller(magnitude(source_step), magnitude(loop.to)));
     const bool is_even = steps >= 4 || loop.count % part.count == 0;
-    const std::int64_t merit =
-        is_even ? long_run + smaller(steps * step, long_run) : smaller(loop.count, long_run);
+    const std::int64_t merit = is_even ? tuning::copy::long_share_bytes +
+                                             smaller(steps * step, tuning::copy::long_share_bytes)
+                                       : smaller(loop.count, tuning::copy::long_share_bytes);
     if (merit > best_merit) {
       best = i;
       best_merit = merit;
     }
   }
   Loop& loop = nest.loops[best];
-  const Interval share = part.of(loop.count, loop.count / part.count >= 1024 ? 64 : 1);
+  const Interval share = part.of(
+      loop.count,
+      loop.count / part.count >= tuning::copy::aligned_share_steps ? tuning::cache_line : 1);
   nest.advance(loop, share.size() > 0 ? share.begin : 0);
   loop.count = share.size();
   return nest;

@@ -5,6 +5,7 @@
 
 #include "qnpu/kernels/copy/run_gather.hpp"
 #include "qnpu/kernels/copy/run_tile_choice.hpp"
+#include "qnpu/simd/tuning.hpp"
 
 namespace qnpu::simd {
 
@@ -54,21 +55,19 @@ class CopyChooser : CopySides<Tier> {
   }
 
   bool choose_vectors() {
-    constexpr std::int64_t triples_singly = 30;
-    constexpr std::int64_t lanes_singly = 8;
     switch (job_.unit) {
       case 1:
         return choose_vectors<1>();
       case 2:
         return choose_vectors<2>();
       case 3:
-        return cost_by_windows() < triples_singly && choose_windows();
+        return cost_by_windows() < tuning::copy::triples_cost && choose_windows();
       case 4:
         return choose_vectors<4>();
       case 8:
         return choose_vectors<8>();
       case 16:
-        return TileChooser<Tier, 16>(job_, bytes_).choose(lanes_singly);
+        return TileChooser<Tier, 16>(job_, bytes_).choose(tuning::copy::lanes_cost);
       default:
         return false;
     }
@@ -84,30 +83,34 @@ class CopyChooser : CopySides<Tier> {
       return true;
     }
     const std::int64_t by_windows = cost_by_windows();
-    const std::int64_t rival = cost_by_elements<Size>();
+    const std::int64_t rival = tuning::copy::element_gather_cost(Size, bytes_);
     return TileChooser<Tier, Size>(job_, bytes_).choose(detail::smaller(by_windows, rival)) ||
-           (by_windows < rival && choose_windows()) || (bytes_ >= 128 * Size && choose_elements());
+           (by_windows < rival && choose_windows()) ||
+           (bytes_ >= tuning::copy::least_gather_units * Size && choose_elements());
   }
 
   // Single units.
 
-  /// The partial cache lines at the ends of a shorter unit would cost more than streaming gains.
-  static constexpr std::int64_t streamed_unit = 1024;
-
   void choose_units() {
     CopySide& rows = job_.rows;
     this->restart();
-    const std::int64_t most = bytes_ < 16384 * job_.unit ? 64 : max_block_side;
-    if (this->arrange_by_destination(job_.unit > 16 ? 8 : 32, most) &&
+    const std::int64_t most = bytes_ < tuning::copy::long_table_units * job_.unit
+                                  ? tuning::copy::short_side
+                                  : max_block_side;
+    if (this->arrange_by_destination(
+            job_.unit > 16 ? tuning::copy::wanted_long_unit_rows : tuning::copy::wanted_side,
+            most) &&
         bytes_ > unbuffered_copy_bytes) {
-      const bool has_many_streams = bytes_ >= cache_bytes / 2 && job_.boxes == nullptr &&
-                                    job_.unit < streamed_unit && rows.size() > prefetched_rows;
+      const bool has_many_streams =
+          bytes_ >= tuning::copy::beyond_l3_bytes / 2 && job_.boxes == nullptr &&
+          job_.unit < tuning::copy::streamed_unit && rows.size() > tuning::prefetched_rows;
       job_.wants_boxes = has_many_streams && job_.unit <= 16;
-      const std::int64_t strip =
-          has_many_streams && bytes_ >= cache_bytes ? prefetched_rows / 2 : 64;
+      const std::int64_t strip = has_many_streams && bytes_ >= tuning::copy::beyond_l3_bytes
+                                     ? tuning::prefetched_rows / 2
+                                     : tuning::copy::short_side;
       this->cut(rows, detail::smaller(this->conflict_free(rows, &Loop::from), strip));
     }
-    if (job_.unit >= streamed_unit && this->outgrows_cache()) {
+    if (job_.unit >= tuning::copy::streamed_unit && this->outgrows_cache()) {
       job_.streams = true;
       job_.kernel = &Units<Tier>::template move_units<1, typename Units<Tier>::Streamed>;
       return;
@@ -124,7 +127,7 @@ class CopyChooser : CopySides<Tier> {
     job_.kernel = kernel;
     job_.repeats = innermost().count;
     job_.taken = 1U << (job_.nest.depth - 1);
-    this->arrange_by_destination(32, 64);
+    this->arrange_by_destination(tuning::copy::wanted_side, tuning::copy::short_side);
   }
 
   // Gathering.
@@ -153,19 +156,16 @@ class CopyChooser : CopySides<Tier> {
     return rows.size() * job_.unit >= 16;
   }
 
-  template <int Size>
-  std::int64_t cost_by_elements() const {
-    return 3 + 56 / Size + (bytes_ < 4096 ? 8000 / static_cast<int>(bytes_) : 0);
-  }
-
   bool choose_elements() {
-    const bool fits = arrange_gather(bytes_ < 2048 * job_.unit ? 64 : 128);
+    const bool fits = arrange_gather(
+        (bytes_ < tuning::copy::long_gather_units * job_.unit ? 1 : 2) * tuning::copy::short_side);
     job_.run = &run_gather<ElementGather<Tier>>;
     return fits;
   }
 
   QNPU_NOINLINE std::int64_t cost_by_windows() {
-    if (!Traits<Tier>::SmallShuffle::permutes || job_.unit > 4 || bytes_ < 1024) {
+    if (!Traits<Tier>::SmallShuffle::permutes || job_.unit > 4 ||
+        bytes_ < tuning::copy::least_window_gather_bytes) {
       return never;
     }
     // The first 16 bytes of the destination stand for all.
@@ -183,15 +183,15 @@ class CopyChooser : CopySides<Tier> {
       filled *= steps;
     }
     windows_ = apart * ((span + 15) / 16);
-    const std::int64_t preparation = bytes_ < 65536 ? 12000 * (windows_ + 1) / bytes_ : 0;
-    return 10 + 5 * windows_ + preparation;
+    return tuning::copy::window_gather_cost(windows_, bytes_);
   }
 
   bool choose_windows() {
     if constexpr (Traits<Tier>::SmallShuffle::permutes) {
       const CopySide& rows = job_.rows;
-      // More rows take longer to prepare, and leave fewer columns to step between.
-      const std::int64_t most = detail::smaller(max_gather_bytes, 48 + bytes_ / (48 * windows_));
+
+      const std::int64_t most =
+          detail::smaller(max_gather_bytes, tuning::copy::window_gather_bytes(windows_, bytes_));
       const bool fits = arrange_gather(most / job_.unit);
       std::int64_t span = job_.unit;
       for (int level = 0; level < rows.depth; ++level) {
@@ -255,10 +255,11 @@ class CopyChooser : CopySides<Tier> {
     planes.tile = most_planes;
     job_.is_even = planes.depth <= 1;
     // Several streams at once are slower than the cache.
-    if (joins && this->outgrows_cache() && pixels.chunk >= 4096 && job_.boxes == nullptr) {
+    if (joins && this->outgrows_cache() && pixels.chunk >= tuning::copy::joined_piece_bytes &&
+        job_.boxes == nullptr) {
       job_.run = &BufferedBlocks<Tier>::run;
       job_.streams = job_.columns.is_buffered = true;
-      pixels.chunk = 4096 / (channels * job_.unit) & -step;
+      pixels.chunk = tuning::copy::joined_piece_bytes / (channels * job_.unit) & -step;
     }
     return true;
   }

@@ -6,6 +6,7 @@
 
 #include "qnpu/kernels/copy/run_boxes.hpp"
 #include "qnpu/kernels/copy/run_units.hpp"
+#include "qnpu/simd/tuning.hpp"
 
 namespace qnpu::simd {
 
@@ -140,7 +141,8 @@ class BlockWalk {
     const std::int64_t stacked = stacks_rows ? down.count / rows.chunk : 0;
     // The rest of the rows then comes after the whole stack, which must still be cached.
     if (stacks_rows && outer.depth > 0 &&
-        outer.loops[outer.depth - 1].count * down.count * rows.inner * columns.size() <= 4096) {
+        outer.loops[outer.depth - 1].count * down.count * rows.inner * columns.size() <=
+            tuning::copy::cached_stack_units) {
       block.stacks = outer.loops[--outer.depth];
     }
     detail::for_each_offset(outer, [&](std::int64_t source, std::int64_t target, std::int64_t) {

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "qnpu/kernels/copy/run_units.hpp"
+#include "qnpu/simd/tuning.hpp"
 
 namespace qnpu::simd {
 
@@ -30,8 +31,6 @@ struct LoopOrder {
 /// Cuts a copy into boxes whose runs are long on both sides.
 template <class Tier>
 CopyBoxes cut_into_boxes(const detail::LoopNest& nest, std::int64_t unit) {
-  // Two boxes and their destinations fit a usual second-level cache.
-  constexpr std::int64_t box_bytes = 65536;
   const LoopOrder<Tier> by_source(nest, &detail::Loop::from);
   const LoopOrder<Tier> by_target(nest, &detail::Loop::to);
   std::int64_t chunks[detail::max_loops];
@@ -51,7 +50,7 @@ CopyBoxes cut_into_boxes(const detail::LoopNest& nest, std::int64_t unit) {
     }
     return run;
   };
-  for (std::int64_t bytes = unit; 3 * bytes < 2 * box_bytes;) {
+  for (std::int64_t bytes = unit; 3 * bytes < 2 * tuning::copy::box_bytes;) {
     int in_source = 0;
     int in_target = 0;
     const std::int64_t source_run = run_of(by_source, in_source);
@@ -161,7 +160,7 @@ class BoxPrefetcher {
   }
 
  private:
-  static constexpr int line = 64;
+  static constexpr int line = tuning::cache_line;
   static constexpr std::int64_t pace_unit = 64;
 
   QNPU_INLINE void start_run() {
@@ -187,8 +186,6 @@ class BoxPrefetcher {
 /// Hands a box's blocks on in slices, and fetches a part of the next box before each.
 template <class Tier>
 struct BlockSlicer {
-  static constexpr std::int64_t slice_bytes = 2048;
-
   const CopyJob& job;
   BoxPrefetcher<Tier>& prefetcher;
   BlockSink sink;
@@ -197,7 +194,7 @@ struct BlockSlicer {
     const std::int64_t tile = job.columns.tile;
     const std::int64_t columns = block.columns.count;
     const std::int64_t wanted =
-        detail::larger(slice_bytes / (block.rows.count * block.unit) & -tile, tile);
+        detail::larger(tuning::copy::slice_bytes / (block.rows.count * block.unit) & -tile, tile);
     const std::int64_t layers = detail::larger<std::int64_t>(wanted / columns, 1);
     CopyBlock slice = block;
     slice.stacks.count = 1;

@@ -4,14 +4,9 @@
 #include <cstdint>
 
 #include "qnpu/kernels/copy/run_buffered.hpp"
+#include "qnpu/simd/tuning.hpp"
 
 namespace qnpu::simd {
-
-/// Past this, source and destination push each other out of a usual last-level cache.
-inline constexpr std::int64_t cache_bytes = 12 << 20;
-
-/// How many rows the processor's prefetcher follows through memory at once.
-inline constexpr std::int64_t prefetched_rows = 16;
 
 template <class Tier>
 class CopySides {
@@ -27,7 +22,7 @@ class CopySides {
   bool is_free(int place) const { return (job_.taken >> place & 1) == 0; }
 
   bool outgrows_cache() const {
-    return Traits<Tier>::TileShuffle::streams && bytes_ >= cache_bytes;
+    return Traits<Tier>::TileShuffle::streams && bytes_ >= tuning::copy::beyond_l3_bytes;
   }
 
   QNPU_INLINE void clear(CopySide& side) const {
@@ -81,17 +76,19 @@ class CopySides {
     side.chunk = detail::larger(is_single ? most & -side.tile : most / side.inner, side.least);
   }
 
-  /// How many rows or columns the first-level cache holds before a set overflows, taking it to
-  /// have 8 ways of 4096 bytes.
+  /// How many rows or columns the first-level cache holds before a set overflows.
   std::int64_t conflict_free(const CopySide& side, Step step) const {
-    std::int64_t ways = 8;
+    std::int64_t ways = tuning::l1_ways;
+    constexpr std::int64_t way = tuning::l1_way_bytes;
     std::int64_t entries = 1;
     for (int level = 0; level < side.depth; ++level) {
       const Loop& current = loop(side.loops[level]);
       const std::int64_t stride = distance_of(current.*step);
-      const bool nearly_a_way = stride > 4000 && (stride + 8) % 4096 <= 16;
+      const bool nearly_a_way = stride > way / 2 && (stride + 8) % way <= 16;
       const int sets_log =
-          nearly_a_way ? 0 : 12 - __builtin_ctzll(static_cast<std::uint64_t>(stride) | 4096);
+          nearly_a_way
+              ? 0
+              : __builtin_ctzll(way) - __builtin_ctzll(static_cast<std::uint64_t>(stride | way));
       if (stride != 0 && current.count > ways << sets_log) {
         return entries * (ways << sets_log);
       }
@@ -127,8 +124,8 @@ class CopySides {
     if (is_free(place) && (transposes || rows.size() <= most_rows)) {
       columns.step = loop(place).from;
       take(columns, place);
-      grow(columns, &Loop::from, 32);
-      cut(columns, 64);
+      grow(columns, &Loop::from, tuning::copy::wanted_side);
+      cut(columns, tuning::copy::short_side);
     }
     cut(rows, most_rows);
     return transposes;

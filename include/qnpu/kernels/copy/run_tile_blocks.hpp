@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "qnpu/kernels/copy/run_sides.hpp"
+#include "qnpu/simd/tuning.hpp"
 
 namespace qnpu::simd {
 
@@ -11,9 +12,6 @@ namespace qnpu::simd {
 QNPU_INLINE constexpr std::int64_t square_block_side(std::int64_t unit) {
   return unit == 1 ? 128 : unit >= 8 ? 32 : 64;
 }
-
-/// From here on a tensor outgrows a usual second-level cache.
-inline constexpr std::int64_t far_bytes = 1 << 20;
 
 template <class Tier>
 class TileBlocks : CopySides<Tier> {
@@ -31,7 +29,7 @@ class TileBlocks : CopySides<Tier> {
   QNPU_NOINLINE void choose() {
     CopySide& rows = job_.rows;
     CopySide& columns = job_.columns;
-    job_.wants_boxes = bytes_ >= cache_bytes && needs_prefetch();
+    job_.wants_boxes = bytes_ >= tuning::copy::beyond_l3_bytes && needs_prefetch();
     job_.strip = strip();
     if (bytes_ > unbuffered_copy_bytes) {
       avoid_set_conflicts();
@@ -63,7 +61,7 @@ class TileBlocks : CopySides<Tier> {
     if (!rows.is_buffered) {
       job_.strip = detail::smaller(job_.strip, rows_held & -rows.tile);
     }
-    const bool splits_lines = job_.strip * unit_ < 64 && job_.strip < rows.size();
+    const bool splits_lines = job_.strip * unit_ < tuning::cache_line && job_.strip < rows.size();
     const std::int64_t needed = splits_lines ? columns_ : columns.tile;
     columns.is_buffered = this->conflict_free(columns, &Loop::to) < needed;
     // The buffer takes its share of the cache.
@@ -81,7 +79,8 @@ class TileBlocks : CopySides<Tier> {
   /// Whether the matrix is a short run on both sides, and the next one lies elsewhere on either.
   bool is_scattered() const {
     const std::int64_t bytes = rows_ * columns_ * unit_;
-    if (bytes >= 1024 || job_.nest.depth < 3 || this->innermost().from != columns_ * unit_) {
+    if (bytes >= tuning::copy::scattered_matrix_bytes || job_.nest.depth < 3 ||
+        this->innermost().from != columns_ * unit_) {
       return false;
     }
     const Loop& next = this->loop(job_.nest.depth - 3);
@@ -92,27 +91,34 @@ class TileBlocks : CopySides<Tier> {
   /// cache lines only with large elements, and are slow where they break up a side's one stream.
   bool needs_prefetch() const {
     const std::int64_t length = job_.columns.size() * unit_;
-    if (length < 200) {
+    if (length < tuning::copy::least_stream_bytes) {
       return is_scattered();
     }
+    const bool is_short = length <= tuning::copy::short_stream_bytes;
     if (unit_ < 4) {
-      return rows_ > prefetched_rows && (rows_ <= 128 || length <= 512);
+      return rows_ > tuning::prefetched_rows && (rows_ <= 2 * tuning::copy::many_rows || is_short);
     }
-    if (rows_ > 64) {
-      return length <= 512 && this->innermost().from == length;
+    if (rows_ > tuning::copy::many_rows) {
+      const bool is_one_stream = this->innermost().from == length;
+      return is_short && is_one_stream;
     }
-    return rows_ > 2 * prefetched_rows || (rows_ > 4 && length < 4096);
+    return rows_ > 2 * tuning::prefetched_rows ||
+           (rows_ > tuning::copy::few_rows && length < tuning::copy::long_stream_bytes);
   }
 
   std::int64_t strip() const {
     if (job_.boxes != nullptr) {
       return max_block_side;
     }
-    if (unit_ >= 4 && has_strips_ && bytes_ >= (rows_ > 64 ? 4 * far_bytes : cache_bytes)) {
-      return prefetched_rows;
+    if (unit_ >= 4 && has_strips_ &&
+        bytes_ >= (rows_ > tuning::copy::many_rows ? 4 * tuning::copy::beyond_l2_bytes
+                                                   : tuning::copy::beyond_l3_bytes)) {
+      return tuning::prefetched_rows;
     }
-    return detail::clamped<std::int64_t>(units_in(bytes_ < far_bytes ? 512 : 256), 64,
-                                         max_block_side);
+    return detail::clamped<std::int64_t>(
+        units_in(bytes_ < tuning::copy::beyond_l2_bytes ? tuning::copy::near_strip_bytes
+                                                        : tuning::copy::far_strip_bytes),
+        tuning::copy::short_side, max_block_side);
   }
 
   void cut_for_buffer() {
@@ -126,22 +132,26 @@ class TileBlocks : CopySides<Tier> {
   }
 
   void cut_for_strips() {
-    const bool is_from_memory = unit_ >= 4 && job_.strip == prefetched_rows && bytes_ >= far_bytes;
+    const bool is_from_memory = unit_ >= 4 && job_.strip == tuning::prefetched_rows &&
+                                bytes_ >= tuning::copy::beyond_l2_bytes;
     // Where columns start alike on cache lines, a strip need not be long to fill its lines.
-    if (bytes_ > unbuffered_copy_bytes && first_column().to % 64 == 0 &&
-        this->conflict_free(job_.columns, &Loop::to) >= 64) {
-      job_.strip = detail::smaller<std::int64_t>(job_.strip, units_in(unit_ == 2 ? 64 : 128));
+    if (bytes_ > unbuffered_copy_bytes && first_column().to % tuning::cache_line == 0 &&
+        this->conflict_free(job_.columns, &Loop::to) >= tuning::copy::short_side) {
+      job_.strip = detail::smaller<std::int64_t>(
+          job_.strip, units_in(tuning::copy::aligned_strip_bytes / (unit_ == 2 ? 2 : 1)));
     }
     // Short strips must follow each other closely, before their columns leave the cache.
-    const bool splits_lines = job_.strip * unit_ <= 128 && job_.strip < job_.rows.size();
-    if (job_.is_even && bytes_ < far_bytes && !splits_lines) {
+    const bool splits_lines =
+        job_.strip * unit_ <= tuning::copy::aligned_strip_bytes && job_.strip < job_.rows.size();
+    if (job_.is_even && bytes_ < tuning::copy::beyond_l2_bytes && !splits_lines) {
       return;
     }
-    std::int64_t most_columns = job_.is_even ? units_in(1024) : max_block_side;
+    std::int64_t most_columns =
+        job_.is_even ? units_in(tuning::copy::block_row_bytes) : max_block_side;
     if (is_from_memory) {
-      most_columns = job_.is_even ? 1024 : max_block_side;
+      most_columns = job_.is_even ? tuning::copy::streamed_columns : max_block_side;
     } else if (splits_lines) {
-      most_columns = 128;
+      most_columns = tuning::copy::short_strip_columns;
     }
     this->cut(job_.rows, max_block_side);
     this->cut(job_.columns, most_columns);

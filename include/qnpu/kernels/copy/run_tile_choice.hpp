@@ -6,6 +6,7 @@
 
 #include "qnpu/kernels/copy/run_tile_blocks.hpp"
 #include "qnpu/kernels/copy/run_tiles.hpp"
+#include "qnpu/simd/tuning.hpp"
 
 namespace qnpu::simd {
 
@@ -68,7 +69,7 @@ class TileChooser : CopySides<Tier> {
     CopySide& rows = job_.rows;
     CopySide& columns = job_.columns;
     constexpr std::int64_t square = square_block_side(Size);
-    const std::int64_t enough = bytes_ < far_bytes / 4 ? square / 2 : square;
+    const std::int64_t enough = bytes_ < tuning::copy::beyond_l2_bytes / 4 ? square / 2 : square;
     this->take(rows, job_.nest.depth - 1);
     if (!this->extend(columns, &Loop::from)) {
       return false;
@@ -128,7 +129,7 @@ class TileChooser : CopySides<Tier> {
     const int per_vector =
         2 * (__builtin_ctz(side) + 1) + (stores_apart ? 3 : 1) * (Kernel::lanes - 1);
     constexpr int vectors = Kernel::rows * Kernel::columns / (side * Kernel::lanes);
-    if (wins<Kernel>(40, 6 + vectors * per_vector)) {
+    if (wins<Kernel>(tuning::copy::matrix_cost, tuning::copy::tile_cost + vectors * per_vector)) {
       // The others gain nothing from strips or from aligned stores, and would pay for their loops.
       constexpr bool has_strips = side > 1 && Kernel::form != TileForm::packed;
       adopt<Kernel, has_strips>();
@@ -153,7 +154,8 @@ class TileChooser : CopySides<Tier> {
     constexpr int stores = Columns * (Rows * Size == 4 ? 4 : 3);
     constexpr int shuffles = Rows * Columns * Size / 4;
     const int lookups = job_.rows.depth + job_.columns.depth > 2 ? (Rows + Columns) / 2 : 0;
-    if (wins<Kernel>(12, 4 + loads + stores + shuffles + lookups)) {
+    if (wins<Kernel>(tuning::copy::small_matrix_cost,
+                     tuning::copy::small_tile_cost + loads + stores + shuffles + lookups)) {
       adopt<Kernel, false>();
     }
   }

@@ -8,6 +8,7 @@
 
 #include "qnpu/kernels/copy/job.hpp"
 #include "qnpu/simd/interleave.hpp"
+#include "qnpu/simd/tuning.hpp"
 
 namespace qnpu::simd {
 
@@ -139,8 +140,6 @@ template <class Tier>
 struct Units {
   using Shuffle = typename Traits<Tier>::TileShuffle;
   static constexpr int widest = Shuffle::bytes;
-  /// From here on the C library's copy may know a better way for the processor.
-  static constexpr std::int64_t long_unit = 32768;
 
   template <int Size>
   static QNPU_INLINE void move_fixed(std::byte* to, const std::byte* from) {
@@ -162,7 +161,7 @@ struct Units {
   }
 
   static QNPU_INLINE void move_long(std::byte* to, const std::byte* from, std::int64_t bytes) {
-    if (bytes >= long_unit) {
+    if (bytes >= tuning::copy::long_unit) {
       std::memcpy(to, from, static_cast<std::size_t>(bytes));
       return;
     }

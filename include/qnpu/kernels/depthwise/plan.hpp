@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "qnpu/kernels/depthwise/plan_pack.hpp"
+#include "qnpu/simd/tuning.hpp"
 #include "qnpu/spec/conv_params.hpp"
 
 #ifdef QNPU_INLINE_KERNELS
@@ -84,7 +85,8 @@ class DepthwiseKernel {
   /// With one input channel the layer is a plain convolution, which a matrix multiply does better
   /// once the outputs fill its batches.
   static bool suits(const ConvGeometry& geometry) {
-    const bool is_plain = geometry.input.channels == 1 && geometry.output.channels >= 8;
+    const bool is_plain =
+        geometry.input.channels == 1 && geometry.output.channels >= tuning::depthwise::gemm_outputs;
     return geometry.filter.inputs == 1 && !geometry.is_transposed && !geometry.is_matrix &&
            !is_plain && geometry.filter.size.area() <= power_of_two(16);
   }
@@ -192,10 +194,16 @@ class DepthwiseKernel {
   /// High bands waste the least on the rows that two share. Long rows want low ones, so that their
   /// copies stay in the first-level cache and the prefetcher can follow them all.
   void choose_tiles() {
-    const std::int64_t longest_row = job_.phase_count != 0 ? 1024 : 16384;
+    const std::int64_t longest_row = job_.phase_count != 0
+                                         ? tuning::depthwise::long_copied_row_bytes
+                                         : tuning::depthwise::long_row_bytes;
     const bool has_long_rows = job_.source_row_bytes * job_.rows_apart > longest_row;
-    const std::int64_t rows = (job_.slides ? 16 : 32) / (has_long_rows ? 2 : 1);
-    job_.band_rows = smaller(has_long_rows && job_.phase_count != 0 ? 8 : rows, job_.output_rows);
+    const std::int64_t rows =
+        (job_.slides ? tuning::depthwise::sliding_band_rows : tuning::depthwise::stored_band_rows) /
+        (has_long_rows ? 2 : 1);
+    job_.band_rows =
+        smaller(has_long_rows && job_.phase_count != 0 ? tuning::depthwise::copied_band_rows : rows,
+                job_.output_rows);
     const std::int64_t most = larger<std::int64_t>(simd::most_tile_blocks / job_.band_rows, 1);
     job_.tile_periods = divide_up(job_.whole_periods, divide_up(job_.whole_periods, most));
   }
@@ -231,7 +239,9 @@ class DepthwiseKernel {
     const std::int64_t whole_periods = job_.whole_periods;
     const std::int64_t whole_blocks = periods == whole_periods ? job_.period / job_.block : 1;
     // Each cut across the rows reads the rows beside it twice, and shortens every walk down them.
-    const std::int64_t enough_rows = whole_blocks >= 8 * std::int64_t{part.count} ? 12 : 6;
+    const std::int64_t enough_rows =
+        (whole_blocks >= tuning::depthwise::blocks_per_part * part.count ? 2 : 1) *
+        tuning::depthwise::rows_per_part;
     if (rows >= enough_rows * part.count || rows >= larger(whole_periods, whole_blocks)) {
       share.rows = part.of(rows);
     } else if (whole_blocks >= whole_periods) {

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "qnpu/kernels/depthwise/job.hpp"
+#include "qnpu/simd/tuning.hpp"
 #include "qnpu/spec/conv_geometry.hpp"
 
 namespace qnpu::detail {
@@ -17,13 +18,15 @@ constexpr bool fills_blocks(std::int64_t channels, std::int64_t block) {
 /// The pixels of a period that cover a row in the fewest blocks. A distinct block counts as
 /// a few more, for its weights.
 constexpr std::int64_t period_pixels(const Image& output, std::int64_t block) {
-  const std::int64_t rows = smaller<std::int64_t>(output.batch * output.height, 64);
+  const std::int64_t rows =
+      smaller<std::int64_t>(output.batch * output.height, tuning::depthwise::most_counted_rows);
   const std::int64_t fewest = smaller(divide_up(block, output.channels), output.width);
   std::int64_t best = fewest;
   std::int64_t least_cost = highest<std::int64_t>;
   for (std::int64_t pixels = fewest; pixels <= smaller(output.width, block); ++pixels) {
     const std::int64_t blocks = divide_up(pixels * output.channels, block);
-    const std::int64_t cost = blocks * (divide_up(output.width, pixels) * rows + 16);
+    const std::int64_t cost =
+        blocks * (divide_up(output.width, pixels) * rows + tuning::depthwise::weights_in_rows);
     if (cost < least_cost) {
       best = pixels;
       least_cost = cost;

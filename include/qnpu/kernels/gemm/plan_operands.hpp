@@ -5,6 +5,7 @@
 
 #include "qnpu/kernels/gemm/job.hpp"
 #include "qnpu/kernels/gemm/plan_passes.hpp"
+#include "qnpu/simd/tuning.hpp"
 
 namespace qnpu::detail {
 
@@ -37,7 +38,7 @@ constexpr std::int64_t winograd_side_for(const ConvGeometry& geometry, DType inp
   const Image& output = geometry.output;
   if (filter.size != Size2{3, 3} || geometry.stride.area() != 1 || geometry.dilation != Size2{} ||
       geometry.is_transposed || smaller(output.height, output.width) < 2 ||
-      output.batch * output.size().area() < 32) {
+      output.batch * output.size().area() < tuning::conv::winograd_pixels) {
     return 0;
   }
   // Codes are packed as they are, with their zero point.
@@ -50,11 +51,13 @@ constexpr std::int64_t winograd_side_for(const ConvGeometry& geometry, DType inp
   const bool fits_four =
       144 * largest_weight <= highest<std::int16_t> && largest_sum < power_of_two(25);
   // Each costs a little under three of 2x2, and its larger weights need several to share them.
-  const bool four_pays = filter.inputs >= 8 && squares(4) >= 8 && 8 * squares(4) <= 3 * squares(2);
+  const bool four_pays = filter.inputs >= tuning::conv::winograd_4_inputs &&
+                         squares(4) >= tuning::conv::winograd_4_squares &&
+                         8 * squares(4) <= 3 * squares(2);
   if (fits_four && four_pays) {
     return 4;
   }
-  return filter.inputs >= 10 && largest_sum < power_of_two(29) ? 2 : 0;
+  return filter.inputs >= tuning::conv::winograd_2_inputs && largest_sum < power_of_two(29) ? 2 : 0;
 }
 
 /// Sets the layer's operands, and how its inputs are packed for them.
@@ -62,11 +65,9 @@ constexpr void choose_operands(simd::GemmLayer& layer, const QuantParams& weight
   using simd::Operands;
   const ConvGeometry& geometry = layer.params.geometry;
   const Image& output = geometry.output;
-  // With so few pixels, int8 weights load faster than int16 ones, unless they are few too.
-  constexpr std::int64_t fewest_awaited_weights = 4096;
   const bool waits_for_weights =
       output.batch * output.size().area() <= layer.tier.tile_pixels / 2 &&
-      geometry.filter.depth() * output.channels >= fewest_awaited_weights;
+      geometry.filter.depth() * output.channels >= tuning::conv::fewest_awaited_weights;
   const Operands narrow = layer.tier.narrow_operands;
   layer.operands = Operands::int16;
   if (is_8_bit(layer.input_dtype)) {
@@ -105,7 +106,8 @@ constexpr bool suits_small_bytes(const simd::GemmLayer& layer, const QuantParams
 constexpr bool inner_product_pays(const simd::GemmLayer& layer) {
   const Filter& filter = layer.params.geometry.filter;
   return layer.tier.adds_cheaply && has_plain_int16(layer) && !layer.is_wide &&
-         filter.inputs % 4 == 0 && filter.depth() >= 64 && filter.outputs >= 80;
+         filter.inputs % 4 == 0 && filter.depth() >= tuning::conv::inner_product_depth &&
+         filter.outputs >= tuning::conv::inner_product_outputs;
 }
 
 }  // namespace qnpu::detail

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "qnpu/kernels/gemm/job.hpp"
+#include "qnpu/simd/tuning.hpp"
 
 namespace qnpu::detail {
 
@@ -63,14 +64,12 @@ constexpr std::int64_t even_piece(std::int64_t total, std::int64_t most) {
 /// reads all the weights, so it must also have enough pixels to pay for that.
 constexpr simd::GemmExtent choose_block(const simd::GemmPass& pass, std::int64_t batch,
                                         std::int64_t packed_pixel_bytes, std::int64_t tile_pixels) {
-  constexpr std::int64_t wanted_bytes = 16384;
-  constexpr std::int64_t fewest_pixels = 128;
-  constexpr std::int64_t most_pixels = 512;
   const std::int64_t bytes_per_output =
       packed_pixel_bytes * pass.columns.stride * pass.rows_per_output;
   const std::int64_t pixels =
-      pass.grain > 1 ? pass.grain * fewest_pixels
-                     : clamped(wanted_bytes / bytes_per_output, fewest_pixels, most_pixels);
+      pass.grain > 1 ? pass.grain * tuning::conv::fewest_block_pixels
+                     : clamped(tuning::conv::block_bytes / bytes_per_output,
+                               tuning::conv::fewest_block_pixels, tuning::conv::most_block_pixels);
   const std::int64_t width = pass.columns.outputs;
   const std::int64_t height = pass.rows.outputs;
   const std::int64_t grain = pass.grain;

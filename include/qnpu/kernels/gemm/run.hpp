@@ -9,6 +9,7 @@
 #include "qnpu/kernels/gemm/run_small_bytes.hpp"
 #include "qnpu/kernels/gemm/run_wide.hpp"
 #include "qnpu/kernels/gemm/run_winograd.hpp"
+#include "qnpu/simd/tuning.hpp"
 
 namespace qnpu::simd {
 namespace gemm {
@@ -171,12 +172,11 @@ class Runner {
   /// The next panel is fetched while this one is used, unless that would take bursts too long for
   /// the processor to track.
   std::int64_t lines_to_fetch(const GemmPass& pass, std::int64_t pixels) const {
-    constexpr std::int64_t most_lines = 64;
-    if (layer_.is_wide || pixels < 4 * tile_pixels) {
+    if (layer_.is_wide || pixels < tuning::conv::least_prefetching_tiles * tile_pixels) {
       return 0;
     }
     const std::int64_t lines = 2 * batch_bytes(pass) / memory_alignment / (pixels / tile_pixels);
-    return lines > most_lines ? 0 : lines;
+    return lines > tuning::conv::most_prefetched_lines ? 0 : lines;
   }
 
   void add_window_sums(const Strip& strip, int columns, std::int64_t first_pixel) {

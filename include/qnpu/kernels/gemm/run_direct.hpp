@@ -1,4 +1,7 @@
 // A few rows times weights that lie unpacked, each channel's in a row of its own.
+//
+// Packing would take longer than multiplying. Sums move to int64 before int32 could overflow. More
+// rows than `DirectLayer::most_rows`, or weights that the plan may not borrow, are packed.
 #pragma once
 
 #include "qnpu/core/executor.hpp"

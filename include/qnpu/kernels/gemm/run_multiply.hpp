@@ -3,6 +3,7 @@
 
 #include "qnpu/kernels/gemm/run_tile.hpp"
 #include "qnpu/simd/packets.hpp"
+#include "qnpu/simd/tuning.hpp"
 
 namespace qnpu::simd::gemm {
 
@@ -84,8 +85,6 @@ template <class Tier, Operands Kind, int Columns>
 QNPU_NOINLINE void multiply_pixel(const Product& product, std::int64_t pixel) {
   using Sums = Tile<Tier, Kind, 1, Columns>;
   constexpr std::ptrdiff_t no_offset = 0;
-  // How far ahead to fetch int8 weights, which the first pixel has to wait for.
-  constexpr std::int64_t lead = 1024;
   const std::int32_t* term = needs_pixel_terms(Kind) ? product.pixel_terms + pixel : nullptr;
   Sums ways[] = {Sums(product.starts, term), Sums(zero_starts), Sums(zero_starts),
                  Sums(zero_starts)};
@@ -98,7 +97,8 @@ QNPU_NOINLINE void multiply_pixel(const Product& product, std::int64_t pixel) {
       if (Kind == narrow_operands<Tier> && pixel == 0) {
         for_each_register<4 * Sums::step_bytes / memory_alignment>([&](int i) QNPU_INLINE_LAMBDA {
           prefetch(Tier{}, reinterpret_cast<std::uintptr_t>(weights) +
-                               static_cast<std::uintptr_t>(lead + i * memory_alignment));
+                               static_cast<std::uintptr_t>(tuning::conv::weight_lead_bytes +
+                                                           i * memory_alignment));
         });
       }
       for_each_register<4>([&](int i) QNPU_INLINE_LAMBDA {

@@ -8,6 +8,7 @@
 #include "qnpu/kernels/pool/job.hpp"
 #include "qnpu/kernels/pool/plan_mean.hpp"
 #include "qnpu/kernels/pool/plan_pool.hpp"
+#include "qnpu/simd/tuning.hpp"
 
 #ifdef QNPU_INLINE_KERNELS
 #include "qnpu/kernels/pool/run.hpp"
@@ -70,12 +71,6 @@ class PoolRunner {
   }
 
  private:
-  /// A tile's reduced row stays in the first-level cache.
-  static constexpr std::int64_t tile_bytes = 16384;
-  static constexpr std::int64_t transposed_bytes = 32768;
-  /// Shorter runs spend more time adding up their lanes than filling them.
-  static constexpr std::int64_t shortest_run = 32;
-
   struct Scratch {
     std::uint8_t* rows;
     std::uint8_t* input;
@@ -117,15 +112,21 @@ class PoolRunner {
 
   /// Many images of one channel whose rows fill no batch: side by side, they do.
   bool has_small_planes() const {
-    const bool has_runs = is_global() && adds_integers() && input_cells() >= shortest_run;
-    return job_.channels == 1 && job_.layers == 1 && job_.images >= 16 && !has_runs &&
-           job_.columns.extent < 48 && larger(input_cells(), output_cells()) <= 4096;
+    const bool has_runs =
+        is_global() && adds_integers() && input_cells() >= tuning::pool::shortest_run;
+    return job_.channels == 1 && job_.layers == 1 && job_.images >= tuning::pool::least_planes &&
+           !has_runs && job_.columns.extent < tuning::pool::narrow_plane_columns &&
+           larger(input_cells(), output_cells()) <= tuning::pool::small_plane_cells;
   }
 
   std::int64_t planes_at_once() const {
-    const std::int64_t most = transposed_bytes / (input_cells() * size_of(job_.input));
-    const std::int64_t stacks = divide_up(job_.images, clamped<std::int64_t>(most, 32, 1024));
-    return smaller(round_up(divide_up(job_.images, stacks), 32), job_.images);
+    const std::int64_t most =
+        tuning::pool::transposed_bytes / (input_cells() * size_of(job_.input));
+    const std::int64_t stacks = divide_up(
+        job_.images,
+        clamped<std::int64_t>(most, tuning::pool::stack_planes, tuning::pool::most_stack_planes));
+    return smaller(round_up(divide_up(job_.images, stacks), tuning::pool::stack_planes),
+                   job_.images);
   }
 
   /// Makes each `stack` of planes the channels of one image.
@@ -151,8 +152,9 @@ class PoolRunner {
     simd::PoolAxis& columns = job_.columns;
     if (is_global()) {
       const std::int64_t cells = input_cells();
-      const bool has_runs = job_.channels == 1 && adds_integers() && cells >= shortest_run;
-      if (has_runs || cells * job_.channels < 256) {
+      const bool has_runs =
+          job_.channels == 1 && adds_integers() && cells >= tuning::pool::shortest_run;
+      if (has_runs || cells * job_.channels < tuning::pool::small_image_elements) {
         job_.rows = {};
         columns = {job_.images * cells, job_.images, cells, cells};
         job_.images = 1;
@@ -166,7 +168,7 @@ class PoolRunner {
       columns.extent = columns.outputs = columns.extent * job_.channels;
       job_.channels = 1;
     } else if (is_tiled(columns) && job_.channels == 1 && adds_integers() &&
-               columns.window >= shortest_run) {
+               columns.window >= tuning::pool::shortest_run) {
       job_.reduction = simd::PoolReduction::runs;
       job_.divides_in_q15 = false;
     }
@@ -200,7 +202,8 @@ class PoolRunner {
       return false;
     }
     const std::int64_t overlap = larger<std::int64_t>(window - stride, 0);
-    const std::int64_t fitting = larger(tile_bytes / pixel_bytes, 4 * overlap) / stride;
+    const std::int64_t fitting =
+        larger(tuning::pool::tile_bytes / pixel_bytes, 4 * overlap) / stride;
     const std::int64_t tiles = divide_up(columns.outputs, larger<std::int64_t>(fitting, 1));
     grain_ = divide_up(2 * simd::most_batch_bytes, job_.channels * columns.stride);
     job_.tile_pixels =
@@ -220,7 +223,8 @@ class PoolRunner {
     const std::int64_t room = rows.extent + rows.before - rows.window;
     if (job_.reduction != PoolReduction::reals && room >= 0) {
       job_.inner_rows_end = smaller(room / rows.stride + 1, rows.outputs);
-      job_.tile_rows = clamped<std::int64_t>(tile_bytes / job_.reduced_bytes, 1, rows.outputs);
+      job_.tile_rows =
+          clamped<std::int64_t>(tuning::pool::tile_bytes / job_.reduced_bytes, 1, rows.outputs);
     }
     return true;
   }

@@ -7,6 +7,7 @@
 
 #include "qnpu/kernels/common/run_gather.hpp"
 #include "qnpu/kernels/pool/job.hpp"
+#include "qnpu/simd/tuning.hpp"
 
 namespace qnpu::simd {
 
@@ -124,7 +125,8 @@ QNPU_INLINE void reduce_columns(Tier tag, const WindowRows& window, Emit emit) {
   const std::int64_t last_row = (window.rows - 1) * step;
   std::int64_t at = 0;
   if constexpr (sizeof(Lane) == 2 && size == 1 && Traits<Tier>::sums_byte_pairs) {
-    at = window.rows >= 6 ? sum_row_pairs<Code>(tag, window, emit) : 0;
+    at =
+        window.rows >= tuning::pool::least_paired_rows ? sum_row_pairs<Code>(tag, window, emit) : 0;
   }
   // A last turn may be half empty, as long as it reads within the buffer.
   const std::int64_t readable = (first.end - first.begin - last_row) / size;
@@ -181,7 +183,9 @@ QNPU_INLINE void reduce_sums(const PoolJob& /*job*/, const WindowRows& window, v
   constexpr Tier tag;
   auto* sums = static_cast<std::int32_t*>(target);
   // Each long row is a stream of its own, and the prefetcher follows only so many.
-  const std::int64_t rows_at_once = window.row_step > 1024 ? 16 : most_short_addends;
+  const std::int64_t rows_at_once = window.row_step > tuning::pool::stream_distance
+                                        ? tuning::prefetched_rows
+                                        : most_short_addends;
   WindowRows some = window;
   for (std::int64_t layer = 0; layer < window.layers; ++layer) {
     for (std::int64_t row = 0; row < window.rows; row += rows_at_once) {

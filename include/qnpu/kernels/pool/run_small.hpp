@@ -1,10 +1,14 @@
 // The walk over a 2x2 or 3x3 pool of bytes in one pass, with no scratch.
+//
+// Each batch of codes reads its window straight from the input. An average needs the 15-bit
+// reciprocal to be exact. Pixels that fill too little of a batch take the two passes.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
 #include "qnpu/kernels/pool/run_small_rules.hpp"
+#include "qnpu/simd/tuning.hpp"
 
 namespace qnpu::simd {
 
@@ -119,8 +123,9 @@ class SmallPool {
   /// few pixels at a time, so that memory is still read nearly in order.
   template <class Window>
   QNPU_INLINE void slide(Window window, Run run) {
-    for (std::int64_t begin = 0; begin < run.end; begin += 8 * run.step) {
-      const std::int64_t end = detail::smaller(begin + 8 * run.step, run.end);
+    for (std::int64_t begin = 0; begin < run.end; begin += tuning::pool::slide_pixels * run.step) {
+      const std::int64_t end =
+          detail::smaller(begin + tuning::pool::slide_pixels * run.step, run.end);
       for (std::int64_t next = 0; next < run.length; next += batch_bytes) {
         const std::int64_t at = detail::smaller(next, run.length - batch_bytes);
         std::uint8_t* codes = target_.begin + begin / 2 + at;
@@ -197,7 +202,7 @@ QNPU_INLINE bool try_small_pool(const PoolJob& job, const void* input, void* out
   const bool is_maximum = job.reduction == PoolReduction::maximum;
   const bool fills_batch = job.channels >= (Side == 2 ? batch_bytes / 2 : batch_bytes);
   const bool pays = fills_batch ? is_maximum || Side == 2 || job.columns.stride > 1
-                                : is_maximum && pixels.size() <= 32;
+                                : is_maximum && pixels.size() <= tuning::pool::few_pixels;
   if (!pays) {
     return false;
   }

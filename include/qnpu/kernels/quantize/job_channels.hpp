@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "qnpu/simd/estimate.hpp"
+#include "qnpu/simd/tuning.hpp"
 #include "qnpu/spec/quantize.hpp"
 
 namespace qnpu::simd {
@@ -47,7 +48,8 @@ class PackedChannels {
       return;
     }
     const std::int64_t span = channels.count * channels.inner;
-    const bool repeats = channels.outer >= 4 && span <= 16384;
+    const bool repeats = channels.outer >= tuning::elementwise::least_slot_repeats &&
+                         span <= tuning::elementwise::most_slots;
     if (channels.inner >= SlotTable::overhang || (channels.inner > 1 && !repeats)) {
       list_ = carver.take<ChannelValues>(channels.count);
       return;

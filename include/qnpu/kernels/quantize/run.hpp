@@ -6,6 +6,7 @@
 #include "qnpu/kernels/common/run_quantize.hpp"
 #include "qnpu/kernels/quantize/job.hpp"
 #include "qnpu/kernels/quantize/run_channels.hpp"
+#include "qnpu/simd/tuning.hpp"
 
 namespace qnpu::simd {
 
@@ -106,7 +107,8 @@ QNPU_NOINLINE void quantize_bytes(const PackedQuantize& packed, const ChannelCur
 /// Repairs a lone tie without leaving the loop. Two near each other suggest data on a grid.
 template <class Tier>
 struct RepairLoneTies {
-  static constexpr std::int64_t least_gap = 4 * packet_of<Tier>;
+  static constexpr std::int64_t least_gap =
+      tuning::elementwise::packets_between_ties * packet_of<Tier>;
 
   const PackedQuantize& packed;
   const ChannelCursor<Tier>& cursor;
@@ -240,7 +242,8 @@ void dequantize(const PackedChannels& packed, const In* input, float* output, In
     constexpr std::int64_t edge = packet_of<Tier>;
     const auto address = reinterpret_cast<std::uintptr_t>(to);
     const auto skew = static_cast<std::int64_t>((0 - address) % memory_alignment / sizeof(float));
-    if (count < 16 * edge || address % sizeof(float) != 0 || (skew == 0 && !streams)) {
+    if (count < tuning::elementwise::aligned_float_packets * edge || address % sizeof(float) != 0 ||
+        (skew == 0 && !streams)) {
       return cached(cursor, from, to, count);
     }
     const std::int64_t last = count - edge;

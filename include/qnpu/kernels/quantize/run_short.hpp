@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "qnpu/kernels/quantize/run.hpp"
+#include "qnpu/simd/tuning.hpp"
 
 namespace qnpu::simd {
 
@@ -17,10 +18,9 @@ QNPU_INLINE std::int64_t estimate_runs(const PackedQuantize& packed, const float
   if (length % packet != 0 || loop.to != length) {
     return 0;
   }
-  // The processor does not foresee the next runs by itself. The distance is free to wrap.
-  constexpr std::int64_t foresight = 256;
-  const std::int64_t distance =
-      length > 8 * foresight ? 3 * foresight : loop.from * (foresight / length + 1);
+  const std::int64_t distance = length > 8 * tuning::elementwise::foresight
+                                    ? 3 * tuning::elementwise::foresight
+                                    : loop.from * (tuning::elementwise::foresight / length + 1);
   const std::uintptr_t ahead = static_cast<std::uintptr_t>(distance) * sizeof(float);
   const ChannelValues* values = &packed.channels[runs.channel];
   auto estimate = EstimateLanes<Tier>::of(values->estimate);

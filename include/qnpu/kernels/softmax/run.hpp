@@ -9,6 +9,7 @@
 #include "qnpu/kernels/softmax/job.hpp"
 #include "qnpu/kernels/softmax/run_fixed_point.hpp"
 #include "qnpu/simd/packets.hpp"
+#include "qnpu/simd/tuning.hpp"
 
 namespace qnpu::simd {
 
@@ -278,7 +279,7 @@ template <class Tier, class In, class Out>
 void softmax(const PackedSoftmax& packed, const In* input, Out* output, Interval rows) {
   constexpr bool in_bytes = sizeof(In) == 1 && sizeof(Out) == 1;
   const std::int64_t depth = packed.depth;
-  if (depth <= (in_bytes ? 512 : SoftmaxBlock::size)) {
+  if (depth <= (in_bytes ? tuning::elementwise::longest_short_row : SoftmaxBlock::size)) {
     softmax_short_rows<Tier>(packed, input + rows.begin * depth, output + rows.begin * depth,
                              rows.size());
     return;

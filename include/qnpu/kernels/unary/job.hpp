@@ -89,7 +89,9 @@ struct PackedCurve {
 };
 
 /// A table of bytes that is symmetric about one code and flat far from it, as those of sigmoid and
-/// tanh are. So half of it serves, or a quarter. Inputs and outputs are int8 after `flip`.
+/// tanh are. So half of it serves, or a quarter. That saves shuffles where a lookup's cost grows
+/// with the table. It is taken only if it gives all 256 entries, and otherwise the whole table is.
+/// Inputs and outputs are int8 after `flip`.
 struct MirroredTable {
   /// Of `lower` that are used. 0 where the table is not of this kind.
   int quarters = 0;

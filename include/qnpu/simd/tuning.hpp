@@ -1,0 +1,262 @@
+// The numbers that were found by timing. None of them changes a result.
+//
+// All were measured on an AMD EPYC of the Zen 3 generation, on the tier `avx2`. A number that is
+// measured elsewhere names its processor. Sizes that follow from a kernel's registers or from a
+// proof stay with that kernel.
+#pragma once
+
+#include <cstdint>
+
+namespace qnpu::tuning {
+
+// The caches that the kernels assume.
+
+inline constexpr std::int64_t cache_line = 64;
+inline constexpr std::int64_t l1_ways = 8;
+inline constexpr std::int64_t l1_way_bytes = 4096;
+inline constexpr std::int64_t l1_bytes = l1_ways * l1_way_bytes;
+inline constexpr std::int64_t l2_bytes = 512 << 10;
+inline constexpr std::int64_t l3_bytes = 32 << 20;
+/// How many rows the processor's prefetcher follows through memory at once.
+inline constexpr std::int64_t prefetched_rows = 16;
+
+/// The walk over packets, and the elementwise operators.
+namespace elementwise {
+
+/// A run that moves so many bytes leaves the last cache before anything reads its output, which is
+/// then better written past the cache.
+inline constexpr std::int64_t streamed_bytes = l3_bytes;
+/// How far ahead such a run fetches its inputs.
+inline constexpr std::int64_t prefetch_bytes = 2048;
+/// Such a run reads distant parts in turn: how many, and the elements of a turn, for inputs of up
+/// to two bytes and for wider ones.
+inline constexpr std::int64_t narrow_streams = 2;
+inline constexpr std::int64_t narrow_turn = 1024;
+inline constexpr std::int64_t wide_streams = 4;
+inline constexpr std::int64_t wide_turn = 384;
+/// The packets of bytes, and of floats, from which it pays to align the stores.
+inline constexpr std::int64_t aligned_byte_packets = 64;
+inline constexpr std::int64_t aligned_float_packets = 16;
+/// Ties fewer packets apart are frequent, and up to so many packets then skip the estimate.
+inline constexpr std::int64_t packets_between_ties = 4;
+inline constexpr std::int64_t most_exact_packets = 64;
+/// The elements that repay each search for a cheaper formula.
+inline constexpr std::int64_t estimate_elements = 512;
+inline constexpr std::int64_t tie_formula_elements = 2048;
+inline constexpr std::int64_t fine_estimate_elements = 16384;
+inline constexpr std::int64_t affine_elements = 65536;
+/// Short runs of each channel get a table of slots if they repeat so often, within so many
+/// elements.
+inline constexpr std::int64_t least_slot_repeats = 4;
+inline constexpr std::int64_t most_slots = 16384;
+/// How many floats ahead a quantization of short runs fetches.
+inline constexpr std::int64_t foresight = 256;
+/// A broadcast writes an operand out in blocks of so many bytes. It does so column by column for
+/// at least `least_gathered_rows` of at most `longest_gathered_row`.
+inline constexpr std::int64_t broadcast_bytes = l1_bytes / 4;
+inline constexpr std::int64_t least_gathered_rows = 16;
+inline constexpr std::int64_t longest_gathered_row = 24;
+/// A longer softmax row of bytes becomes a table.
+inline constexpr std::int64_t longest_short_row = 512;
+
+}  // namespace elementwise
+
+/// The matrix multiply, and what it shares with the depthwise convolution.
+namespace conv {
+
+/// A block's packed input, and the range of its pixels.
+inline constexpr std::int64_t block_bytes = l1_bytes / 2;
+inline constexpr std::int64_t fewest_block_pixels = 128;
+inline constexpr std::int64_t most_block_pixels = 512;
+/// The next panel is fetched during at least so many tiles, and by at most so many cache lines
+/// each: the processor cannot track a longer burst.
+inline constexpr std::int64_t least_prefetching_tiles = 4;
+inline constexpr std::int64_t most_prefetched_lines = 64;
+/// How far ahead a lone pixel fetches int8 weights.
+inline constexpr std::int64_t weight_lead_bytes = 1024;
+/// For a few pixels, so many weights load faster as int8 than as int16.
+inline constexpr std::int64_t fewest_awaited_weights = 4096;
+/// Winograd's method needs so many pixels, and so many inputs for squares of 2x2. Those of 4x4 need
+/// fewer inputs, but several squares to share their larger weights.
+inline constexpr std::int64_t winograd_pixels = 32;
+inline constexpr std::int64_t winograd_2_inputs = 10;
+inline constexpr std::int64_t winograd_4_inputs = 8;
+inline constexpr std::int64_t winograd_4_squares = 8;
+/// Winograd's inner product needs a layer so deep and so wide.
+inline constexpr std::int64_t inner_product_depth = 64;
+inline constexpr std::int64_t inner_product_outputs = 80;
+/// A scale with fewer bits after the point makes too many ties for estimates.
+inline constexpr std::int64_t fewest_fraction_bits = 9;
+/// A band of an NCHW image: its elements, and its fewest pixels.
+inline constexpr std::int64_t band_elements = l2_bytes / 8;
+inline constexpr std::int64_t fewest_band_pixels = 96;
+
+}  // namespace conv
+
+/// The depthwise convolution.
+namespace depthwise {
+
+/// With one input channel and so many outputs, a matrix multiply is faster.
+inline constexpr std::int64_t gemm_outputs = 8;
+/// The rows of a band. Where rows are long there are half as many, or `copied_band_rows`.
+inline constexpr std::int64_t sliding_band_rows = 16;
+inline constexpr std::int64_t stored_band_rows = 32;
+inline constexpr std::int64_t copied_band_rows = 8;
+/// The bytes from which a row is long: one that is read where it lies, and one that is copied.
+inline constexpr std::int64_t long_row_bytes = l1_bytes / 2;
+inline constexpr std::int64_t long_copied_row_bytes = 1024;
+/// A part wants so many rows, or twice as many if it could have `blocks_per_part` instead.
+inline constexpr std::int64_t rows_per_part = 6;
+inline constexpr std::int64_t blocks_per_part = 8;
+/// A block's weights cost as much as so many of its rows. Rows are counted up to a limit.
+inline constexpr std::int64_t weights_in_rows = 16;
+inline constexpr std::int64_t most_counted_rows = 64;
+
+}  // namespace depthwise
+
+/// The pools and the mean.
+namespace pool {
+
+/// A tile's reduced rows, and a stack of transposed planes.
+inline constexpr std::int64_t tile_bytes = l1_bytes / 2;
+inline constexpr std::int64_t transposed_bytes = l1_bytes;
+/// Shorter runs spend more time adding up their lanes than filling them.
+inline constexpr std::int64_t shortest_run = 32;
+/// Planes are transposed if there are so many, and they are narrower and smaller than this.
+inline constexpr std::int64_t least_planes = 16;
+inline constexpr std::int64_t narrow_plane_columns = 48;
+inline constexpr std::int64_t small_plane_cells = 4096;
+/// A stack of them is a multiple of the first number, up to the second.
+inline constexpr std::int64_t stack_planes = 32;
+inline constexpr std::int64_t most_stack_planes = 1024;
+/// Global pools of smaller images go side by side in one row.
+inline constexpr std::int64_t small_image_elements = 256;
+/// From so many rows, bytes are added in pairs.
+inline constexpr std::int64_t least_paired_rows = 6;
+/// Rows that lie further apart are each a stream of their own.
+inline constexpr std::int64_t stream_distance = 1024;
+/// The pixels that a batch of channels slides over at a time.
+inline constexpr std::int64_t slide_pixels = 8;
+/// A maximum of so few pixels is done before two passes would have started.
+inline constexpr std::int64_t few_pixels = 32;
+
+}  // namespace pool
+
+/// The strided copy. A unit is what is contiguous on both sides.
+namespace copy {
+
+/// From so many bytes written, source and destination push each other out of the second-level
+/// cache, and out of the last.
+inline constexpr std::int64_t beyond_l2_bytes = 2 * l2_bytes;
+inline constexpr std::int64_t beyond_l3_bytes = 3 * l3_bytes / 8;
+/// Up to so many units, the plain loop is done before a kernel's tables are ready: units of 1, 2, 4
+/// or 8 bytes, and others. It pays for each run as for `run_cost_in_units`.
+inline constexpr std::int64_t few_fixed_units = 200;
+inline constexpr std::int64_t few_units = 24;
+inline constexpr std::int64_t run_cost_in_units = 6;
+/// A thread's share of a loop is long from so many bytes, and is cut on cache lines from so many
+/// steps.
+inline constexpr std::int64_t long_share_bytes = 4096;
+inline constexpr std::int64_t aligned_share_steps = 1024;
+/// From here on the C library's copy may know a better way for the processor.
+inline constexpr std::int64_t long_unit = 32768;
+/// The partial cache lines at the ends of a shorter unit would cost more than streaming gains.
+inline constexpr std::int64_t streamed_unit = 1024;
+/// A side of a block of single units grows to the first length, and is cut at the second. Units
+/// of over 16 bytes need fewer rows. Only so many units repay longer tables of rows.
+inline constexpr std::int64_t wanted_side = 32;
+inline constexpr std::int64_t short_side = 64;
+inline constexpr std::int64_t wanted_long_unit_rows = 8;
+inline constexpr std::int64_t long_table_units = 16384;
+/// A stack of small matrices stays cached up to so many units.
+inline constexpr std::int64_t cached_stack_units = 4096;
+/// Planes are joined past the cache in pieces of so many bytes.
+inline constexpr std::int64_t joined_piece_bytes = 4096;
+/// Two boxes and their destinations fit the second-level cache. The next one is fetched between
+/// slices.
+inline constexpr std::int64_t box_bytes = l2_bytes / 8;
+inline constexpr std::int64_t slice_bytes = 2048;
+
+// Costs, in quarter cycles for 16 bytes unless they say otherwise.
+
+/// Single units of 3 bytes, and of 16.
+inline constexpr std::int64_t triples_cost = 30;
+inline constexpr std::int64_t lanes_cost = 8;
+
+/// A gather that loads each element of `size` bytes alone. A small copy also pays for its tables.
+constexpr std::int64_t element_gather_cost(int size, std::int64_t bytes) {
+  constexpr int store = 3;
+  constexpr int loads_of_bytes = 56;
+  constexpr int tables = 8000;
+  return store + loads_of_bytes / size + (bytes < 4096 ? tables / static_cast<int>(bytes) : 0);
+}
+
+/// A gather that picks 16 bytes out of so many windows. A small copy also pays for their patterns.
+constexpr std::int64_t window_gather_cost(std::int64_t windows, std::int64_t bytes) {
+  constexpr std::int64_t store = 10;
+  constexpr std::int64_t window = 5;
+  constexpr std::int64_t pattern = 12000;
+  return store + window * windows + (bytes < 65536 ? pattern * (windows + 1) / bytes : 0);
+}
+
+/// The bytes of the rows of such a gather. More take longer to prepare, and leave fewer columns to
+/// step between.
+constexpr std::int64_t window_gather_bytes(std::int64_t windows, std::int64_t bytes) {
+  return 48 + bytes / (48 * windows);
+}
+
+/// The least copy that repays each gather. From `long_gather_units`, one of elements takes twice
+/// as many rows.
+inline constexpr std::int64_t least_window_gather_bytes = 1024;
+inline constexpr std::int64_t least_gather_units = 128;
+inline constexpr std::int64_t long_gather_units = 2048;
+/// In quarter cycles: starting a matrix, and a tile, with whole registers and with parts of one.
+inline constexpr std::int64_t matrix_cost = 40;
+inline constexpr std::int64_t tile_cost = 6;
+inline constexpr std::int64_t small_matrix_cost = 12;
+inline constexpr std::int64_t small_tile_cost = 4;
+
+// A transposition beyond the last cache. A row is a run of the source.
+
+/// Rows of fewer bytes are no streams at all. Their matrix is scattered if it is this small too.
+inline constexpr std::int64_t least_stream_bytes = 200;
+inline constexpr std::int64_t scattered_matrix_bytes = 1024;
+/// A row up to the first length ends before the prefetcher has gained much. From the second it
+/// keeps the prefetcher busy.
+inline constexpr std::int64_t short_stream_bytes = 512;
+inline constexpr std::int64_t long_stream_bytes = 4096;
+/// So few rows are followed however short they are. With more than `many_rows`, or twice that of
+/// elements under 4 bytes, long rows are fastest in strips.
+inline constexpr std::int64_t few_rows = 4;
+inline constexpr std::int64_t many_rows = 64;
+/// The bytes that a strip gives each column: in the second-level cache, beyond it, and where all
+/// columns start on a cache line. The last is halved for elements of 2 bytes.
+inline constexpr std::int64_t near_strip_bytes = 512;
+inline constexpr std::int64_t far_strip_bytes = 256;
+inline constexpr std::int64_t aligned_strip_bytes = 2 * cache_line;
+/// A block's rows have so many bytes. They have so many columns where they come from memory, and
+/// where strips are short.
+inline constexpr std::int64_t block_row_bytes = 1024;
+inline constexpr std::int64_t streamed_columns = 1024;
+inline constexpr std::int64_t short_strip_columns = 128;
+
+}  // namespace copy
+
+/// A conversion through a buffer.
+namespace convert {
+
+/// So few channels go by way of planes, from so many pixels.
+inline constexpr std::int64_t most_plane_channels = 8;
+inline constexpr std::int64_t least_plane_pixels = 256;
+/// A side needs no copy if its runs are this long: the side whose order the buffer has, and the
+/// other.
+inline constexpr std::int64_t own_side_run = 32;
+inline constexpr std::int64_t other_side_run = 128;
+/// So many pixels repay the pattern that pads them.
+inline constexpr std::int64_t least_padded_pixels = 128;
+/// The runs that a block usually crosses.
+inline constexpr std::int64_t runs_per_block = cache_line;
+
+}  // namespace convert
+
+}  // namespace qnpu::tuning
