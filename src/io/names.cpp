@@ -17,6 +17,17 @@ std::vector<std::string> engine_names() {
 Engine engine_named(const std::string& text) {
   const std::optional<Engine> engine = parse_engine(text);
   if (!engine) {
+    std::vector<std::string> releases;
+    for (const Engine& known : all_engines) {
+      const std::string first(release_in(known.pinned_name));
+      if (bare_name(known.name) == bare_name(text) && !first.empty()) {
+        releases.push_back(first == known.last_release ? first
+                                                       : first + " to " + known.last_release);
+      }
+    }
+    if (!releases.empty()) {
+      refuse("unknown release in ", excerpt(text), "; the known ones are ", comma_list(releases));
+    }
     refuse("unknown engine ", excerpt(text), "; the engines are ", comma_list(engine_names()));
   }
   return *engine;

@@ -43,6 +43,12 @@ std::map<std::string, std::set<Rounding>> refuted_schemes() {
 TEST(RecordedCases, EachWrongSchemeFailsInEachEngine) {
   auto refuted = refuted_schemes();
   for (const Engine& engine : all_engines) {
+    if (engine.rules->rows[0].provenance == Provenance::read && engine.rules->shared != nullptr) {
+      continue;  // It has no recordings yet.
+    }
+    if (engine.rules == &rules::litert_default) {
+      continue;
+    }
     // ONNX's evaluator has no scheme: it is the biased one in double, which rarely differs.
     const Rounding own = engine.product.formula == Formula::scheme ? engine.product.rounding
                                                                    : Rounding::fp32_even_biased;

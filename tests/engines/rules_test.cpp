@@ -59,8 +59,9 @@ TEST(EveryRule, HasARecordingOrIsMarkedAsRead) {
 
 TEST(EngineFile, OfEveryEngineGivesItsRecordedBytes) {
   for (auto [label, call] : test::recorded_cases()) {
+    const RuleTable* built_in = call.engine.rules;
     call.engine = io::parse_engine_text(io::engine_text(call.engine));
-    ASSERT_EQ(call.engine.rules, nullptr);
+    ASSERT_NE(call.engine.rules, built_in);
     EXPECT_TRUE(test::gives_outputs(run_case(call), call)) << label;
   }
 }

@@ -23,8 +23,11 @@ template <class In, class Out>
       dtype_of<Out>,
       shape,
       {draw.scale(middle - spread - (kind == 2 ? 4 : 0), middle + 1), draw.zero_point<Out>()}};
-  const Activation activation =
-      draw.one_in(4) ? draw.among({Activation::relu, Activation::relu6}) : Activation::none;
+  const int low = draw.between(-100, 100);
+  const FusedActivation codes(low, std::max(low, 0) + draw.between(0, 150));
+  const FusedActivation activation =
+      draw.one_in(3) ? draw.among<FusedActivation>({Activation::relu, Activation::relu6, codes})
+                     : FusedActivation();
   const auto create = [&](const Options& options) {
     using Plan = BinaryPlan<In, Out>;
     if (kind == 2) {

@@ -68,7 +68,7 @@ class Draw {
       return among(all_engines);
     }
     const Engine changed = Engine::tflite().with_rounding(among(all_roundings));
-    const Formula formula = among({Formula::floor, Formula::fp64_even_biased});
+    const Formula formula = among({Formula::floor, Formula::fp64_even_biased, Formula::fp64_away});
     return one_in(6) ? changed.with_last_rounding(Rounding::double_round, formula) : changed;
   }
 

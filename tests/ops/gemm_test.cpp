@@ -28,7 +28,11 @@ Recipe random_recipe(Dice& dice) {
   return recipe;
 }
 
-Activation random_activation(Dice& dice) {
+FusedActivation random_activation(Dice& dice) {
+  if (dice.one_in(5)) {
+    const auto low = static_cast<std::int32_t>(dice.between(-100, 100));
+    return {low, std::max(low, 0) + static_cast<std::int32_t>(dice.between(0, 150))};
+  }
   return dice.among({Activation::none, Activation::none, Activation::relu, Activation::relu6});
 }
 

@@ -57,7 +57,11 @@ class Dice : public test::Dice {
     return among({PaddingMode::valid, PaddingMode::same, PaddingMode::same_lower});
   }
 
-  Activation activation() {
+  FusedActivation activation() {
+    if (one_in(5)) {
+      const auto low = static_cast<std::int32_t>(between(-100, 100));
+      return {low, std::max(low, 0) + static_cast<std::int32_t>(between(0, 150))};
+    }
     return among({Activation::none, Activation::none, Activation::relu, Activation::relu6});
   }
 };

@@ -17,6 +17,7 @@ std::vector<OutputStage> every_scheme(std::int32_t zero_point, Bounds bounds) {
   }
   stages.push_back({Rounding::double_round, zero_point, bounds, Formula::floor});
   stages.push_back({Rounding::fp32_even, zero_point, bounds, Formula::fp64_even_biased});
+  stages.push_back({Rounding::fp32_away, zero_point, bounds, Formula::fp64_away});
   return stages;
 }
 

@@ -170,6 +170,8 @@ void describe_convolution(Draft& draft, const Op& op, const ConvGeometry& geomet
     draft.node.kind = Kind::quantized_convolution_depthwise;
     attributes.pad_mode = is_same ? "SAME" : "VALID";
   }
+  draft.require(!op.activation.has_codes(),
+                "the activation is two codes, and HiAI's output is real; name the activation");
   attributes.activation = op.activation;
   attributes.x_quant_scale = input.quant.scale();
   attributes.x_quant_offset = input.quant.zero_point() - lowest_code(input.dtype);

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "qnpu/check/diagnose.hpp"
+#include "qnpu/engines/releases.hpp"
 
 namespace qnpu {
 
@@ -16,10 +17,12 @@ struct CheckOptions {
 
 inline namespace QNPU_BUILD {
 
-/// Checks the case's outputs against `expected`, which `run_case` gave for it.
+/// Checks the case's outputs against `expected`, which `run_case` gave for it. That holds it to
+/// one release of its engine.
 QNPU_CHECKER_API CaseReport check_outputs(const Case& call, const std::vector<Tensor>& expected,
                                           const CheckOptions& options = {});
 
+/// Any one of `releases_of(call.engine)` may satisfy it, and the report names the one that does.
 /// Bad input gives the verdict `invalid`, with the reason as the message.
 QNPU_CHECKER_API CaseReport check_case(const Case& call, const CheckOptions& options = {});
 

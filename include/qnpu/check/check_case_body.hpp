@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "qnpu/check/check_case.hpp"
+#include "qnpu/check/close.hpp"
 #include "qnpu/check/corners.hpp"
 #include "qnpu/check/diagnose.hpp"
 #include "qnpu/check/identify.hpp"
@@ -67,6 +68,121 @@ inline void read_probe(const Case& call, const RunOptions& options, CaseReport& 
   report.diagnosis = diagnosis;
 }
 
+inline Result<Comparison> compare_output(const Case& call, std::size_t output,
+                                         const Tensor& expected, const CheckOptions& options) {
+  const double float_step =
+      std::holds_alternative<Dequantize>(call.op) ? widen(call.inputs[0].info().quant.scale()) : 1;
+  const auto against = [&](const Tensor& wanted) {
+    return compare({wanted.data(), output_info(call, output)}, call.outputs[output].view(),
+                   float_step);
+  };
+  QNPU_LET(found, against(expected));
+  if (found.mismatches == 0 || output != 0) {
+    return found;
+  }
+  QNPU_LET(nearest, nearest_possible(call, expected, options.run));
+  if (!nearest.has_data()) {
+    return found;
+  }
+  QNPU_LET(beyond, against(nearest));
+  found.is_close = beyond.mismatches == 0;
+  return found.is_close ? found : beyond;
+}
+
+/// The verdict and the comparisons, without a word on them.
+inline CaseReport compare_outputs(const Case& call, const std::vector<Tensor>& expected,
+                                  const CheckOptions& options) {
+  CaseReport report;
+  report.verdict = Verdict::match;
+  report.engine = call.engine.name;
+  report.release = release_in(call.engine.pinned_name);
+  for (std::size_t output = 0; output < expected.size(); ++output) {
+    const Result<Comparison> found = compare_output(call, output, expected[output], options);
+    if (!found) {
+      return invalid_report(found.status());
+    }
+    report.outputs.push_back(*found);
+    const Verdict own = verdict_of(*found, options.tolerance);
+    report.verdict = own == Verdict::match ? report.verdict : own;
+  }
+  return report;
+}
+
+/// The member of an int16 layer that has no bias and leaves its accumulator's width open, or null.
+inline Accumulator* open_accumulator(Case& call) {
+  const bool has_bias = call.inputs.size() > 2 && !is_absent(call.inputs[2].info());
+  return std::visit(
+      [&](auto& op) -> Accumulator* {
+        if constexpr (has_weights<std::decay_t<decltype(op)>>) {
+          if (op.accumulator == Accumulator::unnamed && !has_bias &&
+              call.inputs[0].info().dtype == DType::int16) {
+            return &op.accumulator;
+          }
+        }
+        return nullptr;
+      },
+      call.op);
+}
+
+inline bool is_equal(const CaseReport& report) {
+  return report.verdict == Verdict::match && report.mismatches() == 0;
+}
+
+inline bool is_better(const CaseReport& report, const CaseReport& than) {
+  return passes(report.verdict) &&
+         (!passes(than.verdict) || report.mismatches() < than.mismatches());
+}
+
+/// One way to compute a call, and how the kernel's output compares with it.
+struct Attempt {
+  Case call;
+  std::vector<Tensor> expected;
+  CaseReport report;
+};
+
+/// Where the accumulator is open, it tries the other width too.
+inline Attempt attempt(const Case& call, const std::vector<Tensor>& expected,
+                       const CheckOptions& options) {
+  Attempt wide{call, expected, compare_outputs(call, expected, options)};
+  if (open_accumulator(wide.call) == nullptr) {
+    return wide;
+  }
+  wide.report.accumulator = "int64";
+  if (is_equal(wide.report)) {
+    return wide;
+  }
+  Case narrow = call;
+  *open_accumulator(narrow) = Accumulator::int32;
+  const Result<std::vector<Tensor>> outputs = run_case(narrow, options.run);
+  CaseReport report = outputs ? compare_outputs(narrow, *outputs, options) : CaseReport{};
+  report.accumulator = "int32";
+  return is_better(report, wide.report) ? Attempt{narrow, *outputs, report} : wide;
+}
+
+/// Adds the corner, the diagnosis and the message.
+inline CaseReport explained(const Attempt& tried, const CheckOptions& options) {
+  const Case& call = tried.call;
+  CaseReport report = tried.report;
+  if (report.verdict == Verdict::invalid) {
+    return report;
+  }
+  report.corner = find_corner(call);
+  if (report.verdict == Verdict::mismatch) {
+    const Hypotheses& table =
+        options.hypotheses != nullptr ? *options.hypotheses : known_hypotheses();
+    report.diagnosis = diagnose(call, tried.expected, table, options.run);
+    report.truth = compare_with_truth(call, tried.expected[0]);
+  }
+  if (is_probe(call)) {
+    read_probe(call, options.run, report);
+  }
+  report.message = summary_of(report);
+  if (const char* doubt = layout_doubt(call); doubt != nullptr && report.mismatches() > 0) {
+    report.message += std::string(" ") + doubt;
+  }
+  return report;
+}
+
 }  // namespace QNPU_BUILD
 }  // namespace detail
 
@@ -74,40 +190,29 @@ inline namespace QNPU_BUILD {
 
 QNPU_CHECKER_API CaseReport check_outputs(const Case& call, const std::vector<Tensor>& expected,
                                           const CheckOptions& options) {
-  const double float_step = std::holds_alternative<Dequantize>(call.op)
-                                ? detail::widen(call.inputs[0].info().quant.scale())
-                                : 1;
-  CaseReport report;
-  report.verdict = Verdict::match;
-  for (std::size_t output = 0; output < expected.size(); ++output) {
-    const AnyConstView wanted(expected[output].data(), detail::output_info(call, output));
-    const Result<Comparison> found = compare(wanted, call.outputs[output].view(), float_step);
-    if (!found) {
-      return invalid_report(found.status());
-    }
-    report.outputs.push_back(*found);
-    report.verdict = found->passes(options.tolerance) ? report.verdict : Verdict::mismatch;
-  }
-  report.corner = find_corner(call);
-  if (report.verdict == Verdict::mismatch) {
-    report.diagnosis = diagnose(
-        call, expected, options.hypotheses != nullptr ? *options.hypotheses : known_hypotheses(),
-        options.run);
-    report.truth = compare_with_truth(call, expected[0]);
-  }
-  if (is_probe(call)) {
-    detail::read_probe(call, options.run, report);
-  }
-  report.message = summary_of(report);
-  if (const char* doubt = detail::layout_doubt(call); doubt != nullptr && report.mismatches() > 0) {
-    report.message += std::string(" ") + doubt;
-  }
-  return report;
+  return detail::explained(detail::attempt(call, expected, options), options);
 }
 
 QNPU_CHECKER_API CaseReport check_case(const Case& call, const CheckOptions& options) {
-  const Result<std::vector<Tensor>> expected = run_case(call, options.run);
-  return expected ? check_outputs(call, *expected, options) : invalid_report(expected.status());
+  std::optional<detail::Attempt> best;
+  Case own = call;
+  for (const Engine& release : releases_of(call.engine)) {
+    own.engine = release;
+    const Result<std::vector<Tensor>> expected = run_case(own, options.run);
+    detail::Attempt tried = expected ? detail::attempt(own, *expected, options)
+                                     : detail::Attempt{own, {}, invalid_report(expected.status())};
+    if (!best || detail::is_better(tried.report, best->report)) {
+      best = std::move(tried);
+    }
+    if (detail::is_equal(best->report)) {
+      break;
+    }
+  }
+  CaseReport report = detail::explained(*best, options);
+  if (passes(report.verdict) && report.engine != call.engine.name) {
+    report.message += " That is the arithmetic of " + report.engine + ".";
+  }
+  return report;
 }
 
 }  // namespace QNPU_BUILD

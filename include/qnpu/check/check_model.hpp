@@ -48,7 +48,8 @@ struct ModelReport {
 
   /// Checking nothing is no pass.
   bool passed() const {
-    return count(Verdict::match) > 0 && count(Verdict::mismatch) + count(Verdict::invalid) == 0;
+    return count(Verdict::match) + count(Verdict::close) > 0 &&
+           count(Verdict::mismatch) + count(Verdict::invalid) == 0;
   }
 };
 

@@ -111,8 +111,11 @@ class ModelChecker {
       return;
     }
     report.outputs = {Comparison(report.outputs[output])};
-    if (report.outputs[0].passes(options_.tolerance)) {
-      report = {Verdict::match, {}, report.outputs, {}, {}, report.corner};
+    if (const Verdict own = verdict_of(report.outputs[0], options_.tolerance); passes(own)) {
+      report.verdict = own;
+      report.diagnosis = {};
+      report.truth.reset();
+      report.arithmetic.clear();
     }
     report.message = summary_of(report);
     for (const std::size_t input : result.carried) {

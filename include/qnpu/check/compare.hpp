@@ -80,6 +80,9 @@ struct Comparison {
   /// Both are empty when nothing differs. The channel map has one row.
   HeatMap by_position;
   HeatMap by_channel;
+  /// The engine could have given each differing element too. Where it could have given only some,
+  /// those are counted as equal.
+  bool is_close = false;
 
   bool passes(const Tolerance& tolerance = {}) const {
     const double allowed = tolerance.share.value_or(1) * static_cast<double>(elements);

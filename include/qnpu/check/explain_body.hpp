@@ -102,7 +102,7 @@ class Explainer final : public Observer {
         number_text((static_cast<double>(accumulator) + widen(step.real_bias)) * multiplier.value(),
                     12));
     if (stage.formula != Formula::scheme) {
-      add("rounding", stage.formula == Formula::floor ? "floor" : "in double, ties to even");
+      add("rounding", name(stage.formula));
       return;
     }
     add("rounding", name(stage.rounding));

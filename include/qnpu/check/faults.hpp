@@ -318,8 +318,8 @@ inline std::vector<Hypothesis> known_faults() {
        "The kernel leaves out the fused activation: clamp to its bounds, not just to the type's "
        "range.",
        [](Trial& trial) {
-         return change_attribute<Activation>(trial, "activation",
-                                             [](Activation& fused) { fused = Activation::none; });
+         return change_attribute<FusedActivation>(
+             trial, "activation", [](FusedActivation& fused) { fused = Activation::none; });
        }},
   };
   add_zero_points(table);

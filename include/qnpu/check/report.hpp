@@ -12,10 +12,20 @@
 
 namespace qnpu {
 
-enum class Verdict : std::uint8_t { match, mismatch, invalid, skipped };
+/// `close`: bytes differ, but the engine has no one result, and could have given every element.
+enum class Verdict : std::uint8_t { match, mismatch, invalid, skipped, close };
+
+constexpr bool passes(Verdict verdict) {
+  return verdict == Verdict::match || verdict == Verdict::close;
+}
+
+inline Verdict verdict_of(const Comparison& found, const Tolerance& tolerance) {
+  return found.is_close ? Verdict::close
+                        : (found.passes(tolerance) ? Verdict::match : Verdict::mismatch);
+}
 
 namespace detail {
-inline constexpr const char* verdict_names[] = {"match", "mismatch", "invalid", "skipped"};
+inline constexpr const char* verdict_names[] = {"match", "mismatch", "invalid", "skipped", "close"};
 }  // namespace detail
 
 constexpr const char* name(Verdict verdict) {
@@ -75,6 +85,13 @@ struct CaseReport {
   /// For the probe, whatever the verdict: a sentence on the device's arithmetic. Where that is a
   /// known one, `diagnosis.fits` names it, and for a match `diagnosis.cause` stays empty.
   std::string arithmetic = {};
+  /// The name that computes what was compared: with its release, where that is not the one that
+  /// the bare name computes.
+  std::string engine = {};
+  /// The first release with that arithmetic, or empty for an engine without releases.
+  std::string release = {};
+  /// For an int16 layer that has no bias and names no accumulator: the one that was compared.
+  std::string accumulator = {};
 
   std::int64_t elements() const {
     std::int64_t total = 0;
@@ -180,8 +197,13 @@ inline std::string summary_of(const CaseReport& report) {
     }
   }
   text = text.empty() ? "All outputs are equal." : text;
-  if (report.verdict != Verdict::mismatch && report.mismatches() > 0) {
+  if (report.verdict == Verdict::close) {
+    text += " The engine has no one result here, and could give each of them.";
+  } else if (report.verdict != Verdict::mismatch && report.mismatches() > 0) {
     text += " That is within the tolerance.";
+  }
+  if (passes(report.verdict) && !report.accumulator.empty()) {
+    text += " That is with an " + report.accumulator + " accumulator.";
   }
   if (!report.arithmetic.empty()) {
     text += " " + report.arithmetic;

@@ -96,10 +96,7 @@ struct Arithmetic {
   }
 
   constexpr const char* scheme_name() const {
-    if (formula == Formula::scheme) {
-      return name(rounding);
-    }
-    return formula == Formula::floor ? "floor" : "fp64_even_biased";
+    return formula == Formula::scheme ? name(rounding) : name(formula);
   }
 
   /// Such as "q31", "16-bit" or "16-bit truncated".

@@ -33,10 +33,13 @@ inline std::int64_t low_bits(std::int64_t value, DType dtype) {
 /// The activation's own bounds, not yet held within the output's type.
 inline Bounds open_bounds(const Case& call) {
   Operator op = call.op;
-  const auto* fused = find_attribute<Activation>(op, "activation");
+  const auto* fused = find_attribute<FusedActivation>(op, "activation");
+  if (fused != nullptr && fused->has_codes()) {
+    return fused->codes();
+  }
   const auto* clip = std::get_if<Clip>(&op);
   const RealRange range =
-      clip != nullptr ? clip->range : range_of(fused != nullptr ? *fused : Activation::none);
+      clip != nullptr ? clip->range : range_of(fused != nullptr ? *fused : FusedActivation());
   const QuantParams& quant = call.outputs[0].info().quant;
   return activation_bounds(range, DType::int32, quant.scale(), quant.zero_point(),
                            call.engine.activation);

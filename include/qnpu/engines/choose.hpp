@@ -18,8 +18,12 @@ struct Vocabulary {
   Words conditions;
 };
 
-/// A rule with all that it leaves unstated filled in.
+/// A rule with all that it leaves unstated filled in. Take the engine's settings from here, since
+/// a delegate's rules have their own.
 struct Chosen : RescaleRule {
+  MultiplierRule multiplier = MultiplierRule::q31_flush;
+  QuantizeRule quantize = {};
+  QuantizeRule activation = {};
   /// The form's position in the vocabulary.
   int form = 0;
   int parameter = 0;
@@ -30,13 +34,18 @@ struct Chosen : RescaleRule {
   }
 };
 
-/// The engine's first rule for which `test` holds, or null.
+/// The engine's first rule for which `test` holds, or null. `settings` receives those of its table,
+/// which are usually null.
 template <class Test>
-constexpr const Rule* find_rule(const Engine& engine, Test test) {
+constexpr const Rule* find_rule(const Engine& engine, Test test,
+                                const RuleSettings** settings = nullptr) {
   const RuleTable own{engine.own_rules, engine.rules};
   for (const RuleTable* table = &own; table != nullptr; table = table->shared) {
     for (const Rule& rule : table->rows) {
       if (test(rule)) {
+        if (settings != nullptr) {
+          *settings = table->settings;
+        }
         return &rule;
       }
     }
@@ -44,17 +53,24 @@ constexpr const Rule* find_rule(const Engine& engine, Test test) {
   return nullptr;
 }
 
-/// The rule with the engine's forced values in place of those that it states.
-constexpr Rule as_forced(Rule rule, const Engine& engine) {
-  const RescaleRule& forced = engine.forced;
-  if (rule.precision != unstated<ScalePrecision> && forced.precision != unstated<ScalePrecision>) {
-    rule.precision = forced.precision;
+/// `rule` with what `stated` states in place of its own.
+constexpr RescaleRule restated(RescaleRule rule, const RescaleRule& stated) {
+  if (stated.precision != unstated<ScalePrecision>) {
+    rule.precision = stated.precision;
   }
-  if (rule.rounding != unstated<Rounding> && forced.rounding != unstated<Rounding>) {
-    rule.rounding = forced.rounding;
-    rule.formula = forced.formula;
+  if (stated.rounding != unstated<Rounding>) {
+    rule.rounding = stated.rounding;
+    rule.formula = stated.formula;
   }
   return rule;
+}
+
+/// The engine's forced values in place of those that are stated.
+constexpr RescaleRule as_forced(const RescaleRule& stated, const Engine& engine) {
+  const RescaleRule forced = restated(stated, engine.forced);
+  return {stated.precision == unstated<ScalePrecision> ? stated.precision : forced.precision,
+          stated.rounding == unstated<Rounding> ? stated.rounding : forced.rounding,
+          stated.rounding == unstated<Rounding> ? stated.formula : forced.formula};
 }
 
 namespace detail {
@@ -87,12 +103,12 @@ constexpr Status check_rule(const Rule& rule, const Vocabulary& words) {
                                                        const Vocabulary& words, DType dtype,
                                                        std::initializer_list<bool> holds = {}) {
   bool has_operator = false;
-  const Rule* found = find_rule(engine, [&](const Rule& rule) {
+  const auto decides = [&](const Rule& rule) {
     if (!Words(rule.op).starts_as(op)) {
       return false;
     }
     has_operator = true;
-    bool fits = contains(rule.when.types, dtype);
+    bool fits = contains(rule.when.types, dtype) && !(engine.is_in_tail && rule.tail.block != 0);
     for (Words left = rule.when.conditions; fits && !left.empty(); left = left.rest()) {
       const auto index = static_cast<std::size_t>(detail::condition_index(words, left));
       // An unknown condition must not pass for one that fails.
@@ -102,7 +118,9 @@ constexpr Status check_rule(const Rule& rule, const Vocabulary& words) {
       fits = holds.begin()[index] != (*left.text() == '!');
     }
     return fits;
-  });
+  };
+  const RuleSettings* own = nullptr;
+  const Rule* found = find_rule(engine, decides, &own);
   if (found == nullptr) {
     return has_operator
                ? unsupported(op, "the engine {} has no arithmetic for such {} input", engine.name,
@@ -110,16 +128,18 @@ constexpr Status check_rule(const Rule& rule, const Vocabulary& words) {
                : unsupported(op, "the engine {} has no arithmetic for this operator", engine.name);
   }
   QNPU_TRY(check_rule(*found, words));
-  const Rule rule = as_forced(*found, engine);
-  Chosen chosen{engine.product, words.forms.find(rule.form), rule.parameter};
-  if (rule.precision != unstated<ScalePrecision>) {
-    chosen.precision = rule.precision;
-  }
-  if (rule.rounding != unstated<Rounding>) {
-    chosen.rounding = rule.rounding;
-    chosen.formula = rule.formula;
-  }
-  return chosen;
+  const RuleSettings settings = own != nullptr ? *own : engine.settings();
+  const RescaleRule stated = {found->precision, found->rounding, found->formula};
+  // `forced` is in the engine's `product` already, where the caller may have changed it since.
+  const RescaleRule product =
+      own != nullptr ? restated(own->product, engine.forced) : engine.product;
+  const RescaleRule rescale = restated(product, as_forced(stated, engine));
+  return Chosen{rescale,
+                rescale.formula == Formula::fp64_away ? MultiplierRule::f64 : settings.multiplier,
+                settings.quantize,
+                settings.activation,
+                words.forms.find(found->form),
+                found->parameter};
 }
 
 }  // namespace qnpu

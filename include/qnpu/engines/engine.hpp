@@ -6,22 +6,15 @@
 #include <string_view>
 
 #include "qnpu/engines/cmsis_nn.hpp"
+#include "qnpu/engines/litert.hpp"
 #include "qnpu/engines/onnx.hpp"
 #include "qnpu/engines/onnxruntime.hpp"
 #include "qnpu/engines/pytorch.hpp"
 #include "qnpu/engines/tflite.hpp"
 #include "qnpu/engines/tflite_micro.hpp"
 #include "qnpu/engines/xnnpack.hpp"
-#include "qnpu/quant/scalar.hpp"
 
 namespace qnpu {
-
-/// A rescale of one accumulator: the precision of its scale and the scheme that applies it.
-struct RescaleRule {
-  ScalePrecision precision = ScalePrecision::f64;
-  Rounding rounding = Rounding::double_round;
-  Formula formula = Formula::scheme;
-};
 
 struct Engine {
   const char* name = "custom";
@@ -40,6 +33,15 @@ struct Engine {
   /// first, and must outlive the engine.
   Span<const Rule> own_rules = {};
   const RuleTable* rules = nullptr;
+
+  /// The name that pins the first release with these rules, such as "litert@1.3", and the last one
+  /// that is known to have them, such as "2.3". Both are empty for an engine without releases.
+  const char* pinned_name = "";
+  const char* last_release = "";
+  /// Passes over the rules that have a `tail`, and so computes as the engine does there.
+  bool is_in_tail = false;
+
+  constexpr RuleSettings settings() const { return {multiplier, quantize, activation, product}; }
 
   /// The same engine with this scheme wherever it rescales by a multiplier. Quantize, the pools
   /// and the float forms of add have no such step and stay as they are.
@@ -65,71 +67,133 @@ struct Engine {
     return changed;
   }
 
-  static constexpr Engine tflite() { return integer_engine("tflite", rules::tflite); }
+  /// The same engine as another release of it, which differs in its rules alone.
+  constexpr Engine as_release(const char* pinned, const char* last, const RuleTable& table) const {
+    Engine changed = *this;
+    changed.name = changed.pinned_name = pinned;
+    changed.last_release = last;
+    changed.rules = &table;
+    return changed;
+  }
+
+  static constexpr Engine tflite() { return of("tflite", rules::tflite, "tflite@2.19", "2.19"); }
   static constexpr Engine tflite_micro() {
-    return integer_engine("tflite-micro", rules::tflite_micro);
+    return of("tflite-micro", rules::tflite_micro, "tflite-micro@2026.8", "2026.8");
   }
   static constexpr Engine tflite_single() {
-    Engine engine = integer_engine("tflite-single", rules::tflite_single);
+    Engine engine = of("tflite-single", rules::tflite_single);
     engine.multiplier = MultiplierRule::q31_flush_cap;
     return engine.with_rounding(Rounding::single_round);
   }
 
-  static constexpr Engine cmsis_nn() { return integer_engine("cmsis-nn", rules::cmsis_nn); }
+  static constexpr Engine litert() { return of("litert", rules::litert, "litert@2.4", "2.4"); }
+  static constexpr Engine litert_optimized() {
+    return of("litert-optimized", rules::litert_optimized, "litert-optimized@2.4", "2.4");
+  }
+  static constexpr Engine litert_default() {
+    return of("litert-default", rules::litert_default, "litert-default@2.4", "2.4");
+  }
+
+  static constexpr Engine cmsis_nn() { return of("cmsis-nn", rules::cmsis_nn); }
   static constexpr Engine cmsis_nn_single() {
-    return integer_engine("cmsis-nn-single", rules::cmsis_nn).with_rounding(Rounding::single_round);
+    return of("cmsis-nn-single", rules::cmsis_nn).with_rounding(Rounding::single_round);
   }
 
   static constexpr Engine xnnpack() {
-    Engine engine = float_engine("xnnpack", rules::xnnpack);
-    engine.quantize.reciprocal = engine.activation.biased = true;
-    return engine;
+    return of("xnnpack", rules::xnnpack, "xnnpack@2.4", "2.4", rules::xnnpack_settings);
   }
 
   static constexpr Engine onnx() {
-    Engine engine = float_engine("onnx", rules::onnx);
-    engine.product.formula = Formula::fp64_even_biased;
-    return engine;
+    return of("onnx", rules::onnx, "onnx@1.21", "1.22", rules::onnx_settings);
   }
-  static constexpr Engine onnxruntime() { return float_engine("onnxruntime", rules::onnxruntime); }
+  static constexpr Engine onnxruntime() {
+    return of("onnxruntime", rules::onnxruntime, "onnxruntime@1.24", "1.32",
+              rules::onnxruntime_settings);
+  }
 
-  static constexpr Engine pytorch_fbgemm() { return pytorch("pytorch-fbgemm", rules::fbgemm); }
-  static constexpr Engine pytorch_qnnpack() { return pytorch("pytorch-qnnpack", rules::qnnpack); }
+  static constexpr Engine pytorch_fbgemm() {
+    return of("pytorch-fbgemm", rules::fbgemm, "pytorch-fbgemm@2.10", "2.10",
+              rules::pytorch_settings);
+  }
+  static constexpr Engine pytorch_qnnpack() {
+    return of("pytorch-qnnpack", rules::qnnpack, "pytorch-qnnpack@2.10", "2.10",
+              rules::pytorch_settings);
+  }
 
  private:
-  static constexpr Engine integer_engine(const char* engine_name, const RuleTable& table) {
-    Engine engine;
-    engine.name = engine_name;
+  static constexpr Engine of(const char* bare, const RuleTable& table, const char* pinned = "",
+                             const char* last = "", const RuleSettings& own = {}) {
+    Engine engine{bare, own.multiplier, own.quantize, own.activation, own.product};
     engine.rules = &table;
-    return engine;
-  }
-
-  static constexpr Engine float_engine(const char* engine_name, const RuleTable& table) {
-    Engine engine = integer_engine(engine_name, table);
-    engine.multiplier = MultiplierRule::q31;
-    engine.quantize.ties_to_even = engine.activation.ties_to_even = true;
-    engine.product = {ScalePrecision::f32, Rounding::fp32_even};
-    return engine;
-  }
-
-  static constexpr Engine pytorch(const char* engine_name, const RuleTable& table) {
-    Engine engine = float_engine(engine_name, table);
-    engine.quantize.reciprocal = true;
+    engine.pinned_name = pinned;
+    engine.last_release = last;
     return engine;
   }
 };
 
+/// Each bare name with the release that it computes, and after it the engine's other releases.
 inline constexpr Engine all_engines[] = {
-    Engine::tflite(),         Engine::tflite_micro(),    Engine::tflite_single(),
-    Engine::cmsis_nn(),       Engine::cmsis_nn_single(), Engine::xnnpack(),
-    Engine::onnx(),           Engine::onnxruntime(),     Engine::pytorch_fbgemm(),
-    Engine::pytorch_qnnpack()};
+    Engine::tflite(),
+    Engine::tflite_micro(),
+    Engine::tflite_single(),
+    Engine::cmsis_nn(),
+    Engine::cmsis_nn_single(),
+    Engine::xnnpack(),
+    Engine::onnx(),
+    Engine::onnx().as_release("onnx@1.24", "1.24", rules::onnx_1_24),
+    Engine::onnxruntime(),
+    Engine::pytorch_fbgemm(),
+    Engine::pytorch_qnnpack(),
+    Engine::litert(),
+    Engine::litert().as_release("litert@1.3", "2.3", rules::litert_1_3),
+    Engine::litert_optimized(),
+    Engine::litert_default()};
 
+/// What stands before the "@" of a name, or all of it.
+constexpr std::string_view bare_name(std::string_view name) {
+  return name.substr(0, name.find('@'));
+}
+
+/// What stands after it, or nothing.
+constexpr std::string_view release_in(std::string_view name) {
+  return name.substr(detail::smaller(bare_name(name).size() + 1, name.size()));
+}
+
+namespace detail {
+
+/// The first two numbers of a release such as "2.4.1", as one that sorts; -1 for any other text.
+constexpr int release_number(std::string_view text) {
+  int numbers[2] = {};
+  int dots = 0;
+  char last = '.';
+  for (const char letter : text) {
+    const bool is_digit = letter >= '0' && letter <= '9';
+    if (is_digit && dots < 2) {
+      numbers[dots] = smaller(numbers[dots] * 10 + (letter - '0'), 9999);
+    } else if (!is_digit && (letter != '.' || last == '.')) {
+      return -1;
+    }
+    dots += is_digit ? 0 : 1;
+    last = letter;
+  }
+  return dots == 0 || last == '.' ? -1 : numbers[0] * 10000 + numbers[1];
+}
+
+}  // namespace detail
+
+/// A bare name, or NAME@RELEASE for any release that is known to have an engine's rules.
 template <class Row = Engine>
 constexpr std::optional<Row> parse_engine(std::string_view text) {
+  using detail::release_number;
+  const int wanted = release_number(release_in(text));
   for (const Engine& engine : all_engines) {
     if (text == engine.name) {
       return engine;
+    }
+    if (wanted >= 0 && bare_name(text) == bare_name(engine.name) &&
+        wanted >= release_number(release_in(engine.pinned_name)) &&
+        wanted <= release_number(engine.last_release)) {
+      return engine.as_release(engine.pinned_name, engine.last_release, *engine.rules);
     }
   }
   return std::nullopt;

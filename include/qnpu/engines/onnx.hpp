@@ -5,6 +5,9 @@
 
 namespace qnpu::rules {
 
+inline constexpr RuleSettings onnx_settings = {
+    MultiplierRule::q31, divide_even, divide_even, {f32, fp32_even, Formula::fp64_even_biased}};
+
 // clang-format off
 inline constexpr Rule onnx_rows[] = {
     {read,     "requantize", "rescale", {int32}},
@@ -16,5 +19,10 @@ inline constexpr Rule onnx_rows[] = {
 };
 // clang-format on
 inline constexpr RuleTable onnx = {onnx_rows};
+
+inline constexpr Rule onnx_1_24_rows[] = {
+    {read, "fully_connected", "integer", {}, f32, fp32_even},
+};
+inline constexpr RuleTable onnx_1_24 = {onnx_1_24_rows, &onnx};
 
 }  // namespace qnpu::rules

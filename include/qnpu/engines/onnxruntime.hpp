@@ -5,6 +5,9 @@
 
 namespace qnpu::rules {
 
+inline constexpr RuleSettings onnxruntime_settings = {
+    MultiplierRule::q31, divide_even, divide_even, {f32, fp32_even}};
+
 // clang-format off
 inline constexpr Rule onnxruntime_rows[] = {
     {recorded, "add", "fused_floats"},

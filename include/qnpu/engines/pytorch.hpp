@@ -5,6 +5,9 @@
 
 namespace qnpu::rules {
 
+inline constexpr RuleSettings pytorch_settings = {
+    MultiplierRule::q31, reciprocal_even, divide_even, {f32, fp32_even}};
+
 // clang-format off
 inline constexpr Rule fbgemm_rows[] = {
     {read,     "add", "reals"},

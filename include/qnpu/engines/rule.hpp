@@ -5,7 +5,7 @@
 
 #include "qnpu/core/dtype.hpp"
 #include "qnpu/core/span.hpp"
-#include "qnpu/quant/rounding.hpp"
+#include "qnpu/quant/scalar.hpp"
 
 namespace qnpu {
 
@@ -27,6 +27,14 @@ struct When {
 template <class Enum>
 inline constexpr Enum unstated = static_cast<Enum>(255);
 
+/// The elements that an engine's vector loop leaves to other code: those past the last whole block.
+struct Tail {
+  /// 0 for none, and 1 where any element may be among them.
+  std::uint8_t block = 0;
+  /// The blocks are those of each pixel's channels, and not of the whole tensor.
+  bool of_channels = false;
+};
+
 struct Rule {
   Provenance provenance;
   /// The operator's name in a case file.
@@ -40,12 +48,32 @@ struct Rule {
   std::int16_t parameter = 0;
   /// It counts only with a stated `rounding`.
   Formula formula = Formula::scheme;
+  /// There the engine follows the next rule that fits. qnpu computes all by this one, and the
+  /// checker takes the other's result there as `close`.
+  Tail tail = {};
+};
+
+/// A rescale of one accumulator: the precision of its scale and the scheme that applies it.
+struct RescaleRule {
+  ScalePrecision precision = ScalePrecision::f64;
+  Rounding rounding = Rounding::double_round;
+  Formula formula = Formula::scheme;
+};
+
+/// What rules leave to their engine. `Engine` explains each.
+struct RuleSettings {
+  MultiplierRule multiplier = MultiplierRule::q31_flush;
+  QuantizeRule quantize = {};
+  QuantizeRule activation = {};
+  RescaleRule product = {};
 };
 
 /// The rows of one release or build, and then those that it shares with another of the same engine.
 struct RuleTable {
   Span<const Rule> rows;
   const RuleTable* shared = nullptr;
+  /// For these rows alone, in place of the engine's: a delegate computes in its own way.
+  const RuleSettings* settings = nullptr;
 };
 
 /// Short names for writing rows.
@@ -57,6 +85,7 @@ inline constexpr Provenance read = Provenance::read;
 inline constexpr TypeSet any = every_type;
 inline constexpr TypeSet int8 = type_set<DType::int8>;
 inline constexpr TypeSet uint8 = type_set<DType::uint8>;
+inline constexpr TypeSet bytes = int8 | uint8;
 inline constexpr TypeSet int16 = type_set<DType::int16>;
 inline constexpr TypeSet int32 = type_set<DType::int32>;
 
@@ -66,8 +95,18 @@ inline constexpr ScalePrecision f32 = ScalePrecision::f32;
 inline constexpr ScalePrecision f32_reciprocal = ScalePrecision::f32_reciprocal;
 
 inline constexpr Rounding double_round = Rounding::double_round;
+inline constexpr Rounding double_round_up = Rounding::double_round_up;
 inline constexpr Rounding single_round = Rounding::single_round;
 inline constexpr Rounding fp32_even = Rounding::fp32_even;
+
+inline constexpr QuantizeRule divide_even = {/*reciprocal=*/false, /*ties_to_even=*/true};
+inline constexpr QuantizeRule divide_biased = {false, true, /*biased=*/true};
+inline constexpr QuantizeRule reciprocal_even = {true, true};
+
+constexpr Rule with_tail(Tail tail, Rule rule) {
+  rule.tail = tail;
+  return rule;
+}
 
 }  // namespace rules
 }  // namespace qnpu

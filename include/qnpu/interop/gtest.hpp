@@ -37,7 +37,7 @@ class OutputMatcher {
         *stream << "\n  " << line;
       }
     }
-    return report.verdict == Verdict::match;
+    return passes(report.verdict);
   }
 
   void DescribeTo(std::ostream* stream) const {

@@ -42,6 +42,7 @@ enum class MultiplierRule : std::uint8_t {
   q15,        ///< 15 bits of a float32: XNNPACK's rndnu16
   u16_round,  ///< Ethos-N's weight encoder
   u16_trunc,  ///< Ethos-N's rescale
+  f64,        ///< a double's own bits, in a mantissa beyond 31 of them: for `Formula::fp64_away`
   // `rule_with_bits` adds a width to one of these.
   rounded_bits = 32,
   truncated_bits = 64,
@@ -80,6 +81,9 @@ constexpr Multiplier renormalized(Multiplier multiplier) {
 }  // namespace detail
 
 constexpr const char* name(MultiplierRule rule) {
+  if (rule == MultiplierRule::f64) {
+    return "f64";
+  }
   if (rule >= MultiplierRule::rounded_bits) {
     return rule >= MultiplierRule::truncated_bits ? "truncated_bits" : "rounded_bits";
   }
@@ -181,6 +185,10 @@ constexpr Multiplier quantize_multiplier(double scale,
       return multiplier_with_bits(widen(to_float(scale)), 15);
     case MultiplierRule::q24:
       return multiplier_with_bits(widen(to_float(scale)), 24);
+    case MultiplierRule::f64: {
+      const Decomposed parts = decompose(is_nan(scale) ? 0 : scale);
+      return {has_sign(scale) ? -parts.significand : parts.significand, parts.exponent - 22};
+    }
     case MultiplierRule::u16_round:
       return u16_multiplier(scale, Direction::nearest_away);
     case MultiplierRule::u16_trunc:

@@ -139,7 +139,20 @@ enum class Formula : std::uint8_t {
   scheme,            ///< none: the `Rounding` applies
   floor,             ///< a plain shift of the product
   fp64_even_biased,  ///< product and zero point in double: ONNX's reference evaluator
+  fp64_away,         ///< scale and product in double, ties away from zero: LiteRT's reference
 };
+
+namespace detail {
+inline constexpr const char* formula_names[] = {"scheme", "floor", "fp64_even_biased", "fp64_away"};
+}  // namespace detail
+
+constexpr const char* name(Formula formula) {
+  return detail::name_at(detail::formula_names, formula);
+}
+
+constexpr bool is_in_double(Formula formula) {
+  return formula >= Formula::fp64_even_biased;
+}
 
 /// The codes from `low` to `high`, both included.
 struct Bounds {
@@ -166,6 +179,10 @@ struct OutputStage {
     if (formula == Formula::fp64_even_biased) {
       const double steps = times(static_cast<double>(accumulator), widen(float_scale(multiplier)));
       return round_real(plus(steps, static_cast<double>(zero_point)), Direction::nearest_even);
+    }
+    if (formula == Formula::fp64_away) {
+      const double steps = times(static_cast<double>(accumulator), multiplier.value());
+      return round_real(steps, Direction::nearest_away) + zero_point;
     }
     return apply_scheme(accumulator, multiplier, rounding, zero_point);
   }

@@ -84,6 +84,23 @@ struct Multipliers {
                       load(Tier{}, table.negative_bias[1] + (slot >> 1))} {}
 };
 
+/// `value` times the double with these two words, to the nearest with ties away; it saturates at
+/// 2^29. Twice the product, cut off, tells a tie, so there is no sum that a compiler could fuse.
+/// The lanes are a plain loop, which compilers turn into the tier's own conversions.
+template <class Tier>
+QNPU_INLINE Int32s<Tier> scale_away_in_double(Int32s<Tier> value, Int32s<Tier> high,
+                                              Int32s<Tier> low) {
+  const auto halves_of = [](std::int32_t lane, std::int32_t upper, std::int32_t lower) {
+    const std::uint64_t bits =
+        std::uint64_t{static_cast<std::uint32_t>(upper)} << 32 | static_cast<std::uint32_t>(lower);
+    const double twice = __builtin_fabs(lane) * __builtin_bit_cast(double, bits);
+    return static_cast<std::int32_t>(twice < 0x1p30 ? twice : 0x1p30);
+  };
+  const Int32s<Tier> one_in_exponent(1 << 20);
+  const auto halves = map_lanes<std::int32_t, Tier>(halves_of, value, high + one_in_exponent, low);
+  return with_sign_of(Tier{}, (halves + Int32s<Tier>(1)) >> 1, value);
+}
+
 /// `Form` is the stage's own, or `general`.
 ///
 ///     const VectorStage<Tier, Form> stage(packed);
@@ -97,7 +114,7 @@ class VectorStage : public Narrower<Tier> {
       : Narrower<Tier>(packed.late_zero_point(), packed.stage().bounds),
         early_zero_point_(packed.is_biased() ? packed.stage().zero_point : 0),
         in_floats_(packed.in_floats()),
-        in_doubles_(packed.stage().formula == Formula::fp64_even_biased),
+        formula_(packed.stage().formula),
         ties_away_(packed.stage().rounding == Rounding::fp32_away),
         preshifts_(packed.preshifts()) {}
 
@@ -141,11 +158,14 @@ class VectorStage : public Narrower<Tier> {
   QNPU_INLINE Int32s<Tier> general_steps(Int32s<Tier> accumulators,
                                          const Multipliers<Tier>& multipliers) const {
     constexpr Tier tag;
-    if (in_doubles_) {
-      return scale_in_double(tag, accumulators, reinterpret<float>(multipliers.factor),
-                             early_zero_point_);
-    }
     if (in_floats_) {
+      if (formula_ == Formula::fp64_even_biased) {
+        return scale_in_double(tag, accumulators, reinterpret<float>(multipliers.factor),
+                               early_zero_point_);
+      }
+      if (formula_ == Formula::fp64_away) {
+        return scale_away_in_double<Tier>(accumulators, multipliers.shift, multipliers.lift);
+      }
       return steps(xsimd::to_float(accumulators), multipliers);
     }
     const Int32s<Tier> most =
@@ -166,7 +186,7 @@ class VectorStage : public Narrower<Tier> {
 
   std::int32_t early_zero_point_;
   bool in_floats_;
-  bool in_doubles_;
+  Formula formula_;
   bool ties_away_;
   bool preshifts_;
 };

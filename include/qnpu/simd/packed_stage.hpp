@@ -24,6 +24,7 @@ enum class StageForm : std::uint8_t {
 struct PackedMultiplier {
   /// The mantissa, or the bits of a float32 scale.
   std::int32_t factor = 0;
+  /// For `Formula::fp64_away` these two are the high and the low word of its scale.
   std::int32_t shift = 0;
   std::int32_t lift = 0;
   std::int64_t bias = 0;
@@ -178,7 +179,7 @@ class PackedStage {
   }
 
   constexpr bool in_floats() const {
-    return stage_.formula == Formula::fp64_even_biased ||
+    return is_in_double(stage_.formula) ||
            (stage_.formula == Formula::scheme && is_float(stage_.rounding));
   }
   constexpr bool preshifts() const {
@@ -196,7 +197,14 @@ class PackedStage {
   constexpr PackedMultiplier pack(Multiplier multiplier) {
     if (in_floats()) {
       exact_ = exact_ && saturates_harmlessly(multiplier);
-      return {detail::bit_cast<std::int32_t>(float_scale(multiplier))};
+      PackedMultiplier packed{detail::bit_cast<std::int32_t>(float_scale(multiplier))};
+      if (stage_.formula == Formula::fp64_away) {
+        const auto bits = detail::bit_cast<std::uint64_t>(multiplier.value());
+        exact_ = exact_ && multiplier.mantissa >= 0 && multiplier.shift < 900;
+        packed.shift = static_cast<std::int32_t>(bits >> 32);
+        packed.lift = static_cast<std::int32_t>(bits);
+      }
+      return packed;
     }
     if (!preshifts()) {
       return pack_integer(multiplier, stage_.rounding);

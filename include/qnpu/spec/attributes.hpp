@@ -35,9 +35,10 @@ inline constexpr const char* padding_mode_names[] = {"valid", "same", "same_lowe
 
 /// It points into an operator.
 struct Attribute {
-  using Value = std::variant<bool*, std::int64_t*, float*, std::optional<double>*, Dims*, Size2*,
-                             PaddingSpec*, Pads*, Activation*, Choice, Span<const std::int32_t>*,
-                             Span<const std::int64_t>*, Span<const float>*>;
+  using Value =
+      std::variant<bool*, std::int64_t*, float*, std::optional<double>*, Dims*, Size2*,
+                   PaddingSpec*, Pads*, FusedActivation*, Choice, Span<const std::int32_t>*,
+                   Span<const std::int64_t>*, Span<const float>*>;
 
   const char* key = "";
   Value value;

@@ -71,7 +71,7 @@ struct BinaryParams {
 namespace detail {
 
 /// The left-shift-20 derivation of TFLite, MACE micro and CMSIS-NN.
-constexpr void derive_lifted(BinaryParams& params, DType input, ScalePrecision precision,
+constexpr void derive_lifted(BinaryParams& params, DType input, const Chosen& rule,
                              const Engine& engine) {
   params.lift = input == DType::int16 ? 15 : 20;
   params.inner_rounding = engine.inner_rounding;
@@ -79,10 +79,10 @@ constexpr void derive_lifted(BinaryParams& params, DType input, ScalePrecision p
   const float largest = larger(params.left.scale, params.right.scale);
   for (BinaryOperand* operand : {&params.left, &params.right}) {
     operand->multiplier =
-        derive_multiplier(operand->scale, 0.5F, largest, precision, engine.multiplier);
+        derive_multiplier(operand->scale, 0.5F, largest, rule.precision, engine.multiplier);
   }
   params.multiplier = derive_multiplier(largest, to_float(two_to_the(1 - params.lift)),
-                                        params.output_scale, precision, engine.multiplier);
+                                        params.output_scale, rule.precision, rule.multiplier);
 }
 
 /// Leaves each operand's scale as its ratio to the output's.
@@ -122,19 +122,19 @@ constexpr void derive_fused_floats(BinaryParams& params, const Shape& left, cons
 }
 
 [[gnu::noinline]] constexpr Result<BinaryParams> binary_params(
-    const char* subject, const Chosen& rule, Activation activation, const TensorInfo& left,
-    const TensorInfo& right, const TensorInfo& output, const Engine& engine) {
+    const char* subject, const Chosen& rule, FusedActivation activation, const TensorInfo& left,
+    const TensorInfo& right, const TensorInfo& output) {
   QNPU_TRY(check_dtype(subject, "the second input", right.dtype, left.dtype));
   QNPU_TRY(check_broadcast(subject, left, right, output));
-  QNPU_LET(stage, output_stage(subject, rule, activation, output, engine));
+  QNPU_LET(stage, output_stage(subject, rule, activation, output));
   BinaryParams params;
   params.left = {left.quant.zero_point(), {}, 1, left.quant.scale()};
   params.right = {right.quant.zero_point(), {}, 1, right.quant.scale()};
   params.stage = stage;
   params.output_scale = output.quant.scale();
-  params.quantize = engine.quantize;
+  params.quantize = rule.quantize;
   params.shape = output.shape;
-  params.range = range_of(activation);
+  params.range = range_of(activation, output);
   return params;
 }
 
@@ -146,16 +146,16 @@ inline constexpr Signature product_signature = {
     binary_inputs, ports::scaled_output, {"product", "highest_zero_point"}};
 
 [[gnu::noinline]] constexpr Result<BinaryParams> derive_sum(
-    const char* subject, Activation activation, bool subtracts, const TensorInfo& left,
+    const char* subject, FusedActivation activation, bool subtracts, const TensorInfo& left,
     const TensorInfo& right, const TensorInfo& output, const Engine& engine) {
   QNPU_LET(rule, choose_rule(engine, subject, sum_signature.words, left.dtype,
                              {left.shape != right.shape}));
-  QNPU_LET(params, binary_params(subject, rule, activation, left, right, output, engine));
+  QNPU_LET(params, binary_params(subject, rule, activation, left, right, output));
   params.form = rule.as<BinaryForm>();
   params.subtracts = subtracts;
   params.right.weight = subtracts ? -1 : 1;
   if (params.form == BinaryForm::lifted) {
-    derive_lifted(params, left.dtype, rule.precision, engine);
+    derive_lifted(params, left.dtype, rule, engine);
     return params;
   }
   if (params.form != BinaryForm::reals) {
@@ -179,20 +179,20 @@ inline constexpr Signature product_signature = {
 
 /// Its rules go by the output's type.
 [[gnu::noinline]] constexpr Result<BinaryParams> derive_product(
-    const char* subject, Activation activation, const TensorInfo& left, const TensorInfo& right,
-    const TensorInfo& output, const Engine& engine) {
+    const char* subject, FusedActivation activation, const TensorInfo& left,
+    const TensorInfo& right, const TensorInfo& output, const Engine& engine) {
   QNPU_LET(rule, choose_rule(engine, subject, product_signature.words, output.dtype,
                              {output.quant.zero_point() == highest_code(output.dtype)}));
-  QNPU_LET(params, binary_params(subject, rule, activation, left, right, output, engine));
+  QNPU_LET(params, binary_params(subject, rule, activation, left, right, output));
   params.multiplier = derive_multiplier(params.left.scale, params.right.scale, params.output_scale,
-                                        rule.precision, engine.multiplier);
+                                        rule.precision, rule.multiplier);
   return params;
 }
 
 }  // namespace detail
 
 struct Add {
-  Activation activation = Activation::none;
+  FusedActivation activation = Activation::none;
 
   static constexpr const char* name() { return "add"; }
   static constexpr Signature signature = detail::sum_signature;
@@ -211,7 +211,7 @@ struct Add {
 };
 
 struct Sub {
-  Activation activation = Activation::none;
+  FusedActivation activation = Activation::none;
 
   static constexpr const char* name() { return "sub"; }
   static constexpr Signature signature = detail::sum_signature;
@@ -230,7 +230,7 @@ struct Sub {
 };
 
 struct Mul {
-  Activation activation = Activation::none;
+  FusedActivation activation = Activation::none;
 
   static constexpr const char* name() { return "mul"; }
   static constexpr Signature signature = detail::product_signature;

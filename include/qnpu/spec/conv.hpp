@@ -42,10 +42,11 @@ constexpr Result<ConvGeometry> geometry_for(const Op& op, const TensorInfo& inpu
 struct Conv2d {
   Size2 stride = {};
   PaddingSpec padding = {};
-  Activation activation = Activation::none;
+  FusedActivation activation = Activation::none;
   Size2 dilation = {};
   std::int64_t groups = 1;
   GivenMultipliers multipliers = {};
+  Accumulator accumulator = Accumulator::unnamed;
 
   static constexpr const char* name() { return "conv2d"; }
   static constexpr Signature signature = detail::weighted_signature;
@@ -57,6 +58,7 @@ struct Conv2d {
     list.optional("groups", groups);
     list.optional("activation", activation);
     multipliers.attributes(list);
+    list.optional("accumulator", accumulator, detail::accumulator_names);
   }
   static constexpr std::int64_t terms(Inputs inputs) { return filter(inputs[1])->depth(); }
 
@@ -79,7 +81,7 @@ struct Conv2d {
                                           const TensorInfo& bias, const TensorInfo& output,
                                           const Engine& engine) const {
     return detail::derive_conv(name(), geometry_for(*this, input, weights, output), activation,
-                               multipliers, input, weights, bias, output, engine);
+                               multipliers, accumulator, input, weights, bias, output, engine);
   }
 };
 
@@ -87,9 +89,10 @@ struct Conv2d {
 struct DepthwiseConv2d {
   Size2 stride = {};
   PaddingSpec padding = {};
-  Activation activation = Activation::none;
+  FusedActivation activation = Activation::none;
   Size2 dilation = {};
   GivenMultipliers multipliers = {};
+  Accumulator accumulator = Accumulator::unnamed;
 
   static constexpr const char* name() { return "depthwise_conv2d"; }
   static constexpr Signature signature = detail::weighted_signature;
@@ -100,6 +103,7 @@ struct DepthwiseConv2d {
     list.optional("dilation", dilation);
     list.optional("activation", activation);
     multipliers.attributes(list);
+    list.optional("accumulator", accumulator, detail::accumulator_names);
   }
   static constexpr std::int64_t terms(Inputs inputs) { return filter(inputs[1])->depth(); }
 
@@ -132,7 +136,7 @@ struct DepthwiseConv2d {
                                           const TensorInfo& bias, const TensorInfo& output,
                                           const Engine& engine) const {
     return detail::derive_conv(name(), geometry_for(*this, input, weights, output), activation,
-                               multipliers, input, weights, bias, output, engine);
+                               multipliers, accumulator, input, weights, bias, output, engine);
   }
 };
 
@@ -140,8 +144,9 @@ struct DepthwiseConv2d {
 struct TransposeConv2d {
   Size2 stride = {};
   PaddingSpec padding = {};
-  Activation activation = Activation::none;
+  FusedActivation activation = Activation::none;
   GivenMultipliers multipliers = {};
+  Accumulator accumulator = Accumulator::unnamed;
 
   static constexpr const char* name() { return "transpose_conv2d"; }
   static constexpr Signature signature = detail::weighted_signature;
@@ -151,6 +156,7 @@ struct TransposeConv2d {
     list.optional("padding", padding);
     list.optional("activation", activation);
     multipliers.attributes(list);
+    list.optional("accumulator", accumulator, detail::accumulator_names);
   }
   static constexpr std::int64_t terms(Inputs inputs) { return filter(inputs[1])->depth(); }
 
@@ -181,15 +187,16 @@ struct TransposeConv2d {
                                           const TensorInfo& bias, const TensorInfo& output,
                                           const Engine& engine) const {
     return detail::derive_conv(name(), geometry_for(*this, input, weights, output), activation,
-                               multipliers, input, weights, bias, output, engine);
+                               multipliers, accumulator, input, weights, bias, output, engine);
   }
 };
 
 /// The input is read as rows of I. Weights are OI (the default) or IO. The output is [rows, O], or
 /// keeps the input's leading axes.
 struct FullyConnected {
-  Activation activation = Activation::none;
+  FusedActivation activation = Activation::none;
   GivenMultipliers multipliers = {};
+  Accumulator accumulator = Accumulator::unnamed;
 
   static constexpr const char* name() { return "fully_connected"; }
   static constexpr Signature signature = detail::weighted_signature;
@@ -197,6 +204,7 @@ struct FullyConnected {
   void attributes(List& list) {
     list.optional("activation", activation);
     multipliers.attributes(list);
+    list.optional("accumulator", accumulator, detail::accumulator_names);
   }
   static constexpr std::int64_t terms(Inputs inputs) { return filter(inputs[1])->depth(); }
 
@@ -228,7 +236,7 @@ struct FullyConnected {
                                           const TensorInfo& bias, const TensorInfo& output,
                                           const Engine& engine) const {
     return detail::derive_conv(name(), geometry_for(*this, input, weights, output), activation,
-                               multipliers, input, weights, bias, output, engine);
+                               multipliers, accumulator, input, weights, bias, output, engine);
   }
 };
 

@@ -10,6 +10,11 @@
 
 namespace qnpu {
 
+/// The width of a layer's sums, by which engines choose between two rescales of int16 layers.
+/// Unnamed it is the bias's, and without a bias int64 for int16 input; the checker then takes
+/// either.
+enum class Accumulator : std::uint8_t { unnamed, int32, int64 };
+
 /// What differs between output channels.
 struct ChannelParams {
   std::int64_t bias = 0;
@@ -203,6 +208,8 @@ struct ConvDerivation {
 
 namespace detail {
 
+inline constexpr const char* accumulator_names[] = {"unnamed", "int32", "int64"};
+
 enum class ConvForm : std::uint8_t {
   integer,       ///< the stage on the sum and an integer bias
   reduced,       ///< the same with a 15-bit multiplier and one rounding, for 64-bit accumulators
@@ -249,6 +256,21 @@ constexpr Status check_bias(const char* subject, const TensorInfo& bias, DType i
   return {};
 }
 
+constexpr Result<bool> has_wide_accumulator(const char* subject, Accumulator accumulator,
+                                            const TensorInfo& input, const TensorInfo& bias) {
+  const bool has_wide_bias = !is_absent(bias) && bias.dtype == DType::int64;
+  if (accumulator == Accumulator::unnamed) {
+    return input.dtype == DType::int16 && (is_absent(bias) || has_wide_bias);
+  }
+  if (accumulator == Accumulator::int64 && input.dtype != DType::int16) {
+    return invalid(subject, "an int64 accumulator is for int16 input, not {}", name(input.dtype));
+  }
+  if (accumulator == Accumulator::int32 && has_wide_bias) {
+    return invalid(subject, "the accumulator is int32, and cannot take an int64 bias");
+  }
+  return accumulator == Accumulator::int64;
+}
+
 /// The path for int64 accumulators rounds once, so a double scheme loses its first step.
 constexpr Rounding rounded_once(Rounding rounding) {
   const bool twice = rounding == Rounding::double_round || rounding == Rounding::double_round_up;
@@ -256,14 +278,15 @@ constexpr Rounding rounded_once(Rounding rounding) {
 }
 
 [[gnu::noinline]] constexpr Result<ConvDerivation> derive_conv(
-    const char* subject, const Result<ConvGeometry>& found, Activation activation,
-    const GivenMultipliers& given, const TensorInfo& input, const TensorInfo& weights,
-    const TensorInfo& bias, const TensorInfo& output, const Engine& engine) {
+    const char* subject, const Result<ConvGeometry>& found, FusedActivation activation,
+    const GivenMultipliers& given, Accumulator accumulator, const TensorInfo& input,
+    const TensorInfo& weights, const TensorInfo& bias, const TensorInfo& output,
+    const Engine& engine) {
   QNPU_TRY(found.status());
   const ConvGeometry& geometry = *found;
   QNPU_TRY(check_weights(subject, weights, geometry.filter));
   const bool has_bias = !is_absent(bias);
-  const bool is_wide = input.dtype == DType::int16 && (!has_bias || bias.dtype == DType::int64);
+  QNPU_LET(is_wide, has_wide_accumulator(subject, accumulator, input, bias));
   QNPU_LET(rule, choose_rule(engine, subject, weighted_signature.words, input.dtype,
                              {is_wide, weights.quant.scale_count() > 1}));
   const auto form = rule.as<ConvForm>();
@@ -277,7 +300,7 @@ constexpr Rounding rounded_once(Rounding rounding) {
   }
   QNPU_TRY(given.empty() ? check_has_scale(subject, "the output", output)
                          : check_given(subject, given, geometry.filter.outputs));
-  QNPU_LET(stage, output_stage(subject, rule, activation, output, engine));
+  QNPU_LET(stage, output_stage(subject, rule, activation, output));
   const bool reduces = form == ConvForm::reduced;
   stage.rounding = reduces ? rounded_once(stage.rounding) : stage.rounding;
   const bool adds_real_bias = has_real_bias && form == ConvForm::float_bias &&
@@ -288,10 +311,10 @@ constexpr Rounding rounded_once(Rounding rounding) {
                         output.quant.scale(),
                         given,
                         rule.precision,
-                        engine.multiplier,
+                        rule.multiplier,
                         reduces && !is_float(stage.rounding),
                         is_wide,
-                        range_of(activation)};
+                        range_of(activation, output)};
 }
 
 }  // namespace detail

@@ -1,10 +1,11 @@
 // What an operator's `derive` returns, with its type erased: the definition of one checked call.
 //
-// That struct defines the output in one of three ways:
+// That struct defines the output in one of four ways:
 //
 //     Step step(const Operands& in, std::int64_t position) const;      // one element's arithmetic
 //     Source source(const Operands& in, std::int64_t position) const;  // the element to copy
 //     void run(const Operands& in, Outputs out, Part, void* scratch) const;
+//     InDouble in_double;                                              // from `real` alone
 //
 // With `run` it also has `std::size_t scratch_bytes() const`. It then says what the true result is,
 // and which multipliers a rounding scheme reaches:
@@ -12,7 +13,13 @@
 //     double real(const Operands& in, std::int64_t position) const;
 //     template <class Visit> void for_each_rescale(const Operands& in, Visit visit) const;
 //
-// or, in place of both, `static constexpr Exact real = {};`.
+// or, in place of both, `static constexpr Exact real = {};`. With `in_double` it has only
+// `real`, before any activation, and may have `double margin_factor(const Operands& in) const`.
+//
+// Where an engine's kernel has more than one right result, it may say which are right, for each
+// element of the first output; false means that this call has only one. `in_double` implies it.
+//
+//     bool spread(const Operands& in, Span<Spread> elements) const;
 #pragma once
 
 #include <cstddef>
@@ -25,6 +32,7 @@
 #include "qnpu/core/executor.hpp"
 #include "qnpu/core/memory.hpp"
 #include "qnpu/spec/operands.hpp"
+#include "qnpu/spec/spread.hpp"
 #include "qnpu/spec/step.hpp"
 
 namespace qnpu {
@@ -40,6 +48,22 @@ template <class Params, class = void>
 inline constexpr bool defines_source = false;
 template <class Params>
 inline constexpr bool defines_source<Params, std::void_t<decltype(&Params::source)>> = true;
+
+template <class Params, class = void>
+inline constexpr bool defines_in_double = false;
+template <class Params>
+inline constexpr bool defines_in_double<Params, std::void_t<decltype(Params::in_double)>> = true;
+
+template <class Params, class = void>
+inline constexpr bool has_margin_factor = false;
+template <class Params>
+inline constexpr bool has_margin_factor<Params, std::void_t<decltype(&Params::margin_factor)>> =
+    true;
+
+template <class Params, class = void>
+inline constexpr bool defines_spread = false;
+template <class Params>
+inline constexpr bool defines_spread<Params, std::void_t<decltype(&Params::spread)>> = true;
 
 template <class Params, class = void>
 inline constexpr bool is_exact = false;
@@ -65,7 +89,12 @@ class Definition {
     made.tag_ = &detail::type_tag<Params>;
     made.params_ = std::make_shared<const Params>(std::move(derived));
     made.bind_output<Params>();
-    if constexpr (!detail::is_exact<Params>) {
+    if constexpr (detail::defines_spread<Params>) {
+      made.spread_ = [](const void* params, const Operands& in, Span<Spread> elements) {
+        return static_cast<const Params*>(params)->spread(in, elements);
+      };
+    }
+    if constexpr (!detail::is_exact<Params> && !detail::defines_in_double<Params>) {
       made.real_ = [](const void* params, const Operands& in, std::int64_t position) {
         return static_cast<const Params*>(params)->real(in, position);
       };
@@ -102,10 +131,19 @@ class Definition {
   /// Descriptions are enough, though a bound then leaves out the bias.
   std::vector<Rescale> rescales(const Operands& in) const {
     std::vector<Rescale> list;
-    if (!is_exact()) {
+    if (rescales_ != nullptr) {
       rescales_(params_.get(), in, list);
     }
     return list;
+  }
+
+  /// For each of the first output's `count` elements. Empty where the engine has one result.
+  std::vector<Spread> spread(const Operands& in, std::int64_t count) const {
+    std::vector<Spread> elements(spread_ != nullptr ? static_cast<std::size_t>(count) : 0);
+    if (spread_ != nullptr && !spread_(params_.get(), in, elements)) {
+      elements.clear();
+    }
+    return elements;
   }
 
   std::size_t scratch_bytes() const { return scratch_bytes_; }
@@ -139,12 +177,38 @@ class Definition {
       source_ = [](const void* params, const Operands& in, std::int64_t position) {
         return static_cast<const Params*>(params)->source(in, position);
       };
+    } else if constexpr (detail::defines_in_double<Params>) {
+      bind_in_double<Params>();
     } else {
       run_ = [](const void* params, const Operands& in, Outputs out, Part part, void* scratch) {
         static_cast<const Params*>(params)->run(in, out, part, scratch);
       };
       scratch_bytes_ = params_if<Params>()->scratch_bytes();
     }
+  }
+
+  template <class Params>
+  void bind_in_double() {
+    run_ = [](const void* params, const Operands& in, Outputs out, Part part, void* /*scratch*/) {
+      const Params& own = *static_cast<const Params*>(params);
+      const Interval range = part.of(out[0].elements(), memory_alignment);
+      for (std::int64_t i = range.begin; i < range.end; ++i) {
+        write_value(out[0].dtype, out[0].data, i, own.in_double.stored(own.real(in, i), i));
+      }
+    };
+    real_ = [](const void* params, const Operands& in, std::int64_t position) {
+      const Params& own = *static_cast<const Params*>(params);
+      return within(own.in_double.range, own.real(in, position));
+    };
+    spread_ = [](const void* params, const Operands& in, Span<Spread> elements) {
+      const Params& own = *static_cast<const Params*>(params);
+      double factor = 1;
+      if constexpr (detail::has_margin_factor<Params>) {
+        factor = own.margin_factor(in);
+      }
+      own.in_double.spread([&](std::int64_t i) { return own.real(in, i); }, elements, factor);
+      return true;
+    };
   }
 
   const char* tag_ = nullptr;
@@ -154,6 +218,7 @@ class Definition {
   void (*run_)(const void*, const Operands&, Outputs, Part, void*) = nullptr;
   double (*real_)(const void*, const Operands&, std::int64_t) = nullptr;
   void (*rescales_)(const void*, const Operands&, std::vector<Rescale>&) = nullptr;
+  bool (*spread_)(const void*, const Operands&, Span<Spread>) = nullptr;
   std::size_t scratch_bytes_ = 0;
 };
 

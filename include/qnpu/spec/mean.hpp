@@ -82,10 +82,9 @@ struct Mean {
     QNPU_TRY(check_same_shape(name(), "the output", output.shape, over.output));
     QNPU_TRY(check_same_layout(name(), input, output));
     QNPU_LET(rule, choose_rule(engine, name(), signature.words, input.dtype));
-    QNPU_LET(stage, output_stage(name(), rule, Activation::none, output, engine));
-    MeanParams params{over, input.quant.zero_point(), {}, stage};
+    MeanParams params{over, input.quant.zero_point(), {}, output_stage(rule, output)};
     const Multiplier ratio = derive_multiplier(input.quant.scale(), 1, output.quant.scale(),
-                                               rule.precision, engine.multiplier);
+                                               rule.precision, rule.multiplier);
     params.multiplier = detail::divided_by(ratio, params.divisor());
     return params;
   }

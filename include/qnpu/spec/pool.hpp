@@ -220,7 +220,7 @@ struct Pool2d {
   Size2 window = {};
   Size2 stride = {};
   PaddingSpec padding = {};
-  Activation activation = Activation::none;
+  FusedActivation activation = Activation::none;
   bool ceil_mode = false;
   bool count_include_pad = false;
 
@@ -279,19 +279,19 @@ struct Pool2d {
     // A tensor without a scale shares the other's.
     const TensorInfo& source = input.quant.empty() && !output.quant.empty() ? output : input;
     const TensorInfo& target = output.quant.empty() ? source : output;
-    QNPU_LET(bounds, output_bounds(name(), activation, target, engine));
-    params.bounds = bounds;
     params.input_scale = source.quant.scale();
     params.input_zero_point = source.quant.zero_point();
     params.output_scale = target.quant.scale();
     params.output_zero_point = target.quant.zero_point();
     params.lowest = bounds_of(input.dtype).low;
-    params.range = range_of(activation);
+    params.range = range_of(activation, target);
     const Image& from = params.input;
     const bool is_global = window == from.size() && params.padding == Padding{};
     const bool channels_first = from.is_nchw && from.channels != 1 && from.size().area() != 1;
     QNPU_LET(rule, choose_rule(engine, name(), signature.words, input.dtype,
                                {is_global, ceil_mode, channels_first}));
+    QNPU_LET(bounds, output_bounds(name(), rule, activation, target));
+    params.bounds = bounds;
     const PoolFormula& formula = pool_formulas[rule.form];
     if ((formula.form == PoolForm::maximum) != (kind == PoolKind::maximum)) {
       return invalid(name(), "the rule of the engine {} is for the other kind of pool",

@@ -231,9 +231,13 @@ struct Requantize {
       QNPU_TRY(check_given(name(), multipliers, channels.count));
     }
     QNPU_LET(rule, choose_rule(engine, name(), signature.words, input.dtype));
-    QNPU_LET(stage, output_stage(name(), rule, Activation::none, output, engine));
-    return RequantizeParams{channels,       input.quant,       output.quant, multipliers,
-                            rule.precision, engine.multiplier, stage};
+    return RequantizeParams{channels,
+                            input.quant,
+                            output.quant,
+                            multipliers,
+                            rule.precision,
+                            rule.multiplier,
+                            output_stage(rule, output)};
   }
 };
 

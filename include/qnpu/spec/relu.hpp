@@ -28,14 +28,14 @@ constexpr double leaky_relu_of(double real, double alpha) {
   }
   const auto slope = [&](float factor) {
     return derive_multiplier(input.quant.scale(), factor, params.output_scale, rule.precision,
-                             engine.multiplier);
+                             rule.multiplier);
   };
   params.multiplier = slope(1);
   params.second_multiplier = slope(alpha);
   params.stage.rounding = rule.rounding;
   params.stage.formula = rule.formula;
   params.stage.bounds = activation_bounds(range, output.dtype, params.output_scale,
-                                          params.stage.zero_point, engine.activation);
+                                          params.stage.zero_point, rule.activation);
   params.argument = alpha;
   params.range = range;
   return params;
@@ -43,9 +43,9 @@ constexpr double leaky_relu_of(double real, double alpha) {
 
 }  // namespace detail
 
-/// Rescales to the output, and clamps to the activation's range.
+/// Rescales to the output, and clamps to the activation's range. With two codes it is TVM's clip.
 struct Relu {
-  Activation activation = Activation::relu;
+  FusedActivation activation = Activation::relu;
 
   static constexpr const char* name() { return "relu"; }
   static constexpr Signature signature = detail::slopes_signature;
@@ -59,7 +59,12 @@ struct Relu {
   }
   constexpr Result<UnaryParams> derive(const TensorInfo& input, const TensorInfo& output,
                                        const Engine& engine) const {
-    return detail::derive_slopes(name(), range_of(activation), 1, input, output, engine);
+    QNPU_TRY(check_activation_codes(name(), activation, output.dtype));
+    QNPU_LET(params, detail::derive_slopes(name(), range_of(activation), 1, input, output, engine));
+    Bounds& bounds = params.stage.bounds;
+    bounds = {bounds.clamp(activation.codes().low), bounds.clamp(activation.codes().high)};
+    params.range = range_of(activation, output);
+    return params;
   }
 };
 

@@ -54,21 +54,30 @@ constexpr Status check_given(const char* subject, const GivenMultipliers& given,
 }
 
 /// The codes of `output` that a fused activation lets through.
-[[gnu::noinline]] constexpr Result<Bounds> output_bounds(const char* subject, Activation activation,
-                                                         const TensorInfo& output,
-                                                         const Engine& engine) {
-  if (output.quant.empty() && activation != Activation::none && activation != Activation::relu) {
+[[gnu::noinline]] constexpr Result<Bounds> output_bounds(const char* subject, const Chosen& rule,
+                                                         FusedActivation activation,
+                                                         const TensorInfo& output) {
+  if (output.quant.empty() &&
+      (activation == Activation::relu6 || activation == Activation::relu_n1_to_1)) {
     return invalid(subject, "the activation {} needs the output's scale", name(activation));
   }
+  QNPU_TRY(check_activation_codes(subject, activation, output.dtype));
   return activation_bounds(activation, output.dtype, output.quant.scale(),
-                           output.quant.zero_point(), engine.activation);
+                           output.quant.zero_point(), rule.activation);
 }
 
-constexpr Result<OutputStage> output_stage(const char* subject, const RescaleRule& rule,
-                                           Activation activation, const TensorInfo& output,
-                                           const Engine& engine) {
-  QNPU_LET(bounds, output_bounds(subject, activation, output, engine));
+constexpr OutputStage output_stage(const Chosen& rule, const TensorInfo& output) {
+  return {rule.rounding, output.quant.zero_point(), bounds_of(output.dtype), rule.formula};
+}
+
+constexpr Result<OutputStage> output_stage(const char* subject, const Chosen& rule,
+                                           FusedActivation activation, const TensorInfo& output) {
+  QNPU_LET(bounds, output_bounds(subject, rule, activation, output));
   return OutputStage{rule.rounding, output.quant.zero_point(), bounds, rule.formula};
+}
+
+constexpr RealRange range_of(FusedActivation activation, const TensorInfo& output) {
+  return range_of(activation, output.quant.scale(), output.quant.zero_point());
 }
 
 /// NaN passes through.

@@ -42,7 +42,14 @@ class AttributeWriter {
   }
   void put(const char* key, float value) { object_.add(key, real_text(value)); }
   void put(const char* key, Size2 pair) { object_.add(key, Dims{pair.height, pair.width}); }
-  void put(const char* key, Activation activation) { object_.add(key, name(activation)); }
+
+  void put(const char* key, FusedActivation activation) {
+    if (activation.has_codes()) {
+      object_.add(key, Dims{activation.codes().low, activation.codes().high});
+    } else {
+      object_.add(key, name(activation));
+    }
+  }
 
   void put(const char* key, const std::optional<double>& value) {
     if (value) {
@@ -142,7 +149,8 @@ std::string case_text(const std::string& label, const Case& call, std::optional<
                       const std::string& note, const std::string& missing_file) {
   JsonObject object;
   object.add("name", label).add("note", note);
-  if (call.engine.own_rules.empty() && parse_engine(call.engine.name)) {
+  const std::optional<Engine> known = parse_engine(call.engine.name);
+  if (call.engine.own_rules.empty() && known && known->rules == call.engine.rules) {
     object.add("engine", call.engine.name);
   } else {
     object.add("engine", JsonText{engine_text(call.engine, /*on_one_line=*/true)});

@@ -1,6 +1,7 @@
 #include "cases/engine_json.hpp"
 
 #include <algorithm>
+#include <list>
 #include <map>
 #include <mutex>
 #include <nlohmann/json.hpp>
@@ -16,28 +17,34 @@ namespace qnpu::io {
 namespace {
 
 constexpr const char* precision_names[] = {"f64", "mixed", "f32", "f32_reciprocal"};
-constexpr const char* formula_names[] = {"scheme", "floor", "fp64_even_biased"};
 constexpr const char* provenance_names[] = {"recorded", "read"};
 constexpr std::size_t max_rules = 4096;
+
+/// Consecutive rules that have the engine's settings, or their own.
+struct Group {
+  std::vector<Rule> rows;
+  std::optional<RuleSettings> settings = std::nullopt;
+  RuleTable table = {};
+};
+using Groups = std::list<Group>;
 
 /// What loaded engines point to. Equal files share their entries, so it grows with the number of
 /// different engines, and not with the cases that name them.
 struct LoadedEngines {
   std::mutex mutex;
   std::set<std::string> texts;
-  std::map<std::string, std::vector<Rule>> tables;
+  std::map<std::string, Groups> tables;
 
   const char* keep(const std::string& text) { return texts.insert(text).first->c_str(); }
 };
 
-/// The keys of an engine beside its name and its rules, for reading and for writing.
-std::vector<Attribute> settings_of(Engine& engine) {
+/// The keys that hold one word, for reading and for writing.
+std::vector<Attribute> settings_of(RuleSettings& settings) {
   Attributes list;
-  list.optional("multiplier", engine.multiplier, detail::multiplier_rule_names);
-  list.optional("precision", engine.product.precision, precision_names);
-  list.optional("rounding", engine.product.rounding, detail::rounding_names);
-  list.optional("formula", engine.product.formula, formula_names);
-  list.optional("inner_rounding", engine.inner_rounding, detail::rounding_names);
+  list.optional("multiplier", settings.multiplier, detail::multiplier_rule_names);
+  list.optional("precision", settings.product.precision, precision_names);
+  list.optional("rounding", settings.product.rounding, detail::rounding_names);
+  list.optional("formula", settings.product.formula, detail::formula_names);
   return list.take();
 }
 
@@ -53,7 +60,7 @@ std::vector<Attribute> settings_of(Rule& rule) {
   Attributes list;
   list.optional("precision", rule.precision, precision_names);
   list.optional("rounding", rule.rounding, detail::rounding_names);
-  list.optional("formula", rule.formula, formula_names);
+  list.optional("formula", rule.formula, detail::formula_names);
   list.optional("provenance", rule.provenance, provenance_names);
   return list.take();
 }
@@ -83,6 +90,14 @@ Rule rule_from(const Json& json, ListStore& lists, LoadedEngines& loaded) {
   const std::vector<std::string> types = texts_at(fields, "types");
   const std::vector<std::string> conditions = texts_at(fields, "when");
   fields.optional("parameter", parameter);
+  for (const char* key : {"tail", "channel_tail"}) {
+    if (std::int32_t block = 0; fields.optional(key, block)) {
+      if (block < 1 || block > 255 || rule.tail.block != 0) {
+        refuse("it may have \"tail\" or \"channel_tail\", from 1 to 255");
+      }
+      rule.tail = {static_cast<std::uint8_t>(block), key != std::string_view("tail")};
+    }
+  }
   fields.attributes(settings_of(rule));
 
   const std::optional<Operator> known = parse_operator(op);
@@ -115,20 +130,85 @@ Rule rule_from(const Json& json, ListStore& lists, LoadedEngines& loaded) {
   return rule;
 }
 
-std::vector<Rule> rules_of(const Engine& engine) {
-  std::vector<Rule> all;
-  find_rule(engine, [&](const Rule& rule) {
-    all.push_back(as_forced(rule, engine));
-    return false;
+/// With what the engine forces written into them.
+Groups groups_of(const Engine& engine) {
+  Groups groups;
+  const RuleTable own{engine.own_rules, engine.rules};
+  for (const RuleTable* table = &own; table != nullptr; table = table->shared) {
+    Group& group = groups.emplace_back();
+    if (table->settings != nullptr) {
+      group.settings = *table->settings;
+      group.settings->product = restated(table->settings->product, engine.forced);
+    }
+    for (Rule rule : table->rows) {
+      const RescaleRule forced = as_forced({rule.precision, rule.rounding, rule.formula}, engine);
+      rule.precision = forced.precision;
+      rule.rounding = forced.rounding;
+      rule.formula = forced.formula;
+      group.rows.push_back(rule);
+    }
+  }
+  groups.remove_if([](const Group& group) { return group.rows.empty(); });
+  return groups;
+}
+
+/// Changes those that are given. It reads the object's last keys, and refuses unknown ones.
+void read_settings(JsonFields& fields, ListStore& lists, RuleSettings& settings) {
+  for (const auto& [key, rule] :
+       {std::pair("quantize", &settings.quantize), std::pair("activation", &settings.activation)}) {
+    if (const Json* given = fields.find(key)) {
+      within(key, [&, own = rule] { JsonFields(*given, lists).attributes(settings_of(*own)); });
+    }
+  }
+  std::int32_t bits = 0;
+  bool truncates = false;
+  const bool has_bits = fields.optional("multiplier_bits", bits);
+  const bool has_cut = fields.optional("multiplier_truncates", truncates);
+  fields.attributes(settings_of(settings));
+  if (has_bits || has_cut) {
+    if (bits < 1 || bits > 31 || fields.find("multiplier") != nullptr) {
+      refuse("\"multiplier_bits\" must be from 1 to 31, and stands in place of \"multiplier\"");
+    }
+    settings.multiplier = rule_with_bits(bits, truncates);
+  }
+}
+
+void for_each_rule(const Json* listed, const std::function<void(const Json&)>& visit) {
+  if (listed != nullptr && (!listed->is_array() || listed->size() > max_rules)) {
+    refuse("the key \"rules\" must hold a list of up to ", max_rules, " rules");
+  }
+  for (std::size_t i = 0; listed != nullptr && i < listed->size(); ++i) {
+    within(joined("rules[", i, "]"), [&] { visit((*listed)[i]); });
+  }
+}
+
+/// An entry with `rules` of its own is a group, whose settings start from the engine's.
+Groups groups_from(const Json* listed, const RuleSettings& usual, LoadedEngines& loaded) {
+  ListStore lists;
+  Groups groups;
+  const auto add_rule = [&](const Json& rule) {
+    groups.back().rows.push_back(rule_from(rule, lists, loaded));
+  };
+  for_each_rule(listed, [&](const Json& entry) {
+    JsonFields fields(entry, lists);
+    const Json* inner = fields.find("rules");
+    if (inner != nullptr) {
+      read_settings(fields, lists, groups.emplace_back().settings.emplace(usual));
+      return for_each_rule(inner, add_rule);
+    }
+    if (groups.empty() || groups.back().settings) {
+      groups.emplace_back();
+    }
+    add_rule(entry);
   });
-  return all;
+  return groups;
 }
 
 /// Values that are unstated, and the usual formula, are left out.
 JsonObject& add_settings(JsonObject& object, const std::vector<Attribute>& settings) {
   for (const Attribute& setting : settings) {
     if (const auto* choice = std::get_if<Choice>(&setting.value)) {
-      const bool is_usual = choice->names.data() == formula_names && *choice->value == 0;
+      const bool is_usual = choice->names.data() == detail::formula_names && *choice->value == 0;
       if (*choice->value < choice->names.size() && !is_usual) {
         object.add(setting.key, choice->names[*choice->value]);
       }
@@ -163,7 +243,27 @@ std::string rule_text(Rule rule) {
   if (rule.parameter != 0) {
     object.add("parameter", rule.parameter);
   }
+  if (rule.tail.block != 0) {
+    object.add(rule.tail.of_channels ? "channel_tail" : "tail", int{rule.tail.block});
+  }
   return add_settings(object, settings_of(rule)).text();
+}
+
+/// `head` with the settings, left open for the rules.
+std::string settings_text(JsonObject head, RuleSettings settings, const std::string& line) {
+  add_settings(head, settings_of(settings));
+  if (settings.multiplier > MultiplierRule::rounded_bits) {
+    head.add("multiplier_bits", mantissa_bits(settings.multiplier));
+    head.add("multiplier_truncates", settings.multiplier > MultiplierRule::truncated_bits);
+  }
+  std::string text = head.text();
+  text.back() = ',';
+  for (const auto& [key, rule] :
+       {std::pair("quantize", &settings.quantize), std::pair("activation", &settings.activation)}) {
+    JsonObject object;
+    text += joined(line, '"', key, "\":", add_settings(object, settings_of(*rule)).text(), ',');
+  }
+  return text + line + "\"rules\":[";
 }
 
 }  // namespace
@@ -175,44 +275,33 @@ Engine engine_from_json(const Json& json) {
   JsonFields fields(json, lists);
   std::string text;
   const Engine base = fields.optional("base", text) ? engine_named(text) : Engine{};
-  Engine engine = base;
-  engine.forced = Engine{}.forced;
-  engine.rules = nullptr;
-  engine.name = fields.optional("name", text) ? loaded.keep(printable(text)) : Engine{}.name;
-  for (const auto& [key, rule] :
-       {std::pair("quantize", &engine.quantize), std::pair("activation", &engine.activation)}) {
-    if (const Json* given = fields.find(key)) {
-      within(key, [&, own = rule] { JsonFields(*given, lists).attributes(settings_of(*own)); });
+  const char* label = fields.optional("name", text) ? loaded.keep(printable(text)) : Engine{}.name;
+  const Json* listed = fields.find("rules");
+  Rounding inner_rounding = base.inner_rounding;
+  Choice inner = choice_of(inner_rounding, detail::rounding_names);
+  fields.optional("inner_rounding", inner);
+  RuleSettings own = base.settings();
+  read_settings(fields, lists, own);
+
+  Groups groups = groups_from(listed, own, loaded);
+  Groups inherited = groups_of(base);
+  for (Group& group : inherited) {
+    if (group.settings) {
+      read_settings(fields, lists, *group.settings);
     }
   }
-  const Json none = Json::array();
-  const Json* found = fields.find("rules");
-  const Json& listed = found != nullptr ? *found : none;
-  std::int32_t bits = 0;
-  bool truncates = false;
-  const bool has_bits = fields.optional("multiplier_bits", bits);
-  const bool has_cut = fields.optional("multiplier_truncates", truncates);
-  fields.attributes(settings_of(engine));
-  if (has_bits || has_cut) {
-    if (bits < 1 || bits > 31 || fields.find("multiplier") != nullptr) {
-      refuse("\"multiplier_bits\" must be from 1 to 31, and stands in place of \"multiplier\"");
-    }
-    engine.multiplier = rule_with_bits(bits, truncates);
-  }
-  if (!listed.is_array() || listed.size() > max_rules) {
-    refuse("the key \"rules\" must hold a list of up to ", max_rules, " rules");
-  }
-  std::vector<Rule> table;
-  for (const Json& rule : listed) {
-    within(joined("rules[", table.size(), "]"),
-           [&] { table.push_back(rule_from(rule, lists, loaded)); });
-  }
-  const std::vector<Rule> inherited = rules_of(base);
-  table.insert(table.end(), inherited.begin(), inherited.end());
-  if (table.empty()) {
+  groups.splice(groups.end(), inherited);
+  if (groups.empty()) {
     refuse("it has no rules; \"qnpu info --engine tflite\" prints an engine to start from");
   }
-  engine.own_rules = loaded.tables.emplace(json.dump(), std::move(table)).first->second;
+  const auto [kept, is_new] = loaded.tables.emplace(json.dump(), std::move(groups));
+  const RuleTable* next = nullptr;
+  for (auto group = kept->second.rbegin(); is_new && group != kept->second.rend(); ++group) {
+    group->table = {group->rows, next, group->settings ? &*group->settings : nullptr};
+    next = &group->table;
+  }
+  Engine engine{label, own.multiplier, own.quantize, own.activation, own.product, inner_rounding};
+  engine.rules = &kept->second.front().table;
   return engine;
 }
 
@@ -231,24 +320,25 @@ Engine load_engine(const std::string& name_or_path) {
 }
 
 std::string engine_text(const Engine& engine, bool on_one_line) {
-  Engine copy = engine;
-  JsonObject quantize;
-  JsonObject activation;
+  const auto line = [on_one_line](std::size_t indent) {
+    return on_one_line ? "" : "\n" + std::string(indent, ' ');
+  };
   JsonObject head;
-  add_settings(head.add("name", engine.name), settings_of(copy));
-  if (engine.multiplier > MultiplierRule::rounded_bits) {
-    head.add("multiplier_bits", mantissa_bits(engine.multiplier));
-    head.add("multiplier_truncates", engine.multiplier > MultiplierRule::truncated_bits);
-  }
-  const std::string line = on_one_line ? "" : "\n ";
-  std::string text = head.text();
-  text.back() = ',';
-  text += line + "\"quantize\":" + add_settings(quantize, settings_of(copy.quantize)).text() + ",";
-  text += line + "\"activation\":" + add_settings(activation, settings_of(copy.activation)).text();
-  text += "," + line + "\"rules\":[";
-  const char* separator = "";
-  for (const Rule& rule : rules_of(engine)) {
-    text += std::exchange(separator, ",") + line + (on_one_line ? "" : " ") + rule_text(rule);
+  head.add("name", engine.name).add("inner_rounding", name(engine.inner_rounding));
+  std::string text = settings_text(head, engine.settings(), line(1));
+  for (const Group& group : groups_of(engine)) {
+    const auto start_entry = [&](std::size_t indent) {
+      text += (text.back() == '[' ? "" : ",") + line(indent);
+    };
+    if (group.settings) {
+      start_entry(2);
+      text += settings_text({}, *group.settings, line(3));
+    }
+    for (const Rule& rule : group.rows) {
+      start_entry(group.settings ? 4 : 2);
+      text += rule_text(rule);
+    }
+    text += group.settings ? "]}" : "";
   }
   return text + "]}";
 }

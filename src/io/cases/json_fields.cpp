@@ -166,8 +166,16 @@ void JsonFields::read(const Json& value, Pads& target) {
   }
 }
 
-void JsonFields::read(const Json& value, Activation& target) {
-  read(value, choice_of(target, detail::activation_names));
+void JsonFields::read(const Json& value, FusedActivation& target) {
+  if (value.is_array()) {
+    expect(value.size() == 2, value, "[low, high]");
+    const std::vector<std::int32_t> codes = list_of<std::int32_t>(value);
+    target = {codes[0], codes[1]};
+    return;
+  }
+  Activation named = Activation::none;
+  read(value, choice_of(named, detail::activation_names));
+  target = named;
 }
 
 void JsonFields::read(const Json& value, const Choice& target) {

@@ -55,7 +55,7 @@ class JsonFields {
   static void read(const Json& value, Size2& target);
   static void read(const Json& value, PaddingSpec& target);
   static void read(const Json& value, Pads& target);
-  static void read(const Json& value, Activation& target);
+  static void read(const Json& value, FusedActivation& target);
   static void read(const Json& value, const Choice& target);
   /// A single number is a list of one.
   static void read(const Json& value, std::vector<float>& target);

@@ -52,23 +52,26 @@ Op with_window(Op op, const Options& options) {
   return op;
 }
 
-/// The input, the weights and any bias. For int16, an accumulator that the options declare as int32
-/// rounds otherwise than an int64 one, which qnpu tells by the bias.
-Indices weighted_inputs(const Node& node, std::size_t data, std::size_t bias,
-                        schema::Element accumulator) {
+/// The input, the weights and any bias.
+Indices weighted_inputs(const Node& node, std::size_t data, std::size_t bias) {
   Indices inputs = {node.input(data), node.input(1)};
   require_codes(node, {inputs[0], inputs[1], node.output()});
   if (node.has_input(bias)) {
     inputs.push_back(node.input(bias));
-  } else if (accumulator == schema::Element::int32 &&
-             node.graph.info(inputs[0]).dtype == DType::int16) {
-    const Shape weights = node.input_shape(1);
-    const std::int64_t channels = weights.empty() ? 1 : weights[0];
-    node.graph.charge(static_cast<std::size_t>(channels));
-    const Integers zeros(static_cast<std::size_t>(channels));
-    inputs.push_back(node.graph.add_constant(DType::int32, {channels}, zeros));
   }
   return inputs;
+}
+
+/// What the options declare of an int16 layer without a bias.
+template <class Options>
+Accumulator accumulator_of(const Node& node, const Indices& inputs, const Options* options) {
+  if (options == nullptr || inputs.size() > 2 || node.graph.info(inputs[0]).dtype != DType::int16) {
+    return Accumulator::unnamed;
+  }
+  const schema::Element type = options->bias_type();
+  return type == schema::Element::int32
+             ? Accumulator::int32
+             : (type == schema::Element::int64 ? Accumulator::int64 : Accumulator::unnamed);
 }
 
 void translate_conv(const Node& node) {
@@ -77,21 +80,23 @@ void translate_conv(const Node& node) {
   op.dilation = {options.dilation_height(), options.dilation_width()};
   const std::int64_t group_channels = std::max<std::int64_t>(node.input_shape(1).last(), 1);
   op.groups = std::max<std::int64_t>(node.input_shape().last() / group_channels, 1);
-  node.graph.add_shaped_layer(op, weighted_inputs(node, 0, 2, options.bias_type()), node.outputs);
+  const Indices inputs = weighted_inputs(node, 0, 2);
+  op.accumulator = accumulator_of(node, inputs, &options);
+  node.graph.add_shaped_layer(op, inputs, node.outputs);
 }
 
 void translate_depthwise(const Node& node) {
   const auto& options = node.required_options<schema::Depthwise>();
   DepthwiseConv2d op = with_window(DepthwiseConv2d{}, options);
   op.dilation = {options.dilation_height(), options.dilation_width()};
-  node.graph.add_shaped_layer(op, weighted_inputs(node, 0, 2, schema::Element::int64),
-                              node.outputs);
+  node.graph.add_shaped_layer(op, weighted_inputs(node, 0, 2), node.outputs);
 }
 
 void translate_transposed_conv(const Node& node) {
   const auto& options = node.required_options<schema::TransposedConv>();
-  const Indices inputs = weighted_inputs(node, 2, 3, options.bias_type());
-  const TransposeConv2d op = with_window(TransposeConv2d{}, options);
+  const Indices inputs = weighted_inputs(node, 2, 3);
+  TransposeConv2d op = with_window(TransposeConv2d{}, options);
+  op.accumulator = accumulator_of(node, inputs, &options);
   node.graph.set_shape(node.output(), node.dims(0));
   node.graph.add_layer(op, inputs, node.outputs);
 }
@@ -101,9 +106,8 @@ void translate_dense(const Node& node) {
   if (options != nullptr && options->weight_order() != 0) {
     throw Unsupported("its weights are shuffled");
   }
-  const FullyConnected op{activation_of(options)};
-  const Indices inputs =
-      weighted_inputs(node, 0, 2, options != nullptr ? options->bias_type() : schema::Element{});
+  const Indices inputs = weighted_inputs(node, 0, 2);
+  const FullyConnected op{activation_of(options), {}, accumulator_of(node, inputs, options)};
   Graph& graph = node.graph;
   Shape shape = require(output_shape(op, graph.info(inputs[0]), graph.info(inputs[1])));
   if (options != nullptr && options->keeps_axes() && !node.input_shape().empty()) {

@@ -58,7 +58,9 @@ class CaseSession : CheckSession {
     } else if (!entry.note.empty()) {
       message += " (" + entry.note + ")";
     }
-    finding.has_remark = !entry.note.empty();
+    const CaseReport& report = finding.report;
+    finding.has_remark = !entry.note.empty() || report.accumulator == "int32" ||
+                         (entry.call && report.engine != entry.call->engine.name);
     return finding;
   }
 

@@ -49,7 +49,9 @@ class ModelSession : CheckSession {
       write_file(arguments_.export_file,
                  case_text(label, chosen->call, settings_.rounding, chosen->report.message));
     }
-    if (report.count(Verdict::match) + report.count(Verdict::mismatch) == 0) {
+    if (report.count(Verdict::match) + report.count(Verdict::close) +
+            report.count(Verdict::mismatch) ==
+        0) {
       print_warning(file_ + ": nothing was checked: no dump belongs to an operator that could be" +
                     " computed. Name a dump by its tensor's index or name, or give a --map");
       return Exit::bad_input;

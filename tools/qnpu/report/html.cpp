@@ -21,7 +21,7 @@ h1, h2, p, .name { overflow-wrap: anywhere; }
 th, td { text-align: left; padding: .2em .6em; border-bottom: 1px solid #8884; }
 .number { text-align: right; font-variant-numeric: tabular-nums; }
 .name { min-width: 12em; } .skipped, figcaption { color: #808080; }
-.match { color: var(--good); } .mismatch { color: var(--bad); font-weight: 600; }
+.match, .close { color: var(--good); } .mismatch { color: var(--bad); font-weight: 600; }
 .invalid, .unsupported { color: var(--odd); font-weight: 600; } a { color: inherit; }
 section { border-top: 2px solid #8886; margin-top: 2em; }
 .maps { display: flex; flex-wrap: wrap; gap: 1em 2em; align-items: flex-start; }

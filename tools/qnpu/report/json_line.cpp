@@ -48,6 +48,13 @@ std::string json_line(const Finding& finding) {
   const Diagnosis& diagnosis = report.diagnosis;
   line.add("cause", diagnosis.cause.empty() ? std::nullopt : std::optional(diagnosis.cause));
   line.add("fits", diagnosis.fits).add("message", report.message);
+  for (const auto& [key, text] :
+       {std::pair("engine", &report.engine), std::pair("release", &report.release),
+        std::pair("accumulator", &report.accumulator)}) {
+    if (!text->empty()) {
+      line.add(key, *text);
+    }
+  }
   if (report.mismatches() > 0) {
     std::vector<JsonObject> outputs;
     outputs.reserve(report.outputs.size());

@@ -31,7 +31,8 @@ void print_paragraph(const std::string& paragraph, std::size_t indent) {
 
 std::string tally(const std::vector<Finding>& findings, const std::string& noun) {
   std::vector<std::string> counts;
-  for (const std::string_view status : {"match", "mismatch", "invalid", "unsupported", "skipped"}) {
+  for (const std::string_view status :
+       {"match", "close", "mismatch", "invalid", "unsupported", "skipped"}) {
     const auto count = std::count_if(findings.begin(), findings.end(), [&](const Finding& found) {
       return found.status() == status;
     });

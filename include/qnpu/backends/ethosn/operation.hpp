@@ -69,7 +69,9 @@ class Translator {
     return pad.pads.before.rank() > 4 ? Padding{} : errors_.take(image_padding(pads).in(subject_));
   }
 
-  void clip_to(RealRange range) {
+  /// `Range` is a `RealRange` or a `FusedActivation`.
+  template <class Range>
+  void clip_to(Range range) {
     if (is_8_bit(output().dtype) && check_info(subject_, "", output()).ok()) {
       const QuantParams& quant = output().quant;
       const Bounds bounds =
@@ -80,9 +82,10 @@ class Translator {
     needs_scales_ = true;
   }
 
-  void fuse(Activation activation) {
+  void fuse(FusedActivation activation) {
     if (activation != Activation::none) {
-      clip_to(range_of(activation));
+      errors_.check(check_activation_codes(subject_, activation, output().dtype));
+      clip_to(activation);
     }
   }
 
@@ -265,7 +268,10 @@ class Translator {
   void describe(const Add& op) { describe_binary(op, Kind::addition); }
   void describe(const Mul& op) { describe_binary(op, Kind::multiplication); }
 
-  void describe(const Relu& op) { describe(Clip{range_of(op.activation)}); }
+  void describe(const Relu& op) {
+    describe(Clip{});
+    fuse(op.activation);
+  }
   void describe(const Clip& op) {
     result_.kind = Kind::relu;
     const RealRange range = op.range;

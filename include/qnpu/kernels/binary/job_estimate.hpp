@@ -51,7 +51,7 @@ struct RealSum {
     }
     // No rule rounds to float32 more than six times on the way from a code to the result.
     if (!has_stage || is_float(params.inner_rounding) || is_float(params.stage.rounding) ||
-        params.stage.formula == Formula::fp64_even_biased) {
+        is_in_double(params.stage.formula)) {
       sum.error += 6 * 0x1p-24 * reach;
     }
     // Near the ends of float32 a real number overflows or loses its bits.

@@ -1,0 +1,67 @@
+// The verdict `close`: which differing elements the engine itself could have given.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "qnpu/check/compare.hpp"
+#include "qnpu/check/output_layout.hpp"
+#include "qnpu/model/case.hpp"
+
+namespace qnpu::detail {
+
+/// The tail that the engine's rules have for this operator and type, if any.
+inline Tail tail_of(const Case& call) {
+  const Rule* found = find_rule(call.engine, [&](const Rule& rule) {
+    return rule.tail.block != 0 && Words(rule.op).starts_as(name(call.op)) &&
+           contains(rule.when.types, call.inputs[0].info().dtype);
+  });
+  return found != nullptr ? found->tail : Tail{};
+}
+
+inline bool is_in_tail(Tail tail, const TensorInfo& output, std::int64_t position) {
+  const Grid grid(output);
+  const std::int64_t count = tail.of_channels ? grid.channels : output.shape.elements();
+  const std::int64_t index = tail.of_channels ? grid.channel(position) : position;
+  return tail.block == 1 || index >= count - count % tail.block;
+}
+
+inline namespace QNPU_BUILD {
+
+/// `expected`, which is the first output, with each of the kernel's elements that the engine could
+/// have given too. It has no data where the engine has one result.
+inline Result<Tensor> nearest_possible(const Case& call, const Tensor& expected,
+                                       const RunOptions& options) {
+  QNPU_LET(defined, define_case(call));
+  const std::vector<Spread> spread =
+      defined.definition.spread(defined.operands(), expected.elements());
+  const Tail tail = tail_of(call);
+  if (spread.empty() && tail.block == 0) {
+    return Tensor();
+  }
+  Tensor in_tail;
+  if (tail.block != 0) {
+    Case other = call;
+    other.engine.is_in_tail = true;
+    QNPU_LET(outputs, run_case(other, options));
+    in_tail = outputs[0];
+  }
+  const TensorInfo output = output_info(call, 0);
+  QNPU_LET(nearest, expected.clone());
+  for_each_difference(expected.view(), call.outputs[0].view(),
+                      [&](std::int64_t position, double /*wanted*/, double got, double /*gap*/) {
+                        const auto index = static_cast<std::size_t>(position);
+                        const bool is_within =
+                            !spread.empty() && !is_nan(got) && !is_nan(spread[index].low) &&
+                            got >= spread[index].low && got <= spread[index].high;
+                        if (is_within || (tail.block != 0 && is_in_tail(tail, output, position) &&
+                                          same_value(got, in_tail.get(position)))) {
+                          nearest.set(position, got);
+                        }
+                      });
+  return nearest;
+}
+
+}  // namespace QNPU_BUILD
+}  // namespace qnpu::detail

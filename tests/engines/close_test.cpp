@@ -1,0 +1,100 @@
+#include <gtest/gtest.h>
+
+#include <limits>
+#include <vector>
+
+#include "qnpu/check/check_case.hpp"
+#include "support/tensors.hpp"
+
+namespace qnpu {
+namespace {
+
+/// The input's own values, as an operator that is computed in double.
+struct IdentityInDouble {
+  InDouble in_double;
+  static double real(const Operands& in, std::int64_t position) { return in[0].value(position); }
+};
+
+/// For each element: the lowest value, qnpu's own, and the highest.
+std::vector<std::vector<double>> results_in_double(const std::vector<double>& reals,
+                                                   TensorInfo output,
+                                                   Activation activation = Activation::none) {
+  const auto count = static_cast<std::int64_t>(reals.size());
+  output.shape = {count};
+  const AnyConstView inputs[] = {{reals.data(), {DType::float64, {count}}}};
+  const Definition definition = Definition::of(IdentityInDouble{{output, range_of(activation)}});
+  Tensor result = *Tensor::allocate(output);
+  const AnyView outputs[] = {{result.data(), output}};
+  definition.run(Operands(inputs), outputs);
+  std::vector<std::vector<double>> all;
+  for (const Spread& spread : definition.spread(Operands(inputs), count)) {
+    all.push_back({spread.low, result.get(static_cast<std::int64_t>(all.size())), spread.high});
+  }
+  return all;
+}
+
+TEST(InDouble, LetsOnlyCodesNearATieGoEitherWay) {
+  // The largest is 1024 steps, so the margin is 1/1024 of a step.
+  const std::vector<std::vector<double>> wanted = {{127, 127, 127}, {5, 5, 6}, {5, 6, 6},
+                                                   {6, 6, 6},       {0, 1, 1}, {3, 3, 3}};
+  EXPECT_EQ(results_in_double(
+                {512, 1.25, 1.2504, 1.2506, -1.25, std::numeric_limits<double>::quiet_NaN()},
+                {DType::int8, {}, {0.5F, 3}}),
+            wanted);
+}
+
+TEST(InDouble, TakesTheMarginBeforeTheActivation) {
+  const std::vector<std::vector<double>> wanted = {{0, 0, 0}, {2, 3, 3}};
+  EXPECT_EQ(results_in_double({-1024, 2.5005}, {DType::int8, {}, {1.0F, 0}}, Activation::relu),
+            wanted);
+}
+
+TEST(InDouble, GivesFloatsAMarginByTheLargestFiniteOne) {
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  const std::vector<std::vector<double>> wanted = {{1024 - 0x1p-10, 1024, 1024 + 0x1p-10},
+                                                   {-0x1p-10, 0, 0x1p-10},
+                                                   {infinity, infinity, infinity}};
+  EXPECT_EQ(results_in_double({1024, 0, infinity}, {DType::float32, {}}), wanted);
+}
+
+/// Every element is -1.5 steps, which the vector loop rounds to -1 and the tail to -2.
+Case depthwise_of_ties(const Engine& engine) {
+  const Shape shape = {1, 1, 1, 10};
+  Case call{DepthwiseConv2d{}, {}, {}, engine};
+  for (const auto& [scale, code] :
+       {std::pair(0.25F, -6), std::pair(1.0F, 1), std::pair(1.0F, -1)}) {
+    Tensor tensor = *Tensor::allocate({DType::int8, shape, {scale, 0}});
+    for (std::int64_t i = 0; i < tensor.elements(); ++i) {
+      tensor.set(i, std::int64_t{code});
+    }
+    (call.inputs.size() < 2 ? call.inputs : call.outputs).push_back(tensor);
+  }
+  return call;
+}
+
+TEST(Close, IsForTheTailsOwnResultInTheTailAlone) {
+  const auto verdict_with = [](std::int64_t position, std::int64_t code) {
+    Case call = depthwise_of_ties(Engine::litert_optimized());
+    call.outputs[0].set(position, code);
+    return check_case(call).verdict;
+  };
+  EXPECT_EQ(verdict_with(9, -1), Verdict::match);
+  EXPECT_EQ(verdict_with(8, -2), Verdict::close);
+  EXPECT_EQ(verdict_with(7, -2), Verdict::mismatch);
+  EXPECT_EQ(verdict_with(8, -3), Verdict::mismatch);
+  EXPECT_EQ(verdict_with(8, 0), Verdict::mismatch);
+}
+
+TEST(Close, ElementsAreNotCountedInAMismatch) {
+  Case call = depthwise_of_ties(Engine::litert_optimized());
+  call.outputs[0].set(9, -2.0);
+  call.outputs[0].set(0, 5.0);
+  EXPECT_EQ(check_case(call).mismatches(), 1);
+}
+
+TEST(Close, IsNeverForAKernelWithOneResult) {
+  EXPECT_EQ(check_case(depthwise_of_ties(Engine::litert())).verdict, Verdict::mismatch);
+}
+
+}  // namespace
+}  // namespace qnpu
