@@ -5,21 +5,17 @@
 #include <cstdint>
 #include <cstring>
 #include <numeric>
-#include <random>
 #include <string>
 #include <vector>
 
 #include "qnpu/core/validate.hpp"
 #include "qnpu/simd/tier.hpp"
+#include "support/dice.hpp"
 
 namespace qnpu::layout_test {
 
-using Random = std::mt19937_64;
+using test::Dice;
 using Memory = std::vector<std::uint8_t>;
-
-inline std::int64_t pick(Random& random, std::int64_t low, std::int64_t high) {
-  return low + static_cast<std::int64_t>(random() % static_cast<std::uint64_t>(high - low + 1));
-}
 
 inline std::vector<Isa> available_tiers() {
   std::vector<Isa> tiers;
@@ -27,23 +23,23 @@ inline std::vector<Isa> available_tiers() {
   return tiers;
 }
 
-inline Memory random_bytes(Random& random, std::int64_t count) {
+inline Memory random_bytes(Dice& dice, std::int64_t count) {
   Memory bytes(static_cast<std::size_t>(count));
   for (std::size_t i = 0; i < bytes.size(); i += 8) {
-    const std::uint64_t bits = random();
+    const std::uint64_t bits = dice();
     std::memcpy(&bytes[i], &bits, std::min<std::size_t>(8, bytes.size() - i));
   }
   return bytes;
 }
 
 /// Extents of every order of magnitude, with at most `most` elements.
-inline Shape random_shape(Random& random, int rank, std::int64_t most) {
+inline Shape random_shape(Dice& dice, int rank, std::int64_t most) {
   Shape shape;
   for (int axis = 0; axis < rank; ++axis) {
-    shape.push_back(pick(random, 1, std::min(most, std::int64_t{2} << pick(random, 1, 8))));
+    shape.push_back(dice.between(1, std::min(most, std::int64_t{2} << dice.between(1, 8))));
     most /= shape[axis];
   }
-  std::shuffle(shape.begin(), shape.end(), random);
+  std::shuffle(shape.begin(), shape.end(), dice);
   return shape;
 }
 
@@ -68,17 +64,17 @@ struct Arrangement {
 
 enum class Oddities { none, gaps_and_reversals, repeats_too };
 
-inline Arrangement random_arrangement(Random& random, const Shape& shape, Oddities oddities) {
+inline Arrangement random_arrangement(Dice& dice, const Shape& shape, Oddities oddities) {
   std::vector<int> order(shape.size());
   std::iota(order.rbegin(), order.rend(), 0);
-  if (pick(random, 0, 3) != 0) {
-    std::shuffle(order.begin(), order.end(), random);
+  if (dice.between(0, 3) != 0) {
+    std::shuffle(order.begin(), order.end(), dice);
   }
-  const auto rarely = [&] { return oddities != Oddities::none && pick(random, 0, 7) == 0; };
+  const auto rarely = [&] { return oddities != Oddities::none && dice.between(0, 7) == 0; };
   Strides strides = shape;
   std::int64_t step = 1;
   for (const int axis : order) {
-    step += rarely() ? pick(random, 1, 7) : 0;
+    step += rarely() ? dice.between(1, 7) : 0;
     strides[axis] = rarely() ? -step : step;
     if (oddities == Oddities::repeats_too && rarely()) {
       strides[axis] = 0;

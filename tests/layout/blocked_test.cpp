@@ -41,9 +41,9 @@ struct End {
   TensorInfo info;
   Arrangement place;
 
-  End(Random& random, bool is_blocked, const TensorInfo& tensor)
+  End(Dice& dice, bool is_blocked, const TensorInfo& tensor)
       : nhwc(tensor.shape),
-        info(*converted_info(tensor, pick(random, 0, 1) == 0 ? Layout::nhwc : Layout::nchw)),
+        info(*converted_info(tensor, dice.between(0, 1) == 0 ? Layout::nhwc : Layout::nchw)),
         place(info.shape, dense_strides(info.shape)) {
     const BlockedLayout layouts[] = {
         BlockedLayout::nhwcb(),
@@ -51,13 +51,13 @@ struct End {
         BlockedLayout::nhcwb16(),
         BlockedLayout::nc1hwc0(),
         BlockedLayout::nc4hw4(),
-        BlockedLayout::channel_blocks(static_cast<int>(pick(random, 1, 12))),
-        BlockedLayout::channel_blocks(static_cast<int>(pick(random, 1, 70)))};
+        BlockedLayout::channel_blocks(static_cast<int>(dice.between(1, 12))),
+        BlockedLayout::channel_blocks(static_cast<int>(dice.between(1, 70)))};
     if (is_blocked) {
-      blocks = layouts[random() % std::size(layouts)];
+      blocks = layouts[dice() % std::size(layouts)];
       place.size = *blocked_elements(info, *blocks);
-    } else if (pick(random, 0, 3) == 0) {
-      place = random_arrangement(random, info.shape, Oddities::gaps_and_reversals);
+    } else if (dice.between(0, 3) == 0) {
+      place = random_arrangement(dice, info.shape, Oddities::gaps_and_reversals);
     }
   }
 
@@ -85,27 +85,26 @@ Status convert_ends(const End& from, Memory& source, const End& to, Memory& targ
 }
 
 TEST(Blocked, EqualsTheVendorsFormulasBothWaysAndFillsThePadding) {
-  Random random(5);
+  Dice dice(5);
   SerialPool pool;
   for (int i = 0; i < 420; ++i) {
-    const std::int64_t channels = i % 2 == 0 ? pick(random, 1, 9) : pick(random, 1, 70);
+    const std::int64_t channels = i % 2 == 0 ? dice.between(1, 9) : dice.between(1, 70);
     const std::int64_t side = i % 2 == 0 ? 48 : 22;
-    Shape shape = {1 + i % 5 / 4, pick(random, 1, side), pick(random, 1, side), channels};
+    Shape shape = {1 + i % 5 / 4, dice.between(1, side), dice.between(1, side), channels};
     if (i % 6 == 5) {
       // One long axis, so that partly filled bricks outgrow their buffer along it.
-      shape = {shape[0], pick(random, 1, 9), pick(random, 1, 9), pick(random, 9, 20)};
-      shape[1 + i / 6 % 3] = pick(random, 100, 600);
+      shape = {shape[0], dice.between(1, 9), dice.between(1, 9), dice.between(9, 20)};
+      shape[1 + i / 6 % 3] = dice.between(100, 600);
     }
-    const int axis = pick(random, 0, 1) == 0
+    const int axis = dice.between(0, 1) == 0
                          ? -1
-                         : static_cast<int>(std::min<std::int64_t>(pick(random, 0, 6), 3));
-    const Values values(random, shape, axis);
-    const End from(random, i % 7 >= 3,
+                         : static_cast<int>(std::min<std::int64_t>(dice.between(0, 6), 3));
+    const Values values(dice, shape, axis);
+    const End from(dice, i % 7 >= 3,
                    {values.from, shape, values.quant(values.from, axis), Layout::nhwc});
-    const End to(random, i % 7 <= 3,
-                 {values.to, shape, values.quant(values.to, axis), Layout::nhwc});
-    Memory source = random_elements(random, values.from, from.place.size);
-    const Memory before = random_bytes(random, to.place.size * size_of(values.to));
+    const End to(dice, i % 7 <= 3, {values.to, shape, values.quant(values.to, axis), Layout::nhwc});
+    Memory source = random_elements(dice, values.from, from.place.size);
+    const Memory before = random_bytes(dice, to.place.size * size_of(values.to));
     Memory expected = to.blocks ? Memory(before.size()) : before;
     const std::uint8_t fill = to.blocks && is_integer(values.to) ? 77 : 0;
     for (std::size_t j = 0; fill != 0 && j < expected.size();

@@ -13,14 +13,14 @@ namespace {
 using test::refuses;
 using test::succeeds;
 
-void expect_oracle(Random& random, const Shape& shape, int axis, bool is_odd) {
-  const Values values(random, shape, axis);
+void expect_oracle(Dice& dice, const Shape& shape, int axis, bool is_odd) {
+  const Values values(dice, shape, axis);
   const Arrangement from =
-      random_arrangement(random, shape, is_odd ? Oddities::repeats_too : Oddities::none);
+      random_arrangement(dice, shape, is_odd ? Oddities::repeats_too : Oddities::none);
   const Arrangement to =
-      random_arrangement(random, shape, is_odd ? Oddities::gaps_and_reversals : Oddities::none);
-  Memory source = random_elements(random, values.from, from.size);
-  const Memory before = random_bytes(random, to.size * size_of(values.to));
+      random_arrangement(dice, shape, is_odd ? Oddities::gaps_and_reversals : Oddities::none);
+  Memory source = random_elements(dice, values.from, from.size);
+  const Memory before = random_bytes(dice, to.size * size_of(values.to));
   Memory expected = before;
   Dims index = Dims::filled(shape.rank(), 0);
   do {
@@ -43,32 +43,32 @@ void expect_oracle(Random& random, const Shape& shape, int axis, bool is_odd) {
 }
 
 TEST(Convert, EqualsTheOracleForAnyStridesTypesAndChannelAxis) {
-  Random random(3);
+  Dice dice(3);
   for (int i = 0; i < 900 && !HasFailure(); ++i) {
-    const auto rank = static_cast<int>(pick(random, 0, 6));
-    const Shape shape = random_shape(random, rank, i % 8 == 0 ? 70000 : 4000);
-    expect_oracle(random, shape, static_cast<int>(pick(random, -1, rank - 1)), i % 3 == 0);
+    const auto rank = static_cast<int>(dice.between(0, 6));
+    const Shape shape = random_shape(dice, rank, i % 8 == 0 ? 70000 : 4000);
+    expect_oracle(dice, shape, static_cast<int>(dice.between(-1, rank - 1)), i % 3 == 0);
   }
 }
 
 TEST(Convert, EqualsTheOracleWithMoreChannelsThanOneBlockHolds) {
-  Random random(4);
+  Dice dice(4);
   for (int i = 0; i < 60 && !HasFailure(); ++i) {
-    expect_oracle(random, {2, pick(random, 250, 700), 1 + i * i / 30}, 1, i % 4 == 0);
+    expect_oracle(dice, {2, dice.between(250, 700), 1 + i * i / 30}, 1, i % 4 == 0);
   }
 }
 
 TEST(Convert, EqualsTheOracleWhereABlockHoldsOnlyAFewWholePlanes) {
-  Random random(6);
+  Dice dice(6);
   for (int i = 0; i < 12 && !HasFailure(); ++i) {
-    expect_oracle(random, {pick(random, 64, 80), pick(random, 900, 2400)}, i % 2 - 1, false);
+    expect_oracle(dice, {dice.between(64, 80), dice.between(900, 2400)}, i % 2 - 1, false);
   }
 }
 
 TEST(Convert, EqualsTheOracleWhereABlockHoldsPartsOfManyPlanes) {
-  Random random(7);
+  Dice dice(7);
   for (int i = 0; i < 40 && !HasFailure(); ++i) {
-    expect_oracle(random, {pick(random, 20, 70), pick(random, 300, 1300)}, i % 2 - 1, i % 5 == 0);
+    expect_oracle(dice, {dice.between(20, 70), dice.between(300, 1300)}, i % 2 - 1, i % 5 == 0);
   }
 }
 

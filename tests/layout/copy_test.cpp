@@ -14,9 +14,9 @@ static_assert(std::is_trivially_copyable_v<CopyPlan>);
 /// Compares the whole destination, gaps included, with a copy made index by index.
 testing::AssertionResult copies(const Shape& shape, const Arrangement& from, const Arrangement& to,
                                 int size, int parts = 1) {
-  Random random(static_cast<std::uint64_t>(shape.elements()));
-  const Memory source = random_bytes(random, from.size * size);
-  const Memory before = random_bytes(random, to.size * size);
+  Dice dice(static_cast<std::uint64_t>(shape.elements()));
+  const Memory source = random_bytes(dice, from.size * size);
+  const Memory before = random_bytes(dice, to.size * size);
   Memory expected = before;
   const auto width = static_cast<std::size_t>(size);
   Dims index = Dims::filled(shape.rank(), 0);
@@ -46,21 +46,21 @@ testing::AssertionResult transposes(std::int64_t rows, std::int64_t columns, int
 }
 
 TEST(CopyPlan, EqualsTheOracleOnRandomPermutations) {
-  Random random(1);
+  Dice dice(1);
   for (int i = 0; i < 800; ++i) {
-    const Shape shape = random_shape(random, static_cast<int>(pick(random, 0, 6)), 20000);
-    const Arrangement from = random_arrangement(random, shape, Oddities::none);
-    const Arrangement to = random_arrangement(random, shape, Oddities::none);
+    const Shape shape = random_shape(dice, static_cast<int>(dice.between(0, 6)), 20000);
+    const Arrangement from = random_arrangement(dice, shape, Oddities::none);
+    const Arrangement to = random_arrangement(dice, shape, Oddities::none);
     ASSERT_TRUE(copies(shape, from, to, 1 << i % 4));
   }
 }
 
 TEST(CopyPlan, EqualsTheOracleOnGapsReversalsAndBroadcasts) {
-  Random random(2);
+  Dice dice(2);
   for (int i = 0; i < 1600; ++i) {
-    const Shape shape = random_shape(random, static_cast<int>(pick(random, 1, 6)), 8000);
-    const Arrangement from = random_arrangement(random, shape, Oddities::repeats_too);
-    const Arrangement to = random_arrangement(random, shape, Oddities::gaps_and_reversals);
+    const Shape shape = random_shape(dice, static_cast<int>(dice.between(1, 6)), 8000);
+    const Arrangement from = random_arrangement(dice, shape, Oddities::repeats_too);
+    const Arrangement to = random_arrangement(dice, shape, Oddities::gaps_and_reversals);
     ASSERT_TRUE(copies(shape, from, to, 1 << i % 4, i % 3 == 0 ? 2 + i % 7 : 1));
   }
 }

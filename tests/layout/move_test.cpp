@@ -17,17 +17,17 @@ constexpr DType moved_types[] = {DType::int8, DType::int16, DType::float32, DTyp
 
 /// `source_of` turns an output index into the input's, and returns false for padding, which is 0.
 template <class Op, class SourceOf>
-void expect_moves(Random& random, const Op& op, const TensorInfo& input, SourceOf source_of) {
+void expect_moves(Dice& dice, const Op& op, const TensorInfo& input, SourceOf source_of) {
   const TensorInfo output{input.dtype, *output_shape(op, input), {}, input.layout};
   const auto place = [&](const Shape& shape) {
-    return pick(random, 0, 3) == 0 ? random_arrangement(random, shape, Oddities::gaps_and_reversals)
+    return dice.between(0, 3) == 0 ? random_arrangement(dice, shape, Oddities::gaps_and_reversals)
                                    : Arrangement(shape, dense_strides(shape));
   };
   const Arrangement from = place(input.shape);
   const Arrangement to = place(output.shape);
   const auto size = static_cast<std::size_t>(size_of(input.dtype));
-  Memory source = random_bytes(random, from.size * size_of(input.dtype));
-  const Memory before = random_bytes(random, to.size * size_of(input.dtype));
+  Memory source = random_bytes(dice, from.size * size_of(input.dtype));
+  const Memory before = random_bytes(dice, to.size * size_of(input.dtype));
   Memory expected = before;
   const std::uint8_t zeros[8] = {};
   Dims index = Dims::filled(output.shape.rank(), 0);
@@ -43,7 +43,7 @@ void expect_moves(Random& random, const Op& op, const TensorInfo& input, SourceO
     const AnyView target_view = view_of(actual, output, to);
     const auto plan = MovePlan::create(op, source_view, target_view, {all_engines[0], isa});
     ASSERT_TRUE(succeeds(plan));
-    const auto parts = static_cast<int>(pick(random, 1, 3));
+    const auto parts = static_cast<int>(dice.between(1, 3));
     for (int part = 0; part < parts; ++part) {
       ASSERT_TRUE(succeeds(plan->run(source_view, target_view, {}, {part, parts})));
     }
@@ -53,22 +53,22 @@ void expect_moves(Random& random, const Op& op, const TensorInfo& input, SourceO
 }
 
 TEST(Move, PadsAndSlicesAnyAxes) {
-  Random random(6);
+  Dice dice(6);
   for (int i = 0; i < 200; ++i) {
-    Shape shape = random_shape(random, static_cast<int>(pick(random, 1, 4)), 1500);
+    Shape shape = random_shape(dice, static_cast<int>(dice.between(1, 4)), 1500);
     if (i % 2 == 0) {
-      shape = {pick(random, 10, 30), pick(random, 20, 40), pick(random, 1, 5)};
+      shape = {dice.between(10, 30), dice.between(20, 40), dice.between(1, 5)};
     }
     Pad padding;
     Slice part;
     for (int axis = 0; axis < shape.rank(); ++axis) {
-      padding.pads.before.push_back(std::max<std::int64_t>(pick(random, -3, 2), 0));
-      padding.pads.after.push_back(pick(random, 0, 3));
-      part.begin.push_back(pick(random, 0, shape[axis] / 3));
-      part.size.push_back(pick(random, 1, shape[axis] - part.begin[axis]));
+      padding.pads.before.push_back(std::max<std::int64_t>(dice.between(-3, 2), 0));
+      padding.pads.after.push_back(dice.between(0, 3));
+      part.begin.push_back(dice.between(0, shape[axis] / 3));
+      part.size.push_back(dice.between(1, shape[axis] - part.begin[axis]));
     }
     const TensorInfo input{moved_types[i / 2 % 4], shape};
-    expect_moves(random, padding, input, [&](Dims& at) {
+    expect_moves(dice, padding, input, [&](Dims& at) {
       bool is_inside = true;
       for (int axis = 0; axis < at.rank(); ++axis) {
         at[axis] -= padding.pads.before[axis];
@@ -76,7 +76,7 @@ TEST(Move, PadsAndSlicesAnyAxes) {
       }
       return is_inside;
     });
-    expect_moves(random, part, input, [&](Dims& at) {
+    expect_moves(dice, part, input, [&](Dims& at) {
       std::transform(at.begin(), at.end(), part.begin.begin(), at.begin(), std::plus<>());
       return true;
     });
@@ -84,20 +84,20 @@ TEST(Move, PadsAndSlicesAnyAxes) {
 }
 
 TEST(Move, UnfoldsAndFoldsBlocksInEitherOrder) {
-  Random random(7);
+  Dice dice(7);
   for (int i = 0; i < 64; ++i) {
-    const std::int64_t block = pick(random, 2, 3);
-    const std::int64_t depth = pick(random, 1, 5);
+    const std::int64_t block = dice.between(2, 3);
+    const std::int64_t depth = dice.between(1, 5);
     const BlockOrder order = i / 4 % 2 == 0 ? BlockOrder::dcr : BlockOrder::crd;
-    const Shape deep = {1, pick(random, 1, 4), pick(random, 1, 80), depth * block * block};
+    const Shape deep = {1, dice.between(1, 4), dice.between(1, 80), depth * block * block};
     const Shape wide = {1, deep[1] * block, deep[2] * block, depth};
-    expect_moves(random, DepthToSpace{block, order}, {moved_types[i % 4], deep}, [&](Dims& at) {
+    expect_moves(dice, DepthToSpace{block, order}, {moved_types[i % 4], deep}, [&](Dims& at) {
       const std::int64_t cell = at[1] % block * block + at[2] % block;
       at = {0, at[1] / block, at[2] / block,
             order == BlockOrder::dcr ? cell * depth + at[3] : at[3] * block * block + cell};
       return true;
     });
-    expect_moves(random, SpaceToDepth{block, order}, {moved_types[i % 4], wide}, [&](Dims& at) {
+    expect_moves(dice, SpaceToDepth{block, order}, {moved_types[i % 4], wide}, [&](Dims& at) {
       const std::int64_t cell = order == BlockOrder::dcr ? at[3] / depth : at[3] % (block * block);
       at = {0, at[1] * block + cell / block, at[2] * block + cell % block,
             order == BlockOrder::dcr ? at[3] % depth : at[3] / (block * block)};
@@ -107,12 +107,12 @@ TEST(Move, UnfoldsAndFoldsBlocksInEitherOrder) {
 }
 
 TEST(Move, ConcatInterleavesRowsOfAnyWidthAndSplitUndoesIt) {
-  Random random(8);
+  Dice dice(8);
   for (int i = 0; i < 120; ++i) {
-    const std::int64_t rows = pick(random, 1, 400);
-    const std::int64_t widths[] = {pick(random, 1, 1 + i), pick(random, 1, 1 + i / 8)};
-    const Memory first = random_bytes(random, rows * widths[0]);
-    const Memory second = random_bytes(random, rows * widths[1]);
+    const std::int64_t rows = dice.between(1, 400);
+    const std::int64_t widths[] = {dice.between(1, 1 + i), dice.between(1, 1 + i / 8)};
+    const Memory first = random_bytes(dice, rows * widths[0]);
+    const Memory second = random_bytes(dice, rows * widths[1]);
     Memory expected;
     for (std::int64_t row = 0; row < rows; ++row) {
       std::copy_n(first.data() + row * widths[0], widths[0], std::back_inserter(expected));

@@ -13,11 +13,11 @@ namespace qnpu::layout_test {
 
 using test::SerialPool;
 
-inline Memory random_elements(Random& random, DType dtype, std::int64_t count) {
-  Memory bytes = random_bytes(random, count * size_of(dtype));
+inline Memory random_elements(Dice& dice, DType dtype, std::int64_t count) {
+  Memory bytes = random_bytes(dice, count * size_of(dtype));
   for (std::size_t i = 0; dtype == DType::float32 && i < bytes.size(); i += 4) {
     // Eighths fall on ties. One in 64 keeps its random bits, and may be huge or NaN.
-    const float real = static_cast<float>(pick(random, -1500, 1500)) / 8;
+    const float real = static_cast<float>(dice.between(-1500, 1500)) / 8;
     if (bytes[i] % 64 != 0) {
       std::memcpy(&bytes[i], &real, 4);
     }
@@ -33,20 +33,20 @@ class Values {
   Engine engine;
 
   /// `axis` is that of the channels, or -1 for one scale.
-  Values(Random& random, const Shape& shape, int axis) : axis_(axis) {
+  Values(Dice& dice, const Shape& shape, int axis) : axis_(axis) {
     const DType codes[] = {DType::int8, DType::uint8, DType::int8, DType::int16, DType::int32};
     const DType plain[] = {DType::int8, DType::uint8, DType::float16, DType::int32, DType::int64};
-    const auto kind = pick(random, 0, 7);
-    from = kind < 3 ? plain[pick(random, 0, 4)] : kind < 7 ? DType::float32 : DType::int8;
-    to = kind < 3 ? from : kind < 7 ? codes[pick(random, 0, 4)] : DType::uint8;
-    if (pick(random, 0, 1) == 0) {
+    const auto kind = dice.between(0, 7);
+    from = kind < 3 ? plain[dice.between(0, 4)] : kind < 7 ? DType::float32 : DType::int8;
+    to = kind < 3 ? from : kind < 7 ? codes[dice.between(0, 4)] : DType::uint8;
+    if (dice.between(0, 1) == 0) {
       std::swap(from, to);
     }
-    engine = all_engines[random() % std::size(all_engines)];
-    const bool has_zero_points = pick(random, 0, 3) != 0;
+    engine = all_engines[dice() % std::size(all_engines)];
+    const bool has_zero_points = dice.between(0, 3) != 0;
     for (std::int64_t i = 0; i < (axis < 0 ? 1 : shape[axis]); ++i) {
-      scales_.push_back(static_cast<float>(pick(random, 1, 40)) / 12);
-      zero_points_.push_back(has_zero_points ? static_cast<std::int32_t>(pick(random, 0, 99)) : 0);
+      scales_.push_back(static_cast<float>(dice.between(1, 40)) / 12);
+      zero_points_.push_back(has_zero_points ? static_cast<std::int32_t>(dice.between(0, 99)) : 0);
       flipped_zero_points_.push_back(zero_points_.back() + 128);
     }
   }

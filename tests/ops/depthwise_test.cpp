@@ -16,7 +16,7 @@ struct DepthwiseLayer {
 test::Recipe any_recipe(Dice& dice) {
   using test::Codes;
   test::Recipe recipe;
-  recipe.engine = any_engine(dice);
+  recipe.engine = dice.engine();
   if (dice.one_in(4)) {
     recipe.inputs = dice.among({Codes::extremes, Codes::lowest, Codes::highest});
     recipe.weights = dice.among({Codes::extremes, Codes::lowest, Codes::highest});
@@ -76,10 +76,10 @@ TEST(DepthwiseKernel, EqualsTheReferenceOnRandomWindows) {
     DepthwiseLayer layer;
     const std::int64_t widest = dice.among<std::int64_t>({3, 5, 9});
     layer.window = {dice.between(1, widest), dice.between(1, widest)};
-    layer.op = {{dice.between(1, 3), dice.between(1, 4)}, dice.padding(), dice.activation()};
+    layer.op = {{dice.between(1, 3), dice.between(1, 4)}, any_padding(dice), dice.activation()};
     layer.op.dilation = dice.one_in(3) ? Size2{dice.between(1, 3), dice.between(1, 3)} : Size2{};
     layer.multiplier = dice.one_in(4) ? dice.among<std::int64_t>({2, 3, 8, 40}) : 1;
-    layer.channels = detail::divide_up(dice.channels(), layer.multiplier) + dice.between(0, 1);
+    layer.channels = detail::divide_up(any_channels(dice), layer.multiplier) + dice.between(0, 1);
     layer.batch = dice.between(1, 2);
     const bool is_narrow = layer.channels * layer.multiplier < 9;
     layer.size = {dice.between(1, widest + 3), dice.between(1, is_narrow ? 80 : widest + 3)};
@@ -94,8 +94,8 @@ TEST(DepthwiseKernel, EqualsTheReferenceOnTheUsualWindows) {
     const std::int64_t side = dice.among<std::int64_t>({3, 3, 3, 5});
     const std::int64_t stride = dice.between(1, 2);
     layer.window = {side, side};
-    layer.op = {{stride, stride}, dice.padding(), dice.activation()};
-    layer.channels = dice.channels();
+    layer.op = {{stride, stride}, any_padding(dice), dice.activation()};
+    layer.channels = any_channels(dice);
     const bool is_tall = dice.one_in(4);
     layer.size = {dice.between(1, is_tall ? 70 : 8),
                   dice.between(1, (layer.channels < 9 ? 60 : 12) / (is_tall ? 4 : 1))};
@@ -105,8 +105,8 @@ TEST(DepthwiseKernel, EqualsTheReferenceOnTheUsualWindows) {
 
 TEST(DepthwiseKernel, KeepsSumsBeyondInt32Exact) {
   Dice dice(9);
-  const std::vector<std::int16_t> codes = dice.codes<std::int16_t>(4 * 4 * 40);
-  const std::vector<std::int8_t> filter = dice.codes<std::int8_t>(3 * 3 * 40);
+  const std::vector<std::int16_t> codes = dice.addends<std::int16_t>(4 * 4 * 40);
+  const std::vector<std::int8_t> filter = dice.addends<std::int8_t>(3 * 3 * 40);
   const TensorView input(codes, {1, 4, 4, 40}, QuantParams(0x1p-10F, 0));
   const TensorInfo output{DType::int16, {1, 2, 2, 40}, QuantParams(4.0F, 0)};
   for (const std::int64_t size : {detail::power_of_two(31) - 1, -detail::power_of_two(33)}) {
@@ -116,7 +116,7 @@ TEST(DepthwiseKernel, KeepsSumsBeyondInt32Exact) {
           DepthwiseConv2d{}, input, TensorView(filter, {1, 3, 3, 40}, QuantParams(0x1p-7F, 0)),
           TensorView(bias, {40}), output, {Engine::tflite(), isa});
     };
-    EXPECT_TRUE(tiers_agree<std::int16_t>(create, input, output.shape, 1, true)) << size;
+    EXPECT_TRUE(agree_in_vectors<std::int16_t>(dice, create, input, output.shape, true)) << size;
   }
 }
 

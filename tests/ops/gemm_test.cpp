@@ -3,22 +3,24 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <iterator>
 #include <type_traits>
 
 #include "ops/random_layer.hpp"
+#include "ops/window_support.hpp"
 
 namespace qnpu::test {
 namespace {
 
+using simd::Operands;
+using window_test::any_padding;
+
 Recipe random_recipe(Dice& dice) {
   Recipe recipe;
   if (!dice.one_in(3)) {
-    recipe.engine = all_engines[dice.between(0, std::size(all_engines) - 1)];
+    recipe.engine = dice.among(all_engines);
   }
   if (dice.one_in(6)) {
-    recipe.engine =
-        recipe.engine.with_rounding(all_roundings[dice.between(0, std::size(all_roundings) - 1)]);
+    recipe.engine = recipe.engine.with_rounding(dice.among(all_roundings));
   }
   recipe.inputs = dice.one_in(4) ? Codes::extremes : Codes::uniform;
   recipe.weights = dice.one_in(4) ? Codes::extremes : Codes::uniform;
@@ -26,22 +28,6 @@ Recipe random_recipe(Dice& dice) {
   recipe.has_weight_zero_points = dice.one_in(3);
   recipe.borrows_weights = dice.one_in(3);
   return recipe;
-}
-
-FusedActivation random_activation(Dice& dice) {
-  if (dice.one_in(5)) {
-    const auto low = static_cast<std::int32_t>(dice.between(-100, 100));
-    return {low, std::max(low, 0) + static_cast<std::int32_t>(dice.between(0, 150))};
-  }
-  return dice.among({Activation::none, Activation::none, Activation::relu, Activation::relu6});
-}
-
-PaddingSpec random_padding(Dice& dice, std::int64_t most) {
-  if (dice.one_in(2)) {
-    return dice.among({PaddingMode::same, PaddingMode::same_lower, PaddingMode::valid});
-  }
-  return Padding{dice.between(0, most), dice.between(0, most), dice.between(0, most),
-                 dice.between(0, most)};
 }
 
 Shapes random_layouts(Dice& dice, Image image, std::int64_t outputs, Size2 taps,
@@ -86,6 +72,7 @@ void expect_match(Dice& dice, const Op& op, const Shapes& shapes, const Recipe& 
 
 template <class Check>
 void for_seeds(std::uint32_t count, Check check) {
+  products_compared.clear();
   for (std::uint32_t seed = 0; seed < count && !testing::Test::HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
     Dice dice(seed);
@@ -93,10 +80,23 @@ void for_seeds(std::uint32_t count, Check check) {
   }
 }
 
+constexpr bool dots_bytes(Isa isa) {
+  return isa != Isa::generic && isa != Isa::sse2 && isa != Isa::avx2 && isa != Isa::neon;
+}
+
+/// The last `for_seeds` compared these products on the tiers that `take` them, and on no other.
+template <class Take>
+void expect_products(Operands operands, std::int64_t winograd_side, Take take) {
+  for (const Isa isa : vector_tiers()) {
+    EXPECT_EQ(products_compared.count({isa, operands, winograd_side}) != 0, take(isa))
+        << "operands " << static_cast<int>(operands) << " in squares of " << winograd_side << " on "
+        << name(isa);
+  }
+}
+
 TEST(Gemm, RandomConvolutionsMatchTheReference) {
   for_seeds(300, [](Dice& dice) {
-    Conv2d op{
-        {dice.between(1, 3), dice.between(1, 3)}, random_padding(dice, 4), random_activation(dice)};
+    Conv2d op{{dice.between(1, 3), dice.between(1, 3)}, any_padding(dice, 4), dice.activation()};
     op.dilation = dice.one_in(3) ? Size2{dice.between(1, 3), dice.between(1, 3)} : Size2{};
     op.groups = dice.one_in(4) ? dice.between(2, 3) : 1;
     const Size2 taps{dice.between(1, 3), dice.between(1, 4)};
@@ -108,11 +108,13 @@ TEST(Gemm, RandomConvolutionsMatchTheReference) {
     const Shapes shapes = random_layouts(dice, image, outputs, taps, inputs);
     expect_match(dice, op, shapes, random_recipe(dice));
   });
+  expect_products(Operands::bytes, 0, dots_bytes);
+  expect_products(Operands::int16, 0, [](Isa) { return true; });
 }
 
 TEST(Gemm, ImagesOfManyBlocksAndBandsMatchTheReference) {
   for_seeds(24, [](Dice& dice) {
-    Conv2d op{{dice.between(1, 2), dice.between(1, 2)}, random_padding(dice, 2)};
+    Conv2d op{{dice.between(1, 2), dice.between(1, 2)}, any_padding(dice, 2)};
     op.dilation.height = dice.between(1, 2);
     const std::int64_t side = dice.among({1, 2});
     const Image image =
@@ -125,7 +127,7 @@ TEST(Gemm, ImagesOfManyBlocksAndBandsMatchTheReference) {
 
 TEST(Gemm, ThreeByThreeLayersMatchTheReference) {
   for_seeds(60, [](Dice& dice) {
-    const Conv2d op{{}, random_padding(dice, 2), random_activation(dice)};
+    const Conv2d op{{}, any_padding(dice, 2), dice.activation()};
     Image image{dice.between(1, 3), dice.between(4, 9), dice.between(6, 11), dice.between(10, 35)};
     if (dice.one_in(4)) {
       image = dice.among<Image>({{1, 5, 141, 10}, {1, 27, 21, 11}, {21, 4, 5, 10}, {1, 7, 7, 131}});
@@ -136,11 +138,12 @@ TEST(Gemm, ThreeByThreeLayersMatchTheReference) {
     const Shapes shapes = random_layouts(dice, image, dice.between(1, 20), {3, 3}, image.channels);
     expect_match(dice, op, shapes, recipe);
   });
+  expect_products(Operands::int16, 2, [](Isa isa) { return !dots_bytes(isa); });
 }
 
 TEST(Gemm, LargerAndGroupedThreeByThreeLayersMatchTheReference) {
   for_seeds(40, [](Dice& dice) {
-    Conv2d op{{}, random_padding(dice, 2), random_activation(dice)};
+    Conv2d op{{}, any_padding(dice, 2), dice.activation()};
     op.groups = dice.among({1, 1, 2, 3});
     const std::int64_t inputs = dice.between(8, dice.one_in(4) ? 35 : 12);
     const Image image{dice.between(1, 2), dice.between(11, 18), dice.between(11, 22),
@@ -151,6 +154,8 @@ TEST(Gemm, LargerAndGroupedThreeByThreeLayersMatchTheReference) {
     const std::int64_t outputs = op.groups * dice.between(1, 20 / op.groups);
     expect_match(dice, op, random_layouts(dice, image, outputs, {3, 3}, inputs), recipe);
   });
+  expect_products(Operands::int16, 4,
+                  [](Isa isa) { return !dots_bytes(isa) || isa == Isa::avx_vnni; });
 }
 
 /// Every product has the largest magnitude that the types and the weights' zero point allow.
@@ -183,7 +188,7 @@ TEST(Gemm, RandomTransposedConvolutionsMatchTheReference) {
   for_seeds(150, [](Dice& dice) {
     const Size2 taps{dice.between(1, 5), dice.between(1, 5)};
     const TransposeConv2d op{
-        {dice.between(1, 3), dice.between(1, 4)}, random_padding(dice, 2), random_activation(dice)};
+        {dice.between(1, 3), dice.between(1, 4)}, any_padding(dice, 2), dice.activation()};
     const bool is_tall = dice.one_in(20);
     const Image image{dice.between(1, 2), is_tall ? 300 : dice.between(5, 6), dice.between(5, 7),
                       dice.between(1, is_tall ? 2 : 9)};
@@ -210,7 +215,7 @@ TEST(Gemm, RandomMatricesMatchTheReference) {
       shapes.weights = {depth, outputs};
       shapes.weight_layout = Layout::io;
     }
-    const FullyConnected op{random_activation(dice)};
+    const FullyConnected op{dice.activation()};
     expect_match(dice, op, shapes, random_recipe(dice));
   });
 }
@@ -221,14 +226,13 @@ TEST(Gemm, OneOutputPixelMatchesTheReference) {
     const Padding padding{dice.between(0, taps.height - 1), dice.between(0, taps.width - 1), 0, 0};
     const Image image{1, taps.height - padding.top, taps.width - padding.left, dice.between(1, 20)};
     const Shapes shapes = random_layouts(dice, image, dice.between(1, 70), taps, image.channels);
-    expect_match(dice, Conv2d{{2, 1}, padding, random_activation(dice)}, shapes,
-                 random_recipe(dice));
+    expect_match(dice, Conv2d{{2, 1}, padding, dice.activation()}, shapes, random_recipe(dice));
   });
 }
 
 TEST(Gemm, OneOrTwoPixelsOfManyWeightsMatchTheReference) {
   for_seeds(60, [](Dice& dice) {
-    Conv2d op{{}, Padding{dice.between(0, 1), 0, 0, 0}, random_activation(dice)};
+    Conv2d op{{}, Padding{dice.between(0, 1), 0, 0, 0}, dice.activation()};
     op.groups = dice.between(1, 2);
     const std::int64_t inputs = dice.between(33, 120);
     const Image image{1, 2, 3, inputs * op.groups};
@@ -238,6 +242,9 @@ TEST(Gemm, OneOrTwoPixelsOfManyWeightsMatchTheReference) {
     const std::int64_t outputs = op.groups * dice.between(21, 30);
     expect_match(dice, op, random_layouts(dice, image, outputs, {2, 3}, inputs), recipe);
   });
+  expect_products(Operands::split_bytes, 0, [](Isa isa) { return isa == Isa::avx2; });
+  expect_products(Operands::int16_by_bytes, 0,
+                  [](Isa isa) { return !dots_bytes(isa) && isa != Isa::avx2; });
 }
 
 TEST(Gemm, DeepAndWideLayersMatchTheReference) {
@@ -253,11 +260,12 @@ TEST(Gemm, DeepAndWideLayersMatchTheReference) {
       expect_match(dice, op, shapes, random_recipe(dice));
     }
   });
+  expect_products(Operands::inner_product, 0, [](Isa isa) { return isa == Isa::avx2; });
 }
 
 TEST(Gemm, AMultiplierOnOneChannelMatchesTheReference) {
   for_seeds(20, [](Dice& dice) {
-    const DepthwiseConv2d op{{2, 2}, PaddingMode::same, random_activation(dice)};
+    const DepthwiseConv2d op{{2, 2}, PaddingMode::same, dice.activation()};
     const Shapes shapes{{1, 13, 11, 1}, {1, dice.between(1, 10), dice.between(1, 8), 8}};
     expect_match(dice, op, shapes, random_recipe(dice));
   });
@@ -310,6 +318,19 @@ TEST(Gemm, SmallInputsMatchTheReferenceOnBothSidesOfTheirLimit) {
       layer.expect_tiers_match(Conv2d{});
     });
   });
+}
+
+TEST(Gemm, InputsAreSmallBytesUpToTheirLimit) {
+  Dice dice(1);
+  RandomLayer<std::int8_t, std::int8_t> layer(dice, Conv2d{}, {{1, 2, 9, 16}, {8, 1, 1, 16}}, {});
+  layer.set_input_zero_point(-128);
+  for (const int excess : {0, 1}) {
+    layer.set_inputs([&](std::size_t i) { return 64 + (i == 100 ? excess : 0); });
+    for (const Isa isa : vector_tiers()) {
+      EXPECT_EQ(layer.runs_as_small_bytes(Conv2d{}, isa), isa == Isa::avx2 && excess == 0)
+          << name(isa);
+    }
+  }
 }
 
 TEST(Gemm, DeepLayersOfInt16MatchTheReference) {

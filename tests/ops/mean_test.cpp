@@ -8,17 +8,17 @@ namespace {
 
 template <class In, class Out = In>
 testing::AssertionResult averages_alike(Dice& dice, const Shape& shape, const Mean& op) {
-  Engine engine = any_engine(dice);
+  Engine engine = dice.engine();
   engine = test::has_rule(engine, "mean") ? engine : Engine::tflite();
-  const std::vector<In> codes = dice.codes<In>(shape.elements());
-  const TensorView input(codes, shape, dice.quant<In>(0.125F));
-  const QuantParams quant = dice.quant<Out>(dice.among({0.125F, 0.125F, 0.5F, 0.0078125F}));
+  const std::vector<In> codes = dice.addends<In>(shape.elements());
+  const TensorView input(codes, shape, any_quant<In>(dice, 0.125F));
+  const QuantParams quant = any_quant<Out>(dice, dice.among({0.125F, 0.125F, 0.5F, 0.0078125F}));
   const TensorInfo output{dtype_of<Out>, *output_shape(op, input), quant};
   const auto create = [&](Isa isa) {
     return MeanPlan<In, Out>::create(op, input, output, {engine, isa});
   };
   const bool may_overflow = sizeof(In) == 2 && shape.elements() > 32768;
-  return tiers_agree<Out>(create, input, output.shape, dice.among({1, 1, 2, 5}), may_overflow);
+  return agree_in_vectors<Out>(dice, create, input, output.shape, may_overflow);
 }
 
 testing::AssertionResult averages_alike_in_any_type(Dice& dice, const Shape& shape,
@@ -58,14 +58,14 @@ template <class T>
 testing::AssertionResult rescales_every_sum(Dice& dice, std::int64_t cells) {
   const std::vector<T> codes = codes_of_every_sum<T>(cells);
   const Shape shape{255 * cells + 1};
-  const Engine engine = any_engine(dice);
-  const TensorView input(codes, {cells, shape[0]}, dice.quant<T>(0.125F));
-  const TensorInfo output{dtype_of<T>, shape, dice.quant<T>(dice.among({0.125F, 0.03F}))};
+  const Engine engine = dice.engine();
+  const TensorView input(codes, {cells, shape[0]}, any_quant<T>(dice, 0.125F));
+  const TensorInfo output{dtype_of<T>, shape, any_quant<T>(dice, dice.among({0.125F, 0.03F}))};
   const auto create = [&](Isa isa) {
     return MeanPlan<T>::create({{0}}, input, output,
                                {test::has_rule(engine, "mean") ? engine : Engine::tflite(), isa});
   };
-  return tiers_agree<T>(create, input, shape, 1);
+  return agree_in_vectors<T>(dice, create, input, shape);
 }
 
 TEST(MeanPlan, RescalesEverySumOfAFewCodesExactly) {

@@ -26,8 +26,8 @@ testing::AssertionResult pools_alike(Dice& dice, const Pool2d& op, std::int64_t 
   const Engine engine = averaging_engine(dice);
   const Layout layout = dice.one_in(3) ? Layout::nchw : Layout::nhwc;
   const Shape shape = image_shape(layout, batch, size, channels);
-  const std::vector<T> codes = dice.codes<T>(shape.elements());
-  const TensorView input(codes, shape, dice.quant<T>(0.125F), layout);
+  const std::vector<T> codes = dice.addends<T>(shape.elements());
+  const TensorView input(codes, shape, any_quant<T>(dice, 0.125F), layout);
   const Result<PoolParams> geometry = geometry_of(op, input);
   if (!geometry.ok()) {
     return testing::AssertionSuccess();
@@ -37,12 +37,12 @@ testing::AssertionResult pools_alike(Dice& dice, const Pool2d& op, std::int64_t 
       op.kind == PoolKind::average && test::has_rule(engine, "avg_pool2d", "sum_reals");
   const TensorInfo output{
       dtype_of<T>, image_shape(output_layout, batch, geometry->output.size(), channels),
-      rescales && dice.one_in(2) ? dice.quant<T>(0.125F) : input.quant, output_layout};
+      rescales && dice.one_in(2) ? any_quant<T>(dice, 0.125F) : input.quant, output_layout};
   const auto create = [&](Isa isa) {
     return PoolPlan<T>::create(op, input, output, {engine, isa});
   };
-  return tiers_agree<T>(create, input, output.shape, dice.among({1, 1, 2, 3, 7}),
-                        may_fall_back || test::has_rule(engine, "avg_pool2d", "divide_even"));
+  return agree_in_vectors<T>(dice, create, input, output.shape,
+                             may_fall_back || test::has_rule(engine, "avg_pool2d", "divide_even"));
 }
 
 template <class... Arguments>
@@ -65,11 +65,11 @@ TEST(PoolPlan, EqualsTheReferenceOnRandomWindows) {
     const Pool2d op{any_kind(dice),
                     {dice.between(1, widest), dice.between(1, widest)},
                     {dice.between(1, 3), dice.between(1, 4)},
-                    dice.padding(),
+                    any_padding(dice),
                     dice.activation(),
                     dice.one_in(3),
                     dice.one_in(3)};
-    const std::int64_t channels = dice.channels();
+    const std::int64_t channels = any_channels(dice);
     const Size2 size{dice.between(1, widest + 3), dice.between(1, channels < 5 ? 90 : widest + 3)};
     ASSERT_TRUE(pools_alike_in_any_type(dice, op, dice.between(1, 2), size, channels)) << i;
   }
@@ -81,8 +81,8 @@ TEST(PoolPlan, EqualsTheReferenceOnTheUsualWindows) {
     const std::int64_t side = dice.between(2, 3);
     const std::int64_t stride = dice.between(1, 3);
     const PoolKind kind = dice.one_in(2) ? PoolKind::average : PoolKind::maximum;
-    const Pool2d op{kind,           {side, side},      {stride, stride},
-                    dice.padding(), dice.activation(), dice.one_in(3)};
+    const Pool2d op{
+        kind, {side, side}, {stride, stride}, any_padding(dice), dice.activation(), dice.one_in(3)};
     const Size2 size{dice.between(1, 6), dice.between(1, dice.one_in(4) ? 40 : 8)};
     const std::int64_t channels = dice.between(1, dice.one_in(2) ? 32 : 140);
     ASSERT_TRUE(pools_alike_in_any_type(dice, op, dice.between(1, 2), size, channels)) << i;
@@ -92,7 +92,7 @@ TEST(PoolPlan, EqualsTheReferenceOnTheUsualWindows) {
 TEST(PoolPlan, EqualsTheReferenceOnGlobalWindows) {
   Dice dice(2);
   for (int i = 0; i < 300; ++i) {
-    const std::int64_t channels = dice.channels();
+    const std::int64_t channels = any_channels(dice);
     const std::int64_t side = channels < 5 ? 40 : 13;
     const Size2 size{dice.between(1, side), dice.between(1, side)};
     ASSERT_TRUE(pools_alike_in_any_type(dice, Pool2d{any_kind(dice), size}, dice.between(1, 3),
@@ -105,7 +105,7 @@ TEST(PoolPlan, EqualsTheReferenceOnRowsOfSeveralTiles) {
   Dice dice(3);
   for (int i = 0; i < 24; ++i) {
     const std::int64_t width = dice.among<std::int64_t>({2, 3, 40});
-    const Pool2d op{any_kind(dice), {2, width}, {1, dice.one_in(2) ? width : 2}, dice.padding()};
+    const Pool2d op{any_kind(dice), {2, width}, {1, dice.one_in(2) ? width : 2}, any_padding(dice)};
     const std::int64_t channels = dice.among<std::int64_t>({1, 3, 70});
     const Size2 size{2, 18000 / channels / width * width};
     ASSERT_TRUE(pools_alike_in_any_type(dice, op, 1, size, channels)) << i;
@@ -114,6 +114,7 @@ TEST(PoolPlan, EqualsTheReferenceOnRowsOfSeveralTiles) {
 
 template <class T>
 testing::AssertionResult divides_every_sum(std::int64_t cells) {
+  Dice dice(1);
   const std::int64_t sums = 255 * cells + 1;
   const std::vector<T> codes = codes_of_every_sum<T>(cells);
   const TensorView input(codes, {1, cells, 1, sums});
@@ -122,7 +123,7 @@ testing::AssertionResult divides_every_sum(std::int64_t cells) {
     return PoolPlan<T>::create({PoolKind::average, {cells, 1}}, input, output,
                                {Engine::tflite(), isa});
   };
-  return tiers_agree<T>(create, input, output.shape, 1);
+  return agree_in_vectors<T>(dice, create, input, output.shape);
 }
 
 TEST(PoolPlan, DividesEverySumOfASmallWindowExactly) {

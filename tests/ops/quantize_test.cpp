@@ -24,14 +24,14 @@ struct Quantized {
   QuantParams params() const { return QuantParams::per_channel(axis, scales, zero_points); }
 
   template <class Code>
-  Quantized redrawn(Draw& draw, int low, int high) const {
+  Quantized redrawn(Dice& dice, int low, int high) const {
     Quantized other = *this;
-    other.zero_points.resize(draw.one_in(2) ? 1 : scales.size());
+    other.zero_points.resize(dice.one_in(2) ? 1 : scales.size());
     for (float& scale : other.scales) {
-      scale = draw.scale(low, high);
+      scale = dice.scale(low, high);
     }
     for (int32_t& zero_point : other.zero_points) {
-      zero_point = draw.zero_point<Code>();
+      zero_point = dice.zero_point<Code>();
     }
     return other;
   }
@@ -40,47 +40,47 @@ struct Quantized {
 /// The first trials are every length from 0 to 300, per tensor.
 constexpr int length_trials = 301;
 
-Quantized draw_tensor(Draw& draw, int trial) {
-  if (trial < length_trials || draw.one_in(8)) {
-    return {{trial < length_trials ? trial : draw.between(1024, 3000)}, 0, {1}, {0}};
+Quantized draw_tensor(Dice& dice, int trial) {
+  if (trial < length_trials || dice.one_in(8)) {
+    return {{trial < length_trials ? trial : dice.between(1024, 3000)}, 0, {1}, {0}};
   }
-  const Shape shape{draw.between(1, 6), draw.among({2, 3, 5, 16, 33, 64, 131}),
-                    draw.among({1, 1, 1, 2, 9, 49, 70})};
-  const int axis = draw.one_in(2) ? 1 : draw.between(0, 2);
+  const Shape shape{dice.between(1, 6), dice.among({2, 3, 5, 16, 33, 64, 131}),
+                    dice.among({1, 1, 1, 2, 9, 49, 70})};
+  const int axis = dice.one_in(2) ? 1 : dice.between(0, 2);
   return {shape, axis, std::vector<float>(static_cast<std::size_t>(shape[axis])), {0}};
 }
 
 /// Within a few floats of a tie, or anywhere in range, or any bits at all.
-float draw_real(Draw& draw, float scale, int reach, bool rarely_hard) {
-  const auto half_steps = static_cast<float>(draw.between(-2 * reach, 2 * reach));
-  if (rarely_hard && !draw.one_in(100)) {
-    return (half_steps + static_cast<float>(draw.bits()) * 0x1p-31F) * 0.5F * scale;
+float draw_real(Dice& dice, float scale, int reach, bool rarely_hard) {
+  const auto half_steps = static_cast<float>(dice.between(-2 * reach, 2 * reach));
+  if (rarely_hard && !dice.one_in(100)) {
+    return (half_steps + static_cast<float>(dice.bits()) * 0x1p-31F) * 0.5F * scale;
   }
   const int32_t infinity = 0x7f800000;
-  const int32_t sign = draw.bits() & detail::lowest<int32_t>;
+  const int32_t sign = dice.bits() & detail::lowest<int32_t>;
   const int32_t near_tie = detail::bit_cast<int32_t>((half_steps + 0.5F) * scale);
-  const int32_t special = sign | draw.among({0, infinity, infinity + 1, 0x7fffffff, 0x4f000000});
-  const int32_t odd = draw.one_in(2) ? special : draw.bits();
-  return detail::bit_cast<float>(draw.one_in(8) ? odd : near_tie + draw.between(-3, 3));
+  const int32_t special = sign | dice.among({0, infinity, infinity + 1, 0x7fffffff, 0x4f000000});
+  const int32_t odd = dice.one_in(2) ? special : dice.bits();
+  return detail::bit_cast<float>(dice.one_in(8) ? odd : near_tie + dice.between(-3, 3));
 }
 
 template <class Code>
 void expect_quantize_exact(int reach) {
-  Draw draw(1);
+  Dice dice(1);
   Tally tally;
   for (int trial = 0; trial < length_trials + 60; ++trial) {
-    const int spread = draw.one_in(6) ? 126 : 8;
-    const Quantized tensor = draw_tensor(draw, trial).template redrawn<Code>(draw, -spread, spread);
+    const int spread = dice.one_in(6) ? 126 : 8;
+    const Quantized tensor = draw_tensor(dice, trial).template redrawn<Code>(dice, -spread, spread);
     const QuantParams quant = tensor.params();
     const Channels channels = channels_of({dtype_of<Code>, tensor.shape, quant});
-    const bool rarely_hard = draw.one_in(2);
+    const bool rarely_hard = dice.one_in(2);
     std::vector<float> reals;
     for (std::int64_t i = 0; i < tensor.shape.elements(); ++i) {
-      reals.push_back(draw_real(draw, quant.scale(channels.channel_of(i)), reach, rarely_hard));
+      reals.push_back(draw_real(dice, quant.scale(channels.channel_of(i)), reach, rarely_hard));
     }
     Engine engine = Engine::tflite();
-    engine.quantize = {draw.one_in(2), draw.one_in(2), draw.one_in(2)};
-    ASSERT_TRUE((unary_tiers_agree<QuantizePlan, Code, Code>(draw, tally, engine, Quantize{}, reals,
+    engine.quantize = {dice.one_in(2), dice.one_in(2), dice.one_in(2)};
+    ASSERT_TRUE((unary_tiers_agree<QuantizePlan, Code, Code>(dice, tally, engine, Quantize{}, reals,
                                                              tensor.shape, {}, quant)))
         << "trial " << trial;
   }
@@ -95,20 +95,20 @@ TEST(Quantize, EveryTierGivesTheReferenceCodes) {
 }
 
 TEST(Quantize, RealsOnAGridOfHalfStepsGiveTheReferenceCodes) {
-  Draw draw(16);
+  Dice dice(16);
   Tally tally;
   for (int trial = 0; trial < 40; ++trial) {
-    const float scales[] = {draw.among({0.1F, 0.25F, 0.3F}), 0.5F, 0.02F};
-    const int rarity = draw.among({1, 40, 400});
+    const float scales[] = {dice.among({0.1F, 0.25F, 0.3F}), 0.5F, 0.02F};
+    const int rarity = dice.among({1, 40, 400});
     std::vector<float> reals(9000);
     for (std::size_t i = 0; i < reals.size(); ++i) {
-      const int half_steps = 2 * draw.between(-140, 140) + (draw.one_in(rarity) ? 1 : 0);
+      const int half_steps = 2 * dice.between(-140, 140) + (dice.one_in(rarity) ? 1 : 0);
       reals[i] = static_cast<float>(half_steps) * scales[trial % 2 == 0 ? 0 : i % 3] / 2;
     }
-    const QuantParams quant = trial % 2 == 0 ? QuantParams(scales[0], draw.zero_point<int8_t>())
+    const QuantParams quant = trial % 2 == 0 ? QuantParams(scales[0], dice.zero_point<int8_t>())
                                              : QuantParams::per_channel(1, scales);
     ASSERT_TRUE((unary_tiers_agree<QuantizePlan, int8_t, int8_t>(
-        draw, tally, draw.engine(), Quantize{}, reals, {3000, 3}, {}, quant)))
+        dice, tally, dice.engine_or_formula(), Quantize{}, reals, {3000, 3}, {}, quant)))
         << ", trial " << trial;
   }
   tally.expect_in_vectors(1);
@@ -116,12 +116,12 @@ TEST(Quantize, RealsOnAGridOfHalfStepsGiveTheReferenceCodes) {
 
 template <class Code>
 void expect_dequantize_exact() {
-  Draw draw(2);
+  Dice dice(2);
   Tally tally;
   for (int trial = 0; trial < length_trials + 40; ++trial) {
-    const Quantized tensor = draw_tensor(draw, trial).template redrawn<Code>(draw, -126, 126);
+    const Quantized tensor = draw_tensor(dice, trial).template redrawn<Code>(dice, -126, 126);
     ASSERT_TRUE((unary_tiers_agree<DequantizePlan, float, Code>(
-        draw, tally, Engine::tflite(), Dequantize{}, draw.codes<Code>(tensor.shape.elements()),
+        dice, tally, Engine::tflite(), Dequantize{}, dice.codes<Code>(tensor.shape.elements()),
         tensor.shape, tensor.params(), {})))
         << "trial " << trial;
   }
@@ -202,13 +202,13 @@ TEST(Quantize, OneCallNamesWhatIsWrongAndWritesNothing) {
 }
 
 TEST(Quantize, OneCallInPartsGivesTheReferenceCodesOfEachChannel) {
-  Draw draw(9);
+  Dice dice(9);
   const Shape shape{3, 130, 131};
-  const std::vector<int8_t> codes = draw.codes<int8_t>(shape.elements());
+  const std::vector<int8_t> codes = dice.codes<int8_t>(shape.elements());
   SerialPool pool;
   for (int axis = 0; axis < 3; ++axis) {
     const std::vector<float> scales(static_cast<std::size_t>(shape[axis]));
-    const Quantized tensor = Quantized{shape, axis, scales, {}}.redrawn<int8_t>(draw, -8, 8);
+    const Quantized tensor = Quantized{shape, axis, scales, {}}.redrawn<int8_t>(dice, -8, 8);
     std::vector<float> reals(codes.size());
     std::vector<float> expected(codes.size());
     const TensorView input(codes, shape, tensor.params());
@@ -225,18 +225,18 @@ TEST(Quantize, OneCallInPartsGivesTheReferenceCodesOfEachChannel) {
 
 template <class In, class Out>
 void expect_requantize_exact(int first_trial, double least_share) {
-  Draw draw(3);
+  Dice dice(3);
   Tally tally;
   const int gain = 8 * (static_cast<int>(sizeof(Out)) - static_cast<int>(sizeof(In)));
   for (int trial = first_trial; trial < length_trials + 80; ++trial) {
-    const int spread = draw.one_in(10) ? 40 : 3;
-    const int middle = gain * draw.between(0, 4) / 4;
-    const Quantized tensor = draw_tensor(draw, trial);
-    const Quantized from = tensor.redrawn<In>(draw, middle - spread, middle + spread);
-    const Quantized to = tensor.redrawn<Out>(draw, 0, 0);
+    const int spread = dice.one_in(10) ? 40 : 3;
+    const int middle = gain * dice.between(0, 4) / 4;
+    const Quantized tensor = draw_tensor(dice, trial);
+    const Quantized from = tensor.redrawn<In>(dice, middle - spread, middle + spread);
+    const Quantized to = tensor.redrawn<Out>(dice, 0, 0);
     ASSERT_TRUE((unary_tiers_agree<RequantizePlan, Out, In, Out>(
-        draw, tally, draw.engine(), Requantize{}, draw.codes<In>(tensor.shape.elements()),
-        tensor.shape, from.params(), to.params())))
+        dice, tally, dice.engine_or_formula(), Requantize{},
+        dice.codes<In>(tensor.shape.elements()), tensor.shape, from.params(), to.params())))
         << "trial " << trial;
   }
   tally.expect_in_vectors(least_share);
@@ -252,44 +252,44 @@ TEST(Requantize, EveryTierGivesTheReferenceCodes) {
 }
 
 TEST(Requantize, SimpleFractionsGiveTheReferenceCodeForEveryAccumulatorInRange) {
-  Draw draw(15);
+  Dice dice(15);
   Tally tally;
   for (int trial = 0; trial < 120; ++trial) {
-    const int numerator = draw.between(1, 12);
-    const int denominator = draw.among({1, 2, 3, 4, 6, 8, 10, 14, 20, 100});
-    std::vector<int32_t> accumulators = draw.codes<int32_t>(512);
+    const int numerator = dice.between(1, 12);
+    const int denominator = dice.among({1, 2, 3, 4, 6, 8, 10, 14, 20, 100});
+    std::vector<int32_t> accumulators = dice.codes<int32_t>(512);
     const int reach = 300 * denominator / numerator;
     for (int accumulator = -reach; accumulator <= reach; ++accumulator) {
       accumulators.push_back(accumulator);
     }
     ASSERT_TRUE((unary_tiers_agree<RequantizePlan, int8_t, int32_t, int8_t>(
-        draw, tally, draw.engine(), Requantize{}, accumulators,
+        dice, tally, dice.engine_or_formula(), Requantize{}, accumulators,
         {static_cast<std::int64_t>(accumulators.size())}, {static_cast<float>(numerator) / 100, 0},
-        {static_cast<float>(denominator) / 100, draw.zero_point<int8_t>()})))
+        {static_cast<float>(denominator) / 100, dice.zero_point<int8_t>()})))
         << ", trial " << trial;
   }
   tally.expect_in_vectors(1);
 }
 
 TEST(Requantize, BytesGiveTheReferenceCodesAtAnyScale) {
-  Draw draw(4);
+  Dice dice(4);
   Tally tally;
   std::vector<int8_t> codes(1024);
   for (std::size_t i = 0; i < codes.size(); ++i) {
     codes[i] = static_cast<int8_t>(i);
   }
   for (int trial = 0; trial < 200; ++trial) {
-    const QuantParams from(draw.scale(-9, 7), draw.code<int8_t>());
-    const QuantParams to(1, draw.code<int8_t>());
+    const QuantParams from(dice.scale(-9, 7), dice.code<int8_t>());
+    const QuantParams to(1, dice.code<int8_t>());
     ASSERT_TRUE((unary_tiers_agree<RequantizePlan, int8_t, int8_t, int8_t>(
-        draw, tally, draw.engine(), Requantize{}, codes, {1024}, from, to)));
+        dice, tally, dice.engine_or_formula(), Requantize{}, codes, {1024}, from, to)));
   }
   tally.expect_in_vectors(1);
 }
 
 TEST(Requantize, AnArrayTakesAMultiplierAndAStage) {
-  Draw draw(5);
-  const std::vector<int32_t> accumulators = draw.codes<int32_t>(333);
+  Dice dice(5);
+  const std::vector<int32_t> accumulators = dice.codes<int32_t>(333);
   const Multiplier multiplier = quantize_multiplier(0.0123);
   for (const Rounding rounding : all_roundings) {
     const OutputStage stage{rounding, -7, {-20, 1000}};
@@ -319,9 +319,9 @@ TEST(Quantize, ArraysAreCheckedAndLeftUntouchedAfterAnError) {
 }
 
 TEST(ChangeSignedness, MovesEveryCodeBy128AtEveryLength) {
-  Draw draw(6);
+  Dice dice(6);
   for (std::size_t count = 0; count <= 300; ++count) {
-    const std::vector<int8_t> codes = draw.codes<int8_t>(static_cast<std::int64_t>(count));
+    const std::vector<int8_t> codes = dice.codes<int8_t>(static_cast<std::int64_t>(count));
     std::vector<uint8_t> expected;
     expected.reserve(count);
     for (const int8_t code : codes) {

@@ -5,11 +5,14 @@
 
 #include <cmath>
 #include <cstdint>
+#include <set>
+#include <tuple>
 #include <vector>
 
-#include "ops/dice.hpp"
+#include "qnpu/kernels/gemm/job.hpp"
 #include "qnpu/ops/conv.hpp"
 #include "support/engines.hpp"
+#include "support/tiers.hpp"
 
 namespace qnpu::test {
 
@@ -51,6 +54,18 @@ std::vector<T> random_codes(Dice& dice, std::int64_t count, DType dtype, Codes k
   return codes;
 }
 
+/// The matrix multiply of a plan, or null if it has another kernel.
+template <class In, class Out>
+struct GemmOf : ConvPlan<In, Out> {
+  static const simd::GemmLayer* layer(const ConvPlan<In, Out>& plan) {
+    return (plan.*&GemmOf::kernel_).gemm_layer();
+  }
+};
+
+/// The tier, the operands and the side of Winograd's squares of each matrix multiply that a test
+/// has held to the reference.
+inline std::set<std::tuple<Isa, simd::Operands, std::int64_t>> products_compared;
+
 /// Every buffer has its exact size, so that AddressSanitizer sees any stray access.
 template <class In, class Out>
 class RandomLayer {
@@ -79,6 +94,8 @@ class RandomLayer {
     weights_ = {weight_codes_.data(), weights};
     choose_bias(image.channels, typical_sum * recipe.bias_gain);
   }
+
+  void set_input_zero_point(std::int32_t code) { input_.quant = {input_.quant.scale(), code}; }
 
   /// Sets each input to `steps_at(index)` above the zero point, as far as the type reaches.
   template <class StepsAt>
@@ -114,21 +131,39 @@ class RandomLayer {
                     .ok());
   }
 
+  /// Whether the only block of a pointwise layer is multiplied as `Operands::small_bytes`. Its
+  /// packed input, which leads the scratch, is then the inputs less their zero point.
+  template <class Op>
+  bool runs_as_small_bytes(const Op& op, Isa isa) const {
+    const auto made = plan(op, isa);
+    std::vector<Out> codes(static_cast<std::size_t>(output_.shape.elements()));
+    std::vector<std::uint8_t> scratch(made->scratch_bytes(), 0xa5);
+    EXPECT_TRUE(made->run({input_codes_, input_.shape}, {codes, output_.shape},
+                          {scratch.data(), scratch.size()})
+                    .ok());
+    return GemmOf<In, Out>::layer(*made)->small_pass != nullptr &&
+           std::equal(input_codes_.begin(), input_codes_.end(),
+                      Carver(scratch.data()).take<std::uint8_t>(0),
+                      [&](In code, std::uint8_t packed) {
+                        return code - input_.quant.zero_point() == packed;
+                      });
+  }
+
   template <class Op>
   void expect_tiers_match(const Op& op) const {
     const auto reference = plan(op, Isa::reference);
     ASSERT_TRUE(reference.ok());
     const std::vector<Out> expected = run(*reference, 1);
-    for (const Isa isa : all_isas) {
-      if (isa == Isa::reference || !is_available(isa)) {
-        continue;
-      }
+    for (const Isa isa : vector_tiers()) {
       std::size_t bytes = 0;
       static_cast<void>(plan(op, isa, Memory::measuring(&bytes)));
       std::vector<std::uint8_t> memory(bytes, 0x5a);
       const auto made = plan(op, isa, {memory.data(), bytes});
       ASSERT_TRUE(made.ok());
       ASSERT_EQ(made->isa(), isa);
+      if (const simd::GemmLayer* layer = GemmOf<In, Out>::layer(*made)) {
+        products_compared.emplace(isa, layer->operands, layer->winograd_side);
+      }
       const int parts = dice_.among({1, 1, 2, 3, 7});
       ASSERT_EQ(run(*made, parts, 77), expected)
           << name(isa) << ", " << engine_.name << ", " << parts << " parts";

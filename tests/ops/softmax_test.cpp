@@ -7,7 +7,7 @@ namespace {
 
 template <class In, class Out>
 void expect_softmax_exact(int depth_step) {
-  Draw draw(31);
+  Dice dice(31);
   Tally tally;
   constexpr bool from_bytes = sizeof(In) == 1;
   const QuantParams to =
@@ -16,14 +16,14 @@ void expect_softmax_exact(int depth_step) {
   std::vector<Shape> shapes = {{150, 2},  {70, 21},  {3, 512}, {3, 513},
                                {2, 1024}, {2, 2100}, {1, 9000}};
   for (int depth = 0; depth <= 300; depth += depth_step) {
-    shapes.push_back({draw.between(1, 4), depth});
+    shapes.push_back({dice.between(1, 4), depth});
   }
   for (const Shape& shape : shapes) {
     const int middle = from_bytes ? -6 : -12;
-    const QuantParams from(draw.scale(middle - 7, middle + 7), draw.zero_point<In>());
-    const Engine engine = Engine::tflite().with_rounding(draw.among(all_roundings));
+    const QuantParams from(dice.scale(middle - 7, middle + 7), dice.zero_point<In>());
+    const Engine engine = Engine::tflite().with_rounding(dice.among(all_roundings));
     ASSERT_TRUE((unary_tiers_agree<SoftmaxPlan, Out, In, Out>(
-        draw, tally, engine, Softmax{draw.scale(-1, 0)}, draw.codes<In>(shape.elements()), shape,
+        dice, tally, engine, Softmax{dice.scale(-1, 0)}, dice.codes<In>(shape.elements()), shape,
         from, to)));
   }
   tally.expect_in_vectors(1);
@@ -38,7 +38,7 @@ TEST(Softmax, EveryTierGivesTheReferenceCodesAtEveryDepth) {
 
 /// An int16 output shows more of each power's bits, and pairs of codes show every power.
 TEST(Softmax, EveryDistanceGivesTheReferenceCodesAtAnyScale) {
-  Draw draw(32);
+  Dice dice(32);
   Tally tally;
   std::vector<std::int8_t> codes;
   for (int code = -128; code < 128; ++code) {
@@ -46,19 +46,19 @@ TEST(Softmax, EveryDistanceGivesTheReferenceCodesAtAnyScale) {
   }
   for (int exponent = -62; exponent <= 8; ++exponent) {
     ASSERT_TRUE((unary_tiers_agree<SoftmaxPlan, std::int16_t, std::int8_t, std::int16_t>(
-        draw, tally, Engine::tflite(), Softmax{}, codes, {256, 2},
-        {draw.scale(exponent, exponent), 0}, {0x1p-16F, -32768})));
+        dice, tally, Engine::tflite(), Softmax{}, codes, {256, 2},
+        {dice.scale(exponent, exponent), 0}, {0x1p-16F, -32768})));
   }
   tally.expect_in_vectors(1);
 }
 
 TEST(Softmax, VectorExponentialsHaveEveryBitOfTheReference) {
-  Draw draw(33);
+  Dice dice(33);
   for (int trial = 0; trial < 200; ++trial) {
     std::vector<std::int32_t> values(256);
     std::vector<std::int32_t> expected;
     for (std::int32_t& value : values) {
-      value = -((draw.bits() & detail::highest<std::int32_t>) >> draw.between(0, 31));
+      value = -((dice.bits() & detail::highest<std::int32_t>) >> dice.between(0, 31));
       expected.push_back(reference::exp_of_negative(value, 5));
     }
     for (const Isa isa : vector_tiers()) {

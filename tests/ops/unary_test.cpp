@@ -10,27 +10,27 @@ namespace {
 
 template <class In, class Out>
 void expect_unary_exact(int first_length, double least_share) {
-  Draw draw(21);
+  Dice dice(21);
   Tally tally;
   for (int length = first_length; length <= 300; ++length) {
-    const std::vector<In> codes = draw.codes<In>(length);
+    const std::vector<In> codes = dice.codes<In>(length);
     const int middle = -4 + 8 * (static_cast<int>(sizeof(In)) - static_cast<int>(sizeof(Out)));
-    const QuantParams from(draw.scale(-7, -2), draw.zero_point<In>());
-    const QuantParams to(draw.scale(middle - 2, middle + 2), draw.zero_point<Out>());
+    const QuantParams from(dice.scale(-7, -2), dice.zero_point<In>());
+    const QuantParams to(dice.scale(middle - 2, middle + 2), dice.zero_point<Out>());
     const auto agree = [&](const auto& op) {
-      return unary_tiers_agree<UnaryPlan, Out, In, Out>(draw, tally, draw.engine(), op, codes,
-                                                        {length}, from, to);
+      return unary_tiers_agree<UnaryPlan, Out, In, Out>(dice, tally, dice.engine_or_formula(), op,
+                                                        codes, {length}, from, to);
     };
     switch (length % (sizeof(In) == sizeof(Out) ? 5 : 3)) {
       case 0:
         ASSERT_TRUE(
-            agree(Relu{draw.among({Activation::none, Activation::relu, Activation::relu6})}));
+            agree(Relu{dice.among({Activation::none, Activation::relu, Activation::relu6})}));
         break;
       case 1:
-        ASSERT_TRUE(agree(LeakyRelu{draw.scale(-6, 1) * (draw.one_in(3) ? -1.0F : 1.0F)}));
+        ASSERT_TRUE(agree(LeakyRelu{dice.scale(-6, 1) * (dice.one_in(3) ? -1.0F : 1.0F)}));
         break;
       case 2:
-        ASSERT_TRUE(agree(Clip{{-draw.scale(0, 4), draw.scale(0, 4)}}));
+        ASSERT_TRUE(agree(Clip{{-dice.scale(0, 4), dice.scale(0, 4)}}));
         break;
       case 3:
         ASSERT_TRUE(agree(Sigmoid{}));
@@ -52,17 +52,17 @@ TEST(Unary, EveryTierGivesTheReferenceCodesAtEveryLength) {
 /// Returns how many of the tables were mirrored.
 template <class Code>
 int expect_byte_curves_exact() {
-  Draw draw(24);
+  Dice dice(24);
   Tally tally;
   std::vector<Code> codes(256);
   std::iota(codes.begin(), codes.end(), 0);
   int mirrored = 0;
   for (int trial = 0; trial < 400; ++trial) {
-    const QuantParams from(trial % 8 == 0 ? draw.scale(-40, 40) : draw.scale(-6, -2),
-                           draw.zero_point<Code>());
-    const Engine engine = draw.one_in(2) ? Engine::tflite() : draw.engine();
+    const QuantParams from(trial % 8 == 0 ? dice.scale(-40, 40) : dice.scale(-6, -2),
+                           dice.zero_point<Code>());
+    const Engine engine = dice.one_in(2) ? Engine::tflite() : dice.engine_or_formula();
     const auto check = [&](const auto& op, QuantParams to) {
-      to = draw.one_in(4) ? QuantParams(draw.scale(-18, 0), draw.zero_point<Code>()) : to;
+      to = dice.one_in(4) ? QuantParams(dice.scale(-18, 0), dice.zero_point<Code>()) : to;
       const auto params =
           derive(op, {dtype_of<Code>, {256}, from}, {dtype_of<Code>, {256}, to}, engine);
       if (!params.ok()) {
@@ -78,7 +78,7 @@ int expect_byte_curves_exact() {
       simd::MirroredTable half;
       detail::find_mirror(table, std::is_signed_v<Code>, from.zero_point(), half);
       mirrored += half.quarters != 0 ? 1 : 0;
-      EXPECT_TRUE((unary_tiers_agree<UnaryPlan, Code, Code>(draw, tally, engine, op, codes, {256},
+      EXPECT_TRUE((unary_tiers_agree<UnaryPlan, Code, Code>(dice, tally, engine, op, codes, {256},
                                                             from, to)));
     };
     check(Sigmoid{}, {0x1p-8F, detail::lowest<Code>});
@@ -94,14 +94,14 @@ TEST(Unary, ByteCurvesGiveEveryCodeItsReferenceAndAreOftenMirrored) {
 }
 
 TEST(Unary, Int16CurvesGiveTheReferenceCodes) {
-  Draw draw(22);
+  Dice dice(22);
   Tally tally;
   const QuantParams to(0x1p-15F, 0);
   for (int exponent = -40; exponent <= 4; ++exponent) {
-    const std::vector<std::int16_t> codes = draw.codes<std::int16_t>(333);
-    const QuantParams from(draw.scale(exponent, exponent), 0);
+    const std::vector<std::int16_t> codes = dice.codes<std::int16_t>(333);
+    const QuantParams from(dice.scale(exponent, exponent), 0);
     const auto agree = [&](const auto& op) {
-      return unary_tiers_agree<UnaryPlan, std::int16_t, std::int16_t>(draw, tally, Engine::tflite(),
+      return unary_tiers_agree<UnaryPlan, std::int16_t, std::int16_t>(dice, tally, Engine::tflite(),
                                                                       op, codes, {333}, from, to);
     };
     ASSERT_TRUE(agree(Sigmoid{})) << from.scale();
@@ -111,8 +111,8 @@ TEST(Unary, Int16CurvesGiveTheReferenceCodes) {
 }
 
 TEST(Unary, OneCallOnAFewCodesGivesWhatTheTableHolds) {
-  Draw draw(23);
-  const std::vector<std::int8_t> codes = draw.codes<std::int8_t>(200);
+  Dice dice(23);
+  const std::vector<std::int8_t> codes = dice.codes<std::int8_t>(200);
   const QuantParams from(0.05F, -3);
   const QuantParams to(0x1p-8F, -128);
   std::vector<std::int8_t> whole(codes.size());

@@ -52,6 +52,12 @@ class ConvKernel {
     std::visit([&](auto& kernel) { kernel.pack(channels, weights); }, kernel_);
   }
 
+  /// Null unless the kernel is the matrix multiply.
+  const simd::GemmLayer* gemm_layer() const {
+    const auto* gemm = std::get_if<GemmKernel>(&kernel_);
+    return gemm != nullptr ? &gemm->layer() : nullptr;
+  }
+
   std::size_t scratch_bytes() const {
     return bands_.scratch_bytes(
         std::visit([](const auto& kernel) { return kernel.scratch_bytes(); }, kernel_));
@@ -94,6 +100,7 @@ struct ConvKernel {
   }
   static void lay_out(Carver&) {}
   static void pack(const ChannelParams*, const void*) {}
+  static std::nullptr_t gemm_layer() { return nullptr; }
   static std::size_t scratch_bytes() { return 0; }
   static void run(const void*, void*, void*, Part) {}
 };

@@ -110,6 +110,8 @@ class GemmKernel {
     }
   }
 
+  const simd::GemmLayer& layer() const { return layer_; }
+
   std::size_t scratch_bytes() const {
     Carver carver;
     carve_gemm_scratch(layer_, carver);
