@@ -148,7 +148,7 @@ void add_arithmetic_limit([[maybe_unused]] double multiply_adds,
     peak.repeats = multiply_adds / (rounds * chains * products_per_step);
     contenders.push_back(peak);
   };
-  if (multiply_adds > 0 && settings.isa == "avx512") {
+  if (multiply_adds > 0 && (settings.isa == "avx512" || settings.isa == "avx512-vnni")) {
     add_peak(multiply_add_avx512, 64);
   } else if (multiply_adds > 0 && settings.isa == "avx2") {
     add_peak(multiply_add_avx2<false>, 16);

@@ -21,8 +21,15 @@ dnnl::engine start_engine(const std::string& isa) {
   if (void* set_threads = dlsym(RTLD_DEFAULT, "omp_set_num_threads")) {
     reinterpret_cast<void (*)(int)>(set_threads)(1);
   }
-  if (isa == "avx2" || isa == "sse2") {
-    dnnl::set_max_cpu_isa(isa == "avx2" ? dnnl::cpu_isa::avx2 : dnnl::cpu_isa::sse41);
+  const std::pair<const char*, dnnl::cpu_isa> limits[] = {
+      {"sse2", dnnl::cpu_isa::sse41},
+      {"avx2", dnnl::cpu_isa::avx2},
+      {"avx-vnni", dnnl::cpu_isa::avx2_vnni},
+      {"avx512-vnni", dnnl::cpu_isa::avx512_core_vnni}};
+  for (const auto& [tier, limit] : limits) {
+    if (isa == tier) {
+      dnnl::set_max_cpu_isa(limit);
+    }
   }
   return {dnnl::engine::kind::cpu, 0};
 }

@@ -50,7 +50,7 @@ class MeanPlan : public PlanBase {
       return;
     }
     auto job = detail::mean_job(params_, dtype_of<In>, dtype_of<Out>);
-    if (job && runner_.prepare(*job, false, false, tier)) {
+    if (job && runner_.prepare(*job, tier)) {
       isa_ = tier;
       scratch_bytes_ = runner_.scratch_bytes();
     }

@@ -59,8 +59,7 @@ class PoolPlan : public PlanBase {
     detail::PoolJobMaker maker(params_, dtype_of<T>);
     QNPU_TRY(carve(memory, [&](Carver& carver) { maker.lay_out(carver); }));
     const simd::PoolJob* job = maker.finish();
-    if (job != nullptr &&
-        runner_.prepare(*job, params_.input.is_nchw, params_.output.is_nchw, tier)) {
+    if (job != nullptr && runner_.prepare(*job, tier)) {
       isa_ = tier;
       scratch_bytes_ = runner_.scratch_bytes();
     }

@@ -37,7 +37,7 @@ class RequantizePlan : public detail::ElementwisePlan {
     return made_by<RequantizePlan>([&](RequantizePlan& plan) -> Status {
       const char* subject = Requantize::name();
       QNPU_TRY(plan.start(subject, resolve_isa(subject, isa), 4 * shape.elements()));
-      const bool in_vectors = with_tier(plan.isa_, [](auto) {});
+      const bool in_vectors = has_kernels(plan.isa_);
       const std::int64_t channels = params.channels.count;
       detail::OwnedQuant input_lists;
       detail::OwnedQuant output_lists;

@@ -51,7 +51,7 @@ class SoftmaxPlan : public detail::ElementwisePlan {
 
  private:
   Status make_tables(const Memory& memory) {
-    const bool in_vectors = with_tier(isa_, [](auto) {});
+    const bool in_vectors = has_kernels(isa_);
     std::int32_t* powers = nullptr;
     QNPU_TRY(carve(memory, [&](Carver& carver) {
       tables_ = carver.take<reference::SoftmaxTables>(sizeof(In) == 2 ? 1 : 0);

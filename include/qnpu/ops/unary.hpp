@@ -105,7 +105,7 @@ class UnaryPlan : public detail::ElementwisePlan {
 
   void choose_method([[maybe_unused]] bool is_thorough) {
     has_table_ = sizeof(In) == 1;
-    bool rescales = params_.form == UnaryForm::rescale && with_tier(isa_, [](auto) {});
+    bool rescales = params_.form == UnaryForm::rescale && has_kernels(isa_);
     if (rescales) {
       slopes_ = simd::PackedSlopes::of(params_);
       rescales = slopes_.is_exact();
@@ -118,8 +118,8 @@ class UnaryPlan : public detail::ElementwisePlan {
     if constexpr (maps_bytes) {
       with_tier(isa_, [&](auto tier) { finish_map<decltype(tier)>(rescales, is_thorough); });
     } else if (!rescales) {
-      const bool follows_curve = sizeof(In) == 2 && with_tier(isa_, [](auto) {}) &&
-                                 curve_.pack(params_, reference::sigmoid_knots);
+      const bool follows_curve =
+          sizeof(In) == 2 && has_kernels(isa_) && curve_.pack(params_, reference::sigmoid_knots);
       isa_ = follows_curve ? isa_ : Isa::reference;
     }
   }

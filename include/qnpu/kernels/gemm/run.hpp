@@ -93,15 +93,14 @@ class Runner {
         layer_.params.geometry.filter.inputs * packed_size(layer_.operands);
     for (std::int64_t group = panels.begin / panels_per_group_;
          group * panels_per_group_ < panels.end; ++group) {
-      Product product{scratch_.packed + (pass.runs == 0 ? 0 : group * group_bytes),
-                      scratch_.windows,
-                      block.extent.count(),
-                      pass.run_offsets,
-                      pass.runs,
-                      pass.steps_per_run,
-                      pass.ones,
-                      zero_starts,
-                      scratch_.window_sums};
+      // At first it sums the windows, for the weights' zero points.
+      Product product = product_of(pass);
+      product.packed = scratch_.packed + (pass.runs == 0 ? 0 : group * group_bytes);
+      product.windows = scratch_.windows;
+      product.pixels = block.extent.count();
+      product.weights = pass.ones;
+      product.starts = zero_starts;
+      product.sums = scratch_.window_sums;
       if (uses_winograd()) {
         winograd_.transform(layer_, pass, product.packed, squares_, scratch_);
       }
@@ -254,7 +253,10 @@ QNPU_NOINLINE void run_lone_row(const GemmLayer& layer, const std::uint8_t* inpu
   constexpr std::ptrdiff_t target = 0;
   const GemmPass& pass = *layer.passes;
   pack_input<Tier>(layer, pass, {}, input, scratch.packed);
-  Product product{scratch.packed, zero_starts, 1, pass.run_offsets, pass.runs, pass.steps_per_run};
+  Product product = product_of(pass);
+  product.packed = scratch.packed;
+  product.windows = zero_starts;
+  product.pixels = 1;
   product.sums = scratch.sums;
   const StripWriter<Tier> writer(layer);
   const Interval channels = part.of(layer.params.geometry.filter.outputs, 2 * lanes);

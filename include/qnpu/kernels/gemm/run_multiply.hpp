@@ -29,6 +29,15 @@ struct Product {
   std::int64_t signs_offset = 0;
 };
 
+/// With the runs of a pass.
+QNPU_INLINE Product product_of(const GemmPass& pass) {
+  Product product;
+  product.run_offsets = pass.run_offsets;
+  product.runs = pass.runs;
+  product.steps_per_run = pass.steps_per_run;
+  return product;
+}
+
 /// Small bytes stand in for int16, and use their list.
 template <Operands Kind>
 QNPU_INLINE std::ptrdiff_t window_of(const Product& product, std::int64_t pixel) {

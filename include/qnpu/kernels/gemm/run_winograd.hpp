@@ -120,7 +120,11 @@ void multiply_squares(const GemmLayer& layer, Multiply multiply, const Product& 
     windows[i] = static_cast<std::int32_t>(i * square_bytes);
   }
   // The first window is at 0, as is the only run.
-  Product point{nullptr, windows, 0, windows, 1, product.steps_per_run, nullptr, zero_starts};
+  Product point;
+  point.windows = point.run_offsets = windows;
+  point.runs = 1;
+  point.steps_per_run = product.steps_per_run;
+  point.starts = zero_starts;
   for (std::int64_t first = 0; first < squares; first += winograd_strip_squares) {
     point.pixels = detail::smaller(winograd_strip_squares, squares - first);
     for (std::int64_t i = 0; i < product.runs; ++i) {

@@ -70,6 +70,9 @@ struct PoolJob {
   PoolAxis rows;
   PoolAxis columns;
   std::int64_t channels = 1;
+  /// A plan transposes such tensors, since the kernel reads NHWC.
+  bool input_is_nchw = false;
+  bool output_is_nchw = false;
   DType input = DType::int8;
   DType output = DType::int8;
 

@@ -19,15 +19,14 @@ inline namespace QNPU_BUILD {
 
 class PoolRunner {
  public:
-  /// The job's geometry is that of NHWC tensors, none of them empty, and the flags say which are
-  /// in fact NCHW. Returns false where the reference must run.
-  bool prepare(const simd::PoolJob& job, bool input_is_nchw, bool output_is_nchw, Isa isa) {
+  /// No tensor of the job is empty. Returns false where the reference must run.
+  bool prepare(const simd::PoolJob& job, Isa isa) {
     job_ = job;
     isa_ = isa;
-    if (input_is_nchw != output_is_nchw && job_.channels > 1) {
-      transpose(job_.images * job_.channels, job_.channels, input_is_nchw, output_is_nchw);
+    if (job.input_is_nchw != job.output_is_nchw && job_.channels > 1) {
+      transpose(job_.images * job_.channels, job_.channels, job.input_is_nchw, job.output_is_nchw);
     } else {
-      if (input_is_nchw) {
+      if (job.input_is_nchw) {
         job_.images *= job_.channels;
         job_.channels = 1;
       }

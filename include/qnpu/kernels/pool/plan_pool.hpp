@@ -35,6 +35,8 @@ class PoolJobMaker {
                  params.padding.top};
     job_.columns = {input.width, params.output.width, params.window.width, params.stride.width,
                     params.padding.left};
+    job_.input_is_nchw = input.is_nchw;
+    job_.output_is_nchw = params.output.is_nchw;
     job_.input = job_.output = dtype;
     if (params.form != PoolForm::maximum) {
       job_.row_spans.count = find_spans(true, nullptr);

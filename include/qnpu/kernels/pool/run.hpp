@@ -43,20 +43,29 @@ class PoolWalk {
     const std::int64_t step = job_.columns.stride * channels;
     const std::int64_t size = size_of(job_.output);
     const std::int64_t row_bytes = tile.pixels.size() * channels * size;
-    ReducedTile reduced{reduced_, reduce(tile), tile.rows.size(), tile.pixels, job_.columns.window,
-                        step,     channels,     row_bytes,        target,      divisors};
+    ReducedTile rows;
+    rows.reduced = reduced_;
+    rows.reduced_rows = reduce(tile);
+    rows.output_rows = tile.rows.size();
+    rows.pixels = tile.pixels;
+    rows.taps = job_.columns.window;
+    rows.reduced_step = step;
+    rows.target_step = channels;
+    rows.target_row_bytes = row_bytes;
+    rows.target = target;
+    rows.divisors = divisors;
     if (job_.reduction == PoolReduction::runs) {
-      reduced.taps = reduced.reduced_step = 1;
+      rows.taps = rows.reduced_step = 1;
     } else if (job_.unstrided_bytes != 0 && 2 * step * size < lanes_of<std::uint8_t, Tier>) {
-      reduced.target_step = step;
-      reduced.target_row_bytes = job_.unstrided_bytes;
-      reduced.target = {unstrided_, reduced_};
-      epilogue_(job_, reduced);
+      rows.target_step = step;
+      rows.target_row_bytes = job_.unstrided_bytes;
+      rows.target = {unstrided_, reduced_};
+      epilogue_(job_, rows);
       thin_out_(target, {unstrided_, reduced_}, tile.pixels.size(),
                 {tile.rows.size(), row_bytes, job_.unstrided_bytes});
       return;
     }
-    epilogue_(job_, reduced);
+    epilogue_(job_, rows);
   }
 
  private:
