@@ -9,12 +9,12 @@ qnpu_optimize_lightly(qnpu_tables)
 
 add_executable(qnpu main.cpp)
 target_link_libraries(qnpu PRIVATE qnpu_tables CLI11::CLI11)
-qnpu_unit(qnpu basics commands/check.cpp commands/check_cases.cpp commands/check_model.cpp
-  commands/compare.cpp commands/conversion.cpp commands/convert.cpp commands/info.cpp
-  commands/run.cpp commands/support.cpp report/html.cpp report/json_line.cpp report/print.cpp
+file(GLOB commands CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} commands/*.cpp)
+file(GLOB studies RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} commands/accuracy*.cpp commands/probe*.cpp)
+list(REMOVE_ITEM commands ${studies})
+qnpu_unit(qnpu basics ${commands} report/html.cpp report/json_line.cpp report/print.cpp
   report/terminal.cpp)
-qnpu_unit(qnpu studies commands/accuracy.cpp commands/accuracy_model.cpp
-  commands/accuracy_scales.cpp commands/probe.cpp)
+qnpu_unit(qnpu studies ${studies})
 qnpu_optimize_lightly(qnpu)
 if(NOT MSVC)
   set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
