@@ -5,33 +5,15 @@
 
 #include "qnpu/io/engine_file.hpp"
 #include "support/recorded.hpp"
+#include "support/rules.hpp"
 #include "support/status.hpp"
 #include "support/tensors.hpp"
 
 namespace qnpu {
 namespace {
 
-std::vector<const Rule*> rules_in(const Engine& engine) {
-  std::vector<const Rule*> all;
-  find_rule(engine, [&](const Rule& rule) {
-    all.push_back(&rule);
-    return false;
-  });
-  return all;
-}
-
-/// The rule that decides a call is the first whose form cannot be spoilt unnoticed.
-const Rule* deciding_rule(Case call) {
-  for (const Rule* rule : rules_in(call.engine)) {
-    Rule spoilt = *rule;
-    spoilt.form = "spoilt";
-    call.engine.own_rules = {&spoilt, 1};
-    if (rule->op == std::string(name(call.op)) && !define_case(call)) {
-      return rule;
-    }
-  }
-  return nullptr;
-}
+using test::deciding_rule;
+using test::rules_in;
 
 TEST(EveryRule, UsesTheWordsOfAnOperator) {
   for (const Engine& engine : all_engines) {

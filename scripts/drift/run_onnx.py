@@ -1,0 +1,135 @@
+"""Runs a call as an ONNX model of one integer node, on ONNX Runtime or onnx's evaluator."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from calls import Call, Dice, NotInEngine, Tensor
+from onnx import helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
+from onnxruntime.capi import onnxruntime_pybind11_state as errors
+
+# The node's type, its operands and its attributes. A Tensor is fed, and an array is a constant.
+Node = tuple[str, list[Any], dict[str, Any]]
+CONTRIB = "com.microsoft"
+
+
+def quantization(tensor: Tensor) -> list[np.ndarray]:
+    scale = np.asarray(tensor.scale)
+    return [scale, np.full(scale.shape, tensor.zero_point, tensor.dtype)]
+
+
+def quantized(*tensors: Tensor) -> list[Any]:
+    return [operand for tensor in tensors for operand in (tensor, *quantization(tensor))]
+
+
+def product(call: Call) -> list[Any]:
+    x, weights, _ = call.inputs
+    return [*quantized(x), weights.data, *quantization(weights)]
+
+
+def sliding(call: Call) -> dict[str, Any]:
+    call.attrs["padding"] = call.pads()
+    attributes = {"kernel_shape": list(call.window()), "strides": call.attrs["stride"]}
+    call.put_channels_first()
+    return attributes | {"pads": call.attrs["padding"]}
+
+
+def convolution(call: Call, _: Dice) -> Node:
+    attributes = sliding(call)
+    attributes |= {"dilations": call.attrs["dilation"], "group": call.attrs.get("groups", 1)}
+    operands = [*product(call), *quantization(call.outputs[0]), call.inputs[2].data]
+    return "QLinearConv", operands, attributes
+
+
+def fully_connected(call: Call, dice: Dice) -> Node:
+    result = quantization(call.outputs[0])
+    if dice.flip():
+        return f"{CONTRIB}.QGemm", [*product(call), call.inputs[2].data, *result], {"transB": 1}
+    call.inputs[1].rearrange("OI", "IO")
+    operands = product(call) + result
+    del call.inputs[2]
+    return "QLinearMatMul", operands, {}
+
+
+def average_pool(call: Call, dice: Dice) -> Node:
+    call.outputs[0] = dice.covering(call.inputs[0].dtype, call.outputs[0].shape, -3, 4)
+    call.attrs["count_include_pad"] = dice.flip()
+    attributes = sliding(call) | {"count_include_pad": int(call.attrs["count_include_pad"])}
+    return contrib("QLinearAveragePool")(call, dice)[:2] + (attributes,)
+
+
+def contrib(kind: str, *keys: str, **fixed: Any) -> Callable[[Call, Dice], Node]:
+    """One of ONNX Runtime's own operators, with these attributes of the call."""
+    return lambda call, _: (
+        f"{CONTRIB}.{kind}",
+        quantized(*call.inputs) + quantization(call.outputs[0]),
+        {key: call.attrs[key] for key in keys} | fixed,
+    )
+
+
+def softmax(call: Call, dice: Dice) -> Node:
+    del call.attrs["beta"]
+    return contrib("QLinearSoftmax", axis=-1, opset=13)(call, dice)
+
+
+NODES: dict[str, Callable[[Call, Dice], Node]] = {
+    "quantize": lambda call, _: ("QuantizeLinear", call.inputs + quantization(*call.outputs), {}),
+    "dequantize": lambda call, _: ("DequantizeLinear", quantized(*call.inputs), {}),
+    "conv2d": convolution,
+    "depthwise_conv2d": convolution,
+    "fully_connected": fully_connected,
+    "max_pool2d": lambda call, _: ("MaxPool", call.inputs, sliding(call)),
+    "avg_pool2d": average_pool,
+    "add": contrib("QLinearAdd"),
+    "mul": contrib("QLinearMul"),
+    "leaky_relu": contrib("QLinearLeakyRelu", "alpha"),
+    "sigmoid": contrib("QLinearSigmoid"),
+    "softmax": softmax,
+    "concat": lambda call, _: (
+        f"{CONTRIB}.QLinearConcat",
+        quantization(*call.outputs) + quantized(*call.inputs),
+        call.attrs,
+    ),
+}
+
+
+def run(engine: str, call: Call, dice: Dice) -> list[np.ndarray]:
+    is_cast = call.op in ("quantize", "dequantize")
+    if call.op not in NODES or (call.inputs[0].dtype == "int16" and not is_cast):
+        raise NotInEngine
+    call.attrs.pop("activation", None)
+    name, operands, attributes = NODES[call.op](call, dice)
+    domain, _, kind = name.rpartition(".")
+    if domain and engine == "onnx":
+        raise NotInEngine
+    named = {f"operand{index}": operand for index, operand in enumerate(operands)}
+    feeds = {key: value.data for key, value in named.items() if isinstance(value, Tensor)}
+
+    def declared(key: str, dtype: Any) -> Any:
+        code = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+        return helper.make_tensor_value_info(key, code, None)
+
+    graph = helper.make_graph(
+        [helper.make_node(kind, list(named), ["result"], domain=domain, **attributes)],
+        call.op,
+        [declared(key, value.dtype) for key, value in feeds.items()],
+        [declared("result", call.outputs[0].dtype)],
+        [numpy_helper.from_array(value, key) for key, value in named.items() if key not in feeds],
+    )
+    # With QLinearMatMul of opset 21, ONNX Runtime ignores the option against saturation.
+    opsets = [helper.make_opsetid("", 21 if is_cast else 19), helper.make_opsetid(CONTRIB, 1)]
+    model = helper.make_model(graph, ir_version=10, opset_imports=opsets)
+    if engine == "onnx":
+        return list(ReferenceEvaluator(model).run(None, feeds))
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    providers = ["CPUExecutionProvider"]
+    return onnxruntime.InferenceSession(model.SerializeToString(), options, providers).run(
+        None, feeds
+    )
+
+
+REFUSALS = (errors.Fail, errors.NotImplemented, errors.InvalidGraph, RuntimeError, ValueError)
