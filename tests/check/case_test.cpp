@@ -246,7 +246,11 @@ TEST(Corners, AnEnginesOwnOverflowIsReported) {
   const CaseReport report = check_case(wrapped);
   EXPECT_NE(report.message.find("At [0, 0, 0, 0] the accumulator's left shift is beyond int32"),
             std::string::npos);
-  EXPECT_EQ(report.diagnosis.cause, "wraparound");
+  EXPECT_EQ(report.verdict, Verdict::match);
+  EXPECT_NE(report.message.find("the model overflows"), std::string::npos);
+  Case neither = wrapped;
+  neither.outputs = {tensor_of(wrapped.outputs[0].info(), {-128, -128, 127})};
+  EXPECT_EQ(check_case(neither).verdict, Verdict::mismatch);
   EXPECT_NE(explain(wrapped, {0, 0, 1, 0})->corner, "");
   const Tensor ones = tensor_of(int8_info({2}), {1});
   EXPECT_NE(find_corner({Add{}, {ones, ones}, {Tensor(int8_info({2}, 0x1p-20F))}})

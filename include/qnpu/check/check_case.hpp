@@ -13,6 +13,10 @@ struct CheckOptions {
   RunOptions run = {};
   /// Null stands for `known_hypotheses()`.
   const Hypotheses* hypotheses = nullptr;
+  /// For a model whose user named no engine: `litert` then satisfies `tflite` too.
+  bool is_default_engine = false;
+  /// Without it a mismatch gets its comparison, and no cause is looked for.
+  bool diagnoses = true;
 };
 
 inline namespace QNPU_BUILD {

@@ -18,6 +18,7 @@
 #include "qnpu/check/output_layout.hpp"
 #include "qnpu/check/report.hpp"
 #include "qnpu/check/truth.hpp"
+#include "qnpu/check/wrapped.hpp"
 
 namespace qnpu {
 
@@ -64,6 +65,7 @@ inline void read_probe(const Case& call, const RunOptions& options, CaseReport& 
     text += std::exchange(separator, ", ") + engine;
     diagnosis.fits.push_back(engine);
   }
+  diagnosis.causes.assign(diagnosis.cause.empty() ? 0 : 1, diagnosis.cause);
   report.arithmetic = diagnosis.advice = text + ".";
   report.diagnosis = diagnosis;
 }
@@ -140,10 +142,31 @@ struct Attempt {
   CaseReport report;
 };
 
+/// Where the engine overflows, its wrapped values are right too.
+inline CaseReport compare_either(const Case& call, const std::vector<Tensor>& expected,
+                                 const CheckOptions& options) {
+  CaseReport report = compare_outputs(call, expected, options);
+  if (report.verdict == Verdict::invalid) {
+    return report;
+  }
+  report.corner = find_corner(call);
+  if (report.corner.empty() || is_equal(report)) {
+    return report;
+  }
+  std::vector<Tensor> wrapped = expected;
+  const Result<Tensor> first = wrapped_output(call, expected[0]);
+  wrapped[0] = first ? *first : expected[0];
+  CaseReport other = compare_outputs(call, wrapped, options);
+  // The sentence keeps its place and its reason, and gets another consequence.
+  other.corner = report.corner.substr(0, report.corner.rfind(", ")) +
+                 ": the model overflows, and the kernel wraps just as the engine's own code does.";
+  return is_better(other, report) ? other : report;
+}
+
 /// Where the accumulator is open, it tries the other width too.
 inline Attempt attempt(const Case& call, const std::vector<Tensor>& expected,
                        const CheckOptions& options) {
-  Attempt wide{call, expected, compare_outputs(call, expected, options)};
+  Attempt wide{call, expected, compare_either(call, expected, options)};
   if (open_accumulator(wide.call) == nullptr) {
     return wide;
   }
@@ -154,20 +177,19 @@ inline Attempt attempt(const Case& call, const std::vector<Tensor>& expected,
   Case narrow = call;
   *open_accumulator(narrow) = Accumulator::int32;
   const Result<std::vector<Tensor>> outputs = run_case(narrow, options.run);
-  CaseReport report = outputs ? compare_outputs(narrow, *outputs, options) : CaseReport{};
+  CaseReport report = outputs ? compare_either(narrow, *outputs, options) : CaseReport{};
   report.accumulator = "int32";
   return is_better(report, wide.report) ? Attempt{narrow, *outputs, report} : wide;
 }
 
-/// Adds the corner, the diagnosis and the message.
+/// Adds the diagnosis and the message.
 inline CaseReport explained(const Attempt& tried, const CheckOptions& options) {
   const Case& call = tried.call;
   CaseReport report = tried.report;
   if (report.verdict == Verdict::invalid) {
     return report;
   }
-  report.corner = find_corner(call);
-  if (report.verdict == Verdict::mismatch) {
+  if (report.verdict == Verdict::mismatch && options.diagnoses) {
     const Hypotheses& table =
         options.hypotheses != nullptr ? *options.hypotheses : known_hypotheses();
     report.diagnosis = diagnose(call, tried.expected, table, options.run);

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <string>
 #include <vector>
 
 #include "qnpu/check/check_case.hpp"
@@ -27,6 +28,12 @@ struct LayerReport {
 struct ModelReport {
   /// In execution order.
   std::vector<LayerReport> layers;
+  /// What the layers were held to: of the engines and releases that were allowed, the nearest.
+  Engine engine = {};
+  /// Where that one fails, the name of another engine that reproduces every dump, or empty.
+  std::string reproduced_by = {};
+  /// Sentences on the model as a whole, which a report should lead with.
+  std::vector<std::string> summary = {};
 
   std::size_t count(Verdict verdict) const {
     std::size_t total = 0;
@@ -56,7 +63,8 @@ struct ModelReport {
 inline namespace QNPU_BUILD {
 
 /// `dumps` has an entry for each of the model's tensors: the model's inputs and the vendor's
-/// results, and a tensor without data elsewhere. `progress` hears of each report as it is made.
+/// results, and a tensor without data elsewhere. Any one release of the model's engine may satisfy
+/// it, the same for all layers. `progress` hears of each report as it is made.
 QNPU_CHECKER_API Result<ModelReport> check_model(
     const Model& model, const std::vector<Tensor>& dumps, const CheckOptions& options = {},
     const std::function<void(const LayerReport&)>& progress = {});

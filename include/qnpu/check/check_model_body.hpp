@@ -1,203 +1,160 @@
-// Walks a model's layers, and carries forward what has no dump.
+// The verdict on a whole model: which engine its dumps are held to, and what its layers share.
 #pragma once
 
 #include <cstddef>
 #include <functional>
-#include <set>
+#include <optional>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
 #include "qnpu/check/check_model.hpp"
-#include "qnpu/check/simulate.hpp"
-#include "qnpu/model/text.hpp"
+#include "qnpu/check/layer_walk.hpp"
+#include "qnpu/check/model_engines.hpp"
 
 namespace qnpu {
 
 namespace detail {
 inline namespace QNPU_BUILD {
 
-class ModelChecker {
- public:
-  ModelChecker(const Model& model, const std::vector<Tensor>& dumps, const CheckOptions& options)
-      : model_(model),
-        dumps_(dumps),
-        options_(options),
-        values_(tensors_of(model)),
-        sources_(values_.size()) {
-    for (std::size_t index = 0; index < values_.size(); ++index) {
-      if (dumps[index].has_data() && !values_[index].has_data()) {
-        values_[index] = dumps[index].described_as(values_[index].info());
-      }
-    }
-    for (const ModelState& state : model.states) {
-      values_[state.read] = dumps[state.read].has_data()
-                                ? dumps[state.read].described_as(values_[state.read].info())
-                                : *initial_state(values_[state.read]);
-    }
-  }
+/// How far an engine is from the dumps. Less is nearer.
+struct Distance {
+  std::size_t failed_tensors = 0;
+  std::int64_t elements = 0;
 
-  std::vector<LayerReport> check(std::size_t index) {
-    const Layer& layer = model_.layers[index];
-    LayerReport shared{index, 0, {}, case_of(model_, layer, values_)};
-    std::set<std::size_t> earlier;
-    for (const std::size_t input : layer.inputs) {
-      if (!sources_[input].empty()) {
-        shared.carried.push_back(input);
-        earlier.insert(sources_[input].begin(), sources_[input].end());
-      }
+  void add(const LayerReport& layer) {
+    const Verdict verdict = layer.report.verdict;
+    const bool fails = layer.is_unsupported || !(passes(verdict) || verdict == Verdict::skipped);
+    failed_tensors += fails ? 1 : 0;
+    elements += layer.report.mismatches();
+  }
+  bool operator<(const Distance& other) const {
+    return std::tie(failed_tensors, elements) < std::tie(other.failed_tensors, other.elements);
+  }
+};
+
+/// Chooses the engine, and checks the model against it.
+class ModelVerdict {
+ public:
+  ModelVerdict(const Model& model, const std::vector<Tensor>& dumps, const CheckOptions& options,
+               const std::function<void(const LayerReport&)>& progress)
+      : model_(model), dumps_(dumps), options_(options), progress_(progress) {}
+
+  ModelReport run() {
+    // While every layer is equal there is nothing to choose, so a right model is computed once.
+    result_.engine = model_.engine;
+    if (!walk(/*diagnoses=*/false, /*stops_at_difference=*/true)) {
+      choose_engine();
+      walk(options_.diagnoses && result_.reproduced_by.empty(), /*stops_at_difference=*/false);
     }
-    run(layer, earlier, shared);
-    std::vector<LayerReport> reports(layer.outputs.size(), shared);
-    for (std::size_t i = 0; i < reports.size(); ++i) {
-      reports[i].tensor = layer.outputs[i];
-      if (!shared.report.outputs.empty()) {
-        narrow_to_output(reports[i], i);
-      }
+    if (result_.passed() && (options_.is_default_engine || releases_of(model_.engine).size() > 1)) {
+      result_.summary.push_back("The dumps agree with " + release_text(result_.engine) + ".");
     }
-    return reports;
+    return std::move(result_);
   }
 
  private:
-  /// Fills the report for the layer as a whole, and carries forward what has no dump.
-  void run(const Layer& layer, const std::set<std::size_t>& earlier, LayerReport& result) {
-    CaseReport& report = result.report;
-    if (!layer.op) {
-      result.is_unsupported = true;
-      report.message = "The operator " + layer.label + " is not supported" +
-                       (layer.unsupported_reason.empty() ? "" : ": " + layer.unsupported_reason) +
-                       ".";
-      return;
-    }
-    for (const std::size_t input : layer.inputs) {
-      if (!values_[input].has_data() && values_[input].elements() != 0) {
-        report.message = "Its input, tensor " + std::to_string(input) +
-                         ", has no dump and could not be computed.";
-        return;
-      }
-    }
-    const Result<std::vector<Tensor>> expected = run_case(result.call, options_.run);
-    if (!expected) {
-      report = invalid_report(expected.status());
-      result.is_unsupported = expected.status().code() == Code::unsupported;
-      report.verdict = result.is_unsupported ? Verdict::skipped : Verdict::invalid;
-      return;
-    }
-    for (std::size_t i = 0; i < layer.outputs.size(); ++i) {
-      if (const std::size_t output = layer.outputs[i]; !dumps_[output].has_data()) {
-        values_[output] = result.call.outputs[i] = (*expected)[i];
-        sources_[output] = earlier;
-        sources_[output].insert(result.layer);
-      }
-    }
-    report = check_outputs(result.call, *expected, options_);
-    if (report.verdict == Verdict::mismatch && !report.diagnosis.found() && !earlier.empty()) {
-      std::vector<std::size_t> stretch(earlier.begin(), earlier.end());
-      stretch.push_back(result.layer);
-      report.diagnosis = diagnose_stretch(stretch);
+  static std::string release_text(const Engine& engine) {
+    const std::string first(release_in(engine.pinned_name));
+    const std::string last = engine.last_release;
+    return std::string(bare_name(engine.name)) + (first.empty() ? "" : " " + first) +
+           (last == first ? "" : " to " + last);
+  }
+
+  /// Operators that qnpu lacks are the same for every engine, and do not count.
+  void add_to(Distance& distance, const LayerReport& report) const {
+    if (model_.layers[report.layer].op) {
+      distance.add(report);
     }
   }
 
-  void narrow_to_output(LayerReport& result, std::size_t output) const {
-    CaseReport& report = result.report;
-    if (!dumps_[result.tensor].has_data()) {
-      report = {Verdict::skipped,
-                "No dump; qnpu's own result is carried forward." +
-                    (report.corner.empty() ? "" : " " + report.corner),
-                {},
-                {},
-                {},
-                report.corner};
-      return;
-    }
-    report.outputs = {Comparison(report.outputs[output])};
-    if (const Verdict own = verdict_of(report.outputs[0], options_.tolerance); passes(own)) {
-      report.verdict = own;
-      report.diagnosis = {};
-      report.truth.reset();
-      report.arithmetic.clear();
-    }
-    report.message = summary_of(report);
-    for (const std::size_t input : result.carried) {
-      report.message += " Its input, tensor " + std::to_string(input) +
-                        ", has no dump, so qnpu's own result stood in.";
-    }
-    if (!result.carried.empty() && report.verdict == Verdict::mismatch &&
-        !report.diagnosis.found()) {
-      report.message += " The fault may lie in an earlier layer.";
-    }
-  }
-
-  /// Whether the layers give the last one's dumps with `change(layer, trial)` applied to each.
-  template <class Change>
-  bool stretch_fits(const std::vector<std::size_t>& stretch, Change change) const {
-    std::vector<Tensor> values = values_;
-    bool changed = false;
-    for (const std::size_t index : stretch) {
-      const Layer& layer = model_.layers[index];
-      Trial trial{case_of(model_, layer, values)};
-      if (Trial faulty = trial; change(index, faulty)) {
-        trial = faulty;
-        changed = true;
-      }
-      if (!changed) {
-        continue;
-      }
-      const Result<std::vector<Tensor>> outputs = simulate(trial, options_.run);
-      for (std::size_t i = 0; i < layer.outputs.size(); ++i) {
-        const std::size_t output = layer.outputs[i];
-        if (!outputs || (dumps_[output].has_data() && !equal((*outputs)[i], dumps_[output]))) {
+  bool walk(bool diagnoses, bool stops_at_difference) {
+    CheckOptions options = options_;
+    options.diagnoses = diagnoses;
+    const std::size_t heard = result_.layers.size();
+    result_.layers.clear();
+    ModelChecker checker(model_, dumps_, options, result_.engine);
+    Distance distance;
+    for (std::size_t layer = 0; layer < model_.layers.size(); ++layer) {
+      for (LayerReport& report : checker.check(layer)) {
+        add_to(distance, report);
+        if (stops_at_difference && Distance{} < distance) {
           return false;
         }
-        values[output] = (*outputs)[i];
-      }
-    }
-    return changed;
-  }
-
-  /// Layers between two dumps may share another rounding, and a fused one may hold a fault.
-  Diagnosis diagnose_stretch(const std::vector<std::size_t>& stretch) const {
-    constexpr std::size_t most_fused = 3;
-    const Hypotheses& table =
-        options_.hypotheses != nullptr ? *options_.hypotheses : known_hypotheses();
-    Diagnosis diagnosis;
-    std::set<std::string> tried;
-    for (const Hypothesis& rounding : table.roundings) {
-      if (tried.insert(rounding.name).second &&
-          stretch_fits(stretch, [&](std::size_t, Trial& trial) { return rounding.apply(trial); })) {
-        diagnosis.add(rounding.cause, rounding.name,
-                      "Over the " + std::to_string(stretch.size()) +
-                          " layers since the last dump: " + rounding.advice);
-      }
-    }
-    for (std::size_t i = 0; stretch.size() <= most_fused && i + 1 < stretch.size(); ++i) {
-      const std::string place = "tensor " + std::to_string(model_.layers[stretch[i]].outputs[0]);
-      for (const Hypothesis& fault : table.faults) {
-        if (stretch_fits(stretch, [&](std::size_t layer, Trial& trial) {
-              return layer == stretch[i] && fault.apply(trial);
-            })) {
-          diagnosis.add(fault.cause, fault.name + " in " + place,
-                        "In the earlier layer that writes " + place + ": " + fault.advice);
+        blame_engine(report.report);
+        if (progress_ && result_.layers.size() >= heard) {
+          progress_(report);
         }
+        result_.layers.push_back(std::move(report));
       }
     }
-    return diagnosis;
+    return true;
   }
 
-  static bool equal(const Tensor& one, const Tensor& other) {
-    bool same = one.info().dtype == other.info().dtype && one.elements() == other.elements();
-    if (same) {
-      for_each_difference(one.view(), other.view(), [&](auto...) { same = false; });
+  void blame_engine(CaseReport& report) const {
+    const std::string& other = result_.reproduced_by;
+    if (report.verdict == Verdict::mismatch && !other.empty()) {
+      report.diagnosis = {};
+      report.diagnosis.add("rounding", other, "That is the arithmetic of " + other + ".");
+      report.message = summary_of(report);
     }
-    return same;
+  }
+
+  /// It gives up once more than `most_failures` tensors have failed.
+  Distance distance_of(const Engine& engine, std::size_t most_failures) const {
+    CheckOptions options = options_;
+    options.diagnoses = false;
+    ModelChecker checker(model_, dumps_, options, engine);
+    Distance distance;
+    for (std::size_t i = 0; i < model_.layers.size() && distance.failed_tensors <= most_failures;
+         ++i) {
+      for (const LayerReport& report : checker.check(i)) {
+        add_to(distance, report);
+      }
+    }
+    return distance;
+  }
+
+  /// The first of the nearest engines, among those that fail at most `most_failures` tensors.
+  std::optional<std::pair<Engine, Distance>> nearest(const std::vector<Engine>& engines,
+                                                     std::size_t most_failures) const {
+    std::optional<std::pair<Engine, Distance>> best;
+    for (const Engine& engine : engines) {
+      const Distance distance = distance_of(engine, most_failures);
+      if (distance.failed_tensors <= most_failures && (!best || distance < best->second)) {
+        best = {engine, distance};
+        most_failures = distance.failed_tensors;
+      }
+      if (best && !(Distance{} < best->second)) {
+        break;
+      }
+    }
+    return best;
+  }
+
+  void choose_engine() {
+    const auto own =
+        nearest(accepted_engines(model_.engine, options_.is_default_engine), model_.tensors.size());
+    if (!own) {
+      return;
+    }
+    result_.engine = own->first;
+    const auto other =
+        own->second.failed_tensors > 0 ? nearest(engines_near(model_.engine), 0) : std::nullopt;
+    if (other) {
+      const std::string known = other->first.name;
+      result_.reproduced_by = known;
+      result_.summary.push_back("The engine " + known + " reproduces every dump, and " +
+                                model_.engine.name + " does not: pass --engine " + known + ".");
+    }
   }
 
   const Model& model_;
   const std::vector<Tensor>& dumps_;
   const CheckOptions& options_;
-  std::vector<Tensor> values_;
-  /// For a carried tensor, the layers since the last dumps that led to it.
-  std::vector<std::set<std::size_t>> sources_;
+  const std::function<void(const LayerReport&)>& progress_;
+  ModelReport result_;
 };
 
 }  // namespace QNPU_BUILD
@@ -222,17 +179,7 @@ QNPU_CHECKER_API Result<ModelReport> check_model(
                      wanted.elements(), name(wanted.info().dtype));
     }
   }
-  detail::ModelChecker checker(model, dumps, options);
-  ModelReport result;
-  for (std::size_t layer = 0; layer < model.layers.size(); ++layer) {
-    for (LayerReport& report : checker.check(layer)) {
-      if (progress) {
-        progress(report);
-      }
-      result.layers.push_back(std::move(report));
-    }
-  }
-  return result;
+  return detail::ModelVerdict(model, dumps, options, progress).run();
 }
 
 }  // namespace QNPU_BUILD

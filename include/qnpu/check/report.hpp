@@ -39,12 +39,15 @@ struct Diagnosis {
   std::string advice;
   /// The name of every hypothesis that fits. A fault under another rounding is "fault + rounding".
   std::vector<std::string> fits;
+  /// The id of each fault that was found, of which `cause` is the first.
+  std::vector<std::string> causes = {};
 
   bool found() const { return !fits.empty(); }
 
   void add(const std::string& fault, const std::string& name, const std::string& sentence) {
     if (!found()) {
       cause = fault;
+      causes = {fault};
       advice = sentence;
     }
     for (const std::string& known : fits) {

@@ -23,6 +23,7 @@ class ModelSession : CheckSession {
     }
     load();
     const Model& model = loaded_.model;
+    options_.is_default_engine = !settings_.engine;
     const auto show_progress = [&](const LayerReport& layer) {
       progress_.show(joined("checked layer ", layer.layer + 1, " of ", model.layers.size()));
     };
@@ -39,7 +40,7 @@ class ModelSession : CheckSession {
         add_explanation(layer.call, findings_.back());
       }
     }
-    print_report();
+    print_report(report);
     if (settings_.rounding) {
       idle_rounding_.add(model);
       idle_rounding_.warn();
@@ -145,12 +146,14 @@ class ModelSession : CheckSession {
     return finding;
   }
 
-  void print_report() const {
+  void print_report(const ModelReport& report) const {
     const auto first = std::find_if(findings_.begin(), findings_.end(), [](const Finding& found) {
       return found.report.verdict == Verdict::mismatch;
     });
-    std::vector<std::string> lead = {tally(findings_, "tensor") + "."};
-    if (first != findings_.end()) {
+    const std::string counts = tally(findings_, "tensor") + ".";
+    std::vector<std::string> lead = report.summary;
+    lead.push_back(counts);
+    if (first != findings_.end() && report.reproduced_by.empty()) {
       lead.push_back(joined("The first bad layer is tensor ", *first->tensor, " (", first->op,
                             "). ", first->report.message));
     }
@@ -158,9 +161,17 @@ class ModelSession : CheckSession {
       for (const Finding& finding : findings_) {
         print_line(json_line(finding));
       }
+      if (!report.passed()) {
+        std::for_each(report.summary.begin(), report.summary.end(), print_warning);
+      }
     } else {
-      print_for_people(first != findings_.end() ? &*first : nullptr);
-      print_line(lead[0]);
+      for (const std::string& sentence : report.summary) {
+        print_line(printable(sentence) + '\n');
+      }
+      if (report.reproduced_by.empty() || !arguments_.element.empty()) {
+        print_for_people(first != findings_.end() ? &*first : nullptr);
+      }
+      print_line(counts);
     }
     for (const Finding& finding : findings_) {
       if (finding.report.verdict == Verdict::invalid) {

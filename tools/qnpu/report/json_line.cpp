@@ -47,6 +47,7 @@ std::string json_line(const Finding& finding) {
   }
   const Diagnosis& diagnosis = report.diagnosis;
   line.add("cause", diagnosis.cause.empty() ? std::nullopt : std::optional(diagnosis.cause));
+  line.add("causes", diagnosis.causes);
   line.add("fits", diagnosis.fits).add("message", report.message);
   for (const auto& [key, text] :
        {std::pair("engine", &report.engine), std::pair("release", &report.release),

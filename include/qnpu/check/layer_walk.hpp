@@ -1,0 +1,209 @@
+// Walks a model's layers under one engine, and carries forward what has no dump.
+#pragma once
+
+#include <cstddef>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "qnpu/check/check_model.hpp"
+#include "qnpu/check/simulate.hpp"
+#include "qnpu/model/text.hpp"
+
+namespace qnpu::detail {
+inline namespace QNPU_BUILD {
+
+class ModelChecker {
+ public:
+  ModelChecker(const Model& model, const std::vector<Tensor>& dumps, const CheckOptions& options,
+               const Engine& engine)
+      : model_(model),
+        engine_(engine),
+        dumps_(dumps),
+        options_(options),
+        values_(tensors_of(model)),
+        sources_(values_.size()) {
+    for (std::size_t index = 0; index < values_.size(); ++index) {
+      if (dumps[index].has_data() && !values_[index].has_data()) {
+        values_[index] = dumps[index].described_as(values_[index].info());
+      }
+    }
+    for (const ModelState& state : model.states) {
+      values_[state.read] = dumps[state.read].has_data()
+                                ? dumps[state.read].described_as(values_[state.read].info())
+                                : *initial_state(values_[state.read]);
+    }
+  }
+
+  std::vector<LayerReport> check(std::size_t index) {
+    const Layer& layer = model_.layers[index];
+    LayerReport shared{index, 0, {}, case_of(model_, layer, values_)};
+    shared.call.engine = engine_;
+    std::set<std::size_t> earlier;
+    for (const std::size_t input : layer.inputs) {
+      if (!sources_[input].empty()) {
+        shared.carried.push_back(input);
+        earlier.insert(sources_[input].begin(), sources_[input].end());
+      }
+    }
+    run(layer, earlier, shared);
+    std::vector<LayerReport> reports(layer.outputs.size(), shared);
+    for (std::size_t i = 0; i < reports.size(); ++i) {
+      reports[i].tensor = layer.outputs[i];
+      if (!shared.report.outputs.empty()) {
+        narrow_to_output(reports[i], i);
+      }
+    }
+    return reports;
+  }
+
+ private:
+  /// Fills the report for the layer as a whole, and carries forward what has no dump.
+  void run(const Layer& layer, const std::set<std::size_t>& earlier, LayerReport& result) {
+    CaseReport& report = result.report;
+    if (!layer.op) {
+      result.is_unsupported = true;
+      report.message = "The operator " + layer.label + " is not supported" +
+                       (layer.unsupported_reason.empty() ? "" : ": " + layer.unsupported_reason) +
+                       ".";
+      return;
+    }
+    for (const std::size_t input : layer.inputs) {
+      if (!values_[input].has_data() && values_[input].elements() != 0) {
+        report.message = "Its input, tensor " + std::to_string(input) +
+                         ", has no dump and could not be computed.";
+        return;
+      }
+    }
+    const Result<std::vector<Tensor>> expected = run_case(result.call, options_.run);
+    if (!expected) {
+      report = invalid_report(expected.status());
+      result.is_unsupported = expected.status().code() == Code::unsupported;
+      report.verdict = result.is_unsupported ? Verdict::skipped : Verdict::invalid;
+      return;
+    }
+    for (std::size_t i = 0; i < layer.outputs.size(); ++i) {
+      if (const std::size_t output = layer.outputs[i]; !dumps_[output].has_data()) {
+        values_[output] = result.call.outputs[i] = (*expected)[i];
+        sources_[output] = earlier;
+        sources_[output].insert(result.layer);
+      }
+    }
+    report = check_outputs(result.call, *expected, options_);
+    if (report.verdict == Verdict::mismatch && !report.diagnosis.found() && !earlier.empty() &&
+        options_.diagnoses) {
+      std::vector<std::size_t> stretch(earlier.begin(), earlier.end());
+      stretch.push_back(result.layer);
+      report.diagnosis = diagnose_stretch(stretch);
+    }
+  }
+
+  void narrow_to_output(LayerReport& result, std::size_t output) const {
+    CaseReport& report = result.report;
+    if (!dumps_[result.tensor].has_data()) {
+      report = {Verdict::skipped,
+                "No dump; qnpu's own result is carried forward." +
+                    (report.corner.empty() ? "" : " " + report.corner),
+                {},
+                {},
+                {},
+                report.corner,
+                {},
+                report.engine,
+                report.release};
+      return;
+    }
+    report.outputs = {Comparison(report.outputs[output])};
+    if (const Verdict own = verdict_of(report.outputs[0], options_.tolerance); passes(own)) {
+      report.verdict = own;
+      report.diagnosis = {};
+      report.truth.reset();
+      report.arithmetic.clear();
+    }
+    report.message = summary_of(report);
+    for (const std::size_t input : result.carried) {
+      report.message += " Its input, tensor " + std::to_string(input) +
+                        ", has no dump, so qnpu's own result stood in.";
+    }
+    if (!result.carried.empty() && report.verdict == Verdict::mismatch &&
+        !report.diagnosis.found()) {
+      report.message += " The fault may lie in an earlier layer.";
+    }
+  }
+
+  /// Whether the layers give the last one's dumps with `change(layer, trial)` applied to each.
+  template <class Change>
+  bool stretch_fits(const std::vector<std::size_t>& stretch, Change change) const {
+    std::vector<Tensor> values = values_;
+    bool changed = false;
+    for (const std::size_t index : stretch) {
+      const Layer& layer = model_.layers[index];
+      Trial trial{case_of(model_, layer, values)};
+      trial.call.engine = engine_;
+      if (Trial faulty = trial; change(index, faulty)) {
+        trial = faulty;
+        changed = true;
+      }
+      if (!changed) {
+        continue;
+      }
+      const Result<std::vector<Tensor>> outputs = simulate(trial, options_.run);
+      for (std::size_t i = 0; i < layer.outputs.size(); ++i) {
+        const std::size_t output = layer.outputs[i];
+        if (!outputs || (dumps_[output].has_data() && !equal((*outputs)[i], dumps_[output]))) {
+          return false;
+        }
+        values[output] = (*outputs)[i];
+      }
+    }
+    return changed;
+  }
+
+  /// Layers between two dumps may share another rounding, and a fused one may hold a fault.
+  Diagnosis diagnose_stretch(const std::vector<std::size_t>& stretch) const {
+    constexpr std::size_t most_fused = 3;
+    const Hypotheses& table =
+        options_.hypotheses != nullptr ? *options_.hypotheses : known_hypotheses();
+    Diagnosis diagnosis;
+    std::set<std::string> tried;
+    for (const Hypothesis& rounding : table.roundings) {
+      if (tried.insert(rounding.name).second &&
+          stretch_fits(stretch, [&](std::size_t, Trial& trial) { return rounding.apply(trial); })) {
+        diagnosis.add(rounding.cause, rounding.name,
+                      "Over the " + std::to_string(stretch.size()) +
+                          " layers since the last dump: " + rounding.advice);
+      }
+    }
+    for (std::size_t i = 0; stretch.size() <= most_fused && i + 1 < stretch.size(); ++i) {
+      const std::string place = "tensor " + std::to_string(model_.layers[stretch[i]].outputs[0]);
+      for (const Hypothesis& fault : table.faults) {
+        if (stretch_fits(stretch, [&](std::size_t layer, Trial& trial) {
+              return layer == stretch[i] && fault.apply(trial);
+            })) {
+          diagnosis.add(fault.cause, fault.name + " in " + place,
+                        "In the earlier layer that writes " + place + ": " + fault.advice);
+        }
+      }
+    }
+    return diagnosis;
+  }
+
+  static bool equal(const Tensor& one, const Tensor& other) {
+    bool same = one.info().dtype == other.info().dtype && one.elements() == other.elements();
+    if (same) {
+      for_each_difference(one.view(), other.view(), [&](auto...) { same = false; });
+    }
+    return same;
+  }
+
+  const Model& model_;
+  Engine engine_;
+  const std::vector<Tensor>& dumps_;
+  CheckOptions options_;
+  std::vector<Tensor> values_;
+  /// For a carried tensor, the layers since the last dumps that led to it.
+  std::vector<std::set<std::size_t>> sources_;
+};
+
+}  // namespace QNPU_BUILD
+}  // namespace qnpu::detail
