@@ -70,7 +70,8 @@ inline bool may_hold_huge_real(const Tensor& input, const QuantParams& quant) {
 /// A cheap test that spares nearly every case the search, element by element.
 inline bool may_reach_corner(const Case& call, const DefinedCase& defined) {
   if (const auto* params = defined.definition.params_if<Quantize::Params>()) {
-    return may_hold_huge_real(call.inputs[0], params->quant);
+    return call.inputs[0].info().dtype != DType::float32 ||
+           may_hold_huge_real(call.inputs[0], params->quant);
   }
   const std::vector<Rescale> rescales = defined.definition.rescales(defined.operands());
   return defined.definition.has_step() &&

@@ -27,13 +27,30 @@ enum class DType : std::uint8_t {
   bfloat16,
   float64,
   boolean,
+  float8_e4m3fn,
+  float8_e4m3fnuz,
+  float8_e5m2,
+  float8_e5m2fnuz,
+  float8_e8m0fnu,
   int4,
   uint4,
   int2,
   uint2,
+  float6_e2m3fn,
+  float6_e3m2fn,
+  float4_e2m1fn,
 };
 
 enum class TypeKind : std::uint8_t { signed_integer, unsigned_integer, real, boolean };
+
+/// The codes of a float type that are not finite numbers.
+enum class Specials : std::uint8_t {
+  ieee,           ///< the highest exponent holds infinity and NaN
+  nan,            ///< only the highest code of each sign, which is NaN
+  unsigned_zero,  ///< NaN takes the place of -0, and the bias is one more
+  none,
+  powers,  ///< powers of two with no sign and no zero; the highest code is NaN
+};
 
 /// All that is known of a type. Its range, and its codec in formats/element.hpp, follow from this.
 struct TypeRow {
@@ -42,6 +59,7 @@ struct TypeRow {
   std::uint8_t bits;
   TypeKind kind;
   std::uint8_t exponent_bits = 0;
+  Specials specials = Specials::ieee;
 };
 
 /// In the order of `DType`.
@@ -59,10 +77,18 @@ inline constexpr TypeRow type_rows[] = {
     {"bfloat16", 16, TypeKind::real, 8},
     {"float64", 64, TypeKind::real, 11},
     {"bool", 8, TypeKind::boolean},
+    {"float8_e4m3fn", 8, TypeKind::real, 4, Specials::nan},
+    {"float8_e4m3fnuz", 8, TypeKind::real, 4, Specials::unsigned_zero},
+    {"float8_e5m2", 8, TypeKind::real, 5},
+    {"float8_e5m2fnuz", 8, TypeKind::real, 5, Specials::unsigned_zero},
+    {"float8_e8m0fnu", 8, TypeKind::real, 8, Specials::powers},
     {"int4", 4, TypeKind::signed_integer},
     {"uint4", 4, TypeKind::unsigned_integer},
     {"int2", 2, TypeKind::signed_integer},
     {"uint2", 2, TypeKind::unsigned_integer},
+    {"float6_e2m3fn", 6, TypeKind::real, 2, Specials::none},
+    {"float6_e3m2fn", 6, TypeKind::real, 3, Specials::none},
+    {"float4_e2m1fn", 4, TypeKind::real, 2, Specials::none},
 };
 
 inline constexpr std::size_t dtype_count = sizeof(type_rows) / sizeof(TypeRow);
@@ -80,12 +106,20 @@ struct EncodedAs {
 
 using Half = EncodedAs<DType::float16, std::uint16_t>;
 using BFloat16 = EncodedAs<DType::bfloat16, std::uint16_t>;
+template <DType Type>
+using Float8 = EncodedAs<Type, std::uint8_t>;
 
 namespace detail {
 
 /// By `DType`, as far as the types fill whole bytes.
 template <DType Type, class... Types>
 using Nth = std::tuple_element_t<static_cast<std::size_t>(Type), std::tuple<Types...>>;
+
+/// The `dtype` of a class that stores an element. An adapter specializes this for its library's.
+template <class T>
+struct StoredType {
+  static constexpr DType dtype = T::dtype;
+};
 
 // By size and sign, since which of int and long is int32_t depends on the platform.
 template <class T>
@@ -94,7 +128,7 @@ constexpr DType deduce_dtype() {
   static_assert(!std::is_same_v<T, char>, "char has no fixed sign: use int8_t or uint8_t");
   constexpr bool is_signed = std::is_signed_v<T>;
   if constexpr (!std::is_arithmetic_v<T>) {
-    return T::dtype;
+    return StoredType<T>::dtype;
   } else if constexpr (std::is_same_v<T, bool>) {
     return DType::boolean;
   } else if constexpr (std::is_floating_point_v<T>) {
@@ -118,7 +152,8 @@ inline constexpr DType dtype_of = detail::deduce_dtype<std::remove_cv_t<T>>();
 template <DType Type>
 using TypeOf =
     detail::Nth<Type, std::int8_t, std::uint8_t, std::int16_t, std::int32_t, std::int64_t, float,
-                std::uint16_t, std::uint32_t, std::uint64_t, Half, BFloat16, double, bool>;
+                std::uint16_t, std::uint32_t, std::uint64_t, Half, BFloat16, double, bool,
+                Float8<Type>, Float8<Type>, Float8<Type>, Float8<Type>, Float8<Type>>;
 
 constexpr const char* name(DType dtype) {
   return static_cast<std::size_t>(dtype) < dtype_count ? row_of(dtype).name : "unknown";

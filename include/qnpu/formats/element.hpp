@@ -36,12 +36,15 @@ inline std::uint64_t read_bits(DType dtype, const void* data, std::int64_t posit
     case 64:
       return load_bits<std::uint64_t>(data, position);
     default:
-      return load_bits<std::uint8_t>(data, position * bits / 8) >> (position * bits % 8) &
-             ((1U << bits) - 1);
+      // An element of 6 bits may reach into the next byte.
+      const std::int64_t first = position * bits;
+      const std::uint64_t pair = load_bits<std::uint8_t>(data, first / 8) |
+                                 load_bits<std::uint8_t>(data, (first + bits - 1) / 8) << 8;
+      return pair >> (first % 8) & ((1U << bits) - 1);
   }
 }
 
-/// It keeps the low bits of `value`. For a packed type it rewrites the element's whole byte.
+/// It keeps the low bits of `value`. For a packed type it rewrites the element's whole bytes.
 inline void write_bits(DType dtype, void* data, std::int64_t position, std::uint64_t value) {
   using detail::store_bits;
   const int bits = bits_of(dtype);
@@ -58,8 +61,11 @@ inline void write_bits(DType dtype, void* data, std::int64_t position, std::uint
       const std::int64_t byte = position * bits / 8;
       const std::int64_t shift = position * bits % 8;
       const std::uint64_t mask = ((std::uint64_t{1} << bits) - 1) << shift;
-      const std::uint64_t others = detail::load_bits<std::uint8_t>(data, byte) & ~mask;
-      return store_bits<std::uint8_t>(data, byte, others | (value << shift & mask));
+      for (std::int64_t i = 0; 8 * i < shift + bits; ++i) {
+        const std::uint64_t others =
+            detail::load_bits<std::uint8_t>(data, byte + i) & ~(mask >> 8 * i);
+        store_bits<std::uint8_t>(data, byte + i, others | (value << shift & mask) >> 8 * i);
+      }
   }
 }
 

@@ -14,11 +14,19 @@ namespace qnpu {
 
 constexpr DLDataType to_dlpack(DType dtype) {
   constexpr int boolean_code = 6;  // DLPack names it only from version 0.8.
-  const int code = dtype == DType::boolean    ? boolean_code
-                   : dtype == DType::bfloat16 ? int{kDLBfloat}
-                   : is_float(dtype)          ? int{kDLFloat}
-                   : is_signed(dtype)         ? int{kDLInt}
-                                              : int{kDLUInt};
+  // The small floats, from version 1.1, in the order of their numbers.
+  constexpr int first_small_float = 10;
+  constexpr DType small_floats[] = {
+      DType::float8_e4m3fn,  DType::float8_e4m3fnuz, DType::float8_e5m2,   DType::float8_e5m2fnuz,
+      DType::float8_e8m0fnu, DType::float6_e2m3fn,   DType::float6_e3m2fn, DType::float4_e2m1fn};
+  int code = dtype == DType::boolean    ? boolean_code
+             : dtype == DType::bfloat16 ? int{kDLBfloat}
+             : is_float(dtype)          ? int{kDLFloat}
+             : is_signed(dtype)         ? int{kDLInt}
+                                        : int{kDLUInt};
+  for (int i = 0; i < static_cast<int>(std::size(small_floats)); ++i) {
+    code = dtype == small_floats[i] ? first_small_float + i : code;
+  }
   return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(bits_of(dtype)), 1};
 }
 

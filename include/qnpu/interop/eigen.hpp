@@ -16,6 +16,11 @@
 namespace qnpu {
 namespace detail {
 
+template <>
+struct StoredType<Eigen::half> : StoredType<Half> {};
+template <>
+struct StoredType<Eigen::bfloat16> : StoredType<BFloat16> {};
+
 template <class T>
 inline constexpr bool is_tensor_map = false;
 template <class Plain, int Alignment, template <class> class Pointer>

@@ -95,7 +95,15 @@ class AnyPlanMaker {
     });
   }
 
+  static bool has_typed_reals(const TensorInfo& reals, const TensorInfo& codes) {
+    return reals.dtype == DType::float32 && contains(ports::wide_codes.set, codes.dtype) &&
+           codes.quant.block() == 0;
+  }
+
   Status make_typed(const Quantize::Params& /*params*/) {
+    if (!has_typed_reals(input(), output())) {
+      return make_defined(Quantize{});
+    }
     return with_type<std::int32_t>(output(), [&](auto out) {
       using Plan = QuantizePlan<decltype(out)>;
       return created<Plan>(typed<Plan, float, decltype(out)>, Quantize{}, input(), output());
@@ -103,6 +111,9 @@ class AnyPlanMaker {
   }
 
   Status make_typed(const Dequantize::Params& /*params*/) {
+    if (!has_typed_reals(output(), input())) {
+      return make_defined(Dequantize{});
+    }
     return with_type<std::int32_t>(input(), [&](auto in) {
       using Plan = DequantizePlan<decltype(in)>;
       return created<Plan>(typed<Plan, decltype(in), float>, Dequantize{}, input(), output());

@@ -14,6 +14,7 @@
 #include "qnpu/spec/move.hpp"
 #include "qnpu/spec/pool.hpp"
 #include "qnpu/spec/quantize.hpp"
+#include "qnpu/spec/quantize_float.hpp"
 #include "qnpu/spec/relu.hpp"
 #include "qnpu/spec/resize.hpp"
 #include "qnpu/spec/softmax.hpp"
@@ -23,7 +24,7 @@ namespace qnpu {
 /// contract.hpp says what a struct needs in order to join.
 // clang-format off
 using Operator = std::variant<
-    Quantize, Dequantize, Requantize,
+    Quantize, Dequantize, Requantize, QuantizeFloat,
     Conv2d, DepthwiseConv2d, TransposeConv2d, FullyConnected,
     Pool2d,
     Add, Sub, Mul,

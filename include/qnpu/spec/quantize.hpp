@@ -1,4 +1,5 @@
-// quantize, dequantize and requantize: per tensor, or per channel on any axis.
+// quantize, dequantize and requantize: per tensor, or per channel on any axis. The first two also
+// take blocks.
 //
 // Every user of quant.hpp compiles this file, so its definitions are templates over `Operands`.
 #pragma once
@@ -10,6 +11,33 @@
 #include "qnpu/spec/rescale.hpp"
 
 namespace qnpu {
+namespace ports {
+
+inline constexpr PortTypes reals_to_quantize = {
+    type_set<DType::float32, DType::float16, DType::bfloat16>, "float32, float16 or bfloat16"};
+inline constexpr PortTypes integer_codes = {
+    wide_codes.set | type_set<DType::uint16, DType::int4, DType::uint4, DType::int2, DType::uint2>,
+    "int32, or an integer of 2, 4, 8 or 16 bits"};
+inline constexpr PortTypes float_codes = {
+    type_set<DType::float8_e4m3fn, DType::float8_e4m3fnuz, DType::float8_e5m2,
+             DType::float8_e5m2fnuz, DType::float6_e2m3fn, DType::float6_e3m2fn,
+             DType::float4_e2m1fn>,
+    "a signed float of 4, 6 or 8 bits"};
+inline constexpr PortTypes any_codes = {
+    integer_codes.set | float_codes.set,
+    "int32, an integer of 2, 4, 8 or 16 bits, or a signed float of 4, 6 or 8 bits"};
+
+}  // namespace ports
+
+constexpr Status check_float_codes(const char* subject, const TensorInfo& codes) {
+  for (std::int64_t i = 0; is_float(codes.dtype) && i < codes.quant.zero_point_count(); ++i) {
+    if (codes.quant.zero_point(i) != 0) {
+      return invalid(subject, "codes of {} have the zero point {}, which must be 0",
+                     name(codes.dtype), codes.quant.zero_point(i));
+    }
+  }
+  return {};
+}
 
 /// A dense tensor as [outer, count, inner]. Per tensor, that is [1, 1, elements].
 struct Channels {
@@ -53,13 +81,25 @@ struct QuantizeParams {
     return {};
   }
 
-  constexpr std::int32_t quantized(float real, std::int64_t position, Bounds limits) const {
+  /// The position of an element's scale and zero point in their lists.
+  constexpr std::int64_t index_of(std::int64_t position) const {
     const std::int64_t channel = channels.channel_of(position);
+    const std::int64_t block = quant.block();
+    if (block == 0) {
+      return channel;
+    }
+    const std::int64_t outer = position / channels.inner / channels.count;
+    return (outer * detail::divide_up(channels.count, block) + channel / block) * channels.inner +
+           position % channels.inner;
+  }
+
+  constexpr std::int32_t quantized(float real, std::int64_t position, Bounds limits) const {
+    const std::int64_t channel = index_of(position);
     return quantize_code(real, quant.scale(channel), quant.zero_point(channel), limits, rule);
   }
 
   constexpr float dequantized(std::int64_t code, std::int64_t position) const {
-    const std::int64_t channel = channels.channel_of(position);
+    const std::int64_t channel = index_of(position);
     return dequantize_value(code, quant.scale(channel), quant.zero_point(channel));
   }
 };
@@ -69,7 +109,7 @@ struct Quantize {
     template <class In>
     Step step(const In& in, std::int64_t position) const {
       return Step::of_code(quantized(static_cast<float>(in[0].value(position)), position, {}),
-                           quant.zero_point(channels.channel_of(position)), bounds);
+                           quant.zero_point(index_of(position)), bounds);
     }
     template <class In>
     double real(const In& in, std::int64_t position) const {
@@ -80,8 +120,8 @@ struct Quantize {
   };
 
   static constexpr const char* name() { return "quantize"; }
-  static constexpr Port inputs[] = {{"the input", ports::float32, Scales::unread}};
-  static constexpr Port outputs[] = {{"the output", ports::wide_codes, Scales::one_or_channels}};
+  static constexpr Port inputs[] = {{"the input", ports::reals_to_quantize, Scales::unread}};
+  static constexpr Port outputs[] = {{"the output", ports::integer_codes, Scales::blocks}};
   static constexpr Signature signature = {inputs, outputs, ports::no_rules};
   template <class List>
   void attributes(List& /*list*/) {}
@@ -105,7 +145,11 @@ struct Dequantize {
     void run(const In& in, Outputs out, Part part, void* /*scratch*/) const {
       const Interval range = part.of(channels.elements());
       for (std::int64_t i = range.begin; i < range.end; ++i) {
-        static_cast<float*>(out[0].data)[i] = dequantized(in[0][i], i);
+        const auto value =
+            is_float(in[0].info().dtype)
+                ? detail::times(detail::to_float(in[0].value(i)), quant.scale(index_of(i)))
+                : dequantized(in[0][i], i);
+        write_value(out[0].dtype, out[0].data, i, detail::widen(value));
       }
     }
     static constexpr std::size_t scratch_bytes() { return 0; }
@@ -113,8 +157,8 @@ struct Dequantize {
   };
 
   static constexpr const char* name() { return "dequantize"; }
-  static constexpr Port inputs[] = {{"the input", ports::wide_codes, Scales::one_or_channels}};
-  static constexpr Port outputs[] = {{"the output", ports::float32, Scales::unread}};
+  static constexpr Port inputs[] = {{"the input", ports::any_codes, Scales::blocks}};
+  static constexpr Port outputs[] = {{"the output", ports::reals_to_quantize, Scales::unread}};
   static constexpr Signature signature = {inputs, outputs, ports::no_rules};
   template <class List>
   void attributes(List& /*list*/) {}
@@ -127,6 +171,7 @@ struct Dequantize {
   static constexpr Result<Derived> derive(const TensorInfo& input, const TensorInfo& output,
                                           const Engine& engine) {
     Derived params;
+    QNPU_TRY(check_float_codes(name(), input));
     QNPU_TRY(params.describe(name(), input, output, input, input.dtype, engine));
     return params;
   }
