@@ -52,7 +52,7 @@ struct Tensor {
 };
 
 constexpr Status check_dtype(DType dtype) {
-  if (size_of(dtype) > 4 || dtype == DType::bfloat16) {
+  if (size_of(dtype) > 4 || dtype == DType::bfloat16 || (is_float(dtype) && bits_of(dtype) < 16)) {
     return unsupported("ckw", "there is no type {}", name(dtype));
   }
   return {};
