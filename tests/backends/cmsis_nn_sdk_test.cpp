@@ -36,6 +36,9 @@ class CmsisNnSdk : public testing::Test {
     return tensor({dice_.among({1, 1, 2}), dice_.between(1, 7), dice_.between(1, 7), channels},
                   dice_.scale());
   }
+  Tensor row(std::int64_t channels) {
+    return tensor({dice_.between(1, 2), 1, dice_.between(1, 19), channels}, dice_.scale());
+  }
   Size2 up_to(std::int64_t most) { return {dice_.between(1, most), dice_.between(1, most)}; }
   Size2 kernel() { return dice_.among<Size2>({{1, 1}, {3, 3}, up_to(4), up_to(4)}); }
   Activation activation() { return dice_.one_in(2) ? Activation::none : Activation::relu; }
@@ -69,7 +72,8 @@ class CmsisNnSdk : public testing::Test {
     std::vector<std::int32_t> shifts = multipliers;
     const auto layer =
         to_arguments(op, input.info, weights, bias, expected.info, multipliers, shifts);
-    if (!layer.ok()) {
+    if (!layer.ok() ||
+        (!is_int8 && std::is_same_v<Op, Conv2d> && detail::spoils_int16_convolution(*layer))) {
       return;
     }
     std::vector<Code> actual(expected.elements.size());
@@ -77,7 +81,12 @@ class CmsisNnSdk : public testing::Test {
     const Constants constants{filter.data(), bias.data, multipliers.data(), shifts.data()};
     ASSERT_EQ(run(*layer, scratch_for(*layer), constants, input.elements.data(), actual.data()),
               ARM_CMSIS_NN_SUCCESS);
-    ASSERT_EQ(actual, expected.elements) << op.name() << " " << compared_;
+    const Extents& in = layer->input_dims;
+    ASSERT_EQ(actual, expected.elements)
+        << op.name() << " of " << in.h << "x" << in.w << "x" << in.c << ", kernel " << shape[1]
+        << "x" << layer->filter_dims.w << ", stride " << layer->stride.w << ", padding "
+        << layer->padding.h << " and " << layer->padding.w << ", to " << layer->output_dims.h << "x"
+        << layer->output_dims.w;
     ++compared_;
   }
 
@@ -128,10 +137,32 @@ TYPED_TEST(CmsisNnSdk, LayersWithWeightsGiveQnpusBytes) {
     this->expect_same_bytes(
         DepthwiseConv2d{this->up_to(3), this->padding(), this->activation(), dilation},
         this->image(inputs), {1, kernel.height, kernel.width, channels}, channels);
+    const std::int64_t columns = dice.between(1, 7);
+    const Conv2d along_row{this->up_to(4), this->padding(), this->activation()};
+    this->expect_same_bytes(along_row, this->row(inputs), {outputs, 1, columns, inputs}, outputs);
+    this->expect_same_bytes(DepthwiseConv2d{along_row.stride, along_row.padding}, this->row(1),
+                            {1, 1, columns, channels}, channels);
     this->expect_same_bytes(FullyConnected{this->activation()}, this->image(channels),
                             {outputs, channels}, outputs);
   }
   EXPECT_GT(this->compared_, 3000);
+}
+
+// The kernels have other loops for whole vectors, and for int16 sums of over 512 terms.
+TYPED_TEST(CmsisNnSdk, DeepLayersGiveQnpusBytes) {
+  Dice& dice = this->dice_;
+  for (int i = 0; i < 150 && !this->HasFailure(); ++i) {
+    const std::int64_t inputs = dice.between(8, 140);
+    const std::int64_t outputs = dice.between(1, 20);
+    const Size2 kernel = this->kernel();
+    this->expect_same_bytes(Conv2d{this->up_to(2), this->padding()}, this->image(inputs),
+                            {outputs, kernel.height, kernel.width, inputs}, outputs);
+    this->expect_same_bytes(DepthwiseConv2d{this->up_to(2), this->padding()}, this->image(inputs),
+                            {1, kernel.height, kernel.width, inputs}, inputs);
+    this->expect_same_bytes(FullyConnected{}, this->image(5 * inputs), {outputs, 5 * inputs},
+                            outputs);
+  }
+  EXPECT_GT(this->compared_, 200);
 }
 
 TYPED_TEST(CmsisNnSdk, PoolsGiveQnpusBytes) {

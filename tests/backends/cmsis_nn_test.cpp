@@ -64,6 +64,20 @@ TEST(CmsisNn, PaddingThatTheWrappersKernelsMisreadIsFlagged) {
   EXPECT_FALSE(layer->suits_wrapper);
 }
 
+TEST(CmsisNn, RowsThatHeliumsRowKernelMisreadsAreFlagged) {
+  const auto suits = [](std::int64_t width, std::int64_t kernel, const Conv2d& op) {
+    const TensorInfo row = codes({1, 1, width, 6});
+    const TensorInfo weights = codes({2, 1, kernel, 6});
+    const TensorInfo output = codes(*output_shape(op, row, weights));
+    return to_layer<2>(op, row, weights, no_bias, output)->suits_wrapper;
+  };
+  EXPECT_TRUE(suits(12, 2, {{1, 2}}));
+  EXPECT_FALSE(suits(11, 2, {{1, 2}}));
+  EXPECT_TRUE(suits(11, 5, {{1, 1}, PaddingMode::same}));
+  EXPECT_FALSE(suits(11, 5, {{1, 2}, PaddingMode::same}));
+  EXPECT_FALSE(suits(2, 3, {{1, 1}, PaddingMode::same}));
+}
+
 TEST(CmsisNn, PoolsAndSoftmaxAreConstantsToo) {
   constexpr LayerArguments pool = *to_arguments(
       Pool2d{PoolKind::average, {3, 2}, {}, PaddingMode::same, Activation::relu}, plane, plane);

@@ -67,8 +67,9 @@ struct LayerArguments {
   Tile dilation;
   Bounds activation;
   bool is_per_channel = false;
-  /// The `_wrapper_` functions pick kernels that assume SAME or VALID padding, and read out of
-  /// bounds with some others. Where this is false, call the general kernel.
+  /// The `_wrapper_` functions pick kernels that assume SAME or VALID padding, and on Helium even
+  /// less for a single row. With other layers these read out of bounds or give wrong bytes, so
+  /// where this is false, call the general kernel.
   bool suits_wrapper = true;
 };
 
@@ -139,6 +140,21 @@ constexpr bool is_usual_padding(std::int64_t input, std::int64_t output, std::in
   return total < reach && before == total / 2;
 }
 
+/// Helium's `arm_convolve_1_x_n_s8` runs the two ends of a row on padded copies. It takes unread
+/// columns for padding, copies past a row that is shorter than the kernel, and at a stride above
+/// one copies the next row's cells where more than one column of padding belongs.
+constexpr bool misleads_row_kernel(const LayerArguments& layer) {
+  const Extents& input = layer.input_dims;
+  const Extents& filter = layer.filter_dims;
+  const bool is_pointwise = filter.w == 1 && layer.dilation.h == 1;
+  if (input.h != 1 || filter.h != 1 || layer.dilation.w != 1 || is_pointwise) {
+    return false;
+  }
+  const std::int32_t total = (layer.output_dims.w - 1) * layer.stride.w + filter.w - input.w;
+  const std::int32_t right = total - layer.padding.w;
+  return total < 0 || input.w < filter.w || (right > 1 && layer.stride.w > 1);
+}
+
 constexpr Result<LayerArguments> slide(const char* subject, const Image& input, const Image& output,
                                        const Window& window, const Padding& padding) {
   if (input.is_nchw || output.is_nchw) {
@@ -187,6 +203,10 @@ constexpr Result<LayerArguments> shape_layer(const char* subject, Kind kind,
   layer.filter_dims.n = is_depthwise ? 1 : outputs;
   layer.filter_dims.c = is_depthwise ? outputs : inputs;
   layer.ch_mult = is_depthwise ? to_int32(geometry.outputs_per_group()) : 1;
+  // Helium runs a depthwise layer of one input channel as a convolution.
+  if ((!is_depthwise || layer.input_dims.c == 1) && misleads_row_kernel(layer)) {
+    layer.suits_wrapper = false;
+  }
   return layer;
 }
 

@@ -50,6 +50,23 @@ constexpr auto kernel_for(Narrow for_int8, Wide for_int16) {
   }
 }
 
+/// Whether this build of the library is known to get an int16 convolution wrong.
+constexpr bool spoils_int16_convolution([[maybe_unused]] const LayerArguments& layer) {
+#if defined(__ARM_FEATURE_MVE) && defined(__clang__) && __clang_major__ < 19 && \
+    !defined(__ARMCC_VERSION) && !defined(ARM_MATH_AUTOVECTORIZE)
+  // The assembly clears its sums before it reads its pointers, and older Clangs give both one
+  // register.
+  return true;
+#elif defined(__ARM_FEATURE_DSP) && !defined(__ARM_FEATURE_MVE)
+  // The last of an odd number of channels takes the terms beyond a multiple of four twice.
+  const Extents& filter = layer.filter_dims;
+  const std::int64_t depth = std::int64_t{filter.h} * filter.w * filter.c;
+  return layer.bias_dtype == DType::int64 && depth > 512 && depth % 4 != 0 && filter.n % 2 != 0;
+#else
+  return false;
+#endif
+}
+
 /// The kernels take each of these by its address.
 struct SdkDims {
   cmsis_nn_dims input;
@@ -82,6 +99,9 @@ inline std::int32_t scratch_bytes(const LayerArguments& layer) {
                       : arm_convolve_wrapper_s16_get_buffer_size)(&conv, &dims.input, &dims.filter,
                                                                   &dims.output);
     case Kind::depthwise:
+      if (!layer.suits_wrapper) {
+        return 0;
+      }
       return (is_int8 ? arm_depthwise_conv_wrapper_s8_get_buffer_size
                       : arm_depthwise_conv_wrapper_s16_get_buffer_size)(&depthwise, &dims.input,
                                                                         &dims.filter, &dims.output);
@@ -150,12 +170,21 @@ struct Constants {
   const void* bias = nullptr;
   const std::int32_t* multiplier = nullptr;
   const std::int32_t* shift = nullptr;
+  /// From `sum_kernels`, or null, and then `run` computes them in each call that needs them.
+  const std::int32_t* kernel_sums = nullptr;
 };
 
-/// A convolution or a fully connected layer. With Helium, the scratch of an int8 fully connected
-/// layer must hold the sums from `arm_vector_sum_s8`.
+/// What Helium's int8 fully connected kernel reads in place of the bias and the input's offset: one
+/// number for each output channel.
+inline void sum_kernels(const LayerArguments& layer, const Constants& constants,
+                        std::int32_t* sums) {
+  arm_vector_sum_s8(sums, layer.filter_dims.n, layer.filter_dims.c, constants.weights,
+                    layer.input_offset, 0, static_cast<const std::int32_t*>(constants.bias));
+}
+
+/// A convolution or a fully connected layer.
 template <class Code>
-arm_cmsis_nn_status run(const LayerArguments& layer, const cmsis_nn_context& scratch,
+arm_cmsis_nn_status run(const LayerArguments& layer, cmsis_nn_context scratch,
                         const Constants& constants, const Code* input, Code* output) {
   if (layer.dtype != dtype_of<Code> || layer.kind >= Kind::max_pool) {
     return ARM_CMSIS_NN_ARG_ERROR;
@@ -182,6 +211,11 @@ arm_cmsis_nn_status run(const LayerArguments& layer, const cmsis_nn_context& scr
   const cmsis_nn_conv_params conv = conv_params(layer);
   if constexpr (is_int8) {
     if (layer.kind == Kind::fully_connected) {
+      if (constants.kernel_sums != nullptr) {
+        scratch.buf = const_cast<std::int32_t*>(constants.kernel_sums);
+      } else if (scratch.buf != nullptr && scratch_bytes(layer) > 0) {
+        sum_kernels(layer, constants, static_cast<std::int32_t*>(scratch.buf));
+      }
       const cmsis_nn_quant_params quant{channels.multiplier, channels.shift, layer.is_per_channel};
       return call(arm_fully_connected_wrapper_s8, fc_params(layer), quant, bias);
     }
@@ -194,6 +228,9 @@ arm_cmsis_nn_status run(const LayerArguments& layer, const cmsis_nn_context& scr
     if (layer.kind == Kind::fully_connected) {
       const cmsis_nn_per_tensor_quant_params quant{*constants.multiplier, *constants.shift};
       return call(arm_fully_connected_s16, fc_params(layer), quant, bias);
+    }
+    if (detail::spoils_int16_convolution(layer)) {
+      return ARM_CMSIS_NN_NO_IMPL_ERROR;
     }
     const cmsis_nn_bias_data either{constants.bias, layer.bias_dtype == DType::int32};
     return call(layer.suits_wrapper ? arm_convolve_wrapper_s16 : arm_convolve_s16, conv, channels,
