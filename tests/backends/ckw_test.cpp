@@ -21,6 +21,21 @@ TEST(Ckw, ShapesRunInnermostFirstAndBack) {
   EXPECT_TRUE(refused(to_shape({3, -2}), "extent -2"));
 }
 
+struct ComputeLibraryShape : std::vector<std::size_t> {
+  using vector::vector;
+  static constexpr std::size_t num_max_dimensions = 6;
+  std::size_t num_dimensions() const { return size(); }
+};
+
+TEST(Ckw, AComputeLibraryShapeKeepsItsOrderAndMayLackItsBatch) {
+  const Shape shape = Shape::from(ComputeLibraryShape{3, 5, 4});
+  EXPECT_EQ(shape, (Shape{4, 5, 3}));
+  const Tensor tensor = *to_tensor(laid_out(codes(shape), Layout::nhwc), 0);
+  EXPECT_EQ(tensor.shape, (Five{3, 5, 4, 1, 1}));
+  EXPECT_EQ(from_tensor(tensor)->shape, (Shape{1, 4, 5, 3}));
+  EXPECT_TRUE(refused(to_tensor(laid_out(codes({2, 2, 2, 2, 2}), Layout::nhwc), 0), "4 axes"));
+}
+
 TEST(Ckw, ExtentsBeyondInt32AreRefusedNotWrapped) {
   EXPECT_EQ(to_shape({two_to_31 - 1})->front(), two_to_31 - 1);
   for (const std::int64_t extent : {two_to_31, 2 * two_to_31 - 1, 2 * two_to_31 + 3}) {

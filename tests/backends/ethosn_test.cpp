@@ -218,6 +218,9 @@ TEST(Ethosn, ClipBoundsAreQuantizedAndClampedToTheType) {
   EXPECT_EQ(clip->relu.value().upper, 255);
   EXPECT_EQ(with_output(Add{Activation::relu6}, {plane, plane}, plane.shape)->relu.value().upper,
             12);
+  const auto of_codes = to_operation(Relu{{3, 200}}, {tensor}, {tensor});
+  EXPECT_EQ(of_codes->relu.value().lower, 3);
+  EXPECT_EQ(of_codes->relu.value().upper, 200);
   EXPECT_TRUE(refused(to_operation(Clip{{2, 1}}, {tensor}, {tensor}), "not a range"));
 }
 

@@ -58,5 +58,19 @@ TEST(Dlpack, AManagedTensorKeepsItsOwnerUntilItIsDeleted) {
   EXPECT_TRUE(test::refuses(to_dlpack(view.with_strides({6, 1})), "buffer holds 8"));
 }
 
+#ifdef DLPACK_MAJOR_VERSION
+TEST(Dlpack, AVersionedTensorIsReadOnlyWhereItsViewIsConst) {
+  float values[4] = {};
+  DLManagedTensorVersioned* writable = *to_versioned_dlpack(TensorView<float>(values, {4}));
+  DLManagedTensorVersioned* constant = *to_versioned_dlpack(TensorView<const float>(values, {4}));
+  EXPECT_EQ(writable->version.major, 1U);
+  EXPECT_EQ(writable->flags, 0U);
+  EXPECT_EQ(constant->flags, DLPACK_FLAG_BITMASK_READ_ONLY);
+  EXPECT_EQ(constant->dl_tensor.data, values);
+  writable->deleter(writable);
+  constant->deleter(constant);
+}
+#endif
+
 }  // namespace
 }  // namespace qnpu

@@ -76,7 +76,8 @@ constexpr Result<Layout> to_layout(Layout layout, int rank) {
   }
 }
 
-/// From extents that run slowest first. `Shape::from` takes an engine's own shape type.
+/// From extents that run slowest first. `Shape::from` takes an engine's own shape type, also
+/// Compute Library's.
 constexpr Result<TensorShape> to_shape(const Shape& shape) {
   QNPU_TRY(check_rank("ckw", "the shape", shape));
   TensorShape reversed = {1, 1, 1, 1, 1};
@@ -203,6 +204,10 @@ constexpr Result<Tensor> to_tensor(const TensorInfo& info, std::int64_t id) {
       const bool has_scales = info.quant.is_per_channel() && axis == channel_axis(info);
       least.shape[axis] = has_scales ? info.quant.scale_count() : 1;
     }
+  }
+  // Compute Library drops outer extents of 1, so a shape may have fewer axes than its layout.
+  if (info.layout != Layout::any && info.shape.rank() < rank_of(info.layout)) {
+    least.layout = Layout::any;
   }
   QNPU_TRY(check_info("ckw", "the tensor", least));
   QNPU_TRY(to_binding({info.dtype, *to_shape(least.shape)}).status());

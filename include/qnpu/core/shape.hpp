@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <type_traits>
 
 #include "qnpu/core/integer.hpp"
 #include "qnpu/core/status.hpp"
@@ -11,6 +12,18 @@
 namespace qnpu {
 
 inline constexpr int max_rank = 6;
+
+namespace detail {
+
+/// Compute Library's `Dimensions`, known by members that no other shape type has.
+template <class Range, class = void>
+inline constexpr bool runs_innermost_first = false;
+template <class Range>
+inline constexpr bool runs_innermost_first<
+    Range, std::void_t<decltype(&Range::num_dimensions), decltype(Range::num_max_dimensions)>> =
+    true;
+
+}  // namespace detail
 
 /// Up to `max_rank` integers, stored inline. A longer list keeps its first entries and remembers
 /// its length, so that `check_rank` can refuse it.
@@ -25,13 +38,20 @@ class Dims {
     }
   }
 
-  /// From any range of integers, such as an engine's own shape type.
+  /// From any range of integers, such as an engine's own shape type. Those of Arm's Compute Library
+  /// run innermost first, and are turned round.
   template <class Range>
   static constexpr Dims from(const Range& values) {
     Dims dims;
     for (const auto value : values) {
       dims.push_back(detail::fits<std::int64_t>(value) ? static_cast<std::int64_t>(value)
                                                        : detail::highest<std::int64_t>);
+    }
+    if constexpr (detail::runs_innermost_first<Range>) {
+      const Dims given = dims;
+      for (int axis = 0; axis < dims.rank(); ++axis) {
+        dims[axis] = given[dims.rank() - 1 - axis];
+      }
     }
     return dims;
   }

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <new>
+#include <type_traits>
 #include <utility>
 
 #include "qnpu/core/validate.hpp"
@@ -109,24 +110,48 @@ Result<DlpackTensor> to_dlpack(const View& view) {
   return DlpackTensor(view);
 }
 
-/// The same on the heap, for a receiver that calls the deleter, as `numpy.from_dlpack` does.
-/// `owner`, such as a `std::shared_ptr` to the elements, lives until then.
-template <class View, class Owner = std::nullptr_t>
-Result<DLManagedTensor*> to_managed_dlpack(const View& view, Owner owner = {}) {
+namespace detail {
+
+template <class Managed, class View, class Owner>
+Result<Managed*> managed_dlpack(const View& view, Owner owner) {
   struct Context {
     DlpackTensor tensor;
     Owner owner;
-    DLManagedTensor managed;
+    Managed managed;
   };
   QNPU_LET(tensor, to_dlpack(view));
   auto* context = new (std::nothrow) Context{tensor, std::move(owner), {}};
   if (context == nullptr) {
     return Status(Code::out_of_memory, "to_dlpack", "cannot allocate {} bytes", sizeof(Context));
   }
-  context->managed = {context->tensor.get(), context, [](DLManagedTensor* self) {
-                        delete static_cast<Context*>(self->manager_ctx);
-                      }};
-  return &context->managed;
+  Managed& managed = context->managed;
+  managed.dl_tensor = context->tensor.get();
+  managed.manager_ctx = context;
+  managed.deleter = [](Managed* self) { delete static_cast<Context*>(self->manager_ctx); };
+  return &managed;
 }
+
+}  // namespace detail
+
+/// The same on the heap, for a receiver that calls the deleter, as `numpy.from_dlpack` does.
+/// `owner`, such as a `std::shared_ptr` to the elements, lives until then.
+template <class View, class Owner = std::nullptr_t>
+Result<DLManagedTensor*> to_managed_dlpack(const View& view, Owner owner = {}) {
+  return detail::managed_dlpack<DLManagedTensor>(view, std::move(owner));
+}
+
+#ifdef DLPACK_MAJOR_VERSION
+
+/// The same in the form of DLPack 1, which marks a const view as read-only.
+template <class View, class Owner = std::nullptr_t>
+Result<DLManagedTensorVersioned*> to_versioned_dlpack(const View& view, Owner owner = {}) {
+  QNPU_LET(managed, detail::managed_dlpack<DLManagedTensorVersioned>(view, std::move(owner)));
+  constexpr bool is_read_only = std::is_const_v<std::remove_pointer_t<decltype(View::data)>>;
+  managed->version = {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION};
+  managed->flags = is_read_only ? DLPACK_FLAG_BITMASK_READ_ONLY : 0;
+  return managed;
+}
+
+#endif
 
 }  // namespace qnpu

@@ -256,10 +256,19 @@ constexpr double effective_scale(float input, float weights, float output,
   return over(times(widen(input), widen(weights)), widen(output));
 }
 
+// The functions with TFLite's names follow its build flag. It is a template argument of theirs, so
+// files that differ in it link together.
+#if defined(TFLITE_SINGLE_ROUNDING) && TFLITE_SINGLE_ROUNDING
+#define QNPU_TFLITE_ROUNDS_ONCE true
+#else
+#define QNPU_TFLITE_ROUNDS_ONCE false
+#endif
+
 /// TFLite's and MACE's function, by their signature.
-template <class Shift>
+template <class Shift, bool RoundsOnce = QNPU_TFLITE_ROUNDS_ONCE>
 constexpr void QuantizeMultiplier(double scale, std::int32_t* mantissa, Shift* shift) {
-  const Multiplier multiplier = quantize_multiplier(scale);
+  const Multiplier multiplier = quantize_multiplier(
+      scale, RoundsOnce ? MultiplierRule::q31_flush_cap : MultiplierRule::q31_flush);
   *mantissa = static_cast<std::int32_t>(multiplier.mantissa);
   *shift = detail::saturate<Shift>(multiplier.shift);
 }

@@ -123,14 +123,17 @@ constexpr std::int32_t requantize_wide(std::int64_t accumulator, Multiplier mult
   return requantize(accumulator, reduce15(multiplier), Rounding::single_round);
 }
 
-/// TFLite's function: double rounding for an int32 accumulator, the wide path for an int64 one.
-template <class Accumulator, class = std::enable_if_t<std::is_integral_v<Accumulator>>>
+/// TFLite's function: its build's rounding for an int32 accumulator, the wide path for an int64
+/// one.
+template <class Accumulator, bool RoundsOnce = QNPU_TFLITE_ROUNDS_ONCE,
+          class = std::enable_if_t<std::is_integral_v<Accumulator>>>
 constexpr std::int32_t MultiplyByQuantizedMultiplier(Accumulator accumulator, std::int32_t mantissa,
                                                      int shift) {
   if constexpr (sizeof(Accumulator) > sizeof(std::int32_t)) {
     return requantize_wide(static_cast<std::int64_t>(accumulator), {mantissa, shift});
   } else {
-    return requantize(accumulator, {mantissa, shift});
+    return requantize(accumulator, {mantissa, shift},
+                      RoundsOnce ? Rounding::single_round : Rounding::double_round);
   }
 }
 
