@@ -13,8 +13,6 @@ set(qnpu_source_CLI11         CLI11::CLI11                  CLIUtils/CLI11      
 set(qnpu_source_nlohmann_json nlohmann_json::nlohmann_json  nlohmann/json        v3.11.3)
 set(qnpu_source_dlpack        dlpack::dlpack                dmlc/dlpack          v1.0)
 set(qnpu_source_FlatBuffers   flatbuffers::flatbuffers      google/flatbuffers   v24.3.25)
-set(qnpu_source_stb           stb::stb                      nothings/stb
-  013ac3beddff3dbffafd5177e7972067cd2b5083)
 
 function(qnpu_fetch package target repository release)
   set(host github.com)
@@ -25,11 +23,9 @@ function(qnpu_fetch package target repository release)
 
   # Only the sources are taken from these: their own projects add tests and install rules.
   set(subdirectory .)
-  if(package MATCHES "Eigen3|dlpack|stb")
+  if(package MATCHES "Eigen3|dlpack")
     set(subdirectory headers-only)
   endif()
-  # stb has no tags, and a shallow clone cannot reach a commit.
-  string(COMPARE NOTEQUAL ${package} stb is_shallow)
   set(BUILD_TESTING OFF)
   set(BENCHMARK_ENABLE_TESTING OFF)
   set(BENCHMARK_ENABLE_INSTALL OFF)
@@ -42,7 +38,7 @@ function(qnpu_fetch package target repository release)
   get_directory_property(own_options COMPILE_OPTIONS)
   set_directory_properties(PROPERTIES COMPILE_OPTIONS "")
   FetchContent_Declare(${package} GIT_REPOSITORY https://${host}/${repository}.git
-    GIT_TAG ${release} GIT_SHALLOW ${is_shallow} SOURCE_SUBDIR ${subdirectory})
+    GIT_TAG ${release} GIT_SHALLOW ON SOURCE_SUBDIR ${subdirectory})
   FetchContent_MakeAvailable(${package})
   set_directory_properties(PROPERTIES COMPILE_OPTIONS "${own_options}")
 
@@ -78,14 +74,7 @@ function(qnpu_require package)
       set(too_old TRUE)
     endif()
   endif()
-  if(package STREQUAL "stb")
-    # It comes with no package file.
-    find_path(QNPU_STB_INCLUDE stb_image.h PATH_SUFFIXES stb)
-    if(QNPU_STB_INCLUDE)
-      add_library(${target} INTERFACE IMPORTED)
-      target_include_directories(${target} INTERFACE ${QNPU_STB_INCLUDE})
-    endif()
-  elseif(NOT too_old)
+  if(NOT too_old)
     # FlatBuffers changed the case of its package's name between releases.
     string(REPLACE "FlatBuffers" "FlatBuffers;Flatbuffers" names ${package})
     find_package(${package} CONFIG QUIET NAMES ${names})

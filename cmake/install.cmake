@@ -23,7 +23,7 @@ endif()
 
 configure_file(cmake/qnpuConfig.cmake.in qnpuConfig.cmake @ONLY)
 write_basic_package_version_file(qnpuConfigVersion.cmake COMPATIBILITY SameMinorVersion)
-install(FILES cmake/mend_xsimd.cmake ${PROJECT_BINARY_DIR}/qnpuConfig.cmake
+install(FILES cmake/find_libzip.cmake cmake/mend_xsimd.cmake ${PROJECT_BINARY_DIR}/qnpuConfig.cmake
   ${PROJECT_BINARY_DIR}/qnpuConfigVersion.cmake DESTINATION ${package_directory})
 
 # Writes NAME.pc from a target's definitions.

@@ -26,7 +26,15 @@ qnpu_borrow_headers(CLI11::CLI11 include CLI)
 qnpu_borrow_headers(nlohmann_json::nlohmann_json include nlohmann)
 qnpu_borrow_headers(flatbuffers::flatbuffers include flatbuffers)
 qnpu_borrow_headers(dlpack::dlpack include dlpack)
-qnpu_borrow_headers(stb::stb include/stb stb_image.h)
+
+# libzip is compiled, so only a build for this processor can borrow it.
+if(CMAKE_CROSSCOMPILING)
+  set(QNPU_NPZ OFF CACHE BOOL "")
+else()
+  qnpu_borrow_headers(libzip::zip include zip.h zipconf.h)
+  file(GLOB libzip /usr/lib/*/libzip.so)
+  target_link_libraries(libzip::zip INTERFACE ${libzip} -Wl,--allow-shlib-undefined)
+endif()
 
 set(gtest /usr/src/googletest/googletest)
 add_library(gtest STATIC ${gtest}/src/gtest-all.cc ${gtest}/src/gtest_main.cc)

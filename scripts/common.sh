@@ -37,7 +37,7 @@ need() {
 
 need_build_packages() {
   need g++ cmake ninja-build libxsimd-dev libeigen3-dev libgmock-dev libgtest-dev libcli11-dev \
-    nlohmann-json3-dev libflatbuffers-dev flatbuffers-compiler libdlpack-dev libstb-dev
+    nlohmann-json3-dev libflatbuffers-dev flatbuffers-compiler libdlpack-dev libzip-dev
 }
 
 need_bench_packages() {

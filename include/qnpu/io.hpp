@@ -9,5 +9,7 @@
 #include "qnpu/io/model_file.hpp"
 #include "qnpu/io/model_inputs.hpp"
 #include "qnpu/io/names.hpp"
+#include "qnpu/io/npz.hpp"
+#include "qnpu/io/output_files.hpp"
 #include "qnpu/io/pairing.hpp"
 #include "qnpu/io/thread_pool.hpp"

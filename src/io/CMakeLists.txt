@@ -2,7 +2,14 @@
 
 qnpu_require(nlohmann_json)
 qnpu_require(FlatBuffers)
-qnpu_require(stb)
+option(QNPU_NPZ "Read and write .npz archives, which needs libzip" ON)
+if(QNPU_NPZ)
+  include(${PROJECT_SOURCE_DIR}/cmake/find_libzip.cmake)
+  if(NOT TARGET libzip::zip)
+    message(FATAL_ERROR "qnpu::io reads .npz archives with libzip. Install it (libzip-dev on "
+      "Debian, libzip in Homebrew and conda-forge), or configure with -DQNPU_NPZ=OFF.")
+  endif()
+endif()
 find_package(Threads REQUIRED)
 
 # A fetched FlatBuffers builds its own flatc.
@@ -23,16 +30,21 @@ add_library(qnpu_io_private INTERFACE)
 target_include_directories(qnpu_io_private INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(qnpu_io_private SYSTEM INTERFACE ${generated})
 target_link_libraries(qnpu_io_private INTERFACE
-  nlohmann_json::nlohmann_json flatbuffers::flatbuffers stb::stb)
+  nlohmann_json::nlohmann_json flatbuffers::flatbuffers)
 
 # Cases and dumps stand apart from the models, because every row of the matrix builds them.
 add_library(qnpu_io_cases STATIC)
-qnpu_unit(qnpu_io_cases dumps error.cpp files.cpp limits.cpp names.cpp thread_pool.cpp
-  dumps/conform.cpp dumps/dump.cpp dumps/elements.cpp dumps/npy.cpp dumps/npz.cpp
-  dumps/text_dump.cpp)
+qnpu_unit(qnpu_io_cases dumps error.cpp files.cpp limits.cpp names.cpp output_files.cpp
+  thread_pool.cpp dumps/conform.cpp dumps/dump.cpp dumps/elements.cpp dumps/npy.cpp
+  dumps/npz.cpp dumps/text_dump.cpp)
 file(GLOB case_sources CONFIGURE_DEPENDS cases/*.cpp)
 qnpu_unit(qnpu_io_cases json json.cpp dumps/map_file.cpp ${case_sources})
 target_link_libraries(qnpu_io_cases PUBLIC qnpu::dispatch Threads::Threads)
+if(QNPU_NPZ)
+  target_link_libraries(qnpu_io_cases PRIVATE libzip::zip)
+else()
+  target_compile_definitions(qnpu_io_cases PRIVATE QNPU_NO_NPZ)
+endif()
 # They throw, whatever flags the library is built with.
 target_compile_options(qnpu_io_cases PUBLIC -fexceptions)
 

@@ -5,7 +5,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
-#include <random>
+#include <optional>
 #include <set>
 
 #include "qnpu/io/error.hpp"
@@ -21,8 +21,9 @@ struct CloseFile {
 };
 using OpenFile = std::unique_ptr<std::FILE, CloseFile>;
 
-std::set<Path>& input_files() {
-  static std::set<Path> files;
+/// Empty while there is no `InputRecord`.
+std::optional<std::set<Path>>& input_files() {
+  static thread_local std::optional<std::set<Path>> files;
   return files;
 }
 
@@ -36,22 +37,6 @@ Bytes read_stream(std::FILE* stream) {
     text.append(block, count);
   }
   return Bytes::copy_of(text);
-}
-
-void check_may_replace(const Path& path) {
-  std::error_code error;
-  const fs::file_status status = fs::status(path, error);
-  if (!fs::exists(status)) {
-    return;
-  }
-  if (!fs::is_regular_file(status)) {
-    refuse("it exists and is not an ordinary file");
-  }
-  for (const Path& input : input_files()) {
-    if (fs::equivalent(input, path, error)) {
-      refuse("it is an input of this command, and is not replaced");
-    }
-  }
 }
 
 }  // namespace
@@ -82,8 +67,24 @@ Tensor Bytes::as_tensor(const TensorInfo& info) const {
   return Tensor::adopt(info, aligned && first_ ? first_ : copy_of(text()).first_);
 }
 
+InputRecord::InputRecord() {
+  input_files().emplace();
+}
+
+InputRecord::~InputRecord() {
+  input_files().reset();
+}
+
+bool InputRecord::holds(const Path& path) {
+  std::error_code ignored;
+  return input_files() && input_files()->count(fs::weakly_canonical(path, ignored)) > 0;
+}
+
 void protect_file(const Path& path) {
-  input_files().insert(path);
+  std::error_code error;
+  if (const Path place = input_files() ? fs::canonical(path, error) : Path(); !place.empty()) {
+    input_files()->insert(place);
+  }
 }
 
 Bytes read_file(const Path& path, std::int64_t limit) {
@@ -152,53 +153,6 @@ std::string_view trimmed(std::string_view text) {
   constexpr const char* blanks = " \t\r\n";
   text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
   return text.substr(0, text.find_last_not_of(blanks) + 1);
-}
-
-OutputFiles::~OutputFiles() {
-  for (const Pending& file : pending_) {
-    std::error_code ignored;
-    fs::remove(file.draft, ignored);
-  }
-}
-
-void OutputFiles::add(const Path& path, std::string_view head, std::string_view rest) {
-  within(path.string(), [&] {
-    // Folders come first: "new/../input" names the input only once "new" exists.
-    std::error_code error;
-    if (path.has_parent_path() && !fs::create_directories(path.parent_path(), error) && error) {
-      refuse("cannot make its folder: ", error.message());
-    }
-    check_may_replace(path);
-    const Path draft = path.parent_path() / joined(".qnpu-", std::random_device()(), ".part");
-    OpenFile file(std::fopen(draft.string().c_str(), "wbx"));
-    if (!file) {
-      refuse("cannot write it: ", std::strerror(errno));
-    }
-    pending_.push_back({draft, path});
-    const auto put = [&](std::string_view part) {
-      return part.empty() || std::fwrite(part.data(), 1, part.size(), file.get()) == part.size();
-    };
-    if (!put(head) || !put(rest) || std::fclose(file.release()) != 0) {
-      refuse("cannot write it: ", std::strerror(errno));
-    }
-  });
-}
-
-void OutputFiles::commit() {
-  for (const Pending& file : pending_) {
-    std::error_code error;
-    fs::rename(file.draft, file.place, error);
-    if (error) {
-      refuse(file.place.string(), ": cannot write it: ", error.message());
-    }
-  }
-  pending_.clear();
-}
-
-void write_file(const Path& path, std::string_view content) {
-  OutputFiles files;
-  files.add(path, content);
-  files.commit();
 }
 
 }  // namespace qnpu::io

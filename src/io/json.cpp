@@ -82,7 +82,7 @@ class GuardedBuilder : public nlohmann::json_sax<Json> {
 };
 
 std::string dumped(const Json& value) {
-  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+  return value.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
 }
 
 }  // namespace

@@ -2,9 +2,8 @@ if(NOT TARGET qnpu)
   return()
 endif()
 
-qnpu_add_tests(tool case_file_test.cpp commands_test.cpp convert_test.cpp
-  accuracy_test.cpp dump_test.cpp files_test.cpp
-  model_test.cpp support_test.cpp thread_pool_test.cpp LIBRARIES qnpu_tables qnpu_io_private)
+file(GLOB tool_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.cpp)
+qnpu_add_tests(tool ${tool_tests} LIBRARIES qnpu_tables qnpu_io_private)
 add_dependencies(tool_tests qnpu)
 target_compile_definitions(tool_tests PRIVATE
   QNPU_TOOL="$<TARGET_FILE:qnpu>" QNPU_EMULATOR="$<JOIN:${CMAKE_CROSSCOMPILING_EMULATOR}, >")

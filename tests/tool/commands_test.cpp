@@ -8,19 +8,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-const Path models = test_data / "models";
-
 std::vector<Json> cases_in(const Path& file) {
   return json_lines(content_of(file));
-}
-
-std::size_t count_verdict(const std::vector<Json>& lines, const char* verdict) {
-  const auto has_it = [&](const Json& line) { return line.at("verdict") == verdict; };
-  return static_cast<std::size_t>(std::count_if(lines.begin(), lines.end(), has_it));
-}
-
-Path recorded_input(const std::string& model) {
-  return models / (model + ".npz:0");
 }
 
 /// A pool that copies an NCHW image of two channels, to an output that names no layout.
@@ -32,24 +21,6 @@ Path nchw_copy(const Scratch& scratch, int width, const std::string& output) {
       "outputs": [{"dtype": "int8", "scale": 1, "file": "out.txt")",
                               output, "}]}"));
 }
-
-/// The small convolutional model, with a folder of dumps from `qnpu run`.
-struct DumpedModel {
-  explicit DumpedModel(std::vector<Path> options = {}) {
-    options.insert(options.begin(), {"run", model, "--input", input, "--out", folder});
-    EXPECT_EQ(run_qnpu(options).exit, 0);
-  }
-
-  ToolRun check(std::vector<Path> options = {}) const {
-    options.insert(options.begin(), {"check", model, "--input", input, "--dumps", folder});
-    return run_qnpu(options);
-  }
-
-  Scratch scratch;
-  Path model = models / "convolutions.tflite";
-  Path input = recorded_input("convolutions");
-  Path folder = scratch / "dumps";
-};
 
 }  // namespace
 

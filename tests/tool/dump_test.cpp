@@ -1,5 +1,6 @@
 #include "qnpu/io/dump.hpp"
 
+#include "qnpu/io/npz.hpp"
 #include "support.hpp"
 
 namespace qnpu::tool::test {
@@ -104,8 +105,8 @@ TEST(Dumps, EveryTruncationOfABinaryFileIsRefused) {
 TEST(Dumps, ACorruptMemberAndAHugeClaimAreRefused) {
   std::string archive = content_of(dumps / "both.npz");
   archive[archive.find(codes)] ^= 1;
-  EXPECT_TRUE(
-      mentions(refusal_of([&] { parse_npz(Bytes::copy_of(archive), "c_outputs_1"); }), "CRC"));
+  EXPECT_TRUE(mentions(refusal_of([&] { NpzArchive(Bytes::copy_of(archive)).read("c_outputs_1"); }),
+                       "CRC"));
   const Bytes claim = Bytes::copy_of(npy_header({DType::int32, {100000, 100000}}));
   EXPECT_TRUE(mentions(refusal_of([&] { parse_npy(claim); }), "limit of 1024 MiB"));
 }
@@ -116,11 +117,13 @@ TEST(Dumps, ACompressedMemberIsRightOrRefused) {
     std::string changed = archive;
     changed[i] ^= 4;
     std::string read = codes;
-    refusal_of([&] { read = bytes_of(parse_npz(Bytes::copy_of(changed), "c_outputs_1").values); });
+    refusal_of(
+        [&] { read = bytes_of(NpzArchive(Bytes::copy_of(changed)).read("c_outputs_1").values); });
     EXPECT_EQ(read, codes) << i;
   }
-  EXPECT_TRUE(mentions(refusal_of([&] { parse_npz(Bytes::copy_of(archive), "c_outputs_1", 100); }),
-                       "unpacked, its 188 bytes exceed the limit"));
+  EXPECT_TRUE(
+      mentions(refusal_of([&] { NpzArchive(Bytes::copy_of(archive)).read("c_outputs_1", 100); }),
+               "unpacked, its 188 bytes exceed the limit"));
 }
 
 TEST(Dumps, TextReadsAsPeopleTypeAndSaveIt) {

@@ -1,4 +1,5 @@
 #include "qnpu/io/dump.hpp"
+#include "qnpu/io/output_files.hpp"
 #include "support.hpp"
 
 namespace qnpu::tool::test {
@@ -7,9 +8,10 @@ TEST(Files, AnInputIsNotReplacedUnderAnyName) {
   const Scratch scratch;
   const Path input = scratch.write("in/a.bin", "precious");
   std::filesystem::create_directory_symlink(scratch / "in", scratch / "link");
+  const InputRecord inputs;
   read_file(input);
   for (const Path& alias : {input, scratch / "link/a.bin", scratch / "new/../in/a.bin"}) {
-    EXPECT_TRUE(mentions(refusal_of([&] { write_file(alias, "x"); }), "is an input"));
+    EXPECT_TRUE(mentions(refusal_of([&] { write_file(alias, "x", Replace::any); }), "is an input"));
   }
   EXPECT_EQ(content_of(input), "precious");
 }
@@ -18,7 +20,7 @@ TEST(Files, NoneAppearsIfOneOfAGroupFails) {
   const Scratch scratch;
   scratch.write("out/taken/inside", "");
   const std::string refusal = refusal_of([&] {
-    OutputFiles files;
+    OutputFiles files(Replace::own);
     files.add(scratch / "out/first", "1");
     files.add(scratch / "out/taken", "2");
     files.commit();

@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
@@ -20,6 +21,7 @@
 namespace qnpu::tool::test {
 
 inline const Path test_data = QNPU_TEST_DATA;
+inline const Path models = test_data / "models";
 inline const Path shared_data = QNPU_SHARED_DIR;
 
 inline std::string content_of(const Path& path) {
@@ -98,5 +100,32 @@ inline ToolRun run_qnpu(std::vector<Path> arguments, const std::string& words = 
   return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, content_of(streams / "out"),
           content_of(streams / "errors")};
 }
+
+inline std::size_t count_verdict(const std::vector<Json>& lines, const char* verdict) {
+  const auto has_it = [&](const Json& line) { return line.at("verdict") == verdict; };
+  return static_cast<std::size_t>(std::count_if(lines.begin(), lines.end(), has_it));
+}
+
+inline Path recorded_input(const std::string& model) {
+  return models / (model + ".npz:0");
+}
+
+/// The small convolutional model, with a folder of dumps from `qnpu run`.
+struct DumpedModel {
+  explicit DumpedModel(std::vector<Path> options = {}) {
+    options.insert(options.begin(), {"run", model, "--input", input, "--out", folder});
+    EXPECT_EQ(run_qnpu(options).exit, 0);
+  }
+
+  ToolRun check(std::vector<Path> options = {}) const {
+    options.insert(options.begin(), {"check", model, "--input", input, "--dumps", folder});
+    return run_qnpu(options);
+  }
+
+  Scratch scratch;
+  Path model = models / "convolutions.tflite";
+  Path input = recorded_input("convolutions");
+  Path folder = scratch / "dumps";
+};
 
 }  // namespace qnpu::tool::test

@@ -1,7 +1,10 @@
 // The command line: parses the arguments, runs one command, and turns a refusal into exit code 2.
 #include <CLI/CLI.hpp>
 #include <cstdio>
+#include <map>
 #include <new>
+#include <set>
+#include <sstream>
 
 #ifdef __GLIBC__
 #include <malloc.h>
@@ -26,6 +29,7 @@ struct SharedArguments {
   std::string engine;
   std::string rounding;
   std::int64_t threads = 1;
+  bool force = false;
 
   std::vector<Parameter> parameters() {
     return {{"--json", &json, "", "Print one JSON object a line"},
@@ -33,12 +37,14 @@ struct SharedArguments {
             {"--engine", &engine, "NAME",
              "Whose arithmetic to use: a name or a JSON file (the case's own, or tflite)"},
             {"--rounding", &rounding, "NAME", "A rounding scheme in place of the engine's own"},
-            {"--threads", &threads, "N", "Threads to compute with (1)"}};
+            {"--threads", &threads, "N", "Threads to compute with (1)"},
+            {"--force", &force, "", "Also replace files that qnpu did not write"}};
   }
 
   Settings settings() const {
     Settings chosen;
     chosen.json = json;
+    chosen.replace = force ? Replace::any : Replace::own;
     if (!isa.empty()) {
       const std::optional<Isa> tier = parse_isa(isa);
       if (!tier) {
@@ -79,6 +85,58 @@ void declare(CLI::App& app, const std::vector<Parameter>& parameters, const std:
   }
 }
 
+/// A report's name that was left out makes the next word, a case file perhaps, its name.
+bool is_report_over_data(const Parameter& parameter, const Path& path) {
+  const std::set<std::string> data = {".json", ".jsonl", ".ndjson", ".tflite", ".onnx",
+                                      ".npy",  ".npz",   ".bin",    ".raw"};
+  std::error_code ignored;
+  return parameter.name != "--export" && data.count(extension_of(path)) > 0 &&
+         std::filesystem::exists(path, ignored);
+}
+
+void check_output_options(const std::vector<Parameter>& parameters, Replace replace) {
+  std::map<Path, std::string> options;
+  for (const Parameter& parameter : parameters) {
+    const Path path = parameter.is_output ? *std::get<std::string*>(parameter.target) : "";
+    if (path.empty()) {
+      continue;
+    }
+    const Path place = std::filesystem::weakly_canonical(std::filesystem::absolute(path));
+    if (const auto [earlier, is_new] = options.emplace(place, parameter.name); !is_new) {
+      refuse(earlier->second, " and ", parameter.name, " name the same file, ", path.string());
+    }
+    if (replace == Replace::own && is_report_over_data(parameter, path)) {
+      refuse(path.string(), ": it follows ", parameter.name, ", and so would be replaced by the",
+             " report; name the report's file there, or say --force");
+    }
+    check_may_write(path, replace);
+  }
+}
+
+/// An empty value, as an unset shell variable gives, would read as an option that was left out.
+void refuse_empty_values(const CLI::App& app) {
+  for (const CLI::Option* option : app.get_options()) {
+    const std::vector<std::string>& values = option->results();
+    if (std::find(values.begin(), values.end(), "") != values.end()) {
+      refuse(option->get_name(), " is given an empty value");
+    }
+  }
+}
+
+Exit carry_out(const Command& command, const SharedArguments& shared) {
+  const InputRecord inputs;
+  Settings settings = shared.settings();
+  if (!command.takes_engine && (settings.engine || settings.rounding)) {
+    refuse("qnpu ", command.name, " computes nothing, so it has no use for ",
+           settings.engine ? "--engine" : "--rounding");
+  }
+  check_output_options(command.parameters, settings.replace);
+  ThreadPool pool(static_cast<int>(shared.threads));
+  settings.executor = shared.threads > 1 ? &pool : nullptr;
+  const ProgressLine progress(command.name);
+  return command.run(settings);
+}
+
 Exit run_tool(int count, char** words) {
   CLI::App app("Bit-exact quantized operators: run them, and find why a kernel's output differs",
                "qnpu");
@@ -103,14 +161,19 @@ Exit run_tool(int count, char** words) {
   try {
     app.parse(count, words);
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? Exit::ok : Exit::bad_input;
+    std::ostringstream complaint;
+    if (app.exit(error, std::cout, complaint) == 0) {
+      return Exit::ok;
+    }
+    std::string text = complaint.str();
+    std::replace(text.begin(), text.end(), '\n', ' ');
+    refuse(trimmed(text));
   }
   for (const Command& command : commands) {
     if (app.got_subcommand(command.name)) {
-      Settings settings = shared.settings();
-      ThreadPool pool(static_cast<int>(shared.threads));
-      settings.executor = shared.threads > 1 ? &pool : nullptr;
-      return command.run(settings);
+      refuse_empty_values(app);
+      refuse_empty_values(*app.get_subcommand(command.name));
+      return carry_out(command, shared);
     }
   }
   std::fputs(app.help().c_str(), stderr);

@@ -1,7 +1,7 @@
 // A tensor to a file: .npy, raw bytes or text.
 #pragma once
 
-#include "qnpu/io/files.hpp"
+#include "qnpu/io/output_files.hpp"
 
 namespace qnpu::io {
 

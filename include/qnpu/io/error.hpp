@@ -57,7 +57,7 @@ auto within(const std::string& place, const Action& action) {
 /// Such as "1x4x5x3".
 std::string shape_text(const Shape& shape);
 
-/// Text from a file, with the bytes that a terminal would obey written as escapes.
+/// Text from a file as valid UTF-8, with whatever a terminal would obey written as escapes.
 std::string printable(std::string_view text);
 
 /// The same in quotes, and cut short, for a message.

@@ -1,4 +1,4 @@
-// Whole files in and out. No output replaces a file that this process has read.
+// Reading whole files, and their text.
 #pragma once
 
 #include <filesystem>
@@ -40,6 +40,18 @@ class Bytes {
 /// Its refusals do not name the file: the caller does, for its own refusals too.
 Bytes read_file(const Path& path, std::int64_t limit = max_file_bytes);
 
+/// While one lives, the files that its thread reads are inputs, which no output may replace.
+class InputRecord {
+ public:
+  InputRecord();
+  InputRecord(const InputRecord&) = delete;
+  InputRecord& operator=(const InputRecord&) = delete;
+  ~InputRecord();
+
+  /// Under any of the file's names.
+  static bool holds(const Path& path);
+};
+
 /// Counts a file as an input without reading it.
 void protect_file(const Path& path);
 
@@ -60,26 +72,5 @@ std::string_view trimmed(std::string_view text);
 inline bool ends_with(std::string_view text, std::string_view end) {
   return text.size() > end.size() && text.substr(text.size() - end.size()) == end;
 }
-
-/// Files that are written beside their places, and moved there together by `commit`.
-class OutputFiles {
- public:
-  OutputFiles() = default;
-  OutputFiles(const OutputFiles&) = delete;
-  OutputFiles& operator=(const OutputFiles&) = delete;
-  ~OutputFiles();
-
-  void add(const Path& path, std::string_view head, std::string_view rest = {});
-  void commit();
-
- private:
-  struct Pending {
-    Path draft;
-    Path place;
-  };
-  std::vector<Pending> pending_;
-};
-
-void write_file(const Path& path, std::string_view content);
 
 }  // namespace qnpu::io

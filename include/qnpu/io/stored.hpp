@@ -30,11 +30,9 @@ Stored parse_npy(const Bytes& content);
 /// What goes before the row-major elements in a .npy file.
 std::string npy_header(const TensorInfo& tensor);
 
-bool is_npz(std::string_view content);
-std::vector<std::string> npz_members(const Bytes& content);
-/// `member` may be empty if there is only one. A compressed one may unpack to `limit` bytes.
-Stored parse_npz(const Bytes& content, const std::string& member,
-                 std::int64_t limit = max_file_bytes);
+inline std::string_view raw_bytes(const Tensor& tensor) {
+  return {static_cast<const char*>(tensor.data()), static_cast<std::size_t>(tensor.bytes())};
+}
 
 /// A table or list of numbers, a C array, or Arm NN's labelled line.
 Stored parse_text_dump(std::string_view content);

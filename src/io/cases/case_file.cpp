@@ -5,6 +5,7 @@
 
 #include "cases/case_reader.hpp"
 #include "qnpu/io/error.hpp"
+#include "qnpu/io/npz.hpp"
 
 namespace qnpu::io {
 namespace {

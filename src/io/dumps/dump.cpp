@@ -4,9 +4,11 @@
 #include <cctype>
 #include <charconv>
 #include <initializer_list>
+#include <tuple>
 
 #include "qnpu/io/error.hpp"
 #include "qnpu/io/limits.hpp"
+#include "qnpu/io/npz.hpp"
 
 namespace qnpu::io {
 namespace {
@@ -20,13 +22,18 @@ bool is_named_as_text(const Path& file) {
                   {".txt", ".csv", ".tsv", ".h", ".hpp", ".c", ".cc", ".cpp", ".inc"});
 }
 
-/// The members of one archive are read in turn, and all point into one copy of it.
-Bytes shared_archive(const Path& file) {
-  static std::pair<Path, Bytes> latest;
-  if (latest.first != file) {
-    latest = {file, read_file(file)};
+/// The members of one archive are read in turn, so the latest stays open until its file changes.
+const NpzArchive& shared_archive(const Path& file) {
+  namespace fs = std::filesystem;
+  using Version = std::tuple<Path, fs::file_time_type, std::uintmax_t>;
+  static thread_local std::optional<std::pair<Version, NpzArchive>> latest;
+  std::error_code ignored;
+  const Version version = {file, fs::last_write_time(file, ignored), fs::file_size(file, ignored)};
+  if (!latest || latest->first != version) {
+    latest = {version, NpzArchive(read_file(file))};
   }
-  return latest.second;
+  protect_file(file);
+  return latest->second;
 }
 
 /// Digits with separators between them, and no control bytes, are no kernel's raw output.
@@ -83,7 +90,7 @@ Stored parse_stored(const Bytes& content, const Path& file, const std::string& m
   const bool named_raw = is_among(extension, {".bin", ".raw"});
   if (!(named_raw && has_raw_size)) {
     if (is_npz(text)) {
-      return parse_npz(content, member, limit);
+      return NpzArchive(content).read(member, limit);
     }
     if (is_npy(text) || extension == ".npy" || extension == ".npz") {
       return parse_npy(content);
@@ -116,9 +123,9 @@ Stored read_stored(const Path& path, std::int64_t expected_bytes, std::int64_t l
   const std::string member = file == path ? "" : path.string().substr(file.string().size() + 1);
   return within(file.string(), [&] {
     const std::int64_t text_limit = is_named_as_text(file) ? max_text_bytes : max_file_bytes;
-    const Bytes content =
-        member.empty() ? read_file(file, std::min(limit, text_limit)) : shared_archive(file);
-    return parse_stored(content, file, member, expected_bytes, limit);
+    return member.empty() ? parse_stored(read_file(file, std::min(limit, text_limit)), file, member,
+                                         expected_bytes, limit)
+                          : shared_archive(file).read(member, limit);
   });
 }
 

@@ -8,10 +8,6 @@
 namespace qnpu::io {
 namespace {
 
-std::string_view raw_bytes(const Tensor& tensor) {
-  return {static_cast<const char*>(tensor.data()), static_cast<std::size_t>(tensor.bytes())};
-}
-
 /// A line for each row of the last axis. Nine digits read back as the same float32.
 template <char Separator>
 void add_text(OutputFiles& files, const Path& path, const Tensor& tensor) {

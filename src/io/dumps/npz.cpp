@@ -1,148 +1,180 @@
-// NumPy's .npz: a zip archive of .npy files.
-#include <algorithm>
-#include <array>
-#include <cstring>
+#include "qnpu/io/npz.hpp"
+
+#include <map>
 
 #include "qnpu/io/error.hpp"
-#include "qnpu/io/stored.hpp"
 
-// Of stb's image reader, only its inflate. Unlike zlib it is a header, so cross builds have it too.
-#define STB_IMAGE_IMPLEMENTATION
-#define STBI_ONLY_PNG
-#define STBI_NO_STDIO
-#define STBI_NO_SIMD
-#include <stb_image.h>
+#ifndef QNPU_NO_NPZ
+#include <zip.h>
+#endif
 
 namespace qnpu::io {
+
+bool is_npz(std::string_view content) {
+  // A first member, or the end of an archive that has none.
+  return content.substr(0, 4) == "PK\3\4" || content.substr(0, 4) == "PK\5\6";
+}
+
+#ifdef QNPU_NO_NPZ
+
+namespace {
+[[noreturn]] void refuse_without_libzip() {
+  refuse("this qnpu was built without libzip, which .npz archives need; use .npy files");
+}
+}  // namespace
+
+NpzArchive::NpzArchive(const Bytes& /*content*/) {
+  refuse_without_libzip();
+}
+
+const std::vector<std::string>& NpzArchive::members() const {
+  refuse_without_libzip();
+}
+
+Stored NpzArchive::read(const std::string& /*member*/, std::int64_t /*limit*/) const {
+  refuse_without_libzip();
+}
+
+std::string npz_content(const std::vector<NamedArray>& /*arrays*/) {
+  refuse_without_libzip();
+}
+
+#else
+
 namespace {
 
-constexpr std::string_view zip_entry_magic = "PK\3\4";
-constexpr std::uint16_t zip_stored = 0;
-constexpr std::uint16_t zip_deflated = 8;
+using ZipSource = std::shared_ptr<zip_source_t>;
+using Zip = std::unique_ptr<zip_t, void (*)(zip_t*)>;
 
-struct ZipEntry {
-  std::string name;
-  std::uint16_t method = zip_stored;
-  std::uint32_t checksum = 0;
-  std::uint32_t size = 0;
-  std::uint32_t offset = 0;
-};
-
-template <class T>
-T zip_field(const Bytes& content, std::uint64_t offset) {
-  T value = 0;
-  std::memcpy(&value, content.part(offset, sizeof value, "a zip header").data(), sizeof value);
-  return value;
+ZipSource zip_memory(std::string_view content) {
+  zip_source_t* source = zip_source_buffer_create(content.data(), content.size(), 0, nullptr);
+  if (source == nullptr) {
+    throw std::bad_alloc();
+  }
+  return {source, zip_source_free};
 }
 
-std::uint32_t zip_checksum(std::string_view bytes) {
-  static const auto table = [] {
-    std::array<std::uint32_t, 256> remainders{};
-    for (std::uint32_t i = 0; i < 256; ++i) {
-      remainders[i] = i;
-      for (int bit = 0; bit < 8; ++bit) {
-        remainders[i] = (remainders[i] >> 1) ^ (remainders[i] % 2 * 0xEDB88320U);
-      }
-    }
-    return remainders;
-  }();
-  std::uint32_t sum = ~0U;
-  for (const char byte : bytes) {
-    sum = (sum >> 8) ^ table[(sum ^ static_cast<unsigned char>(byte)) % 256];
+Zip open_zip(const ZipSource& source, int flags) {
+  zip_error_t error;
+  zip_error_init(&error);
+  Zip zip(zip_open_from_source(source.get(), flags, &error), zip_discard);
+  const std::string cause = zip_error_strerror(&error);
+  zip_error_fini(&error);
+  if (!zip) {
+    refuse("the .npz archive is cut short or corrupt: ", cause);
   }
-  return ~sum;
+  // The archive has taken over a reference.
+  zip_source_keep(source.get());
+  return zip;
 }
 
-/// From the directory at the archive's end. Below 2 GiB it needs none of zip64's wide fields.
-std::vector<ZipEntry> zip_entries(const Bytes& content) {
-  const std::size_t end = content.text().rfind("PK\5\6");
-  if (end == std::string_view::npos) {
-    refuse("the .npz archive is cut short: it has no directory at its end");
+Bytes unpacked_member(zip_t* zip, zip_uint64_t index, std::int64_t limit) {
+  zip_stat_t entry;
+  const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> file(zip_fopen_index(zip, index, 0),
+                                                               zip_fclose);
+  if (!file || zip_stat_index(zip, index, 0, &entry) != 0) {
+    refuse("it cannot be unpacked: ", zip_strerror(zip));
   }
-  std::vector<ZipEntry> entries(zip_field<std::uint16_t>(content, end + 10));
-  std::uint64_t place = zip_field<std::uint32_t>(content, end + 16);
-  for (ZipEntry& entry : entries) {
-    if (content.part(place, 4, "the zip directory").text() != "PK\1\2") {
-      refuse("the directory of the .npz archive is corrupt at offset ", place);
-    }
-    entry.method = zip_field<std::uint16_t>(content, place + 10);
-    entry.checksum = zip_field<std::uint32_t>(content, place + 16);
-    entry.size = zip_field<std::uint32_t>(content, place + 24);
-    entry.offset = zip_field<std::uint32_t>(content, place + 42);
-    const std::uint64_t name_length = zip_field<std::uint16_t>(content, place + 28);
-    entry.name = content.part(place + 46, name_length, "a member's name").text();
-    if (ends_with(entry.name, ".npy")) {
-      entry.name.resize(entry.name.size() - 4);
-    }
-    place += 46 + name_length + zip_field<std::uint16_t>(content, place + 30) +
-             zip_field<std::uint16_t>(content, place + 32);
-  }
-  return entries;
-}
-
-/// The stream marks its own end, so all the rest of the archive is offered.
-Bytes inflated(const Bytes& content, std::uint64_t start, const ZipEntry& entry,
-               std::int64_t limit) {
-  if (entry.size > limit) {
+  if (entry.size > static_cast<zip_uint64_t>(limit)) {
     refuse("unpacked, its ", entry.size, " bytes exceed the limit of ",
            detail::divide_up(limit, mebibyte), " MiB for this file");
   }
-  const std::uint64_t rest = content.size() - std::min<std::uint64_t>(start, content.size());
-  const Bytes stream = content.part(start, rest, "the member");
-  Bytes member(entry.size);
-  const auto size = static_cast<int>(entry.size);
-  if (stbi_zlib_decode_noheader_buffer(member.data(), size, stream.data(),
-                                       static_cast<int>(stream.size())) != size) {
-    refuse("it is corrupt: it does not unpack to the ", size, " bytes that the directory states");
+  Bytes member(static_cast<std::size_t>(entry.size));
+  // Only a read at the end makes libzip compare the checksum.
+  char beyond = 0;
+  if (zip_fread(file.get(), member.data(), entry.size) != static_cast<zip_int64_t>(entry.size) ||
+      zip_fread(file.get(), &beyond, 1) != 0) {
+    const bool has_cause = zip_error_code_zip(zip_file_get_error(file.get())) != ZIP_ER_OK;
+    refuse("it is corrupt: ",
+           has_cause ? zip_file_strerror(file.get()) : "its size is not the directory's");
   }
   return member;
 }
 
-Stored read_member(const Bytes& content, const ZipEntry& entry, std::int64_t limit) {
-  if (entry.method != zip_stored && entry.method != zip_deflated) {
-    refuse("it is packed by zip's method ", entry.method,
-           ", which NumPy does not write; unzip it, and give the .npy file");
-  }
-  const std::uint64_t header = entry.offset;
-  const std::uint64_t start = header + 30 + zip_field<std::uint16_t>(content, header + 26) +
-                              zip_field<std::uint16_t>(content, header + 28);
-  const Bytes member = entry.method == zip_stored ? content.part(start, entry.size, "the member")
-                                                  : inflated(content, start, entry, limit);
-  Stored stored = parse_npy(member);
-  if (zip_checksum(member.text()) != entry.checksum) {
-    refuse("it is corrupt: its CRC-32 is not the one in the archive's directory");
-  }
-  return stored;
-}
-
 }  // namespace
 
-bool is_npz(std::string_view content) {
-  return content.substr(0, zip_entry_magic.size()) == zip_entry_magic;
+struct NpzArchive::Opened {
+  Bytes content;
+  Zip zip;
+  std::vector<std::string> members = {};
+  std::map<std::string, zip_uint64_t> indices = {};
+};
+
+NpzArchive::NpzArchive(const Bytes& content)
+    : opened_(std::make_shared<Opened>(
+          Opened{content, open_zip(zip_memory(content.text()), ZIP_RDONLY)})) {
+  zip_t* zip = opened_->zip.get();
+  const auto count = static_cast<zip_uint64_t>(zip_get_num_entries(zip, 0));
+  if (count > max_entries) {
+    refuse("the .npz archive exceeds the limit of ", max_entries, " arrays");
+  }
+  for (zip_uint64_t index = 0; index < count; ++index) {
+    const char* filed = zip_get_name(zip, index, ZIP_FL_ENC_RAW);
+    std::string member = filed != nullptr ? filed : "";
+    if (ends_with(member, "/")) {
+      continue;
+    }
+    member.resize(member.size() - (ends_with(member, ".npy") ? 4 : 0));
+    if (!opened_->indices.emplace(member, index).second) {
+      refuse("the .npz archive holds two arrays named ", excerpt(member));
+    }
+    opened_->members.push_back(member);
+  }
 }
 
-std::vector<std::string> npz_members(const Bytes& content) {
-  std::vector<std::string> names;
-  for (const ZipEntry& entry : zip_entries(content)) {
-    names.push_back(entry.name);
-  }
-  return names;
+const std::vector<std::string>& NpzArchive::members() const {
+  return opened_->members;
 }
 
-Stored parse_npz(const Bytes& content, const std::string& member, std::int64_t limit) {
-  const std::vector<ZipEntry> entries = zip_entries(content);
-  std::string names;
-  for (const ZipEntry& entry : entries) {
-    if (entry.name == member || (member.empty() && entries.size() == 1)) {
-      return within("member " + excerpt(entry.name),
-                    [&] { return read_member(content, entry, limit); });
+Stored NpzArchive::read(const std::string& member, std::int64_t limit) const {
+  const std::vector<std::string>& all = members();
+  const auto found = opened_->indices.find(member.empty() && all.size() == 1 ? all[0] : member);
+  if (found == opened_->indices.end()) {
+    std::string names;
+    for (std::size_t i = 0; i < all.size() && names.size() < 400; ++i) {
+      names += (i == 0 ? "" : ", ") + excerpt(all[i]);
     }
-    if (names.size() < 400) {
-      names += (names.empty() ? "" : ", ") + excerpt(entry.name);
-    }
+    refuse("the .npz archive holds ", all.size(), " arrays (", names, ")",
+           member.empty() ? "; name one as FILE.npz:NAME" : ", and none is " + excerpt(member));
   }
-  refuse("the .npz archive holds ", entries.size(), " arrays (", names, ")",
-         member.empty() ? "; name one as FILE.npz:NAME" : ", and none is " + excerpt(member));
+  return within("member " + excerpt(found->first), [&] {
+    return parse_npy(unpacked_member(opened_->zip.get(), found->second, limit));
+  });
 }
+
+std::string npz_content(const std::vector<NamedArray>& arrays) {
+  // A fixed date, in 2000, makes the same arrays give the same bytes.
+  constexpr std::time_t date = 947'000'000;
+  std::vector<std::string> files;
+  files.reserve(arrays.size());
+  const ZipSource archive = zip_memory({});
+  Zip zip = open_zip(archive, ZIP_TRUNCATE);
+  for (const auto& [label, tensor] : arrays) {
+    files.push_back(npy_header(tensor.info()).append(raw_bytes(tensor)));
+    const ZipSource member = zip_memory(files.back());
+    const zip_int64_t index =
+        zip_file_add(zip.get(), (label + ".npy").c_str(), member.get(), ZIP_FL_ENC_UTF_8);
+    if (index < 0) {
+      refuse("cannot add ", excerpt(label), " to the .npz archive: ", zip_strerror(zip.get()));
+    }
+    zip_source_keep(member.get());
+    zip_set_file_compression(zip.get(), static_cast<zip_uint64_t>(index), ZIP_CM_STORE, 0);
+    zip_file_set_mtime(zip.get(), static_cast<zip_uint64_t>(index), date, 0);
+  }
+  if (arrays.empty() || zip_close(zip.get()) != 0) {
+    refuse("cannot write the .npz archive: ",
+           arrays.empty() ? "it has no array" : zip_strerror(zip.get()));
+  }
+  [[maybe_unused]] const zip_t* closed = zip.release();
+  zip_stat_t whole;
+  zip_source_stat(archive.get(), &whole);
+  std::string content(static_cast<std::size_t>(whole.size), '\0');
+  zip_source_open(archive.get());
+  zip_source_read(archive.get(), content.data(), whole.size);
+  zip_source_close(archive.get());
+  return content;
+}
+
+#endif
 
 }  // namespace qnpu::io

@@ -10,6 +10,7 @@
 #include "qnpu/io/limits.hpp"
 #include "qnpu/io/model_file.hpp"
 #include "qnpu/io/model_inputs.hpp"
+#include "qnpu/io/npz.hpp"
 
 namespace qnpu::io {
 namespace {
@@ -34,7 +35,7 @@ std::string loose_name(std::string text) {
 
 void add_members(const Path& archive, std::vector<FoundDump>& found) {
   for (const std::string& member :
-       within(archive.string(), [&] { return npz_members(read_file(archive)); })) {
+       within(archive.string(), [&] { return NpzArchive(read_file(archive)).members(); })) {
     found.push_back({archive.string() + ':' + member, member});
   }
 }

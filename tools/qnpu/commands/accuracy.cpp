@@ -7,16 +7,13 @@ namespace qnpu::tool {
 namespace {
 
 Exit run_accuracy(const AccuracyArguments& arguments, const Settings& settings) {
-  if (!arguments.csv.empty() && arguments.csv == arguments.svg) {
-    refuse("--csv and --svg name the same file");
-  }
   if (!arguments.model.empty() &&
       arguments.model.find_first_not_of("0123456789.e-") == std::string::npos) {
     refuse(arguments.model, " is no model; for a scale, say --scale ", arguments.model);
   }
   const AccuracyStudy study = arguments.model.empty() ? study_scales(arguments, settings)
                                                       : study_model(arguments, settings);
-  OutputFiles files;
+  OutputFiles files(settings.replace);
   if (!arguments.csv.empty()) {
     files.add(arguments.csv, csv_of(study.records));
   }
@@ -96,8 +93,8 @@ Command accuracy_command() {
        {"--metric", &typed->metric, "NAME",
         "What a sweep's table and a plot show: misrounded, max-error, mean-error, rms-error, "
         "drift; for a model also differing, alone, max-difference, rms-difference"},
-       {"--csv", &typed->csv, "FILE", "Write every figure"},
-       {"--svg", &typed->svg, "FILE", "Write a plot"}},
+       output_option("--csv", &typed->csv, "Write every figure"),
+       output_option("--svg", &typed->svg, "Write a plot")},
       [typed](const Settings& settings) { return run_accuracy(*typed, settings); }};
   typed->input_format.declare(command.parameters);
   return command;

@@ -112,6 +112,7 @@ AccuracyStudy study_model(const AccuracyArguments& arguments, const Settings& se
   std::vector<std::vector<LayerAccuracy>> measured;
   measured.reserve(schemes.size());
   for (const Rounding rounding : schemes) {
+    show_progress(joined("scheme ", measured.size() + 1, " of ", schemes.size()));
     measured.push_back(require(
         measure_model_accuracy(model, inputs, rounding, {settings.isa, settings.executor})));
   }

@@ -155,8 +155,8 @@ class ScaleStudy {
         rival_(rival_asked(arguments)),
         spread_(arguments.spread.empty() ? 0 : real_argument("--spread", arguments.spread)),
         metric_(metric_named(arguments.metric, metrics())) {
-    if (!arguments.inputs.empty()) {
-      refuse("--input needs a model");
+    if (!arguments.inputs.empty() || arguments.input_format.is_given()) {
+      refuse("--input needs a model, and so do the options that describe it");
     }
     if (rival_ && spread_ != 0) {
       refuse("--against lists the accumulators of one scale, so it does not go with --spread");
@@ -181,6 +181,8 @@ class ScaleStudy {
       for (const int bits : widths_) {
         for (Arithmetic& arithmetic : schemes_) {
           arithmetic.bits = bits;
+          show_progress(joined("row ", records.size() + 1, " of ",
+                               scales_.size() * widths_.size() * schemes_.size()));
           records.push_back(measure(arithmetic));
         }
       }

@@ -56,7 +56,7 @@ Exit CheckSession::outcome() const {
 void CheckSession::write_page(const std::vector<std::string>& lead) const {
   if (!arguments_.html.empty()) {
     const std::string title = "qnpu check " + comma_list(arguments_.files);
-    write_file(arguments_.html, html_page(title, lead, findings_));
+    write_file(arguments_.html, html_page(title, lead, findings_), settings_.replace);
   }
 }
 
@@ -67,10 +67,11 @@ Command check_command() {
       {"--input", &arguments->inputs, "[TENSOR=]FILE", "A model's input; once for each"},
       {"--dumps", &arguments->dumps, "DIR", "The layers' dumps, named by tensor index or name"},
       {"--map", &arguments->map, "FILE", "Lines of a tensor and its dump's file"},
-      {"--html", &arguments->html, "FILE", "Also write the report as one page, with heat maps"},
+      output_option("--html", &arguments->html,
+                    "Also write the report as one page, with heat maps"),
       {"--explain", &arguments->element, "N,H,W,C",
        "Show each step of one element, or of the `first` that differs"},
-      {"--export", &arguments->export_file, "FILE", "Write a model's layer as a case file"},
+      output_option("--export", &arguments->export_file, "Write a model's layer as a case file"),
       {"--tensor", &arguments->tensor, "TENSOR",
        "The layer to explain or export (the first that mismatches)"}};
   arguments->tolerance.declare(parameters);

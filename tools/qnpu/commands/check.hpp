@@ -44,7 +44,6 @@ class CheckSession {
   std::optional<Dims> element_;
   std::vector<Finding> findings_;
   IdleRounding idle_rounding_;
-  Progress progress_;
 };
 
 Exit check_case_files(const CheckArguments& arguments, const Settings& settings);

@@ -24,7 +24,6 @@ class CaseSession : CheckSession {
         add({file, invalid_because(error.what())});
       }
     }
-    progress_.clear();
     idle_rounding_.warn();
     const std::string summary = tally(findings_, "case") + ".";
     if (!settings_.json) {
@@ -66,9 +65,6 @@ class CaseSession : CheckSession {
 
   void add(Finding finding) {
     const bool is_invalid = finding.report.verdict == Verdict::invalid;
-    if (settings_.json || finding.is_worth_showing()) {
-      progress_.clear();
-    }
     if (settings_.json) {
       print_line(json_line(finding));
     } else if (finding.is_worth_showing() && !is_invalid) {
@@ -80,7 +76,7 @@ class CaseSession : CheckSession {
       print_warning(is_named ? message + " (in " + excerpt(finding.name) + ")" : message);
     }
     findings_.push_back(std::move(finding));
-    progress_.show(joined("checked ", findings_.size(), " cases"));
+    show_progress(joined("checked ", findings_.size(), " cases"));
   }
 };
 

@@ -24,13 +24,11 @@ class ModelSession : CheckSession {
     load();
     const Model& model = loaded_.model;
     options_.is_default_engine = !settings_.engine;
-    const auto show_progress = [&](const LayerReport& layer) {
-      progress_.show(joined("checked layer ", layer.layer + 1, " of ", model.layers.size()));
+    const auto on_layer = [&](const LayerReport& layer) {
+      show_progress(joined("checked layer ", layer.layer + 1, " of ", model.layers.size()));
     };
-    const ModelReport report = within(file_, [&] {
-      return require(check_model(model, loaded_.values, options_, show_progress));
-    });
-    progress_.clear();
+    const ModelReport report = within(
+        file_, [&] { return require(check_model(model, loaded_.values, options_, on_layer)); });
     const LayerReport* chosen = chosen_layer(report);
     for (const LayerReport& layer : report.layers) {
       if (!model.tensors[layer.tensor].is_internal || layer.report.verdict == Verdict::invalid) {
@@ -48,7 +46,8 @@ class ModelSession : CheckSession {
     if (chosen != nullptr && !arguments_.export_file.empty()) {
       const std::string label = joined(Path(file_).filename().string(), " tensor ", chosen->tensor);
       write_file(arguments_.export_file,
-                 case_text(label, chosen->call, settings_.rounding, chosen->report.message));
+                 case_text(label, chosen->call, settings_.rounding, chosen->report.message),
+                 settings_.replace);
     }
     if (report.count(Verdict::match) + report.count(Verdict::close) +
             report.count(Verdict::mismatch) ==

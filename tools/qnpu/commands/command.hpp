@@ -1,5 +1,4 @@
-// What a command is. To add one, write commands/NAME.cpp, and list it in CMakeLists.txt and in
-// all_commands below.
+// What a command is. To add one, write commands/NAME.cpp, and list it in all_commands below.
 #pragma once
 
 #include <cstdint>
@@ -13,6 +12,7 @@
 #include "qnpu/core/executor.hpp"
 #include "qnpu/core/isa.hpp"
 #include "qnpu/engines/engine.hpp"
+#include "qnpu/io/output_files.hpp"
 #include "report/print.hpp"
 
 namespace qnpu::tool {
@@ -28,6 +28,8 @@ struct Settings {
   std::optional<Rounding> rounding;
   /// Null for one thread.
   Executor* executor = nullptr;
+  /// For every file that the command writes.
+  io::Replace replace = io::Replace::own;
 
   /// `--engine` or else `fallback`, with `--rounding` applied.
   Engine engine_or(const Engine& fallback = Engine::tflite()) const {
@@ -47,7 +49,16 @@ struct Parameter {
   std::string value_name;
   std::string help;
   bool is_required = false;
+  /// It names one file to write, which is refused before the work if it may not be.
+  bool is_output = false;
 };
+
+inline Parameter output_option(const std::string& name, std::string* path,
+                               const std::string& help) {
+  Parameter parameter{name, path, "FILE", help};
+  parameter.is_output = true;
+  return parameter;
+}
 
 /// Declared without CLI11, which only main.cpp includes because it is slow to compile.
 struct Command {
@@ -58,6 +69,8 @@ struct Command {
   /// Their targets lie in something that `run` keeps alive.
   std::vector<Parameter> parameters;
   std::function<Exit(const Settings&)> run;
+  /// Otherwise it computes nothing, and `--engine` and `--rounding` are refused.
+  bool takes_engine = true;
 };
 
 Command check_command();

@@ -112,7 +112,7 @@ Exit compare_dumps(const CompareArguments& arguments, const Settings& settings) 
   settings.json ? print_line(json_line(finding)) : print_finding(finding);
   if (!arguments.html.empty()) {
     const std::string title = joined("qnpu compare ", arguments.expected, " ", arguments.actual);
-    write_file(arguments.html, html_page(title, {}, {finding}));
+    write_file(arguments.html, html_page(title, {}, {finding}), settings.replace);
   }
   return passes ? Exit::ok : Exit::mismatch;
 }
@@ -129,7 +129,8 @@ Command compare_command() {
       {"--layout", &arguments->layout, "NAME", "NHWC (the default) or NCHW"},
       {"--scale", &arguments->scale, "S", "Its scale; for floats, the size of one step"},
       {"--zero-point", &arguments->zero_point, "Z", "Its zero point (0)"},
-      {"--html", &arguments->html, "FILE", "Also write the report as one page, with heat maps"}};
+      output_option("--html", &arguments->html,
+                    "Also write the report as one page, with heat maps")};
   arguments->tolerance.declare(parameters);
   arguments->dump_format.declare(parameters);
   return {"compare",
@@ -137,7 +138,8 @@ Command compare_command() {
           {"qnpu compare expected.npy npu.bin --dump-layout NCHW",
            "qnpu compare a.raw b.txt --dtype int8 --shape 1,56,56,24 --tolerance 1"},
           parameters,
-          [arguments](const Settings& settings) { return compare_dumps(*arguments, settings); }};
+          [arguments](const Settings& settings) { return compare_dumps(*arguments, settings); },
+          /*takes_engine=*/false};
 }
 
 }  // namespace qnpu::tool

@@ -75,7 +75,7 @@ Command convert_command() {
         const DumpWriter write = dump_writer(given->out);
         const Converted result =
             convert_dump(*given, {settings.engine_or(), settings.isa, settings.executor});
-        OutputFiles files;
+        OutputFiles files(settings.replace);
         write(files, given->out, result.stored);
         files.commit();
         if (!result.note.empty()) {

@@ -10,7 +10,7 @@ namespace qnpu::tool {
 namespace {
 
 Exit print_info(const Settings& settings) {
-  if (settings.engine) {
+  if (settings.engine || settings.rounding) {
     print_line(engine_text(settings.engine_or(), /*on_one_line=*/settings.json));
     return Exit::ok;
   }

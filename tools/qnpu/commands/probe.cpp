@@ -36,7 +36,7 @@ Exit write_engine(const Path& case_path, const Path& folder, const Settings& set
   Engine engine = found.fits[0].in_engine(base);
   engine.name = "probed";
   const std::string path = (folder / "engine.json").string();
-  write_file(path, engine_text(engine) + '\n');
+  write_file(path, engine_text(engine) + '\n', settings.replace);
   const std::string arithmetic = describe_arithmetic(found.fits[0]);
   print_line(settings.json
                  ? JsonObject().add("engine", path).add("arithmetic", arithmetic).text()
@@ -51,7 +51,7 @@ Exit write_probe(const Path& folder, const Settings& settings) {
   probe.engine = settings.engine.value_or(probe.engine);
   const std::string case_path = (folder / "probe.json").string();
   const std::string output_path = (folder / "output.bin").string();
-  OutputFiles files;
+  OutputFiles files(settings.replace);
   // The case holds no output, so that it cannot pass before a device has run it.
   files.add(case_path,
             case_text("probe", probe, settings.rounding,

@@ -155,7 +155,7 @@ class Runner {
   }
 
   void write_every_tensor(const LoadedModel& loaded) const {
-    OutputFiles files;
+    OutputFiles files(settings_.replace);
     ModelPlan plan = require(filled_plan(loaded, true));
     require(plan.run());
     for (const Layer& layer : loaded.model.layers) {
@@ -184,7 +184,7 @@ class Runner {
       idle_rounding_.add(*entry.call);
     }
     const double best = best_microseconds(plan);
-    OutputFiles files;
+    OutputFiles files(settings_.replace);
     for (std::size_t i = 0; i < loaded.model.outputs.size(); ++i) {
       const Tensor& output = plan.tensor(loaded.model.outputs[i]);
       if (!arguments_.out.empty()) {

@@ -181,7 +181,8 @@ Command support_command() {
        {"--variant", &arguments->variant, "NAME",
         "One of " + names_of(ethosn::all_variants) + " (" + arguments->variant + ")"},
        {"--sram-kib", &arguments->sram_kib, "N", "The SRAM's size, if not the variant's usual"}},
-      [arguments](const Settings& settings) { return print_support(*arguments, settings); }};
+      [arguments](const Settings& settings) { return print_support(*arguments, settings); },
+      /*takes_engine=*/false};
 }
 
 }  // namespace qnpu::tool

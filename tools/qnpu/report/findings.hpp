@@ -48,23 +48,6 @@ void print_finding(const Finding& finding);
 /// Prints a row for each layer.
 void print_layer_table(const std::vector<Finding>& findings);
 
-/// A line on the standard error that is rewritten in place. It appears only on a terminal, and only
-/// once the work has taken a moment.
-class Progress {
- public:
-  Progress();
-  Progress(const Progress&) = delete;
-  Progress& operator=(const Progress&) = delete;
-  ~Progress() { clear(); }
-
-  void show(const std::string& text);
-  void clear();
-
- private:
-  double next_update_;
-  bool is_shown_ = false;
-};
-
 /// One page that needs no other file. `lead` are the sentences that go first.
 std::string html_page(const std::string& title, const std::vector<std::string>& lead,
                       const std::vector<Finding>& findings);

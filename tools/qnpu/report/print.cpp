@@ -1,19 +1,90 @@
 #include "report/print.hpp"
 
+#include <unistd.h>
+
+#include <chrono>
 #include <cstdio>
+#include <mutex>
 
 #include "common.hpp"
 
 namespace qnpu::tool {
+namespace {
+
+struct Screen {
+  std::mutex lock;
+  std::string progress;
+  bool shows_progress = false;
+
+  void erase_progress() {
+    if (shows_progress) {
+      std::fputs("\r\x1b[K", stderr);
+      shows_progress = false;
+    }
+  }
+};
+
+Screen& screen() {
+  static Screen shared;
+  return shared;
+}
+
+}  // namespace
 
 void print_line(const std::string& line) {
-  std::fwrite(line.data(), 1, line.size(), stdout);
-  std::fputc('\n', stdout);
+  const std::lock_guard guard(screen().lock);
+  screen().erase_progress();
+  for (std::size_t start = 0; start <= line.size();) {
+    const std::size_t end = std::min(line.find('\n', start), line.size());
+    std::puts(printable(std::string_view(line).substr(start, end - start)).c_str());
+    start = end + 1;
+  }
 }
 
 void print_warning(const std::string& message) {
+  const std::lock_guard guard(screen().lock);
+  screen().erase_progress();
   std::fflush(stdout);
   std::fprintf(stderr, "qnpu: %s\n", printable(message).c_str());
+}
+
+void show_progress(const std::string& text) {
+  const std::lock_guard guard(screen().lock);
+  screen().progress = text;
+}
+
+ProgressLine::ProgressLine(const std::string& command) {
+  if (isatty(STDERR_FILENO) != 0) {
+    painter_ = std::thread([this, command] { redraw_until_done(command); });
+  }
+}
+
+ProgressLine::~ProgressLine() {
+  std::unique_lock guard(screen().lock);
+  is_done_ = true;
+  screen().erase_progress();
+  guard.unlock();
+  done_.notify_one();
+  if (painter_.joinable()) {
+    painter_.join();
+  }
+}
+
+void ProgressLine::redraw_until_done(const std::string& command) {
+  using namespace std::chrono_literals;
+  // A line that wraps could not be erased.
+  constexpr std::size_t widest = 78;
+  const auto start = std::chrono::steady_clock::now();
+  std::unique_lock guard(screen().lock);
+  for (auto pause = 1000ms; !done_.wait_for(guard, pause, [&] { return is_done_; });
+       pause = 200ms) {
+    const std::string& progress = screen().progress;
+    const std::string text =
+        joined("qnpu ", command, ", ", (std::chrono::steady_clock::now() - start) / 1s, " s",
+               progress.empty() ? "" : ": ", progress);
+    std::fprintf(stderr, "\r\x1b[K%s", printable(text.substr(0, widest)).c_str());
+    screen().shows_progress = true;
+  }
 }
 
 }  // namespace qnpu::tool

@@ -1,13 +1,35 @@
-// Lines for the user.
+// Lines for the user. Whatever a terminal would obey is written as an escape.
 #pragma once
 
+#include <condition_variable>
 #include <string>
+#include <thread>
 
 namespace qnpu::tool {
 
-/// Writes a line to the standard output.
+/// Writes a line, or several, to the standard output.
 void print_line(const std::string& line);
 /// Writes "qnpu: message" to the standard error.
 void print_warning(const std::string& message);
+
+/// Says how far the work has come, such as "checked layer 9 of 84".
+void show_progress(const std::string& text);
+
+/// While it lives, a terminal's last line has the seconds so far and the latest `show_progress`,
+/// once the work has taken a second. So no command can run long in silence.
+class ProgressLine {
+ public:
+  explicit ProgressLine(const std::string& command);
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
+  ~ProgressLine();
+
+ private:
+  void redraw_until_done(const std::string& command);
+
+  bool is_done_ = false;
+  std::condition_variable done_;
+  std::thread painter_;
+};
 
 }  // namespace qnpu::tool

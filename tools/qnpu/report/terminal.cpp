@@ -1,7 +1,4 @@
-#include <unistd.h>
-
 #include <algorithm>
-#include <chrono>
 #include <cstdio>
 
 #include "common.hpp"
@@ -10,10 +7,6 @@
 
 namespace qnpu::tool {
 namespace {
-
-double seconds_now() {
-  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
 
 /// Indented, and broken between words.
 void print_paragraph(const std::string& paragraph, std::size_t indent) {
@@ -86,24 +79,6 @@ void print_layer_table(const std::vector<Finding>& findings) {
                diagnosis.cause.empty() ? no_cause : diagnosis.cause + ": " + diagnosis.fits[0]});
   }
   print_line("");
-}
-
-Progress::Progress() : next_update_(seconds_now() + 0.5) {}
-
-void Progress::show(const std::string& text) {
-  if (seconds_now() >= next_update_ && isatty(STDERR_FILENO) != 0) {
-    std::fflush(stdout);
-    std::fprintf(stderr, "\r\x1b[K%s", text.c_str());
-    next_update_ = seconds_now() + 0.1;
-    is_shown_ = true;
-  }
-}
-
-void Progress::clear() {
-  if (is_shown_) {
-    std::fputs("\r\x1b[K", stderr);
-    is_shown_ = false;
-  }
 }
 
 }  // namespace qnpu::tool
