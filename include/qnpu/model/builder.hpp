@@ -100,10 +100,21 @@ class ModelBuilder {
         ++output;
       }
       if (output < layer.outputs.size()) {
-        model.states.push_back({layer.inputs[input], layer.outputs[output++]});
-        known_[layer.inputs[input]] = known_[layer.inputs[input]].without_data();
+        link_state(layer.inputs[input], layer.outputs[output++]);
       }
     }
+  }
+
+  /// Layers that pass one state along in a run share one link.
+  void link_state(std::size_t read, std::size_t written) {
+    for (ModelState& state : model.states) {
+      if (state.written == read) {
+        state.written = written;
+        return;
+      }
+    }
+    model.states.push_back({read, written});
+    known_[read] = known_[read].without_data();
   }
 
   /// A layer that cannot run leaves its outputs unknown, and is reported when it is planned.

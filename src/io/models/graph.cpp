@@ -45,6 +45,12 @@ std::size_t Graph::add_internal(std::size_t like, const Shape& shape) {
   return add_internal(Tensor({source.dtype, shape, source.quant}));
 }
 
+std::size_t Graph::add_state(const Tensor& tensor) {
+  const std::size_t index = add_internal(tensor.without_data());
+  model().tensors[index].tensor = tensor;
+  return index;
+}
+
 std::size_t Graph::add_constant(DType dtype, const Shape& shape, const Integers& values) {
   charge(values.size() * sizeof(std::int64_t));
   const Tensor wide = require(Tensor::copy_of({values.data(), {DType::int64, shape}}));

@@ -31,6 +31,8 @@ class Graph {
   /// A tensor between two layers, with the type and quantization of `like`.
   std::size_t add_internal(std::size_t like, const Shape& shape);
   std::size_t add_internal(const Tensor& tensor);
+  /// An internal tensor whose elements, if it has any, are only those of the first run.
+  std::size_t add_state(const Tensor& tensor);
   std::size_t add_constant(DType dtype, const Shape& shape, const Integers& values);
   /// It stands for an optional input that is left out.
   std::size_t absent() { return builder_.absent(); }

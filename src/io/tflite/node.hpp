@@ -4,10 +4,30 @@
 #include <cstring>
 #include <vector>
 
-#include "models/graph.hpp"
+#include "models/variables.hpp"
 #include "schema_generated.h"
 
 namespace qnpu::io {
+
+template <class Table>
+using Tables = flatbuffers::Vector<flatbuffers::Offset<Table>>;
+
+template <class Table>
+flatbuffers::uoffset_t count_of(const Tables<Table>* tables, const char* what) {
+  const flatbuffers::uoffset_t count = tables != nullptr ? tables->size() : 0;
+  if (count > max_entries) {
+    refuse("its ", count, " ", what, " exceed the limit of ", max_entries);
+  }
+  return count;
+}
+
+template <class Table>
+const Table& entry_of(const Tables<Table>* tables, std::uint32_t index, const char* what) {
+  if (tables == nullptr || index >= tables->size()) {
+    refuse("there is no ", what, " ", index);
+  }
+  return *tables->Get(index);
+}
 
 /// A copy of a list that may be missing. The verifier does not align 8-byte elements.
 template <class T>
@@ -30,6 +50,7 @@ struct Node {
   /// One that is left out keeps its place, as `graph.absent()`.
   Indices inputs;
   Indices outputs;
+  Variables& variables;
 
   /// Whether an optional input is given.
   bool has_input(std::size_t position) const;
@@ -69,6 +90,7 @@ struct BuiltinRow {
 // A table for each family. reader.cpp lists them.
 Span<const BuiltinRow> computing_builtins();
 Span<const BuiltinRow> moving_builtins();
+Span<const BuiltinRow> sequence_builtins();
 
 /// Returns false for an operator that does not work on known lists of extents.
 bool translate_shape_arithmetic(const Node& node);

@@ -1,35 +1,17 @@
 // The file's tensors and its list of operators.
 #include <algorithm>
 
+#include "tflite/external.hpp"
 #include "tflite/format.hpp"
 #include "tflite/node.hpp"
 
 namespace qnpu::io {
 namespace {
 
-template <class Table>
-using Tables = flatbuffers::Vector<flatbuffers::Offset<Table>>;
-
-template <class Table>
-flatbuffers::uoffset_t count_of(const Tables<Table>* tables, const char* what) {
-  const flatbuffers::uoffset_t count = tables != nullptr ? tables->size() : 0;
-  if (count > max_entries) {
-    refuse("its ", count, " ", what, " exceed the limit of ", max_entries);
-  }
-  return count;
-}
-
-template <class Table>
-const Table& entry_of(const Tables<Table>* tables, std::uint32_t index, const char* what) {
-  if (tables == nullptr || index >= tables->size()) {
-    refuse("there is no ", what, " ", index);
-  }
-  return *tables->Get(index);
-}
-
 std::vector<BuiltinRow> builtin_rows() {
   std::vector<BuiltinRow> rows;
-  for (const Span<const BuiltinRow> family : {computing_builtins(), moving_builtins()}) {
+  for (const Span<const BuiltinRow> family :
+       {computing_builtins(), moving_builtins(), sequence_builtins()}) {
     rows.insert(rows.end(), family.begin(), family.end());
   }
   return rows;
@@ -66,12 +48,17 @@ const schema::Model& verified_model(const Bytes& content) {
   return model;
 }
 
+/// What the subgraphs of one file share.
+struct StoredModel {
+  const Bytes& content;
+  const schema::Model& tables;
+  ExternalBuffers external;
+};
+
 class ModelReader {
  public:
-  explicit ModelReader(const Bytes& content)
-      : content_(content),
-        file_(verified_model(content)),
-        stored_(entry_of(file_.graphs(), 0, "subgraph")) {}
+  ModelReader(StoredModel& file, std::uint32_t subgraph)
+      : file_(file), stored_(entry_of(file.tables.graphs(), subgraph, "subgraph")) {}
 
   Model read(const InputShapes& shapes) {
     tensor_count_ = count_of(stored_.tensors(), "tensors");
@@ -88,6 +75,7 @@ class ModelReader {
       const schema::Operator& stored = *stored_.operators()->Get(i);
       add_operator(i, stored);
     }
+    variables_.finish();
     require(check_graph(model));
     return std::move(model);
   }
@@ -108,19 +96,23 @@ class ModelReader {
     return indices;
   }
 
-  Bytes buffer_bytes(std::uint32_t index) const {
-    if (index == 0) {
+  Bytes buffer_bytes(const schema::Tensor& stored) {
+    if (stored.external_buffer() != 0) {
+      return file_.external.bytes(stored.external_buffer());
+    }
+    if (stored.buffer() == 0) {
       return {};
     }
-    const schema::Buffer& buffer = entry_of(file_.buffers(), index, "buffer");
+    const Bytes& content = file_.content;
+    const schema::Buffer& buffer = entry_of(file_.tables.buffers(), stored.buffer(), "buffer");
     if (buffer.offset() > 1) {
-      return content_.part(buffer.offset(), buffer.size(), "its buffer");
+      return content.part(buffer.offset(), buffer.size(), "its buffer");
     }
     if (buffer.data() == nullptr) {
       return {};
     }
-    const auto offset = reinterpret_cast<const char*>(buffer.data()->data()) - content_.data();
-    return content_.part(static_cast<std::uint64_t>(offset), buffer.data()->size(), "its buffer");
+    const auto offset = reinterpret_cast<const char*>(buffer.data()->data()) - content.data();
+    return content.part(static_cast<std::uint64_t>(offset), buffer.data()->size(), "its buffer");
   }
 
   /// A description with its own copy of the lists.
@@ -158,7 +150,9 @@ class ModelReader {
     TensorInfo info{dtype.value_or(DType::uint8), Dims::from(integers_of(stored.shape()))};
     graph_.charge(static_cast<std::size_t>(info.shape.given_rank()) * sizeof(std::int64_t));
     std::string problem;
-    if (!dtype || is_packed(*dtype)) {
+    if (stored.element() == schema::Element::resource) {
+      info.shape = {0};  // It only names a variable.
+    } else if (!dtype || is_packed(*dtype)) {
       problem =
           "has the type " + (type.empty() ? joined(static_cast<int>(stored.element())) : type);
     } else if (info.shape.given_rank() > max_rank) {
@@ -171,8 +165,12 @@ class ModelReader {
     info.shape = info.shape.given_rank() > max_rank ? Shape{0} : info.shape;
     const auto needed = static_cast<std::size_t>(checked_bytes(info));
     Tensor tensor = quantized(info, stored.quantization());
-    const Bytes bytes = buffer_bytes(stored.buffer());
-    if (problem.empty() && bytes.size() > 0) {
+    const Bytes bytes = buffer_bytes(stored);
+    if (problem.empty() && stored.is_variable()) {
+      // The engine starts int8 at its zero point, and any other type at 0.
+      const TensorInfo start = info.dtype == DType::int8 ? tensor.info() : info;
+      tensor = require(initial_state(Tensor(start))).described_as(tensor.info());
+    } else if (problem.empty() && (bytes.size() > 0 || stored.external_buffer() != 0)) {
       if (bytes.size() < needed) {
         refuse(name(info.dtype), " ", shape_text(info.shape), " takes ", needed,
                " bytes, and its buffer holds ", bytes.size());
@@ -181,7 +179,11 @@ class ModelReader {
     } else if (problem.empty() && needed == 0 && info.dtype == DType::int32) {
       tensor = bytes.as_tensor(tensor.info());  // The empty list that is a scalar's shape.
     }
-    graph_.add_tensor(flatbuffers::GetString(stored.name()), tensor, problem);
+    const std::size_t index =
+        graph_.add_tensor(flatbuffers::GetString(stored.name()), tensor, problem);
+    if (stored.is_variable()) {
+      variables_.declare(index);
+    }
   }
 
   void shape_input(std::size_t tensor, const std::optional<Shape>& given) {
@@ -203,21 +205,28 @@ class ModelReader {
   }
 
   void add_operator(std::uint32_t index, const schema::Operator& stored) {
-    const auto& entry = entry_of(file_.codes(), stored.code_index(), "operator code");
+    const auto& entry = entry_of(file_.tables.codes(), stored.code_index(), "operator code");
     const auto code = std::max(entry.code(), static_cast<schema::Builtin>(entry.short_code()));
     const std::string label = label_of(entry, code);
     within(joined("operator ", index, " (", label, ")"), [&] {
-      const Node node{graph_, stored, code, indices_of(stored.inputs(), true),
-                      indices_of(stored.outputs(), false)};
+      Node node{graph_,
+                stored,
+                code,
+                indices_of(stored.inputs(), true),
+                indices_of(stored.outputs(), false),
+                variables_};
+      for (std::size_t& input : node.inputs) {
+        input = variables_.current(input);
+      }
       graph_.add_operator(label, node.inputs, node.outputs, [&] { translate_node(node); });
     });
   }
 
-  const Bytes& content_;
-  const schema::Model& file_;
+  StoredModel& file_;
   const schema::Graph& stored_;
   std::uint32_t tensor_count_ = 0;
   Graph graph_;
+  Variables variables_{graph_};
 };
 
 }  // namespace
@@ -226,8 +235,10 @@ bool is_tflite(std::string_view start) {
   return start.size() >= 8 && start.substr(4, 4) == schema::ModelIdentifier();
 }
 
-Model parse_tflite(const Bytes& content, const Path& /*path*/, const InputShapes& shapes) {
-  return ModelReader(content).read(shapes);
+Model parse_tflite(const Bytes& content, const Path& path, const InputShapes& shapes) {
+  const schema::Model& tables = verified_model(content);
+  StoredModel file{content, tables, {tables, path}};
+  return ModelReader(file, 0).read(shapes);
 }
 
 std::vector<std::string> tflite_builtins() {
