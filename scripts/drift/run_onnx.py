@@ -1,4 +1,5 @@
-"""Runs a call as an ONNX model of one integer node, on ONNX Runtime or onnx's evaluator."""
+"""Runs a call as one integer node, or a float one between its quantizers, on ONNX Runtime or
+onnx's evaluator."""
 
 from collections.abc import Callable
 from typing import Any
@@ -13,6 +14,8 @@ from onnxruntime.capi import onnxruntime_pybind11_state as errors
 # The node's type, its operands and its attributes. A Tensor is fed, and an array is a constant.
 Node = tuple[str, list[Any], dict[str, Any]]
 CONTRIB = "com.microsoft"
+# In place of a domain: the node runs between DequantizeLinear and QuantizeLinear.
+GROUP = "group"
 
 
 def quantization(tensor: Tensor) -> list[np.ndarray]:
@@ -36,9 +39,13 @@ def sliding(call: Call) -> dict[str, Any]:
     return attributes | {"pads": call.attrs["padding"]}
 
 
-def convolution(call: Call, _: Dice) -> Node:
+def convolution(call: Call, dice: Dice) -> Node:
+    was_depthwise = call.op == "depthwise_conv2d"
     attributes = sliding(call)
     attributes |= {"dilations": call.attrs["dilation"], "group": call.attrs.get("groups", 1)}
+    if was_depthwise and dice.flip():
+        call.op = "depthwise_conv2d"
+        del call.attrs["groups"]
     operands = [*product(call), *quantization(call.outputs[0]), call.inputs[2].data]
     return "QLinearConv", operands, attributes
 
@@ -74,6 +81,69 @@ def softmax(call: Call, dice: Dice) -> Node:
     return contrib("QLinearSoftmax", axis=-1, opset=13)(call, dice)
 
 
+def group(kind: str, *constants: Any, **attributes: Any) -> Callable[[Call, Dice], Node]:
+    return lambda call, _: (f"{GROUP}.{kind}", [*call.inputs, *constants], attributes)
+
+
+def clip(call: Call, dice: Dice) -> Node:
+    bounds = call.attrs.get("min", 0), call.attrs.get("max", np.inf)
+    return group("Clip", *(np.asarray(bound, np.float32) for bound in bounds))(call, dice)
+
+
+def mean(call: Call, dice: Dice) -> Node:
+    keep = int(call.attrs.get("keep_dims", False))
+    return group("ReduceMean", np.asarray(call.attrs["axes"]), keepdims=keep)(call, dice)
+
+
+def arg_extreme(call: Call, _: Dice) -> Node:
+    call.outputs[0].dtype = "int64"
+    kind = "ArgMax" if call.op == "arg_max" else "ArgMin"
+    return kind, call.inputs, {"axis": call.attrs["axis"], "keepdims": 0}
+
+
+def resize(call: Call, dice: Dice) -> Node:
+    call.put_channels_first()
+    corners, centres = call.attrs.get("align_corners"), call.attrs.get("half_pixel_centers")
+    mode = "align_corners" if corners else "half_pixel" if centres else "asymmetric"
+    unused = np.zeros(0, np.float32)
+    operands = [unused, unused, np.asarray(call.outputs[0].shape)]
+    attributes = {"coordinate_transformation_mode": mode}
+    if call.op == "resize_bilinear":
+        return group("Resize", *operands, mode="linear", **attributes)(call, dice)
+    # At other ratios its float32 arithmetic breaks ties in its own way.
+    if corners or any(new % old for old, new in zip(call.inputs[0].shape, call.outputs[0].shape)):
+        raise NotInEngine
+    rounding = "round_prefer_ceil" if centres else "floor"
+    return "Resize", call.inputs + operands, attributes | {"nearest_mode": rounding}
+
+
+def transposed(call: Call, dice: Dice) -> Node:
+    attributes = sliding(call)
+    x, weights, bias = call.inputs
+    bias.scale, bias.axis = x.scale * weights.scale, None if weights.axis is None else 0
+    return group("ConvTranspose", output_shape=call.outputs[0].shape[2:], **attributes)(call, dice)
+
+
+def nodes_of(name: str, named: dict[str, Any], attributes: Any, output: Tensor) -> list[Any]:
+    """The nodes that write `result`. A group adds its scales and zero points to `named`."""
+    domain, _, kind = name.rpartition(".")
+    if domain != GROUP:
+        return [helper.make_node(kind, list(named), ["result"], domain=domain, **attributes)]
+
+    def cast(cast_kind: str, source: str, target: str, codes: Tensor) -> Any:
+        parameters = dict(zip([f"{source}.scale", f"{source}.zero"], quantization(codes)))
+        named.update(parameters)
+        return helper.make_node(cast_kind, [source, *parameters], [target], axis=codes.axis or 0)
+
+    tensors = {key: value for key, value in named.items() if isinstance(value, Tensor)}
+    operands = [f"{key}.real" if key in tensors else key for key in named]
+    return [
+        *(cast("DequantizeLinear", key, f"{key}.real", value) for key, value in tensors.items()),
+        helper.make_node(kind, operands, ["real"], **attributes),
+        cast("QuantizeLinear", "real", "result", output),
+    ]
+
+
 NODES: dict[str, Callable[[Call, Dice], Node]] = {
     "quantize": lambda call, _: ("QuantizeLinear", call.inputs + quantization(*call.outputs), {}),
     "dequantize": lambda call, _: ("DequantizeLinear", quantized(*call.inputs), {}),
@@ -87,6 +157,17 @@ NODES: dict[str, Callable[[Call, Dice], Node]] = {
     "leaky_relu": contrib("QLinearLeakyRelu", "alpha"),
     "sigmoid": contrib("QLinearSigmoid"),
     "softmax": softmax,
+    "relu": clip,
+    "clip": clip,
+    "arg_max": arg_extreme,
+    "arg_min": arg_extreme,
+    "resize_nearest": resize,
+    "resize_bilinear": resize,
+    "sub": group("Sub"),
+    "tanh": group("Tanh"),
+    "hard_swish": group("HardSwish"),
+    "mean": mean,
+    "transpose_conv2d": transposed,
     "concat": lambda call, _: (
         f"{CONTRIB}.QLinearConcat",
         quantization(*call.outputs) + quantized(*call.inputs),
@@ -101,18 +182,18 @@ def run(engine: str, call: Call, dice: Dice) -> list[np.ndarray]:
         raise NotInEngine
     call.attrs.pop("activation", None)
     name, operands, attributes = NODES[call.op](call, dice)
-    domain, _, kind = name.rpartition(".")
-    if domain and engine == "onnx":
+    if engine == "onnx" and ("." in name or name in ("ArgMax", "ArgMin", "Resize")):
         raise NotInEngine
     named = {f"operand{index}": operand for index, operand in enumerate(operands)}
     feeds = {key: value.data for key, value in named.items() if isinstance(value, Tensor)}
+    nodes = nodes_of(name, named, attributes, call.outputs[0])
 
     def declared(key: str, dtype: Any) -> Any:
         code = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
         return helper.make_tensor_value_info(key, code, None)
 
     graph = helper.make_graph(
-        [helper.make_node(kind, list(named), ["result"], domain=domain, **attributes)],
+        nodes,
         call.op,
         [declared(key, value.dtype) for key, value in feeds.items()],
         [declared("result", call.outputs[0].dtype)],
@@ -126,6 +207,8 @@ def run(engine: str, call: Call, dice: Dice) -> list[np.ndarray]:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.add_session_config_entry("session.x64quantprecision", "1")
+    if name.startswith(GROUP):
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     providers = ["CPUExecutionProvider"]
     return onnxruntime.InferenceSession(model.SerializeToString(), options, providers).run(
         None, feeds

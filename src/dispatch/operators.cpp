@@ -7,6 +7,7 @@ namespace qnpu {
 template const std::vector<Operator>& all_operators<>();
 template const OperatorInfo& info_of<>(const Operator&);
 template const void* detail::address_of<>(const Operator&);
+template Result<Definition> detail::define_in_double<>(const Operator&, Inputs, Outputs);
 
 template <>
 Result<AnyPlan> AnyPlan::create(const Operator& op, Inputs inputs, Outputs outputs,

@@ -27,15 +27,29 @@ inline bool is_in_tail(Tail tail, const TensorInfo& output, std::int64_t positio
   return tail.block == 1 || index >= count - count % tail.block;
 }
 
+/// Whether the engine may run in float a call that qnpu computes by an integer rule.
+inline bool may_run_in_float(const Case& call) {
+  Operator op = call.op;
+  const FusedActivation* activation = find_attribute<FusedActivation>(op, "activation");
+  return call.engine.in_double == UsesDouble::beside_bytes &&
+         (!is_8_bit(call.inputs[0].info().dtype) || !is_8_bit(call.outputs[0].info().dtype) ||
+          (activation != nullptr && activation->has_codes()) || tail_of(call).block == 1);
+}
+
+/// What the engine could give for each element of the first output. Empty where that is one value.
+inline Result<std::vector<Spread>> spread_of(Case call) {
+  call.engine = may_run_in_float(call) ? call.engine.with_double(UsesDouble::always) : call.engine;
+  QNPU_LET(defined, define_case(call));
+  return defined.definition.spread(defined.operands(), call.outputs[0].elements());
+}
+
 inline namespace QNPU_BUILD {
 
 /// `expected`, which is the first output, with each of the kernel's elements that the engine could
 /// have given too. It has no data where the engine has one result.
 inline Result<Tensor> nearest_possible(const Case& call, const Tensor& expected,
                                        const RunOptions& options) {
-  QNPU_LET(defined, define_case(call));
-  const std::vector<Spread> spread =
-      defined.definition.spread(defined.operands(), expected.elements());
+  QNPU_LET(spread, spread_of(call));
   const Tail tail = tail_of(call);
   if (spread.empty() && tail.block == 0) {
     return Tensor();

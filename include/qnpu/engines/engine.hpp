@@ -16,6 +16,17 @@
 
 namespace qnpu {
 
+/// Which calls an engine computes in double, on the real numbers that their tensors stand for.
+enum class UsesDouble : std::uint8_t {
+  never,
+  for_floats,  ///< those on floats that its rules refuse
+  unruled,     ///< all that its rules refuse
+  /// The same. It also runs in float what has 16-bit codes, an activation given as codes, or a rule
+  /// whose tail is any element. qnpu follows the rule there, and a check allows the margin.
+  beside_bytes,
+  always,
+};
+
 struct Engine {
   const char* name = "custom";
   MultiplierRule multiplier = MultiplierRule::q31_flush;
@@ -40,6 +51,7 @@ struct Engine {
   const char* last_release = "";
   /// Passes over the rules that have a `tail`, and so computes as the engine does there.
   bool is_in_tail = false;
+  UsesDouble in_double = UsesDouble::never;
 
   constexpr RuleSettings settings() const { return {multiplier, quantize, activation, product}; }
 
@@ -64,6 +76,13 @@ struct Engine {
   constexpr Engine with_precision(ScalePrecision precision) const {
     Engine changed = *this;
     changed.product.precision = changed.forced.precision = precision;
+    return changed;
+  }
+
+  /// The same engine, computing at least these calls in double.
+  constexpr Engine with_double(UsesDouble calls) const {
+    Engine changed = *this;
+    changed.in_double = detail::larger(in_double, calls);
     return changed;
   }
 
@@ -108,7 +127,8 @@ struct Engine {
   }
   static constexpr Engine onnxruntime() {
     return of("onnxruntime", rules::onnxruntime, "onnxruntime@1.24", "1.32",
-              rules::onnxruntime_settings);
+              rules::onnxruntime_settings)
+        .with_double(UsesDouble::beside_bytes);
   }
 
   static constexpr Engine pytorch_fbgemm() {

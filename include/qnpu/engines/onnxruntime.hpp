@@ -1,4 +1,5 @@
-// ONNX Runtime on x86-64, with sums that do not saturate.
+// ONNX Runtime on x86-64, with sums that do not saturate. What has no row here it computes in
+// float, between a DequantizeLinear and a QuantizeLinear.
 #pragma once
 
 #include "qnpu/engines/rule.hpp"
@@ -14,14 +15,22 @@ inline constexpr Rule onnxruntime_rows[] = {
     {recorded, "mul", "product", {}, f32, Rounding::fp32_even_biased},
     {read,     "requantize", "rescale", {int32}},
     {recorded, "conv2d", "integer"},
-    {read,     "depthwise_conv2d", "integer"},
-    {read,     "transpose_conv2d", "integer"},
+    {recorded, "depthwise_conv2d", "integer"},
+    // It has no such kernel, and computes in float.
+    with_tail({1}, {read, "transpose_conv2d", "integer"}),
     {recorded, "fully_connected", "integer"},
     {recorded, "max_pool2d", "maximum"},
     {recorded, "avg_pool2d", "rescaled_sum", {any, "global"}},
     {recorded, "avg_pool2d", "sum_reals"},
     {recorded, "sigmoid", "rational"},
     {recorded, "concat", "reals"},
+    {recorded, "relu", "reals"},
+    {recorded, "clip", "reals"},
+    {recorded, "leaky_relu", "reals"},
+    {recorded, "softmax", "float_table", {bytes}},
+    {recorded, "arg_max", "first"},
+    {recorded, "arg_min", "first"},
+    {recorded, "resize_nearest", "in_float"},
 };
 // clang-format on
 inline constexpr RuleTable onnxruntime = {onnxruntime_rows};

@@ -46,6 +46,8 @@ struct Model {
   Engine engine = Engine::tflite();
   ListStore lists;
   std::vector<ModelState> states = {};
+  /// The calls that its format defines on real numbers, whatever the engine.
+  UsesDouble in_double = UsesDouble::never;
 };
 
 /// Checks that every index names a tensor, and that each is written at most once and before it is
@@ -94,7 +96,11 @@ inline Status check_graph(const Model& model) {
 
 /// One supported layer as a case. `values` has an entry for each of the model's tensors.
 inline Case case_of(const Model& model, const Layer& layer, const std::vector<Tensor>& values) {
-  Case call{layer.op.value_or(Operator{}), {}, {}, model.engine, model.lists};
+  Case call{layer.op.value_or(Operator{}),
+            {},
+            {},
+            model.engine.with_double(model.in_double),
+            model.lists};
   for (const std::size_t index : layer.inputs) {
     call.inputs.push_back(values[index]);
   }

@@ -31,7 +31,8 @@ class ModelPlan {
                                   std::size_t* failed_layer = nullptr) {
     QNPU_TRY(check_graph(model));
     ModelPlan plan;
-    plan.options_ = {model.engine, options.run.isa, options.run.executor};
+    plan.options_ = {model.engine.with_double(model.in_double), options.run.isa,
+                     options.run.executor};
     plan.tensors_ = tensors_of(model);
     plan.lists_ = model.lists;
     for (const ModelState& state : model.states) {

@@ -21,6 +21,7 @@
 #include "qnpu/ops/requantize.hpp"
 #include "qnpu/ops/softmax.hpp"
 #include "qnpu/ops/unary.hpp"
+#include "qnpu/spec/in_double_forms.hpp"
 
 namespace qnpu::detail {
 inline namespace QNPU_BUILD {
@@ -34,6 +35,20 @@ class AnyPlanMaker {
 
   template <class Op>
   Status make(const Op& op) {
+    if constexpr (has_reals<Op>) {
+      return by_rules_or_in_double(
+          options_.engine, inputs_, [&] { return make_by_rules(op); },
+          [&] { return make_in_double(op); });
+    } else {
+      return make_by_rules(op);
+    }
+  }
+
+  AnyPlan take() { return std::move(made_); }
+
+ private:
+  template <class Op>
+  Status make_by_rules(const Op& op) {
     QNPU_TRY(check_ports(subject_, Op::signature, inputs_, outputs_));
     using Params = ParamsOf<Op>;
     if constexpr (is_one_of<Params, Copy, PadParams, ConcatParams, SplitParams>) {
@@ -46,9 +61,6 @@ class AnyPlanMaker {
     }
   }
 
-  AnyPlan take() { return std::move(made_); }
-
- private:
   const AnyConstView& input() const { return inputs_[0]; }
   const AnyView& output() const { return outputs_[0]; }
 
@@ -155,6 +167,18 @@ class AnyPlanMaker {
     adopt(plan, release<DefinitionPlan>, *plan, untyped<DefinitionPlan>);
     QNPU_TRY(plan->prepare(subject_, &op, operator_info<Op>, inputs_, outputs_, options_));
     offer<ParamsOf<Op>>(*plan, Kernels{});
+    return {};
+  }
+
+  template <class Op>
+  Status make_in_double(Op op) {
+    QNPU_TRY(check_arity(subject_, Op::signature, inputs_.size(), outputs_.size()));
+    auto* plan = new DefinitionPlan;
+    adopt(plan, release<DefinitionPlan>, *plan, untyped<DefinitionPlan>);
+    const OperatorInfo info{Op::signature, Erased<Op>::attributes, Erased<Op>::terms, nullptr,
+                            define_reals<Op>};
+    QNPU_TRY(plan->prepare(subject_, &op, info, inputs_, outputs_, options_));
+    offer<DoubleParams>(*plan, Kernels{});
     return {};
   }
 

@@ -40,17 +40,26 @@ class SoftmaxPlan : public detail::ElementwisePlan {
     const auto in_vectors = [&](auto tier) {
       simd::softmax<decltype(tier)>(packed_, input.data, simd::as_stored(output.data), rows);
     };
-    if (rows.size() != 0 && !with_tier(isa_, in_vectors)) {
+    const auto store = [&](std::int64_t position, std::int32_t code) {
+      output.data[position] = static_cast<Out>(code);
+    };
+    if (params_.has_float_table()) {
+      reference::softmax_by_floats(params_, float_powers_, input.data, dtype_of<Out>, rows, store);
+    } else if (rows.size() != 0 && !with_tier(isa_, in_vectors)) {
       reference::softmax(params_, sizeof(In) == 2 ? tables_ : nullptr, input.data, dtype_of<Out>,
-                         rows, [&](std::int64_t position, std::int32_t code) {
-                           output.data[position] = static_cast<Out>(code);
-                         });
+                         rows, store);
     }
     return {};
   }
 
  private:
   Status make_tables(const Memory& memory) {
+    if (params_.has_float_table()) {
+      isa_ = Isa::reference;
+      QNPU_TRY(carve(memory, [&](Carver& carver) { float_powers_ = carver.take<float>(256); }));
+      reference::fill_float_powers(params_, float_powers_);
+      return {};
+    }
     const bool in_vectors = has_kernels(isa_);
     std::int32_t* powers = nullptr;
     QNPU_TRY(carve(memory, [&](Carver& carver) {
@@ -114,6 +123,7 @@ class SoftmaxPlan : public detail::ElementwisePlan {
 
   SoftmaxParams params_;
   reference::SoftmaxTables* tables_ = nullptr;
+  float* float_powers_ = nullptr;
   simd::PackedSoftmax packed_;
 };
 

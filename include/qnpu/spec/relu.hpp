@@ -6,9 +6,10 @@
 namespace qnpu {
 namespace detail {
 
-/// `clamp_codes` clamps in the input's quantization, and does not rescale.
+/// `clamp_codes` clamps in the input's quantization, and does not rescale. `reals` dequantizes
+/// and quantizes.
 inline constexpr Signature slopes_signature = {
-    ports::scaled_input, ports::scaled_output, {"rescale clamp_codes", "relu6"}};
+    ports::scaled_input, ports::scaled_output, {"rescale clamp_codes reals", "relu6"}};
 
 constexpr double leaky_relu_of(double real, double alpha) {
   return real < 0 ? real * alpha : real;
@@ -25,6 +26,9 @@ constexpr double leaky_relu_of(double real, double alpha) {
     QNPU_TRY(check_dtype(subject, "the output", output.dtype, input.dtype));
     params.output_scale = params.input_scale;
     params.stage.zero_point = params.input_zero_point;
+  }
+  if (rule.form == slopes_signature.words.forms.find("reals")) {
+    params.form = UnaryForm::real_slopes;
   }
   const auto slope = [&](float factor) {
     return derive_multiplier(input.quant.scale(), factor, params.output_scale, rule.precision,

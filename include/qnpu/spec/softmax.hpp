@@ -23,8 +23,18 @@ struct SoftmaxParams {
   ScalePrecision table_precision = ScalePrecision::f64;
   float beta = 1;
   bool is_int16 = false;
+  /// For the form `float_table`, and otherwise 0: `beta x scale`.
+  float exponent_step = 0;
+  /// For that form: the output steps that a share of 1 has, and the output's zero point.
+  float steps_per_unit = 0;
+  std::int32_t zero_point = 0;
+
+  constexpr bool has_float_table() const { return exponent_step > 0; }
 
   std::size_t scratch_bytes() const {
+    if (has_float_table()) {
+      return 256 * sizeof(float) + memory_alignment;
+    }
     return is_int16 ? sizeof(reference::SoftmaxTables) + memory_alignment : 0;
   }
   void run(const Operands& in, Outputs out, Part part, void* scratch) const;
@@ -52,14 +62,21 @@ struct Softmax {
   float beta = 1;
 
   /// The forms: for 8 bits, with `beta x scale x 2^26` held within 31 or 30 bits; and for int16,
-  /// with tables that are computed in double or in float32.
-  enum class Form : std::uint8_t { fixed_point, fixed_point_30, interpolated, interpolated_f32 };
+  /// with tables that are computed in double or in float32. `float_table` is for 8 bits and any
+  /// output scale: float32 powers and their sum, and a share counts `floor(1 / scale)` steps.
+  enum class Form : std::uint8_t {
+    fixed_point,
+    fixed_point_30,
+    float_table,
+    interpolated,
+    interpolated_f32,
+  };
 
   static constexpr const char* name() { return "softmax"; }
   static constexpr Signature signature = {
       ports::scaled_input,
       ports::scaled_output,
-      {"fixed_point fixed_point_30 interpolated interpolated_f32", ""}};
+      {"fixed_point fixed_point_30 float_table interpolated interpolated_f32", ""}};
   template <class List>
   void attributes(List& list) {
     list.optional("beta", beta);
@@ -87,6 +104,13 @@ struct Softmax {
     if (params.is_int16 != (form >= Form::interpolated)) {
       return invalid(name(), "the rule of the engine {} is not for {} input", engine.name,
                      qnpu::name(input.dtype));
+    }
+    if (form == Form::float_table) {
+      params.exponent_step = larger(times(beta, input.quant.scale()), 0x1p-126F);
+      params.steps_per_unit =
+          to_float(round_real(over(1.0F, output.quant.scale()), Direction::floor));
+      params.zero_point = output.quant.zero_point();
+      return params;
     }
     if (params.is_int16) {
       QNPU_TRY(check_dtype(name(), "the output", output.dtype, DType::int16));
@@ -195,18 +219,58 @@ constexpr void softmax(const SoftmaxParams& params, const SoftmaxTables* tables,
   }
 }
 
+/// 256 powers, by a code's distance below the row's largest. ONNX Runtime raises them as far as
+/// their sum stays within float32, which decides their last bits.
+inline void fill_float_powers(const SoftmaxParams& params, float* powers) {
+  using namespace detail;
+  const double step = widen(params.exponent_step);
+  const float room = over(highest<float>, to_float(larger<std::int64_t>(params.depth, 1)));
+  const double lift = over(minus(widen(to_float(opaque(std::log(widen(room))))), 5.0), step);
+  for (int distance = 0; distance < 256; ++distance) {
+    powers[distance] = to_float(opaque(std::exp(times(plus(-1.0 * distance, lift), step))));
+  }
+}
+
+template <class Codes, class Store>
+void softmax_by_floats(const SoftmaxParams& params, const float* powers, const Codes& input,
+                       DType output, Interval rows, Store store) {
+  using namespace detail;
+  const Bounds bounds = bounds_of(output);
+  for (std::int64_t row = rows.begin; row < rows.end; ++row) {
+    const std::int64_t first = row * params.depth;
+    const std::int64_t stop = first + params.depth;
+    std::int64_t largest = lowest<std::int32_t>;
+    for (std::int64_t i = first; i < stop; ++i) {
+      largest = larger<std::int64_t>(largest, input[i]);
+    }
+    float sum = 0;
+    for (std::int64_t i = first; i < stop; ++i) {
+      sum = plus(sum, powers[largest - input[i]]);
+    }
+    for (std::int64_t i = first; i < stop; ++i) {
+      const float steps = over(times(powers[largest - input[i]], params.steps_per_unit), sum);
+      store(i, bounds.clamp(round_steps(steps, /*ties_to_even=*/true) + params.zero_point));
+    }
+  }
+}
+
 }  // namespace reference
 
 inline void SoftmaxParams::run(const Operands& in, Outputs out, Part part, void* scratch) const {
+  const AnyView& output = out[0];
+  const auto store = [&](std::int64_t position, std::int32_t code) {
+    write_code(output.dtype, output.data, position, code);
+  };
+  if (has_float_table()) {
+    auto* powers = Carver(scratch).take<float>(256);
+    reference::fill_float_powers(*this, powers);
+    return reference::softmax_by_floats(*this, powers, in[0], output.dtype, part.of(rows), store);
+  }
   auto* tables = is_int16 ? Carver(scratch).take<reference::SoftmaxTables>(1) : nullptr;
   if (is_int16) {
     tables->fill(table_precision);
   }
-  const AnyView& output = out[0];
-  reference::softmax(*this, tables, in[0], output.dtype, part.of(rows),
-                     [&](std::int64_t position, std::int32_t code) {
-                       write_code(output.dtype, output.data, position, code);
-                     });
+  reference::softmax(*this, tables, in[0], output.dtype, part.of(rows), store);
 }
 
 }  // namespace qnpu

@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "qnpu/spec/in_double_forms.hpp"
 #include "qnpu/spec/table.hpp"
 
 namespace qnpu {
@@ -51,6 +52,14 @@ struct OperatorTable<std::variant<Ops...>, Deferred> {
 template <class Deferred>
 const void* address_of(const Operator& op) {
   return OperatorTable<Operator, Deferred>::address_of(op);
+}
+
+template <class Deferred>
+Result<Definition> define_in_double(const Operator& op, Inputs inputs, Outputs outputs) {
+  const auto of_type = [&](const auto& typed) {
+    return define_reals<std::decay_t<decltype(typed)>>(&typed, inputs, outputs, Engine{});
+  };
+  return std::visit(of_type, op);
 }
 
 }  // namespace detail

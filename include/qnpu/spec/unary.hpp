@@ -24,6 +24,7 @@ enum class UnaryForm : std::uint8_t {
   interpolated_tanh,
   hard_swish,
   scale_and_offset,
+  real_slopes,  ///< dequantize, multiply a negative number by `argument`, quantize
 };
 
 struct UnaryParams {
@@ -209,6 +210,9 @@ inline std::int64_t unclamped_curve(const UnaryParams& params, std::int32_t code
       return from_steps(hard_swish(params, steps));
     case UnaryForm::scale_and_offset:
       return from_steps(scale_and_offset(params, code));
+    case UnaryForm::real_slopes:
+      return through_reals(
+          [&](float real) { return real < 0 ? detail::times(real, params.argument) : real; });
     case UnaryForm::real_identity:
     case UnaryForm::rescale:
       break;

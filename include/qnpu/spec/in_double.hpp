@@ -1,0 +1,116 @@
+// Operators in double, on the real numbers that their tensors stand for: how an engine computes
+// what it has no integer kernel for. spread.hpp has the margin of such a result.
+//
+// An operator joins with an overload of `reals_of` in in_double_forms.hpp, which checks the shapes.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "qnpu/spec/contract.hpp"
+
+namespace qnpu {
+
+/// The real results of one call.
+struct Reals {
+  /// Writes those of the positions in `range`, so that the elements of a row can share work.
+  using Fill = std::function<void(const Operands& in, Interval range, double* results)>;
+
+  Fill fill;
+  /// A fused activation, or a clip.
+  RealRange range = range_of(Activation::none);
+
+  /// From `double real(const Operands&, std::int64_t position)`.
+  template <class Real>
+  static Reals each(Real real, RealRange range = range_of(Activation::none)) {
+    return {[real](const Operands& in, Interval positions, double* results) {
+              for (std::int64_t i = positions.begin; i < positions.end; ++i) {
+                *results++ = real(in, i);
+              }
+            },
+            range};
+  }
+};
+
+struct DoubleParams {
+  Reals::Fill fill;
+  InDouble output;
+  /// See `InDouble::spread`. Empty for 1.
+  std::function<double(const Operands& in)> margin_factor = {};
+
+  static constexpr std::size_t scratch_bytes() { return 0; }
+
+  void run(const Operands& in, Outputs out, Part part, void* /*scratch*/) const {
+    constexpr std::int64_t step = 2048;
+    double results[step];
+    const Interval own = part.of(out[0].elements(), memory_alignment);
+    for (std::int64_t first = own.begin; first < own.end; first += step) {
+      const std::int64_t stop = detail::smaller(first + step, own.end);
+      fill(in, {first, stop}, results);
+      for (std::int64_t i = first; i < stop; ++i) {
+        write_value(out[0].dtype, out[0].data, i, output.stored(results[i - first], i));
+      }
+    }
+  }
+
+  double real(const Operands& in, std::int64_t position) const {
+    double result = 0;
+    fill(in, {position, position + 1}, &result);
+    return within(output.range, result);
+  }
+
+  bool spread(const Operands& in, Span<Spread> elements) const {
+    std::vector<double> results(elements.size());
+    fill(in, {0, static_cast<std::int64_t>(results.size())}, results.data());
+    output.spread([&](std::int64_t i) { return results[static_cast<std::size_t>(i)]; }, elements,
+                  margin_factor ? margin_factor(in) : 1);
+    return true;
+  }
+
+  template <class Visit>
+  void for_each_rescale(const Operands& /*in*/, Visit /*visit*/) const {}
+};
+
+/// Floats, or codes with a scale.
+constexpr Status check_real_valued(const char* subject, const char* role,
+                                   const TensorInfo& tensor) {
+  const Scales scales = is_float(tensor.dtype) ? Scales::unread : Scales::blocks;
+  return check_any_port(subject, {role, ports::any_type, scales}, tensor);
+}
+
+namespace detail {
+
+template <class Op, class = void>
+inline constexpr bool has_reals = false;
+template <class Op>
+inline constexpr bool has_reals<
+    Op, std::void_t<decltype(reals_of(std::declval<const Op&>(), Inputs(), TensorInfo()))>> = true;
+
+/// It stands in for `OperatorInfo::define`.
+template <class Op>
+Result<Definition> define_reals(const void* address, Inputs inputs, Outputs outputs,
+                                const Engine& /*engine*/) {
+  const Op& op = *static_cast<const Op*>(address);
+  if constexpr (has_reals<Op>) {
+    QNPU_TRY(check_arity(op.name(), Op::signature, inputs.size(), outputs.size()));
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      // An optional input is a bias, whose scale may follow from the others.
+      const Port& port = port_at(Op::signature.inputs, i);
+      QNPU_TRY(port.is(Port::optional) && inputs[i].quant.empty()
+                   ? check_shape(op.name(), port.role, inputs[i].shape)
+                   : check_real_valued(op.name(), port.role, inputs[i]));
+    }
+    QNPU_TRY(check_real_valued(op.name(), "the output", outputs[0]));
+    QNPU_LET(reals, reals_of(op, inputs, outputs[0]));
+    return Definition::of(DoubleParams{std::move(reals.fill), {outputs[0], reals.range}});
+  } else {
+    return unsupported(op.name(), "it has no form in double");
+  }
+}
+
+}  // namespace detail
+}  // namespace qnpu

@@ -1,0 +1,207 @@
+// Each operator's real results, for tensors of any type.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <limits>
+#include <type_traits>
+
+#include "qnpu/spec/in_double.hpp"
+#include "qnpu/spec/operator.hpp"
+
+namespace qnpu {
+namespace detail {
+
+/// `function(real)` of each element.
+template <class Function>
+Result<Reals> mapped_reals(const char* subject, Inputs inputs, const TensorInfo& output,
+                           Function function, RealRange range = range_of(Activation::none)) {
+  QNPU_TRY(check_elementwise(subject, inputs[0], output));
+  return Reals::each(
+      [function](const Operands& in, std::int64_t i) { return function(in[0].real(i)); }, range);
+}
+
+inline Result<Reals> paired_reals(const char* subject, Inputs inputs, const TensorInfo& output,
+                                  double (*function)(double, double),
+                                  FusedActivation activation = Activation::none) {
+  QNPU_TRY(check_broadcast(subject, inputs[0], inputs[1], output));
+  return Reals::each(
+      [function, shape = output.shape](const Operands& in, std::int64_t i) {
+        return function(in[0].real(broadcast_position(in[0].info().shape, shape, i)),
+                        in[1].real(broadcast_position(in[1].info().shape, shape, i)));
+      },
+      range_of(activation, output));
+}
+
+/// The sum of `count` products of real numbers, each side from its first position by its step.
+inline double real_dot(const Elements& left, std::int64_t left_at, std::int64_t left_step,
+                       const Elements& right, std::int64_t right_at, std::int64_t right_step,
+                       std::int64_t count) {
+  const float* lefts = left.plain<float>();
+  const float* rights = right.plain<float>();
+  double sum = 0;
+  for (std::int64_t i = 0; i < count; ++i, left_at += left_step, right_at += right_step) {
+    sum += (lefts != nullptr ? widen(lefts[left_at]) : left.real(left_at)) *
+           (rights != nullptr ? widen(rights[right_at]) : right.real(right_at));
+  }
+  return sum;
+}
+
+/// An integer bias without a scale counts in the product of the input's and the weights'.
+inline double real_bias(const Operands& in, std::int64_t channel) {
+  if (!in.has(2)) {
+    return 0;
+  }
+  const bool has_unit = is_float(in[2].info().dtype) || !in[2].info().quant.empty();
+  return in[2].real(channel) *
+         (has_unit ? 1
+                   : widen(in[0].info().quant.scale()) * widen(in[1].info().quant.scale(channel)));
+}
+
+}  // namespace detail
+
+inline Result<Reals> reals_of(const Add& op, Inputs inputs, const TensorInfo& output) {
+  const auto sum = [](double left, double right) { return left + right; };
+  return detail::paired_reals(op.name(), inputs, output, sum, op.activation);
+}
+
+inline Result<Reals> reals_of(const Sub& op, Inputs inputs, const TensorInfo& output) {
+  const auto difference = [](double left, double right) { return left - right; };
+  return detail::paired_reals(op.name(), inputs, output, difference, op.activation);
+}
+
+inline Result<Reals> reals_of(const Mul& op, Inputs inputs, const TensorInfo& output) {
+  const auto product = [](double left, double right) { return left * right; };
+  return detail::paired_reals(op.name(), inputs, output, product, op.activation);
+}
+
+inline Result<Reals> reals_of(const Relu& op, Inputs inputs, const TensorInfo& output) {
+  return detail::mapped_reals(
+      op.name(), inputs, output, [](double real) { return real; }, range_of(op.activation, output));
+}
+
+inline Result<Reals> reals_of(const Clip& op, Inputs inputs, const TensorInfo& output) {
+  if (!(op.range.low <= op.range.high)) {
+    return invalid(op.name(), "the bounds {} and {} are not a range", op.range.low, op.range.high);
+  }
+  return detail::mapped_reals(
+      op.name(), inputs, output, [](double real) { return real; }, op.range);
+}
+
+inline Result<Reals> reals_of(const LeakyRelu& op, Inputs inputs, const TensorInfo& output) {
+  return detail::mapped_reals(op.name(), inputs, output, [op](double real) {
+    return detail::leaky_relu_of(real, detail::widen(op.alpha));
+  });
+}
+
+inline Result<Reals> reals_of(const Sigmoid& op, Inputs inputs, const TensorInfo& output) {
+  return detail::mapped_reals(op.name(), inputs, output,
+                              [](double real) { return 1 / (1 + std::exp(-real)); });
+}
+
+inline Result<Reals> reals_of(const Tanh& op, Inputs inputs, const TensorInfo& output) {
+  return detail::mapped_reals(op.name(), inputs, output,
+                              [](double real) { return std::tanh(real); });
+}
+
+inline Result<Reals> reals_of(const HardSwish& op, Inputs inputs, const TensorInfo& output) {
+  return detail::mapped_reals(op.name(), inputs, output,
+                              [](double real) { return detail::hard_swish_of(real, 0); });
+}
+
+inline Result<Reals> reals_of(const Softmax& op, Inputs inputs, const TensorInfo& output) {
+  QNPU_TRY(check_elementwise(op.name(), inputs[0], output));
+  const auto fill = [depth = output.shape.last(), beta = detail::widen(op.beta)](
+                        const Operands& in, Interval range, double* results) {
+    double largest = 0;
+    double sum = 0;
+    for (std::int64_t i = range.begin; i < range.end; ++i) {
+      if (const std::int64_t first = i - i % depth; i == first || i == range.begin) {
+        largest = in[0].real(first) * beta;
+        sum = 0;
+        for (std::int64_t k = first; k < first + depth; ++k) {
+          largest = detail::larger(largest, in[0].real(k) * beta);
+        }
+        for (std::int64_t k = first; k < first + depth; ++k) {
+          sum += std::exp(in[0].real(k) * beta - largest);
+        }
+      }
+      *results++ = std::exp(in[0].real(i) * beta - largest) / sum;
+    }
+  };
+  return Reals{fill};
+}
+
+inline Result<Reals> reals_of(const Mean& op, Inputs inputs, const TensorInfo& output) {
+  QNPU_LET(over, Reduction::of(op.name(), inputs[0].shape, op.axes, op.keep_dims));
+  QNPU_TRY(check_same_shape(op.name(), "the output", output.shape, over.output));
+  QNPU_TRY(check_same_layout(op.name(), inputs[0], output));
+  return Reals::each([axes = over](const Operands& in, std::int64_t position) {
+    double sum = 0;
+    axes.for_each(position, [&](std::int64_t source) { sum += in[0].real(source); });
+    return sum / static_cast<double>(detail::larger<std::int64_t>(axes.count(), 1));
+  });
+}
+
+inline Result<Reals> reals_of(const Pool2d& op, Inputs inputs, const TensorInfo& output) {
+  QNPU_LET(found, op.geometry(inputs[0]));
+  QNPU_LET(image, output_image(op.name(), output, found.output));
+  found.output = image;
+  found.count = op.count_include_pad ? PoolCount::image_and_padding : PoolCount::image;
+  const auto real = [params = found, kind = op.kind](const Operands& in, std::int64_t position) {
+    const Cell cell = cell_at(params.output, position);
+    const reference::PoolWindow window = reference::pool_window(params, cell.row, cell.column);
+    double sum = 0;
+    double largest = -std::numeric_limits<double>::infinity();
+    for (std::int64_t row = window.rows.begin; row < window.rows.end; ++row) {
+      for (std::int64_t column = window.columns.begin; column < window.columns.end; ++column) {
+        const double value = in[0].real(params.input.offset(cell.item, row, column, cell.channel));
+        sum += value;
+        largest = detail::larger(largest, value);
+      }
+    }
+    const auto count = static_cast<double>(detail::larger<std::int64_t>(window.count, 1));
+    return kind == PoolKind::maximum ? largest : sum / count;
+  };
+  return Reals::each(real, range_of(op.activation, output));
+}
+
+inline Result<Reals> reals_of(const ResizeBilinear& op, Inputs inputs, const TensorInfo& output) {
+  QNPU_LET(found, ResizeGeometry::of(op, inputs[0]));
+  QNPU_TRY(found.check_output(op.name(), {output.dtype, {}, {}, inputs[0].layout}, output));
+  return Reals::each([geometry = found](const Operands& in, std::int64_t position) {
+    const Cell cell = cell_at(geometry.output, position);
+    const auto rows = geometry.rows.true_taps(cell.row);
+    const auto columns = geometry.columns.true_taps(cell.column);
+    const auto across = [&](std::int64_t row) {
+      const auto at = [&](std::int64_t column) {
+        return in[0].real(geometry.input.offset(cell.item, row, column, cell.channel));
+      };
+      return at(columns.lower) * (1 - columns.fraction) + at(columns.upper) * columns.fraction;
+    };
+    return across(rows.lower) * (1 - rows.fraction) + across(rows.upper) * rows.fraction;
+  });
+}
+
+template <class Op, class = std::enable_if_t<
+                        is_one_of<Op, Conv2d, DepthwiseConv2d, TransposeConv2d, FullyConnected>>>
+Result<Reals> reals_of(const Op& op, Inputs inputs, const TensorInfo& output) {
+  QNPU_LET(found, geometry_for(op, inputs[0], inputs[1], output));
+  const TensorInfo bias = input_at(inputs, 2);
+  if (!op.multipliers.empty() ||
+      (!is_absent(bias) && bias.shape.elements() != found.filter.outputs)) {
+    return invalid(op.name(), "in double it takes no multipliers, and one bias a channel");
+  }
+  const auto real = [geometry = found](const Operands& in, std::int64_t position) {
+    const Cell cell = cell_at(geometry.output, position);
+    double sum = 0;
+    reference::for_each_tap(geometry, cell, [&](std::int64_t pixel, std::int64_t tap) {
+      sum += detail::real_dot(in[0], pixel, geometry.input.channel_stride(), in[1], tap,
+                              geometry.filter.input_stride, pixel < 0 ? 0 : geometry.filter.inputs);
+    });
+    return sum + detail::real_bias(in, cell.channel);
+  };
+  return Reals::each(real, range_of(op.activation, output));
+}
+
+}  // namespace qnpu
