@@ -42,7 +42,10 @@ def sliding(call: Call) -> dict[str, Any]:
 def convolution(call: Call, dice: Dice) -> Node:
     was_depthwise = call.op == "depthwise_conv2d"
     attributes = sliding(call)
-    attributes |= {"dilations": call.attrs["dilation"], "group": call.attrs.get("groups", 1)}
+    attributes |= {
+        "dilations": call.attrs["dilation"],
+        "group": call.attrs.get("groups", 1),
+    }
     if was_depthwise and dice.flip():
         call.op = "depthwise_conv2d"
         del call.attrs["groups"]
@@ -53,7 +56,11 @@ def convolution(call: Call, dice: Dice) -> Node:
 def fully_connected(call: Call, dice: Dice) -> Node:
     result = quantization(call.outputs[0])
     if dice.flip():
-        return f"{CONTRIB}.QGemm", [*product(call), call.inputs[2].data, *result], {"transB": 1}
+        return (
+            f"{CONTRIB}.QGemm",
+            [*product(call), call.inputs[2].data, *result],
+            {"transB": 1},
+        )
     call.inputs[1].rearrange("OI", "IO")
     operands = product(call) + result
     del call.inputs[2]
@@ -103,7 +110,10 @@ def arg_extreme(call: Call, _: Dice) -> Node:
 
 def resize(call: Call, dice: Dice) -> Node:
     call.put_channels_first()
-    corners, centres = call.attrs.get("align_corners"), call.attrs.get("half_pixel_centers")
+    corners, centres = (
+        call.attrs.get("align_corners"),
+        call.attrs.get("half_pixel_centers"),
+    )
     mode = "align_corners" if corners else "half_pixel" if centres else "asymmetric"
     unused = np.zeros(0, np.float32)
     operands = [unused, unused, np.asarray(call.outputs[0].shape)]
@@ -121,7 +131,10 @@ def transposed(call: Call, dice: Dice) -> Node:
     attributes = sliding(call)
     x, weights, bias = call.inputs
     bias.scale, bias.axis = x.scale * weights.scale, None if weights.axis is None else 0
-    return group("ConvTranspose", output_shape=call.outputs[0].shape[2:], **attributes)(call, dice)
+    reach = (np.array(x.shape[2:]) - 1) * attributes["strides"] + attributes["kernel_shape"]
+    cropped = reach - np.reshape(attributes["pads"], (2, 2)).sum(0)
+    attributes["output_padding"] = (call.outputs[0].shape[2:] - cropped).tolist()
+    return group("ConvTranspose", **attributes)(call, dice)
 
 
 def nodes_of(name: str, named: dict[str, Any], attributes: Any, output: Tensor) -> list[Any]:
@@ -145,7 +158,11 @@ def nodes_of(name: str, named: dict[str, Any], attributes: Any, output: Tensor) 
 
 
 NODES: dict[str, Callable[[Call, Dice], Node]] = {
-    "quantize": lambda call, _: ("QuantizeLinear", call.inputs + quantization(*call.outputs), {}),
+    "quantize": lambda call, _: (
+        "QuantizeLinear",
+        call.inputs + quantization(*call.outputs),
+        {},
+    ),
     "dequantize": lambda call, _: ("DequantizeLinear", quantized(*call.inputs), {}),
     "conv2d": convolution,
     "depthwise_conv2d": convolution,
@@ -200,7 +217,10 @@ def run(engine: str, call: Call, dice: Dice) -> list[np.ndarray]:
         [numpy_helper.from_array(value, key) for key, value in named.items() if key not in feeds],
     )
     # With QLinearMatMul of opset 21, ONNX Runtime ignores the option against saturation.
-    opsets = [helper.make_opsetid("", 21 if is_cast else 19), helper.make_opsetid(CONTRIB, 1)]
+    opsets = [
+        helper.make_opsetid("", 21 if is_cast else 19),
+        helper.make_opsetid(CONTRIB, 1),
+    ]
     model = helper.make_model(graph, ir_version=10, opset_imports=opsets)
     if engine == "onnx":
         return list(ReferenceEvaluator(model).run(None, feeds))
@@ -215,4 +235,10 @@ def run(engine: str, call: Call, dice: Dice) -> list[np.ndarray]:
     )
 
 
-REFUSALS = (errors.Fail, errors.NotImplemented, errors.InvalidGraph, RuntimeError, ValueError)
+REFUSALS = (
+    errors.Fail,
+    errors.NotImplemented,
+    errors.InvalidGraph,
+    RuntimeError,
+    ValueError,
+)

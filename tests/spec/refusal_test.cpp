@@ -213,8 +213,7 @@ TEST(Refusal, AnEngineNeverBorrowsAnothersArithmetic) {
   const Status status = attempt(Tanh{}, {image}, {image}, Engine::onnx());
   EXPECT_EQ(status.code(), Code::unsupported);
   EXPECT_EQ(status.message(), "tanh: the engine onnx has no arithmetic for this operator");
-  EXPECT_TRUE(
-      refuses(attempt(Sub{}, {image, image}, {image}, Engine::onnxruntime()), "no arithmetic"));
+  EXPECT_TRUE(refuses(attempt(Sub{}, {image, image}, {image}, Engine::onnx()), "no arithmetic"));
   EXPECT_TRUE(refuses(attempt(Concat{}, {image}, {int8_info(image.shape, 2)}, Engine::xnnpack()),
                       "different quantization"));
 }

@@ -19,7 +19,7 @@
 namespace qnpu {
 
 /// Where the exact ties went. One that reaches neither neighbour counts in `total` alone.
-struct Ties {
+struct TieCounts {
   std::int64_t total = 0;
   std::int64_t up = 0;
   std::int64_t down = 0;
@@ -53,7 +53,7 @@ struct Accuracy {
   double rms_error = 0;
   /// The mean error away from zero: above 0, magnitudes grow.
   double drift = 0;
-  Ties ties;
+  TieCounts ties;
 };
 
 /// An accumulator, and the codes of two requantizers for it.
@@ -192,7 +192,7 @@ class ErrorTally {
   Sums above_zero_;
   double max_error_ = 0;
   double squares_ = 0;
-  Ties ties_;
+  TieCounts ties_;
 };
 
 /// Merges a stair's accumulators into the `most` that are nearest to 0.
@@ -281,7 +281,8 @@ inline Accuracy average_of(const std::vector<Accuracy>& parts) {
     whole.mean_error += part.mean_error / count;
     squares += part.rms_error * part.rms_error / count;
     whole.drift += part.drift / count;
-    for (const auto member : {&Ties::total, &Ties::up, &Ties::down, &Ties::away, &Ties::even}) {
+    for (const auto member : {&TieCounts::total, &TieCounts::up, &TieCounts::down, &TieCounts::away,
+                              &TieCounts::even}) {
       whole.ties.*member += part.ties.*member;
     }
   }

@@ -18,6 +18,8 @@ namespace {
 
 constexpr const char* precision_names[] = {"f64", "mixed", "f32", "f32_reciprocal"};
 constexpr const char* provenance_names[] = {"recorded", "read"};
+constexpr const char* uses_double_names[] = {"never", "for_floats", "unruled", "beside_bytes",
+                                             "always"};
 constexpr std::size_t max_rules = 4096;
 
 /// Consecutive rules that have the engine's settings, or their own.
@@ -280,6 +282,9 @@ Engine engine_from_json(const Json& json) {
   Rounding inner_rounding = base.inner_rounding;
   Choice inner = choice_of(inner_rounding, detail::rounding_names);
   fields.optional("inner_rounding", inner);
+  UsesDouble in_double = base.in_double;
+  Choice calls = choice_of(in_double, uses_double_names);
+  fields.optional("in_double", calls);
   RuleSettings own = base.settings();
   read_settings(fields, lists, own);
 
@@ -302,7 +307,7 @@ Engine engine_from_json(const Json& json) {
   }
   Engine engine{label, own.multiplier, own.quantize, own.activation, own.product, inner_rounding};
   engine.rules = &kept->second.front().table;
-  return engine;
+  return engine.with_double(in_double);
 }
 
 Engine parse_engine_text(std::string_view json) {
@@ -325,6 +330,9 @@ std::string engine_text(const Engine& engine, bool on_one_line) {
   };
   JsonObject head;
   head.add("name", engine.name).add("inner_rounding", name(engine.inner_rounding));
+  if (engine.in_double != UsesDouble::never) {
+    head.add("in_double", detail::name_at(uses_double_names, engine.in_double));
+  }
   std::string text = settings_text(head, engine.settings(), line(1));
   for (const Group& group : groups_of(engine)) {
     const auto start_entry = [&](std::size_t indent) {
