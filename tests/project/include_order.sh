@@ -49,6 +49,7 @@ family_allows() {
     outside:*/plan.hpp) ;;
     outside:* | common:*) return 1 ;;
     *:common/* | *:copy/plan.hpp | conv:gemm/plan.hpp | conv:depthwise/plan.hpp) ;;
+    matmul:gemm/plan.hpp | recurrent:gemm/plan.hpp) ;;
     *) return 1 ;;
   esac
 }

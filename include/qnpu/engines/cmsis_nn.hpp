@@ -25,6 +25,8 @@ inline constexpr Rule cmsis_nn_rows[] = {
     {read,     "fully_connected", "integer", {uint8}, mixed},
     {recorded, "fully_connected", "integer", {any, "!per_channel"}, mixed},
     {recorded, "fully_connected", "integer"},
+    {read,     "matmul", "reduced", {int16, "!per_channel"}, mixed},
+    {read,     "matmul", "integer", {int8, "!per_channel"}, mixed},
     {recorded, "max_pool2d", "maximum"},
     {recorded, "avg_pool2d", "divide_away"},
     {read,     "softmax", "interpolated_f32", {int16}, f64},

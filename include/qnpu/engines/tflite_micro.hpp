@@ -25,6 +25,8 @@ inline constexpr Rule tflite_micro_rows[] = {
     {read,     "fully_connected", "integer", {uint8}, mixed},
     {read,     "fully_connected", "integer", {any, "!per_channel"}, mixed},
     {read,     "fully_connected", "integer"},
+    {recorded, "matmul", "reduced", {int16, "!per_channel"}, mixed},
+    {recorded, "matmul", "integer", {int8, "!per_channel"}, mixed},
     {read,     "max_pool2d", "maximum"},
     {read,     "avg_pool2d", "divide_away"},
     {recorded, "relu", "clamp_codes", {any, "relu6"}, f32, double_round},

@@ -12,6 +12,7 @@
 #pragma once
 
 #include "qnpu/kernels/arg_extreme/plan.hpp"
+#include "qnpu/kernels/matmul/plan.hpp"
 #include "qnpu/kernels/resize/plan.hpp"
 
 namespace qnpu::detail {
@@ -23,6 +24,7 @@ struct KernelList {};
 // clang-format off
 using Kernels = KernelList<
     ArgExtremeKernel<>,
+    MatMulKernel<>,
     ResizeKernel<BilinearParams>, ResizeKernel<NearestParams>>;
 // clang-format on
 

@@ -10,6 +10,7 @@
 #include "qnpu/spec/conv.hpp"
 #include "qnpu/spec/curves.hpp"
 #include "qnpu/spec/join.hpp"
+#include "qnpu/spec/matmul.hpp"
 #include "qnpu/spec/mean.hpp"
 #include "qnpu/spec/move.hpp"
 #include "qnpu/spec/pool.hpp"
@@ -26,6 +27,7 @@ namespace qnpu {
 using Operator = std::variant<
     Quantize, Dequantize, Requantize, QuantizeFloat,
     Conv2d, DepthwiseConv2d, TransposeConv2d, FullyConnected,
+    MatMul,
     Pool2d,
     Add, Sub, Mul,
     Relu, Clip, LeakyRelu, Sigmoid, Tanh, HardSwish,

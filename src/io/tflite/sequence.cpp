@@ -4,6 +4,13 @@
 namespace qnpu::io {
 namespace {
 
+void translate_matmul(const Node& node) {
+  const auto* options = node.options<schema::MatMul>();
+  const MatMul op{options != nullptr && options->transposes_left(),
+                  options != nullptr && options->transposes_right()};
+  node.graph.add_shaped_layer(op, {node.input(0), node.input(1)}, node.outputs);
+}
+
 void translate_handle(const Node& node) {
   const auto& options = node.required_options<schema::VarHandle>();
   const std::string container = flatbuffers::GetString(options.container());
@@ -24,6 +31,7 @@ void translate_assign(const Node& node) {
 }
 
 constexpr BuiltinRow sequence_rows[] = {
+    {schema::Builtin::BATCH_MATMUL, translate_matmul},
     {schema::Builtin::VAR_HANDLE, translate_handle},
     {schema::Builtin::READ_VARIABLE, translate_read},
     {schema::Builtin::ASSIGN_VARIABLE, translate_assign},

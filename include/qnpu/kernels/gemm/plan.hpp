@@ -6,6 +6,7 @@
 
 #include "qnpu/kernels/gemm/job.hpp"
 #include "qnpu/kernels/gemm/plan_direct.hpp"
+#include "qnpu/kernels/gemm/plan_matrix.hpp"
 #include "qnpu/kernels/gemm/plan_operands.hpp"
 #include "qnpu/kernels/gemm/plan_passes.hpp"
 #include "qnpu/spec/conv_params.hpp"
@@ -13,6 +14,7 @@
 #ifdef QNPU_INLINE_KERNELS
 #include "qnpu/kernels/gemm/run.hpp"
 #include "qnpu/kernels/gemm/run_direct.hpp"
+#include "qnpu/kernels/gemm/run_matrix.hpp"
 #include "qnpu/kernels/gemm/run_pack_weights.hpp"
 #endif
 

@@ -1,0 +1,1 @@
+qnpu_add_tests(sequence matmul_test.cpp)
