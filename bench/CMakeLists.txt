@@ -73,7 +73,7 @@ endif()
 
 find_path(eigen_include Eigen/Core HINTS ${conda}/include PATH_SUFFIXES eigen3 NO_CACHE)
 if(eigen_include)
-  qnpu_add_peer(eigen INCLUDE ${eigen_include} OPTIONS -march=native -Wno-error)
+  qnpu_add_peer(eigen INCLUDE ${eigen_include} OPTIONS -march=native -w)
 endif()
 
 add_library(qnpu_bench_common OBJECT subjects/common.cpp)
@@ -91,6 +91,23 @@ foreach(family IN ITEMS elementwise layout layers pools)
   add_executable(qnpu_bench_${family} EXCLUDE_FROM_ALL)
   target_link_libraries(qnpu_bench_${family} PRIVATE ${shared_parts} qnpu_subject_${family})
 endforeach()
+
+# The same rows as a user's own build gets them: -O2, no flags for the processor and no
+# qnpu::dispatch. The plain loop is their peer.
+foreach(level IN ITEMS O2 O3)
+  add_library(qnpu_bench_loop_${level} OBJECT EXCLUDE_FROM_ALL peers/plain_loops.cpp)
+  target_include_directories(qnpu_bench_loop_${level} PRIVATE .)
+  target_compile_options(qnpu_bench_loop_${level} PRIVATE -${level})
+  target_compile_definitions(qnpu_bench_loop_${level} PRIVATE QNPU_BENCH_LOOP="loop-${level}")
+endforeach()
+foreach(build IN ITEMS header-only no-xsimd)
+  add_executable(qnpu_bench_${build} EXCLUDE_FROM_ALL subjects/common.cpp subjects/elementwise.cpp
+    subjects/layout.cpp subjects/layers.cpp subjects/pools.cpp ../src/io/thread_pool.cpp)
+  target_link_libraries(qnpu_bench_${build} PRIVATE qnpu::qnpu Threads::Threads qnpu_bench_driver
+    qnpu_bench_harness qnpu_bench_loop_O2 qnpu_bench_loop_O3)
+  target_compile_options(qnpu_bench_${build} PRIVATE -O2)
+endforeach()
+target_compile_definitions(qnpu_bench_no-xsimd PRIVATE QNPU_NO_SIMD)
 
 # A plain Google Benchmark program with no peers: docs/accuracy.md.
 add_executable(qnpu_bench_schemes schemes.cpp)

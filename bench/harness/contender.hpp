@@ -14,6 +14,7 @@ namespace bench {
 struct Settings {
   std::string isa;  // qnpu's tier
   int threads = 1;
+  bool one_call = false;  // the peers are compared with the one-call form, not with a plan's run
   int passes = 9;
   double pass_ms = 8;
   std::vector<std::string> peers;  // names, or their beginnings; empty for all

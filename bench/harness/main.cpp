@@ -41,7 +41,9 @@ void declare(CLI::App& app, Options& options) {
       ->check(CLI::Range(1, 256));
   app.add_option("--peers", settings.peers, "Only these peers")
       ->check(CLI::IsMember({"onednn", "xnnpack", "gemmlowp", "eigen", "onnxruntime", "tflite",
-                             "tflite-reference", "tflite-optimized", "tflite-xnnpack"}));
+                             "tflite-reference", "tflite-optimized", "tflite-xnnpack", "openvino",
+                             "loop", "loop-O2", "loop-O3"}));
+  app.add_flag("--one-call", settings.one_call, "Time the one-call form in place of a plan's run");
   app.add_flag("--alone", options.alone, "No peers: qnpu and the limit");
   app.add_flag("--all-peers", options.all_peers, "Print every peer's time");
   auto* sweep = app.add_option("--sweep", options.sweep, "Random shapes in place of the table")

@@ -6,6 +6,7 @@
 #include <iostream>
 #include <map>
 #include <stdexcept>
+#include <utility>
 
 #include "harness/timing.hpp"
 #include "peers/peers.hpp"
@@ -100,7 +101,10 @@ void try_peer(const Workload& workload, const std::string& name, const Call& add
 // Everything that can run the workload, each compared with qnpu's reference tier.
 Contenders enter_operator(const Workload& workload, const Settings& settings, PythonPeers& python) {
   Contenders contenders;
-  const Subject subject = subject_for(workload.op)(workload, settings);
+  Subject subject = subject_for(workload.op)(workload, settings);
+  if (settings.one_call && subject.one_call) {
+    subject.run = std::exchange(subject.one_call, {});
+  }
   const Tensor expected = expected_output(workload, subject);
   add_subject(subject, contenders);
   for (const NativePeer& peer : native_peers()) {
@@ -119,7 +123,7 @@ Contenders enter_model(const Workload& workload, const Settings& settings, Pytho
   Contenders contenders;
   const TemporaryFolder reference;
   add_model_subject(workload, settings, reference.path(), contenders);
-  try_peer(workload, "TFLite", [&] {
+  try_peer(workload, "the Python peers", [&] {
     const double multiply_adds = python.add_model(workload, reference.path(), contenders);
     add_arithmetic_limit(multiply_adds, settings, contenders);
   });

@@ -36,6 +36,11 @@ void add_elementwise(Workloads& rows, std::int64_t growth) {
     rows.push_back(binary(Op::mul, i8, {count}, {count}));
     rows.push_back(unary(Op::sigmoid, i8, i8, {count}));
   }
+  const std::int64_t few = 64 * growth;
+  rows.push_back(extra(unary(Op::quantize, f32, i8, {few})));
+  rows.push_back(extra(unary(Op::dequantize, i8, f32, {few})));
+  rows.push_back(extra(unary(Op::requantize, i32, i8, {few})));
+  rows.push_back(extra(binary(Op::add, i8, {few}, {few})));
   const std::int64_t count = 256 * kibi * growth;
   rows.push_back(unary(Op::quantize, f32, i8, {count / 64, 64}, true));
   rows.push_back(unary(Op::dequantize, i8, f32, {count / 64, 64}, true));
@@ -86,6 +91,10 @@ void add_layouts(Workloads& rows, std::int64_t growth) {
   rows.push_back(extra(to_nchw(i8, f32, picture)));
   rows.push_back(extra(to_nchw(i8, f32, features)));
   rows.push_back(extra(to_nhwc(i16, i16, features)));
+  for (const Image small : {Image{4 * growth, 4, 4}, Image{16 * growth, 16, 16}}) {
+    rows.push_back(extra(to_nhwc(i8, i8, small)));
+    rows.push_back(extra(to_nchw(f32, f32, small)));
+  }
   using Kind = Blocking::Kind;
   for (const bool packs : {true, false}) {
     rows.push_back(extra(blocked(i8, features, false, {Kind::nhwcb, 16, packs})));

@@ -11,7 +11,7 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 constexpr const char* peer_names[] = {"tflite-reference", "tflite-optimized", "tflite-xnnpack",
-                                      "onnxruntime"};
+                                      "onnxruntime", "openvino"};
 
 Json wanted_peers(const Settings& settings) {
   Json names = Json::array();
@@ -105,7 +105,7 @@ double PythonPeers::enter(const std::string& request, std::int64_t fewest_calls,
     };
     if (contender.name == "overhead") {
       contender.role = Role::call_overhead;
-    } else {
+    } else if (!entry["agreement"].is_null()) {
       contender.agreement = Agreement{entry["agreement"][0], entry["agreement"][1]};
     }
     if (!entry["overhead"].is_null()) {

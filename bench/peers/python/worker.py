@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 import onnxruntime_peer
+import openvino_peer
 import tflite_peer
 from models import Model
 from workload import EMPTY_CALL, Array, Runner, Workload
@@ -47,6 +48,8 @@ def mean_time(runner: Runner, calls: int) -> float:
 
 
 def runners(peer: str, workload: Workload) -> list[Runner]:
+    if peer == "openvino":
+        return []
     make = onnxruntime_peer.runners if peer == "onnxruntime" else tflite_peer.runners
     return make(peer, workload)
 
@@ -106,13 +109,17 @@ def enter_model(request: Message, model: Model) -> list[Contender]:
                     shifted_outputs("tflite-reference", content, feeds[0]),
                 )
             contenders.append(Contender(peer, functools.partial(best_time, runner), agreement))
+    file = Path(request["folder"], "model.tflite")
+    if "openvino" in request["peers"] and (runner := openvino_peer.load(file, feeds, expected)):
+        # It computes between the layers in float, so a few equal outputs would be luck.
+        contenders.append(Contender("openvino", functools.partial(best_time, runner)))
     return contenders
 
 
 def answer(request: Message, contenders: list[Contender]) -> Message:
     if request["do"] == "versions":
-        litert, runtime = version("ai-edge-litert"), version("onnxruntime")
-        return {"versions": f"tflite (LiteRT) {litert}, onnxruntime {runtime}"}
+        packages = ("ai-edge-litert", "onnxruntime", "openvino")
+        return {"versions": ", ".join(f"{name} {version(name)}" for name in packages)}
     if request["do"] == "time":
         return {"seconds": contenders[request["index"]].seconds_per_call(request["calls"])}
 
