@@ -5,6 +5,7 @@
 
 #include "cases/case_reader.hpp"
 #include "qnpu/io/error.hpp"
+#include "qnpu/io/held.hpp"
 #include "qnpu/io/npz.hpp"
 
 namespace qnpu::io {
@@ -76,6 +77,9 @@ void parse_cases(std::string_view text, const Path& path, const CaseReading& rea
 }
 
 void for_each_case(const Path& path, const CaseReading& reading, const CaseVisitor& visit) {
+  if (const Case* held = Held::case_at(path)) {
+    return visit({path.string(), path.string(), *held});
+  }
   const std::int64_t limit = is_named_as_lines(path) ? max_file_bytes : max_text_bytes;
   const Bytes content = within(path.string(), [&] { return read_file(path, limit); });
   parse_cases(content.text(), path, reading, visit);

@@ -7,6 +7,7 @@
 
 #include "qnpu/io/dump.hpp"
 #include "qnpu/io/error.hpp"
+#include "qnpu/io/held.hpp"
 #include "qnpu/io/limits.hpp"
 #include "qnpu/io/model_file.hpp"
 #include "qnpu/io/model_inputs.hpp"
@@ -34,8 +35,11 @@ std::string loose_name(std::string text) {
 }
 
 void add_members(const Path& archive, std::vector<FoundDump>& found) {
-  for (const std::string& member :
-       within(archive.string(), [&] { return NpzArchive(read_file(archive)).members(); })) {
+  std::vector<std::string> members = Held::members_of(archive);
+  if (members.empty()) {
+    members = within(archive.string(), [&] { return NpzArchive(read_file(archive)).members(); });
+  }
+  for (const std::string& member : members) {
     found.push_back({archive.string() + ':' + member, member});
   }
 }

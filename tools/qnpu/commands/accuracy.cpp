@@ -2,6 +2,7 @@
 
 #include "common.hpp"
 #include "qnpu/io/files.hpp"
+#include "report/markup.hpp"
 
 namespace qnpu::tool {
 namespace {
@@ -21,6 +22,12 @@ Exit run_accuracy(const AccuracyArguments& arguments, const Settings& settings) 
     files.add(arguments.svg, svg_of(study.plot));
   }
   files.commit();
+  if (Transcript* transcript = Transcript::current()) {
+    for (const Record& record : study.records) {
+      transcript->records.push_back(record.json());
+    }
+    transcript->html = "<pre>" + escaped(study.text) + "</pre>" + svg_of(study.plot);
+  }
   if (!settings.json) {
     print_line(study.text);
     return study.outcome;

@@ -54,8 +54,9 @@ Exit CheckSession::outcome() const {
 }
 
 void CheckSession::write_page(const std::vector<std::string>& lead) const {
+  const std::string title = "qnpu check " + comma_list(arguments_.files);
+  transcribe(title, lead, findings_);
   if (!arguments_.html.empty()) {
-    const std::string title = "qnpu check " + comma_list(arguments_.files);
     write_file(arguments_.html, html_page(title, lead, findings_), settings_.replace);
   }
 }

@@ -60,7 +60,7 @@ inline Parameter output_option(const std::string& name, std::string* path,
   return parameter;
 }
 
-/// Declared without CLI11, which only main.cpp includes because it is slow to compile.
+/// Declared without CLI11, which only command_line.cpp includes because it is slow to compile.
 struct Command {
   std::string name;
   std::string summary;

@@ -52,4 +52,8 @@ void print_layer_table(const std::vector<Finding>& findings);
 std::string html_page(const std::string& title, const std::vector<std::string>& lead,
                       const std::vector<Finding>& findings);
 
+/// Gives the thread's `Transcript`, if it has one, the same page and the lines of `--json`.
+void transcribe(const std::string& title, const std::vector<std::string>& lead,
+                const std::vector<Finding>& findings);
+
 }  // namespace qnpu::tool

@@ -29,19 +29,42 @@ Screen& screen() {
   return shared;
 }
 
+thread_local Transcript* current_transcript = nullptr;
+
 }  // namespace
+
+Transcript::Transcript() {
+  current_transcript = this;
+}
+
+Transcript::~Transcript() {
+  current_transcript = nullptr;
+}
+
+Transcript* Transcript::current() {
+  return current_transcript;
+}
 
 void print_line(const std::string& line) {
   const std::lock_guard guard(screen().lock);
   screen().erase_progress();
   for (std::size_t start = 0; start <= line.size();) {
     const std::size_t end = std::min(line.find('\n', start), line.size());
-    std::puts(printable(std::string_view(line).substr(start, end - start)).c_str());
+    const std::string shown = printable(std::string_view(line).substr(start, end - start));
+    if (current_transcript != nullptr) {
+      current_transcript->text += shown + '\n';
+    } else {
+      std::puts(shown.c_str());
+    }
     start = end + 1;
   }
 }
 
 void print_warning(const std::string& message) {
+  if (current_transcript != nullptr) {
+    current_transcript->warnings.push_back(printable(message));
+    return;
+  }
   const std::lock_guard guard(screen().lock);
   screen().erase_progress();
   std::fflush(stdout);
@@ -54,7 +77,7 @@ void show_progress(const std::string& text) {
 }
 
 ProgressLine::ProgressLine(const std::string& command) {
-  if (isatty(STDERR_FILENO) != 0) {
+  if (current_transcript == nullptr && isatty(STDERR_FILENO) != 0) {
     painter_ = std::thread([this, command] { redraw_until_done(command); });
   }
 }

@@ -4,6 +4,7 @@
 #include <condition_variable>
 #include <string>
 #include <thread>
+#include <vector>
 
 namespace qnpu::tool {
 
@@ -11,6 +12,25 @@ namespace qnpu::tool {
 void print_line(const std::string& line);
 /// Writes "qnpu: message" to the standard error.
 void print_warning(const std::string& message);
+
+/// While one lives, what its thread prints is kept here instead, with the report in its other
+/// forms.
+class Transcript {
+ public:
+  Transcript();
+  Transcript(const Transcript&) = delete;
+  Transcript& operator=(const Transcript&) = delete;
+  ~Transcript();
+
+  /// Null while there is none.
+  static Transcript* current();
+
+  std::string text;
+  std::vector<std::string> warnings;
+  /// The lines of `--json`.
+  std::vector<std::string> records;
+  std::string html;
+};
 
 /// Says how far the work has come, such as "checked layer 9 of 84".
 void show_progress(const std::string& text);

@@ -81,4 +81,14 @@ void print_layer_table(const std::vector<Finding>& findings) {
   print_line("");
 }
 
+void transcribe(const std::string& title, const std::vector<std::string>& lead,
+                const std::vector<Finding>& findings) {
+  if (Transcript* transcript = Transcript::current()) {
+    for (const Finding& finding : findings) {
+      transcript->records.push_back(json_line(finding));
+    }
+    transcript->html = html_page(title, lead, findings);
+  }
+}
+
 }  // namespace qnpu::tool
