@@ -27,6 +27,8 @@ struct RangeRule {
 
 namespace detail {
 
+inline constexpr const char* nudging_names[] = {"tflite", "fake_quant", "pytorch", "onnxruntime"};
+
 constexpr double double_scale(RealRange range, Bounds codes) {
   return over(minus(widen(range.high), widen(range.low)), 1.0 * (codes.high - codes.low));
 }

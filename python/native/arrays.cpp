@@ -1,0 +1,277 @@
+#include "arrays.hpp"
+
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/string.h>
+
+#define NPY_NO_DEPRECATED_API NPY_1_23_API_VERSION
+#include <numpy/arrayobject.h>
+
+#include <algorithm>
+#include <array>
+
+#include "qnpu/interop/dlpack.hpp"
+#include "qnpu/io/names.hpp"
+#include "qnpu/layout/convert.hpp"
+
+namespace qnpu::python {
+namespace {
+
+PyArrayObject* numpy_array(nb::handle array) {
+  return reinterpret_cast<PyArrayObject*>(array.ptr());
+}
+
+nb::object checked(PyObject* made) {
+  if (made == nullptr) {
+    nb::raise_python_error();
+  }
+  return nb::steal(made);
+}
+
+std::optional<DType> dtype_of_elements(PyArray_Descr* elements) {
+  static std::array<std::optional<DType>, NPY_USERDEF> builtin;
+  const auto number = static_cast<std::size_t>(elements->type_num);
+  if (number < builtin.size() && builtin[number]) {
+    return builtin[number];
+  }
+  const nb::handle type(reinterpret_cast<PyObject*>(elements));
+  const std::optional<DType> found = parse_dtype(nb::cast<std::string>(type.attr("name")));
+  if (number < builtin.size()) {
+    builtin[number] = found;
+  }
+  return found;
+}
+
+/// A new reference, since NumPy's constructors take one over.
+PyArray_Descr* elements_of(DType dtype) {
+  static std::array<PyObject*, dtype_count> known;
+  PyObject*& found = known[static_cast<std::size_t>(dtype)];
+  if (found == nullptr) {
+    nb::object type = nb::str(name(storage_of(dtype)));
+    if (storage_of(dtype) != dtype) {
+      try {
+        type = nb::getattr(nb::module_::import_("ml_dtypes"), name(dtype), type);
+      } catch (const nb::python_error& error) {
+        if (!error.matches(PyExc_ImportError)) {
+          throw;
+        }
+      }
+    }
+    found = nb::module_::import_("numpy").attr("dtype")(type).release().ptr();
+  }
+  Py_INCREF(found);
+  return reinterpret_cast<PyArray_Descr*>(found);
+}
+
+/// Unlike `numpy.from_dlpack`, this knows bfloat16 and the small floats.
+nb::object array_from_dlpack(nb::handle object) {
+  using Imported = nb::ndarray<nb::ro, nb::device::cpu>;
+  Imported imported;
+  nb::ndarray<> writable;
+  if (!nb::try_cast(object, imported, /*convert=*/false)) {
+    refuse_type("this ", nb::inst_name(object).c_str(), " does not share its elements through",
+                " DLPack; it must lie in the host's memory, and not require a gradient");
+  }
+  const nb::dlpack::dtype type = imported.dtype();
+  const DType dtype = require(from_dlpack(DLDataType{type.code, type.bits, type.lanes}));
+  std::vector<npy_intp> extents;
+  std::vector<npy_intp> strides;
+  for (std::size_t axis = 0; axis < imported.ndim(); ++axis) {
+    extents.push_back(static_cast<npy_intp>(imported.shape(axis)));
+    strides.push_back(imported.stride(axis) * size_of(dtype));
+  }
+  PyArray_Descr* elements = elements_of(dtype);
+  if (dtype_of_elements(elements) != dtype) {
+    Py_DECREF(reinterpret_cast<PyObject*>(elements));
+    refuse_type("an array of ", name(dtype), " needs the package ml_dtypes");
+  }
+  const int flags = nb::try_cast(object, writable, /*convert=*/false) ? NPY_ARRAY_WRITEABLE : 0;
+  nb::object array = checked(PyArray_NewFromDescr(
+      &PyArray_Type, elements, static_cast<int>(extents.size()), extents.data(), strides.data(),
+      const_cast<void*>(imported.data()), flags, nullptr));
+  nb::capsule owner(new Imported(imported),
+                    [](void* held) noexcept { delete static_cast<Imported*>(held); });
+  PyArray_SetBaseObject(numpy_array(array), owner.release().ptr());
+  return array;
+}
+
+nb::object shared_array_from(nb::handle object) {
+  if (is_array(object)) {
+    return nb::borrow(object);
+  }
+  return nb::hasattr(object, "__dlpack__") ? array_from_dlpack(object) : nb::object();
+}
+
+/// Whether a view, whose strides count elements, can describe it.
+bool is_plain(nb::handle object) {
+  PyArrayObject* array = numpy_array(object);
+  const npy_intp size = PyArray_ITEMSIZE(array);
+  const npy_intp* strides = PyArray_STRIDES(array);
+  return PyArray_ISBEHAVED_RO(array) &&
+         (PyArray_IS_C_CONTIGUOUS(array) ||
+          std::all_of(strides, strides + PyArray_NDIM(array),
+                      [size](npy_intp stride) { return size > 0 && stride % size == 0; }));
+}
+
+/// The same elements as plain bytes or numbers, which `convert` only copies.
+AnyView without_meaning(AnyView view) {
+  view.dtype = is_packed(view.dtype) ? DType::uint8 : view.dtype;
+  view.quant = {};
+  view.layout = Layout::any;
+  return view;
+}
+
+}  // namespace
+
+void import_numpy() {
+  if (PyArray_ImportNumPyAPI() < 0) {
+    nb::raise_python_error();
+  }
+}
+
+bool is_array(nb::handle object) {
+  return PyArray_Check(object.ptr()) != 0;
+}
+
+DType dtype_from(nb::handle type) {
+  if (nb::isinstance<nb::str>(type)) {
+    return dtype_named(nb::cast<std::string>(type));
+  }
+  PyArray_Descr* elements = nullptr;
+  if (PyArray_DescrConverter(type.ptr(), &elements) == 0) {
+    PyErr_Clear();
+    const std::string text = nb::str(type).c_str();  // such as "torch.int8"
+    return dtype_named(text.substr(text.rfind('.') + 1));
+  }
+  const nb::object owner = nb::steal(reinterpret_cast<PyObject*>(elements));
+  const std::optional<DType> found = dtype_of_elements(elements);
+  return found ? *found : dtype_named(nb::str(owner).c_str());
+}
+
+DType storage_of(DType dtype) {
+  if (is_integer(dtype) && is_packed(dtype)) {
+    return is_signed(dtype) ? DType::int8 : DType::uint8;
+  }
+  if (dtype == DType::bfloat16) {
+    return DType::uint16;
+  }
+  return is_float(dtype) && bits_of(dtype) <= 8 ? DType::uint8 : dtype;
+}
+
+nb::object array_from(nb::handle object) {
+  nb::object array = shared_array_from(object);
+  if (!array.is_valid()) {
+    array = checked(PyArray_FromAny(object.ptr(), nullptr, 0, 0, 0, nullptr));
+  }
+  PyArray_Descr* elements = PyArray_DESCR(numpy_array(array));
+  const std::optional<DType> dtype = dtype_of_elements(elements);
+  if (!dtype) {
+    refuse_type("an array of numbers is needed, and this ", nb::inst_name(object).c_str(),
+                " holds ", nb::str(nb::object(array.attr("dtype"))).c_str());
+  }
+  return is_plain(array) ? array : cast_array(array, *dtype);
+}
+
+nb::object writable_array_from(nb::handle object) {
+  nb::object array = shared_array_from(object);
+  if (!array.is_valid()) {
+    refuse_type("out must be an array, and is a ", nb::inst_name(object).c_str());
+  }
+  if (!PyArray_ISWRITEABLE(numpy_array(array)) || !is_plain(array)) {
+    refuse("out must be writable, aligned, and in this machine's byte order");
+  }
+  return array_from(array);
+}
+
+nb::object new_array(DType dtype, const Shape& shape) {
+  std::array<npy_intp, max_rank> extents = {};
+  std::copy(shape.begin(), shape.end(), extents.begin());
+  return checked(PyArray_NewFromDescr(&PyArray_Type, elements_of(dtype), shape.rank(),
+                                      extents.data(), nullptr, nullptr, 0, nullptr));
+}
+
+nb::object cast_array(nb::handle array, DType dtype) {
+  return checked(PyArray_CastToType(numpy_array(array), elements_of(dtype), 0));
+}
+
+AnyView view_of(nb::handle array) {
+  PyArrayObject* held = numpy_array(array);
+  const std::optional<DType> dtype = dtype_of_elements(PyArray_DESCR(held));
+  if (!dtype || !is_plain(array)) {
+    refuse_type("the array's type or strides were changed in place");
+  }
+  TensorInfo info{*dtype};
+  for (int axis = 0; axis < PyArray_NDIM(held); ++axis) {
+    info.shape.push_back(PyArray_DIM(held, axis));
+  }
+  require(check_rank("qnpu", "the array", info.shape));
+  AnyView view(PyArray_DATA(held), info);
+  for (int axis = 0; !PyArray_IS_C_CONTIGUOUS(held) && axis < info.shape.rank(); ++axis) {
+    view.strides[axis] = PyArray_STRIDE(held, axis) / PyArray_ITEMSIZE(held);
+  }
+  return view;
+}
+
+AnyView Operand::dense_input() {
+  if (is_dense()) {
+    return view;
+  }
+  if (staged_) {
+    return staged_->mutable_view();
+  }
+  const AnyView source = without_meaning(view);
+  Tensor gathered = require(Tensor::allocate(source));
+  require(convert(source, gathered.mutable_view()));
+  staged_ = is_packed(view.dtype) ? require(Tensor::allocate(view)) : gathered.described_as(view);
+  for (std::int64_t i = 0; is_packed(view.dtype) && i < view.elements(); ++i) {
+    write_bits(view.dtype, staged_->data(), i, static_cast<std::uint8_t*>(gathered.data())[i]);
+  }
+  return staged_->mutable_view();
+}
+
+AnyView Operand::dense_output() {
+  return is_dense() ? view : staged_.emplace(require(Tensor::allocate(view))).mutable_view();
+}
+
+void Operand::store() {
+  if (!staged_) {
+    return;
+  }
+  const AnyView target = without_meaning(view);
+  Tensor whole =
+      is_packed(view.dtype) ? require(Tensor::allocate(target)) : staged_->described_as(target);
+  for (std::int64_t i = 0; is_packed(view.dtype) && i < view.elements(); ++i) {
+    // ml_dtypes leaves the upper bits 0 even in a negative number.
+    whole.set(i, PyArray_TYPE(numpy_array(array_)) == NPY_INT8
+                     ? read_code(view.dtype, staged_->data(), i)
+                     : static_cast<std::int64_t>(read_bits(view.dtype, staged_->data(), i)));
+  }
+  require(convert(whole.view(), target));
+}
+
+Tensor Operand::as_tensor() {
+  const AnyView dense = dense_input();
+  if (staged_) {
+    return *staged_;
+  }
+  return array_.is_valid() ? Tensor::adopt(dense, {std::shared_ptr<void>(), dense.data})
+                           : Tensor(no_tensor);
+}
+
+void copy_into(Operand& target, const Tensor& tensor) {
+  std::memcpy(target.dense_output().data, tensor.data(), static_cast<std::size_t>(tensor.bytes()));
+  target.store();
+}
+
+Operand new_operand(const TensorInfo& info) {
+  nb::object array = new_array(info.dtype, info.shape);
+  const AnyView view(PyArray_DATA(numpy_array(array)), info);
+  return {std::move(array), view};
+}
+
+nb::object array_of(const Tensor& tensor) {
+  Operand target = new_operand(tensor.info());
+  copy_into(target, tensor);
+  return target.array();
+}
+
+}  // namespace qnpu::python

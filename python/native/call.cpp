@@ -1,0 +1,340 @@
+#include "call.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "qnpu/check/output_layout.hpp"
+#include "qnpu/io/attributes.hpp"
+
+namespace qnpu::python {
+namespace {
+
+bool is_list_of_tensors(nb::handle value) {
+  if (!(PyList_Check(value.ptr()) || PyTuple_Check(value.ptr())) || nb::len(value) == 0) {
+    return false;
+  }
+  return nb::hasattr(value[0], "__dlpack__");
+}
+
+/// The input whose type an output has unless told otherwise, or null.
+const TensorInfo* model_for(const Port& output, const std::vector<Tensor>& inputs) {
+  const TensorInfo* found = nullptr;
+  for (const Tensor& input : inputs) {
+    if (contains(output.types.set, input.info().dtype) &&
+        (found == nullptr || found->dtype == DType::boolean)) {
+      found = &input.info();
+    }
+    // A bias or an index says nothing of the result, and only a mask is looked past.
+    if (input.info().dtype != DType::boolean) {
+      break;
+    }
+  }
+  return found;
+}
+
+DType first_type(const Port& port) {
+  std::size_t index = 0;
+  while (index + 1 < dtype_count && !contains(port.types.set, static_cast<DType>(index))) {
+    ++index;
+  }
+  return static_cast<DType>(index);
+}
+
+/// Whether the result is in the input's own scale, as that of a pool or a transpose is.
+bool keeps_scale(const Case& call, const Port& output) {
+  return (output.scales == Scales::any || output.scales == Scales::at_most_one) &&
+         !std::holds_alternative<Requantize>(call.op) &&
+         !filter_of(call.op, call.inputs.back().info());
+}
+
+}  // namespace
+
+Function::Function(const Operator& usual)
+    : op(usual),
+      input_ports(info_of(usual).signature.inputs),
+      output_ports(info_of(usual).signature.outputs),
+      is_quantize(std::holds_alternative<Quantize>(usual) ||
+                  std::holds_alternative<QuantizeFloat>(usual)) {
+  for (const Port& port : input_ports) {
+    std::string& keyword = inputs.emplace_back(port.name());
+    std::replace_if(
+        keyword.begin(), keyword.end(),
+        [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
+  }
+  for (const Attribute& attribute : attributes_of(op)) {
+    attributes.emplace_back(attribute.key);
+  }
+}
+
+Call::Call(const Function& function, const nb::tuple& values, const nb::dict& keywords)
+    : function_(function), listed_(values) {
+  const bool takes_several =
+      function.inputs.size() > 1 || function.input_ports[0].is(Port::variadic);
+  if (takes_several && values.size() == 1 && is_list_of_tensors(values[0])) {
+    listed_ = nb::tuple(nb::handle(values[0]));
+  }
+  std::vector<nb::handle> inputs;
+  inputs.reserve(listed_.size());
+  for (const nb::handle value : listed_) {
+    inputs.push_back(value);
+  }
+  constexpr std::size_t quantize_arguments = 4;
+  if (function.is_quantize && inputs.size() > 1 && inputs.size() <= quantize_arguments) {
+    for (std::size_t i = 1; i < inputs.size(); ++i) {
+      given_.*common_keywords[i - 1].second = unless_none(inputs[i]);
+    }
+    inputs.resize(1);
+  }
+  for (const auto& [key, value] : keywords) {
+    read_keyword(text_from(key, "a keyword"), value, inputs);
+  }
+  read_inputs(std::move(inputs));
+}
+
+void Call::read_keyword(std::string_view key, nb::handle value, std::vector<nb::handle>& inputs) {
+  const std::vector<std::string>& attributes = function_.attributes;
+  if (std::find(attributes.begin(), attributes.end(), key) != attributes.end()) {
+    attributes_.append(attributes_.empty() ? "\"" : ",\"").append(key).append("\":");
+    return append_json(attributes_, value, key.data());
+  }
+  nb::handle* target = nullptr;
+  for (const auto& [keyword, member] : common_keywords) {
+    target = key == keyword ? &(given_.*member) : target;
+  }
+  for (std::size_t i = 0; target == nullptr && i < function_.inputs.size(); ++i) {
+    if (key == function_.inputs[i]) {
+      inputs.resize(detail::larger(inputs.size(), i + 1));
+      target = &inputs[i];
+    }
+  }
+  if (target == nullptr) {
+    std::vector<std::string> known = attributes;
+    for (const auto& keyword : common_keywords) {
+      known.emplace_back(keyword.first);
+    }
+    refuse_type(name(function_.op), ": unknown keyword ", excerpt(key), "; the keywords are ",
+                comma_list(known));
+  }
+  if (target->is_valid()) {
+    refuse_type(name(function_.op), ": ", key, " is given twice");
+  }
+  *target = unless_none(value);
+}
+
+void Call::read_inputs(std::vector<nb::handle> inputs) {
+  const char* subject = name(function_.op);
+  if (const Status count =
+          detail::check_count(subject, "inputs", function_.input_ports, inputs.size());
+      !count) {
+    refuse_type(count.message());
+  }
+  inputs_.reserve(inputs.size());
+  for (const nb::handle given : inputs) {
+    const Port& port = port_at(function_.input_ports, inputs_.size());
+    if (!given || given.is_none()) {
+      if (!port.is(Port::optional)) {
+        refuse_type(subject, ": ", port.role, " cannot be left out");
+      }
+      inputs_.emplace_back();
+      continue;
+    }
+    Operand& input = inputs_.emplace_back(input_from(given));
+    // NumPy's reals are float64 unless told otherwise, and every engine's are float32.
+    if (is_float(input.view.dtype) && !contains(port.types.set, input.view.dtype) &&
+        contains(port.types.set, DType::float32) && input.view.quant.empty()) {
+      const Layout layout = input.view.layout;
+      input = input_from(cast_array(input.array(), DType::float32));
+      input.view.layout = layout;
+    }
+  }
+}
+
+void Call::read_outputs(Operand (*read)(nb::handle)) {
+  if (!given_.out) {
+    return;
+  }
+  const bool is_list = is_list_of_tensors(given_.out);
+  for (std::size_t i = 0; i < (is_list ? nb::len(given_.out) : 1); ++i) {
+    const nb::object& out =
+        destinations_.emplace_back(is_list ? given_.out[i] : nb::borrow(given_.out));
+    const AnyView& view = outputs_.emplace_back(read(out)).view;
+    if (given_.has_quantization() && view.quant != QuantParams()) {
+      refuse_type(name(function_.op), ": the output is a Tensor with a scale or zero point of",
+                  " its own, so leave out those keywords, or give its codes alone");
+    }
+  }
+}
+
+Tensor Call::requested(std::size_t output) const {
+  TensorInfo info = outputs_.empty() ? TensorInfo{} : outputs_[output].view.info();
+  if (outputs_.empty() && function_.is_quantize) {
+    info.shape = inputs_[0].view.shape;
+    info.layout = inputs_[0].view.layout;
+  } else if (outputs_.empty()) {
+    info.shape = Shape::filled(max_rank, 1);  // so that a list of scales must name its axis
+  }
+  if (given_.dtype) {
+    info.dtype = dtype_from(given_.dtype);
+  }
+  const DType held = outputs_.empty() ? info.dtype : outputs_[output].view.dtype;
+  if (held != info.dtype && held != storage_of(info.dtype)) {
+    refuse_type(name(function_.op), ": dtype is ", name(info.dtype), ", and out is ", name(held));
+  }
+  return given_.applied_to(info);
+}
+
+Case Call::described(const EngineChoice& engine) const {
+  Case call{function_.op, {}, {}, engine.engine_or()};
+  if (!function_.attributes.empty()) {
+    within(name(call.op), [&] { read_attributes('{' + attributes_ + '}', call.op, call.lists); });
+  }
+  for (const Operand& input : inputs_) {
+    call.inputs.emplace_back(input.view.info());
+  }
+  const std::vector<AnyConstView> views = views_of(call.inputs);
+  const std::vector<Shape> shapes =
+      outputs_.empty() ? require(infer_shapes(call.op, views)) : std::vector<Shape>();
+  const std::size_t count = detail::larger(shapes.size(), outputs_.size());
+  require(check_arity(call.op, inputs_.size(), count));
+  for (std::size_t i = 0; i < count; ++i) {
+    const Port& port = port_at(function_.output_ports, i);
+    const TensorInfo* like = model_for(port, call.inputs);
+    const Tensor wanted = requested(i);
+    TensorInfo info = wanted.info();
+    if (outputs_.empty()) {
+      const Layout own = layout_or(call.inputs[0].info().layout, Layout::nhwc);
+      const bool is_moved = detail::may_change_layout(call.op) && info.layout != Layout::any;
+      info.shape = is_moved ? require(move_list(shapes[i], own, info.layout)) : shapes[i];
+      const bool is_like = like != nullptr && !function_.is_quantize;
+      info.dtype = given_.dtype ? info.dtype : is_like ? like->dtype : first_type(port);
+    }
+    if (info.quant == QuantParams() && !given_.has_quantization() && like != nullptr &&
+        like->dtype == info.dtype && keeps_scale(call, port)) {
+      if (like->quant.is_per_channel()) {
+        refuse(name(call.op), ": the input has a scale for each channel, so give the output's",
+               " scale= and zero_point=, or a Tensor as out=");
+      }
+      info.quant = like->quant;
+    }
+    call.outputs.emplace_back(info);
+    call.outputs.back() = Tensor(detail::output_info(call, i));
+  }
+  return call;
+}
+
+AnyPlan Call::plan_of(const Case& call) {
+  std::vector<AnyConstView> inputs = views_of(call.inputs);
+  std::int64_t constant_bytes = 0;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (port_at(function_.input_ports, i).is(Port::constant)) {
+      inputs[i] = inputs_[i].dense_input();
+      constant_bytes += bytes_of(inputs[i]);
+    }
+  }
+  const std::vector<AnyView> outputs = described_outputs(call);
+  const LongCall unlocked(constant_bytes);
+  Options options{call.engine};
+  options.borrow_weights = true;
+  return require(AnyPlan::create(call.op, inputs, outputs, options));
+}
+
+std::shared_ptr<const Call::Planned> Call::planned() {
+  // Planning takes longer than a small call, so the plans of recent calls are kept.
+  constexpr std::size_t most_plans = 512;
+  constexpr std::size_t longest_key = 1 << 16;
+  static auto& recent = *new std::unordered_map<std::string, std::shared_ptr<const Planned>>;
+
+  const EngineChoice engine(given_.engine, given_.rounding);
+  std::string key;
+  key.reserve(256);
+  const Function* function = &function_;
+  const std::size_t counts[] = {inputs_.size(), outputs_.size(), attributes_.size(),
+                                (given_.dtype ? 2U : 0U) + (given_.has_quantization() ? 1U : 0U)};
+  append_bytes(key, &function, 1);
+  append_bytes(key, counts, 4);
+  key += attributes_;
+  engine.append_key(key);
+  bool has_constant = false;
+  for (std::size_t i = 0; i < inputs_.size(); ++i) {
+    append_key(key, inputs_[i].view);
+    has_constant = has_constant || port_at(function_.input_ports, i).is(Port::constant);
+  }
+  for (std::size_t i = 0; i < detail::larger<std::size_t>(outputs_.size(), 1); ++i) {
+    append_key(key, requested(i).info());
+  }
+  if (const auto found = recent.find(key); found != recent.end()) {
+    return found->second;
+  }
+
+  const auto made = std::make_shared<Planned>(Planned{described(engine), {}});
+  made->plan = plan_of(made->call);
+  // The elements of a constant, or an engine's file, may have changed by the next call.
+  if (!has_constant && !engine.is_file() && key.size() <= longest_key) {
+    if (recent.size() >= most_plans) {
+      recent.clear();
+    }
+    recent.emplace(std::move(key), made);
+  }
+  return made;
+}
+
+void Call::compute(const Planned& chosen) {
+  Threads workers(given_.threads);
+  const LongCall unlocked(chosen.plan.cost());
+  std::vector<AnyConstView> inputs;
+  std::vector<AnyView> outputs;
+  inputs.reserve(inputs_.size());
+  outputs.reserve(outputs_.size());
+  for (Operand& input : inputs_) {
+    inputs.emplace_back(input.dense_input());
+  }
+  for (Operand& output : outputs_) {
+    const AnyView dense = output.dense_output();
+    outputs.emplace_back(dense.data, chosen.call.outputs[outputs.size()].info());
+  }
+  require(run_plan(chosen.plan, workers.executor(), Inputs(inputs), Outputs(outputs)));
+  for (Operand& output : outputs_) {
+    output.store();
+  }
+}
+
+nb::object Call::run() {
+  read_outputs(output_from);
+  const std::shared_ptr<const Planned> chosen = planned();
+  const std::vector<Tensor>& descriptions = chosen->call.outputs;
+  for (std::size_t i = 0; i < descriptions.size(); ++i) {
+    if (destinations_.empty()) {
+      outputs_.push_back(new_operand(descriptions[i].info()));
+    }
+    outputs_[i].view.dtype = descriptions[i].info().dtype;
+  }
+  compute(*chosen);
+  const auto result = [&](std::size_t i) {
+    const bool is_whole =
+        !destinations_.empty() && outputs_[i].view.quant == descriptions[i].info().quant;
+    return is_whole ? destinations_[i] : result_of(outputs_[i].array(), descriptions[i]);
+  };
+  if (function_.output_ports.size() == 1 && !function_.output_ports[0].is(Port::variadic)) {
+    return result(0);
+  }
+  nb::list results;
+  for (std::size_t i = 0; i < descriptions.size(); ++i) {
+    results.append(result(i));
+  }
+  return nb::tuple(results);
+}
+
+Case Call::as_case() {
+  read_outputs(input_from);
+  Case call = described(EngineChoice(given_.engine, given_.rounding));
+  for (std::size_t i = 0; i < inputs_.size(); ++i) {
+    call.inputs[i] = inputs_[i].as_tensor();
+  }
+  for (std::size_t i = 0; i < outputs_.size(); ++i) {
+    outputs_[i].view.dtype = call.outputs[i].info().dtype;
+    call.outputs[i] = outputs_[i].as_tensor().described_as(call.outputs[i].info());
+  }
+  return call;
+}
+
+}  // namespace qnpu::python

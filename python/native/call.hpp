@@ -1,0 +1,83 @@
+// A Python call of any operator: its arguments, its outputs and its plan.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "qnpu/model/case.hpp"
+#include "running.hpp"
+
+namespace qnpu::python {
+
+/// An operator as a Python function.
+struct Function {
+  explicit Function(const Operator& usual);
+
+  Operator op;
+  Ports input_ports;
+  Ports output_ports;
+  /// The keyword of each input port, such as "first_input".
+  std::vector<std::string> inputs;
+  std::vector<std::string> attributes;
+  /// Whether its first arguments after the input are `scale`, `zero_point` and `dtype`.
+  bool is_quantize;
+};
+
+const Function& function_named(std::string_view text);
+
+/// The keywords that every operator takes. An attribute of the same name comes first.
+struct Keywords : Description {
+  nb::handle engine;
+  nb::handle rounding;
+  nb::handle threads;
+  nb::handle out;
+};
+
+/// `quantize` takes the first three by position too.
+inline constexpr std::pair<std::string_view, nb::handle Keywords::*> common_keywords[] = {
+    {"scale", &Keywords::scale},     {"zero_point", &Keywords::zero_point},
+    {"dtype", &Keywords::dtype},     {"out", &Keywords::out},
+    {"engine", &Keywords::engine},   {"rounding", &Keywords::rounding},
+    {"threads", &Keywords::threads}, {"axis", &Keywords::axis},
+    {"block", &Keywords::block},     {"layout", &Keywords::layout}};
+
+/// It points to the arguments.
+class Call {
+ public:
+  Call(const Function& function, const nb::tuple& values, const nb::dict& keywords);
+
+  /// The results: `out` itself, or new ones.
+  nb::object run();
+
+  /// With `out` as the outputs that a kernel gave, which are only read. It shares their elements.
+  Case as_case();
+
+ private:
+  struct Planned {
+    Case call;
+    AnyPlan plan;
+  };
+
+  void read_keyword(std::string_view key, nb::handle value, std::vector<nb::handle>& inputs);
+  void read_inputs(std::vector<nb::handle> inputs);
+  void read_outputs(Operand (*read)(nb::handle));
+  /// What the keywords and `out` say of an output, without the operator.
+  Tensor requested(std::size_t output) const;
+  Case described(const EngineChoice& engine) const;
+  AnyPlan plan_of(const Case& call);
+  std::shared_ptr<const Planned> planned();
+  void compute(const Planned& chosen);
+
+  const Function& function_;
+  Keywords given_;
+  /// The members of a JSON object.
+  std::string attributes_;
+  std::vector<Operand> inputs_;
+  std::vector<Operand> outputs_;
+  /// The entries of `out`.
+  std::vector<nb::object> destinations_;
+  /// Whatever the inputs came from, since a list may change while the GIL is released.
+  nb::tuple listed_;
+};
+
+}  // namespace qnpu::python

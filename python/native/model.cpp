@@ -1,0 +1,217 @@
+// A model file and its plans. qnpu/model.py gives it its face.
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+#include <mutex>
+
+#include "module.hpp"
+#include "qnpu/io/dump.hpp"
+#include "qnpu/io/model_file.hpp"
+#include "qnpu/model/plan.hpp"
+#include "running.hpp"
+
+namespace qnpu::python {
+namespace {
+
+/// A model at the extents of some inputs, and its plan.
+struct Prepared {
+  Prepared(std::string planned_for, const Threads& count)
+      : key(std::move(planned_for)), threads(count) {}
+
+  std::string key;
+  Threads threads;
+  Model model;
+  std::optional<ModelPlan> plan;
+  /// The plan holds the tensors of one run.
+  std::mutex running;
+};
+
+class ModelFile {
+ public:
+  explicit ModelFile(Path path) : path_(std::move(path)) {
+    const nb::gil_scoped_release unlocked;
+    content_ = within(path_.string(), [&] { return read_file(path_); });
+    model_ = parsed({});
+  }
+
+  const Model& model() const { return model_; }
+
+  /// Index, name, type, shape, scale and zero point of each tensor that the file has.
+  nb::list tensors() const {
+    nb::list rows;
+    for (std::size_t index = 0; index < model_.tensors.size(); ++index) {
+      const ModelTensor& entry = model_.tensors[index];
+      const TensorInfo& info = entry.tensor.info();
+      if (!entry.is_internal) {
+        const nb::object label = nb::bytes(entry.name.data(), entry.name.size());
+        rows.append(nb::make_tuple(index, label.attr("decode")("utf-8", "replace"),
+                                   name(info.dtype), tuple_of(info.shape), scale_of(info),
+                                   zero_point_of(info)));
+      }
+    }
+    return rows;
+  }
+
+  /// The operators' outputs, in execution order.
+  std::vector<std::size_t> results() const {
+    std::vector<std::size_t> indices;
+    for (const Layer& layer : model_.layers) {
+      std::copy_if(layer.outputs.begin(), layer.outputs.end(), std::back_inserter(indices),
+                   [&](std::size_t index) { return !model_.tensors[index].is_internal; });
+    }
+    return indices;
+  }
+
+  /// `targets` has an array or None for each of `wanted`, which are among the results and outputs.
+  nb::list run(const nb::tuple& given, const std::vector<std::size_t>& wanted,
+               const nb::tuple& targets, nb::handle engine, nb::handle rounding,
+               nb::handle threads) {
+    if (given.size() != model_.inputs.size()) {
+      refuse_type("the model has ", model_.inputs.size(), " inputs, and ", given.size(),
+                  " are given");
+    }
+    std::vector<Operand> inputs;
+    for (const nb::handle input : given) {
+      inputs.push_back(input_from(input));
+    }
+    const bool keep_all =
+        !model_.states.empty() || std::any_of(wanted.begin(), wanted.end(), [&](std::size_t index) {
+          return std::count(model_.outputs.begin(), model_.outputs.end(), index) == 0;
+        });
+    const std::shared_ptr<Prepared> ready =
+        prepared(inputs, {unless_none(engine), unless_none(rounding)},
+                 Threads(unless_none(threads)), keep_all);
+    std::vector<Tensor> values;
+    for (Operand& input : inputs) {
+      values.push_back(conformed(input, ready->model, values.size()));
+    }
+    std::vector<Operand> outputs;
+    nb::list arrays;
+    for (const std::size_t index : wanted) {
+      outputs.push_back(target_for(targets[outputs.size()], ready->model.tensors.at(index)));
+      arrays.append(outputs.back().array());
+    }
+
+    const nb::gil_scoped_release unlocked;
+    const std::lock_guard<std::mutex> lock(ready->running);
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      std::memcpy(ready->plan->mutable_view(ready->model.inputs[i]).data, values[i].data(),
+                  static_cast<std::size_t>(values[i].bytes()));
+    }
+    require(ready->plan->run());
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      copy_into(outputs[i], ready->plan->tensor(wanted[i]));
+    }
+    return arrays;
+  }
+
+  void reset() { recent_.clear(); }
+
+ private:
+  Model parsed(const InputShapes& shapes) const {
+    return within(path_.string(), [&] { return parse_model(content_, shapes, path_); });
+  }
+
+  std::shared_ptr<Prepared> prepared(const std::vector<Operand>& inputs, const EngineChoice& engine,
+                                     const Threads& threads, bool keep_all) {
+    constexpr std::size_t most_plans = 4;
+    std::string key = {keep_all ? 'a' : 'o', static_cast<char>(threads.threads())};
+    engine.append_key(key);
+    for (const Operand& input : inputs) {
+      append_key(key, {DType::int8, input.view.shape});
+    }
+    const bool has_state = !model_.states.empty();
+    for (const std::shared_ptr<Prepared>& known : recent_) {
+      if (known->key == key && (has_state || !engine.is_file())) {
+        return known;
+      }
+    }
+    if (has_state && !recent_.empty()) {
+      refuse("the model's state is from runs with other shapes or settings; call reset() first");
+    }
+    const auto made = std::make_shared<Prepared>(key, threads);
+    plan(*made, inputs, engine, keep_all);
+    recent_.insert(recent_.begin(), made);
+    recent_.resize(detail::smaller(recent_.size(), most_plans));
+    return made;
+  }
+
+  void plan(Prepared& made, const std::vector<Operand>& inputs, const EngineChoice& engine,
+            bool keep_all) const {
+    const nb::gil_scoped_release unlocked;
+    InputShapes shapes;
+    bool is_reshaped = false;
+    for (const Operand& input : inputs) {
+      is_reshaped |=
+          input.view.shape != model_.tensors[model_.inputs[shapes.size()]].tensor.info().shape;
+      shapes.emplace_back(input.view.shape);
+    }
+    made.model = is_reshaped ? parsed(shapes) : model_;
+    if (made.model.tensors.size() != model_.tensors.size() &&
+        made.model.outputs != model_.outputs) {
+      refuse(path_.string(), ": its tensors are numbered otherwise at these extents");
+    }
+    made.model.engine = engine.engine_or(made.model.engine);
+    std::size_t failed = made.model.layers.size();
+    Result<ModelPlan> planned =
+        ModelPlan::create(made.model, {{Isa::best, made.threads.executor()}, keep_all}, &failed);
+    if (!planned && failed < made.model.layers.size()) {
+      const Layer& layer = made.model.layers[failed];
+      refuse(layer_title(layer), ": ",
+             layer.op ? planned.status().message() : layer.unsupported_reason);
+    }
+    made.plan = require(std::move(planned));
+  }
+
+  /// As the tool reads an input from a .npy file.
+  static Tensor conformed(Operand& input, const Model& model, std::size_t position) {
+    const TensorInfo& info = model.tensors[model.inputs[position]].tensor.info();
+    if (input.view.quant != QuantParams() && input.view.quant != info.quant) {
+      refuse("input ", position, " is a Tensor with another scale or zero point than the model's");
+    }
+    if (input.view.dtype == info.dtype && input.view.shape == info.shape) {
+      return input.as_tensor();
+    }
+    return within(joined("input ", position), [&] {
+      DumpFormat format;
+      format.option = "--input";
+      const Tensor held = input.as_tensor().described_as({input.view.dtype, input.view.shape});
+      return conform({Stored::Form::array, held}, info, format).tensor;
+    });
+  }
+
+  static Operand target_for(nb::handle out, const ModelTensor& entry) {
+    const TensorInfo& info = entry.tensor.info();
+    Operand target = out.is_none() ? new_operand({info.dtype, info.shape}) : output_from(out);
+    if (target.view.dtype != info.dtype || target.view.shape != info.shape) {
+      refuse("out is ", name(target.view.dtype), " ", shape_text(target.view.shape), ", and ",
+             excerpt(entry.name), " is ", name(info.dtype), " ", shape_text(info.shape));
+    }
+    return target;
+  }
+
+  Path path_;
+  Bytes content_;
+  Model model_;
+  /// The latest first. The GIL guards the list.
+  std::vector<std::shared_ptr<Prepared>> recent_;
+};
+
+}  // namespace
+
+void bind_model(nb::module_& module) {
+  nb::class_<ModelFile>(module, "_ModelFile")
+      .def(nb::init<Path>())
+      .def("tensors", &ModelFile::tensors)
+      .def("results", &ModelFile::results)
+      .def("inputs", [](const ModelFile& file) { return file.model().inputs; })
+      .def("outputs", [](const ModelFile& file) { return file.model().outputs; })
+      .def("reset", &ModelFile::reset)
+      .def("run", &ModelFile::run, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
+           nb::arg().none(), nb::arg().none());
+}
+
+}  // namespace qnpu::python

@@ -1,0 +1,184 @@
+"""Every layer's tensor from a real runtime."""
+
+import importlib
+import os
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from qnpu.model import Source, is_tflite
+from qnpu.tensors import Key, Tensors, by_unique_name, in_order
+
+RESOLVERS = {
+    "reference": "BUILTIN_REF",
+    "optimized": "BUILTIN_WITHOUT_DEFAULT_DELEGATES",
+    "default": "AUTO",
+}
+
+
+def record(
+    model: Source,
+    *inputs: Any,
+    kernels: str | None = None,
+    session_options: Mapping[str, str] | None = None,
+) -> Tensors:
+    """Runs a model on LiteRT or ONNX Runtime, and gives its layers' tensors as `Model.run` does.
+
+    For a .tflite model, `kernels` is "reference" (the default), "optimized" or "default"; check
+    the last two with the engines "litert-optimized" and "litert-default". An .onnx model runs with
+    its quantized groups fused and with sums that do not saturate, unless `session_options` says
+    otherwise. The runtimes are the extras qnpu[litert] and qnpu[onnx].
+
+    >>> dumps = qnpu.record("model.tflite", x, kernels="optimized")
+    >>> qnpu.load("model.tflite").check(x, dumps=dumps, engine="litert-optimized").passed
+    True
+    """
+    source = model if isinstance(model, bytes) else os.fspath(model)
+    if not is_tflite(source):
+        if kernels is not None:
+            raise ValueError("kernels are those of LiteRT, and this is no .tflite model")
+        return record_onnx(source, inputs, session_options or {})
+    if session_options:
+        raise ValueError("session_options are those of ONNX Runtime, and this is a .tflite model")
+    if kernels not in (None, *RESOLVERS):
+        raise ValueError(f"unknown kernels {kernels!r}; they are {', '.join(RESOLVERS)}")
+    try:
+        return record_litert(source, inputs, RESOLVERS[kernels or "reference"])
+    except RuntimeError as error:
+        raise ValueError(f"LiteRT: {error}") from error
+
+
+def runtime(module: str, extra: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ImportError(
+            f"recording this model needs {module}: pip install 'qnpu[{extra}]'"
+        ) from error
+
+
+def as_fed(given: Any, dtype: Any) -> np.ndarray:
+    """Only float64 is converted. The runtime refuses any other wrong type."""
+    array = np.asarray(given, order="C")
+    return array.astype(dtype) if (array.dtype, dtype) == (np.float64, np.float32) else array
+
+
+def record_litert(source: str | bytes, inputs: tuple[Any, ...], resolver: str) -> Tensors:
+    litert = runtime("ai_edge_litert.interpreter", "litert")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*preserve_all_tensors")
+        interpreter = litert.Interpreter(
+            **{"model_content" if isinstance(source, bytes) else "model_path": source},
+            experimental_op_resolver_type=litert.OpResolverType[resolver],
+            experimental_preserve_all_tensors=True,  # or later layers overwrite earlier ones
+            num_threads=1,
+        )
+    ports = interpreter.get_input_details()
+    given = in_order(inputs, [(port["index"], str(port["index"]), port["name"]) for port in ports])
+    arrays = [as_fed(array, port["dtype"]) for array, port in zip(given, ports)]
+    for port, array in zip(ports, arrays):
+        if array.shape != tuple(port["shape"]):
+            interpreter.resize_tensor_input(port["index"], array.shape, strict=True)
+    # Before a delegate adds nodes of its own.
+    results = [int(index) for node in interpreter._get_ops_details() for index in node["outputs"]]
+    interpreter.allocate_tensors()
+    for port, array in zip(ports, arrays):
+        interpreter.set_tensor(port["index"], array)
+    interpreter.invoke()
+    details = {detail["index"]: detail for detail in interpreter.get_tensor_details()}
+    # A handle to a variable or a list is no array, and a WHILE's unused result has no tensor.
+    kept = [
+        index for index in results if index in details and details[index]["dtype"] != np.object_
+    ]
+    tensors: dict[Key, np.ndarray] = {index: interpreter.get_tensor(index) for index in kept}
+    return Tensors(tensors, by_unique_name((index, details[index]["name"]) for index in kept))
+
+
+def tensors_to_expose(graph: Any) -> list[str]:
+    """Those that hold codes or integer sums, and the floats around a product that quantizes them
+    itself. Exposing any other float would take its operator out of an integer kernel."""
+    computed = {value.name for value in graph.input} - {value.name for value in graph.initializer}
+    is_static = any(node.op_type == "QuantizeLinear" for node in graph.node)
+    dequantized = {node.output[0] for node in graph.node if node.op_type == "DequantizeLinear"}
+    codes = {value.name for value in graph.input if value.type.tensor_type.elem_type in (2, 3)}
+    floats: set[str] = set()
+    for node in graph.node:
+        kind = node.op_type
+        if computed.isdisjoint(node.input):
+            continue
+        computed.update(node.output)
+        makes_codes = kind.startswith(("Q", "DynamicQuantizeLinear")) or kind.endswith("Integer")
+        keeps_codes = kind not in ("DequantizeLinear", "Cast", "Shape", "Size")
+        if (makes_codes and kind != "QuickGelu") or (keeps_codes and node.input[0] in codes):
+            codes.update(node.output)
+        has_coded_weights = kind == "MatMul" and node.input[1] in dequantized and not is_static
+        if has_coded_weights or kind in ("MatMulNBits", "DynamicQuantizeLinear"):
+            floats.update((node.input[0], node.output[0]))
+    chosen = codes | floats | {value.name for value in graph.output}
+    return [name for node in graph.node for name in node.output if name in chosen]
+
+
+def has_signed_activations(graph: Any, exposed: list[str]) -> bool:
+    int8 = 3
+    types = {value.name: value.data_type for value in graph.initializer}
+    for node in graph.node:
+        if node.op_type == "Constant":
+            types[node.output[0]] = node.attribute[0].t.data_type
+    names = set(exposed)
+    return any(
+        types.get(node.input[2]) == int8
+        if len(node.input) > 2
+        else any(field.name == "output_dtype" and field.i == int8 for field in node.attribute)
+        for node in graph.node
+        if node.op_type == "QuantizeLinear" and node.output[0] in names
+    )
+
+
+def record_onnx(
+    source: str | bytes, inputs: tuple[Any, ...], entries: Mapping[str, str]
+) -> Tensors:
+    onnx, onnxruntime = runtime("onnx", "onnx"), runtime("onnxruntime", "onnx")
+    try:
+        model = (
+            onnx.load_from_string(source)
+            if isinstance(source, bytes)
+            else onnx.load(source, "protobuf")
+        )
+    except runtime("google.protobuf.message", "onnx").DecodeError as error:
+        name = "it" if isinstance(source, bytes) else Path(source).name
+        raise ValueError(f"{name} is neither a .tflite nor an .onnx model") from error
+    graph = model.graph
+    exposed, outputs = tensors_to_expose(graph), {value.name for value in graph.output}
+    graph.output.extend(onnx.ValueInfoProto(name=name) for name in exposed if name not in outputs)
+
+    # The first fuses int8 groups whose tensors are exposed. The second keeps the sums of uint8
+    # ones from saturating on AVX2. Together they fail to load some models.
+    is_signed = has_signed_activations(graph, exposed)
+    exact = "session.qdqisint8allowed" if is_signed else "session.x64quantprecision"
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 3
+    usual = {exact: "1", "session.qdq_matmulnbits_accuracy_level": "1"}
+    for key, value in {**usual, **entries}.items():
+        options.add_session_config_entry(key, value)
+    errors = onnxruntime.capi.onnxruntime_pybind11_state
+    try:
+        session = onnxruntime.InferenceSession(
+            model.SerializeToString(), options, ["CPUExecutionProvider"]
+        )
+        ports = session.get_inputs()
+        given = in_order(inputs, [(port.name,) for port in ports])
+        feeds = {
+            port.name: as_fed(array, np.float32 if port.type == "tensor(float)" else None)
+            for port, array in zip(ports, given)
+        }
+        return Tensors(dict(zip(exposed, session.run(exposed, feeds))), {})
+    except (
+        errors.Fail,
+        errors.InvalidArgument,
+        errors.InvalidGraph,
+        errors.NotImplemented,
+    ) as error:
+        raise ValueError(f"ONNX Runtime: {error}") from error
