@@ -3,6 +3,7 @@
 
 #include "qnpu/io/case_file.hpp"
 #include "qnpu/io/dump.hpp"
+#include "qnpu/io/dump_pair.hpp"
 #include "qnpu/io/dump_writer.hpp"
 #include "qnpu/io/engine_file.hpp"
 #include "qnpu/io/error.hpp"

@@ -99,10 +99,12 @@ inline CaseReport compare_outputs(const Case& call, const std::vector<Tensor>& e
   report.engine = call.engine.name;
   report.release = release_in(call.engine.pinned_name);
   for (std::size_t output = 0; output < expected.size(); ++output) {
-    const Result<Comparison> found = compare_output(call, output, expected[output], options);
+    Result<Comparison> found = compare_output(call, output, expected[output], options);
     if (!found) {
       return invalid_report(found.status());
     }
+    found->has_step =
+        !is_float(expected[output].info().dtype) || std::holds_alternative<Dequantize>(call.op);
     report.outputs.push_back(*found);
     const Verdict own = verdict_of(*found, options.tolerance);
     report.verdict = own == Verdict::match ? report.verdict : own;

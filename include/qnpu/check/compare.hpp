@@ -83,12 +83,14 @@ struct Comparison {
   /// The engine could have given each differing element too. Where it could have given only some,
   /// those are counted as equal.
   bool is_close = false;
+  /// False for floats that come with no step, so that no number of steps lets a difference pass.
+  bool has_step = true;
 
   bool passes(const Tolerance& tolerance = {}) const {
     const double allowed = tolerance.share.value_or(1) * static_cast<double>(elements);
-    return mismatches == 0 ||
-           ((tolerance.steps || tolerance.share) && static_cast<double>(mismatches) <= allowed &&
-            max_abs_diff <= tolerance.steps.value_or(detail::highest<double>));
+    return mismatches == 0 || ((tolerance.steps ? has_step : tolerance.share.has_value()) &&
+                               static_cast<double>(mismatches) <= allowed &&
+                               max_abs_diff <= tolerance.steps.value_or(detail::highest<double>));
   }
 };
 

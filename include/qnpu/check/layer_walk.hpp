@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -22,7 +24,7 @@ class ModelChecker {
         dumps_(dumps),
         options_(options),
         values_(tensors_of(model)),
-        sources_(values_.size()) {
+        carriers_(values_.size()) {
     for (std::size_t index = 0; index < values_.size(); ++index) {
       if (dumps[index].has_data() && !values_[index].has_data()) {
         values_[index] = dumps[index].described_as(values_[index].info());
@@ -39,14 +41,12 @@ class ModelChecker {
     const Layer& layer = model_.layers[index];
     LayerReport shared{index, 0, {}, case_of(model_, layer, values_)};
     shared.call.engine = engine_;
-    std::set<std::size_t> earlier;
     for (const std::size_t input : layer.inputs) {
-      if (!sources_[input].empty()) {
+      if (carriers_[input]) {
         shared.carried.push_back(input);
-        earlier.insert(sources_[input].begin(), sources_[input].end());
       }
     }
-    run(layer, earlier, shared);
+    run(layer, shared);
     std::vector<LayerReport> reports(layer.outputs.size(), shared);
     for (std::size_t i = 0; i < reports.size(); ++i) {
       reports[i].tensor = layer.outputs[i];
@@ -59,7 +59,7 @@ class ModelChecker {
 
  private:
   /// Fills the report for the layer as a whole, and carries forward what has no dump.
-  void run(const Layer& layer, const std::set<std::size_t>& earlier, LayerReport& result) {
+  void run(const Layer& layer, LayerReport& result) {
     CaseReport& report = result.report;
     if (!layer.op) {
       result.is_unsupported = true;
@@ -85,17 +85,27 @@ class ModelChecker {
     for (std::size_t i = 0; i < layer.outputs.size(); ++i) {
       if (const std::size_t output = layer.outputs[i]; !dumps_[output].has_data()) {
         values_[output] = result.call.outputs[i] = (*expected)[i];
-        sources_[output] = earlier;
-        sources_[output].insert(result.layer);
+        carriers_[output] = result.layer;
       }
     }
     report = check_outputs(result.call, *expected, options_);
-    if (report.verdict == Verdict::mismatch && !report.diagnosis.found() && !earlier.empty() &&
-        options_.diagnoses) {
-      std::vector<std::size_t> stretch(earlier.begin(), earlier.end());
-      stretch.push_back(result.layer);
-      report.diagnosis = diagnose_stretch(stretch);
+    if (report.verdict == Verdict::mismatch && !report.diagnosis.found() &&
+        !result.carried.empty() && options_.diagnoses) {
+      report.diagnosis = diagnose_stretch(stretch_to(result.layer));
     }
+  }
+
+  /// The layers from the last dumps up to this one, in execution order.
+  std::vector<std::size_t> stretch_to(std::size_t last) const {
+    std::set<std::size_t> layers = {last};
+    for (auto next = layers.rbegin(); next != layers.rend(); ++next) {
+      for (const std::size_t input : model_.layers[*next].inputs) {
+        if (carriers_[input]) {
+          layers.insert(*carriers_[input]);
+        }
+      }
+    }
+    return {layers.begin(), layers.end()};
   }
 
   void narrow_to_output(LayerReport& result, std::size_t output) const {
@@ -134,11 +144,16 @@ class ModelChecker {
   /// Whether the layers give the last one's dumps with `change(layer, trial)` applied to each.
   template <class Change>
   bool stretch_fits(const std::vector<std::size_t>& stretch, Change change) const {
-    std::vector<Tensor> values = values_;
+    std::map<std::size_t, Tensor> recomputed;
     bool changed = false;
     for (const std::size_t index : stretch) {
       const Layer& layer = model_.layers[index];
-      Trial trial{case_of(model_, layer, values)};
+      Trial trial{case_of(model_, layer, values_)};
+      for (std::size_t i = 0; i < layer.inputs.size(); ++i) {
+        if (const auto found = recomputed.find(layer.inputs[i]); found != recomputed.end()) {
+          trial.call.inputs[i] = found->second;
+        }
+      }
       trial.call.engine = engine_;
       if (Trial faulty = trial; change(index, faulty)) {
         trial = faulty;
@@ -153,7 +168,7 @@ class ModelChecker {
         if (!outputs || (dumps_[output].has_data() && !equal((*outputs)[i], dumps_[output]))) {
           return false;
         }
-        values[output] = (*outputs)[i];
+        recomputed[output] = (*outputs)[i];
       }
     }
     return changed;
@@ -201,8 +216,8 @@ class ModelChecker {
   const std::vector<Tensor>& dumps_;
   CheckOptions options_;
   std::vector<Tensor> values_;
-  /// For a carried tensor, the layers since the last dumps that led to it.
-  std::vector<std::set<std::size_t>> sources_;
+  /// For a tensor that has no dump and was carried forward, the layer that computed it.
+  std::vector<std::optional<std::size_t>> carriers_;
 };
 
 }  // namespace QNPU_BUILD

@@ -41,6 +41,8 @@ struct CaseEntry {
   std::optional<Rounding> rounding = std::nullopt;
   /// What reading its files took, where the user should know.
   std::string note = {};
+  /// The same, for where the case mismatches.
+  std::string doubt = {};
 };
 
 using CaseVisitor = std::function<void(const CaseEntry&)>;

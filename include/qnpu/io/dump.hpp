@@ -1,6 +1,7 @@
 // A tensor from a file in any of the forms of docs/dumps.md.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -9,6 +10,14 @@
 #include "qnpu/layout/blocked.hpp"
 
 namespace qnpu::io {
+
+/// Which of a format's declarations some dump has needed or confirmed.
+struct FormatUse {
+  bool order = false;
+  bool dtype = false;
+  bool real = false;
+  bool bits = false;
+};
 
 /// What the user says of a dump that the file cannot say itself.
 struct DumpFormat {
@@ -23,10 +32,18 @@ struct DumpFormat {
   std::optional<DType> dtype = std::nullopt;
   /// The values are real numbers, and are to be quantized.
   bool is_real = false;
+  /// Whole numbers are the elements' bit patterns, so that 255 is an int8's -1.
+  bool is_bits = false;
   /// The start of the options that set all this, for hints in messages. Null where there are none.
   const char* option = nullptr;
+  /// Copies share it.
+  std::shared_ptr<FormatUse> use = std::make_shared<FormatUse>();
 
   bool has_order() const { return layout != Layout::any || blocked || channel_multiple > 0; }
+
+  bool declares_any() const { return has_order() || dtype || is_real || is_bits; }
+  /// Refuses a declaration that applied to none of the dumps read so far.
+  void require_used() const;
 
   /// How the user can declare something, from the option's end: "-real" gives "say --dump-real".
   std::string advice(const std::string& ending) const;
@@ -42,6 +59,8 @@ struct Dump {
   Tensor tensor;
   /// Says what was done beyond reading, such as quantizing again. Usually empty.
   std::string note = {};
+  /// A reading that may not be the one meant. It is worth telling where something mismatches.
+  std::string doubt = {};
 };
 
 /// By the content, and where that does not tell, by the name's extension.

@@ -21,8 +21,12 @@ struct Stored {
 
   Form form = Form::bytes;
   Tensor values;
-  /// Names a line of text that was skipped although it has numbers. Usually empty.
+  /// Names a line of text that was skipped as a title although it may hold elements. Usually empty.
   std::string skipped = {};
+  /// All such lines.
+  std::string skipped_text = {};
+  /// As in `Dump`.
+  std::string doubt = {};
 };
 
 bool is_npy(std::string_view content);

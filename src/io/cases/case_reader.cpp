@@ -6,6 +6,7 @@
 
 #include "cases/engine_json.hpp"
 #include "cases/json_fields.hpp"
+#include "cases/stray_keys.hpp"
 #include "qnpu/check/output_layout.hpp"
 #include "qnpu/io/limits.hpp"
 #include "qnpu/io/names.hpp"
@@ -102,6 +103,7 @@ class CaseParser {
       entry_.name = label->is_string() ? label->get<std::string>() : json_excerpt(*label);
     }
     read_operator(fields);
+    refuse_stray_keys(json, attributes_of(call_.op));
     read_engine(fields);
     const Json& inputs = tensor_list(fields, "inputs", true);
     const Json& outputs = tensor_list(fields, "outputs", reading_.data != CaseData::none);
@@ -118,6 +120,9 @@ class CaseParser {
       return call_;
     }
     require(check_arity(call_.op, inputs.size(), outputs.size()));
+    if (!assumed_weight_layout().empty()) {
+      require(define_case(call_).status());
+    }
     budget_.add_work(call_);
     for_each_tensor(inputs, "inputs", [&](const Json& tensor, std::size_t index) {
       if (!tensor.is_null()) {
@@ -132,6 +137,30 @@ class CaseParser {
       }
     });
     return call_;
+  }
+
+  /// A clause for a refusal, where the weights name no layout and do not fit in the usual one.
+  std::string assumed_weight_layout() const {
+    if (call_.inputs.size() < 2 || call_.inputs[1].info().layout != Layout::any) {
+      return {};
+    }
+    const TensorInfo& weights = call_.inputs[1].info();
+    const std::optional<Result<Filter>> filter = filter_of(call_.op, weights);
+    if (!filter || !*filter) {
+      return {};
+    }
+    const Result<Shape> shape = infer_shape(call_.op, views_of(call_.inputs));
+    const auto is_other_size = [&](const Tensor& output) {
+      return output.elements() != shape->elements();
+    };
+    if (shape && check_info("", "", weights) &&
+        std::none_of(call_.outputs.begin(), call_.outputs.end(), is_other_size)) {
+      return {};
+    }
+    const char* usual = weights.shape.rank() == 2     ? "OI"
+                        : (*filter)->output_axis == 0 ? "OHWI"
+                                                      : "1HWO";
+    return joined("; the weights name no \"layout\", so ", usual, " was assumed");
   }
 
  private:
@@ -339,8 +368,9 @@ class CaseParser {
       return within("data", [&] { return inline_tensor(*data, info); });
     }
     const Dump dump = read_dump(*file, info, format);
-    if (!dump.note.empty()) {
-      entry_.note += (entry_.note.empty() ? "" : "; ") + file->string() + ": " + dump.note;
+    for (const auto& [said, all] :
+         {std::pair(&dump.note, &entry_.note), std::pair(&dump.doubt, &entry_.doubt)}) {
+      *all += said->empty() ? "" : (all->empty() ? "" : "; ") + file->string() + ": " + *said;
     }
     return dump.tensor;
   }
@@ -357,10 +387,11 @@ class CaseParser {
 CaseEntry case_entry(const std::string& place, const Path& path, const CaseReading& reading,
                      const std::function<Json()>& source) {
   CaseEntry entry{place, place};
+  CaseParser parser(path, reading, entry);
   try {
-    entry.call = CaseParser(path, reading, entry).parse(source());
+    entry.call = parser.parse(source());
   } catch (const BadInput& error) {
-    entry.error = error.what();
+    entry.error = error.what() + parser.assumed_weight_layout();
   }
   return entry;
 }

@@ -57,6 +57,7 @@ class Conformer {
   }
 
   Dump read(const Stored& stored) {
+    note_use(stored);
     Tensor values = typed_values(stored);
     if (stored.form == Form::array) {
       check_array_shape(values.info().shape);
@@ -69,10 +70,28 @@ class Conformer {
     }
     const bool may_be_real = !format_.dtype && (stored.form == Form::reals || from_bytes_);
     values = in_expected_order(values, stored.form);
-    return {codes_of(values, may_be_real).described_as(expected_), note_};
+    return {codes_of(values, may_be_real).described_as(expected_), note_, stored.doubt};
   }
 
  private:
+  /// It comes before any refusal, so that a bad file is not reported as an idle option too.
+  void note_use(const Stored& stored) const {
+    const DType held = stored.values.info().dtype;
+    const bool is_typed = stored.form == Form::array;
+    FormatUse& use = *format_.use;
+    use.order = use.order || is_image();
+    use.dtype = use.dtype || (format_.dtype && (!is_typed || format_.dtype == held ||
+                                                (moves_by_128() && held != expected_.dtype)));
+    use.real =
+        use.real || (has_scale(expected_) && (!is_typed || is_float(held) || held == DType::int64));
+    use.bits = use.bits || is_integer(expected_.dtype);
+  }
+
+  bool moves_by_128() const {
+    return is_8_bit(expected_.dtype) && format_.dtype && is_8_bit(*format_.dtype) &&
+           format_.dtype != expected_.dtype;
+  }
+
   bool is_image() const {
     const Layout own = expected_.layout;
     return expected_.shape.rank() == 4 &&
@@ -145,46 +164,59 @@ class Conformer {
       return from_raw(stored.values);
     }
     if (stored.form != Form::hex) {
-      return stored.values;
+      return format_.is_bits ? from_printed_bits(stored.values) : stored.values;
     }
-    const DType dtype = format_.dtype.value_or(expected_.dtype);
-    const bool all_bytes = !first_misfit(stored.values, DType::uint8);
-    if (all_bytes && stored.values.elements() != filed_shape_.elements()) {
-      return from_raw(cast_elements(stored.values, DType::uint8));
+    const std::optional<Tensor> bytes = as_bit_patterns(stored.values, DType::uint8);
+    if (bytes && stored.values.elements() != filed_shape_.elements()) {
+      return from_raw(*bytes);
     }
-    return from_patterns(stored.values, dtype);
+    return as_bit_patterns(stored.values, element_type()).value_or(stored.values);
   }
 
-  /// Hex numbers, one an element, as two's complement or IEEE 754 bits.
-  static Tensor from_patterns(const Tensor& patterns, DType dtype) {
-    const int width = size_of(dtype);
-    const DType container = width == 1   ? DType::uint8
-                            : width == 2 ? DType::uint16
-                            : width == 4 ? DType::uint32
-                                         : DType::int64;
-    if (first_misfit(patterns, container)) {
-      return patterns;
+  DType element_type() const {
+    const bool wants_reals = format_.is_real && has_scale(expected_);
+    return format_.dtype.value_or(wants_reals ? DType::float32 : expected_.dtype);
+  }
+
+  /// A model's float tensors may lie among the codes that the declaration is for.
+  Tensor from_printed_bits(const Tensor& values) const {
+    const DType dtype = element_type();
+    return is_float(dtype) ? values : as_bit_patterns(values, dtype).value_or(values);
+  }
+
+  /// A buffer is often rounded up to its alignment. Its tail may hold anything where the size has
+  /// no other reading, and must otherwise be one byte repeated.
+  bool is_aligned_buffer(const Tensor& bytes, std::int64_t needed, int width) const {
+    const std::int64_t size = bytes.elements();
+    const std::int64_t count = filed_shape_.elements();
+    const bool has_other_reading = size == 2 * count || size == 4 * count || size == 8 * count ||
+                                   !count_hint(size / width, false).empty();
+    for (const std::int64_t alignment : {16, 32, 64, 128, 256, 512, 1024, 4096}) {
+      if (size == detail::round_up(needed, alignment)) {
+        const std::string_view tail = raw_bytes(bytes).substr(static_cast<std::size_t>(needed));
+        const bool is_fill = tail.find_first_not_of(tail[0]) == std::string_view::npos;
+        return is_fill || (!has_other_reading && alignment <= 64);
+      }
     }
-    Tensor values = require(Tensor::allocate({dtype, patterns.info().shape}));
-    for (std::int64_t i = 0; i < values.elements(); ++i) {
-      std::copy_n(static_cast<const char*>(patterns.data()) + 8 * i, width,
-                  static_cast<char*>(values.data()) + width * i);
-    }
-    return values;
+    return false;
   }
 
   Tensor from_raw(const Tensor& bytes) {
     from_bytes_ = true;
     const std::int64_t count = filed_shape_.elements();
     const std::int64_t size = bytes.elements();
-    const bool wants_reals = format_.is_real && has_scale(expected_);
-    const DType dtype = format_.dtype.value_or(wants_reals ? DType::float32 : expected_.dtype);
+    const DType dtype = element_type();
     if (size == count * size_of(dtype)) {
       return bytes.described_as({dtype, {count}});
     }
     const bool is_wide = size == count * 4 && !format_.dtype && has_scale(expected_);
     if (is_wide && is_on_grid(bytes.described_as({DType::float32, {count}}), true)) {
       return bytes.described_as({DType::float32, {count}});
+    }
+    if (const std::int64_t needed = count * size_of(dtype);
+        is_aligned_buffer(bytes, needed, size_of(dtype))) {
+      note_ = "the bytes after the tensor were taken for padding";
+      return bytes.described_as({dtype, {count}});
     }
     refuse("it has ", size, " bytes, and ", declared(), " takes ", count * size_of(dtype),
            dtype == expected_.dtype ? "" : joined(" as ", name(dtype)),
@@ -289,9 +321,14 @@ class Conformer {
       return values;
     }
     if (has_scale(expected_) && format_.is_real && (is_float(held) || held == DType::int64)) {
+      for (std::int64_t i = 0, count = values.elements(); i < count; ++i) {
+        if (!detail::is_finite(values.get(i))) {
+          refuse("element ", i, " is ", values.get(i), ", which has no code");
+        }
+      }
       return converted(cast_elements(values, DType::float32), expected_);
     }
-    if (is_8_bit(wanted) && format_.dtype && is_8_bit(*format_.dtype) && format_.dtype != wanted) {
+    if (moves_by_128()) {
       return converted(cast_elements(values, *format_.dtype), {wanted, expected_.shape});
     }
     if (has_scale(expected_) && may_be_real) {
@@ -306,8 +343,16 @@ class Conformer {
 
   std::string misfit_hint(const Tensor& values) const {
     const DType other = expected_.dtype == DType::int8 ? DType::uint8 : DType::int8;
+    std::string hint;
+    if (is_integer(expected_.dtype) && as_bit_patterns(values, expected_.dtype)) {
+      hint = "; if these are its bit patterns, printed with the other signedness, " +
+             format_.advice("-bits");
+    }
     if (is_8_bit(expected_.dtype) && !first_misfit(values, other)) {
-      return "; if the codes are moved by 128, " + format_.advice(joined("-type ", name(other)));
+      hint += "; if the codes are moved by 128, " + format_.advice(joined("-type ", name(other)));
+    }
+    if (!hint.empty()) {
+      return hint;
     }
     const bool may_quantize = has_scale(expected_) && is_float(values.info().dtype);
     return may_quantize ? "; to quantize real values, " + format_.advice("-real") : "";
@@ -346,6 +391,16 @@ class Conformer {
 
 Dump conform(const Stored& stored, const TensorInfo& expected, const DumpFormat& format) {
   checked_bytes(expected);
+  if (is_packed(expected.dtype)) {
+    // A file holds such elements one to a byte.
+    TensorInfo unpacked = expected;
+    unpacked.dtype = is_float(expected.dtype)    ? DType::float32
+                     : is_signed(expected.dtype) ? DType::int8
+                                                 : DType::uint8;
+    Dump dump = Conformer(unpacked, format).read(stored);
+    dump.tensor = cast_elements(dump.tensor, expected.dtype).described_as(expected);
+    return dump;
+  }
   return Conformer(expected, format).read(stored);
 }
 

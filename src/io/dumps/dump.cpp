@@ -48,6 +48,21 @@ bool looks_like_text(std::string_view content) {
          start.find_first_of(" ,;\t\r\n") != std::string_view::npos;
 }
 
+/// The program that unpacks such a file, or null.
+const char* unpacker_of(std::string_view content) {
+  constexpr std::pair<std::string_view, const char*> magics[] = {{"\x1F\x8B\x08", "gzip"},
+                                                                 {"\x28\xB5\x2F\xFD", "zstd"},
+                                                                 {"\3757zXZ", "xz"},
+                                                                 {"BZh91AY&SY", "bzip2"},
+                                                                 {"\x04\x22\x4D\x18", "lz4"}};
+  for (const auto& [magic, program] : magics) {
+    if (content.substr(0, magic.size()) == magic) {
+      return program;
+    }
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 std::string layout_spelling(std::string text) {
@@ -63,6 +78,19 @@ std::string layout_spelling(std::string text) {
 std::string DumpFormat::advice(const std::string& ending) const {
   return option != nullptr ? joined("say ", option, ending)
                            : "rewrite the file with `qnpu convert` and its option -" + ending;
+}
+
+void DumpFormat::require_used() const {
+  const auto refuse_unused = [&](bool is_unused, const char* ending, const char* reason) {
+    if (is_unused) {
+      refuse(option != nullptr ? option : "-", ending, " applies to nothing: ", reason);
+    }
+  };
+  refuse_unused(has_order() && !use->order, "-layout", "no file of a four-axis tensor was read");
+  refuse_unused(dtype && !use->dtype, "-type", "no file that was read can hold that type");
+  refuse_unused(is_real && !use->real, "-real",
+                "no file that was read holds real values for a tensor with a scale");
+  refuse_unused(is_bits && !use->bits, "-bits", "no file of integers was read");
 }
 
 void DumpFormat::set_layout(const std::string& given) {
@@ -89,6 +117,9 @@ Stored parse_stored(const Bytes& content, const Path& file, const std::string& m
   const bool has_raw_size = static_cast<std::int64_t>(content.size()) == expected_bytes;
   const bool named_raw = is_among(extension, {".bin", ".raw"});
   if (!(named_raw && has_raw_size)) {
+    if (const char* program = unpacker_of(text); program != nullptr && !has_raw_size) {
+      refuse("it is compressed with ", program, "; unpack it with `", program, " -d`");
+    }
     if (is_npz(text)) {
       return NpzArchive(content).read(member, limit);
     }

@@ -1,6 +1,7 @@
 #include "qnpu/io/elements.hpp"
 
 #include <cmath>
+#include <cstring>
 
 #include "qnpu/io/error.hpp"
 
@@ -29,6 +30,15 @@ bool holds_element(DType dtype, const Tensor& values, std::int64_t position) {
   }
   const std::int64_t whole = read_code(own, values.data(), position);
   return (is_signed(own) || whole >= 0) && holds_integer(dtype, whole);
+}
+
+bool is_pattern_of(std::uint64_t pattern, int bits) {
+  const auto ones = [](int count) { return ~std::uint64_t{0} >> (64 - count); };
+  bool fits = pattern <= ones(bits);
+  for (int wider = 2 * bits; wider <= 64; wider *= 2) {
+    fits = fits || (pattern | ones(bits - 1)) == ones(wider);
+  }
+  return fits;
 }
 
 }  // namespace
@@ -60,6 +70,24 @@ Tensor cast_elements(const Tensor& values, DType dtype) {
     }
   }
   return cast;
+}
+
+std::optional<Tensor> as_bit_patterns(const Tensor& numbers, DType dtype) {
+  if (first_misfit(numbers, DType::int64)) {
+    return std::nullopt;
+  }
+  const Tensor wide = cast_elements(numbers, DType::int64);
+  const auto* patterns = static_cast<const std::uint64_t*>(wide.data());
+  const int width = size_of(dtype);
+  Tensor values = require(Tensor::allocate({dtype, numbers.info().shape}));
+  for (std::int64_t i = 0, count = values.elements(); i < count; ++i) {
+    if (!is_pattern_of(patterns[i], 8 * width)) {
+      return std::nullopt;
+    }
+    std::memcpy(static_cast<char*>(values.data()) + width * i, patterns + i,
+                static_cast<std::size_t>(width));
+  }
+  return values;
 }
 
 }  // namespace qnpu::io

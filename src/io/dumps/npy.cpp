@@ -101,7 +101,7 @@ Stored parse_npy(const Bytes& content) {
   });
   if (type == std::end(npy_types)) {
     refuse("its elements have the type ", printable(descr.substr(0, descr.find(',')).substr(0, 40)),
-           "; integers, float32 and float64 can be read");
+           "; integers, bools, float16, float32 and float64 can be read");
   }
   const std::string_view order = header_field(header, "fortran_order");
   const bool column_major = order.substr(0, 4) == "True";

@@ -15,12 +15,18 @@ namespace {
 
 constexpr std::size_t nowhere = std::string_view::npos;
 
+constexpr const char* hex_hint = "; if it is hex, write 0x before each number";
+
+bool is_not_line_end(char letter) {
+  return letter != '\n' && letter != '\r';
+}
+
 bool is_digit(char letter) {
   return letter >= '0' && letter <= '9';
 }
 
 bool is_separator(char letter) {
-  constexpr std::string_view separators = " ,\t;[](){}\"'|\f\x1a";
+  constexpr std::string_view separators = " ,\t\r\n;[](){}\"'|\f\x1a";
   return !is_digit(letter) && separators.find(letter) != nowhere;
 }
 
@@ -56,7 +62,7 @@ std::string without_comments(std::string_view content) {
 /// Collects numbers as int64 while all are whole, and as doubles from the first that is not.
 class NumberList {
  public:
-  explicit NumberList(bool is_c) : is_c_(is_c) {}
+  NumberList(bool is_c, bool has_octal) : is_c_(is_c), has_octal_(has_octal) {}
 
   bool empty() const { return wholes_.empty() && reals_.empty(); }
 
@@ -75,6 +81,9 @@ class NumberList {
     return {has_hex_ ? Stored::Form::hex : Stored::Form::numbers, flat(wholes_)};
   }
 
+  /// The first number whose value depends on its being octal, or nothing.
+  const std::string& octal() const { return octal_; }
+
  private:
   template <class T>
   static Tensor flat(const std::vector<T>& values) {
@@ -89,7 +98,7 @@ class NumberList {
     const char* end = word.data() + word.size();
     const bool is_hex = word.substr(0, 2) == "0x" || word.substr(0, 2) == "0X";
     const std::string_view digits = word.substr(word[0] == '-' ? 1 : 0);
-    const int base = is_c_ && digits.size() > 1 && digits[0] == '0' ? 8 : 10;
+    const int base = has_octal_ && digits.size() > 1 && digits[0] == '0' ? 8 : 10;
     std::int64_t value = 0;
     std::uint64_t pattern = 0;
     const auto parsed = is_hex ? std::from_chars(word.data() + 2, end, pattern, 16)
@@ -97,6 +106,9 @@ class NumberList {
     // A float32 keeps the sign of "-0".
     if (parsed.ec != std::errc() || parsed.ptr != end || word == "-0") {
       return false;
+    }
+    if (base == 8 && !is_hex && (value > 7 || value < -7) && octal_.empty()) {
+      octal_ = word;
     }
     has_hex_ = has_hex_ || is_hex;
     value = is_hex ? static_cast<std::int64_t>(pattern) : value;
@@ -114,7 +126,10 @@ class NumberList {
     char* end = nullptr;
     const double value = std::strtod(text.c_str(), &end);
     const std::string_view suffix = word.substr(static_cast<std::size_t>(end - text.c_str()));
-    if (end == text.c_str() || !(suffix.empty() || suffix == "f" || suffix == "F")) {
+    // Outside C, "1f" is more likely hex without its prefix.
+    const bool may_have_suffix = is_c_ || word.find('.') != nowhere;
+    if (end == text.c_str() ||
+        !(suffix.empty() || (may_have_suffix && (suffix == "f" || suffix == "F")))) {
       return false;
     }
     if (std::isinf(value) && std::any_of(word.begin(), word.end(), is_digit)) {
@@ -136,7 +151,9 @@ class NumberList {
   }
 
   bool is_c_;
+  bool has_octal_;
   bool has_hex_ = false;
+  std::string octal_;
   std::vector<std::int64_t> wholes_;
   std::vector<double> reals_;
 };
@@ -155,8 +172,7 @@ void keep_initializer(std::string& text, std::size_t open) {
     refuse("the file holds more than one C array; keep one a file");
   }
   text.resize(close);
-  const auto is_code = [](char letter) { return letter != '\n' && letter != '\r'; };
-  std::replace_if(text.data(), text.data() + open, is_code, ' ');
+  std::replace_if(text.data(), text.data() + open, is_not_line_end, ' ');
 }
 
 /// The brace of "= {", or else of a file that starts with one.
@@ -209,16 +225,92 @@ bool is_python_wrapping(std::string_view word, std::string_view rest, bool is_fi
                   : word.substr(0, 6) == "dtype=";
 }
 
-bool has_number(std::string_view line) {
-  NumberList numbers(false);
-  std::string_view word = take_word(line);
-  while (!word.empty() && !numbers.add(word)) {
-    word = take_word(line);
+bool is_number(std::string_view word) {
+  return NumberList(false, false).add(word);
+}
+
+bool is_bare_hex(std::string_view word) {
+  return word.size() % 2 == 0 && word.find_first_not_of("0123456789abcdefABCDEF") == nowhere;
+}
+
+template <class Test>
+bool has_word(std::string_view text, Test test) {
+  std::string_view word = take_word(text);
+  while (!word.empty() && !test(word)) {
+    word = take_word(text);
   }
   return !word.empty();
 }
 
-/// A line before the numbers that starts with a word is a title or a row of column names.
+/// A number such as 0089 shows that the zeros are padding, since C would refuse it.
+bool is_padded_decimal(std::string_view word) {
+  word.remove_prefix(word.substr(0, 1) == "-" ? 1 : 0);
+  return word.size() > 1 && word[0] == '0' && std::all_of(word.begin(), word.end(), is_digit) &&
+         word.find_first_of("89") != nowhere;
+}
+
+/// A title, a row of column names or an empty line.
+bool starts_with_no_number(std::string_view line) {
+  const std::string_view word = take_word(line);
+  return word.empty() || !(is_number(word) || is_digit(word[0]) || word[0] == '-' ||
+                           is_python_wrapping(word, line, true));
+}
+
+/// The numbers that end a line such as "output: [[1 2 3]", or nothing.
+std::string_view after_label(std::string_view line) {
+  const auto is_other = [](std::string_view word) {
+    return !is_number(word) && word != "..." && !is_python_wrapping(word, {}, false);
+  };
+  for (const std::size_t mark : {line.find('['), line.rfind(':'), line.rfind('=')}) {
+    const std::string_view tail =
+        mark == nowhere ? "" : line.substr(mark + (line[mark] == '[' ? 0 : 1));
+    if (has_word(tail, is_number) && !has_word(tail, is_other)) {
+      return tail;
+    }
+  }
+  return {};
+}
+
+/// Blanks out the lines of words before the numbers. In the last, only the label goes if its
+/// brackets stay open or no number follows, for then it starts a printed array.
+void remove_titles(std::string& text, Stored& stored) {
+  std::string_view rest = text;
+  std::vector<std::pair<std::size_t, std::string_view>> titles;
+  for (std::size_t number = 1; !rest.empty(); ++number) {
+    std::string_view after = rest;
+    const std::string_view line = take_line(after);
+    if (!starts_with_no_number(line)) {
+      break;
+    }
+    if (std::string_view words = line; !take_word(words).empty()) {
+      titles.emplace_back(number, line);
+    }
+    rest = after;
+  }
+  if (titles.empty()) {
+    return;
+  }
+  const std::string_view tail = after_label(titles.back().second);
+  const bool starts_array =
+      !tail.empty() && (rest.empty() || std::count(tail.begin(), tail.end(), '[') >
+                                            std::count(tail.begin(), tail.end(), ']'));
+  if (starts_array) {
+    titles.pop_back();
+  } else if (rest.empty()) {
+    refuse("no line starts with a number: ", excerpt(trimmed(text)),
+           has_word(text, is_bare_hex) ? hex_hint : "");
+  }
+  for (const auto& [number, line] : titles) {
+    if (has_word(line, is_number) || has_word(line, is_bare_hex)) {
+      stored.skipped = joined(
+          "line ", number, " starts with no number, and was skipped as a title: ", excerpt(line));
+      stored.skipped_text.append(line) += '\n';
+    }
+  }
+  const auto length = (starts_array ? tail.data() : rest.data()) - text.data();
+  std::replace_if(text.begin(), text.begin() + length, is_not_line_end, ' ');
+}
+
 void read_numbers(std::string_view line, bool is_c, NumberList& numbers) {
   const std::string_view whole_line = line;
   for (std::string_view word = take_word(line); !word.empty(); word = take_word(line)) {
@@ -233,11 +325,10 @@ void read_numbers(std::string_view line, bool is_c, NumberList& numbers) {
     if (is_python_wrapping(word, line, numbers.empty())) {
       continue;
     }
-    if (!is_c && numbers.empty() && !is_digit(word[0]) && word[0] != '-') {
-      return;
-    }
-    refuse(excerpt(word), word == "..." ? " stands for values that NumPy did not print; use np.save"
-                                        : " is not a number");
+    refuse(excerpt(word),
+           word == "..." ? " stands for values that NumPy did not print; use np.save"
+                         : " is not a number",
+           is_bare_hex(word) ? hex_hint : "");
   }
   if (!is_c) {
     check_commas(whole_line);
@@ -268,29 +359,24 @@ Stored parse_text_dump(std::string_view content) {
   std::string text = without_comments(content);
   const std::size_t open = initializer_start(text);
   const bool is_c = open != nowhere;
-  if (is_c) {
-    keep_initializer(text, open);
-  }
-  NumberList numbers(is_c);
+  Stored stored;
+  is_c ? keep_initializer(text, open) : remove_titles(text, stored);
+  NumberList numbers(is_c, is_c && !has_word(text, is_padded_decimal));
   std::string_view rest = text;
-  std::string skipped;
   for (std::size_t number = 1; !rest.empty(); ++number) {
-    const std::string_view line = take_line(rest);
     try {
-      read_numbers(line, is_c, numbers);
+      read_numbers(take_line(rest), is_c, numbers);
     } catch (const BadInput& error) {
       refuse("line ", number, ": ", error.what());
     }
-    if (numbers.empty() && has_number(line)) {
-      skipped = joined("line ", number,
-                       " starts with no number, and was skipped as a title: ", excerpt(line));
-    }
   }
-  if (numbers.empty() && !trimmed(text).empty() && !is_c) {
-    refuse("no line starts with a number: ", excerpt(trimmed(text)));
+  const Stored read = numbers.finish(label && label->substr(0, 5) == "Float");
+  stored.form = read.form;
+  stored.values = read.values;
+  if (!numbers.octal().empty()) {
+    stored.doubt = "numbers with a leading zero, such as " + numbers.octal() +
+                   ", were read as octal, as C reads them";
   }
-  Stored stored = numbers.finish(label && label->substr(0, 5) == "Float");
-  stored.skipped = skipped;
   return stored;
 }
 

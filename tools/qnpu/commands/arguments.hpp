@@ -13,12 +13,13 @@
 
 namespace qnpu::tool {
 
-/// `--dump-layout`, `--dump-type` and `--dump-real`, or the same for `--input`.
+/// `--dump-layout`, `--dump-type`, `--dump-real` and `--dump-bits`, or the same for `--input`.
 struct FormatArguments {
   const char* option;
   std::string layout = {};
   std::string dtype = {};
   bool is_real = false;
+  bool is_bits = false;
 
   void declare(std::vector<Parameter>& parameters) {
     const std::string start = option;
@@ -28,14 +29,20 @@ struct FormatArguments {
     parameters.push_back({start + "-type", &dtype, "TYPE",
                           "The element type of raw files; uint8 for int8 moves codes by 128"});
     parameters.push_back({start + "-real", &is_real, "", "The values are real: quantize them"});
+    parameters.push_back(
+        {start + "-bits", &is_bits, "", "The numbers are bit patterns: 255 is an int8's -1"});
   }
 
-  bool is_given() const { return !layout.empty() || !dtype.empty() || is_real; }
+  bool is_given() const { return !layout.empty() || !dtype.empty() || is_real || is_bits; }
 
   DumpFormat format() const {
     DumpFormat declared;
     declared.option = option;
     declared.is_real = is_real;
+    declared.is_bits = is_bits;
+    if (is_real && is_bits) {
+      refuse(option, "-real and ", option, "-bits cannot both hold");
+    }
     if (!layout.empty()) {
       declared.set_layout(layout);
     }

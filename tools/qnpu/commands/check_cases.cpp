@@ -57,6 +57,9 @@ class CaseSession : CheckSession {
     } else if (!entry.note.empty()) {
       message += " (" + entry.note + ")";
     }
+    if (finding.report.verdict == Verdict::mismatch && !entry.doubt.empty()) {
+      message += " (" + entry.doubt + ")";
+    }
     const CaseReport& report = finding.report;
     finding.has_remark = !entry.note.empty() || report.accumulator == "int32" ||
                          (entry.call && report.engine != entry.call->engine.name);

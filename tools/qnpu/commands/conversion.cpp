@@ -69,6 +69,9 @@ class DumpConverter {
     Dump dump = read_source();
     const Tensor& source = dump.tensor;
     const Tensor wanted = wanted_values(source.info());
+    if (!given_.axis.empty() && !source.info().quant.is_list() && !wanted.info().quant.is_list()) {
+      refuse("--axis is for a list of scales or zero points");
+    }
     const bool recodes = needs_arithmetic(source.info(), wanted.info());
     Converted result =
         arranged(recodes ? recoded(source, wanted) : source, wanted.info(), dump.note);
@@ -95,6 +98,9 @@ class DumpConverter {
     const DType held = stored.values.info().dtype;
     if (stored.form != Stored::Form::array) {
       refuse(given_.file, " does not say its element type: give --type");
+    }
+    if (held == DType::float16) {
+      return DType::float32;
     }
     if (!visit_any_dtype("", held, [](auto) { return Status{}; })) {
       refuse(given_.file, " holds ", name(held), ": give --type, such as float32 or int32");
@@ -179,11 +185,17 @@ class DumpConverter {
 
     DumpFormat format = from_.padded;
     format.is_real = given_.is_real;
+    format.is_bits = given_.is_bits;
+    if (stored.form != Stored::Form::array && stored.values.elements() == 0) {
+      refuse(given_.file, ": it holds no elements");
+    }
     Dump dump = within(given_.file, [&] { return conform(stored, declared.info(), format); });
     // With no shape to count against, a lost row would go unseen.
     if (given_.shape.empty() && !stored.skipped.empty()) {
-      dump.note += (dump.note.empty() ? "" : "; ") + stored.skipped;
+      refuse(given_.file, ": ", stored.skipped, "; if it is one, give --shape");
     }
+    format.require_used();
+    dump.note += (dump.note.empty() || dump.doubt.empty() ? "" : "; ") + dump.doubt;
     return dump;
   }
 

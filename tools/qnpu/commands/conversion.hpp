@@ -28,6 +28,8 @@ struct Conversion {
   double fill = 0;
   /// The file holds real values, although `from` describes codes.
   bool is_real = false;
+  /// Its numbers are the bit patterns of the type of `from`.
+  bool is_bits = false;
 };
 
 struct Converted {

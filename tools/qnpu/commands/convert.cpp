@@ -64,6 +64,7 @@ Command convert_command() {
        {"--scale", &given->from.scale, "LIST", "The scale of the codes, or one a channel"},
        {"--zero-point", &given->from.zero_point, "LIST", "Their zero point, or one a channel (0)"},
        {"--real", &given->is_real, "", "The file holds the real values of those codes"},
+       {"--bits", &given->is_bits, "", "Its numbers are bit patterns: 255 is an int8's -1"},
        {"--axis", &given->axis, "N", "The axis that lists follow (the layout's C or O)"},
        {"--to-layout", &given->to.layout, "NAME", "The layout to write (the same, unblocked)"},
        {"--to-type", &given->to.type, "TYPE", "The type to write (the same)"},

@@ -27,6 +27,9 @@ Case answered_probe(const Path& path) {
 
 /// The probe shows the rescale of a convolution. All else is taken from the chosen engine.
 Exit write_engine(const Path& case_path, const Path& folder, const Settings& settings) {
+  if (settings.rounding) {
+    refuse("--identify finds the rounding scheme, so it has no use for --rounding");
+  }
   const Identification found = require(identify_arithmetic(answered_probe(case_path)));
   if (found.fits.empty()) {
     refuse("the device's arithmetic is none of the known ones; qnpu check ", case_path.string(),
