@@ -1,12 +1,15 @@
 // recorded_cases FOLDER...: every case must give its recorded bytes on each tier that runs here,
-// both whole and as parts on threads. Every row of the matrix builds this, so it does without the
-// checker and the tool's commands.
+// both whole and as parts on threads, by some release of its engine. Where the rule has a tail, the
+// elements there may be the next rule's. Every row of the matrix builds this, so it does without
+// the checker and the tool's commands.
 #include <cstddef>
 #include <cstring>
 #include <filesystem>
 #include <iostream>
+#include <string>
 #include <vector>
 
+#include "qnpu/engines/releases.hpp"
 #include "qnpu/io/case_file.hpp"
 #include "qnpu/io/thread_pool.hpp"
 
@@ -33,11 +36,30 @@ Result<std::vector<Tensor>> inverted(const std::vector<Tensor>& tensors) {
   return copies;
 }
 
+/// Gives `output` the recorded value wherever the engine's tail gives that.
+Status take_tail(Case call, Tail tail, Isa isa, Tensor& output) {
+  call.engine.is_in_tail = true;
+  QNPU_LET(others, run_case(call, {isa}));
+  const Shape& shape = output.info().shape;
+  const std::int64_t count = tail.of_channels ? shape.last() : shape.elements();
+  for (std::int64_t i = 0; i < output.elements(); ++i) {
+    const bool is_in_tail = tail.block == 1 || i % count >= count - count % tail.block ||
+                            (tail.of_channels && output.info().layout == Layout::nchw);
+    if (is_in_tail && others[0].get(i) == call.outputs[0].get(i)) {
+      output.set(i, others[0].get(i));
+    }
+  }
+  return {};
+}
+
 Status reproduce(const Case& call, Isa isa, Executor& pool) {
+  const Rule* rule = nullptr;
+  Options options = {call.engine, isa};
+  options.engine.deciding_rule = &rule;
   const std::vector<AnyConstView> inputs = views_of(call.inputs);
   std::vector<Tensor> recorded = call.outputs;
   const std::vector<AnyView> described = mutable_views_of(recorded);
-  QNPU_LET(plan, AnyPlan::create(call.op, inputs, described, {call.engine, isa}));
+  QNPU_LET(plan, AnyPlan::create(call.op, inputs, described, options));
   for (const int parts : {1, most_parts}) {
     QNPU_LET(outputs, inverted(recorded));
     const std::vector<AnyView> views = mutable_views_of(outputs);
@@ -45,6 +67,9 @@ Status reproduce(const Case& call, Isa isa, Executor& pool) {
     QNPU_LET(scratch, Memory::heap().acquire("scratch", scratch_bytes));
     QNPU_TRY(run_parts(plan, &pool, parts, scratch.buffer(), AnyPlan::Inputs(inputs),
                        AnyPlan::Outputs(views)));
+    if (rule != nullptr && rule->tail.block != 0) {
+      QNPU_TRY(take_tail(call, rule->tail, isa, outputs[0]));
+    }
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       if (std::memcmp(outputs[i].data(), recorded[i].data(), size_in_bytes(outputs[i])) != 0) {
         return invalid(name(isa), "output {} differs when run in {} parts", i, parts);
@@ -59,15 +84,23 @@ bool reproduces_everywhere(const io::CaseEntry& entry, Executor& pool) {
     std::cout << entry.name << ": " << entry.error << '\n';
     return false;
   }
-  bool right = true;
-  for (const Isa isa : all_isas) {
-    const Status status = is_available(isa) ? reproduce(*entry.call, isa, pool) : Status{};
-    if (!status.ok()) {
-      std::cout << entry.place << ' ' << entry.name << ": " << status.message() << '\n';
-      right = false;
+  Case call = *entry.call;
+  std::string faults;
+  for (const Engine& release : releases_of(entry.call->engine)) {
+    call.engine = release;
+    const std::size_t before = faults.size();
+    for (const Isa isa : all_isas) {
+      if (const Status status = is_available(isa) ? reproduce(call, isa, pool) : Status{};
+          !status.ok()) {
+        faults += std::string("\n  ") + release.name + ": " + status.message();
+      }
+    }
+    if (faults.size() == before) {
+      return true;
     }
   }
-  return right;
+  std::cout << entry.place << ' ' << entry.name << ':' << faults << '\n';
+  return false;
 }
 
 bool reproduces_folder(const char* folder) {

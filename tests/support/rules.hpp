@@ -1,10 +1,9 @@
 // Which of an engine's rules a call takes.
 #pragma once
 
-#include <string>
 #include <vector>
 
-#include "qnpu/model/case.hpp"
+#include "qnpu/check/close.hpp"
 
 namespace qnpu::test {
 
@@ -17,17 +16,6 @@ inline std::vector<const Rule*> rules_in(const Engine& engine) {
   return all;
 }
 
-/// The rule that decides a call is the first whose form cannot be spoilt unnoticed.
-inline const Rule* deciding_rule(Case call) {
-  for (const Rule* rule : rules_in(call.engine)) {
-    Rule spoilt = *rule;
-    spoilt.form = "spoilt";
-    call.engine.own_rules = {&spoilt, 1};
-    if (rule->op == std::string(name(call.op)) && !define_case(call)) {
-      return rule;
-    }
-  }
-  return nullptr;
-}
+using detail::deciding_rule;
 
 }  // namespace qnpu::test

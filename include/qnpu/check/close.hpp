@@ -11,12 +11,15 @@
 
 namespace qnpu::detail {
 
-/// The tail that the engine's rules have for this operator and type, if any.
+/// Null where the call needs no rule, or is refused.
+inline const Rule* deciding_rule(Case call) {
+  const Rule* found = nullptr;
+  call.engine.deciding_rule = &found;
+  return define_case(call) ? found : nullptr;
+}
+
 inline Tail tail_of(const Case& call) {
-  const Rule* found = find_rule(call.engine, [&](const Rule& rule) {
-    return rule.tail.block != 0 && Words(rule.op).starts_as(name(call.op)) &&
-           contains(rule.when.types, call.inputs[0].info().dtype);
-  });
+  const Rule* found = deciding_rule(call);
   return found != nullptr ? found->tail : Tail{};
 }
 

@@ -39,7 +39,7 @@ struct Chosen : RescaleRule {
 template <class Test>
 constexpr const Rule* find_rule(const Engine& engine, Test test,
                                 const RuleSettings** settings = nullptr) {
-  const RuleTable own{engine.own_rules, engine.rules};
+  const RuleTable own{engine.own_rules, engine.rules, nullptr, /*converts=*/true};
   for (const RuleTable* table = &own; table != nullptr; table = table->shared) {
     for (const Rule& rule : table->rows) {
       if (test(rule)) {
@@ -128,6 +128,9 @@ constexpr Status check_rule(const Rule& rule, const Vocabulary& words) {
                : unsupported(op, "the engine {} has no arithmetic for this operator", engine.name);
   }
   QNPU_TRY(check_rule(*found, words));
+  if (engine.deciding_rule != nullptr) {
+    *engine.deciding_rule = found;
+  }
   const RuleSettings settings = own != nullptr ? *own : engine.settings();
   const RescaleRule stated = {found->precision, found->rounding, found->formula};
   // `forced` is in the engine's `product` already, where the caller may have changed it since.
@@ -136,7 +139,7 @@ constexpr Status check_rule(const Rule& rule, const Vocabulary& words) {
   const RescaleRule rescale = restated(product, as_forced(stated, engine));
   return Chosen{rescale,
                 rescale.formula == Formula::fp64_away ? MultiplierRule::f64 : settings.multiplier,
-                settings.quantize,
+                found->quantize.value_or(settings.quantize),
                 settings.activation,
                 words.forms.find(found->form),
                 found->parameter};

@@ -12,6 +12,7 @@
 #include "qnpu/engines/pytorch.hpp"
 #include "qnpu/engines/tflite.hpp"
 #include "qnpu/engines/tflite_micro.hpp"
+#include "qnpu/engines/tosa.hpp"
 #include "qnpu/engines/xnnpack.hpp"
 
 namespace qnpu {
@@ -51,6 +52,8 @@ struct Engine {
   const char* last_release = "";
   /// Passes over the rules that have a `tail`, and so computes as the engine does there.
   bool is_in_tail = false;
+  /// Where it is not null, `choose_rule` notes there the rule that it finds.
+  const Rule** deciding_rule = nullptr;
   UsesDouble in_double = UsesDouble::never;
 
   constexpr RuleSettings settings() const { return {multiplier, quantize, activation, product}; }
@@ -140,6 +143,10 @@ struct Engine {
               rules::pytorch_settings);
   }
 
+  static constexpr Engine tosa() {
+    return of("tosa", rules::tosa, "tosa@2026.11", "2026.11", rules::tosa_settings);
+  }
+
  private:
   static constexpr Engine of(const char* bare, const RuleTable& table, const char* pinned = "",
                              const char* last = "", const RuleSettings& own = {}) {
@@ -155,6 +162,8 @@ struct Engine {
 inline constexpr Engine all_engines[] = {
     Engine::tflite(),
     Engine::tflite_micro(),
+    Engine::tflite_micro().as_release("tflite-micro@2026.10", "2026.10",
+                                      rules::tflite_micro_2026_10),
     Engine::tflite_single(),
     Engine::cmsis_nn(),
     Engine::cmsis_nn_single(),
@@ -163,11 +172,16 @@ inline constexpr Engine all_engines[] = {
     Engine::onnx().as_release("onnx@1.24", "1.24", rules::onnx_1_24),
     Engine::onnxruntime(),
     Engine::pytorch_fbgemm(),
+    Engine::pytorch_fbgemm().as_release("pytorch-fbgemm@2.13", "2.13", rules::fbgemm_2_13),
+    Engine::pytorch_fbgemm().as_release("pytorch-fbgemm@2.16", "2.16", rules::fbgemm_2_16),
     Engine::pytorch_qnnpack(),
+    Engine::pytorch_qnnpack().as_release("pytorch-qnnpack@2.13", "2.13", rules::qnnpack_2_13),
+    Engine::pytorch_qnnpack().as_release("pytorch-qnnpack@2.16", "2.16", rules::qnnpack_2_16),
     Engine::litert(),
     Engine::litert().as_release("litert@1.3", "2.3", rules::litert_1_3),
     Engine::litert_optimized(),
-    Engine::litert_default()};
+    Engine::litert_default(),
+    Engine::tosa()};
 
 /// What stands before the "@" of a name, or all of it.
 constexpr std::string_view bare_name(std::string_view name) {

@@ -25,9 +25,24 @@ inline constexpr Rule litert_rows[] = {
 inline constexpr RuleTable litert = {litert_rows, &litert_1_3};
 
 inline constexpr Rule litert_optimized_rows[] = {
-    {read,     "conv2d", "integer", {bytes}, f64, double_round_up},
+    with_tail({8}, with_quantize(reciprocal_even, {read, "quantize", "usual", {bytes | int16, "!per_channel"}})),
+    {read,     "quantize", "in_double", {bytes | int16, "!per_channel"}},
+    with_tail({8}, {read, "dequantize", "with_offset", {bytes | int16, "!per_channel"}}),
+    with_tail({16}, {read, "requantize", "rescale", {bytes, "to_bytes !per_channel"}, f64, double_round_up}),
+    with_tail({16}, {read, "add", "lifted_once", {int8 | int16, "!broadcast"}, f64, double_round}),
+    with_tail({1}, {read, "add", "lifted_once", {int8, "!scalar_runs"}, f64, double_round}),
+    with_tail({8}, {read, "add", "lifted_round_then_floor", {uint8, "!broadcast"}, f64, double_round}),
+    with_tail({1}, {read, "add", "lifted_round_then_floor", {bytes}, f64, double_round}),
+    {read,     "conv2d", "integer", {any, "!wide"}, f64, double_round_up},
     with_tail({8, true}, {read, "depthwise_conv2d", "integer", {int8}, f64, double_round_up}),
-    {read,     "fully_connected", "integer", {bytes}, f64, double_round_up},
+    with_tail({16}, {read, "transpose_conv2d", "integer", {uint8}, f64, double_round_up}),
+    with_tail({8, true}, {read, "transpose_conv2d", "integer", {any, "!wide"}, f64, double_round_up}),
+    {read,     "fully_connected", "integer", {any, "!wide"}, f64, double_round_up},
+    {read,     "softmax", "float_reciprocal", {bytes}},
+    with_tail({16, true}, {read, "mean", "rounded_offset", {bytes, "pools_image"}, f32, double_round_up}),
+    {read,     "mean", "rounded_offset", {bytes, "pools_image"}, f32, double_round},
+    {read,     "resize_bilinear", "float_weights", {uint8}},
+    {read,     "resize_nearest", "q16", {bytes, "plain"}},
 };
 // clang-format on
 inline constexpr RuleTable litert_optimized = {litert_optimized_rows, &litert};

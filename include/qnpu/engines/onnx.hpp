@@ -21,7 +21,7 @@ inline constexpr Rule onnx_rows[] = {
 inline constexpr RuleTable onnx = {onnx_rows};
 
 inline constexpr Rule onnx_1_24_rows[] = {
-    {read, "fully_connected", "integer", {}, f32, fp32_even},
+    {read, "fully_connected", "integer", {}, f32, fp32_even, 0, Formula::fp64_even},
 };
 inline constexpr RuleTable onnx_1_24 = {onnx_1_24_rows, &onnx};
 

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "qnpu/core/dtype.hpp"
 #include "qnpu/core/span.hpp"
+#include "qnpu/core/words.hpp"
 #include "qnpu/quant/scalar.hpp"
 
 namespace qnpu {
@@ -51,6 +53,8 @@ struct Rule {
   /// There the engine follows the next rule that fits. qnpu computes all by this one, and the
   /// checker takes the other's result there as `close`.
   Tail tail = {};
+  /// In place of the engine's, for a form that quantizes a real number.
+  std::optional<QuantizeRule> quantize = std::nullopt;
 };
 
 /// A rescale of one accumulator: the precision of its scale and the scheme that applies it.
@@ -74,6 +78,16 @@ struct RuleTable {
   const RuleTable* shared = nullptr;
   /// For these rows alone, in place of the engine's: a delegate computes in its own way.
   const RuleSettings* settings = nullptr;
+  /// Whether it has rules for quantize or dequantize. Without, their short calls skip the search.
+  bool converts = (shared != nullptr && shared->converts) || has_conversion(rows);
+
+  static constexpr bool has_conversion(Span<const Rule> listed) {
+    bool found = false;
+    for (const Rule& rule : listed) {
+      found = found || Words("quantize dequantize").find(rule.op) >= 0;
+    }
+    return found;
+  }
 };
 
 /// Short names for writing rows.
@@ -102,9 +116,16 @@ inline constexpr Rounding fp32_even = Rounding::fp32_even;
 inline constexpr QuantizeRule divide_even = {/*reciprocal=*/false, /*ties_to_even=*/true};
 inline constexpr QuantizeRule divide_biased = {false, true, /*biased=*/true};
 inline constexpr QuantizeRule reciprocal_even = {true, true};
+inline constexpr QuantizeRule reciprocal_biased = {true, true, /*biased=*/true};
+inline constexpr QuantizeRule reciprocal_fused = {true, true, true, /*fused=*/true};
 
 constexpr Rule with_tail(Tail tail, Rule rule) {
   rule.tail = tail;
+  return rule;
+}
+
+constexpr Rule with_quantize(QuantizeRule quantize, Rule rule) {
+  rule.quantize = std::optional(quantize);
   return rule;
 }
 

@@ -43,6 +43,7 @@ inline constexpr Rule tflite_micro_rows[] = {
     {read,     "softmax", "fixed_point", {int8 | uint8}},
     {read,     "mean", "rescale", {}, f64, double_round},
     {read,     "hard_swish", "fixed_point", {int8 | uint8}},
+    {read,     "concat", "copy", {int16}},
     {read,     "concat", "scale_and_offset"},
     {read,     "arg_max", "first"},
     {read,     "arg_min", "first"},
@@ -51,5 +52,19 @@ inline constexpr Rule tflite_micro_rows[] = {
 };
 // clang-format on
 inline constexpr RuleTable tflite_micro = {tflite_micro_rows};
+
+// clang-format off
+inline constexpr Rule tflite_micro_2026_10_rows[] = {
+    {read,     "quantize", "first_channel", {any, "per_channel"}},
+    {read,     "dequantize", "first_channel", {any, "per_channel"}},
+    {read,     "sub", "lifted", {}, f64, double_round},
+    {read,     "fully_connected", "reduced", {int16, "wide"}},
+    {read,     "fully_connected", "integer", {int8 | int16}},
+    {read,     "relu", "rescale", {any, "!relu6"}, f64, double_round},
+    {read,     "leaky_relu", "rescale", {}, f64, double_round},
+    {read,     "pad", "code_zero", {any, "space_to_batch"}},
+};
+// clang-format on
+inline constexpr RuleTable tflite_micro_2026_10 = {tflite_micro_2026_10_rows, &tflite_micro};
 
 }  // namespace qnpu::rules

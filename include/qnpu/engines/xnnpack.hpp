@@ -11,14 +11,24 @@ inline constexpr RuleSettings xnnpack_settings = {
 /// The calls that LiteRT's delegate takes.
 // clang-format off
 inline constexpr Rule delegated_rows[] = {
-    {recorded, "add", "weighted", {bytes}, f32, single_round, 21},
-    {read,     "sub", "weighted", {bytes}, f32, single_round, 21},
-    {recorded, "mul", "product", {bytes}, f32, fp32_even},
+    {read,     "quantize", "usual", {bytes, "!per_channel"}},
+    {read,     "dequantize", "usual", {bytes, "!per_channel"}},
+    {read,     "requantize", "rescale_fixed8", {bytes, "same_type !per_channel !extreme_scales"}, f32, single_round},
+    {recorded, "add", "weighted", {bytes, "!extreme_scales"}, f32, single_round, 21},
+    {read,     "sub", "weighted", {bytes, "!extreme_scales"}, f32, single_round, 21},
+    {recorded, "mul", "product", {bytes, "!extreme_scales"}, f32, fp32_even},
     {recorded, "conv2d", "integer", {bytes}},
     {recorded, "depthwise_conv2d", "integer", {bytes}},
-    {read,     "transpose_conv2d", "integer", {bytes}},
-    {recorded, "fully_connected", "integer", {bytes}},
-    {read,     "max_pool2d", "maximum", {bytes}},
+    {read,     "transpose_conv2d", "integer", {bytes, "!same_with_gaps"}},
+    {recorded, "fully_connected", "integer", {uint8}},
+    {recorded, "fully_connected", "integer", {int8, "centred_weights"}},
+    {read,     "matmul", "integer", {int8, "!sums centred_right"}},
+    {read,     "max_pool2d", "maximum", {bytes, "!skips_cells"}},
+    {read,     "leaky_relu", "rescale_fixed8", {bytes, "!extreme_scales"}, f32, single_round},
+    with_quantize(reciprocal_biased, {read, "sigmoid", "rounded_once", {bytes}}),
+    with_quantize(reciprocal_biased, {read, "tanh", "rounded_once", {bytes}}),
+    {read,     "mean", "float_offset", {bytes}, f32, Rounding::fp32_even_biased},
+    {read,     "resize_bilinear", "q11", {bytes}},
 };
 
 /// The same arithmetic for other calls.

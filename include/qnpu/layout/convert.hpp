@@ -125,8 +125,8 @@ Status convert(const From& from, const To& to, const Options& options = {}) {
   AxisPairs pairs{from, to, nest};
   QNPU_TRY(pairs.match());
   ValueRule rule;
-  rule.rounding = options.engine.quantize;
   QNPU_TRY(choose_value_rule(convert_name, from, to, pairs.same_channels, rule));
+  QNPU_TRY(choose_rounding(options.engine, rule));
   if (nest.elements() == 0) {
     return {};
   }

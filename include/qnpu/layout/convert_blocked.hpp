@@ -109,8 +109,8 @@ Status convert(const From& from, const To& to, const Options& options = {}) {
   QNPU_TRY(check_operands_apart(read, written));
   QNPU_LET(same_channels, match_sides(source, target));
   ValueRule rule;
-  rule.rounding = options.engine.quantize;
   QNPU_TRY(choose_value_rule(convert_name, from_view, to_view, same_channels, rule));
+  QNPU_TRY(choose_rounding(options.engine, rule));
   FillValue fill;
   if constexpr (is_blocked<To>) {
     QNPU_LET(value, fill_value(to.fill, to_view.dtype));

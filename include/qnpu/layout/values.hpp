@@ -7,7 +7,7 @@
 
 #include "qnpu/core/validate.hpp"
 #include "qnpu/kernels/copy/plan.hpp"
-#include "qnpu/quant/scalar.hpp"
+#include "qnpu/spec/quantize.hpp"
 
 namespace qnpu::detail {
 
@@ -37,6 +37,16 @@ constexpr bool same_reals(const QuantParams& from, const QuantParams& to, std::i
 
 constexpr bool is_code_type(DType dtype) {
   return is_activation_type(dtype) || dtype == DType::int32;
+}
+
+/// After `choose_value_rule`: a real number becomes a code as in the engine's quantize.
+constexpr Status choose_rounding(const Engine& engine, ValueRule& rule) {
+  if (rule.change == ValueChange::quantize) {
+    QuantizeParams params{{}, *rule.quant, {}, {}};
+    QNPU_TRY(params.follow(engine, Quantize::name(), rule.to));
+    rule.rounding = params.rule;
+  }
+  return {};
 }
 
 /// `same_channels` says that, where both sides have lists, they follow the same axis.

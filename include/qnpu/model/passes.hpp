@@ -18,7 +18,7 @@ bool fold_pad(Op& conv, const Pad& pad, const TensorInfo& source, const TensorIn
   const Result<ConvGeometry> geometry = geometry_of(conv, padded, weights);
   const Result<Shape> shape = output_shape(pad, source);
   const Result<double> fill = pad.fill_for(source);
-  if (!extra || !geometry || !shape || !fill || *shape != padded.shape ||
+  if (!extra || !geometry || !shape || !fill || *shape != padded.shape || pad.space_to_batch ||
       *fill != padded.quant.zero_point() || source.dtype != padded.dtype ||
       source.quant != padded.quant || source.layout != padded.layout) {
     return false;

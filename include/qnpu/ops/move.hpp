@@ -36,7 +36,7 @@ class MovePlan : public PlanBase {
     plan.output_ = {output.shape, output.strides};
     plan.body_ = plan.plan_of(copy);
     if constexpr (std::is_same_v<Op, Pad>) {
-      QNPU_TRY(plan.add_borders(op, input, memory));
+      QNPU_TRY(plan.add_borders(op, input, options.engine, memory));
     }
     return plan;
   }
@@ -107,8 +107,9 @@ class MovePlan : public PlanBase {
 
   /// Two slabs an axis, each within the rows that the earlier axes left.
   template <class Op>
-  Status add_borders(const Op& op, const TensorInfo& input, const Memory& memory) {
-    QNPU_LET(fill, op.fill_for(input));
+  Status add_borders(const Op& op, const TensorInfo& input, const Engine& engine,
+                     const Memory& memory) {
+    QNPU_LET(fill, op.fill_for(input, engine));
     write_value(dtype_, fill_, 0, fill);
     const int rank = input.shape.rank();
     const bool in_planes = pads_few_channels(op.pads);

@@ -23,6 +23,8 @@ struct RealsJob {
   Isa isa = Isa::reference;
   QuantizeParams params;
   simd::PackedQuantize packed;
+  /// What a pass of its own adds to the reals, for `RealsForm::with_offset`.
+  float offset = 0;
 
   Status describe(const TensorInfo& input, const TensorInfo& output, const Options& options) {
     QNPU_TRY(check_plan_types<In, Out>(Op::name(), input, output));
@@ -36,7 +38,13 @@ struct RealsJob {
     QNPU_TRY(params.describe(Op::name(), input, output, codes, code_type, options.engine));
     QNPU_LET(tier, resolve_isa(Op::name(), options.isa));
     const bool is_exact = !quantizes || sizeof(Out) < 4 || simd::PackedQuantize::is_exact(params);
-    isa = is_exact ? tier : Isa::reference;
+    const bool has_kernel =
+        params.form != RealsForm::in_double || (!quantizes && params.channels.count == 1);
+    isa = is_exact && has_kernel ? tier : Isa::reference;
+    if (!quantizes && params.form == RealsForm::with_offset && in_vectors()) {
+      offset = dequantize_value(0, params.quant.scale(), params.quant.zero_point());
+      params.quant = {params.quant.scale(), 0};
+    }
     return {};
   }
 
@@ -61,6 +69,10 @@ struct RealsJob {
       };
       if (!with_tier(isa, kernel)) {
         reference::dequantize(params, input, output, range);
+      } else if (const float addend = offset; addend != 0) {
+        for (std::int64_t i = range.begin; i < range.end; ++i) {
+          output[i] += addend;
+        }
       }
     }
   }

@@ -38,14 +38,26 @@ class SoftmaxPlan : public detail::ElementwisePlan {
     QNPU_TRY(check_views(input, output, scratch, part));
     const Interval rows = part.of(params_.rows);
     const auto in_vectors = [&](auto tier) {
+      if constexpr (sizeof(In) == 1) {
+        if (params_.has_float_table()) {
+          const simd::FloatSoftmax job = {params_.depth,          bounds_of(dtype_of<Out>),
+                                          params_.zero_point,     float_powers_,
+                                          params_.steps_per_unit, params_.output_scale};
+          return simd::softmax_in_floats<decltype(tier)>(job, input.data,
+                                                         simd::as_stored(output.data), rows);
+        }
+      }
       simd::softmax<decltype(tier)>(packed_, input.data, simd::as_stored(output.data), rows);
     };
     const auto store = [&](std::int64_t position, std::int32_t code) {
       output.data[position] = static_cast<Out>(code);
     };
+    if (rows.size() == 0 || with_tier(isa_, in_vectors)) {
+      return {};
+    }
     if (params_.has_float_table()) {
       reference::softmax_by_floats(params_, float_powers_, input.data, dtype_of<Out>, rows, store);
-    } else if (rows.size() != 0 && !with_tier(isa_, in_vectors)) {
+    } else {
       reference::softmax(params_, sizeof(In) == 2 ? tables_ : nullptr, input.data, dtype_of<Out>,
                          rows, store);
     }
@@ -55,7 +67,6 @@ class SoftmaxPlan : public detail::ElementwisePlan {
  private:
   Status make_tables(const Memory& memory) {
     if (params_.has_float_table()) {
-      isa_ = Isa::reference;
       QNPU_TRY(carve(memory, [&](Carver& carver) { float_powers_ = carver.take<float>(256); }));
       reference::fill_float_powers(params_, float_powers_);
       return {};

@@ -42,6 +42,7 @@ enum class MultiplierRule : std::uint8_t {
   q15,        ///< 15 bits of a float32: XNNPACK's rndnu16
   u16_round,  ///< Ethos-N's weight encoder
   u16_trunc,  ///< Ethos-N's rescale
+  fixed8,     ///< a whole number of 256ths: XNNPACK's requantize and leaky ReLU
   f64,        ///< a double's own bits, in a mantissa beyond 31 of them: for `Formula::fp64_away`
   // `rule_with_bits` adds a width to one of these.
   rounded_bits = 32,
@@ -58,8 +59,8 @@ constexpr MultiplierRule rule_with_bits(int bits, bool truncates = false) {
 namespace detail {
 
 inline constexpr const char* multiplier_rule_names[] = {
-    "q31",      "q31_flush", "q31_flush_cap", "tosa32",    "tosa16",   "vela",
-    "reduce15", "q24",       "q15",           "u16_round", "u16_trunc"};
+    "q31",      "q31_flush", "q31_flush_cap", "tosa32",    "tosa16",    "vela",
+    "reduce15", "q24",       "q15",           "u16_round", "u16_trunc", "fixed8"};
 
 /// The scale's fraction rounded to `bits` bits, before any carry is renormalized.
 constexpr Multiplier rounded_fraction(double scale, int bits, Direction direction) {
@@ -104,6 +105,7 @@ constexpr int mantissa_bits(MultiplierRule rule) {
       return 15;
     case MultiplierRule::u16_round:
     case MultiplierRule::u16_trunc:
+    case MultiplierRule::fixed8:
       return 16;
     case MultiplierRule::q24:
       return 24;
@@ -188,6 +190,11 @@ constexpr Multiplier quantize_multiplier(double scale,
     case MultiplierRule::f64: {
       const Decomposed parts = decompose(is_nan(scale) ? 0 : scale);
       return {has_sign(scale) ? -parts.significand : parts.significand, parts.exponent - 22};
+    }
+    case MultiplierRule::fixed8: {
+      const auto units =
+          round_real(is_nan(scale) ? 0 : times(scale, 256.0), Direction::nearest_even);
+      return multiplier_with_bits(times(static_cast<double>(units), 0x1p-8), 16);
     }
     case MultiplierRule::u16_round:
       return u16_multiplier(scale, Direction::nearest_away);

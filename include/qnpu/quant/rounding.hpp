@@ -141,12 +141,15 @@ constexpr std::int32_t MultiplyByQuantizedMultiplier(Accumulator accumulator, st
 enum class Formula : std::uint8_t {
   scheme,            ///< none: the `Rounding` applies
   floor,             ///< a plain shift of the product
+  round_then_floor,  ///< a high multiply with ties up, then a plain shift
   fp64_even_biased,  ///< product and zero point in double: ONNX's reference evaluator
   fp64_away,         ///< scale and product in double, ties away from zero: LiteRT's reference
+  fp64_even,         ///< the product in double, ties to even
 };
 
 namespace detail {
-inline constexpr const char* formula_names[] = {"scheme", "floor", "fp64_even_biased", "fp64_away"};
+inline constexpr const char* formula_names[] = {"scheme",           "floor",     "round_then_floor",
+                                                "fp64_even_biased", "fp64_away", "fp64_even"};
 }  // namespace detail
 
 constexpr const char* name(Formula formula) {
@@ -179,9 +182,14 @@ struct OutputStage {
     if (formula == Formula::floor) {
       return round_once(accumulator, multiplier, Direction::floor) + zero_point;
     }
-    if (formula == Formula::fp64_even_biased) {
+    if (formula == Formula::round_then_floor) {
+      return round_twice(accumulator, multiplier, Direction::floor) + zero_point;
+    }
+    if (formula == Formula::fp64_even_biased || formula == Formula::fp64_even) {
       const double steps = times(static_cast<double>(accumulator), widen(float_scale(multiplier)));
-      return round_real(plus(steps, static_cast<double>(zero_point)), Direction::nearest_even);
+      const std::int32_t early = formula == Formula::fp64_even ? 0 : zero_point;
+      return round_real(plus(steps, static_cast<double>(early)), Direction::nearest_even) +
+             (zero_point - early);
     }
     if (formula == Formula::fp64_away) {
       const double steps = times(static_cast<double>(accumulator), multiplier.value());

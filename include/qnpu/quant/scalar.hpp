@@ -15,6 +15,8 @@ struct QuantizeRule {
   bool ties_to_even = false;
   /// Add the zero point in float32 before rounding.
   bool biased = false;
+  /// With `reciprocal` and `biased`: the product and the sum are rounded once.
+  bool fused = false;
 };
 
 /// The whole range of an integer type, held within int32.
@@ -47,7 +49,10 @@ constexpr std::int32_t quantize_code(float real, float scale, std::int32_t zero_
   if (is_nan(widen(steps))) {
     return bounds.clamp(zero_point);
   }
-  const float sum = rule.biased ? plus(steps, to_float(zero_point)) : steps;
+  float sum = rule.biased ? plus(steps, to_float(zero_point)) : steps;
+  if (rule.fused) {
+    sum = fused_multiply_add(real, over(1.0F, scale), to_float(zero_point));
+  }
   return bounds.clamp(round_steps(sum, rule.ties_to_even) + (rule.biased ? 0 : zero_point));
 }
 

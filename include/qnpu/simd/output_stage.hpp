@@ -113,7 +113,7 @@ class VectorStage : public Narrower<Tier> {
  public:
   QNPU_INLINE explicit VectorStage(const PackedStage& packed)
       : Narrower<Tier>(packed.late_zero_point(), packed.stage().bounds),
-        early_zero_point_(packed.is_biased() ? packed.stage().zero_point : 0),
+        early_zero_point_(packed.early_zero_point()),
         in_floats_(packed.in_floats()),
         formula_(packed.stage().formula),
         ties_away_(packed.stage().rounding == Rounding::fp32_away),
@@ -151,7 +151,7 @@ class VectorStage : public Narrower<Tier> {
     if (Form == StageForm::general && ties_away_) {
       return round_away_to_int(tag, clamped(product, -limit, limit));
     }
-    const Floats<Tier> zero_point(static_cast<float>(early_zero_point_));
+    const Floats<Tier> zero_point(early_zero_point_);
     return round_to_int(tag, smaller(plus(tag, product, zero_point), limit));
   }
 
@@ -160,9 +160,9 @@ class VectorStage : public Narrower<Tier> {
                                          const Multipliers<Tier>& multipliers) const {
     constexpr Tier tag;
     if (in_floats_) {
-      if (formula_ == Formula::fp64_even_biased) {
+      if (formula_ == Formula::fp64_even_biased || formula_ == Formula::fp64_even) {
         return scale_in_double(tag, accumulators, reinterpret<float>(multipliers.factor),
-                               early_zero_point_);
+                               static_cast<std::int32_t>(early_zero_point_));
       }
       if (formula_ == Formula::fp64_away) {
         return scale_away_in_double<Tier>(accumulators, multipliers.shift, multipliers.lift);
@@ -185,7 +185,7 @@ class VectorStage : public Narrower<Tier> {
     return shift_right_each(tag, high, multipliers.shift);
   }
 
-  std::int32_t early_zero_point_;
+  float early_zero_point_;
   bool in_floats_;
   Formula formula_;
   bool ties_away_;

@@ -92,6 +92,10 @@ struct LinearScheme {
     if (formula == Formula::floor) {
       return {multiplier.mantissa, bits, 0, 0};
     }
+    if (formula == Formula::round_then_floor) {
+      const std::int64_t bias = power_of_two(detail::smaller(bits, 31) - 1);
+      return {multiplier.mantissa, bits, bias, bias};
+    }
     if (multiplier.mantissa == 0 || multiplier.shift < -32) {
       return {};
     }
@@ -151,6 +155,7 @@ class PackedStage {
                                  std::int64_t accumulator_bound = detail::power_of_two(31))
       : stage_(stage),
         bound_(accumulator_bound),
+        real_zero_point_(static_cast<float>(stage.zero_point)),
         exact_(accumulator_bound <= detail::power_of_two(31) &&
                detail::magnitude(stage.zero_point) <= std::uint64_t{1} << 24) {}
 
@@ -159,6 +164,10 @@ class PackedStage {
 
   /// For a kernel without the mirrored form, whose proof is the slowest part of `pack`.
   constexpr void forgo_mirrors() { mirrors_ = false; }
+
+  /// For `fp32_even_biased`: what is added before rounding, in place of the zero point.
+  constexpr void set_real_zero_point(float real) { real_zero_point_ = real; }
+  constexpr float early_zero_point() const { return is_biased() ? real_zero_point_ : 0; }
 
   constexpr const OutputStage& stage() const { return stage_; }
 
@@ -284,6 +293,7 @@ class PackedStage {
 
   OutputStage stage_;
   std::int64_t bound_ = 0;
+  float real_zero_point_ = 0;
   int zero_bits_ = 0;
   bool exact_ = false;
   bool one_bias_ = true;

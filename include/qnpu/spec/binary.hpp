@@ -34,11 +34,14 @@ struct BinaryParams {
 
   int lift = 0;
   Rounding inner_rounding = Rounding::double_round;
+  Formula inner_formula = Formula::scheme;
 
   float offset = 0;
   /// For `fused_floats`: the left operand is the one in the inner multiply-add.
   bool left_is_inner = false;
 
+  /// For `reals`: a real is `fma(code, scale, -zero_point x scale)`.
+  bool fuses_reals = false;
   float output_scale = 1;
   QuantizeRule quantize;
 
@@ -140,22 +143,71 @@ constexpr void derive_fused_floats(BinaryParams& params, const Shape& left, cons
 
 inline constexpr Port binary_inputs[] = {{"the first input", ports::codes, Scales::one},
                                          {"the second input", ports::codes, Scales::one}};
+/// `scalar_runs`: one input alone varies along the innermost axis. `extreme_scales`: an input's
+/// scale over the output's is outside 2^-10 to 2^8, or their product's outside 2^-16 to 2^8.
 inline constexpr Signature sum_signature = {
-    binary_inputs, ports::scaled_output, {"lifted weighted fused_floats reals", "broadcast"}};
+    binary_inputs,
+    ports::scaled_output,
+    {"lifted lifted_once lifted_round_then_floor weighted fused_floats reals "
+     "fused_reals",
+     "broadcast scalar_runs extreme_scales"}};
 inline constexpr Signature product_signature = {
-    binary_inputs, ports::scaled_output, {"product", "highest_zero_point"}};
+    binary_inputs, ports::scaled_output, {"product", "highest_zero_point extreme_scales"}};
+
+/// What each of the forms of a sum stands for.
+struct SumFormula {
+  BinaryForm form;
+  /// How the inputs are rescaled, where the engine would otherwise round them twice.
+  Rounding inner_rounding = Rounding::double_round;
+  Formula inner_formula = Formula::scheme;
+  bool fuses_reals = false;
+};
+
+inline constexpr SumFormula sum_formulas[] = {
+    {BinaryForm::lifted},
+    {BinaryForm::lifted, Rounding::single_round},
+    {BinaryForm::lifted, Rounding::truncate, Formula::round_then_floor},
+    {BinaryForm::weighted},
+    {BinaryForm::fused_floats},
+    {BinaryForm::reals},
+    {BinaryForm::reals, Rounding::double_round, Formula::scheme, /*fuses_reals=*/true}};
+
+constexpr bool has_scalar_runs(const Shape& left, const Shape& right) {
+  for (int back = 1; back <= larger(left.rank(), right.rank()); ++back) {
+    const std::int64_t first = back <= left.rank() ? left[left.rank() - back] : 1;
+    const std::int64_t second = back <= right.rank() ? right[right.rank() - back] : 1;
+    if (first != 1 || second != 1) {
+      return first != second;
+    }
+  }
+  return false;
+}
+
+constexpr bool is_extreme_ratio(float scale, const TensorInfo& output, float least) {
+  const float ratio = over(scale, output.quant.scale());
+  return ratio < least || ratio >= 256;
+}
 
 [[gnu::noinline]] constexpr Result<BinaryParams> derive_sum(
     const char* subject, FusedActivation activation, bool subtracts, const TensorInfo& left,
     const TensorInfo& right, const TensorInfo& output, const Engine& engine) {
+  const bool is_extreme = is_extreme_ratio(left.quant.scale(), output, 0x1p-10F) ||
+                          is_extreme_ratio(right.quant.scale(), output, 0x1p-10F);
   QNPU_LET(rule, choose_rule(engine, subject, sum_signature.words, left.dtype,
-                             {left.shape != right.shape}));
+                             {left.shape != right.shape, has_scalar_runs(left.shape, right.shape),
+                              is_extreme}));
   QNPU_LET(params, binary_params(subject, rule, activation, left, right, output));
-  params.form = rule.as<BinaryForm>();
+  const SumFormula& formula = sum_formulas[rule.form];
+  params.form = formula.form;
+  params.fuses_reals = formula.fuses_reals;
   params.subtracts = subtracts;
   params.right.weight = subtracts ? -1 : 1;
   if (params.form == BinaryForm::lifted) {
     derive_lifted(params, left.dtype, rule, engine);
+    if (params.inner_rounding == Rounding::double_round) {
+      params.inner_rounding = formula.inner_rounding;
+      params.inner_formula = formula.inner_formula;
+    }
     return params;
   }
   if (params.form != BinaryForm::reals) {
@@ -181,8 +233,10 @@ inline constexpr Signature product_signature = {
 [[gnu::noinline]] constexpr Result<BinaryParams> derive_product(
     const char* subject, FusedActivation activation, const TensorInfo& left,
     const TensorInfo& right, const TensorInfo& output, const Engine& engine) {
+  const float scale = times(left.quant.scale(), right.quant.scale());
   QNPU_LET(rule, choose_rule(engine, subject, product_signature.words, output.dtype,
-                             {output.quant.zero_point() == highest_code(output.dtype)}));
+                             {output.quant.zero_point() == highest_code(output.dtype),
+                              is_extreme_ratio(scale, output, 0x1p-16F)}));
   QNPU_LET(params, binary_params(subject, rule, activation, left, right, output));
   params.multiplier = derive_multiplier(params.left.scale, params.right.scale, params.output_scale,
                                         rule.precision, rule.multiplier);
@@ -255,8 +309,8 @@ constexpr std::int64_t binary_term(const BinaryParams& params, const BinaryOpera
                                    std::int32_t code) {
   std::int64_t steps = code - operand.zero_point;
   if (params.form == BinaryForm::lifted) {
-    steps = qnpu::requantize(steps * detail::power_of_two(params.lift), operand.multiplier,
-                             params.inner_rounding);
+    const OutputStage inner = {params.inner_rounding, 0, {}, params.inner_formula};
+    steps = inner(steps * detail::power_of_two(params.lift), operand.multiplier);
   }
   return steps * operand.weight;
 }
@@ -275,8 +329,13 @@ constexpr std::int32_t binary_in_floats(const BinaryParams& params, std::int32_t
                                         std::int32_t right, Bounds bounds) {
   using namespace detail;
   if (params.form == BinaryForm::reals) {
-    const float sum = plus(dequantize_value(left, params.left.scale, params.left.zero_point),
-                           dequantize_value(right, params.right.scale, params.right.zero_point));
+    const auto real = [&](std::int32_t code, const BinaryOperand& operand) {
+      return params.fuses_reals
+                 ? fused_multiply_add(to_float(code), operand.scale,
+                                      dequantize_value(0, operand.scale, operand.zero_point))
+                 : dequantize_value(code, operand.scale, operand.zero_point);
+    };
+    const float sum = plus(real(left, params.left), real(right, params.right));
     return quantize_code(sum, params.output_scale, params.stage.zero_point, bounds,
                          params.quantize);
   }

@@ -186,8 +186,11 @@ struct TransposeConv2d {
   constexpr Result<ConvDerivation> derive(const TensorInfo& input, const TensorInfo& weights,
                                           const TensorInfo& bias, const TensorInfo& output,
                                           const Engine& engine) const {
-    return detail::derive_conv(name(), geometry_for(*this, input, weights, output), activation,
-                               multipliers, accumulator, input, weights, bias, output, engine);
+    const Result<ConvGeometry> found = geometry_for(*this, input, weights, output);
+    const Size2 window = found->filter.size;
+    const bool has_gaps = window.height < stride.height || window.width < stride.width;
+    return detail::derive_conv(name(), found, activation, multipliers, accumulator, input, weights,
+                               bias, output, engine, has_gaps && padding.mode == PaddingMode::same);
   }
 };
 

@@ -223,10 +223,12 @@ inline constexpr Port weighted_inputs[] = {
     ports::coded_input[0],
     weights_port,
     {"the bias", ports::any_type, Scales::unread, Port::optional | Port::constant}};
+/// `centred_weights`: their zero point is 0. `same_with_gaps`: a transposed convolution has "same"
+/// padding, and a stride beyond its window.
 inline constexpr Signature weighted_signature = {
     weighted_inputs,
     ports::coded_output,
-    {"integer reduced float_bias rounded_bias", "wide per_channel"}};
+    {"integer reduced float_bias rounded_bias", "wide per_channel centred_weights same_with_gaps"}};
 
 constexpr Status check_weights(const char* subject, const TensorInfo& weights,
                                const Filter& filter) {
@@ -256,6 +258,33 @@ constexpr Status check_bias(const char* subject, const TensorInfo& bias, DType i
   return {};
 }
 
+/// An integer bias is added to the sum as it is, so any scale that it states must be the sum's.
+/// Converters round the product in several ways, hence the slack of 1%.
+constexpr Status check_bias_scales(const char* subject, const TensorInfo& bias,
+                                   const TensorInfo& input, const TensorInfo& weights) {
+  const QuantParams& own = bias.quant;
+  if (is_float(bias.dtype) || own.empty() || input.quant.empty() || weights.quant.empty()) {
+    return {};
+  }
+  const std::int64_t channels = larger(own.scale_count(), weights.quant.scale_count());
+  if (smaller(own.scale_count(), weights.quant.scale_count()) > 1 &&
+      own.scale_count() != weights.quant.scale_count()) {
+    return invalid(subject, "the bias has {} scales, and the weights {}", own.scale_count(),
+                   weights.quant.scale_count());
+  }
+  for (std::int64_t i = 0; i < channels; ++i) {
+    const double wanted = effective_scale(input.quant.scale(), weights.quant.scale(i), 1);
+    const double stated = widen(own.scale(i));
+    if (stated < 0.99 * wanted || stated > 1.01 * wanted) {
+      return invalid(subject,
+                     "the bias has the scale {} in channel {}, and must have the input's times the "
+                     "weights', {}; engines add its codes as they are",
+                     own.scale(i), i, wanted);
+    }
+  }
+  return {};
+}
+
 constexpr Result<bool> has_wide_accumulator(const char* subject, Accumulator accumulator,
                                             const TensorInfo& input, const TensorInfo& bias) {
   const bool has_wide_bias = !is_absent(bias) && bias.dtype == DType::int64;
@@ -281,17 +310,19 @@ constexpr Rounding rounded_once(Rounding rounding) {
     const char* subject, const Result<ConvGeometry>& found, FusedActivation activation,
     const GivenMultipliers& given, Accumulator accumulator, const TensorInfo& input,
     const TensorInfo& weights, const TensorInfo& bias, const TensorInfo& output,
-    const Engine& engine) {
+    const Engine& engine, bool is_same_with_gaps = false) {
   QNPU_TRY(found.status());
   const ConvGeometry& geometry = *found;
   QNPU_TRY(check_weights(subject, weights, geometry.filter));
   const bool has_bias = !is_absent(bias);
   QNPU_LET(is_wide, has_wide_accumulator(subject, accumulator, input, bias));
   QNPU_LET(rule, choose_rule(engine, subject, weighted_signature.words, input.dtype,
-                             {is_wide, weights.quant.scale_count() > 1}));
+                             {is_wide, weights.quant.scale_count() > 1,
+                              weights.quant.zero_point() == 0, is_same_with_gaps}));
   const auto form = rule.as<ConvForm>();
   if (has_bias) {
     QNPU_TRY(check_bias(subject, bias, input.dtype, geometry.filter.outputs, form, engine));
+    QNPU_TRY(check_bias_scales(subject, bias, input, weights));
   }
   const bool has_real_bias = has_bias && bias.dtype == DType::float32;
   if (given.empty() || has_real_bias) {

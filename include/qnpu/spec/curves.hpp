@@ -14,15 +14,18 @@ enum class CurveForm : std::uint8_t {
   reals,         ///< the same function, then the engine's quantize
   fixed_point,   ///< gemmlowp's functions, for int8
   interpolated,  ///< a table with linear interpolation, for int16
+  rounded_once,  ///< the function in double, rounded to float32, then the engine's quantize
   rational,      ///< sigmoid as a ratio of two float32 polynomials, then the engine's quantize
 };
 
 inline constexpr Signature sigmoid_signature = {
     ports::scaled_input,
     ports::scaled_output,
-    {"float_table reals fixed_point interpolated rational", ""}};
+    {"float_table reals fixed_point interpolated rounded_once rational", ""}};
 inline constexpr Signature tanh_signature = {
-    ports::scaled_input, ports::scaled_output, {"float_table reals fixed_point interpolated", ""}};
+    ports::scaled_input,
+    ports::scaled_output,
+    {"float_table reals fixed_point interpolated rounded_once", ""}};
 
 inline double sigmoid_of(double real, double /*argument*/) {
   return 0.5 + 0.5 * std::tanh(real / 2);
@@ -60,11 +63,15 @@ constexpr Multiplier interpolated_curve_multiplier(float input_scale, bool is_ta
   QNPU_LET(rule, choose_rule(engine, subject, (is_tanh ? tanh_signature : sigmoid_signature).words,
                              input.dtype));
   params.form = is_tanh ? UnaryForm::real_tanh : UnaryForm::real_sigmoid;
+  params.quantize = rule.quantize;
   switch (rule.as<CurveForm>()) {
     case CurveForm::float_table:
       params.quantize = {/*reciprocal=*/true};
       break;
     case CurveForm::reals:
+      break;
+    case CurveForm::rounded_once:
+      params.form = UnaryForm::real_function;
       break;
     case CurveForm::fixed_point:
       QNPU_TRY(check_dtype(subject, "the input", input.dtype, DType::int8));

@@ -90,7 +90,7 @@ void for_each_of_piece(const Shape& piece, const Shape& whole, int axis, std::in
 struct ConcatRescale {
   static constexpr const char* name() { return "concat"; }
   static constexpr Signature signature = {
-      ports::scaled_input, ports::scaled_output, {"scale_and_offset reals", ""}};
+      ports::scaled_input, ports::scaled_output, {"scale_and_offset reals copy", ""}};
 
   [[gnu::noinline]] static constexpr Result<UnaryParams> derive(const TensorInfo& input,
                                                                 const TensorInfo& output,
@@ -103,6 +103,13 @@ struct ConcatRescale {
     }
     QNPU_TRY(rule.status());
     params.form = rule->form == 0 ? UnaryForm::scale_and_offset : UnaryForm::real_identity;
+    params.quantize = rule->quantize;
+    if (rule->form == signature.words.forms.find("copy")) {
+      params.form = UnaryForm::rescale;
+      params.multiplier = params.second_multiplier = quantize_multiplier(1);
+      params.input_zero_point = 0;
+      params.stage = {Rounding::single_round, 0, params.stage.bounds};
+    }
     return params;
   }
 };

@@ -185,7 +185,7 @@ struct MatMul {
                                     {"the right input", ports::codes, Scales::any}};
   static constexpr Port outputs[] = {{"the output", ports::wide_codes, Scales::at_most_one}};
   static constexpr Signature signature = {
-      inputs, outputs, {"integer reduced sum sum_of_codes", "sums per_channel"}};
+      inputs, outputs, {"integer reduced sum sum_of_codes", "sums per_channel centred_right"}};
   template <class List>
   void attributes(List& list) {
     list.optional("transpose_left", transpose_left);
@@ -212,9 +212,9 @@ struct MatMul {
     QNPU_TRY(check_lines(name(), "the left input", "rows", left, found.left));
     QNPU_TRY(check_lines(name(), "the right input", "columns", right, found.right));
     const bool sums = output.dtype == DType::int32;
-    QNPU_LET(rule,
-             choose_rule(engine, name(), signature.words, left.dtype,
-                         {sums, left.quant.is_per_channel() || right.quant.is_per_channel()}));
+    QNPU_LET(rule, choose_rule(engine, name(), signature.words, left.dtype,
+                               {sums, left.quant.is_per_channel() || right.quant.is_per_channel(),
+                                right.quant.zero_point() == 0}));
     const auto form = rule.as<Form>();
     if (sums != (form >= Form::sum)) {
       return unsupported(name(), "the engine {} has no arithmetic for such {} output", engine.name,

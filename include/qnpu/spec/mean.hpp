@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "qnpu/core/executor.hpp"
 #include "qnpu/spec/operands.hpp"
@@ -11,10 +12,13 @@
 namespace qnpu {
 
 struct MeanParams : Reduction {
+  /// Taken off each code. It is 0 where the output's offset makes up for it.
   std::int32_t input_zero_point = 0;
-  /// For the sum of `code - zero_point`: the division is folded in.
+  /// For the sum: the division is folded in.
   Multiplier multiplier;
   OutputStage stage;
+  /// Added in float32 before rounding, in place of the stage's zero point.
+  std::optional<float> real_offset = std::nullopt;
 
   /// The mean of no elements is the zero point.
   constexpr std::int64_t divisor() const { return detail::larger<std::int64_t>(count(), 1); }
@@ -26,14 +30,26 @@ struct MeanParams : Reduction {
     return total;
   }
 
+  constexpr Step step_from(std::int64_t total) const {
+    using namespace detail;
+    Step step = Step::rescaled(total, multiplier, stage);
+    if (real_offset) {
+      const float steps = plus(times(to_float(total), float_scale(multiplier)), *real_offset);
+      step.unclamped = round_steps(steps, Rounding::fp32_even, 0);
+    }
+    return step;
+  }
+
   Step step(const Operands& in, std::int64_t position) const {
     in.note("inputs averaged", count());
-    return Step::rescaled(sum(in[0], position), multiplier, stage);
+    return step_from(sum(in[0], position));
   }
 
   double real(const Operands& in, std::int64_t position) const {
-    return static_cast<double>(sum(in[0], position)) * detail::widen(in[0].info().quant.scale()) /
-           static_cast<double>(divisor());
+    const QuantParams& own = in[0].info().quant;
+    const std::int64_t total =
+        sum(in[0], position) + count() * (input_zero_point - own.zero_point());
+    return static_cast<double>(total) * detail::widen(own.scale()) / static_cast<double>(divisor());
   }
 
   template <class Visit>
@@ -58,9 +74,17 @@ struct Mean {
   Dims axes = {};
   bool keep_dims = false;
 
+  enum class Form : std::uint8_t {
+    rescale,         ///< the stage on the sum of `code - zero_point`
+    rounded_offset,  ///< on the sum of the codes, less the input's zero point rescaled and rounded
+    float_offset,    ///< the same with all in float32, and rounded once
+  };
+
   static constexpr const char* name() { return "mean"; }
-  static constexpr Signature signature = {
-      ports::scaled_input, ports::scaled_output, {"rescale", ""}};
+  /// `pools_image`: it is over the axes 1 and 2 of four, and keeps them.
+  static constexpr Signature signature = {ports::scaled_input,
+                                          ports::scaled_output,
+                                          {"rescale rounded_offset float_offset", "pools_image"}};
   template <class List>
   void attributes(List& list) {
     list.required("axes", axes);
@@ -81,12 +105,44 @@ struct Mean {
     QNPU_LET(over, Reduction::of(name(), input.shape, axes, keep_dims));
     QNPU_TRY(check_same_shape(name(), "the output", output.shape, over.output));
     QNPU_TRY(check_same_layout(name(), input, output));
-    QNPU_LET(rule, choose_rule(engine, name(), signature.words, input.dtype));
+    const auto has_axis = [&](int axis) {
+      return (axes[0] + 4) % 4 == axis || (axes[1] + 4) % 4 == axis;
+    };
+    const bool pools_image =
+        keep_dims && input.shape.rank() == 4 && axes.rank() == 2 && has_axis(1) && has_axis(2);
+    QNPU_LET(rule, choose_rule(engine, name(), signature.words, input.dtype, {pools_image}));
     MeanParams params{over, input.quant.zero_point(), {}, output_stage(rule, output)};
     const Multiplier ratio = derive_multiplier(input.quant.scale(), 1, output.quant.scale(),
                                                rule.precision, rule.multiplier);
     params.multiplier = detail::divided_by(ratio, params.divisor());
+    if (rule.as<Form>() != Form::rescale && params.count() > 0) {
+      derive_offset(params, rule, input.quant.scale(), output.quant.scale());
+    }
     return params;
+  }
+
+ private:
+  static constexpr void derive_offset(MeanParams& params, const Chosen& rule, float from,
+                                      float to) {
+    using namespace detail;
+    const float count = to_float(params.count());
+    const float zero_point = to_float(params.input_zero_point);
+    if (rule.as<Form>() == Form::rounded_offset) {
+      const float steps = over(times(zero_point, from), to);
+      const float rounded = clamped(plus(steps, steps > 0 ? 0.5F : -0.5F), -0x1p30F, 0x1p30F);
+      params.multiplier = quantize_multiplier(widen(over(from, times(count, to))), rule.multiplier);
+      params.stage.zero_point -= static_cast<std::int32_t>(rounded);
+      params.input_zero_point = 0;
+      return;
+    }
+    const float scale = smaller(times(over(from, to), over(1.0F, count)), 0x1p40F);
+    params.multiplier = quantize_multiplier(widen(scale), rule.multiplier);
+    // An engine whose rounding was replaced has no such offset.
+    if (rule.rounding == Rounding::fp32_even_biased && rule.formula == Formula::scheme) {
+      params.real_offset = std::optional(
+          minus(to_float(params.stage.zero_point), times(times(count, zero_point), scale)));
+      params.input_zero_point = 0;
+    }
   }
 };
 
@@ -96,7 +152,7 @@ namespace reference {
 template <class In, class Out>
 constexpr void mean(const MeanParams& params, const In* input, Out* output, Interval range) {
   for (std::int64_t i = range.begin; i < range.end; ++i) {
-    output[i] = static_cast<Out>(params.stage(params.sum(input, i), params.multiplier));
+    output[i] = static_cast<Out>(params.step_from(params.sum(input, i)).code());
   }
 }
 

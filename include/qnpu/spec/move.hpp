@@ -206,13 +206,17 @@ struct Pad {
   Pads pads = {};
   /// The element that the new cells hold; by default the zero point.
   std::optional<double> fill = std::nullopt;
+  /// It is the first step of a SPACE_TO_BATCH_ND, for which a rule may make the default the code 0.
+  bool space_to_batch = false;
 
   static constexpr const char* name() { return "pad"; }
-  static constexpr Signature signature = detail::move_signature;
+  static constexpr Signature signature = {
+      ports::any_input, ports::any_output, {"code_zero", "space_to_batch"}};
   template <class List>
   void attributes(List& list) {
     list.required("pads", pads);
     list.optional("value", fill);
+    list.optional("space_to_batch", space_to_batch);
   }
   static constexpr std::int64_t terms(Inputs /*inputs*/) { return 1; }
 
@@ -247,10 +251,22 @@ struct Pad {
     return value;
   }
 
+  constexpr Result<double> fill_for(const TensorInfo& input, const Engine& engine) const {
+    if (!space_to_batch || fill.has_value()) {
+      return fill_for(input);
+    }
+    const Status found = choose_rule(engine, name(), signature.words, input.dtype, {true}).status();
+    if (found.code() == Code::unsupported) {
+      return fill_for(input);
+    }
+    QNPU_TRY(found);
+    return 0.0;
+  }
+
   constexpr Result<PadParams> derive(const TensorInfo& input, const TensorInfo& output,
-                                     const Engine& /*engine*/) const {
+                                     const Engine& engine) const {
     QNPU_TRY(derive_copy(*this, detail::as_dense(input), detail::as_dense(output)).status());
-    QNPU_LET(value, fill_for(input));
+    QNPU_LET(value, fill_for(input, engine));
     return PadParams{input.shape, output.shape, pads.before, value};
   }
 };

@@ -18,6 +18,7 @@ enum class PoolForm : std::uint8_t {
   scaled_sum,         ///< `float(S) x sum_scale`, ties to even
   reciprocal,         ///< `float(S) x (1 / n)`, ties to even
   reciprocal_biased,  ///< the same, with the zero point added before rounding
+  fixed_reciprocal,   ///< `S` times a 31-bit multiplier just above `1 / n`, ties up
 };
 
 /// Which cells of a window an average counts.
@@ -90,6 +91,13 @@ constexpr void for_each_code(const PoolParams& params, const PoolWindow& window,
   }
 }
 
+/// TOSA's multiplier for `1 / count`.
+constexpr Multiplier fixed_reciprocal(std::int64_t count) {
+  using namespace detail;
+  const int bits = smaller(bit_length(static_cast<std::uint64_t>(count - 1)), 32);
+  return {(power_of_two(30) + 1) * power_of_two(bits) / count, 1 - bits};
+}
+
 /// An average from the sum of `code - zero_point`, before the clamp. For all forms but `sum_reals`.
 constexpr std::int64_t average_of_sum(const PoolParams& params, std::int64_t sum,
                                       std::int64_t count) {
@@ -98,6 +106,10 @@ constexpr std::int64_t average_of_sum(const PoolParams& params, std::int64_t sum
     const std::int64_t codes =
         saturating_add(sum, saturating_multiply(count, params.input_zero_point));
     return divide(codes, count, params.direction);
+  }
+  if (params.form == PoolForm::fixed_reciprocal) {
+    return round_once(sum, fixed_reciprocal(count), Direction::nearest_up) +
+           params.output_zero_point;
   }
   const float scale =
       params.form == PoolForm::scaled_sum ? params.sum_scale : over(1.0F, to_float(count));
@@ -181,7 +193,7 @@ struct PoolFormula {
 
 inline constexpr Words pool_forms =
     "maximum divide_away divide_up divide_even divide_toward_zero divide_floor sum_reals "
-    "rescaled_sum scaled_sum reciprocal reciprocal_biased";
+    "rescaled_sum scaled_sum reciprocal reciprocal_biased fixed_reciprocal";
 inline constexpr PoolFormula pool_formulas[] = {{PoolForm::maximum},
                                                 {PoolForm::divide_codes, Direction::nearest_away},
                                                 {PoolForm::divide_codes, Direction::nearest_up},
@@ -192,20 +204,21 @@ inline constexpr PoolFormula pool_formulas[] = {{PoolForm::maximum},
                                                 {PoolForm::scaled_sum, {}, /*rescales=*/true},
                                                 {PoolForm::scaled_sum},
                                                 {PoolForm::reciprocal},
-                                                {PoolForm::reciprocal_biased}};
+                                                {PoolForm::reciprocal_biased},
+                                                {PoolForm::fixed_reciprocal}};
 
 /// Converters leave scales that differ in their last bits, which TFLite accepts.
 constexpr Status check_shared_quantization(const char* subject, const QuantParams& input,
-                                           const QuantParams& output) {
+                                           const QuantParams& output, bool any_zero_point = false) {
   if (input.empty() || output.empty()) {
     return {};
   }
   const float gap =
       minus(larger(input.scale(), output.scale()), smaller(input.scale(), output.scale()));
-  if (gap > 1e-6F || input.zero_point() != output.zero_point()) {
+  if (gap > 1e-6F || (!any_zero_point && input.zero_point() != output.zero_point())) {
     return invalid(subject,
                    "the input has scale {} and zero point {}, the output {} and {}; this engine's "
-                   "pool needs them equal",
+                   "pool does not rescale, so its specification needs them equal",
                    input.scale(), input.zero_point(), output.scale(), output.zero_point());
   }
   return {};
@@ -226,9 +239,10 @@ struct Pool2d {
 
   static constexpr const char* names[] = {"max_pool2d", "avg_pool2d"};
   constexpr const char* name() const { return detail::name_at(names, kind); }
-  static constexpr Signature signature = {ports::coded_input,
-                                          ports::coded_output,
-                                          {detail::pool_forms, "global ceil_mode channels_first"}};
+  static constexpr Signature signature = {
+      ports::coded_input,
+      ports::coded_output,
+      {detail::pool_forms, "global ceil_mode channels_first skips_cells"}};
   template <class List>
   void attributes(List& list) {
     list.required("window", window);
@@ -288,8 +302,9 @@ struct Pool2d {
     const Image& from = params.input;
     const bool is_global = window == from.size() && params.padding == Padding{};
     const bool channels_first = from.is_nchw && from.channels != 1 && from.size().area() != 1;
+    const bool skips_cells = stride.height > window.height || stride.width > window.width;
     QNPU_LET(rule, choose_rule(engine, name(), signature.words, input.dtype,
-                               {is_global, ceil_mode, channels_first}));
+                               {is_global, ceil_mode, channels_first, skips_cells}));
     QNPU_LET(bounds, output_bounds(name(), rule, activation, target));
     params.bounds = bounds;
     const PoolFormula& formula = pool_formulas[rule.form];
@@ -298,7 +313,8 @@ struct Pool2d {
                      engine.name);
     }
     if (!formula.rescales) {
-      QNPU_TRY(check_shared_quantization(name(), input.quant, output.quant));
+      QNPU_TRY(check_shared_quantization(name(), input.quant, output.quant,
+                                         formula.form == PoolForm::fixed_reciprocal));
     }
     params.form = formula.form;
     params.direction = formula.direction;

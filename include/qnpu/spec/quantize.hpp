@@ -63,12 +63,29 @@ constexpr Channels channels_of(const TensorInfo& tensor) {
   return {shape.product(0, first), shape.product(first, stop), shape.product(stop, shape.rank())};
 }
 
+/// What a rule may ask of quantize and dequantize. They need none, and it goes by the codes' type.
+enum class RealsForm : std::uint8_t {
+  usual,                    ///< by the `QuantizeRule`; or `(code - zero_point) x scale`
+  first_channel,            ///< the same, with the first channel's scale and zero point for all
+  in_double,                ///< quantize: the quotient in double, ties away from zero
+  with_offset = in_double,  ///< dequantize: `code x scale + -zero_point x scale`, each in float32
+};
+
+inline constexpr Vocabulary quantize_words = {"usual first_channel in_double", "per_channel"};
+inline constexpr Vocabulary dequantize_words = {"usual first_channel with_offset", "per_channel"};
+
+/// Whether a ratio of scales lies outside 2^-8 to 2^7, beyond which XNNPACK has no multiplier.
+constexpr bool is_extreme_slope(float slope) {
+  return slope < 0x1p-8F || slope > 128;
+}
+
 /// What quantize and dequantize share. `quant` is the integer tensor's, and points to its lists.
 struct QuantizeParams {
   Channels channels;
   QuantParams quant;
   Bounds bounds;
   QuantizeRule rule;
+  RealsForm form = RealsForm::usual;
 
   /// `codes` is the input or the output. A caller that knows its type spares the code to look.
   constexpr Status describe(const char* subject, const TensorInfo& input, const TensorInfo& output,
@@ -77,8 +94,15 @@ struct QuantizeParams {
     channels = channels_of(codes);
     quant = codes.quant;
     bounds = bounds_of(code_type);
+    return follow(engine, subject, code_type);
+  }
+
+  /// Takes the engine's arithmetic for `quant`.
+  constexpr Status follow(const Engine& engine, const char* op, DType code_type) {
     rule = engine.quantize;
-    return {};
+    const bool may_have_rule =
+        !engine.own_rules.empty() || (engine.rules != nullptr && engine.rules->converts);
+    return may_have_rule ? follow_rule(engine, op, code_type) : Status{};
   }
 
   /// The position of an element's scale and zero point in their lists.
@@ -94,13 +118,40 @@ struct QuantizeParams {
   }
 
   constexpr std::int32_t quantized(float real, std::int64_t position, Bounds limits) const {
+    using namespace detail;
     const std::int64_t channel = index_of(position);
+    if (form == RealsForm::in_double && !is_nan(widen(real))) {
+      const double steps = over(widen(real), widen(quant.scale(channel)));
+      return limits.clamp(round_real(steps, Direction::nearest_away) + quant.zero_point(channel));
+    }
     return quantize_code(real, quant.scale(channel), quant.zero_point(channel), limits, rule);
   }
 
   constexpr float dequantized(std::int64_t code, std::int64_t position) const {
     const std::int64_t channel = index_of(position);
-    return dequantize_value(code, quant.scale(channel), quant.zero_point(channel));
+    const float scale = quant.scale(channel);
+    return form == RealsForm::with_offset
+               ? detail::plus(dequantize_value(code, scale, 0),
+                              dequantize_value(0, scale, quant.zero_point(channel)))
+               : dequantize_value(code, scale, quant.zero_point(channel));
+  }
+
+ private:
+  [[gnu::noinline]] constexpr Status follow_rule(const Engine& engine, const char* op,
+                                                 DType code_type) {
+    const Result<Chosen> chosen =
+        choose_rule(engine, op, Words(op).starts_as("quantize") ? quantize_words : dequantize_words,
+                    code_type, {quant.scale_count() > 1});
+    if (!chosen.ok()) {
+      return chosen.status().code() == Code::unsupported ? Status{} : chosen.status();
+    }
+    rule = chosen->quantize;
+    form = chosen->as<RealsForm>();
+    if (form == RealsForm::first_channel) {
+      channels = {1, 1, channels.elements()};
+      quant = {quant.scale(), quant.zero_point()};
+    }
+    return {};
   }
 };
 
@@ -122,7 +173,7 @@ struct Quantize {
   static constexpr const char* name() { return "quantize"; }
   static constexpr Port inputs[] = {{"the input", ports::reals_to_quantize, Scales::unread}};
   static constexpr Port outputs[] = {{"the output", ports::integer_codes, Scales::blocks}};
-  static constexpr Signature signature = {inputs, outputs, ports::no_rules};
+  static constexpr Signature signature = {inputs, outputs, quantize_words};
   template <class List>
   void attributes(List& /*list*/) {}
   static constexpr std::int64_t terms(Inputs /*inputs*/) { return 1; }
@@ -159,7 +210,7 @@ struct Dequantize {
   static constexpr const char* name() { return "dequantize"; }
   static constexpr Port inputs[] = {{"the input", ports::any_codes, Scales::blocks}};
   static constexpr Port outputs[] = {{"the output", ports::reals_to_quantize, Scales::unread}};
-  static constexpr Signature signature = {inputs, outputs, ports::no_rules};
+  static constexpr Signature signature = {inputs, outputs, dequantize_words};
   template <class List>
   void attributes(List& /*list*/) {}
   static constexpr std::int64_t terms(Inputs /*inputs*/) { return 1; }
@@ -237,7 +288,9 @@ struct Requantize {
   static constexpr const char* name() { return "requantize"; }
   static constexpr Port inputs[] = {{"the input", ports::wide_codes, Scales::any}};
   static constexpr Port outputs[] = {{"the output", ports::wide_codes, Scales::any}};
-  static constexpr Signature signature = {inputs, outputs, {"rescale", ""}};
+  /// `rescale_fixed8` has multipliers by the rule `fixed8`.
+  static constexpr Signature signature = {
+      inputs, outputs, {"rescale rescale_fixed8", "same_type to_bytes per_channel extreme_scales"}};
   template <class List>
   void attributes(List& list) {
     multipliers.attributes(list);
@@ -275,13 +328,16 @@ struct Requantize {
       }
       QNPU_TRY(check_given(name(), multipliers, channels.count));
     }
-    QNPU_LET(rule, choose_rule(engine, name(), signature.words, input.dtype));
+    const float ratio = detail::over(input.quant.scale(), output.quant.scale());
+    QNPU_LET(rule, choose_rule(engine, name(), signature.words, input.dtype,
+                               {input.dtype == output.dtype, is_8_bit(output.dtype),
+                                channels.count > 1, is_extreme_slope(ratio)}));
     return RequantizeParams{channels,
                             input.quant,
                             output.quant,
                             multipliers,
                             rule.precision,
-                            rule.multiplier,
+                            rule.form == 0 ? rule.multiplier : MultiplierRule::fixed8,
                             output_stage(rule, output)};
   }
 };

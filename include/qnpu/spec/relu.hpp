@@ -1,15 +1,18 @@
 // relu, clip and leaky_relu: a slope for each sign, and a clamp.
 #pragma once
 
+#include "qnpu/spec/quantize.hpp"
 #include "qnpu/spec/unary.hpp"
 
 namespace qnpu {
 namespace detail {
 
 /// `clamp_codes` clamps in the input's quantization, and does not rescale. `reals` dequantizes
-/// and quantizes.
+/// and quantizes. `rescale_fixed8` has multipliers by the rule `fixed8`.
 inline constexpr Signature slopes_signature = {
-    ports::scaled_input, ports::scaled_output, {"rescale clamp_codes reals", "relu6"}};
+    ports::scaled_input,
+    ports::scaled_output,
+    {"rescale clamp_codes reals rescale_fixed8", "relu6 extreme_scales"}};
 
 constexpr double leaky_relu_of(double real, double alpha) {
   return real < 0 ? real * alpha : real;
@@ -20,8 +23,11 @@ constexpr double leaky_relu_of(double real, double alpha) {
                                                               const TensorInfo& output,
                                                               const Engine& engine) {
   QNPU_LET(params, unary_params(subject, leaky_relu_of, input, output, engine));
+  const float ratio = over(params.input_scale, params.output_scale);
+  const bool is_extreme =
+      is_extreme_slope(ratio) || is_extreme_slope(times(ratio, larger(alpha, -alpha)));
   QNPU_LET(rule, choose_rule(engine, subject, slopes_signature.words, input.dtype,
-                             {range.low == 0 && range.high == 6}));
+                             {range.low == 0 && range.high == 6, is_extreme}));
   if (rule.form == slopes_signature.words.forms.find("clamp_codes")) {
     QNPU_TRY(check_dtype(subject, "the output", output.dtype, input.dtype));
     params.output_scale = params.input_scale;
@@ -31,6 +37,9 @@ constexpr double leaky_relu_of(double real, double alpha) {
     params.form = UnaryForm::real_slopes;
   }
   const auto slope = [&](float factor) {
+    if (rule.form == slopes_signature.words.forms.find("rescale_fixed8")) {
+      return quantize_multiplier(widen(times(ratio, factor)), MultiplierRule::fixed8);
+    }
     return derive_multiplier(input.quant.scale(), factor, params.output_scale, rule.precision,
                              rule.multiplier);
   };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <numeric>
 #include <type_traits>
 
 #include "qnpu/spec/image.hpp"
@@ -9,6 +10,13 @@
 #include "qnpu/spec/rescale.hpp"
 
 namespace qnpu {
+
+/// How a nearest resize computes a cell's place.
+enum class NearestForm : std::uint8_t {
+  in_float,
+  q16,  ///< by a ratio with 16 bits after the point, raised by one; it has no option
+  exact,
+};
 
 /// Where the output's cells lie in the input, along one axis.
 struct ResizeAxis {
@@ -45,6 +53,41 @@ struct ResizeAxis {
             static_cast<std::int32_t>(place % 1024)};
   }
 
+  /// With the place in float32, and the fraction in units of 1/2048.
+  constexpr Taps<std::int32_t> taps_in_q11(std::int64_t cell) const {
+    using namespace detail;
+    const float start = half_pixel_centers ? minus(times(0.5F, scale()), 0.5F) : 0;
+    const float place =
+        clamped(plus(times(to_float(cell), scale()), start), 0.0F, to_float(input - 1));
+    const std::int64_t lower = inside(round_real(place, Direction::floor));
+    const float fraction = times(minus(place, to_float(lower)), 2048.0F);
+    return {lower, inside(lower + 1),
+            static_cast<std::int32_t>(round_real(fraction, Direction::nearest_even))};
+  }
+
+  /// A place is `(cell x step + offset) / unit`, in the lowest terms: TOSA's `scale` and `offset`.
+  struct Ratio {
+    std::int64_t unit = 1;
+    std::int64_t step = 0;
+    std::int64_t offset = 0;
+  };
+
+  constexpr Ratio ratio() const {
+    const std::int64_t to = output - dropped();
+    const std::int64_t from = input - dropped();
+    const std::int64_t offset = half_pixel_centers ? from - to : 0;
+    const std::int64_t common = std::gcd(2 * std::gcd(from, to), offset);
+    return {2 * to / common, 2 * from / common, offset / common};
+  }
+
+  /// With the fraction in the units of `ratio`.
+  constexpr Taps<std::int32_t> exact_taps(std::int64_t cell) const {
+    const Ratio own = ratio();
+    const std::int64_t place = detail::larger<std::int64_t>(cell * own.step + own.offset, 0);
+    return {inside(place / own.unit), inside(place / own.unit + 1),
+            static_cast<std::int32_t>(place % own.unit)};
+  }
+
   /// The fraction is negative before the first cell.
   constexpr Taps<float> taps_in_float(std::int64_t cell) const {
     using namespace detail;
@@ -63,8 +106,18 @@ struct ResizeAxis {
     return {inside(below), inside(below + 1), place - static_cast<double>(below)};
   }
 
-  constexpr std::int64_t nearest(std::int64_t cell) const {
+  constexpr std::int64_t nearest(std::int64_t cell,
+                                 NearestForm form = NearestForm::in_float) const {
     using namespace detail;
+    if (form == NearestForm::q16) {
+      return inside(saturating_multiply(cell, input * 65536 / output + 1) / 65536);
+    }
+    if (form == NearestForm::exact) {
+      const std::int64_t to = output - dropped();
+      const std::int64_t halves =
+          saturating_multiply(2 * cell + (half_pixel_centers ? 1 : 0), input - dropped());
+      return inside(saturating_add(halves, align_corners ? to : 0) / (2 * to));
+    }
     const float place = times(plus(to_float(cell), half_pixel_centers ? 0.5F : 0.0F), scale());
     return inside(round_real(place, align_corners ? Direction::nearest_away : Direction::floor));
   }
@@ -107,30 +160,54 @@ struct ResizeGeometry {
 
 struct BilinearParams : ResizeGeometry {
   enum class Form : std::uint8_t {
-    q10,       ///< integer weights of 10 bits an axis, and ties away from zero
-    q10_up,    ///< the same with ties up
-    in_float,  ///< float32 weights and sums; then 0.5 is added and the fraction cut off
+    q10,            ///< integer weights of 10 bits an axis, and ties away from zero
+    q10_up,         ///< the same with ties up
+    in_float,       ///< float32 weights and sums; then 0.5 is added and the fraction cut off
+    float_weights,  ///< the same, but each tap's two weights are multiplied first
+    q11,            ///< integer weights of 11 bits an axis, and ties up
+    exact,          ///< exact integer weights; then the stage divides by their sum
   };
   Form form = Form::q10;
   Bounds bounds;
+  /// For `exact`.
+  OutputStage stage = {};
+  Multiplier multiplier = {};
 
-  /// Calls `add(code, row_weight, column_weight)` for the four taps, in the order of TFLite's sum.
+  constexpr bool is_in_float() const {
+    return form == Form::in_float || form == Form::float_weights;
+  }
+
+  /// For the other forms: the weight that stands for 1, and a cell's taps.
+  constexpr std::int32_t unit(const ResizeAxis& axis) const {
+    return form == Form::exact ? static_cast<std::int32_t>(axis.ratio().unit)
+                               : (form == Form::q11 ? 2048 : 1024);
+  }
+  constexpr ResizeAxis::Taps<std::int32_t> taps(const ResizeAxis& axis, std::int64_t cell) const {
+    return form == Form::exact
+               ? axis.exact_taps(cell)
+               : (form == Form::q11 ? axis.taps_in_q11(cell) : axis.taps_in_q10(cell));
+  }
+
+  /// Calls `add(code, row_weight, column_weight)` for the four taps, in the order of the form's
+  /// sum.
   template <class Fraction, class Add>
   void for_each_tap(const Elements& codes, const Cell& cell, const ResizeAxis::Taps<Fraction>& row,
-                    const ResizeAxis::Taps<Fraction>& column, Fraction one, Add add) const {
-    const auto rest = [one](Fraction fraction) {
+                    const ResizeAxis::Taps<Fraction>& column, Add add) const {
+    const auto rest = [&]([[maybe_unused]] const ResizeAxis& axis, Fraction fraction) {
       if constexpr (std::is_integral_v<Fraction>) {
-        return one - fraction;
+        return unit(axis) - fraction;
       } else {
-        return detail::minus(one, fraction);
+        return detail::minus(Fraction{1}, fraction);
       }
     };
-    for (const bool right : {false, true}) {
-      for (const bool below : {false, true}) {
+    for (const bool outer : {false, true}) {
+      for (const bool inner : {false, true}) {
+        const bool right = form == Form::float_weights ? inner : outer;
+        const bool below = form == Form::float_weights ? outer : inner;
         add(codes[input.offset(cell.item, below ? row.upper : row.lower,
                                right ? column.upper : column.lower, cell.channel)],
-            below ? row.fraction : rest(row.fraction),
-            right ? column.fraction : rest(column.fraction));
+            below ? row.fraction : rest(rows, row.fraction),
+            right ? column.fraction : rest(columns, column.fraction));
       }
     }
   }
@@ -138,31 +215,36 @@ struct BilinearParams : ResizeGeometry {
   Step step(const Operands& in, std::int64_t position) const {
     using namespace detail;
     const Cell cell = cell_at(output, position);
-    if (form == Form::in_float) {
+    if (is_in_float()) {
       float sum = 0;
       for_each_tap(in[0], cell, rows.taps_in_float(cell.row), columns.taps_in_float(cell.column),
-                   1.0F, [&](std::int64_t code, float down, float across) {
-                     sum = plus(sum, times(times(to_float(code), down), across));
+                   [&](std::int64_t code, float down, float across) {
+                     sum = plus(sum, form == Form::in_float
+                                         ? times(times(to_float(code), down), across)
+                                         : times(to_float(code), times(down, across)));
                    });
       return Step::of_code(round_real(plus(sum, 0.5F), Direction::toward_zero), 0, bounds);
     }
     Step step = Step::of_code(0, 0, bounds);
-    for_each_tap(in[0], cell, rows.taps_in_q10(cell.row), columns.taps_in_q10(cell.column),
-                 std::int32_t{1024},
+    for_each_tap(in[0], cell, taps(rows, cell.row), taps(columns, cell.column),
                  [&](std::int64_t code, std::int32_t down, std::int32_t across) {
                    step.sum += code * down * across;
                  });
+    if (form == Form::exact) {
+      return Step::rescaled(step.sum, multiplier, stage);
+    }
+    const int bits = form == Form::q11 ? 22 : 20;
     step.has_sum = true;
-    step.divisor = power_of_two(20);
+    step.divisor = power_of_two(bits);
     step.unclamped = shift_right(
-        step.sum, 20, form == Form::q10 ? Direction::nearest_away : Direction::nearest_up);
+        step.sum, bits, form == Form::q10 ? Direction::nearest_away : Direction::nearest_up);
     return step;
   }
 
   double real(const Operands& in, std::int64_t position) const {
     const Cell cell = cell_at(output, position);
     double sum = 0;
-    for_each_tap(in[0], cell, rows.true_taps(cell.row), columns.true_taps(cell.column), 1.0,
+    for_each_tap(in[0], cell, rows.true_taps(cell.row), columns.true_taps(cell.column),
                  [&](std::int64_t code, double down, double across) {
                    sum += static_cast<double>(code) * down * across;
                  });
@@ -171,14 +253,23 @@ struct BilinearParams : ResizeGeometry {
   }
 
   template <class Visit>
-  void for_each_rescale(const Operands& /*in*/, Visit /*visit*/) const {}
+  void for_each_rescale(const Operands& in, Visit visit) const {
+    if (form == Form::exact) {
+      const std::int64_t whole = std::int64_t{unit(rows)} * unit(columns);
+      const DType dtype = in[0].info().dtype;
+      visit(Rescale{multiplier, stage, whole * (highest_code(dtype) + 1),
+                    1 / static_cast<double>(whole), !is_8_bit(dtype)});
+    }
+  }
 };
 
 struct NearestParams : ResizeGeometry {
+  NearestForm form = NearestForm::in_float;
+
   Source source(const Operands& /*in*/, std::int64_t position) const {
     const Cell cell = cell_at(output, position);
-    return {input.offset(cell.item, rows.nearest(cell.row), columns.nearest(cell.column),
-                         cell.channel)};
+    return {input.offset(cell.item, rows.nearest(cell.row, form),
+                         columns.nearest(cell.column, form), cell.channel)};
   }
   static constexpr Exact real = {};
 };
@@ -191,7 +282,7 @@ struct ResizeBilinear {
 
   static constexpr const char* name() { return "resize_bilinear"; }
   static constexpr Signature signature = {
-      ports::coded_input, ports::coded_output, {"q10 q10_up in_float", ""}};
+      ports::coded_input, ports::coded_output, {"q10 q10_up in_float float_weights q11 exact", ""}};
   template <class List>
   void attributes(List& list) {
     list.required("size", size);
@@ -213,7 +304,20 @@ struct ResizeBilinear {
       return invalid(name(), "align_corners and half_pixel_centers cannot both be set");
     }
     QNPU_LET(rule, choose_rule(engine, name(), signature.words, input.dtype));
-    return BilinearParams{geometry, rule.as<BilinearParams::Form>(), bounds_of(output.dtype)};
+    BilinearParams params{geometry, rule.as<BilinearParams::Form>(), bounds_of(output.dtype)};
+    if (params.form == BilinearParams::Form::exact) {
+      const std::int64_t down = geometry.rows.ratio().unit;
+      const std::int64_t across = geometry.columns.ratio().unit;
+      if (detail::larger(down, across) > 2048) {
+        return invalid(name(),
+                       "its weights count in {}ths and {}ths, and the engine {} allows 2048ths",
+                       down, across, engine.name);
+      }
+      params.stage = {rule.rounding, 0, params.bounds, rule.formula};
+      params.multiplier = quantize_multiplier(detail::over(1.0, static_cast<double>(down * across)),
+                                              rule.multiplier);
+    }
+    return params;
   }
 };
 
@@ -224,7 +328,8 @@ struct ResizeNearest {
   bool half_pixel_centers = false;
 
   static constexpr const char* name() { return "resize_nearest"; }
-  static constexpr Signature signature = {ports::any_input, ports::any_output, {"in_float", ""}};
+  static constexpr Signature signature = {
+      ports::any_input, ports::any_output, {"in_float q16 exact", "plain"}};
   template <class List>
   void attributes(List& list) {
     list.required("size", size);
@@ -242,8 +347,9 @@ struct ResizeNearest {
                                          const Engine& engine) const {
     QNPU_LET(geometry, ResizeGeometry::of(*this, input));
     QNPU_TRY(geometry.check_output(name(), input, output));
-    QNPU_TRY(choose_rule(engine, name(), signature.words, input.dtype).status());
-    return NearestParams{geometry};
+    const bool is_plain = !align_corners && !half_pixel_centers;
+    QNPU_LET(rule, choose_rule(engine, name(), signature.words, input.dtype, {is_plain}));
+    return NearestParams{geometry, rule.as<NearestForm>()};
   }
 };
 

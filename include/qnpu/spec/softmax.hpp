@@ -28,6 +28,8 @@ struct SoftmaxParams {
   /// For that form: the output steps that a share of 1 has, and the output's zero point.
   float steps_per_unit = 0;
   std::int32_t zero_point = 0;
+  /// For the form `float_reciprocal`, which has an `exponent_step` too, and otherwise 0.
+  float output_scale = 0;
 
   constexpr bool has_float_table() const { return exponent_step > 0; }
 
@@ -64,10 +66,12 @@ struct Softmax {
   /// The forms: for 8 bits, with `beta x scale x 2^26` held within 31 or 30 bits; and for int16,
   /// with tables that are computed in double or in float32. `float_table` is for 8 bits and any
   /// output scale: float32 powers and their sum, and a share counts `floor(1 / scale)` steps.
+  /// `float_reciprocal` multiplies such powers by `1 / (sum x scale)`, with ties away from zero.
   enum class Form : std::uint8_t {
     fixed_point,
     fixed_point_30,
     float_table,
+    float_reciprocal,
     interpolated,
     interpolated_f32,
   };
@@ -76,7 +80,8 @@ struct Softmax {
   static constexpr Signature signature = {
       ports::scaled_input,
       ports::scaled_output,
-      {"fixed_point fixed_point_30 float_table interpolated interpolated_f32", ""}};
+      {"fixed_point fixed_point_30 float_table float_reciprocal interpolated interpolated_f32",
+       ""}};
   template <class List>
   void attributes(List& list) {
     list.optional("beta", beta);
@@ -105,11 +110,16 @@ struct Softmax {
       return invalid(name(), "the rule of the engine {} is not for {} input", engine.name,
                      qnpu::name(input.dtype));
     }
-    if (form == Form::float_table) {
+    if (form == Form::float_table || form == Form::float_reciprocal) {
       params.exponent_step = larger(times(beta, input.quant.scale()), 0x1p-126F);
       params.steps_per_unit =
           to_float(round_real(over(1.0F, output.quant.scale()), Direction::floor));
       params.zero_point = output.quant.zero_point();
+      if (form == Form::float_reciprocal) {
+        QNPU_TRY(check_fixed_output(name(), output, std::int32_t{1} << (8 * size_of(output.dtype)),
+                                    bounds_of(output.dtype).low));
+        params.output_scale = output.quant.scale();
+      }
       return params;
     }
     if (params.is_int16) {
@@ -227,7 +237,10 @@ inline void fill_float_powers(const SoftmaxParams& params, float* powers) {
   const float room = over(highest<float>, to_float(larger<std::int64_t>(params.depth, 1)));
   const double lift = over(minus(widen(to_float(opaque(std::log(widen(room))))), 5.0), step);
   for (int distance = 0; distance < 256; ++distance) {
-    powers[distance] = to_float(opaque(std::exp(times(plus(-1.0 * distance, lift), step))));
+    const double exponent = params.output_scale > 0
+                                ? widen(times(params.exponent_step, to_float(-distance)))
+                                : times(plus(-1.0 * distance, lift), step);
+    powers[distance] = to_float(opaque(std::exp(exponent)));
   }
 }
 
@@ -248,8 +261,14 @@ void softmax_by_floats(const SoftmaxParams& params, const float* powers, const C
       sum = plus(sum, powers[largest - input[i]]);
     }
     for (std::int64_t i = first; i < stop; ++i) {
-      const float steps = over(times(powers[largest - input[i]], params.steps_per_unit), sum);
-      store(i, bounds.clamp(round_steps(steps, /*ties_to_even=*/true) + params.zero_point));
+      const float power = powers[largest - input[i]];
+      const bool divides = params.output_scale == 0;
+      const float steps = divides ? over(times(power, params.steps_per_unit), sum)
+                                  : times(power, over(1.0F, times(sum, params.output_scale)));
+      // For uint8 LiteRT adds a half in float32, which also raises the number just below a half.
+      const bool rises = !divides && output == DType::uint8 && steps == 0x1.fffffep-2F;
+      store(i, bounds.clamp(round_steps(rises ? 1 : steps, /*ties_to_even=*/divides) +
+                            params.zero_point));
     }
   }
 }

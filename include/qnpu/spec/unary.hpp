@@ -24,7 +24,8 @@ enum class UnaryForm : std::uint8_t {
   interpolated_tanh,
   hard_swish,
   scale_and_offset,
-  real_slopes,  ///< dequantize, multiply a negative number by `argument`, quantize
+  real_slopes,    ///< dequantize, multiply a negative number by `argument`, quantize
+  real_function,  ///< dequantize, `function` in double and rounded to float32, quantize
 };
 
 struct UnaryParams {
@@ -213,6 +214,11 @@ inline std::int64_t unclamped_curve(const UnaryParams& params, std::int32_t code
     case UnaryForm::real_slopes:
       return through_reals(
           [&](float real) { return real < 0 ? detail::times(real, params.argument) : real; });
+    case UnaryForm::real_function:
+      return through_reals([&](float real) {
+        return detail::to_float(
+            params.function(detail::widen(real), detail::widen(params.argument)));
+      });
     case UnaryForm::real_identity:
     case UnaryForm::rescale:
       break;

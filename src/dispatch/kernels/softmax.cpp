@@ -1,5 +1,5 @@
 // The kernels of softmax, for the tier that this file is compiled for.
-#include "qnpu/kernels/softmax/run.hpp"
+#include "qnpu/kernels/softmax/run_floats.hpp"
 
 namespace qnpu::simd {
 
@@ -14,5 +14,10 @@ template void softmax<Native>(const PackedSoftmax&, const int16_t*, uint8_t*, In
 template void softmax<Native>(const PackedSoftmax&, const int8_t*, int16_t*, Interval);
 template void softmax<Native>(const PackedSoftmax&, const uint8_t*, int16_t*, Interval);
 template void softmax<Native>(const PackedSoftmax&, const int16_t*, int16_t*, Interval);
+
+template void softmax_in_floats<Native>(const FloatSoftmax&, const int8_t*, uint8_t*, Interval);
+template void softmax_in_floats<Native>(const FloatSoftmax&, const uint8_t*, uint8_t*, Interval);
+template void softmax_in_floats<Native>(const FloatSoftmax&, const int8_t*, int16_t*, Interval);
+template void softmax_in_floats<Native>(const FloatSoftmax&, const uint8_t*, int16_t*, Interval);
 
 }  // namespace qnpu::simd

@@ -55,6 +55,7 @@ std::vector<Attribute> settings_of(QuantizeRule& rule) {
   list.optional("reciprocal", rule.reciprocal);
   list.optional("ties_to_even", rule.ties_to_even);
   list.optional("biased", rule.biased);
+  list.optional("fused", rule.fused);
   return list.take();
 }
 
@@ -65,6 +66,15 @@ std::vector<Attribute> settings_of(Rule& rule) {
   list.optional("formula", rule.formula, detail::formula_names);
   list.optional("provenance", rule.provenance, provenance_names);
   return list.take();
+}
+
+void read_quantize(const char* key, const Json& json, ListStore& lists, QuantizeRule& rule) {
+  within(key, [&] {
+    JsonFields(json, lists).attributes(settings_of(rule));
+    if (rule.fused && !(rule.reciprocal && rule.biased)) {
+      refuse("\"fused\" needs \"reciprocal\" and \"biased\"");
+    }
+  });
 }
 
 /// One text, or a list of them.
@@ -99,6 +109,9 @@ Rule rule_from(const Json& json, ListStore& lists, LoadedEngines& loaded) {
       }
       rule.tail = {static_cast<std::uint8_t>(block), key != std::string_view("tail")};
     }
+  }
+  if (const Json* given = fields.find("quantize")) {
+    read_quantize("quantize", *given, lists, rule.quantize.emplace());
   }
   fields.attributes(settings_of(rule));
 
@@ -159,7 +172,7 @@ void read_settings(JsonFields& fields, ListStore& lists, RuleSettings& settings)
   for (const auto& [key, rule] :
        {std::pair("quantize", &settings.quantize), std::pair("activation", &settings.activation)}) {
     if (const Json* given = fields.find(key)) {
-      within(key, [&, own = rule] { JsonFields(*given, lists).attributes(settings_of(*own)); });
+      read_quantize(key, *given, lists, *rule);
     }
   }
   std::int32_t bits = 0;
@@ -248,7 +261,13 @@ std::string rule_text(Rule rule) {
   if (rule.tail.block != 0) {
     object.add(rule.tail.of_channels ? "channel_tail" : "tail", int{rule.tail.block});
   }
-  return add_settings(object, settings_of(rule)).text();
+  std::string text = add_settings(object, settings_of(rule)).text();
+  if (rule.quantize) {
+    JsonObject own;
+    text.back() = ',';
+    text += joined("\"quantize\":", add_settings(own, settings_of(*rule.quantize)).text(), '}');
+  }
+  return text;
 }
 
 /// `head` with the settings, left open for the rules.

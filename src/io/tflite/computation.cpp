@@ -52,12 +52,52 @@ Op with_window(Op op, const Options& options) {
   return op;
 }
 
+/// Of the kernels for int8 weights, only a fully connected one with one scale reads a zero point.
+void require_centred_weights(const Node& node, const TensorInfo& weights) {
+  const QuantParams& quant = weights.quant;
+  const bool is_read = node.code == schema::Builtin::FULLY_CONNECTED && quant.scale_count() == 1;
+  for (std::int64_t i = 0;
+       weights.dtype != DType::uint8 && !is_read && i < quant.zero_point_count(); ++i) {
+    if (quant.zero_point(i) != 0) {
+      throw Unsupported(
+          joined("its ", name(weights.dtype), " weights have the zero point ", quant.zero_point(i),
+                 ", and TFLite's quantization specification requires 0; the reference "
+                 "kernel ignores it"));
+    }
+  }
+}
+
+/// TFLite's kernels ignore a bias's scale, which converters leave at anything in a dead channel. It
+/// is kept only where TFLite refuses it, as the operator then does: with one scale for all
+/// weights, that is from 2% of an output step away.
+std::size_t bias_of(const Node& node, const Indices& inputs, std::size_t bias) {
+  Graph& graph = node.graph;
+  TensorInfo info = graph.info(bias);
+  const TensorInfo input = graph.info(inputs[0]);
+  const TensorInfo weights = graph.info(inputs[1]);
+  if (!graph.is_known(bias) || detail::check_bias_scales("", info, input, weights).ok()) {
+    return bias;
+  }
+  const double gap = effective_scale(input.quant.scale(), weights.quant.scale(), 1) -
+                     detail::widen(info.quant.scale());
+  const bool is_checked =
+      weights.quant.scale_count() == 1 &&
+      (input.dtype == DType::uint8 || node.code == schema::Builtin::FULLY_CONNECTED);
+  if (is_checked &&
+      std::fabs(gap) > 0.02 * detail::widen(graph.info(node.output()).quant.scale())) {
+    return bias;
+  }
+  info.quant = {};
+  return graph.add_internal(graph.known(bias).described_as(info));
+}
+
 /// The input, the weights and any bias.
 Indices weighted_inputs(const Node& node, std::size_t data, std::size_t bias) {
   Indices inputs = {node.input(data), node.input(1)};
   require_codes(node, {inputs[0], inputs[1], node.output()});
+  require_centred_weights(node, node.graph.info(inputs[1]));
   if (node.has_input(bias)) {
-    inputs.push_back(node.input(bias));
+    inputs.push_back(bias_of(node, inputs, node.input(bias)));
   }
   return inputs;
 }

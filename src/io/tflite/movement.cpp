@@ -18,9 +18,11 @@ Reshape reshape_of(const Node& node) {
     // Old converters wrote a scalar as [0].
     return {shape == Dims{0} ? Dims{} : shape};
   }
+  // The engine obeys a list that is computed, whatever shape the file states for the output.
   const Shape stated = node.graph.info(node.output()).shape;
-  if (stated.elements() != node.input_shape().elements()) {
-    throw Unsupported("its shape is known only at run time");
+  if (has_list || stated.elements() != node.input_shape().elements()) {
+    throw Unsupported(
+        "its shape is known only at run time, and qnpu needs it before the model runs");
   }
   return {stated};
 }
@@ -38,6 +40,9 @@ Pad pad_of(const Node& node) {
       refuse("it has ", fill.elements(), " values to pad with, and must have 1");
     }
     op.fill = fill.get(0);
+  } else if (const QuantParams& padded = node.graph.info(node.output()).quant;
+             padded.zero_point() != node.graph.info(node.input(0)).quant.zero_point()) {
+    op.fill = padded.zero_point();
   }
   return op;
 }
@@ -167,7 +172,8 @@ Blocking blocking_of(const Node& node) {
 void translate_space_to_batch(const Node& node) {
   const auto [block, cells] = blocking_of(node);
   Graph& graph = node.graph;
-  std::size_t tensor = graph.add_step(Pad{cells}, node.input(0));
+  std::size_t tensor =
+      graph.add_step(Pad{cells, std::nullopt, /*space_to_batch=*/true}, node.input(0));
   const Shape image = graph.info(tensor).shape;
   const std::int64_t height = image[1] / block.height;
   const std::int64_t width = image[2] / block.width;

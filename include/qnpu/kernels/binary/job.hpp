@@ -33,6 +33,7 @@ struct PackedBinary {
   int lift = 0;
   float offset = 0;
   bool left_is_inner = false;
+  bool fuses_reals = false;
   float output_scale = 1;
   QuantizeRule quantize;
 
@@ -58,6 +59,7 @@ struct PackedBinary {
     lift = params.lift;
     offset = params.offset;
     left_is_inner = params.left_is_inner;
+    fuses_reals = params.fuses_reals;
     output_scale = params.output_scale;
     quantize = params.quantize;
     const std::int64_t left_reach = reach(params.left, input);
@@ -112,7 +114,8 @@ struct PackedBinary {
     if (params.form != BinaryForm::lifted || packed.is_halved) {
       return true;
     }
-    packed.stage = PackedStage({params.inner_rounding}, reach << params.lift);
+    packed.stage =
+        PackedStage({params.inner_rounding, 0, {}, params.inner_formula}, reach << params.lift);
     packed.stage.assume_zero_bits(params.lift);
     packed.multiplier = packed.stage.pack(operand.multiplier);
     return packed.stage.form() != StageForm::none;

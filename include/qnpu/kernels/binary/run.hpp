@@ -120,8 +120,9 @@ struct OperandLanes {
   QNPU_INLINE Int32s<Tier> centred(std::int64_t index) const {
     return load_as_int32(Tier{}, codes + index) - zero_point;
   }
-  QNPU_INLINE Floats<Tier> real(std::int64_t index) const {
-    return times(Tier{}, xsimd::to_float(centred(index)), scale);
+  QNPU_INLINE Floats<Tier> real(std::int64_t index, bool fuses) const {
+    return fuses ? added_to(times(Tier{}, xsimd::to_float(-zero_point), scale), index)
+                 : times(Tier{}, xsimd::to_float(centred(index)), scale);
   }
   QNPU_INLINE Floats<Tier> added_to(Floats<Tier> sum, std::int64_t index) const {
     const Floats<Tier> raw = xsimd::to_float(load_as_int32(Tier{}, codes + index));
@@ -201,8 +202,10 @@ QNPU_NOINLINE void combine_pass(const PackedBinary& packed, const In* left_codes
     const Floats<Tier> scale(packed.output_scale);
     const Int32s<Tier> zero_point(packed.stage.stage().zero_point);
     const QuantizeRule rule = packed.quantize;
+    const bool fuses = packed.fuses_reals;
     fill_batches<Tier>(results, count, [&](std::int64_t i) QNPU_INLINE_LAMBDA {
-      return quantize_batch(tag, plus(tag, left.real(i), right.real(i)), scale, zero_point, rule);
+      return quantize_batch(tag, plus(tag, left.real(i, fuses), right.real(i, fuses)), scale,
+                            zero_point, rule);
     });
   }
 }

@@ -24,7 +24,14 @@ QNPU_INLINE void quantize_batches(Floats<Tier> (&steps)[Count], const Floats<Tie
                                   Int32s<Tier> (&codes)[Count], QuantizeRule rule) {
   constexpr Tier tag;
   constexpr auto limit = static_cast<float>(detail::power_of_two(Bits));
-  if (rule.reciprocal) {
+  if (rule.fused) {
+    for (int i = 0; i < Count; ++i) {
+      steps[i] =
+          fused_multiply_add(tag, without_nan(tag, steps[i]),
+                             divide(tag, Floats<Tier>(1.0F), scales[i]), xsimd::to_float(codes[i]));
+      codes[i] = Int32s<Tier>(0);
+    }
+  } else if (rule.reciprocal) {
     QNPU_UNROLL
     for (int i = 0; i < Count; ++i) {
       steps[i] = times(tag, steps[i], divide(tag, Floats<Tier>(1.0F), scales[i]));

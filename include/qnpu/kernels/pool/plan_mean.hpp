@@ -36,13 +36,18 @@ inline std::optional<simd::PoolJob> mean_job(const MeanParams& params, DType inp
     job.images = images;
   }
   const std::int64_t cells = params.reduced.elements();
-  if (sums_exceed(input, params.input_zero_point, cells, highest<std::int32_t>)) {
+  // On the way to bytes, steps are narrowed to int16 before the zero point is added.
+  const bool has_far_offset = is_8_bit(output) && magnitude(params.stage.zero_point) > 16384;
+  if (has_far_offset || sums_exceed(input, params.input_zero_point, cells, highest<std::int32_t>)) {
     return std::nullopt;
   }
   job.input = input;
   job.output = output;
   const std::int64_t widest_difference = highest_code(input) - lowest_code(input);
   job.stage = simd::PackedStage(params.stage, smaller(cells * widest_difference, power_of_two(31)));
+  if (params.real_offset) {
+    job.stage.set_real_zero_point(*params.real_offset);
+  }
   job.only_divisor.offset = static_cast<std::int32_t>(-cells * params.input_zero_point);
   job.only_divisor.multiplier = job.stage.pack(params.multiplier);
   job.reduction = reduction_for_sums(job);

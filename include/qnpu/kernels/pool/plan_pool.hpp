@@ -119,6 +119,11 @@ class PoolJobMaker {
     if (params_.form == PoolForm::divide_codes) {
       return choose_division(area);
     }
+    if (params_.form == PoolForm::fixed_reciprocal) {
+      job_.stage =
+          simd::PackedStage({Rounding::single_round, params_.output_zero_point, params_.bounds});
+      return !sums_exceed(job_.input, params_.input_zero_point, area, highest<std::int32_t>);
+    }
     const bool is_biased = params_.form == PoolForm::reciprocal_biased;
     job_.stage = simd::PackedStage({is_biased ? Rounding::fp32_even_biased : Rounding::fp32_even,
                                     params_.output_zero_point, params_.bounds});
@@ -179,7 +184,9 @@ class PoolJobMaker {
       const bool is_scaled = params_.form == PoolForm::scaled_sum;
       const float scale = is_scaled ? params_.sum_scale : over(1.0F, divisor.count);
       divisor.offset = static_cast<std::int32_t>(-cells * params_.input_zero_point);
-      divisor.multiplier.factor = bit_cast<std::int32_t>(scale);
+      divisor.multiplier = params_.form == PoolForm::fixed_reciprocal
+                               ? job_.stage.pack(reference::fixed_reciprocal(count))
+                               : simd::PackedMultiplier{bit_cast<std::int32_t>(scale)};
       return divisor;
     }
     divisor.offset = static_cast<std::int32_t>((count - cells) * params_.input_zero_point -

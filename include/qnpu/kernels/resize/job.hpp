@@ -7,6 +7,7 @@
 
 #include "qnpu/core/executor.hpp"
 #include "qnpu/kernels/common/gather.hpp"
+#include "qnpu/simd/packed_stage.hpp"
 #include "qnpu/spec/resize.hpp"
 
 namespace qnpu::simd {
@@ -15,8 +16,8 @@ namespace qnpu::simd {
 struct ResizeTap {
   std::int32_t lower = 0;
   std::int32_t upper = 0;
-  /// The upper cell's weight, in 1/1024 or as a float; and the lower one's as a float.
-  std::int32_t q10 = 0;
+  /// The upper cell's weight, as an integer or as a float; and the lower one's as a float.
+  std::int32_t weight = 0;
   float fraction = 0;
   float rest = 0;
 };
@@ -30,6 +31,11 @@ struct ResizeJob {
   const ResizeTap* rows = nullptr;
   const ResizeTap* columns = nullptr;
   BilinearParams::Form form = BilinearParams::Form::q10;
+  /// The integer weights that stand for 1, and for the form `exact` the division by both.
+  std::int32_t row_unit = 1024;
+  std::int32_t column_unit = 1024;
+  PackedStage stage;
+  PackedMultiplier multiplier;
   /// For a nearest resize of short pixels, or null: for each `most_batch_bytes` of an output row,
   /// where they start in the input row, and how far beyond that each of them comes from.
   const std::int32_t* starts = nullptr;

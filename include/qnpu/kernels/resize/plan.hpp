@@ -41,7 +41,7 @@ class ResizeKernel {
     if constexpr (is_nearest) {
       tabulate_bytes();
     } else {
-      job_.form = params.form;
+      return pack(params);
     }
     return true;
   }
@@ -72,21 +72,32 @@ class ResizeKernel {
  private:
   static constexpr bool is_nearest = std::is_same_v<Params, NearestParams>;
 
-  static std::vector<simd::ResizeTap> taps_along([[maybe_unused]] const Params& params,
-                                                 const ResizeAxis& axis, std::int64_t step) {
+  bool pack(const BilinearParams& params) {
+    job_.form = params.form;
+    job_.row_unit = params.unit(params.rows);
+    job_.column_unit = params.unit(params.columns);
+    job_.stage = simd::PackedStage(params.stage);
+    job_.multiplier = job_.stage.pack(params.multiplier);
+    // The sums of int16 codes leave int32, and only those of 10-bit weights are kept in two parts.
+    return params.form < BilinearParams::Form::q11 ||
+           (is_8_bit(job_.dtype) && job_.stage.form() != simd::StageForm::none);
+  }
+
+  static std::vector<simd::ResizeTap> taps_along(const Params& params, const ResizeAxis& axis,
+                                                 std::int64_t step) {
     std::vector<simd::ResizeTap> taps;
     const auto offset = [step](std::int64_t cell) {
       return static_cast<std::int32_t>(cell * step);
     };
     for (std::int64_t cell = 0; cell < axis.output; ++cell) {
       if constexpr (is_nearest) {
-        taps.push_back({offset(axis.nearest(cell))});
-      } else if (params.form == BilinearParams::Form::in_float) {
+        taps.push_back({offset(axis.nearest(cell, params.form))});
+      } else if (params.is_in_float()) {
         const auto own = axis.taps_in_float(cell);
-        taps.push_back({offset(own.lower), offset(own.upper), /*q10=*/0, own.fraction,
+        taps.push_back({offset(own.lower), offset(own.upper), /*weight=*/0, own.fraction,
                         minus(1.0F, own.fraction)});
       } else {
-        const auto own = axis.taps_in_q10(cell);
+        const auto own = params.taps(axis, cell);
         taps.push_back({offset(own.lower), offset(own.upper), own.fraction});
       }
     }

@@ -8,7 +8,7 @@
 
 #include "qnpu/kernels/common/stored.hpp"
 #include "qnpu/kernels/resize/job.hpp"
-#include "qnpu/simd/batch.hpp"
+#include "qnpu/simd/output_stage.hpp"
 
 namespace qnpu::simd {
 
@@ -72,7 +72,13 @@ class IntegerBilinear {
   void write_row(std::int64_t first, const ResizeTap& tap, Code* output) {
     const std::int32_t* top = stretched(first + tap.lower);
     const std::int32_t* bottom = stretched(first + tap.upper);
-    const Int32s<Tier> weight(tap.q10);
+    const Int32s<Tier> weight(tap.weight);
+    if constexpr (sizeof(Code) == 1) {
+      if (job_.form == BilinearParams::Form::exact) {
+        return write_exact_row(top, bottom, weight, output);
+      }
+    }
+    [[maybe_unused]] const int bits = job_.form == BilinearParams::Form::q11 ? 11 : 10;
     // Negative sums round one lower at a tie.
     const Int32s<Tier> away(job_.form == BilinearParams::Form::q10 ? -1 : 0);
     store_narrowed<Tier>(
@@ -80,8 +86,9 @@ class IntegerBilinear {
           const Int32s<Tier> above = load(Tier{}, top + i);
           const Int32s<Tier> rise = load(Tier{}, bottom + i) - above;
           if constexpr (sizeof(Code) == 1) {
-            const Int32s<Tier> sum = (above << 10) + rise * weight;
-            return (sum + (1 << 19) + ((sum >> 31) & away)) >> 20;
+            const Int32s<Tier> sum = shift_left_all(Tier{}, above, bits) + rise * weight;
+            const Int32s<Tier> half(1 << (2 * bits - 1));
+            return shift_right_all(Tier{}, sum + half + ((sum >> 31) & away), 2 * bits);
           } else {
             // The sum has 36 bits, so its lowest 10 are kept apart.
             const Int32s<Tier> fine = (rise & Int32s<Tier>(1023)) * weight;
@@ -94,6 +101,17 @@ class IntegerBilinear {
   }
 
  private:
+  void write_exact_row(const std::int32_t* top, const std::int32_t* bottom, Int32s<Tier> weight,
+                       Code* output) const {
+    const Int32s<Tier> rest = Int32s<Tier>(job_.row_unit) - weight;
+    const VectorStage<Tier> stage(job_.stage);
+    const Multipliers<Tier> multiplier(job_.multiplier);
+    const std::int64_t count = job_.output.width * job_.channels;
+    store_narrowed<Tier>(output, count, [&](std::int64_t i) {
+      return stage(load(Tier{}, top + i) * rest + load(Tier{}, bottom + i) * weight, multiplier);
+    });
+  }
+
   /// Neighbouring rows differ in their lowest bit, which picks their place.
   const std::int32_t* stretched(std::int64_t row) {
     std::int32_t* place = scratch_ + 2 * job_.input_pitch() + row % 2 * job_.output_pitch();
@@ -104,11 +122,12 @@ class IntegerBilinear {
       for_each_widened<Tier>(input_ + row * count, count,
                              [=](std::int64_t i, Int32s<Tier> codes)
                                  QNPU_INLINE_LAMBDA { codes.store_unaligned(wide + i); });
+      const Int32s<Tier> unit(job_.column_unit);
       blend_columns<Tier>(
           job_, place, [=](const ResizeTap& tap, std::int64_t i) QNPU_INLINE_LAMBDA {
             const Int32s<Tier> left = load(Tier{}, wide + tap.lower + i);
-            return (left << 10) +
-                   (load(Tier{}, wide + tap.upper + i) - left) * Int32s<Tier>(tap.q10);
+            return left * unit +
+                   (load(Tier{}, wide + tap.upper + i) - left) * Int32s<Tier>(tap.weight);
           });
     }
     return place;
@@ -120,7 +139,8 @@ class IntegerBilinear {
   std::int64_t held_[2] = {-1, -1};
 };
 
-/// Each product is rounded, so only the two rows' own weights can be applied ahead.
+/// Each product is rounded, so only the two rows' own weights can be applied ahead, and in the form
+/// `float_weights` not even those.
 template <class Tier, class Code>
 void write_float_row(const ResizeJob& job, const Code* image, const ResizeTap& row,
                      std::int32_t* scratch, Code* output) {
@@ -134,17 +154,24 @@ void write_float_row(const ResizeJob& job, const Code* image, const ResizeTap& r
         });
     return place;
   };
-  const std::int32_t* top = weighted(row.lower, row.rest, scratch);
-  const std::int32_t* bottom = weighted(row.upper, row.fraction, scratch + job.input_pitch());
+  const bool is_late = job.form == BilinearParams::Form::float_weights;
+  const float above = is_late ? row.rest : 1;
+  const float below = is_late ? row.fraction : 1;
+  const std::int32_t* top = weighted(row.lower, is_late ? 1 : row.rest, scratch);
+  const std::int32_t* bottom =
+      weighted(row.upper, is_late ? 1 : row.fraction, scratch + job.input_pitch());
   std::int32_t* sums = scratch + 2 * job.input_pitch();
   blend_columns<Tier>(job, sums, [=](const ResizeTap& tap, std::int64_t i) QNPU_INLINE_LAMBDA {
-    const auto term = [&](const std::int32_t* values, float weight) QNPU_INLINE_LAMBDA {
-      return times(tag, reinterpret<float>(load(tag, values + i)), Floats<Tier>(weight));
+    const auto term = [&](const std::int32_t* values, float down, float across) QNPU_INLINE_LAMBDA {
+      return times(tag, reinterpret<float>(load(tag, values + i)),
+                   times(tag, Floats<Tier>(down), Floats<Tier>(across)));
     };
+    const Floats<Tier> beneath = term(bottom + tap.lower, below, tap.rest);
+    const Floats<Tier> beside = term(top + tap.upper, above, tap.fraction);
     Floats<Tier> sum =
-        plus(tag, term(top + tap.lower, tap.rest), term(bottom + tap.lower, tap.rest));
-    sum = plus(tag, plus(tag, sum, term(top + tap.upper, tap.fraction)),
-               term(bottom + tap.upper, tap.fraction));
+        plus(tag, term(top + tap.lower, above, tap.rest), is_late ? beside : beneath);
+    sum = plus(tag, plus(tag, sum, is_late ? beneath : beside),
+               term(bottom + tap.upper, below, tap.fraction));
     return xsimd::to_int(plus(tag, sum, Floats<Tier>(0.5F)));
   });
   store_narrowed<Tier>(output, job.output.width * job.channels,
@@ -159,7 +186,8 @@ void resize_bilinear_of(const ResizeJob& job, const Code* input, void* output,
     const std::int64_t first = row / job.output.height * job.input.height;
     const ResizeTap& tap = job.rows[row % job.output.height];
     Code* codes = static_cast<Code*>(output) + row * job.output.width * job.channels;
-    if (job.form == BilinearParams::Form::in_float) {
+    if (job.form == BilinearParams::Form::in_float ||
+        job.form == BilinearParams::Form::float_weights) {
       write_float_row<Tier>(job, input + first * job.input.width * job.channels, tap, scratch,
                             codes);
     } else {

@@ -26,6 +26,20 @@ struct PackedSoftmax {
   const void* context = nullptr;
 };
 
+/// The forms of 8-bit softmax that sum float32 powers, as `SoftmaxParams` has them.
+struct FloatSoftmax {
+  std::int64_t depth = 0;
+  Bounds bounds;
+  std::int32_t zero_point = 0;
+  /// By a code's distance below the row's largest.
+  const float* powers = nullptr;
+  float steps_per_unit = 0;
+  float output_scale = 0;
+};
+
+template <class Tier, class In, class Out>
+void softmax_in_floats(const FloatSoftmax& job, const In* input, Out* output, Interval rows);
+
 /// Replaces 256 Q5.26 numbers of at most 0 by their exponentials, as Q0.31.
 template <class Tier>
 void exponentiate(std::int32_t* values);

@@ -7,5 +7,5 @@
 
 #ifdef QNPU_INLINE_KERNELS
 #include "qnpu/kernels/common/run_byte_map.hpp"
-#include "qnpu/kernels/softmax/run.hpp"
+#include "qnpu/kernels/softmax/run_floats.hpp"
 #endif
