@@ -45,3 +45,20 @@ need_bench_packages() {
   mapfile -t packages < <(grep '^[a-z]' bench/packages.txt)
   need "${packages[@]}"
 }
+
+# need_python FOLDER REQUIREMENTS: a virtual environment that has what the file lists.
+need_python() {
+  cmp -s "$2" "$1/requirements.txt" && return
+  need python3-venv python3-dev
+  echo "Installing $2 with pip, in $1"
+  python3 -m venv "$1"
+  "$1/bin/pip" install --quiet --requirement "$2"
+  cp "$2" "$1/requirements.txt"
+}
+
+# Sets the options that add the Python package to the main build, as build/python/qnpu.
+need_python_package() {
+  need_python build/python-env python/requirements.txt
+  # shellcheck disable=SC2034
+  python_options=(-DQNPU_BUILD_PYTHON=ON -DPython_EXECUTABLE="$PWD/build/python-env/bin/python")
+}

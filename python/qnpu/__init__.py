@@ -9,7 +9,7 @@ array([ 1., -2.], dtype=float32)
 """
 
 from qnpu import testing as testing
-from qnpu._core import *  # noqa: F403  (a function for each operator, among others)
+from qnpu._core import *  # a function for each operator, among others
 from qnpu._core import __version__ as __version__
 from qnpu.checks import accuracy as accuracy
 from qnpu.checks import check as check

@@ -18,7 +18,7 @@ class TensorInfo(NamedTuple):
     """What a model's file says of a tensor.
 
     >>> qnpu.load("model.tflite").inputs[0].dtype
-    'int8'
+    'float32'
     """
 
     index: int  # type: ignore[assignment]

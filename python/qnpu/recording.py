@@ -1,7 +1,9 @@
 """Every layer's tensor from a real runtime."""
 
+import contextlib
 import importlib
 import os
+import struct
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
@@ -17,6 +19,8 @@ RESOLVERS = {
     "optimized": "BUILTIN_WITHOUT_DEFAULT_DELEGATES",
     "default": "AUTO",
 }
+# ONNX's numbers for these types.
+BYTES = UINT8, INT8 = 2, 3
 
 
 def record(
@@ -66,12 +70,27 @@ def as_fed(given: Any, dtype: Any) -> np.ndarray:
     return array.astype(dtype) if (array.dtype, dtype) == (np.float64, np.float32) else array
 
 
+def with_valid_axes(content: bytes) -> bytes:
+    """Old converters gave the scales of a depthwise bias the axis 3, which LiteRT now refuses."""
+    schema = runtime("ai_edge_litert.schema_py_generated", "litert")
+    axis_slot = 16  # of quantized_dimension, in the table QuantizationParameters
+    mended = bytearray(content)
+    with contextlib.suppress(struct.error, TypeError, AttributeError):  # LiteRT says what is broken
+        graph = schema.Model.GetRootAs(content).Subgraphs(0)
+        for tensor in map(graph.Tensors, range(graph.TensorsLength())):
+            scales = tensor.Quantization()
+            if tensor.ShapeLength() == 1 and scales and scales.QuantizedDimension():
+                struct.pack_into("<i", mended, scales._tab.Pos + scales._tab.Offset(axis_slot), 0)
+    return bytes(mended)
+
+
 def record_litert(source: str | bytes, inputs: tuple[Any, ...], resolver: str) -> Tensors:
     litert = runtime("ai_edge_litert.interpreter", "litert")
+    content = source if isinstance(source, bytes) else Path(source).read_bytes()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*preserve_all_tensors")
         interpreter = litert.Interpreter(
-            **{"model_content" if isinstance(source, bytes) else "model_path": source},
+            model_content=with_valid_axes(content),
             experimental_op_resolver_type=litert.OpResolverType[resolver],
             experimental_preserve_all_tensors=True,  # or later layers overwrite earlier ones
             num_threads=1,
@@ -89,12 +108,14 @@ def record_litert(source: str | bytes, inputs: tuple[Any, ...], resolver: str) -
         interpreter.set_tensor(port["index"], array)
     interpreter.invoke()
     details = {detail["index"]: detail for detail in interpreter.get_tensor_details()}
-    # A handle to a variable or a list is no array, and a WHILE's unused result has no tensor.
-    kept = [
-        index for index in results if index in details and details[index]["dtype"] != np.object_
-    ]
-    tensors: dict[Key, np.ndarray] = {index: interpreter.get_tensor(index) for index in kept}
-    return Tensors(tensors, by_unique_name((index, details[index]["name"]) for index in kept))
+    tensors: dict[Key, np.ndarray] = {}
+    for index in results:
+        # It has no elements for a handle, for a WHILE's unused result, or where a delegate had
+        # no need of them.
+        with contextlib.suppress(ValueError):
+            if index in details and details[index]["dtype"] != np.object_:
+                tensors[index] = interpreter.get_tensor(index)
+    return Tensors(tensors, by_unique_name((int(key), details[key]["name"]) for key in tensors))
 
 
 def tensors_to_expose(graph: Any) -> list[str]:
@@ -103,7 +124,8 @@ def tensors_to_expose(graph: Any) -> list[str]:
     computed = {value.name for value in graph.input} - {value.name for value in graph.initializer}
     is_static = any(node.op_type == "QuantizeLinear" for node in graph.node)
     dequantized = {node.output[0] for node in graph.node if node.op_type == "DequantizeLinear"}
-    codes = {value.name for value in graph.input if value.type.tensor_type.elem_type in (2, 3)}
+    codes = {value.name for value in graph.input if value.type.tensor_type.elem_type in BYTES}
+    codes |= {value.name for value in graph.initializer if value.data_type in BYTES}
     floats: set[str] = set()
     for node in graph.node:
         kind = node.op_type
@@ -122,16 +144,15 @@ def tensors_to_expose(graph: Any) -> list[str]:
 
 
 def has_signed_activations(graph: Any, exposed: list[str]) -> bool:
-    int8 = 3
     types = {value.name: value.data_type for value in graph.initializer}
     for node in graph.node:
         if node.op_type == "Constant":
             types[node.output[0]] = node.attribute[0].t.data_type
     names = set(exposed)
     return any(
-        types.get(node.input[2]) == int8
+        types.get(node.input[2]) == INT8
         if len(node.input) > 2
-        else any(field.name == "output_dtype" and field.i == int8 for field in node.attribute)
+        else any(field.name == "output_dtype" and field.i == INT8 for field in node.attribute)
         for node in graph.node
         if node.op_type == "QuantizeLinear" and node.output[0] in names
     )

@@ -19,4 +19,4 @@ def tflite():
     """A model's path, and an input for it."""
     path = DATA / "models/convolutions.tflite"
     info = qnpu.load(path).inputs[0]
-    return path, np.random.default_rng(3).integers(-128, 128, info.shape).astype(info.dtype)
+    return path, np.random.default_rng(3).normal(0, 1, info.shape).astype(info.dtype)

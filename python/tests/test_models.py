@@ -64,8 +64,9 @@ def test_recordings_pass_with_their_engine(tflite, kernels):
 def test_finds_a_planted_fault_in_dumps_of_any_form(tflite, tmp_path):
     path, x = tflite
     model, dumps = qnpu.load(path), qnpu.record(path, x)
-    bad = next(key for key, array in dumps.items() if array.dtype == np.int8)
-    dumps[bad] = model.run(x, rounding="truncate")[bad]
+    truncated = model.run(x, rounding="truncate")
+    bad = next(key for key, array in dumps.items() if np.any(array != truncated[key]))
+    dumps[bad] = truncated[bad]
     np.savez(tmp_path / "dumps.npz", **{str(key): array for key, array in dumps.items()})
     (tmp_path / "folder").mkdir()
     for key, array in dumps.items():

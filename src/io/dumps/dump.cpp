@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "qnpu/io/error.hpp"
+#include "qnpu/io/held.hpp"
 #include "qnpu/io/limits.hpp"
 #include "qnpu/io/npz.hpp"
 
@@ -150,6 +151,9 @@ Path file_of(const Path& path) {
 }
 
 Stored read_stored(const Path& path, std::int64_t expected_bytes, std::int64_t limit) {
+  if (const Tensor* held = Held::array_at(path)) {
+    return {Stored::Form::array, *held};
+  }
   const Path file = file_of(path);
   const std::string member = file == path ? "" : path.string().substr(file.string().size() + 1);
   return within(file.string(), [&] {
