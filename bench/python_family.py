@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import timeit
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -77,6 +78,7 @@ def operands(shape: tuple[int, ...]) -> dict[str, Any]:
     if importlib.util.find_spec("torch"):
         import torch
 
+        warnings.filterwarnings("ignore", ".*quantize_per_tensor")
         torch.set_num_threads(1)
         names |= {
             "torch": torch,

@@ -134,7 +134,7 @@ bool is_array(nb::handle object) {
 
 DType dtype_from(nb::handle type) {
   if (nb::isinstance<nb::str>(type)) {
-    return dtype_named(nb::cast<std::string>(type));
+    return dtype_named(nb::borrow<nb::str>(type).c_str());
   }
   PyArray_Descr* elements = nullptr;
   if (PyArray_DescrConverter(type.ptr(), &elements) == 0) {
@@ -185,8 +185,25 @@ nb::object writable_array_from(nb::handle object) {
 nb::object new_array(DType dtype, const Shape& shape) {
   std::array<npy_intp, max_rank> extents = {};
   std::copy(shape.begin(), shape.end(), extents.begin());
-  return checked(PyArray_NewFromDescr(&PyArray_Type, elements_of(dtype), shape.rank(),
-                                      extents.data(), nullptr, nullptr, 0, nullptr));
+  const auto made_on = [&](void* data) {
+    return checked(PyArray_NewFromDescr(&PyArray_Type, elements_of(dtype), shape.rank(),
+                                        extents.data(), nullptr, data,
+                                        data != nullptr ? NPY_ARRAY_WRITEABLE : 0, nullptr));
+  };
+  // NumPy aligns to 16 bytes, and a vector that straddles two cache lines is stored twice as
+  // slowly.
+  constexpr npy_intp line = 64;
+  constexpr std::int64_t worth_aligning = 32768;
+  npy_intp bytes = bytes_of(storage_of(dtype), shape.elements());
+  if (bytes < worth_aligning || bytes > max_elements) {
+    return made_on(nullptr);
+  }
+  bytes += line;
+  nb::object memory = checked(PyArray_SimpleNew(1, &bytes, NPY_UINT8));
+  char* first = PyArray_BYTES(numpy_array(memory));
+  nb::object array = made_on(first + (line - reinterpret_cast<npy_intp>(first) % line) % line);
+  PyArray_SetBaseObject(numpy_array(array), memory.release().ptr());
+  return array;
 }
 
 nb::object cast_array(nb::handle array, DType dtype) {
@@ -211,6 +228,10 @@ AnyView view_of(nb::handle array) {
   return view;
 }
 
+bool Operand::is_dense() const {
+  return !is_packed(view.dtype) && view.is_dense();
+}
+
 AnyView Operand::dense_input() {
   if (is_dense()) {
     return view;
@@ -228,8 +249,8 @@ AnyView Operand::dense_input() {
   return staged_->mutable_view();
 }
 
-AnyView Operand::dense_output() {
-  return is_dense() ? view : staged_.emplace(require(Tensor::allocate(view))).mutable_view();
+void* Operand::dense_output() {
+  return is_dense() ? view.data : staged_.emplace(require(Tensor::allocate(view))).data();
 }
 
 void Operand::store() {
@@ -258,7 +279,7 @@ Tensor Operand::as_tensor() {
 }
 
 void copy_into(Operand& target, const Tensor& tensor) {
-  std::memcpy(target.dense_output().data, tensor.data(), static_cast<std::size_t>(tensor.bytes()));
+  std::memcpy(target.dense_output(), tensor.data(), static_cast<std::size_t>(tensor.bytes()));
   target.store();
 }
 

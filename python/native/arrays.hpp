@@ -50,13 +50,13 @@ class Operand {
   Operand(nb::object array, const AnyView& described) : view(described), array_(std::move(array)) {}
 
   const nb::object& array() const { return array_; }
-  bool is_dense() const { return view.is_dense() && !is_packed(view.dtype); }
+  bool is_dense() const;
 
   // These three need no GIL.
 
   AnyView dense_input();
   /// `store` completes the array afterwards.
-  AnyView dense_output();
+  void* dense_output();
   void store();
 
   /// It shares the elements if they are dense.

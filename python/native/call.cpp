@@ -66,14 +66,15 @@ Function::Function(const Operator& usual)
   }
 }
 
-Call::Call(const Function& function, const nb::tuple& values, const nb::dict& keywords)
+Call::Call(const Function& function, const nb::tuple& values, const nb::dict& keywords,
+           std::initializer_list<nb::handle> usual)
     : function_(function), listed_(values) {
   const bool takes_several =
       function.inputs.size() > 1 || function.input_ports[0].is(Port::variadic);
   if (takes_several && values.size() == 1 && is_list_of_tensors(values[0])) {
     listed_ = nb::tuple(nb::handle(values[0]));
   }
-  std::vector<nb::handle> inputs;
+  Handles inputs(&memory_);
   inputs.reserve(listed_.size());
   for (const nb::handle value : listed_) {
     inputs.push_back(value);
@@ -85,13 +86,18 @@ Call::Call(const Function& function, const nb::tuple& values, const nb::dict& ke
     }
     inputs.resize(1);
   }
+  for (const nb::handle& value : usual) {
+    if (!value.is_none()) {
+      read_keyword(common_keywords[&value - usual.begin()].first, value, inputs);
+    }
+  }
   for (const auto& [key, value] : keywords) {
     read_keyword(text_from(key, "a keyword"), value, inputs);
   }
-  read_inputs(std::move(inputs));
+  read_inputs(inputs);
 }
 
-void Call::read_keyword(std::string_view key, nb::handle value, std::vector<nb::handle>& inputs) {
+void Call::read_keyword(std::string_view key, nb::handle value, Handles& inputs) {
   const std::vector<std::string>& attributes = function_.attributes;
   if (std::find(attributes.begin(), attributes.end(), key) != attributes.end()) {
     attributes_.append(attributes_.empty() ? "\"" : ",\"").append(key).append("\":");
@@ -99,7 +105,10 @@ void Call::read_keyword(std::string_view key, nb::handle value, std::vector<nb::
   }
   nb::handle* target = nullptr;
   for (const auto& [keyword, member] : common_keywords) {
-    target = key == keyword ? &(given_.*member) : target;
+    if (key == keyword) {
+      target = &(given_.*member);
+      break;
+    }
   }
   for (std::size_t i = 0; target == nullptr && i < function_.inputs.size(); ++i) {
     if (key == function_.inputs[i]) {
@@ -121,7 +130,7 @@ void Call::read_keyword(std::string_view key, nb::handle value, std::vector<nb::
   *target = unless_none(value);
 }
 
-void Call::read_inputs(std::vector<nb::handle> inputs) {
+void Call::read_inputs(const Handles& inputs) {
   const char* subject = name(function_.op);
   if (const Status count =
           detail::check_count(subject, "inputs", function_.input_ports, inputs.size());
@@ -241,39 +250,39 @@ AnyPlan Call::plan_of(const Case& call) {
 std::shared_ptr<const Call::Planned> Call::planned() {
   // Planning takes longer than a small call, so the plans of recent calls are kept.
   constexpr std::size_t most_plans = 512;
-  constexpr std::size_t longest_key = 1 << 16;
-  static auto& recent = *new std::unordered_map<std::string, std::shared_ptr<const Planned>>;
+  static auto& recent = *new std::unordered_map<std::string_view, std::shared_ptr<const Planned>>;
 
   const EngineChoice engine(given_.engine, given_.rounding);
-  std::string key;
-  key.reserve(256);
-  const Function* function = &function_;
-  const std::size_t counts[] = {inputs_.size(), outputs_.size(), attributes_.size(),
-                                (given_.dtype ? 2U : 0U) + (given_.has_quantization() ? 1U : 0U)};
-  append_bytes(key, &function, 1);
-  append_bytes(key, counts, 4);
-  key += attributes_;
-  engine.append_key(key);
-  bool has_constant = false;
-  for (std::size_t i = 0; i < inputs_.size(); ++i) {
-    append_key(key, inputs_[i].view);
-    has_constant = has_constant || port_at(function_.input_ports, i).is(Port::constant);
+  PlanKey key;
+  const std::size_t head[] = {reinterpret_cast<std::uintptr_t>(&function_), inputs_.size(),
+                              outputs_.size(),
+                              (given_.dtype ? 2U : 0U) + (given_.has_quantization() ? 1U : 0U)};
+  key.add(head, std::size(head));
+  key.add(attributes_);
+  engine.add_to(key);
+  for (const Operand& input : inputs_) {
+    key.add(input.view.info());
   }
   for (std::size_t i = 0; i < detail::larger<std::size_t>(outputs_.size(), 1); ++i) {
-    append_key(key, requested(i).info());
+    key.add(requested(i).info());
   }
-  if (const auto found = recent.find(key); found != recent.end()) {
+  if (const auto found = recent.find(key.text()); found != recent.end()) {
     return found->second;
   }
 
-  const auto made = std::make_shared<Planned>(Planned{described(engine), {}});
+  const auto made =
+      std::make_shared<Planned>(Planned{described(engine), {}, std::string(key.text())});
   made->plan = plan_of(made->call);
+  made->outputs = described_outputs(made->call);
   // The elements of a constant, or an engine's file, may have changed by the next call.
-  if (!has_constant && !engine.is_file() && key.size() <= longest_key) {
+  const Ports ports = function_.input_ports;
+  const auto is_constant = [](const Port& port) { return port.is(Port::constant); };
+  if (std::none_of(ports.begin(), ports.end(), is_constant) && !engine.is_file() &&
+      !made->key.empty()) {
     if (recent.size() >= most_plans) {
       recent.clear();
     }
-    recent.emplace(std::move(key), made);
+    recent.emplace(made->key, made);
   }
   return made;
 }
@@ -281,16 +290,14 @@ std::shared_ptr<const Call::Planned> Call::planned() {
 void Call::compute(const Planned& chosen) {
   Threads workers(given_.threads);
   const LongCall unlocked(chosen.plan.cost());
-  std::vector<AnyConstView> inputs;
-  std::vector<AnyView> outputs;
+  std::pmr::vector<AnyConstView> inputs(&memory_);
+  std::pmr::vector<AnyView> outputs(chosen.outputs.begin(), chosen.outputs.end(), &memory_);
   inputs.reserve(inputs_.size());
-  outputs.reserve(outputs_.size());
   for (Operand& input : inputs_) {
     inputs.emplace_back(input.dense_input());
   }
-  for (Operand& output : outputs_) {
-    const AnyView dense = output.dense_output();
-    outputs.emplace_back(dense.data, chosen.call.outputs[outputs.size()].info());
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    outputs[i].data = outputs_[i].dense_output();
   }
   require(run_plan(chosen.plan, workers.executor(), Inputs(inputs), Outputs(outputs)));
   for (Operand& output : outputs_) {

@@ -1,6 +1,7 @@
 // A Python call of any operator: its arguments, its outputs and its plan.
 #pragma once
 
+#include <memory_resource>
 #include <string>
 #include <vector>
 
@@ -44,7 +45,9 @@ inline constexpr std::pair<std::string_view, nb::handle Keywords::*> common_keyw
 /// It points to the arguments.
 class Call {
  public:
-  Call(const Function& function, const nb::tuple& values, const nb::dict& keywords);
+  /// `usual` has values or None for the first of `common_keywords`. That spares a dictionary.
+  Call(const Function& function, const nb::tuple& values, const nb::dict& keywords,
+       std::initializer_list<nb::handle> usual = {});
 
   /// The results: `out` itself, or new ones.
   nb::object run();
@@ -53,13 +56,18 @@ class Call {
   Case as_case();
 
  private:
+  using Handles = std::pmr::vector<nb::handle>;
+
   struct Planned {
     Case call;
     AnyPlan plan;
+    std::string key;
+    /// Without elements.
+    std::vector<AnyView> outputs = {};
   };
 
-  void read_keyword(std::string_view key, nb::handle value, std::vector<nb::handle>& inputs);
-  void read_inputs(std::vector<nb::handle> inputs);
+  void read_keyword(std::string_view key, nb::handle value, Handles& inputs);
+  void read_inputs(const Handles& inputs);
   void read_outputs(Operand (*read)(nb::handle));
   /// What the keywords and `out` say of an output, without the operator.
   Tensor requested(std::size_t output) const;
@@ -68,14 +76,18 @@ class Call {
   std::shared_ptr<const Planned> planned();
   void compute(const Planned& chosen);
 
+  /// The lists of a usual call need no heap.
+  std::array<std::byte, 4096> buffer_;
+  std::pmr::monotonic_buffer_resource memory_{buffer_.data(), buffer_.size()};
+
   const Function& function_;
   Keywords given_;
   /// The members of a JSON object.
   std::string attributes_;
-  std::vector<Operand> inputs_;
-  std::vector<Operand> outputs_;
+  std::pmr::vector<Operand> inputs_{&memory_};
+  std::pmr::vector<Operand> outputs_{&memory_};
   /// The entries of `out`.
-  std::vector<nb::object> destinations_;
+  std::pmr::vector<nb::object> destinations_{&memory_};
   /// Whatever the inputs came from, since a list may change while the GIL is released.
   nb::tuple listed_;
 };

@@ -101,8 +101,8 @@ nb::object converted(nb::handle input, Side from, Side to, Conversion given, dou
   to.view.quant = written.info().quant;
   transfer(from, to, fill, options);
 
-  const bool is_plain = to.blocks || (to.view.quant == QuantParams() &&
-                                      (is_array(input) || !nb::isinstance<PythonTensor>(input)));
+  const bool is_plain =
+      to.blocks || (to.view.quant == QuantParams() && tensor_in(input) == nullptr);
   if (given.out && (is_plain || out.view.quant == to.view.quant)) {
     return nb::borrow(given.out);
   }

@@ -118,21 +118,23 @@ class ModelFile {
   std::shared_ptr<Prepared> prepared(const std::vector<Operand>& inputs, const EngineChoice& engine,
                                      const Threads& threads, bool keep_all) {
     constexpr std::size_t most_plans = 4;
-    std::string key = {keep_all ? 'a' : 'o', static_cast<char>(threads.threads())};
-    engine.append_key(key);
+    const int settings[] = {static_cast<int>(keep_all), threads.threads()};
+    PlanKey key;
+    key.add(settings, std::size(settings));
+    engine.add_to(key);
     for (const Operand& input : inputs) {
-      append_key(key, {DType::int8, input.view.shape});
+      key.add(TensorInfo{DType::int8, input.view.shape});
     }
     const bool has_state = !model_.states.empty();
     for (const std::shared_ptr<Prepared>& known : recent_) {
-      if (known->key == key && (has_state || !engine.is_file())) {
+      if (known->key == key.text() && (has_state || !(engine.is_file() || key.text().empty()))) {
         return known;
       }
     }
     if (has_state && !recent_.empty()) {
       refuse("the model's state is from runs with other shapes or settings; call reset() first");
     }
-    const auto made = std::make_shared<Prepared>(key, threads);
+    const auto made = std::make_shared<Prepared>(std::string(key.text()), threads);
     plan(*made, inputs, engine, keep_all);
     recent_.insert(recent_.begin(), made);
     recent_.resize(detail::smaller(recent_.size(), most_plans));

@@ -116,13 +116,10 @@ std::deque<Function>& all_functions() {
 }
 
 /// A small float's codes come from another operator than integers do.
-nb::object quantize_any(const nb::args& values, const nb::kwargs& keywords) {
+const Function& quantizer_to(nb::handle dtype) {
   static const Function& to_integers = function_named(name(Quantize{}));
   static const Function& to_floats = function_named(name(QuantizeFloat{}));
-  const nb::handle dtype =
-      values.size() > 3 ? nb::handle(values[3]) : PyDict_GetItemString(keywords.ptr(), "dtype");
-  const bool is_real = dtype && !dtype.is_none() && is_float(dtype_from(dtype));
-  return Call(is_real ? to_floats : to_integers, values, keywords).run();
+  return !dtype.is_none() && is_float(dtype_from(dtype)) ? to_floats : to_integers;
 }
 
 }  // namespace
@@ -139,21 +136,26 @@ const Function& function_named(std::string_view text) {
 void bind_operators(nb::module_& module) {
   const nb::object is_keyword = nb::module_::import_("keyword").attr("iskeyword");
   for (const Function& function : all_functions()) {
-    if (std::holds_alternative<Quantize>(function.op)) {
-      module.def("quantize", quantize_any, nb::sig(quantize_signature), quantize_docstring);
-      continue;
-    }
     std::string label = name(function.op);
     label += nb::cast<bool>(is_keyword(label)) ? "_" : "";
-    const Manual manual = manual_of(function, label);
-    module.def(
-        label.c_str(),
-        [&function](const nb::args& values, const nb::kwargs& keywords) {
-          return Call(function, values, keywords).run();
-        },
-        nb::sig(manual.signature.c_str()),
-        std::holds_alternative<Dequantize>(function.op) ? dequantize_docstring
-                                                        : manual.docstring.c_str());
+    Manual manual = manual_of(function, label);
+    const bool is_quantize = std::holds_alternative<Quantize>(function.op);
+    if (is_quantize) {
+      manual = {quantize_signature, quantize_docstring};
+    } else if (std::holds_alternative<Dequantize>(function.op)) {
+      manual.docstring = dequantize_docstring;
+    }
+    const auto call = [&function, is_quantize](const nb::args& values, nb::handle scale,
+                                               nb::handle zero_point, nb::handle dtype,
+                                               nb::handle out, const nb::kwargs& keywords) {
+      const Function& chosen =
+          is_quantize ? quantizer_to(values.size() > 3 ? nb::handle(values[3]) : dtype) : function;
+      return Call(chosen, values, keywords, {scale, zero_point, dtype, out}).run();
+    };
+    const auto optional = [](const char* key) { return nb::arg(key) = nb::none(); };
+    module.def(label.c_str(), call, nb::arg("inputs"), optional("scale"), optional("zero_point"),
+               optional("dtype"), optional("out"), nb::arg("keywords"),
+               nb::sig(manual.signature.c_str()), manual.docstring.c_str());
   }
 }
 

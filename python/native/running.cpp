@@ -88,22 +88,22 @@ void append_json(std::string& text, nb::handle value, const char* key, int depth
   }
 }
 
-void append_key(std::string& key, const TensorInfo& tensor) {
+void PlanKey::add(const TensorInfo& tensor) {
   const QuantParams& quant = tensor.quant;
-  const std::int32_t head[] = {static_cast<int>(tensor.dtype) << 16 |
-                                   static_cast<int>(tensor.layout) << 8 | tensor.shape.rank() << 2 |
-                                   (quant.is_list() ? 2 : 0) | (quant.empty() ? 1 : 0),
-                               detail::bit_cast<std::int32_t>(quant.scale()), quant.zero_point()};
-  append_bytes(key, head, 3);
-  append_bytes(key, tensor.shape.begin(), tensor.shape.rank());
+  const int kind = quant.is_list() ? 2 : static_cast<int>(quant.empty());
+  const std::int32_t head[] = {
+      static_cast<int>(tensor.dtype) << 8 | static_cast<int>(tensor.layout),
+      tensor.shape.rank() << 8 | kind, detail::bit_cast<std::int32_t>(quant.scale()),
+      quant.zero_point()};
+  add(head, std::size(head));
+  add(tensor.shape.begin(), tensor.shape.size());
   if (quant.is_list()) {
     const std::int64_t sizes[] = {quant.axis(), quant.block(), quant.scale_count(),
                                   quant.zero_point_count()};
-    append_bytes(key, sizes, 4);
-    append_bytes(key, quant.scales(), quant.scale_count());
-    if (quant.zero_points() != nullptr) {
-      append_bytes(key, quant.zero_points(), quant.zero_point_count());
-    }
+    add(sizes, std::size(sizes));
+    add(quant.scales(), static_cast<std::size_t>(quant.scale_count()));
+    add(quant.zero_points(),
+        quant.zero_points() != nullptr ? static_cast<std::size_t>(quant.zero_point_count()) : 0);
   }
 }
 
@@ -127,9 +127,11 @@ Engine EngineChoice::engine_or(const Engine& fallback) const {
   return rounding_.empty() ? chosen : chosen.with_rounding(rounding_named(rounding_));
 }
 
-void EngineChoice::append_key(std::string& key) const {
-  key.append(1, is_json_ ? 'j' : is_given_ ? 'n' : '-').append(engine_).append(1, '\0');
-  key.append(rounding_).append(1, '\0');
+void EngineChoice::add_to(PlanKey& key) const {
+  const bool kind[] = {is_given_, is_json_};
+  key.add(kind, std::size(kind));
+  key.add(engine_);
+  key.add(rounding_);
 }
 
 bool EngineChoice::is_file() const {

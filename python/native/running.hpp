@@ -1,6 +1,8 @@
 // How a call computes: with which engine, on how many threads, and whether it keeps the GIL.
 #pragma once
 
+#include <array>
+#include <cstring>
 #include <optional>
 #include <string>
 
@@ -13,14 +15,31 @@ namespace qnpu::python {
 /// Numbers, strings, and lists, arrays and dictionaries of them, as a case file spells them.
 void append_json(std::string& text, nb::handle value, const char* key, int depth = 0);
 
-// A plan is looked up by a key: the bytes of all that it depends on.
+/// The bytes of all that a plan depends on, by which it is looked up.
+class PlanKey {
+ public:
+  template <class T>
+  void add(const T* values, std::size_t count = 1) {
+    const std::size_t bytes = sizeof(T) * count;
+    if (size_ + bytes <= bytes_.size() && bytes > 0) {
+      std::memcpy(bytes_.data() + size_, values, bytes);
+    }
+    size_ += bytes;
+  }
+  void add(std::string_view text) {
+    const std::size_t length = text.size();
+    add(&length);
+    add(text.data(), length);
+  }
+  void add(const TensorInfo& tensor);
 
-template <class T>
-void append_bytes(std::string& key, const T* values, std::int64_t count) {
-  key.append(reinterpret_cast<const char*>(values), sizeof(T) * static_cast<std::size_t>(count));
-}
+  /// Empty, and so no key, if there was too much.
+  std::string_view text() const { return {bytes_.data(), size_ <= bytes_.size() ? size_ : 0}; }
 
-void append_key(std::string& key, const TensorInfo& tensor);
+ private:
+  std::array<char, 8192> bytes_;
+  std::size_t size_ = 0;
+};
 
 /// The keywords `engine` and `rounding`.
 class EngineChoice {
@@ -29,7 +48,7 @@ class EngineChoice {
 
   Engine engine_or(const Engine& fallback = Engine::tflite()) const;
   /// Equal keys mean equal engines, unless `is_file`.
-  void append_key(std::string& key) const;
+  void add_to(PlanKey& key) const;
   bool is_file() const;
 
  private:

@@ -8,6 +8,9 @@
 namespace qnpu::python {
 namespace {
 
+/// Looking it up would take longer than a small kernel runs.
+nb::handle tensor_type;
+
 bool is_number(nb::handle value) {
   return PyFloat_Check(value.ptr()) || PyLong_Check(value.ptr()) ||
          (!is_array(value) && PySequence_Check(value.ptr()) == 0);
@@ -100,6 +103,17 @@ std::string tensor_text(nb::handle self) {
 
 }  // namespace
 
+const PythonTensor* tensor_in(nb::handle object) {
+  if (is_array(object) ||
+      !PyObject_TypeCheck(object.ptr(), reinterpret_cast<PyTypeObject*>(tensor_type.ptr()))) {
+    return nullptr;
+  }
+  if (!nb::inst_ready(object)) {
+    refuse_type("this Tensor was never initialized");
+  }
+  return nb::inst_ptr<PythonTensor>(object);
+}
+
 std::int64_t integer_from(nb::handle value, const char* key) {
   const long long number = PyLong_AsLongLong(value.ptr());
   if (number == -1 && PyErr_Occurred() != nullptr) {
@@ -179,9 +193,8 @@ Tensor Description::applied_to(TensorInfo info) const {
 }
 
 Operand input_from(nb::handle object) {
-  if (!is_array(object) && nb::isinstance<PythonTensor>(object)) {
-    const auto& tensor = nb::cast<const PythonTensor&>(object);
-    return described(tensor.codes, tensor.description.info());
+  if (const PythonTensor* tensor = tensor_in(object)) {
+    return described(tensor->codes, tensor->description.info());
   }
   nb::object array = array_from(object);
   const AnyView view = view_of(array);
@@ -189,11 +202,10 @@ Operand input_from(nb::handle object) {
 }
 
 Operand output_from(nb::handle object) {
-  if (is_array(object) || !nb::isinstance<PythonTensor>(object)) {
-    return input_from(writable_array_from(object));
-  }
-  writable_array_from(nb::cast<const PythonTensor&>(object).codes);
-  return input_from(object);
+  const PythonTensor* tensor = tensor_in(object);
+  const nb::object array =
+      writable_array_from(tensor != nullptr ? nb::handle(tensor->codes) : object);
+  return input_from(tensor != nullptr ? object : nb::handle(array));
 }
 
 nb::object result_of(const nb::object& array, const Tensor& description) {
@@ -202,7 +214,10 @@ nb::object result_of(const nb::object& array, const Tensor& description) {
       (info.layout == Layout::any || is_float(info.dtype))) {
     return array;
   }
-  return nb::cast(PythonTensor{array, description});
+  nb::object tensor = nb::inst_alloc(tensor_type);
+  new (nb::inst_ptr<PythonTensor>(tensor)) PythonTensor{array, description};
+  nb::inst_mark_ready(tensor);
+  return tensor;
 }
 
 nb::object scale_of(const TensorInfo& tensor) {
@@ -241,6 +256,7 @@ as a small float. Operators take `layout` to be NHWC, OHWI, 1HWO or OI unless it
 >>> t = qnpu.Tensor([5, 7], scale=0.5, zero_point=3, dtype="int8")
 >>> qnpu.dequantize(t)
 array([1., 2.], dtype=float32))");
+  tensor_type = type;
   const auto optional = [](const char* key) { return nb::arg(key) = nb::none(); };
   type.def(
       "__init__",

@@ -28,6 +28,9 @@ struct PythonTensor {
   const QuantParams& quant() const { return description.info().quant; }
 };
 
+/// Null for any other object.
+const PythonTensor* tensor_in(nb::handle object);
+
 inline nb::handle unless_none(nb::handle value) {
   return value.is_none() ? nb::handle() : value;
 }
