@@ -3,8 +3,10 @@
 import html
 import json
 import os
+import tempfile
 import warnings
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from qnpu._core import _run_command
@@ -82,6 +84,11 @@ def run_command(
     """Runs `qnpu WORDS`, with an option for each keyword, and for each entry of a list. A key of
     `arrays`, such as "dumps.npz:9", stands for a file, as does the name in `call`, which is an
     operator's name, its inputs and its keywords."""
+    if isinstance(options.get("engine"), dict):
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "engine.json")
+            path.write_text(json.dumps(options["engine"]))
+            return run_command(words, {**options, "engine": path}, arrays, call)
     typed = []
     for key, given in options.items():
         option = "--" + key.replace("_", "-")
@@ -89,9 +96,6 @@ def run_command(
         for value in given if is_list else [given]:
             if value is not None and value is not False:
                 typed.append(option if value is True else f"{option}={word_of(value)}")
-    engine = options.get("engine")
-    if isinstance(engine, Mapping):
-        raise TypeError("for a check or a study, save the engine as JSON and give its path")
     report = Report(*_run_command([*map(os.fsencode, words + typed)], dict(arrays), call))
     for note in report.notes:
         warnings.warn(note, stacklevel=3)

@@ -204,3 +204,22 @@ def test_a_long_call_releases_the_gil():
     finally:
         sys.setswitchinterval(interval)
         other.join()
+
+
+@pytest.mark.parametrize("engine", qnpu.engines)
+@pytest.mark.parametrize("axis", [None, 1])
+def test_a_fused_conversion_gives_the_operators_bytes_or_refuses(engine, axis, random):
+    scale = np.float32(0.03) if axis is None else np.float32([0.03] * 4 + [0.06])
+    ties = (random.integers(-99, 99, (1, 5, 7, 9)) + np.float32(0.5)) * 0.03
+    t = qnpu.quantize(ties, scale, 3, axis=axis, engine=engine)
+    described = {"dtype": "int8", "scale": scale, "zero_point": 3}
+    for source, keywords, expected in [
+        (np.float32(ties), described, t.codes),
+        (t, {"dtype": "float32"}, qnpu.dequantize(t, engine=engine)),
+    ]:
+        try:
+            fused = qnpu.convert(source, "NCHW", "NCHW", engine=engine, **keywords)
+        except ValueError as refusal:
+            assert "own formula" in str(refusal) and engine.startswith(("litert-", "tflite-micro"))
+        else:
+            np.testing.assert_array_equal(np.asarray(fused), expected)

@@ -80,6 +80,14 @@ def test_finds_a_planted_fault_in_dumps_of_any_form(tflite, tmp_path):
     assert [row["tensor"] for row in report.rows] == list(dumps)
 
 
+def test_checks_against_an_engine_of_ones_own(tflite):
+    path, x = tflite
+    model = qnpu.load(path, engine={"name": "mine", "base": "tflite", "rounding": "truncate"})
+    dumps = model.run(x)
+    assert model.check(x, dumps=dumps).rows[0].engine == "mine"
+    assert model.check(x, dumps=dumps) and not model.check(x, dumps=dumps, engine="tflite")
+
+
 def test_refuses_what_it_cannot_check_or_run(tflite, tmp_path):
     path, x = tflite
     model = qnpu.load(shutil.copy(path, tmp_path))

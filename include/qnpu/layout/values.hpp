@@ -39,12 +39,18 @@ constexpr bool is_code_type(DType dtype) {
   return is_activation_type(dtype) || dtype == DType::int32;
 }
 
-/// After `choose_value_rule`: a real number becomes a code as in the engine's quantize.
+/// After `choose_value_rule`: values change as in the engine's quantize or dequantize.
 constexpr Status choose_rounding(const Engine& engine, ValueRule& rule) {
-  if (rule.change == ValueChange::quantize) {
+  const bool quantizes = rule.change == ValueChange::quantize;
+  if (quantizes || rule.change == ValueChange::dequantize) {
+    const char* op = quantizes ? Quantize::name() : Dequantize::name();
     QuantizeParams params{{}, *rule.quant, {}, {}};
-    QNPU_TRY(params.follow(engine, Quantize::name(), rule.to));
+    QNPU_TRY(params.follow(engine, op, quantizes ? rule.to : rule.from));
     rule.rounding = params.rule;
+    if (params.form != RealsForm::usual) {
+      return unsupported("convert", "{} has its own formula for this; call {} as a step of its own",
+                         engine.name, op);
+    }
   }
   return {};
 }
