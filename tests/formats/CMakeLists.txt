@@ -1,1 +1,5 @@
-qnpu_add_tests(formats element_test.cpp LIBRARIES Eigen3::Eigen)
+qnpu_add_tests(formats OPTIMIZED element_test.cpp kernels_test.cpp LIBRARIES Eigen3::Eigen)
+if(TARGET qnpu_io AND QNPU_NPZ)
+  qnpu_add_tests(formats_recorded OPTIMIZED recorded_test.cpp
+    LIBRARIES qnpu::io qnpu_io_private)
+endif()

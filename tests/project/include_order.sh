@@ -26,7 +26,7 @@ below[accuracy]="${below[check]} check"
 below[io]="${below[accuracy]} accuracy"
 below[interop]="${below[check]} check"
 
-declare -A entry_points=([quant.hpp]=ops [check.hpp]=accuracy [quant/engine.hpp]=engines
+declare -A entry_points=([quant.hpp]=ops [formats.hpp]=model [check.hpp]=accuracy [quant/engine.hpp]=engines
   [describe/conv.hpp]=spec [check/accuracy.hpp]=accuracy [check/model_accuracy.hpp]=accuracy
   [check/probe.hpp]=accuracy)
 
@@ -102,7 +102,7 @@ name_of_tier=$(sed -nE 's/^ *ROW\((\w+), "[^"]+", (\w+),.*/Isa::\1\\b|tier::\2\\
 while read -r line; do
   fault "only simd/isa/ may know an instruction set: $line"
 done < <(grep -rnE "$intrinsic|$test_of_set|$name_of_tier" --exclude-dir=isa . |
-  grep -vE '^[.]/core/(isa|float)[.]hpp')
+  grep -vE '^[.]/core/(isa|float|subnormals)[.]hpp')
 
 while read -r line; do
   fault "a primitive takes an On, since a plain Tier would hide every overload: $line"

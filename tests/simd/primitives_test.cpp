@@ -188,6 +188,11 @@ void run_floats(Tier tag, const Operands& given, Results& results) {
   const Int32s<Tier> limit(1 << 30);
   QNPU_NOTE(divide(tag, real(0), xsimd::abs(scales) + Floats<Tier>(0.01F)));
   QNPU_NOTE(fused_multiply_add(tag, real(0), scales, real(2)));
+  QNPU_NOTE(load_float16(tag, reinterpret_cast<const std::uint16_t*>(given.bytes[0])));
+  std::uint16_t halves[32] = {};
+  store_float16(tag, halves, given.at<float>(5));
+  store_float16(tag, halves + 16, ties * Floats<Tier>(given.below(2) == 0 ? 8 : 0x1p-24F));
+  results.note("store_float16", halves);
   QNPU_NOTE(round_to_int(tag, real(0)));
   QNPU_NOTE(round_to_int(tag, ties));
   QNPU_NOTE(without_nan(tag, given.at<float>(4)));

@@ -41,6 +41,11 @@ class SmallFloat {
   }
   constexpr double largest() const { return decode(largest_code()); }
 
+  /// The float32 with the same exponent and fraction as a code, read as a normal number.
+  constexpr std::uint32_t as_float_bits(std::uint32_t code) const {
+    return (code << (23 - fraction_bits_)) + (static_cast<std::uint32_t>(127 - bias_) << 23);
+  }
+
   constexpr double decode(std::uint32_t bits) const {
     using namespace detail;
     const std::uint32_t size = bits & (sign_ - 1);

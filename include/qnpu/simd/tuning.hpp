@@ -259,4 +259,12 @@ inline constexpr std::int64_t runs_per_block = cache_line;
 
 }  // namespace convert
 
+/// The number formats, on Zen 5.
+namespace formats {
+
+/// A tile is read in a burst and then worked on, so the next ones are asked for meanwhile.
+inline constexpr std::uintptr_t prefetch_bytes = 4096;
+
+}  // namespace formats
+
 }  // namespace qnpu::tuning

@@ -109,6 +109,24 @@ QNPU_INLINE Int32s<Tier> multiply_high_unsigned(On<tier::Avx2, Tier>, Int32s<Tie
   return avx2::high_words(_mm256_mul_epu32(value, factor), odd, bias);
 }
 
+// Every processor with AVX2 has F16C, whether or not the compiler flags say so.
+
+template <class Tier>
+QNPU_INLINE Floats<Tier> load_float16(On<tier::Avx2, Tier>, const std::uint16_t* source) {
+  __m256 value;
+  __asm__("vcvtph2ps {%1, %0|%0, %1}"
+          : "=x"(value)
+          : "m"(*reinterpret_cast<const __m128i_u*>(source)));
+  return value;
+}
+
+template <class Tier>
+QNPU_INLINE void store_float16(On<tier::Avx2, Tier>, std::uint16_t* target, Floats<Tier> value) {
+  __m128i halves;
+  __asm__("vcvtps2ph {$0, %1, %0|%0, %1, 0}" : "=x"(halves) : "x"(value.data));
+  _mm_storeu_si128(reinterpret_cast<__m128i*>(target), halves);
+}
+
 template <class Tier>
 QNPU_INLINE Floats<Tier> divide(On<tier::Avx2, Tier>, Floats<Tier> dividend, Floats<Tier> divisor) {
   __m256 quotient;

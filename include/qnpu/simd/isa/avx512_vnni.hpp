@@ -143,6 +143,18 @@ QNPU_INLINE Int32s<Tier> multiply_high_unsigned(On<tier::Avx512Vnni, Tier>, Int3
 }
 
 template <class Tier>
+QNPU_INLINE Floats<Tier> load_float16(On<tier::Avx512Vnni, Tier>, const std::uint16_t* source) {
+  return _mm512_cvtph_ps(avx512::load_half(source));
+}
+
+template <class Tier>
+QNPU_INLINE void store_float16(On<tier::Avx512Vnni, Tier>, std::uint16_t* target,
+                               Floats<Tier> value) {
+  _mm256_storeu_si256(reinterpret_cast<__m256i*>(target),
+                      _mm512_maskz_cvtps_ph(0xffff, value.data, 0));
+}
+
+template <class Tier>
 QNPU_INLINE Floats<Tier> divide(On<tier::Avx512Vnni, Tier>, Floats<Tier> dividend,
                                 Floats<Tier> divisor) {
   __m512 quotient;

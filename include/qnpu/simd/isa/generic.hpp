@@ -7,6 +7,7 @@
 
 #include "qnpu/simd/isa/generic/dot.hpp"
 #include "qnpu/simd/isa/generic/floats.hpp"
+#include "qnpu/simd/isa/generic/halves.hpp"
 #include "qnpu/simd/isa/generic/integers.hpp"
 #include "qnpu/simd/isa/generic/memory.hpp"
 #include "qnpu/simd/isa/generic/shuffle.hpp"

@@ -99,6 +99,16 @@ QNPU_INLINE Int32s<Tier> multiply_high_unsigned(On<tier::Neon, Tier>, Int32s<Tie
 }
 
 template <class Tier>
+QNPU_INLINE Floats<Tier> load_float16(On<tier::Neon, Tier>, const std::uint16_t* source) {
+  return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(source)));
+}
+
+template <class Tier>
+QNPU_INLINE void store_float16(On<tier::Neon, Tier>, std::uint16_t* target, Floats<Tier> value) {
+  vst1_u16(target, vreinterpret_u16_f16(vcvt_f16_f32(value)));
+}
+
+template <class Tier>
 QNPU_INLINE Floats<Tier> divide(On<tier::Neon, Tier>, Floats<Tier> dividend, Floats<Tier> divisor) {
   float32x4_t quotient;
   __asm__("fdiv %0.4s, %1.4s, %2.4s" : "=w"(quotient) : "w"(dividend.data), "w"(divisor.data));

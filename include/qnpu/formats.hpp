@@ -1,0 +1,5 @@
+// Number formats: small floats, blockwise integers, MX, NVFP4 and GGUF, as each library makes them.
+#pragma once
+
+#include "qnpu/model/format_arrays.hpp"
+#include "qnpu/ops/formats.hpp"

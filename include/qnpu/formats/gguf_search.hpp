@@ -1,0 +1,402 @@
+// The searches by which ggml chooses the scales of its K-quants and of IQ4_NL.
+//
+// They are written once over `Real`, which holds one sub-block in each of its lanes: a single one
+// in the definition, and a register's worth in the kernels. No sum crosses lanes, so every sum
+// keeps its order and every width gives the same bytes. `OneLane` in gguf.hpp shows what a `Real`
+// offers.
+#pragma once
+
+#include <cstdint>
+
+#include "qnpu/core/float.hpp"
+#include "qnpu/formats/gguf_types.hpp"
+
+namespace qnpu::gguf {
+
+/// Adding this leaves a float's nearest integer in its lowest bits. ggml rounds so, which also
+/// decides what becomes of a value beyond 2^22.
+inline constexpr float rounding_bias = 0x1.8p23F;
+
+[[gnu::always_inline]] inline int nearest_integer(float value) {
+  return (detail::bit_cast<std::int32_t>(detail::plus(value, rounding_bias)) & 0x7fffff) - 0x400000;
+}
+
+/// A sub-block whose magnitudes all lie below this counts as zeros.
+inline constexpr float negligible = 1e-15F;
+
+template <class Real>
+struct SubBlock {
+  static constexpr int most = 32;
+
+  int count = most;
+  Real reals[most];
+  /// From 0 up.
+  Real codes[most];
+  Real scale;
+  /// It is subtracted.
+  Real minimum;
+
+  /// The first element of largest magnitude.
+  Real extreme() const {
+    Real found(0.0F);
+    for (int i = 0; i < count; ++i) {
+      found = select(absolute(found) < absolute(reals[i]), reals[i], found);
+    }
+    return found;
+  }
+};
+
+/// Tries ranges around the true one, fits a scale and a minimum to the codes of each by weighted
+/// least squares, and keeps the fit of least error. Q2_K counts absolute errors, and not squares.
+template <bool SquaresErrors, class Real>
+void search_range(SubBlock<Real>& sub, int top) {
+  constexpr int count = SquaresErrors ? 32 : 16;
+  const Real zero(0.0F);
+  const Real* reals = sub.reals;
+  Real weights[count];
+  Real energy = zero;
+  for (int i = 0; i < count; ++i) {
+    energy = energy + reals[i] * reals[i];
+  }
+  const Real typical = SquaresErrors ? square_root(energy * Real(1.0F / count)) : zero;
+  Real least = reals[0];
+  Real greatest = reals[0];
+  Real total_weight = zero;
+  Real total_real = Real(-0.0F);
+  for (int i = 0; i < count; ++i) {
+    weights[i] = typical + absolute(reals[i]);
+    least = select(reals[i] < least, reals[i], least);
+    greatest = select(greatest < reals[i], reals[i], greatest);
+    total_weight = total_weight + weights[i];
+    total_real = total_real + weights[i] * reals[i];
+  }
+  least = select(zero < least, zero, least);
+  const auto varies = least < greatest;
+  const auto error_of = [&](Real scale, Real offset) {
+    Real sum = zero;
+    for (int i = 0; i < count; ++i) {
+      const Real miss = scale * sub.codes[i] + offset - reals[i];
+      sum = sum + weights[i] * (SquaresErrors ? miss * miss : absolute(miss));
+    }
+    return sum;
+  };
+  const auto set_codes = [&](Real factor, Real base) {
+    for (int i = 0; i < count; ++i) {
+      sub.codes[i] = nearest(factor * (reals[i] - base), 0, top);
+    }
+  };
+
+  Real best_factor = Real(static_cast<float>(top)) / (greatest - least);
+  Real best_base = least;
+  Real scale = Real(1.0F) / best_factor;
+  set_codes(best_factor, least);
+  Real best_error = error_of(scale, least);
+  const bool is_wide = top == 15;
+  for (int trial = 0; trial <= (is_wide ? 20 : 15); ++trial) {
+    const Real span = Real(is_wide ? -1.0F : -0.5F) + Real(0.1F) * Real(static_cast<float>(trial)) +
+                      Real(static_cast<float>(top));
+    const Real factor = span / (greatest - least);
+    Real total_code = zero;
+    Real total_square = zero;
+    Real total_product = zero;
+    for (int i = 0; i < count; ++i) {
+      const Real code = nearest(factor * (reals[i] - least), 0, top);
+      const Real weighted = weights[i] * code;
+      sub.codes[i] = code;
+      total_code = total_code + weighted;
+      total_square = total_square + weighted * code;
+      total_product = total_product + weighted * reals[i];
+    }
+    const Real determinant = total_weight * total_square - total_code * total_code;
+    const Real free_offset = (total_square * total_real - total_code * total_product) / determinant;
+    const auto is_positive = zero < free_offset;
+    const Real offset = select(is_positive, zero, free_offset);
+    const Real fitted =
+        select(is_positive, total_product, total_weight * total_product - total_real * total_code) /
+        select(is_positive, total_square, determinant);
+    const Real error = error_of(fitted, offset);
+    const auto is_better = both(both(varies, zero < determinant), error < best_error);
+    best_error = select(is_better, error, best_error);
+    best_factor = select(is_better, factor, best_factor);
+    best_base = select(is_better, least, best_base);
+    scale = select(is_better, fitted, scale);
+    least = select(is_better, offset, least);
+  }
+  set_codes(select(varies, best_factor, zero), best_base);
+  sub.scale = select(varies, scale, zero);
+  sub.minimum = zero - least;
+}
+
+/// The sums of a fit of one scale, in which an element weighs as much as its square.
+template <class Real>
+struct ScaleFit {
+  Real products = Real(0.0F);
+  Real squares = Real(0.0F);
+
+  Real scale() const { return select(Real(0.0F) < squares, products / squares, Real(0.0F)); }
+};
+
+/// Keeps the trial whose fit leaves the least error.
+template <class Real>
+struct BestFit {
+  Real factor;
+  Real scale;
+  Real gain;
+
+  BestFit(Real first_factor, Real first_scale, Real products)
+      : factor(first_factor), scale(first_scale), gain(first_scale * products) {}
+
+  void offer(Real trial_factor, const ScaleFit<Real>& fit) {
+    const auto is_better =
+        both(Real(0.0F) < fit.squares, gain * fit.squares < fit.products * fit.products);
+    const Real fitted = fit.products / fit.squares;
+    factor = select(is_better, trial_factor, factor);
+    scale = select(is_better, fitted, scale);
+    gain = select(is_better, fitted * fit.products, gain);
+  }
+};
+
+/// Sets the signed codes for a factor, and gives their sums.
+template <class Real>
+ScaleFit<Real> fit_even_codes(SubBlock<Real>& sub, Real factor, int half) {
+  ScaleFit<Real> fit;
+  for (int i = 0; i < sub.count; ++i) {
+    const Real real = sub.reals[i];
+    const Real weight = real * real;
+    const Real code = nearest(factor * real, -half, half - 1);
+    sub.codes[i] = code;
+    fit.products = fit.products + weight * real * code;
+    fit.squares = fit.squares + weight * code * code;
+  }
+  return fit;
+}
+
+template <class Real>
+void finish_even_codes(SubBlock<Real>& sub, Real extreme, Real scale, int half) {
+  const auto is_negligible = absolute(extreme) < Real(negligible);
+  for (int i = 0; i < sub.count; ++i) {
+    sub.codes[i] = select(is_negligible, Real(0.0F), sub.codes[i] + Real(static_cast<float>(half)));
+  }
+  sub.scale = select(is_negligible, Real(0.0F), scale);
+}
+
+template <class Real>
+void search_scale(SubBlock<Real>& sub, int half) {
+  const Real extreme = sub.extreme();
+  const Real lowest(static_cast<float>(-half));
+  const ScaleFit<Real> first = fit_even_codes(sub, lowest / extreme, half);
+  BestFit<Real> best(lowest / extreme,
+                     select(is_zero(first.squares), Real(0.0F), first.products / first.squares),
+                     first.products);
+  for (int trial = -9; trial <= 9; ++trial) {
+    if (trial != 0) {
+      const Real factor = (lowest - Real(0.1F) * Real(static_cast<float>(trial))) / extreme;
+      best.offer(factor, fit_even_codes(sub, factor, half));
+    }
+  }
+  fit_even_codes(sub, best.factor, half);
+  finish_even_codes(sub, extreme, best.scale, half);
+}
+
+/// Up to five passes give each code its best value for the scale that the others imply. A pass that
+/// changes nothing in a lane leaves the later ones nothing to change there.
+template <class Real>
+void descend_codes(SubBlock<Real>& sub, int half) {
+  const Real zero(0.0F);
+  const Real extreme = sub.extreme();
+  ScaleFit<Real> fit = fit_even_codes(sub, Real(static_cast<float>(-half)) / extreme, half);
+  Real changes(1.0F);
+  for (int pass = 0; pass < 5 && any(zero < changes); ++pass) {
+    changes = zero;
+    for (int i = 0; i < sub.count; ++i) {
+      const Real real = sub.reals[i];
+      const Real weight = real * real;
+      const Real old = sub.codes[i];
+      const Real other_products = fit.products - weight * real * old;
+      const Real other_squares = fit.squares - weight * old * old;
+      const Real code = nearest(real * other_squares / other_products, -half, half - 1);
+      const Real products = other_products + weight * real * code;
+      const Real squares = other_squares + weight * code * code;
+      const auto is_better = both(both(zero < other_products, zero < absolute(code - old)),
+                                  both(zero < squares, fit.products * fit.products * squares <
+                                                           products * products * fit.squares));
+      sub.codes[i] = select(is_better, code, old);
+      fit = {select(is_better, products, fit.products), select(is_better, squares, fit.squares)};
+      changes = select(is_better, Real(1.0F), changes);
+    }
+  }
+  finish_even_codes(sub, extreme, fit.scale(), half);
+}
+
+/// The value of IQ4_NL that lies nearest, or its code. A tie goes up.
+template <bool GivesCode, class Real>
+Real nearest_non_linear(Real value) {
+  Real found(GivesCode ? 15.0F : non_linear[15]);
+#pragma GCC unroll 15
+  for (int i = 14; i >= 0; --i) {
+    const float middle = static_cast<float>(non_linear[i] + non_linear[i + 1]) / 2;
+    found = select(value < Real(middle), Real(static_cast<float>(GivesCode ? i : non_linear[i])),
+                   found);
+  }
+  return found;
+}
+
+template <class Real>
+void search_table(SubBlock<Real>& sub) {
+  const Real zero(0.0F);
+  const Real extreme = sub.extreme();
+  const auto fit_of = [&](Real factor) {
+    ScaleFit<Real> fit;
+    for (int i = 0; i < sub.count; ++i) {
+      const Real real = sub.reals[i];
+      const Real value = nearest_non_linear<false>(factor * real);
+      const Real weighted = real * real * value;
+      fit.products = fit.products + weighted * real;
+      fit.squares = fit.squares + weighted * value;
+    }
+    return fit;
+  };
+  const ScaleFit<Real> first = fit_of(Real(1.0F) / (extreme / Real(-non_linear[0])));
+  BestFit<Real> best(zero, first.scale(), first.products);
+  for (int trial = -7; trial <= 7; ++trial) {
+    best.offer(zero, fit_of(Real(static_cast<float>(trial + non_linear[0])) / extreme));
+  }
+  sub.scale = select(absolute(extreme) < Real(negligible), zero, best.scale);
+  const Real factor = select(is_zero(sub.scale), zero, Real(1.0F) / sub.scale);
+  for (int i = 0; i < sub.count; ++i) {
+    sub.codes[i] = nearest_non_linear<true>(factor * sub.reals[i]);
+  }
+}
+
+/// Stores a block's scales as integers under one float16, and its minima likewise.
+template <class Real>
+void store_range_scales(const GgufType& type, const float* scales, const float* minima,
+                        std::uint8_t* block) {
+  using namespace detail;
+  const bool is_narrow = type.sub_scales == SubScales::nibble_pairs;
+  const auto quantize = [&](const float* values, int at, int* codes) {
+    const float top = is_narrow ? 15 : 63;
+    float largest = 0;
+    for (int j = 0; j < type.sub_blocks(); ++j) {
+      largest = !is_nan(widen(values[j])) && values[j] > largest ? opaque(values[j]) : largest;
+    }
+    const float factor = largest > 0 ? over(top, largest) : 0;
+    for (int j = 0; j < type.sub_blocks(); ++j) {
+      codes[j] = smaller(nearest_integer(times(factor, values[j])) & 255, is_narrow ? 255 : 63);
+    }
+    write_half(block + at, Real::to_half(over(largest, top)));
+  };
+  int scale_codes[16];
+  int minimum_codes[16];
+  quantize(scales, type.scale_at, scale_codes);
+  quantize(minima, type.minimum_at, minimum_codes);
+  for (int j = 0; j < type.sub_blocks(); ++j) {
+    write_sub_scale(type, block, j, {scale_codes[j], minimum_codes[j]});
+  }
+}
+
+/// The same for signed scales. False if the whole block is to stay zeros.
+template <class Real>
+bool store_signed_scales(const GgufType& type, const float* scales, std::uint8_t* block) {
+  using namespace detail;
+  const bool is_bytes = type.sub_scales == SubScales::bytes;
+  float extreme = 0;
+  for (int j = 0; j < type.sub_blocks(); ++j) {
+    const double scale = widen(scales[j]);
+    extreme = !is_nan(scale) && magnitude_bits(scale) > magnitude_bits(widen(extreme)) ? scales[j]
+                                                                                       : extreme;
+  }
+  if (is_bytes ? magnitude_bits(widen(extreme)) < magnitude_bits(widen(negligible))
+               : detail::is_zero(widen(extreme))) {
+    return !is_bytes;
+  }
+  const float factor = over(is_bytes ? -128.0F : -32.0F, extreme);
+  write_half(block + type.scale_at, Real::to_half(over(1.0F, factor)));
+  for (int j = 0; j < type.sub_blocks(); ++j) {
+    const int code = nearest_integer(times(factor, scales[j]));
+    write_sub_scale(type, block, j,
+                    {is_bytes ? smaller(code, 127) : clamped(((code & 255) ^ 128) - 128, -32, 31)});
+  }
+  return true;
+}
+
+template <class Real>
+void search(const GgufType& type, SubBlock<Real>& sub) {
+  sub.minimum = Real(0.0F);
+  if (type.method == GgufMethod::range_search) {
+    type.sub_block == 32 ? search_range<true>(sub, type.top_code())
+                         : search_range<false>(sub, type.top_code());
+  } else if (type.method == GgufMethod::scale_search) {
+    search_scale(sub, type.zero);
+  } else if (type.method == GgufMethod::code_descent) {
+    descend_codes(sub, type.zero);
+  } else {
+    search_table(sub);
+  }
+}
+
+/// The sub-blocks that are searched together: those of one block, or one in each lane.
+template <class Real>
+constexpr int searched_together(const GgufType& type) {
+  return detail::larger(type.sub_blocks(), Real::lanes);
+}
+
+/// Quantizes `searched_together` sub-blocks. It writes a byte for each code, and the scales into
+/// `blocks`, whose other bytes it clears.
+template <class Real>
+void search_blocks(const GgufType& type, const float* reals, std::uint8_t* codes,
+                   std::uint8_t* blocks) {
+  constexpr int most = 16;
+  const int count = searched_together<Real>(type);
+  const int each = type.sub_blocks();
+  SubBlock<Real> subs[most / Real::lanes];
+  float scales[most];
+  float minima[most];
+  for (int j = 0; j < count; j += Real::lanes) {
+    SubBlock<Real>& sub = subs[j / Real::lanes];
+    sub.count = type.sub_block;
+    Real::load_rows(reals + j * sub.count, sub.count, sub.reals);
+    search(type, sub);
+    sub.scale.store(scales + j);
+    sub.minimum.store(minima + j);
+  }
+  float is_kept[most];
+  for (int first = 0; first < count; first += each) {
+    std::uint8_t* block = blocks + first / each * type.bytes;
+    __builtin_memset(block, 0, static_cast<unsigned>(type.bytes));
+    bool keeps = true;
+    if (type.sub_scales == SubScales::none) {
+      write_half(block + type.scale_at, Real::to_half(scales[first]));
+    } else if (type.minimum_at >= 0) {
+      store_range_scales<Real>(type, scales + first, minima + first, block);
+    } else {
+      keeps = store_signed_scales<Real>(type, scales + first, block);
+    }
+    const float scale = each > 1 ? Real::from_half(read_half(block + type.scale_at)) : 0;
+    const float minimum =
+        type.minimum_at >= 0 ? Real::from_half(read_half(block + type.minimum_at)) : 0;
+    for (int j = 0; j < each; ++j) {
+      const SubScale stored = read_sub_scale(type, block, j);
+      scales[first + j] = detail::times(scale, static_cast<float>(stored.scale));
+      minima[first + j] = detail::times(minimum, static_cast<float>(stored.minimum));
+      is_kept[first + j] = keeps ? 1 : 0;
+    }
+  }
+  // The codes follow the scales as they were stored, unless one has become 0.
+  for (int j = 0; j < count; j += Real::lanes) {
+    SubBlock<Real>& sub = subs[j / Real::lanes];
+    const Real scale = Real::load(scales + j);
+    const Real minimum = Real::load(minima + j);
+    const Real kept = Real::load(is_kept + j);
+    const auto vanished = is_zero(scale);
+    for (int i = 0; each > 1 && i < sub.count; ++i) {
+      const Real code =
+          nearest((sub.reals[i] + minimum) / scale, -type.zero, type.top_code() - type.zero);
+      sub.codes[i] =
+          select(vanished, sub.codes[i] * kept, code + Real(static_cast<float>(type.zero)));
+    }
+    Real::store_rows(sub.codes, sub.count, codes + j * sub.count);
+  }
+}
+
+}  // namespace qnpu::gguf
