@@ -52,12 +52,12 @@ constexpr auto kernel_for(Narrow for_int8, Wide for_int16) {
 
 /// Whether this build of the library is known to get an int16 convolution wrong.
 constexpr bool spoils_int16_convolution([[maybe_unused]] const LayerArguments& layer) {
-#if defined(__ARM_FEATURE_MVE) && defined(__clang__) && __clang_major__ < 19 && \
+#if defined(ARM_MATH_MVEI) && defined(__clang__) && __clang_major__ < 19 && \
     !defined(__ARMCC_VERSION) && !defined(ARM_MATH_AUTOVECTORIZE)
   // The assembly clears its sums before it reads its pointers, and older Clangs give both one
   // register.
   return true;
-#elif defined(__ARM_FEATURE_DSP) && !defined(__ARM_FEATURE_MVE)
+#elif defined(ARM_MATH_DSP) && !defined(ARM_MATH_MVEI)
   // The last of an odd number of channels takes the terms beyond a multiple of four twice.
   const Extents& filter = layer.filter_dims;
   const std::int64_t depth = std::int64_t{filter.h} * filter.w * filter.c;

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <limits>
 
+#include "qnpu/core/compiler.hpp"
+
 namespace qnpu::detail {
 
 template <class T>
@@ -64,7 +66,7 @@ constexpr std::int64_t round_up(std::int64_t value, std::int64_t multiple) {
   return divide_up(value, multiple) * multiple;
 }
 
-constexpr std::int64_t saturating_add(std::int64_t left, std::int64_t right) {
+QNPU_CALL_FOR_SIZE constexpr std::int64_t saturating_add(std::int64_t left, std::int64_t right) {
   std::int64_t sum = 0;
   if (__builtin_add_overflow(left, right, &sum)) {
     return left < 0 ? lowest<std::int64_t> : highest<std::int64_t>;
@@ -72,7 +74,8 @@ constexpr std::int64_t saturating_add(std::int64_t left, std::int64_t right) {
   return sum;
 }
 
-constexpr std::int64_t saturating_multiply(std::int64_t left, std::int64_t right) {
+QNPU_CALL_FOR_SIZE constexpr std::int64_t saturating_multiply(std::int64_t left,
+                                                              std::int64_t right) {
   std::int64_t product = 0;
   if (__builtin_mul_overflow(left, right, &product)) {
     return (left < 0) != (right < 0) ? lowest<std::int64_t> : highest<std::int64_t>;

@@ -42,7 +42,13 @@ constexpr std::optional<Enum> parse_layout(std::string_view text) {
 }
 
 constexpr int rank_of(Layout layout) {
-  return static_cast<int>(std::string_view(name(layout)).size());
+  const char* letters = name(layout);
+  int rank = 0;
+  // The bound keeps compilers from making this a call of strlen.
+  while (rank < 8 && letters[rank] != '\0') {
+    ++rank;
+  }
+  return rank;
 }
 
 /// The position of an axis such as 'C', or -1 where the layout has none.

@@ -8,6 +8,8 @@
 #include <type_traits>
 #include <utility>
 
+#include "qnpu/core/compiler.hpp"
+
 namespace qnpu {
 
 enum class Code : std::uint8_t {
@@ -26,16 +28,14 @@ class [[nodiscard]] Status {
  public:
   static constexpr std::size_t max_values = 4;
 
-  constexpr Status() = default;
+  // Not defaulted, or `{}` would first fill it with zeros.
+  constexpr Status() noexcept {}
 
   /// Each `{}` in `text` stands for the next value: a number or a static string.
   template <class... Values>
-  constexpr Status(Code code, const char* subject, const char* text, Values... values)
-      : code_(code),
-        kinds_{kind_of<Values>()...},
-        subject_(subject),
-        text_(text),
-        values_{stored(values)...} {
+  QNPU_CALL_FOR_SIZE constexpr Status(Code code, const char* subject, const char* text,
+                                      Values... values)
+      : code_(code), kinds_{kind_of<Values>()...}, cause_({subject, text, {stored(values)...}}) {
     static_assert(sizeof...(Values) <= max_values);
   }
 
@@ -43,12 +43,16 @@ class [[nodiscard]] Status {
   constexpr explicit operator bool() const { return ok(); }
   constexpr Code code() const { return code_; }
   /// The operator or function that refused.
-  constexpr const char* subject() const { return subject_ != nullptr ? subject_ : ""; }
+  constexpr const char* subject() const {
+    return !ok() && cause_.error.subject != nullptr ? cause_.error.subject : "";
+  }
 
   /// The same error under the name of the operator that ran into it.
   constexpr Status in(const char* subject) const {
     Status renamed = *this;
-    renamed.subject_ = subject;
+    if (!ok()) {
+      renamed.cause_.error.subject = subject;
+    }
     return renamed;
   }
 
@@ -65,13 +69,14 @@ class [[nodiscard]] Status {
       return length;
     }
     append("%s: ", subject());
+    const Error& error = cause_.error;
     std::size_t next = 0;
-    for (const char* letter = text_; *letter != '\0'; ++letter) {
+    for (const char* letter = error.text; *letter != '\0'; ++letter) {
       if (letter[0] != '{' || letter[1] != '}' || next == max_values) {
         append("%c", *letter);
         continue;
       }
-      const Value& value = values_[next];
+      const Value& value = error.values[next];
       if (kinds_[next] == Kind::text) {
         append("%s", value.text);
       } else if (kinds_[next] == Kind::real) {
@@ -125,11 +130,23 @@ class [[nodiscard]] Status {
     }
   }
 
+  struct Error {
+    const char* subject;
+    const char* text;
+    Value values[max_values];
+  };
+
+  /// A union, so that a success, which nearly every check returns, writes no more than its code.
+  union Cause {
+    char none;
+    Error error;
+    constexpr Cause() : none(0) {}
+    constexpr explicit Cause(const Error& given) : error(given) {}
+  };
+
   Code code_ = Code::ok;
   Kind kinds_[max_values] = {};
-  const char* subject_ = nullptr;
-  const char* text_ = nullptr;
-  Value values_[max_values] = {};
+  Cause cause_;
 };
 
 template <class... Values>
@@ -147,13 +164,20 @@ constexpr Status overflowed(const char* subject, const char* text, Values... val
   return {Code::overflow, subject, text, values...};
 }
 
+namespace detail {
+/// A check passes an error on by this call, which is shorter than the copy.
+[[gnu::cold, gnu::noinline]] constexpr Status passed_on(const Status& error) {
+  return error;
+}
+}  // namespace detail
+
 /// A value, or the reason why there is none. After an error the value is `T{}`.
 template <class T>
 class [[nodiscard]] Result {
  public:
   constexpr Result(const T& value) : value_(value) {}
   constexpr Result(T&& value) : value_(std::move(value)) {}
-  constexpr Result(Status error) : status_(error) {}
+  QNPU_CALL_FOR_SIZE constexpr Result(const Status& error) : status_(error) {}
   /// The outcome of `fill(value)`, which spares a large value its moves. After an error the value
   /// is as `fill` left it.
   template <class Fill>
@@ -194,16 +218,16 @@ class [[nodiscard]] Result {
   do {                                                    \
     if (const ::qnpu::Status qnpu_status = (__VA_ARGS__); \
         __builtin_expect(!qnpu_status.ok(), 0)) {         \
-      return qnpu_status;                                 \
+      return ::qnpu::detail::passed_on(qnpu_status);      \
     }                                                     \
   } while (false)
 
 /// Declares `name` as the value of a `Result`, or returns its error to the caller.
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define QNPU_LET(name, ...)                       \
-  auto name##_result = __VA_ARGS__;               \
-  if (__builtin_expect(!name##_result.ok(), 0)) { \
-    return name##_result.status();                \
-  }                                               \
+#define QNPU_LET(name, ...)                                   \
+  auto name##_result = __VA_ARGS__;                           \
+  if (__builtin_expect(!name##_result.ok(), 0)) {             \
+    return ::qnpu::detail::passed_on(name##_result.status()); \
+  }                                                           \
   auto& name = name##_result.value()
 // NOLINTEND(bugprone-macro-parentheses)

@@ -193,10 +193,10 @@ constexpr std::int64_t plain_elements(const ViewInfo& view, const void* data,
   std::int64_t elements = 1;
   for (int axis = rank - 1; axis >= 0; --axis) {
     const std::int64_t extent = planned[axis];
-    if (view.shape[axis] != extent || view.strides[axis] != elements || extent <= 0 ||
-        __builtin_mul_overflow(elements, extent, &elements)) {
+    if (view.shape[axis] != extent || view.strides[axis] != elements || extent <= 0) {
       return 0;
     }
+    elements = saturating_multiply(elements, extent);
   }
   constexpr auto most = smaller<std::int64_t>(max_elements, highest<std::ptrdiff_t> / 8);
   return elements <= view.capacity && elements <= most && data != nullptr ? elements : 0;

@@ -39,21 +39,12 @@ class BinaryPlan : public detail::ElementwisePlan {
       QNPU_TRY(check_dense_view(subject_, "the input", left, left_));
       QNPU_TRY(check_dense_view(subject_, "the output", output, shape_));
       QNPU_TRY(check_dense_view(subject_, "the second input", right, right_));
-      QNPU_TRY(check_apart_or_in_place(subject_, "the first input", left, output));
-      QNPU_TRY(check_apart_or_in_place(subject_, "the second input", right, output));
+      QNPU_TRY(check_apart_from("the first input", left, output));
+      QNPU_TRY(check_apart_from("the second input", right, output));
     }
     const Interval range = share_of(part);
-    const auto in_vectors = [&](auto tier) {
-      broadcast_.for_each_run(
-          left.data, right.data, range,
-          [&](const In* lefts, const In* rights, std::int64_t position, std::int64_t count) {
-            simd::binary<decltype(tier)>(packed_, lefts, rights,
-                                         simd::as_stored(output.data) + position, count);
-          });
-    };
-    if (!with_tier(isa_, in_vectors)) {
-      reference::binary(params_, shape_, left.data, broadcast_strides(left_, shape_.rank()),
-                        right.data, broadcast_strides(right_, shape_.rank()), output.data, range);
+    if (!kernel_.run(isa_, left.data, right.data, output.data, range)) {
+      scalar::binary(params_, left.data, left_, right.data, right_, output.data, range);
     }
     return {};
   }
@@ -66,8 +57,9 @@ class BinaryPlan : public detail::ElementwisePlan {
     right_ = right;
     broadcasts_ = left != right;
     set_shape(params.shape);
-    if (has_kernels(isa_)) {
-      pack(runs_once);
+    if (has_kernels(isa_) &&
+        !kernel_.choose(params, left, right, dtype_of<In>, sizeof(Out) == 1, runs_once)) {
+      isa_ = Isa::reference;
     }
     return {};
   }
@@ -83,24 +75,22 @@ class BinaryPlan : public detail::ElementwisePlan {
     });
   }
 
-  void pack(bool runs_once) {
-    if (!packed_.pack(params_, dtype_of<In>)) {
-      isa_ = Isa::reference;
-      return;
-    }
-    broadcast_ = detail::Broadcast(left_, right_, shape_);
-    if constexpr (sizeof(In) == 1 && sizeof(Out) == 1) {
-      detail::choose_method(packed_, params_, dtype_of<In>,
-                            runs_once ? elements_ : detail::highest<std::int64_t>);
-    }
+  /// For dense views.
+  Status check_apart_from(const char* role, const TensorView<const In>& input,
+                          const TensorView<Out>& output) const {
+    const std::int64_t count = input.elements();
+    const bool is_allowed =
+        count == elements_
+            ? detail::are_apart_or_in_place(input.data, output.data, count)
+            : elements_ == 0 || detail::are_apart(input.data, count, output.data, elements_);
+    return is_allowed ? Status{} : detail::overlapping(subject_, role, true);
   }
 
   BinaryParams params_;
   Shape left_;
   Shape right_;
   bool broadcasts_ = false;
-  simd::PackedBinary packed_;
-  detail::Broadcast broadcast_;
+  detail::BinaryKernel kernel_;
 };
 
 template <class Left, class Right, class Out>

@@ -93,13 +93,8 @@ class ConvPlan : public detail::UntypedConvPlan {
     }
     const Image& image = params_.geometry.output;
     const Interval pixels = part.of(image.channels == 0 ? 0 : image.batch * image.size().area());
-    if (params_.weight_dtype == DType::int8) {
-      reference::conv(params_, channels_, input.data, static_cast<const std::int8_t*>(weights_),
-                      output.data, pixels);
-    } else {
-      reference::conv(params_, channels_, input.data, static_cast<const std::uint8_t*>(weights_),
-                      output.data, pixels);
-    }
+    scalar::conv(params_, channels_, input.data, static_cast<const std::uint8_t*>(weights_),
+                 output.data, pixels);
     return {};
   }
 };

@@ -80,7 +80,11 @@ class PlanBase {
                                                   const Shape& output_shape) const {
     QNPU_TRY(check_dense_view(subject_, "the input", input, input_shape));
     QNPU_TRY(check_dense_view(subject_, "the output", output, output_shape));
-    return check_apart(subject_, "the input", input, output);
+    const bool is_empty = input.elements() == 0 || output.elements() == 0;
+    return is_empty ||
+                   detail::are_apart(input.data, input.elements(), output.data, output.elements())
+               ? Status{}
+               : detail::overlapping(subject_, "the input", false);
   }
 
   Block block_;

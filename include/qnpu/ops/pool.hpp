@@ -36,7 +36,9 @@ class PoolPlan : public PlanBase {
     QNPU_TRY(
         check_run(input, params_.input.shape(), output, params_.output.shape(), scratch, part));
     if (!has_vector_kernels || isa_ == Isa::reference) {
-      reference::pool(params_, input.data, output.data, part.of(params_.output.elements()));
+      const Image& image = params_.output;
+      scalar::pool(params_, input.data, output.data,
+                   part.of(image.channels == 0 ? 0 : image.batch * image.size().area()));
     } else {
       runner_.run(input.data, output.data, scratch, part);
     }

@@ -61,14 +61,14 @@ struct RealsJob {
         simd::quantize<decltype(tier)>(packed, input, simd::as_stored(output), range);
       };
       if (!with_tier(isa, kernel)) {
-        reference::quantize(params, input, output, range);
+        scalar::quantize(params, input, output, range);
       }
     } else {
       const auto kernel = [&](auto tier) {
         simd::dequantize<decltype(tier)>(packed.channels, input, output, range);
       };
       if (!with_tier(isa, kernel)) {
-        reference::dequantize(params, input, output, range);
+        scalar::dequantize(params, input, output, range);
       } else if (const float addend = offset; addend != 0) {
         for (std::int64_t i = range.begin; i < range.end; ++i) {
           output[i] += addend;

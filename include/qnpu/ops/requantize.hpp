@@ -84,8 +84,8 @@ class RequantizePlan : public detail::ElementwisePlan {
       simd::requantize<Tier>(packed_, input.data, stored, range);
     };
     if (!with_tier(isa_, in_vectors)) {
-      reference::requantize(params_, params_.channels.count > 1 ? multipliers_ : &multiplier_,
-                            input.data, output.data, range);
+      scalar::requantize(params_, params_.channels.count > 1 ? multipliers_ : &multiplier_,
+                         input.data, output.data, range);
     }
     return {};
   }

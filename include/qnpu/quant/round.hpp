@@ -80,6 +80,25 @@ constexpr std::int64_t shift_magnitude(bool negative, std::uint64_t size, std::i
   return (static_cast<std::int64_t>(size) ^ flip) - flip;
 }
 
+constexpr bool is_int32(std::int64_t value) {
+  return value == static_cast<std::int32_t>(value);
+}
+
+/// The same on a signed value of at most 2^62 and 1 to 62 bits, which is what most callers have.
+constexpr std::int64_t shift_signed(std::int64_t value, int bits, Direction direction) {
+  const std::int64_t half = power_of_two(bits - 1);
+  const std::int64_t sign = value >> 63;
+  std::int64_t bias = half;
+  if (direction == Direction::nearest_away) {
+    bias = half + sign;
+  } else if (direction == Direction::nearest_even) {
+    bias = half - 1 + (value >> bits & 1);
+  } else if (direction != Direction::nearest_up) {
+    bias = direction == Direction::floor ? 0 : (2 * half - 1) & sign;
+  }
+  return (value + bias) >> bits;
+}
+
 /// An unsigned 128-bit number; 32-bit targets have no built-in one.
 struct Wide {
   std::uint64_t high = 0;
@@ -97,13 +116,8 @@ constexpr Wide wide_product(std::uint64_t left, std::uint64_t right) {
   return {(left >> 32) * (right >> 32) + (cross >> 32) + (middle >> 32), left * right};
 }
 
-}  // namespace detail
-
-/// `left x right / 2^bits`, exact before its one rounding, for any arguments. A negative `bits`
-/// multiplies. Saturates at +-2^62.
-constexpr std::int64_t shift_product(std::int64_t left, std::int64_t right, std::int64_t bits,
-                                     Direction direction) {
-  using namespace detail;
+[[gnu::noinline]] constexpr std::int64_t shift_any_product(std::int64_t left, std::int64_t right,
+                                                           std::int64_t bits, Direction direction) {
   const bool negative = (left < 0) != (right < 0);
   Wide product = wide_product(magnitude(left), magnitude(right));
   if (product.high == 0 && product.low >> 63 == 0) {
@@ -125,15 +139,34 @@ constexpr std::int64_t shift_product(std::int64_t left, std::int64_t right, std:
   return rounded(negative, whole, classify(left_over, unit - left_over), direction);
 }
 
+}  // namespace detail
+
+/// `left x right / 2^bits`, exact before its one rounding, for any arguments. A negative `bits`
+/// multiplies. Saturates at +-2^62.
+constexpr std::int64_t shift_product(std::int64_t left, std::int64_t right, std::int64_t bits,
+                                     Direction direction) {
+  const bool is_narrow =
+      detail::is_int32(left) && detail::is_int32(right) && bits >= 1 && bits <= 62;
+  return __builtin_expect(is_narrow, 1)
+             ? detail::shift_signed(left * right, static_cast<int>(bits), direction)
+             : detail::shift_any_product(left, right, bits, direction);
+}
+
 /// `value / 2^bits`, rounded.
 constexpr std::int64_t shift_right(std::int64_t value, std::int64_t bits, Direction direction) {
-  return detail::shift_magnitude(value < 0, detail::magnitude(value), bits, direction);
+  return shift_product(value, 1, bits, direction);
 }
 
 /// `dividend / divisor`, rounded, for a positive divisor.
 constexpr std::int64_t divide(std::int64_t dividend, std::int64_t divisor, Direction direction) {
   const std::uint64_t size = detail::magnitude(dividend);
   const auto unit = static_cast<std::uint64_t>(divisor);
+  if (direction == Direction::nearest_away && (size | unit) >> 31 == 0) {
+    // The usual average, with a division that small processors have and no branch on the data.
+    const std::int64_t quotient =
+        static_cast<std::uint32_t>(size + unit / 2) / static_cast<std::uint32_t>(unit);
+    return (quotient ^ dividend >> 63) - (dividend >> 63);
+  }
   return detail::rounded(dividend < 0, size / unit,
                          detail::classify(size % unit, unit - size % unit), direction);
 }

@@ -60,12 +60,27 @@ constexpr std::int64_t round_once(std::int64_t value, Multiplier multiplier, Dir
   return shift_product(value, multiplier.mantissa, std::int64_t{31} - multiplier.shift, direction);
 }
 
-constexpr std::int64_t round_twice(std::int64_t value, Multiplier multiplier, Direction second) {
+[[gnu::noinline]] constexpr std::int64_t round_any_twice(std::int64_t value, Multiplier multiplier,
+                                                         Direction second) {
   if (multiplier.shift >= 0) {
     return round_once(value, multiplier, Direction::nearest_up);
   }
   const std::int64_t high = shift_product(value, multiplier.mantissa, 31, Direction::nearest_up);
   return shift_right(high, -std::int64_t{multiplier.shift}, second);
+}
+
+constexpr std::int64_t round_twice(std::int64_t value, Multiplier multiplier, Direction second) {
+  const bool is_usual = second == Direction::nearest_away && is_int32(value) &&
+                        is_int32(multiplier.mantissa) && multiplier.shift >= -62 &&
+                        multiplier.shift <= 30;
+  if (__builtin_expect(!is_usual, 0)) {
+    return round_any_twice(value, multiplier, second);
+  }
+  // TFLite's own range, with no branch: the second step of a left shift is one of no bits.
+  const int bits = larger<std::int32_t>(-multiplier.shift, 0);
+  const std::int64_t high = shift_signed(value * multiplier.mantissa, 31 - multiplier.shift - bits,
+                                         Direction::nearest_up);
+  return (high + ((power_of_two(bits) + (high >> 63)) >> 1)) >> bits;
 }
 
 constexpr std::int64_t round_preshifted(std::int64_t value, Multiplier multiplier) {

@@ -30,13 +30,17 @@ namespace detail {
 /// `round_real` to the nearest, as far as 2^33 and not for NaN. Every file that quantizes compiles
 /// this, and the general form would show in that time.
 constexpr std::int64_t round_steps(float steps, bool ties_to_even) {
-  // Twice the magnitude is exact in double, and is an odd whole number at a tie.
-  const double halves = smaller(2 * bit_cast<double>(magnitude_bits(widen(steps))), 0x1p34);
+  // Twice the magnitude is exact, and is an odd whole number at a tie. It is made on the bits.
+  constexpr auto limit = bit_cast<std::uint32_t>(0x1p33F);
+  const std::uint32_t bits = bit_cast<std::uint32_t>(opaque(steps)) & 0x7fffffff;
+  const auto halves = bit_cast<float>(smaller(bits, limit) + 0x800000);
   const auto whole_halves = static_cast<std::int64_t>(halves);
   const bool falls =
-      ties_to_even && whole_halves % 4 == 1 && halves <= static_cast<double>(whole_halves);
+      ties_to_even && whole_halves % 4 == 1 && halves <= static_cast<float>(whole_halves);
   const std::int64_t size = (whole_halves + (falls ? 0 : 1)) >> 1;
-  return bit_cast<std::int32_t>(steps) < 0 ? -size : size;
+  // A mask and no choice, which compilers would make a branch on the data.
+  const std::int64_t sign = bit_cast<std::int32_t>(steps) >> 31;
+  return (size ^ sign) - sign;
 }
 
 }  // namespace detail
@@ -46,7 +50,7 @@ constexpr std::int32_t quantize_code(float real, float scale, std::int32_t zero_
                                      Bounds bounds, QuantizeRule rule = {}) {
   using namespace detail;
   const float steps = rule.reciprocal ? times(real, over(1.0F, scale)) : over(real, scale);
-  if (is_nan(widen(steps))) {
+  if ((bit_cast<std::uint32_t>(steps) & 0x7fffffff) > 0x7f800000) {  // NaN
     return bounds.clamp(zero_point);
   }
   float sum = rule.biased ? plus(steps, to_float(zero_point)) : steps;

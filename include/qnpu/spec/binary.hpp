@@ -357,19 +357,6 @@ constexpr std::int32_t binary_code(const BinaryParams& params, std::int32_t left
              : binary_in_floats(params, left, right, params.stage.bounds);
 }
 
-/// The output elements in `range`. The strides are those of `broadcast_strides`.
-template <class In, class Out>
-constexpr void binary(const BinaryParams& params, const Shape& shape, const In* left,
-                      const Strides& left_strides, const In* right, const Strides& right_strides,
-                      Out* output, Interval range) {
-  Dims at = range.size() > 0 ? coordinates_of(range.begin, shape) : shape;
-  for (std::int64_t i = range.begin; i < range.end; ++i) {
-    output[i] = static_cast<Out>(binary_code(params, left[offset_of(at, left_strides)],
-                                             right[offset_of(at, right_strides)]));
-    next_coordinates(at, shape);
-  }
-}
-
 }  // namespace reference
 
 inline Step BinaryParams::step(const Operands& in, std::int64_t position) const {

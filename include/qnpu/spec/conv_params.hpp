@@ -72,23 +72,6 @@ constexpr std::int32_t finish(const ConvParams& params, const ChannelParams& cha
              : stage(detail::saturating_add(sum, channel.bias), channel.multiplier);
 }
 
-/// Computes every channel of the output pixels in `pixels`, counted over batch, rows and columns.
-template <class In, class Weight, class Out>
-constexpr void conv(const ConvParams& params, const ChannelParams* channels, const In* input,
-                    const Weight* weights, Out* output, Interval pixels) {
-  const Image& image = params.geometry.output;
-  for (std::int64_t pixel = pixels.begin; pixel < pixels.end; ++pixel) {
-    Cell cell{pixel / image.size().area(), pixel / image.width % image.height, pixel % image.width};
-    for (; cell.channel < image.channels; ++cell.channel) {
-      const ChannelParams& channel = channels[cell.channel];
-      const std::int64_t sum =
-          sum_of_products(params, channel.weight_zero_point, input, weights, cell);
-      output[image.offset(cell.item, cell.row, cell.column, cell.channel)] =
-          static_cast<Out>(finish(params, channel, sum));
-    }
-  }
-}
-
 }  // namespace reference
 
 /// A checked operator. It points to the caller's scale lists and multipliers.

@@ -154,14 +154,6 @@ constexpr Step pool_step(const PoolParams& params, const Codes& input, const Cel
   return step;
 }
 
-/// The output elements in `range`.
-template <class T>
-constexpr void pool(const PoolParams& params, const T* input, T* output, Interval range) {
-  for (std::int64_t i = range.begin; i < range.end; ++i) {
-    output[i] = static_cast<T>(pool_step(params, input, cell_at(params.output, i)).code());
-  }
-}
-
 }  // namespace reference
 
 inline Step PoolParams::step(const Operands& in, std::int64_t position) const {

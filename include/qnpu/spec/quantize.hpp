@@ -47,7 +47,7 @@ struct Channels {
 
   constexpr std::int64_t elements() const { return outer * count * inner; }
   constexpr std::int64_t channel_of(std::int64_t position) const {
-    return position / inner % count;
+    return count == 1 ? 0 : position / inner % count;
   }
 };
 
@@ -343,35 +343,3 @@ struct Requantize {
 };
 
 }  // namespace qnpu
-
-// The same definitions on typed arrays, for the elements in `range`.
-namespace qnpu::reference {
-
-template <class Out>
-constexpr void quantize(const QuantizeParams& params, const float* input, Out* output,
-                        Interval range) {
-  for (std::int64_t i = range.begin; i < range.end; ++i) {
-    output[i] = static_cast<Out>(params.quantized(input[i], i, params.bounds));
-  }
-}
-
-template <class In>
-constexpr void dequantize(const QuantizeParams& params, const In* input, float* output,
-                          Interval range) {
-  for (std::int64_t i = range.begin; i < range.end; ++i) {
-    output[i] = params.dequantized(input[i], i);
-  }
-}
-
-/// `multipliers` holds `params.multiplier(channel)` for each channel.
-template <class In, class Out>
-constexpr void requantize(const RequantizeParams& params, const Multiplier* multipliers,
-                          const In* input, Out* output, Interval range) {
-  for (std::int64_t i = range.begin; i < range.end; ++i) {
-    const std::int64_t channel = params.channels.channel_of(i);
-    const std::int64_t steps = std::int64_t{input[i]} - params.input.zero_point(channel);
-    output[i] = static_cast<Out>(params.stage_of(channel)(steps, multipliers[channel]));
-  }
-}
-
-}  // namespace qnpu::reference

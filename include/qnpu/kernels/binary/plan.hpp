@@ -8,6 +8,7 @@
 #include "qnpu/kernels/binary/plan_affine_sum.hpp"
 #include "qnpu/kernels/binary/plan_broadcast.hpp"
 #include "qnpu/kernels/binary/plan_sum_ties.hpp"
+#include "qnpu/kernels/binary/run_scalar.hpp"
 #include "qnpu/kernels/common/stored.hpp"
 #include "qnpu/simd/tier.hpp"
 #include "qnpu/simd/tuning.hpp"
@@ -60,4 +61,55 @@ inline void choose_method(simd::PackedBinary& packed, const BinaryParams& params
   }
 }
 
+inline namespace QNPU_BUILD {
+
+#if defined(QNPU_INLINE_KERNELS) || defined(QNPU_LINKED_KERNELS)
+
+class BinaryKernel {
+ public:
+  /// False where no vector kernel is exact.
+  bool choose(const BinaryParams& params, const Shape& left, const Shape& right, DType input,
+              bool writes_bytes, bool runs_once) {
+    if (!packed_.pack(params, input)) {
+      return false;
+    }
+    broadcast_ = Broadcast(left, right, params.shape);
+    if (is_8_bit(input) && writes_bytes) {
+      choose_method(packed_, params, input,
+                    runs_once ? params.shape.elements() : highest<std::int64_t>);
+    }
+    return true;
+  }
+
+  /// False, with nothing written, for the reference tier.
+  template <class In, class Out>
+  bool run(Isa isa, const In* left, const In* right, Out* output, Interval range) const {
+    return with_tier(isa, [&](auto tier) {
+      broadcast_.for_each_run(
+          left, right, range,
+          [&](const In* lefts, const In* rights, std::int64_t position, std::int64_t count) {
+            simd::binary<decltype(tier)>(packed_, lefts, rights, simd::as_stored(output) + position,
+                                         count);
+          });
+    });
+  }
+
+ private:
+  simd::PackedBinary packed_;
+  Broadcast broadcast_;
+};
+
+#else
+
+/// Without vectors a plan carries neither the kernels' code nor their state.
+struct BinaryKernel {
+  static bool choose(const BinaryParams&, const Shape&, const Shape&, DType, bool, bool) {
+    return false;
+  }
+  static bool run(Isa, const void*, const void*, void*, Interval) { return false; }
+};
+
+#endif
+
+}  // namespace QNPU_BUILD
 }  // namespace qnpu::detail

@@ -8,6 +8,7 @@
 #include "qnpu/kernels/pool/job.hpp"
 #include "qnpu/kernels/pool/plan_mean.hpp"
 #include "qnpu/kernels/pool/plan_pool.hpp"
+#include "qnpu/kernels/pool/run_scalar.hpp"
 #include "qnpu/simd/tuning.hpp"
 
 #ifdef QNPU_INLINE_KERNELS

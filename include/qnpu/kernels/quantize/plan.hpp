@@ -4,6 +4,7 @@
 #include "qnpu/kernels/common/byte_map.hpp"
 #include "qnpu/kernels/common/stored.hpp"
 #include "qnpu/kernels/quantize/job.hpp"
+#include "qnpu/kernels/quantize/run_scalar.hpp"
 #include "qnpu/simd/tier.hpp"
 
 #ifdef QNPU_INLINE_KERNELS
