@@ -55,9 +55,13 @@ constexpr double widen(float value) {
   return opaque(static_cast<double>(opaque(value)));
 }
 
-/// In double, which rounds the same: -Ofast may turn a float division into an estimate.
 constexpr float over(float dividend, float divisor) {
+#if __FINITE_MATH_ONLY__
+  // In double, which rounds the same: -Ofast may turn a float division into an estimate.
   return to_float(over(widen(dividend), widen(divisor)));
+#else
+  return opaque(opaque(dividend) / opaque(divisor));
+#endif
 }
 
 inline constexpr std::uint64_t double_sign = std::uint64_t{1} << 63;
