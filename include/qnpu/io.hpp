@@ -7,6 +7,7 @@
 #include "qnpu/io/dump_writer.hpp"
 #include "qnpu/io/engine_file.hpp"
 #include "qnpu/io/error.hpp"
+#include "qnpu/io/model_check.hpp"
 #include "qnpu/io/model_file.hpp"
 #include "qnpu/io/model_inputs.hpp"
 #include "qnpu/io/names.hpp"

@@ -51,8 +51,9 @@ target_compile_options(qnpu_io_cases PUBLIC -fexceptions)
 add_library(qnpu_io STATIC)
 add_library(qnpu::io ALIAS qnpu_io)
 file(GLOB model_sources CONFIGURE_DEPENDS models/*.cpp tflite/*.cpp)
-qnpu_unit(qnpu_io models dumps/dump_pair.cpp dumps/dump_writer.cpp dumps/model_inputs.cpp dumps/pairing.cpp
-  ${model_sources})
+qnpu_unit(qnpu_io models dumps/dump_list.cpp dumps/dump_pair.cpp dumps/dump_writer.cpp
+  dumps/model_check.cpp dumps/model_dumps.cpp dumps/model_inputs.cpp dumps/pairing.cpp
+  dumps/samples.cpp ${model_sources})
 add_dependencies(qnpu_io qnpu_schema)
 target_link_libraries(qnpu_io PUBLIC qnpu_io_cases)
 

@@ -6,14 +6,6 @@
 namespace qnpu::tool::test {
 namespace {
 
-std::size_t occurrences(const std::string& text, const std::string& part) {
-  std::size_t count = 0;
-  for (std::size_t at = text.find(part); at != std::string::npos; at = text.find(part, at + 1)) {
-    ++count;
-  }
-  return count;
-}
-
 ToolRun study_model_file(const std::string& model, std::vector<Path> options = {}) {
   options.insert(options.begin(), {"accuracy", test_data / "models" / (model + ".tflite")});
   return run_qnpu(options);

@@ -76,7 +76,7 @@ TEST(Outputs, TwoOptionsCannotNameOneFile) {
   const ToolRun run = dumped.check(
       {"--html", dumped.scratch / "out", "--export", dumped.scratch / "dumps/../out", "--force"});
   EXPECT_EQ(run.exit, 2);
-  EXPECT_TRUE(mentions(run.errors, "--html and --export name the same file"));
+  EXPECT_TRUE(mentions(run.errors, "--export and --html name the same file"));
 }
 
 TEST(Outputs, ASecondProbeKeepsTheUsersEdit) {

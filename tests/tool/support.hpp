@@ -58,6 +58,14 @@ inline testing::AssertionResult mentions(const std::string& text, const std::str
          << '"' << text << "\" against \"" << part << '"';
 }
 
+inline std::size_t occurrences(const std::string& text, const std::string& part) {
+  std::size_t count = 0;
+  for (std::size_t at = text.find(part); at != std::string::npos; at = text.find(part, at + 1)) {
+    ++count;
+  }
+  return count;
+}
+
 template <class Action>
 std::string refusal_of(const Action& action) {
   try {
@@ -110,6 +118,12 @@ inline Path recorded_input(const std::string& model) {
   return models / (model + ".npz:0");
 }
 
+inline void change_last_element(const Path& dump, char bit = 1) {
+  std::string content = content_of(dump);
+  content.back() = static_cast<char>(content.back() ^ bit);
+  std::ofstream(dump, std::ios::binary) << content;
+}
+
 /// The small convolutional model, with a folder of dumps from `qnpu run`.
 struct DumpedModel {
   explicit DumpedModel(std::vector<Path> options = {}) {
@@ -120,6 +134,15 @@ struct DumpedModel {
   ToolRun check(std::vector<Path> options = {}) const {
     options.insert(options.begin(), {"check", model, "--input", input, "--dumps", folder});
     return run_qnpu(options);
+  }
+
+  /// In execution order.
+  std::vector<Path> files() const {
+    std::vector<Path> paths;
+    for (const Json& line : check({"--json"}).lines()) {
+      paths.push_back(folder / (line.at("tensor").dump() + ".npy"));
+    }
+    return paths;
   }
 
   Scratch scratch;

@@ -14,8 +14,8 @@ set_target_properties(qnpu_commands qnpu_tables PROPERTIES POSITION_INDEPENDENT_
 file(GLOB commands CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} commands/*.cpp)
 file(GLOB studies RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} commands/accuracy*.cpp commands/probe*.cpp)
 list(REMOVE_ITEM commands ${studies})
-qnpu_unit(qnpu_commands basics ${commands} report/html.cpp report/json_line.cpp report/print.cpp
-  report/terminal.cpp)
+qnpu_unit(qnpu_commands basics ${commands} report/accumulation.cpp report/html.cpp
+  report/json_line.cpp report/junit.cpp report/print.cpp report/terminal.cpp)
 qnpu_unit(qnpu_commands studies ${studies})
 qnpu_optimize_lightly(qnpu_commands)
 if(NOT MSVC)

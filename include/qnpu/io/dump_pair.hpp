@@ -17,6 +17,8 @@ struct PairDescription {
   QuantParams quant = {};
   /// Of the second file.
   DumpFormat format = {};
+  /// Then it may be empty, and the format's order holds only if it has four axes.
+  bool is_one_of_many = false;
 };
 
 struct PairReport {

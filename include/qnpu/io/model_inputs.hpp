@@ -15,6 +15,10 @@ struct LoadedModel {
   std::vector<Tensor> values;
   /// What the user should know of how the files were read.
   std::vector<std::string> notes;
+  /// The same, for where something mismatches.
+  std::vector<std::string> doubts = {};
+  /// For each input its file, or an empty path.
+  std::vector<Path> files = {};
 };
 
 /// Each of `inputs` is FILE, in the order of the model's inputs, or TENSOR=FILE with an index or a

@@ -1,6 +1,7 @@
 // Which dump belongs to which of a model's tensors.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,11 +11,18 @@
 
 namespace qnpu::io {
 
+/// What the number in a dump's name counts.
+enum class Numbering : std::uint8_t { tensors, operators, operators_from_1 };
+
 struct DumpPairing {
   /// By tensor index; empty where there is no dump.
   std::vector<Path> files;
   /// A sentence for each dump that pairs with nothing.
   std::vector<std::string> unpaired;
+  /// The same for files that are plainly no dumps.
+  std::vector<std::string> passed_over;
+  /// An unpaired dump has a number, which another numbering may explain.
+  bool has_numbered_stray = false;
 };
 
 struct MapEntry {
@@ -27,7 +35,10 @@ struct MapEntry {
 std::vector<MapEntry> parse_map(std::string_view text);
 
 /// `dumps` is a folder, searched to any depth, or a .npz archive. `map` may be empty. Dumps that it
-/// does not name pair by their own names.
-DumpPairing pair_dumps(const Model& model, const Path& dumps, const Path& map);
+/// does not name pair by their own names, with inputs, operator outputs and constants. `taken` are
+/// files that serve otherwise.
+DumpPairing pair_dumps(const Model& model, const Path& dumps, const Path& map,
+                       Numbering numbering = Numbering::tensors,
+                       const std::vector<Path>& taken = {});
 
 }  // namespace qnpu::io

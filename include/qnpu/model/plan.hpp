@@ -70,6 +70,12 @@ class ModelPlan {
   AnyView mutable_view(std::size_t index) { return tensors_[index].mutable_view(); }
 
   Status run() {
+    return run([](const Layer&) {});
+  }
+
+  /// Calls `after_step` with each step's layer, as the plan has fused it, once that has run.
+  template <class Visitor>
+  Status run(Visitor after_step) {
     for (Planned& step : steps_) {
       const AnyPlan::Inputs inputs(step.inputs);
       const AnyPlan::Outputs outputs(step.outputs);
@@ -79,6 +85,7 @@ class ModelPlan {
         QNPU_TRY(run_parts(step.plan, options_.executor, parts_of(step), scratch_.buffer(), inputs,
                            outputs));
       }
+      after_step(std::as_const(step.layer));
     }
     // In two turns, since one state may be written from where another is read.
     for (State& state : states_) {

@@ -78,7 +78,7 @@ TensorInfo compared_info(const PairDescription& given, const Stored& first, cons
   }
   const bool has_own_order = given.format.has_order();
   info.shape = given.shape ? *given.shape : common_shape(first, second, info.dtype, !has_own_order);
-  if (has_own_order && info.shape.rank() != 4) {
+  if (has_own_order && info.shape.rank() != 4 && !given.is_one_of_many) {
     refuse("--dump-layout needs four axes, and the shape is ", shape_text(info.shape),
            "; give --shape");
   }
@@ -138,7 +138,7 @@ PairReport compare_dumps(const Path& expected, const Path& actual, const PairDes
   };
   const Dump wanted = read(expected, first, {});
   const Dump got = read(actual, second, given.format);
-  if (info.shape.elements() == 0) {
+  if (info.shape.elements() == 0 && !given.is_one_of_many) {
     refuse(expected.string(), ": it holds no elements, so nothing is compared");
   }
   CaseReport report;

@@ -103,7 +103,11 @@ LoadedModel load_model(const Path& path, const std::vector<std::string>& inputs,
     if (!dump.note.empty()) {
       loaded.notes.push_back(files[i].string() + ": " + dump.note);
     }
+    if (!dump.doubt.empty()) {
+      loaded.doubts.push_back(files[i].string() + ": " + dump.doubt);
+    }
   }
+  loaded.files = files;
   return loaded;
 }
 

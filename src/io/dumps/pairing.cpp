@@ -6,21 +6,11 @@
 #include <set>
 
 #include "qnpu/io/dump.hpp"
+#include "qnpu/io/dump_list.hpp"
 #include "qnpu/io/error.hpp"
-#include "qnpu/io/held.hpp"
-#include "qnpu/io/limits.hpp"
-#include "qnpu/io/model_file.hpp"
-#include "qnpu/io/model_inputs.hpp"
-#include "qnpu/io/npz.hpp"
 
 namespace qnpu::io {
 namespace {
-
-struct FoundDump {
-  Path path;
-  /// Its path within the folder or archive, without the extension.
-  std::string key;
-};
 
 /// Tools replace the signs in a tensor's name to make a file name, and may keep or drop a ":0".
 std::string loose_name(std::string text) {
@@ -34,116 +24,159 @@ std::string loose_name(std::string text) {
   return text;
 }
 
-void add_members(const Path& archive, std::vector<FoundDump>& found) {
-  std::vector<std::string> members = Held::members_of(archive);
-  if (members.empty()) {
-    members = within(archive.string(), [&] { return NpzArchive(read_file(archive)).members(); });
+using Tensors = std::vector<std::size_t>;
+
+/// The number in a key that is one of `prefixes`, perhaps a separator, and digits.
+std::optional<std::size_t> number_after(std::string_view key,
+                                        std::initializer_list<std::string_view> prefixes) {
+  for (const std::string_view prefix : prefixes) {
+    std::string_view digits = key.substr(std::min(prefix.size(), key.size()));
+    digits.remove_prefix(!prefix.empty() && digits.find_first_of("_-") == 0 ? 1 : 0);
+    if (key.substr(0, prefix.size()) == prefix && !digits.empty() && digits.size() < 10 &&
+        digits.find_first_not_of("0123456789") == std::string_view::npos) {
+      return std::stoul(std::string(digits));
+    }
   }
-  for (const std::string& member : members) {
-    found.push_back({archive.string() + ':' + member, member});
-  }
+  return std::nullopt;
 }
 
-std::vector<FoundDump> dumps_in(const Path& place) {
-  namespace fs = std::filesystem;
-  std::vector<FoundDump> found;
-  std::error_code error;
-  if (extension_of(place) == ".npz" && !fs::is_directory(place, error)) {
-    add_members(place, found);
-    return found;
-  }
-  if (fs::is_regular_file(place, error)) {
-    return {{place, place.stem().string()}};
-  }
-  fs::recursive_directory_iterator entry(place, error);
-  for (; !error && entry != fs::recursive_directory_iterator(); entry.increment(error)) {
-    const Path& path = entry->path();
-    std::error_code ignored;
-    if (path.filename().string()[0] == '.') {
-      entry.disable_recursion_pending();
-    } else if (extension_of(path) == ".npz") {
-      add_members(path, found);
-    } else if (!entry->is_directory(ignored)) {
-      found.push_back({path, path.lexically_relative(place).replace_extension().generic_string()});
-    }
-    if (found.size() > max_entries) {
-      refuse(place.string(), ": it exceeds the limit of ", max_entries, " files");
-    }
-  }
-  if (error) {
-    refuse(place.string(), ": cannot read it as a folder of dumps: ", error.message());
-  }
-  std::sort(found.begin(), found.end(),
-            [](const FoundDump& one, const FoundDump& other) { return one.path < other.path; });
-  return found;
+/// "3", "op_3" or "layer03".
+std::optional<std::size_t> operator_number(std::string_view key) {
+  return number_after(key, {"", "op", "operator", "layer", "node"});
 }
+
+/// Some of a model's tensors, by index and by name.
+class TensorNames {
+ public:
+  void add(std::size_t index, const ModelTensor& tensor) {
+    if (!tensor.is_internal && indices_.insert(index).second) {
+      by_name_[tensor.name].push_back(index);
+      by_loose_name_[loose_name(tensor.name)].push_back(index);
+      if (ends_with(tensor.name, ":0")) {
+        by_loose_name_[loose_name(tensor.name) + "_0"].push_back(index);
+      }
+    }
+  }
+
+  Tensors by_index(std::optional<std::size_t> index) const {
+    return index && indices_.count(*index) > 0 ? Tensors{*index} : Tensors();
+  }
+
+  Tensors by_exact_name(const std::string& key) const {
+    const auto exact = by_name_.find(key);
+    return exact != by_name_.end() ? exact->second : Tensors();
+  }
+
+  Tensors by_name(const std::string& key) const {
+    const auto loose = by_loose_name_.find(loose_name(key));
+    return by_name_.count(key) > 0 || loose == by_loose_name_.end() ? by_exact_name(key)
+                                                                    : loose->second;
+  }
+
+ private:
+  std::set<std::size_t> indices_;
+  std::map<std::string, Tensors> by_name_;
+  std::map<std::string, Tensors> by_loose_name_;
+};
 
 class Pairer {
  public:
-  explicit Pairer(const Model& model) : model_(model), can_pair_(model.tensors.size()) {
+  Pairer(const Model& model, Numbering numbering) : model_(model), numbering_(numbering) {
     pairing.files.resize(model.tensors.size());
     for (const std::size_t index : model.inputs) {
-      allow(index);
+      computed_.add(index, model.tensors[index]);
     }
     for (const Layer& layer : model.layers) {
       for (const std::size_t index : layer.outputs) {
-        allow(index);
+        computed_.add(index, model.tensors[index]);
+      }
+      // Of the layers that stand for one operator of the file, only the last has its outputs.
+      if (layer.outputs.empty() || !model.tensors[layer.outputs[0]].is_internal) {
+        operators_.push_back(&layer);
+      }
+    }
+    for (std::size_t index = 0; index < model.tensors.size(); ++index) {
+      if (model.tensors[index].tensor.has_data()) {
+        constants_.add(index, model.tensors[index]);
       }
     }
   }
 
   void add_mapped(MapEntry entry, const Path& dumps, const Path& map, bool is_first) {
-    if (!find_tensor(model_, entry.tensor) && find_tensor(model_, entry.file)) {
+    if (named_in_map(entry.tensor).empty() && !named_in_map(entry.file).empty()) {
       std::swap(entry.tensor, entry.file);
     }
-    const std::optional<std::size_t> tensor = find_tensor(model_, entry.tensor);
+    const Tensors tensors = named_in_map(entry.tensor);
     const Path file = mapped_file(entry.file, dumps, map);
-    if (tensor && can_pair_[*tensor]) {
-      assign(*tensor, file);
-      mapped_tensors_.insert(*tensor);
-      mapped_files_.insert(file.lexically_normal());
-    } else if (!is_first || tensor || entry.file.find('.') != std::string::npos) {
+    if (tensors.size() > 1) {
+      refuse("tensors ", tensors[0], " and ", tensors[1], " are both named ", excerpt(entry.tensor),
+             "; use an index");
+    }
+    if (!tensors.empty()) {
+      assign(tensors[0], file);
+      mapped_tensors_.insert(tensors[0]);
+      set_aside(file);
+    } else if (!is_first || entry.file.find('.') != std::string::npos) {
       // Only a first line with no tensor and no file name passes, as a header.
       pairing.unpaired.push_back(joined(map.string(), ": ", excerpt(entry.tensor),
                                         " is no input or operator output of the model"));
     }
   }
 
+  void set_aside(const Path& file) {
+    if (!file.empty()) {
+      set_aside_.insert(identity_of(file));
+    }
+  }
+
   /// A dump that is given alone, and names no tensor, is the model's only output.
   void add_found(const FoundDump& dump, bool is_alone) {
-    if (mapped_files_.count(dump.path.lexically_normal()) > 0) {
+    if (!is_alone && !set_aside_.empty() && set_aside_.count(identity_of(dump.path)) > 0) {
       return;
     }
-    std::vector<std::size_t> tensors = candidates(dump.key);
+    Tensors tensors = candidates(dump.key, computed_);
+    const std::string file = dump.path.string();
+    if (tensors.empty() && !is_alone && !may_be_dump(dump.path)) {
+      pairing.passed_over.push_back(file + ": it is taken for no dump, and is not read");
+      return;
+    }
+    tensors = tensors.empty() ? input_named(Path(dump.key).filename().string()) : tensors;
+    tensors = tensors.empty() && !is_alone ? candidates(dump.key, constants_) : tensors;
     if (tensors.empty() && is_alone && model_.outputs.size() == 1) {
       tensors = model_.outputs;
     }
-    if (tensors.size() == 1 && mapped_tensors_.count(tensors[0]) == 0) {
+    if (tensors.empty()) {
+      pairing.unpaired.push_back(file + " pairs with no input or operator output of the model");
+      pairing.has_numbered_stray =
+          pairing.has_numbered_stray || dump.key.find_first_of("0123456789") != std::string::npos;
+    } else if (tensors.size() > 1) {
+      pairing.unpaired.push_back(joined(file, " fits tensors ", tensors[0], " and ", tensors[1],
+                                        " alike; pair it in a --map"));
+    } else if (mapped_tensors_.count(tensors[0]) > 0) {
+      pairing.unpaired.push_back(
+          joined(file, " is passed over for the map's dump of tensor ", tensors[0]));
+    } else {
       assign(tensors[0], dump.path);
-      return;
     }
-    pairing.unpaired.push_back(
-        dump.path.string() +
-        (tensors.empty() ? " pairs with no input or operator output of the model"
-         : tensors.size() > 1
-             ? joined(" fits tensors ", tensors[0], " and ", tensors[1],
-                      " alike; pair it in a --map")
-             : joined(" is passed over for the map's dump of tensor ", tensors[0])));
   }
 
   DumpPairing pairing;
 
  private:
-  void allow(std::size_t index) {
-    const std::string& label = model_.tensors[index].name;
-    if (!model_.tensors[index].is_internal && !can_pair_[index]) {
-      can_pair_[index] = true;
-      by_name_[label].push_back(index);
-      by_loose_name_[loose_name(label)].push_back(index);
-      if (ends_with(label, ":0")) {
-        by_loose_name_[loose_name(label) + "_0"].push_back(index);
-      }
-    }
+  /// Its folder's links are followed, but not its own: two tensors may link to one file.
+  static Path identity_of(const Path& file) {
+    std::error_code ignored;
+    const Path whole = std::filesystem::absolute(file_of(file), ignored);
+    const std::string member = file.string().substr(file_of(file).string().size());
+    return std::filesystem::weakly_canonical(whole.parent_path(), ignored) /
+           (whole.filename().string() + member);
+  }
+
+  Tensors named_in_map(const std::string& key) const {
+    Tensors found = computed_.by_index(number_after(key, {""}));
+    found = found.empty() ? computed_.by_exact_name(key) : found;
+    found = found.empty() ? constants_.by_index(number_after(key, {""})) : found;
+    return found.empty() ? constants_.by_exact_name(key) : found;
   }
 
   /// In the archive or folder of dumps, or else beside the map.
@@ -160,38 +193,48 @@ class Pairer {
     return is_beside ? beside_map : among_dumps;
   }
 
-  /// "9", "0009", "tensor_9" or "t9".
-  std::vector<std::size_t> by_index(std::string_view key) const {
-    for (const std::string_view prefix : {"tensor_", "tensor-", "tensor", "t_", "t", ""}) {
-      const std::string_view digits = key.substr(std::min(prefix.size(), key.size()));
-      if (key.substr(0, prefix.size()) == prefix && !digits.empty() && digits.size() < 10 &&
-          digits.find_first_not_of("0123456789") == std::string_view::npos) {
-        const std::size_t index = std::stoul(std::string(digits));
-        return index < can_pair_.size() && can_pair_[index] ? std::vector{index}
-                                                            : std::vector<std::size_t>();
-      }
-    }
-    return {};
+  /// "input" for the only one, or "input0", "input_1" and so on in the model's order.
+  Tensors input_named(const std::string& key) const {
+    const std::size_t count = model_.inputs.size();
+    const std::size_t position =
+        number_after(key, {"input"}).value_or(key == "input" && count == 1 ? 0 : count);
+    return position < count ? Tensors{model_.inputs[position]} : Tensors();
   }
 
-  std::vector<std::size_t> by_name(const std::string& key) const {
-    if (const auto exact = by_name_.find(key); exact != by_name_.end()) {
-      return exact->second;
+  /// An operator's number may be followed by its name, as in "3_CONV_2D", or by which of its
+  /// outputs is meant, as in "3_1".
+  Tensors by_operator(const std::string& key) const {
+    const std::size_t end =
+        std::min(key.find_first_not_of("0123456789", key.find_first_of("0123456789")), key.size());
+    const std::optional<std::size_t> number = operator_number(key.substr(0, end));
+    const std::size_t first = numbering_ == Numbering::operators_from_1 ? 1 : 0;
+    if (!number || *number < first || *number - first >= operators_.size()) {
+      return {};
     }
-    const auto loose = by_loose_name_.find(loose_name(key));
-    return loose != by_loose_name_.end() ? loose->second : std::vector<std::size_t>();
+    const Layer& layer = *operators_[*number - first];
+    const std::string rest = key.substr(std::min(end + 1, key.size()));
+    const bool is_first_output =
+        end == key.size() || layout_spelling(rest) == layout_spelling(layer.label);
+    const std::size_t output =
+        is_first_output ? 0 : number_after(rest, {""}).value_or(layer.outputs.size());
+    return output < layer.outputs.size() ? computed_.by_index(layer.outputs[output]) : Tensors();
   }
 
   /// Folders before the name, such as Result_0, are dropped one by one. Vela's test vectors are
   /// NAME/0.npy.
-  std::vector<std::size_t> candidates(const std::string& key) const {
+  Tensors candidates(const std::string& key, const TensorNames& names) const {
     for (std::size_t start = 0;; start = key.find('/', start) + 1) {
       const std::string rest = key.substr(start);
       const bool is_last = rest.find('/') == std::string::npos;
-      std::vector<std::size_t> found = is_last ? by_index(rest) : std::vector<std::size_t>();
-      found = found.empty() ? by_name(rest) : found;
+      Tensors found;
+      if (is_last) {
+        found = numbering_ == Numbering::tensors
+                    ? names.by_index(number_after(rest, {"", "tensor", "t"}))
+                    : by_operator(rest);
+      }
+      found = found.empty() ? names.by_name(rest) : found;
       if (found.empty() && ends_with(rest, "/0")) {
-        found = by_name(rest.substr(0, rest.size() - 2));
+        found = names.by_name(rest.substr(0, rest.size() - 2));
       }
       if (!found.empty() || is_last) {
         return found;
@@ -202,23 +245,29 @@ class Pairer {
   void assign(std::size_t tensor, const Path& file) {
     if (!pairing.files[tensor].empty() && pairing.files[tensor] != file) {
       refuse("tensor ", tensor, " has two dumps, ", pairing.files[tensor].string(), " and ",
-             file.string(), "; remove one, or choose in a --map");
+             file.string(), "; remove one");
     }
     pairing.files[tensor] = file;
   }
 
   const Model& model_;
-  std::vector<bool> can_pair_;
-  std::map<std::string, std::vector<std::size_t>> by_name_;
-  std::map<std::string, std::vector<std::size_t>> by_loose_name_;
+  Numbering numbering_;
+  TensorNames computed_;
+  TensorNames constants_;
+  std::vector<const Layer*> operators_;
   std::set<std::size_t> mapped_tensors_;
-  std::set<Path> mapped_files_;
+  std::set<Path> set_aside_;
 };
 
 }  // namespace
 
-DumpPairing pair_dumps(const Model& model, const Path& dumps, const Path& map) {
-  Pairer pairer(model);
+DumpPairing pair_dumps(const Model& model, const Path& dumps, const Path& map, Numbering numbering,
+                       const std::vector<Path>& taken) {
+  Pairer pairer(model, numbering);
+  pairer.set_aside(map);
+  for (const Path& file : taken) {
+    pairer.set_aside(file);
+  }
   if (!map.empty()) {
     within(map.string(), [&] {
       const std::vector<MapEntry> entries = parse_map(read_file(map, max_text_bytes).text());
@@ -227,18 +276,8 @@ DumpPairing pair_dumps(const Model& model, const Path& dumps, const Path& map) {
       }
     });
   }
-  for (const FoundDump& dump : dumps.empty() ? std::vector<FoundDump>() : dumps_in(dumps)) {
-    protect_file(file_of(dump.path));
-    std::error_code error;
-    if (map.empty() || !std::filesystem::equivalent(dump.path, map, error)) {
-      pairer.add_found(dump, dump.path == dumps);
-    }
-  }
-  constexpr std::size_t listed = 10;
-  std::vector<std::string>& unpaired = pairer.pairing.unpaired;
-  if (const std::size_t count = unpaired.size(); count > listed + 1) {
-    unpaired.resize(listed);
-    unpaired.push_back(joined(count - listed, " more dumps pair with nothing"));
+  for (const FoundDump& dump : dumps.empty() ? std::vector<FoundDump>() : list_dumps(dumps)) {
+    pairer.add_found(dump, dump.path == dumps);
   }
   return pairer.pairing;
 }

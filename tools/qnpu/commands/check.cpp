@@ -15,11 +15,16 @@ CaseReport invalid_because(const std::string& reason) {
   return report;
 }
 
-CheckSession::CheckSession(const CheckArguments& arguments, const Settings& settings)
+CheckSession::CheckSession(const CheckArguments& arguments, const Settings& settings,
+                           const std::string& noun)
     : arguments_(arguments),
       settings_(settings),
       options_{arguments.tolerance.tolerance(), {settings.isa, settings.executor}},
-      dump_format_(arguments.dump_format.format()) {
+      dump_format_(arguments.dump_format.format()),
+      conclusion_{"qnpu check " + comma_list(arguments.files), noun, {}} {
+  if (arguments.report.summary && !arguments.element.empty() && arguments.report.html.empty()) {
+    refuse("--summary prints one line, which has no room for --explain");
+  }
   if (!arguments.element.empty() && arguments.element != "first") {
     element_ = within("--explain", [&] { return parse_dims(arguments.element); });
   }
@@ -42,39 +47,48 @@ void CheckSession::add_explanation(const Case& call, Finding& finding) const {
   }
 }
 
-Exit CheckSession::outcome() const {
-  Exit worst = Exit::ok;
-  for (const Finding& finding : findings_) {
-    if (finding.report.verdict == Verdict::invalid) {
-      return Exit::bad_input;
+void CheckSession::refuse_model_options() const {
+  for (const auto& [option, is_given] :
+       {std::pair("--input and its options",
+                  !arguments_.inputs.empty() || arguments_.input_format.is_given()),
+        std::pair("--dumps, --map and --numbered-by",
+                  !(arguments_.dumps + arguments_.map + arguments_.numbering).empty()),
+        std::pair("--tensor and --export", !(arguments_.tensor + arguments_.export_file).empty()),
+        std::pair(
+            "--accumulated and its options",
+            arguments_.accumulated || !(arguments_.float_dumps + arguments_.float_model).empty()),
+        std::pair("--allow-unsupported and --allow-unpaired",
+                  arguments_.report.allow_unsupported || arguments_.report.allow_unpaired)}) {
+    if (is_given) {
+      refuse(arguments_.files[0], ": it is no model, which ", option, " need");
     }
-    worst = finding.needs_attention() ? Exit::mismatch : worst;
-  }
-  return worst;
-}
-
-void CheckSession::write_page(const std::vector<std::string>& lead) const {
-  const std::string title = "qnpu check " + comma_list(arguments_.files);
-  transcribe(title, lead, findings_);
-  if (!arguments_.html.empty()) {
-    write_file(arguments_.html, html_page(title, lead, findings_), settings_.replace);
   }
 }
 
 Command check_command() {
   const auto arguments = std::make_shared<CheckArguments>();
   std::vector<Parameter> parameters = {
-      {"files", &arguments->files, "FILE", "Case files, or one .tflite model", true},
-      {"--input", &arguments->inputs, "[TENSOR=]FILE", "A model's input; once for each"},
+      {"files", &arguments->files, "FILE", "Case files, or one model", true},
+      {"--input", &arguments->inputs, "[TENSOR=]FILE",
+       "A model's input, or a folder of samples of it; once for each"},
       {"--dumps", &arguments->dumps, "DIR", "The layers' dumps, named by tensor index or name"},
       {"--map", &arguments->map, "FILE", "Lines of a tensor and its dump's file"},
-      output_option("--html", &arguments->html,
-                    "Also write the report as one page, with heat maps"),
+      {"--numbered-by", &arguments->numbering, "WHAT",
+       "What the dumps' numbers count: tensor, operator or operator-from-1"},
       {"--explain", &arguments->element, "N,H,W,C",
        "Show each step of one element, or of the `first` that differs"},
       output_option("--export", &arguments->export_file, "Write a model's layer as a case file"),
       {"--tensor", &arguments->tensor, "TENSOR",
-       "The layer to explain or export (the first that mismatches)"}};
+       "The layer to explain or export (the first that mismatches)"},
+      {"--accumulated", &arguments->accumulated, "",
+       "Also show how the error grows when it is carried from layer to layer"},
+      {"--float-dumps", &arguments->float_dumps, "DIR",
+       "A float model's dumps, to measure it against"},
+      {"--float-model", &arguments->float_model, "FILE",
+       "The model whose tensors those are named after"},
+      {"--allow-unsupported", &arguments->report.allow_unsupported, "",
+       "Do not fail on an operator that is not supported"}};
+  arguments->report.declare(parameters);
   arguments->tolerance.declare(parameters);
   arguments->dump_format.declare(parameters);
   arguments->input_format.declare(parameters);
@@ -82,7 +96,8 @@ Command check_command() {
           "Check a kernel's outputs, or a model's layer dumps, and name the cause of a mismatch",
           {"qnpu check conv.json --explain first",
            "qnpu check model.tflite --input picture.npy --dumps npu/ --html report.html",
-           "qnpu check model.tflite --input picture.npy --dumps npu/ --tensor 9 --export bug.json"},
+           "qnpu check model.tflite --input picture.npy --dumps npu/ --tensor 9 --export bug.json",
+           "qnpu check model.tflite --input pictures/ --dumps npu/ --junit report.xml --summary"},
           parameters,
           [arguments](const Settings& settings) {
             const std::vector<std::string>& files = arguments->files;
@@ -91,8 +106,10 @@ Command check_command() {
               refuse(*model, ": a model is checked alone; its inputs and dumps follow --input and",
                      " --dumps");
             }
-            return model != files.end() ? check_model_file(*arguments, settings)
-                                        : check_case_files(*arguments, settings);
+            return reporting_refusal(arguments->report, [&] {
+              return model != files.end() ? check_model_file(*arguments, settings)
+                                          : check_case_files(*arguments, settings);
+            });
           }};
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "commands/arguments.hpp"
+#include "commands/conclusion.hpp"
 #include "qnpu/check/check_case.hpp"
 #include "report/findings.hpp"
 #include "report/idle_rounding.hpp"
@@ -17,10 +18,14 @@ struct CheckArguments {
   std::vector<std::string> inputs;
   std::string dumps;
   std::string map;
-  std::string html;
+  std::string numbering;
   std::string tensor;
   std::string element;
   std::string export_file;
+  bool accumulated = false;
+  std::string float_dumps;
+  std::string float_model;
+  ReportArguments report;
   ToleranceArguments tolerance;
   FormatArguments dump_format{"--dump"};
   FormatArguments input_format{"--input"};
@@ -30,19 +35,20 @@ CaseReport invalid_because(const std::string& reason);
 
 class CheckSession {
  protected:
-  CheckSession(const CheckArguments& arguments, const Settings& settings);
+  /// `noun` is what a finding stands for.
+  CheckSession(const CheckArguments& arguments, const Settings& settings, const std::string& noun);
 
   /// The steps of the element that --explain names, if any.
   void add_explanation(const Case& call, Finding& finding) const;
-  Exit outcome() const;
-  void write_page(const std::vector<std::string>& lead) const;
+  /// Refuses the options that only a model has a use for.
+  void refuse_model_options() const;
 
   const CheckArguments& arguments_;
   const Settings& settings_;
   CheckOptions options_;
   DumpFormat dump_format_;
   std::optional<Dims> element_;
-  std::vector<Finding> findings_;
+  Conclusion conclusion_;
   IdleRounding idle_rounding_;
 };
 

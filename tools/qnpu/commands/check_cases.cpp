@@ -8,14 +8,10 @@ namespace {
 class CaseSession : CheckSession {
  public:
   CaseSession(const CheckArguments& arguments, const Settings& settings)
-      : CheckSession(arguments, settings) {}
+      : CheckSession(arguments, settings, "case") {}
 
   Exit run() {
-    if (!arguments_.inputs.empty() || arguments_.input_format.is_given() ||
-        !(arguments_.dumps + arguments_.map + arguments_.tensor + arguments_.export_file).empty()) {
-      refuse(arguments_.files[0], ": it is no .tflite model, which the --input options, --dumps,",
-             " --map, --tensor and --export need");
-    }
+    refuse_model_options();
     const CaseReading reading{CaseData::all, settings_.engine, settings_.rounding, dump_format_};
     for (const std::string& file : arguments_.files) {
       try {
@@ -25,12 +21,10 @@ class CaseSession : CheckSession {
       }
     }
     idle_rounding_.warn();
-    const std::string summary = tally(findings_, "case") + ".";
-    if (!settings_.json) {
-      print_line(summary);
+    if (!has_invalid_) {
+      dump_format_.require_used();
     }
-    write_page({summary});
-    return outcome();
+    return conclude(conclusion_, arguments_.report, settings_);
   }
 
  private:
@@ -68,19 +62,21 @@ class CaseSession : CheckSession {
 
   void add(Finding finding) {
     const bool is_invalid = finding.report.verdict == Verdict::invalid;
-    if (settings_.json) {
-      print_line(json_line(finding));
-    } else if (finding.is_worth_showing() && !is_invalid) {
-      print_finding(finding);
+    has_invalid_ = has_invalid_ || is_invalid;
+    if (!arguments_.report.summary &&
+        (settings_.json || (finding.is_worth_showing() && !is_invalid))) {
+      settings_.json ? print_line(json_line(finding)) : print_finding(finding);
     }
     if (is_invalid) {
       const std::string& message = finding.report.message;
       const bool is_named = message.compare(0, finding.name.size(), finding.name) != 0;
       print_warning(is_named ? message + " (in " + excerpt(finding.name) + ")" : message);
     }
-    findings_.push_back(std::move(finding));
-    show_progress(joined("checked ", findings_.size(), " cases"));
+    conclusion_.findings.push_back(std::move(finding));
+    show_progress(joined("checked ", conclusion_.findings.size(), " cases"));
   }
+
+  bool has_invalid_ = false;
 };
 
 }  // namespace

@@ -1,195 +1,284 @@
-// `qnpu check MODEL`: each layer against its dump.
-#include "qnpu/check/check_model.hpp"
-
+// `qnpu check MODEL`: each layer against its dump, for one input or a folder of them.
 #include <algorithm>
 
 #include "commands/check.hpp"
 #include "qnpu/io/case_file.hpp"
-#include "qnpu/io/model_file.hpp"
-#include "qnpu/io/model_inputs.hpp"
-#include "qnpu/io/pairing.hpp"
+#include "qnpu/io/model_check.hpp"
+#include "report/accumulation.hpp"
 
 namespace qnpu::tool {
 namespace {
 
+std::optional<Numbering> numbering_named(const std::string& text) {
+  constexpr const char* names[] = {"tensor", "operator", "operator-from-1"};
+  const auto* found = std::find(std::begin(names), std::end(names), text);
+  if (found == std::end(names) && !text.empty()) {
+    refuse("--numbered-by is ", excerpt(text), ", and must be tensor, operator or operator-from-1");
+  }
+  return text.empty() ? std::nullopt : std::optional(static_cast<Numbering>(found - names));
+}
+
+/// Such as "tensors 3, 4 and 9", and of many only the first.
+std::string tensors_text(const std::vector<std::size_t>& tensors) {
+  constexpr std::size_t listed = 8;
+  std::vector<std::string> indices;
+  for (std::size_t i = 0; i < std::min(tensors.size(), listed); ++i) {
+    indices.push_back(std::to_string(tensors[i]));
+  }
+  return joined(tensors.size() == 1 ? "tensor " : "tensors ", comma_list(indices),
+                tensors.size() > listed ? joined(" and ", tensors.size() - listed, " more") : "");
+}
+
 class ModelSession : CheckSession {
  public:
   ModelSession(const CheckArguments& arguments, const Settings& settings)
-      : CheckSession(arguments, settings), file_(arguments.files[0]) {}
+      : CheckSession(arguments, settings, "tensor"), file_(arguments.files[0]) {}
 
   Exit run() {
-    if (arguments_.dumps.empty() && arguments_.map.empty()) {
-      refuse(file_, ": a model is checked against its layers' dumps; give --dumps DIR");
-    }
-    load();
-    const Model& model = loaded_.model;
-    options_.is_default_engine = !settings_.engine;
-    const auto on_layer = [&](const LayerReport& layer) {
-      show_progress(joined("checked layer ", layer.layer + 1, " of ", model.layers.size()));
-    };
-    const ModelReport report = within(
-        file_, [&] { return require(check_model(model, loaded_.values, options_, on_layer)); });
-    const LayerReport* chosen = chosen_layer(report);
-    for (const LayerReport& layer : report.layers) {
-      if (!model.tensors[layer.tensor].is_internal || layer.report.verdict == Verdict::invalid) {
-        findings_.push_back(finding_of(layer));
-      }
-      if (&layer == chosen) {
-        add_explanation(layer.call, findings_.back());
+    checked_ = check_model_files(asked_check());
+    const LayerTotals* chosen = chosen_layer();
+    for (const LayerTotals& layer : checked_.totals.layers()) {
+      if (is_shown(layer)) {
+        conclusion_.findings.push_back(finding_of(layer));
+        if (&layer == chosen) {
+          add_explanation(layer.worst.call, conclusion_.findings.back());
+        }
       }
     }
-    print_report(report);
+    add_remarks();
+    add_gaps();
     if (settings_.rounding) {
-      idle_rounding_.add(model);
+      idle_rounding_.add(checked_.model);
       idle_rounding_.warn();
     }
+    if (arguments_.accumulated) {
+      conclusion_.figures = accumulation_markup(conclusion_.findings);
+    }
+    print_report();
     if (chosen != nullptr && !arguments_.export_file.empty()) {
-      const std::string label = joined(Path(file_).filename().string(), " tensor ", chosen->tensor);
+      const LayerReport& layer = chosen->worst;
+      const std::string label = joined(Path(file_).filename().string(), " tensor ", layer.tensor);
       write_file(arguments_.export_file,
-                 case_text(label, chosen->call, settings_.rounding, chosen->report.message),
+                 case_text(label, layer.call, settings_.rounding, layer.report.message),
                  settings_.replace);
     }
-    if (report.count(Verdict::match) + report.count(Verdict::close) +
-            report.count(Verdict::mismatch) ==
-        0) {
-      print_warning(file_ + ": nothing was checked: no dump belongs to an operator that could be" +
-                    " computed. Name a dump by its tensor's index or name, or give a --map");
-      return Exit::bad_input;
-    }
-    return outcome();
+    return conclude(conclusion_, arguments_.report, settings_);
   }
 
  private:
-  void load() {
-    loaded_ = load_model(file_, arguments_.inputs, arguments_.input_format.format());
-    loaded_.model.engine = settings_.engine_or();
-    DumpPairing pairing = pair_dumps(loaded_.model, arguments_.dumps, arguments_.map);
-    // An input that lies among the dumps needs no --input.
-    std::vector<std::string> inputs = arguments_.inputs;
-    for (const std::size_t index : loaded_.model.inputs) {
-      if (!loaded_.values[index].has_data() && !pairing.files[index].empty()) {
-        inputs.push_back(joined(index, "=", pairing.files[index].string()));
-      }
-      pairing.files[index].clear();
+  ModelCheck asked_check() const {
+    if (arguments_.dumps.empty() && arguments_.map.empty()) {
+      refuse(file_, ": a model is checked against its layers' dumps; give --dumps DIR");
     }
-    if (inputs.size() > arguments_.inputs.size()) {
-      const DumpFormat format = arguments_.input_format.format();
-      loaded_ = load_model(file_, inputs, arguments_.inputs.empty() ? dump_format_ : format);
-      loaded_.model.engine = settings_.engine_or();
+    if (!arguments_.tensor.empty() && arguments_.element.empty() &&
+        arguments_.export_file.empty()) {
+      refuse("--tensor chooses the layer for --explain or --export, and neither is given");
     }
-    require_inputs(loaded_);
-    read_dumps(pairing.files);
-    for (const Layer& layer : loaded_.model.layers) {
-      // It gets no row, since rows are outputs.
-      if (layer.outputs.empty()) {
-        loaded_.notes.push_back(joined(file_, ": ", layer.label, " is not supported"));
-      }
+    if (!arguments_.float_model.empty() && arguments_.float_dumps.empty()) {
+      refuse("--float-model names the tensors of --float-dumps, which is not given");
     }
-    loaded_.notes.insert(loaded_.notes.end(), pairing.unpaired.begin(), pairing.unpaired.end());
-    std::for_each(loaded_.notes.begin(), loaded_.notes.end(), print_warning);
+    if (!arguments_.float_dumps.empty() && !arguments_.accumulated) {
+      refuse("--float-dumps is for --accumulated, which is not given");
+    }
+    ModelCheck check{file_};
+    check.sources = {arguments_.inputs, arguments_.dumps,
+                     arguments_.map,    arguments_.input_format.format(),
+                     dump_format_,      numbering_named(arguments_.numbering)};
+    check.engine = settings_.engine;
+    check.rounding = settings_.rounding;
+    check.options = options_;
+    check.accumulates = arguments_.accumulated;
+    check.float_dumps = arguments_.float_dumps;
+    check.float_model = arguments_.float_model;
+    check.progress = show_progress;
+    return check;
   }
 
-  /// A dump that cannot be read makes its own layer invalid, and the others are still checked.
-  void read_dumps(const std::vector<Path>& files) {
-    dump_errors_.resize(loaded_.values.size());
-    for (std::size_t index = 0; index < std::min(files.size(), loaded_.values.size()); ++index) {
-      const TensorInfo& info = loaded_.model.tensors[index].tensor.info();
-      if (files[index].empty() || is_packed(info.dtype)) {
-        continue;
-      }
-      try {
-        const Dump dump = read_dump(files[index], info, dump_format_);
-        loaded_.values[index] = dump.tensor;
-        if (!dump.note.empty()) {
-          loaded_.notes.push_back(files[index].string() + ": " + dump.note);
-        }
-      } catch (const BadInput& error) {
-        dump_errors_[index] = error.what();
-      }
-    }
+  /// A step within one of the file's operators has a row only if that operator fails there.
+  bool is_shown(const LayerTotals& layer) const {
+    return !checked_.model.tensors.at(layer.worst.tensor).is_internal ||
+           layer.worst.report.verdict == Verdict::invalid || layer.worst.is_unsupported;
   }
 
   /// The layer to explain or export: that of --tensor, or else the first that mismatches.
-  const LayerReport* chosen_layer(const ModelReport& report) const {
-    if (arguments_.tensor.empty()) {
-      if (report.first_mismatch() == nullptr && (element_ || !arguments_.export_file.empty())) {
-        print_warning("no layer mismatches; choose one to explain or export with --tensor");
-      }
-      return report.first_mismatch();
-    }
-    const std::optional<std::size_t> tensor = find_tensor(loaded_.model, arguments_.tensor);
-    for (const LayerReport& layer : report.layers) {
-      if (layer.tensor != tensor) {
+  const LayerTotals* chosen_layer() const {
+    const bool is_named = !arguments_.tensor.empty();
+    const std::optional<std::size_t> tensor = find_tensor(checked_.model, arguments_.tensor);
+    for (const LayerTotals& totals : checked_.totals.layers()) {
+      const LayerReport& layer = totals.worst;
+      if (is_named ? layer.tensor != tensor : layer.report.verdict != Verdict::mismatch) {
         continue;
       }
       if (layer.is_unsupported || !layer.call.outputs[0].has_data()) {
         refuse("--tensor ", arguments_.tensor, ": ", layer.report.message);
       }
-      return &layer;
+      return &totals;
     }
-    refuse("--tensor: no operator of ", file_, " writes ", excerpt(arguments_.tensor));
+    if (is_named) {
+      refuse("--tensor: no operator of ", file_, " writes ", excerpt(arguments_.tensor));
+    }
+    if (element_ || !arguments_.export_file.empty()) {
+      print_warning("no layer mismatches; choose one to explain or export with --tensor");
+    }
+    return nullptr;
   }
 
-  Finding finding_of(const LayerReport& layer) const {
-    const auto& [label, tensor, is_internal] = loaded_.model.tensors[layer.tensor];
-    Finding finding{label, layer.report, "", loaded_.model.layers[layer.layer].label};
+  Finding finding_of(const LayerTotals& totals) const {
+    const LayerReport& layer = totals.worst;
+    const ModelTensor& entry = checked_.model.tensors[layer.tensor];
+    Finding finding{entry.name, layer.report, "", checked_.model.layers.at(layer.layer).label};
     finding.tensor = layer.tensor;
-    finding.shape = tensor.info().shape;
+    finding.shape = entry.tensor.info().shape;
     finding.is_unsupported = layer.is_unsupported;
-    if (layer.report.verdict == Verdict::invalid) {
-      finding.report.message = file_ + ": " + layer.report.message;
-    } else if (!dump_errors_[layer.tensor].empty()) {
-      finding.report = invalid_because(dump_errors_[layer.tensor]);
-      finding.is_unsupported = false;
+    std::string& message = finding.report.message;
+    if (layer.is_unsupported && totals.undumped == 0) {
+      message += " Its dump is passed through unchecked.";
+    }
+    if (checked_.samples > 0) {
+      finding.samples = {checked_.samples, totals.compared, totals.failed, totals.mismatches,
+                         totals.max_abs_diff};
+      const std::string count = totals.failed.empty()
+                                    ? ""
+                                    : joined("It fails in ", totals.failed.size(), " of ",
+                                             checked_.samples, " samples. ");
+      message = joined(count, "In sample ", excerpt(totals.worst_sample), ": ", message);
+    }
+    if (arguments_.accumulated) {
+      finding.accumulated = checked_.accumulated[layer.tensor];
     }
     return finding;
   }
 
-  void print_report(const ModelReport& report) const {
-    const auto first = std::find_if(findings_.begin(), findings_.end(), [](const Finding& found) {
+  const Finding* first_mismatch() const {
+    const std::vector<Finding>& findings = conclusion_.findings;
+    const auto first = std::find_if(findings.begin(), findings.end(), [](const Finding& found) {
       return found.report.verdict == Verdict::mismatch;
     });
-    const std::string counts = tally(findings_, "tensor") + ".";
-    std::vector<std::string> lead = report.summary;
-    lead.push_back(counts);
-    if (first != findings_.end() && report.reproduced_by.empty()) {
+    return first != findings.end() ? &*first : nullptr;
+  }
+
+  void add_remarks() {
+    const FileRemarks& remarks = checked_.remarks;
+    const Finding* first = first_mismatch();
+    std::vector<std::string> notes = first_few(remarks.notes);
+    std::vector<std::string>& lead = conclusion_.lead = checked_.summary;
+    if (first != nullptr) {
+      const std::vector<std::string> doubts = first_few(remarks.doubts);
+      notes.insert(notes.end(), doubts.begin(), doubts.end());
+    }
+    if (first != nullptr && checked_.reproduced_by.empty()) {
       lead.push_back(joined("The first bad layer is tensor ", *first->tensor, " (", first->op,
                             "). ", first->report.message));
     }
-    if (settings_.json) {
-      for (const Finding& finding : findings_) {
-        print_line(json_line(finding));
+    std::for_each(notes.begin(), notes.end(), print_warning);
+    lead.insert(lead.end(), notes.begin(), notes.end());
+    conclusion_.unpaired = remarks.unpaired;
+    conclusion_.problems = remarks.problems;
+  }
+
+  /// What went unchecked.
+  void add_gaps() {
+    const Model& model = checked_.model;
+    std::vector<std::size_t> undumped;
+    std::vector<std::size_t> uncompared;
+    std::vector<std::size_t> outputs;
+    std::string unsupported;
+    bool has_dump = false;
+    for (const LayerTotals& layer : checked_.totals.layers()) {
+      const std::size_t tensor = layer.worst.tensor;
+      const bool is_missing = layer.undumped > 0 && !model.tensors[tensor].is_internal;
+      if (is_missing) {
+        undumped.push_back(tensor);
       }
-      if (!report.passed()) {
-        std::for_each(report.summary.begin(), report.summary.end(), print_warning);
+      if (layer.uncompared > 0) {
+        uncompared.push_back(tensor);
+      }
+      if (layer.compared < std::max<std::size_t>(checked_.samples, 1) &&
+          std::count(model.outputs.begin(), model.outputs.end(), tensor) > 0) {
+        outputs.push_back(tensor);
+      }
+      if (layer.worst.is_unsupported && unsupported.empty()) {
+        unsupported = model.layers[layer.worst.layer].label;
+      }
+      has_dump = has_dump || layer.undumped == 0;
+    }
+    conclusion_.if_empty =
+        unsupported.empty() || (!has_dump && !conclusion_.unpaired.empty())
+            ? "no dump belongs to an operator's output. Name a dump by its tensor's index or name, "
+              "or give a --map"
+            : joined("the operator ", unsupported,
+                     " is not supported, and no other has both its input and its dump");
+    if (!outputs.empty()) {
+      unchecked_outputs_ =
+          joined("The model's output went unchecked: ", tensors_text(outputs), ".");
+      conclusion_.lead.push_back(unchecked_outputs_);
+    }
+    if (arguments_.report.require_all && !undumped.empty()) {
+      conclusion_.problems.push_back("--require-all: a dump is missing for " +
+                                     tensors_text(undumped));
+    }
+    // Otherwise the unsupported operator before them has failed the check already.
+    if (!uncompared.empty() && (arguments_.report.allow_unsupported || unsupported.empty())) {
+      conclusion_.problems.push_back(joined(
+          "the dump of ", tensors_text(uncompared),
+          " could not be compared; give the dumps of the unsupported operator's outputs too"));
+    }
+    for (const Layer& layer : model.layers) {
+      // Rows are outputs, so it needs one of its own.
+      if (layer.outputs.empty()) {
+        Finding finding{layer.label, {}, "", layer.label};
+        finding.report.message = "The operator " + layer.label + " is not supported.";
+        finding.is_unsupported = true;
+        conclusion_.findings.push_back(finding);
+      }
+    }
+  }
+
+  void print_report() const {
+    const std::vector<Finding>& findings = conclusion_.findings;
+    if (settings_.json || arguments_.report.summary) {
+      for (std::size_t i = 0; i < findings.size() && !arguments_.report.summary; ++i) {
+        print_line(json_line(findings[i]));
+      }
+      print_warnings(first_mismatch() != nullptr ? checked_.summary : std::vector<std::string>());
+      if (!unchecked_outputs_.empty()) {
+        print_warning(unchecked_outputs_);
       }
     } else {
-      for (const std::string& sentence : report.summary) {
-        print_line(printable(sentence) + '\n');
-      }
-      if (report.reproduced_by.empty() || !arguments_.element.empty()) {
-        print_for_people(first != findings_.end() ? &*first : nullptr);
-      }
-      print_line(counts);
+      print_for_people();
     }
-    for (const Finding& finding : findings_) {
+    for (const Finding& finding : findings) {
       if (finding.report.verdict == Verdict::invalid) {
         print_warning(joined(finding.report.message, " (tensor ", *finding.tensor, ")"));
       }
     }
-    lead.insert(lead.end(), loaded_.notes.begin(), loaded_.notes.end());
-    write_page(lead);
+  }
+
+  void print_for_people() const {
+    for (const std::string& sentence : checked_.summary) {
+      print_line(printable(sentence) + '\n');
+    }
+    if (checked_.reproduced_by.empty() || !arguments_.element.empty()) {
+      print_layers();
+    }
+    if (arguments_.accumulated) {
+      print_line(accumulation_table(conclusion_.findings) + '\n');
+    }
+    if (!unchecked_outputs_.empty()) {
+      print_line(unchecked_outputs_);
+    }
   }
 
   /// The first bad layer, the table, and then what the table's rows leave unsaid.
-  void print_for_people(const Finding* first) const {
+  void print_layers() const {
+    const Finding* first = first_mismatch();
     if (first != nullptr) {
       print_line("First bad layer:");
       print_finding(*first);
     }
-    print_layer_table(findings_);
+    print_layer_table(conclusion_.findings);
     bool has_skipped = false;
-    for (const Finding& finding : findings_) {
+    for (const Finding& finding : conclusion_.findings) {
       const CaseReport& report = finding.report;
       const bool is_told = report.verdict == Verdict::invalid ||
                            (report.verdict == Verdict::mismatch && report.diagnosis.found() &&
@@ -205,9 +294,9 @@ class ModelSession : CheckSession {
   }
 
   std::string file_;
-  LoadedModel loaded_;
-  /// By tensor index.
-  std::vector<std::string> dump_errors_;
+  CheckedModel checked_;
+  /// A sentence, or nothing.
+  std::string unchecked_outputs_;
 };
 
 }  // namespace

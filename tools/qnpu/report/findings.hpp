@@ -5,9 +5,22 @@
 #include <string>
 #include <vector>
 
+#include "qnpu/check/accumulated.hpp"
 #include "qnpu/check/report.hpp"
 
 namespace qnpu::tool {
+
+inline constexpr const char* finding_statuses[] = {"match",   "close",       "mismatch",
+                                                   "invalid", "unsupported", "skipped"};
+
+/// Over a folder of samples. The finding's report is that of the worst.
+struct SampleCounts {
+  std::size_t count = 0;
+  std::size_t compared = 0;
+  std::vector<std::string> failed;
+  std::int64_t mismatches = 0;
+  double max_abs_diff = 0;
+};
 
 /// One case, one operator output of a model, or one pair of dumps.
 struct Finding {
@@ -23,6 +36,13 @@ struct Finding {
   std::vector<std::string> explanation = {};
   /// Its message says something of how the files were read.
   bool has_remark = false;
+  std::optional<SampleCounts> samples = std::nullopt;
+  std::optional<AccumulatedError> accumulated = std::nullopt;
+
+  /// The tensor with its operator and shape, or else the name and place.
+  std::string title() const;
+  std::int64_t mismatches() const { return samples ? samples->mismatches : report.mismatches(); }
+  double max_abs_diff() const { return samples ? samples->max_abs_diff : report.max_abs_diff(); }
 
   /// The verdict, or "unsupported".
   const char* status() const { return is_unsupported ? "unsupported" : qnpu::name(report.verdict); }
@@ -39,21 +59,19 @@ struct Finding {
 
 std::string json_line(const Finding& finding);
 
-/// Such as "84 tensors: 80 match, 1 mismatch, 3 skipped".
-std::string tally(const std::vector<Finding>& findings, const std::string& noun);
-
 /// Prints a heading, the message and its details.
 void print_finding(const Finding& finding);
 
 /// Prints a row for each layer.
 void print_layer_table(const std::vector<Finding>& findings);
 
-/// One page that needs no other file. `lead` are the sentences that go first.
+/// One page that needs no other file. `lead` are the sentences that go first, and `figures`
+/// is markup that follows them.
 std::string html_page(const std::string& title, const std::vector<std::string>& lead,
-                      const std::vector<Finding>& findings);
+                      const std::vector<Finding>& findings, const std::string& figures);
 
 /// Gives the thread's `Transcript`, if it has one, the same page and the lines of `--json`.
 void transcribe(const std::string& title, const std::vector<std::string>& lead,
-                const std::vector<Finding>& findings);
+                const std::vector<Finding>& findings, const std::string& figures);
 
 }  // namespace qnpu::tool

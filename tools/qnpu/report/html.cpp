@@ -27,6 +27,7 @@ section { border-top: 2px solid #8886; margin-top: 2em; }
 .maps { display: flex; flex-wrap: wrap; gap: 1em 2em; align-items: flex-start; }
 figure { margin: 0; max-width: 320px; } figcaption { font-size: 13px; }
 svg { display: block; max-width: 100%; background: #8882; fill: var(--bad); }
+.plots svg { height: auto; margin-bottom: 1em; fill: #333; } .rows pre { white-space: pre; }
 pre { white-space: pre-wrap; font-size: 13px; }
 </style>
 )";
@@ -88,8 +89,8 @@ std::string table_row(const Finding& finding, std::size_t number) {
   return "<tr>" + element("td", joined(finding.tensor.value_or(number + 1)), "number") +
          element("td", finding.op) + element("td", finding.name, "name") +
          element("td", finding.shape.empty() ? "" : shape_text(finding.shape)) + "<td>" + verdict +
-         "</td>" + element("td", differs ? joined(report.mismatches()) : "", "number") +
-         element("td", differs ? number_text(report.max_abs_diff(), 4) : "", "number") +
+         "</td>" + element("td", differs ? joined(finding.mismatches()) : "", "number") +
+         element("td", differs ? number_text(finding.max_abs_diff(), 4) : "", "number") +
          element("td", report.diagnosis.cause) + "</tr>\n";
 }
 
@@ -114,11 +115,12 @@ std::string section_of(const Finding& finding, std::size_t number) {
 }  // namespace
 
 std::string html_page(const std::string& title, const std::vector<std::string>& lead,
-                      const std::vector<Finding>& findings) {
+                      const std::vector<Finding>& findings, const std::string& figures) {
   std::string page = page_head + element("title", title) + "</head><body>\n" + element("h1", title);
   for (const std::string& sentence : lead) {
     page += element("p", sentence) + '\n';
   }
+  page += figures;
   const bool has_tensors = !findings.empty() && findings[0].tensor;
   page += "<div class=\"rows\"><table><tr>" + element("th", has_tensors ? "Tensor" : "", "number");
   for (const char* heading : {"Operator", "Name", "Shape", "Verdict"}) {

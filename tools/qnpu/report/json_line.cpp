@@ -1,5 +1,6 @@
 #include "common.hpp"
 #include "qnpu/io/json.hpp"
+#include "report/accumulation.hpp"
 #include "report/findings.hpp"
 
 namespace qnpu::tool {
@@ -38,8 +39,8 @@ std::string json_line(const Finding& finding) {
   if (!finding.op.empty()) {
     line.add("op", finding.op);
   }
-  line.add("verdict", name(report.verdict)).add("mismatches", report.mismatches());
-  const double largest = report.max_abs_diff();
+  line.add("verdict", name(report.verdict)).add("mismatches", finding.mismatches());
+  const double largest = finding.max_abs_diff();
   if (largest < 0x1p53 && largest == static_cast<double>(static_cast<std::int64_t>(largest))) {
     line.add("max_abs_diff", static_cast<std::int64_t>(largest));
   } else {
@@ -67,6 +68,12 @@ std::string json_line(const Finding& finding) {
   if (report.truth) {
     line.add("engine_error", error_object(report.truth->expected));
     line.add("kernel_error", error_object(report.truth->actual));
+  }
+  if (finding.samples) {
+    line.add("samples", finding.samples->compared).add("failed_samples", finding.samples->failed);
+  }
+  if (finding.accumulated) {
+    line.add("accumulated", JsonText{accumulation_json(*finding.accumulated)});
   }
   if (!finding.explanation.empty()) {
     line.add("explanation", finding.explanation);

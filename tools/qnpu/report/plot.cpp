@@ -105,8 +105,9 @@ class AxisScale {
 
 class SvgWriter {
  public:
-  explicit SvgWriter(const Plot& plot)
+  SvgWriter(const Plot& plot, const std::string& id)
       : plot_(plot),
+        id_(id),
         across_(plot.across, values_of(plot, &PlotPoint::across), panel_width),
         up_(plot.up, values_of(plot, &PlotPoint::up), panel_height) {
     out_ << std::fixed << std::setprecision(1);
@@ -166,7 +167,7 @@ class SvgWriter {
 
   /// What every panel shows behind its own series.
   void define_backdrop() {
-    out_ << "<defs><g id='backdrop'>\n";
+    out_ << "<defs><g id='" << id_ << "'>\n";
     for (const AxisScale::Tick& tick : up_.ticks()) {
       out_ << "<path stroke='#ececec' d='M0 " << panel_height - tick.pixel << 'h' << panel_width
            << "'/>\n";
@@ -185,7 +186,7 @@ class SvgWriter {
 
   void draw_panel(const PlotSeries& series, int column, int row) {
     out_ << "<g transform='translate(" << left_margin + column * (panel_width + panel_gap) << ' '
-         << top_margin + row * row_height << ")'>\n<use xlink:href='#backdrop'/>\n";
+         << top_margin + row * row_height << ")'>\n<use xlink:href='#" << id_ << "'/>\n";
     text(0, -8, series.name, "font-size='12' font-weight='bold'");
     for (const AxisScale::Tick& tick : up_.ticks()) {
       if (column == 0) {
@@ -199,6 +200,7 @@ class SvgWriter {
   }
 
   const Plot& plot_;
+  const std::string& id_;
   AxisScale across_;
   AxisScale up_;
   std::ostringstream out_;
@@ -213,8 +215,8 @@ void Plot::add(const std::string& name, PlotPoint point) {
       .points.push_back(point);
 }
 
-std::string svg_of(const Plot& plot) {
-  return SvgWriter(plot).write();
+std::string svg_of(const Plot& plot, const std::string& id) {
+  return SvgWriter(plot, id).write();
 }
 
 }  // namespace qnpu::tool

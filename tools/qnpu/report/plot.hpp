@@ -36,6 +36,7 @@ struct Plot {
   void add(const std::string& name, PlotPoint point);
 };
 
-std::string svg_of(const Plot& plot);
+/// Plots that share a page need different values of `id`.
+std::string svg_of(const Plot& plot, const std::string& id = "backdrop");
 
 }  // namespace qnpu::tool

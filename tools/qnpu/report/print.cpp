@@ -71,6 +71,22 @@ void print_warning(const std::string& message) {
   std::fprintf(stderr, "qnpu: %s\n", printable(message).c_str());
 }
 
+std::vector<std::string> first_few(const std::vector<std::string>& sentences) {
+  constexpr std::size_t listed = 10;
+  if (sentences.size() <= listed + 1) {
+    return sentences;
+  }
+  std::vector<std::string> shown(sentences.begin(), sentences.begin() + listed);
+  shown.push_back(joined("and ", sentences.size() - listed, " more of the kind"));
+  return shown;
+}
+
+void print_warnings(const std::vector<std::string>& sentences) {
+  for (const std::string& sentence : first_few(sentences)) {
+    print_warning(sentence);
+  }
+}
+
 void show_progress(const std::string& text) {
   const std::lock_guard guard(screen().lock);
   screen().progress = text;

@@ -13,6 +13,10 @@ void print_line(const std::string& line);
 /// Writes "qnpu: message" to the standard error.
 void print_warning(const std::string& message);
 
+/// Of a long list, the first ten and a sentence that counts the rest.
+std::vector<std::string> first_few(const std::vector<std::string>& sentences);
+void print_warnings(const std::vector<std::string>& sentences);
+
 /// While one lives, what its thread prints is kept here instead, with the report in its other
 /// forms.
 class Transcript {

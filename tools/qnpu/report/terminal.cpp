@@ -22,32 +22,17 @@ void print_paragraph(const std::string& paragraph, std::size_t indent) {
 
 }  // namespace
 
-std::string tally(const std::vector<Finding>& findings, const std::string& noun) {
-  std::vector<std::string> counts;
-  for (const std::string_view status :
-       {"match", "close", "mismatch", "invalid", "unsupported", "skipped"}) {
-    const auto count = std::count_if(findings.begin(), findings.end(), [&](const Finding& found) {
-      return found.status() == status;
-    });
-    if (count > 0) {
-      counts.push_back(joined(count, " ", status));
-    }
+std::string Finding::title() const {
+  if (tensor) {
+    return joined("tensor ", *tensor, " (", op, ", ", shape_text(shape), ") ", excerpt(name));
   }
-  return joined(findings.size(), " ", noun, findings.size() == 1 ? "" : "s",
-                counts.empty() ? "" : ": ", comma_list(counts));
+  return place.empty() || place == name ? name : name + " (" + place + ")";
 }
 
 void print_finding(const Finding& finding) {
   const std::string& cause = finding.report.diagnosis.cause;
-  std::string heading = finding.name;
-  if (finding.tensor) {
-    heading = joined("tensor ", *finding.tensor, " (", finding.op, ", ", shape_text(finding.shape),
-                     ") ", excerpt(finding.name));
-  } else if (!finding.place.empty() && finding.place != finding.name) {
-    heading += " (" + finding.place + ")";
-  }
-  print_line(
-      printable(joined(heading, ": ", finding.status(), cause.empty() ? "" : ", cause: ", cause)));
+  print_line(printable(
+      joined(finding.title(), ": ", finding.status(), cause.empty() ? "" : ", cause: ", cause)));
   print_paragraph(finding.report.message, 2);
   for (const std::string& line : details_of(finding.report)) {
     print_paragraph(line, 4);
@@ -59,35 +44,41 @@ void print_finding(const Finding& finding) {
 }
 
 void print_layer_table(const std::vector<Finding>& findings) {
-  const auto print_row = [](const std::vector<std::string>& cells) {
+  const bool has_samples = !findings.empty() && findings[0].samples;
+  const auto print_row = [&](const std::vector<std::string>& cells) {
     char row[256];
-    std::snprintf(row, sizeof row, "%6s  %-18s %-16s %-11s %9s %7s  %s", cells[0].c_str(),
+    std::snprintf(row, sizeof row, "%6s  %-18s %-16s %-11s %9s %7s  %-*s%s", cells[0].c_str(),
                   cells[1].c_str(), cells[2].c_str(), cells[3].c_str(), cells[4].c_str(),
-                  cells[5].c_str(), cells[6].c_str());
+                  cells[5].c_str(), has_samples ? 16 : 0, has_samples ? cells[6].c_str() : "",
+                  cells[7].c_str());
     const std::string line = printable(row);
     print_line(line.substr(0, line.find_last_not_of(' ') + 1));
   };
-  print_row({"tensor", "operator", "shape", "verdict", "differing", "largest", "cause"});
+  print_row({"tensor", "operator", "shape", "verdict", "differing", "largest", "failed samples",
+             "cause"});
   for (const Finding& finding : findings) {
     const CaseReport& report = finding.report;
-    const bool differs = report.mismatches() > 0;
+    const bool differs = finding.mismatches() > 0;
+    const std::string failed =
+        finding.samples ? joined(finding.samples->failed.size(), " of ", finding.samples->compared)
+                        : "";
     const Diagnosis& diagnosis = report.diagnosis;
     const char* no_cause = report.verdict == Verdict::mismatch ? "not found" : "";
-    print_row({joined(finding.tensor.value_or(0)), finding.op, shape_text(finding.shape),
-               finding.status(), differs ? joined(report.mismatches()) : "",
-               differs ? number_text(report.max_abs_diff(), 4) : "",
+    print_row({finding.tensor ? joined(*finding.tensor) : "", finding.op, shape_text(finding.shape),
+               finding.status(), differs ? joined(finding.mismatches()) : "",
+               differs ? number_text(finding.max_abs_diff(), 4) : "", failed,
                diagnosis.cause.empty() ? no_cause : diagnosis.cause + ": " + diagnosis.fits[0]});
   }
   print_line("");
 }
 
 void transcribe(const std::string& title, const std::vector<std::string>& lead,
-                const std::vector<Finding>& findings) {
+                const std::vector<Finding>& findings, const std::string& figures) {
   if (Transcript* transcript = Transcript::current()) {
     for (const Finding& finding : findings) {
       transcript->records.push_back(json_line(finding));
     }
-    transcript->html = html_page(title, lead, findings);
+    transcript->html = html_page(title, lead, findings, figures);
   }
 }
 
