@@ -12,8 +12,9 @@ from typing import Any
 
 from calls import Dice, NotInEngine
 from operators import OPERATORS
+from value_operators import CODES, VALUE_OPERATORS
 
-TYPES = ("int8", "uint8", "int16")
+DRAWS = {op: (draw, CODES) for op, draw in OPERATORS.items()} | VALUE_OPERATORS
 
 
 def recorded(
@@ -22,7 +23,7 @@ def recorded(
     # A call depends only on its name and the seed, so any one can be drawn again alone.
     name = f"{op}-{dtype}-{number}"
     dice = Dice([seed, zlib.crc32(name.encode())])
-    call = OPERATORS[op](dice, op, dtype)
+    call = DRAWS[op][0](dice, op, dtype)
     for output, data in zip(call.outputs, runner.run(engine, call, dice), strict=True):
         output.shape, output.data = data.shape, data
     return {
@@ -39,10 +40,14 @@ def recorded(
 def main(
     engine: str, module: str, package: str, seed: str, count: str, path: str, *ops: str
 ) -> None:
-    if unknown := set(ops) - set(OPERATORS):
-        sys.exit(f"no calls are drawn of {', '.join(unknown)}, only of {', '.join(OPERATORS)}")
+    if unknown := set(ops) - set(DRAWS):
+        sys.exit(f"no calls are drawn of {', '.join(unknown)}, only of {', '.join(DRAWS)}")
     runner, note = importlib.import_module(module), {"note": f"{package} {version(package)}"}
-    calls = list(itertools.product(ops or OPERATORS, TYPES, range(int(count))))
+    calls = [
+        call
+        for op in ops or DRAWS
+        for call in itertools.product([op], DRAWS[op][1], range(int(count)))
+    ]
     processes = multiprocessing.get_context("fork")
     started = processes.Value("i", 0)
 

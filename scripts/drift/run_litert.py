@@ -37,6 +37,18 @@ def with_weights(call: Call) -> list[Tensor]:
     return [x, weights, bias]
 
 
+def strided_slice_operands(call: Call) -> list[Tensor]:
+    begin, size, stride = (np.array(call.attrs[key]) for key in ("begin", "size", "stride"))
+    end = begin + (size - 1) * stride + np.sign(stride)
+    return call.inputs + [
+        index_list(values) for values in (begin, np.where(end < 0, -999, end), stride)
+    ]
+
+
+def with_list_second(key: str) -> Callable[[Call], list[Tensor]]:
+    return lambda call: [call.inputs[0], index_list(call.attrs[key]), *call.inputs[1:]]
+
+
 @dataclass
 class Builtin:
     name: str | Callable[[Call], str]
@@ -77,13 +89,57 @@ BUILTINS = {
     "concat": Builtin("CONCATENATION", "Concatenation", fed=2),
     "transpose": Builtin("TRANSPOSE", operands=with_lists("perm")),
     "pad": Builtin("PAD", operands=with_lists("pads")),
+    "gelu": Builtin("GELU", "Gelu"),
+    "gelu_tanh": Builtin("GELU", "Gelu", fixed={"approximate": True}),
+    "integer_add": Builtin("ADD", "Add", fed=2),
+    "integer_sub": Builtin("SUB", "Sub", fed=2),
+    "integer_mul": Builtin("MUL", "Mul", fed=2),
+    "shifted_add": Builtin("ADD", "Add", fed=2),
+    "shifted_sub": Builtin("SUB", "Sub", fed=2),
+    "div": Builtin("DIV", "Div", fed=2),
+    "reduce_sum": Builtin("SUM", "Reducer", with_lists("axes")),
+    "integer_mean": Builtin("MEAN", "Reducer", with_lists("axes")),
+    "cumsum": Builtin("CUMSUM", "Cumsum", with_lists("axis")),
+    "l2_normalize": Builtin("L2_NORMALIZATION", "L2Norm"),
+    "gather": Builtin("GATHER", "Gather", fed=2),
+    "select": Builtin("SELECT_V2", fed=3),
+    "one_hot": Builtin("ONE_HOT", "OneHot", with_list_second("depth")),
+    "reverse_sequence": Builtin("REVERSE_SEQUENCE", "ReverseSequence", fixed={"seqDim": 1}),
+    "scatter_nd": Builtin(
+        "SCATTER_ND", "", lambda call: call.inputs[1:] + [index_list(call.inputs[0].shape)], fed=0
+    ),
+    "update_slice": Builtin("DYNAMIC_UPDATE_SLICE", fed=3),
+    "set_diagonal": Builtin("MATRIX_SET_DIAG", fed=2),
+    "strided_slice": Builtin("STRIDED_SLICE", "StridedSlice", strided_slice_operands),
+    "broadcast_to": Builtin("BROADCAST_TO", operands=with_lists("shape")),
+    "tile": Builtin("TILE", operands=with_lists("repeats")),
+    "mirror_pad": Builtin("MIRROR_PAD", "MirrorPad", with_lists("pads")),
+    "dilate": Builtin("DILATE", operands=with_list_second("dilation")),
+    "top_k": Builtin("TOPK_V2", operands=with_lists("k")),
+    "unique": Builtin("UNIQUE", "Unique"),
+    "nonzero": Builtin("WHERE"),
 }
+# These have the builtin's own name.
+WITHOUT_OPTIONS = (
+    "abs neg sign square floor ceil round logical_not sqrt rsqrt exp log sin cos elu cast "
+    "floor_div floor_mod pow maximum minimum squared_difference prelu bitwise_xor right_shift "
+    "logical_and logical_or equal not_equal less less_equal greater greater_equal log_softmax "
+    "gather_nd"
+)
+BUILTINS |= {op: Builtin(op.upper()) for op in WITHOUT_OPTIONS.split()}
+BUILTINS |= {
+    f"reduce_{kind}": Builtin(f"REDUCE_{kind.upper()}", "Reducer", with_lists("axes"))
+    for kind in ("prod", "max", "min", "any", "all")
+}
+# The reference resolver lacks these. Each has one kernel only, which the optimized one holds.
+NOT_IN_REFERENCE = ("elu", "ceil", "round")
 
 # The option fields of the attributes that are not simply spelt in camel case there.
 FIELDS: dict[str, Callable[[Any], dict[str, Any]]] = {
     "stride": lambda pair: {"strideH": pair[0], "strideW": pair[1]},
     "dilation": lambda pair: {"dilationHFactor": pair[0], "dilationWFactor": pair[1]},
     "window": lambda pair: {"filterHeight": pair[0], "filterWidth": pair[1]},
+    "mode": lambda name: {"mode": getattr(schema.MirrorPadMode, name.upper())},
     "padding": lambda name: {"padding": getattr(schema.Padding, name.upper())},
     "activation": lambda name: {
         "fusedActivationFunction": getattr(schema.ActivationFunctionType, name.upper())
@@ -94,6 +150,8 @@ FIELDS: dict[str, Callable[[Any], dict[str, Any]]] = {
 def options_of(call: Call, builtin: Builtin) -> Any:
     fields = {"outputType": getattr(schema.TensorType, call.outputs[0].dtype.upper())}
     for key, value in call.attrs.items():
+        if call.op == "strided_slice":
+            break
         camel_case = key[0] + key.title().replace("_", "")[1:]
         fields |= FIELDS[key](value) if key in FIELDS else {camel_case: value}
     if builtin.operands is with_weights:
@@ -141,7 +199,11 @@ def model_of(call: Call, builtin: Builtin) -> bytes:
     model = schema.ModelT(
         version=3,
         operatorCodes=[
-            schema.OperatorCodeT(deprecatedBuiltinCode=min(code, 127), builtinCode=code)
+            schema.OperatorCodeT(
+                deprecatedBuiltinCode=min(code, 127),
+                builtinCode=code,
+                version=3 if name == "BROADCAST_TO" else 1,
+            )
         ],
         subgraphs=[schema.SubGraphT(tensors, inputs, outputs, [node])],
         buffers=buffers,
@@ -157,6 +219,8 @@ def run_micro(model: bytes, call: Call, fed: list[Tensor]) -> list[np.ndarray]:
     # Several kernels take these for another type without a word, and read past their end.
     types = [tensor.dtype for tensor in call.inputs]
     if types[0] == "uint8" and call.op not in ("requantize", "dequantize"):
+        raise NotInEngine
+    if not call.outputs[0].shape:  # it infers no shapes
         raise NotInEngine
     if call.op in ("depthwise_conv2d", "transpose_conv2d") and types[::2] == ["int16", "int32"]:
         raise NotInEngine
@@ -174,8 +238,10 @@ def run(engine: str, call: Call, _: Dice) -> list[np.ndarray]:
     model, fed = model_of(call, builtin), call.inputs[: builtin.fed]
     if engine == "tflite-micro":
         return run_micro(model, call, fed)
+    lacks_it = engine == "litert" and call.op in NOT_IN_REFERENCE
+    resolver = RESOLVERS["litert-optimized" if lacks_it else engine]
     interpreter = Interpreter(
-        model_content=model, experimental_op_resolver_type=RESOLVERS[engine], num_threads=1
+        model_content=model, experimental_op_resolver_type=resolver, num_threads=1
     )
     interpreter.allocate_tensors()
     if engine == "xnnpack" and interpreter._get_ops_details()[-1]["op_name"] != "DELEGATE":
@@ -186,4 +252,4 @@ def run(engine: str, call: Call, _: Dice) -> list[np.ndarray]:
     return [interpreter.get_tensor(detail["index"]) for detail in interpreter.get_output_details()]
 
 
-REFUSALS = (RuntimeError,)
+REFUSALS = (RuntimeError, ValueError)

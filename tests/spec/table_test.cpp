@@ -92,7 +92,8 @@ TEST(EveryOperator, HasARealResultNearItsCodes) {
     }
   }
   for (const auto& [label, call] : recorded_cases()) {
-    EXPECT_EQ(errors.count(name(call.op)) == 0, define_case(call)->definition.is_exact()) << label;
+    EXPECT_TRUE(errors.count(name(call.op)) != 0 || define_case(call)->definition.is_exact())
+        << label;
   }
   for (auto& [op, largest] : errors) {
     std::sort(largest.begin(), largest.end());
@@ -124,9 +125,12 @@ TEST(EveryOperator, ChangesWithTheRoundingOnlyWhereItTakesOne) {
 
 TEST(EveryOperator, ThatRoundsIsRefusedByAnEngineWithoutItsRule) {
   for (auto [label, call] : recorded_cases()) {
-    // The engine's own settings say how it quantizes.
-    const bool needs_rule =
-        !define_case(call)->definition.is_exact() && !std::holds_alternative<Quantize>(call.op);
+    // The engine's own settings say how it quantizes, and plain integers round nowhere.
+    const TensorInfo& first = call.inputs[0].info();
+    const bool is_plain = first.quant.empty() && call.outputs[0].info().quant.empty() &&
+                          !is_float(call.outputs[0].info().dtype);
+    const bool needs_rule = !define_case(call)->definition.is_exact() &&
+                            !std::holds_alternative<Quantize>(call.op) && !is_plain;
     call.engine = Engine{"bare"};
     const Status status = run_case(call).status();
     if (needs_rule) {

@@ -28,7 +28,7 @@ std::string error_with(const std::string& part, const std::string& by) {
 
 TEST(CaseFile, AMistakeIsNamedWithItsPlace) {
   EXPECT_EQ(entries_of(relu_case).at(0).error, "");
-  EXPECT_TRUE(mentions(error_with("relu", "gelu"), "unknown op \"gelu\""));
+  EXPECT_TRUE(mentions(error_with("relu", "rleu"), "unknown op \"rleu\""));
   EXPECT_TRUE(mentions(error_with("scale", "scael"), "inputs[0]: unknown key \"scael\""));
   EXPECT_TRUE(mentions(error_with("{", R"({"attrs": {"stride": [1, 1]},)"), "key \"stride\""));
   EXPECT_TRUE(mentions(error_with("{", R"({"engine": "npu",)"), "unknown engine"));

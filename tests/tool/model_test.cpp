@@ -58,9 +58,10 @@ Model named_tensors(const std::vector<std::string>& names) {
 
 TEST(Tflite, ArithmeticThatQnpuLacksIsNamedAndNotComputed) {
   EXPECT_TRUE(TinyModel{}.parse().layers.at(0).op);
-  EXPECT_TRUE(mentions(TinyModel{Builtin::ADD, Element::float32}.reason(), "float32"));
+  EXPECT_TRUE((TinyModel{Builtin::ADD, Element::float32}.parse().layers.at(0).op));
   EXPECT_TRUE(mentions(TinyModel{Builtin::ADD, Element::int4}.reason(), "int4"));
-  EXPECT_TRUE(mentions(TinyModel{Builtin::ADD, Element::int16}.reason(), "pot_scale_int16"));
+  EXPECT_STREQ(name(*TinyModel{Builtin::ADD, Element::int16}.parse().layers.at(0).op),
+               "shifted_add");
   EXPECT_TRUE((TinyModel{Builtin::ADD, Element::int16, {2}, {0.3F}}.parse().layers.at(0).op));
   EXPECT_EQ(TinyModel{Builtin::DIV}.parse().layers.at(0).label, "DIV");
   TinyModel dense{Builtin::FULLY_CONNECTED};

@@ -31,6 +31,8 @@ inline constexpr Rule cmsis_nn_rows[] = {
     {recorded, "avg_pool2d", "divide_away"},
     {read,     "softmax", "interpolated_f32", {int16}, f64},
     {recorded, "softmax", "fixed_point", {int8 | uint8}},
+    {recorded, "maximum", "codes", {int8}},
+    {recorded, "minimum", "codes", {int8}},
 };
 // clang-format on
 inline constexpr RuleTable cmsis_nn = {cmsis_nn_rows};

@@ -98,9 +98,12 @@ struct Engine {
     return changed;
   }
 
-  static constexpr Engine tflite() { return of("tflite", rules::tflite, "tflite@2.19", "2.19"); }
+  static constexpr Engine tflite() {
+    return of("tflite", rules::tflite, "tflite@2.19", "2.19").with_double(UsesDouble::for_floats);
+  }
   static constexpr Engine tflite_micro() {
-    return of("tflite-micro", rules::tflite_micro, "tflite-micro@2026.8", "2026.8");
+    return of("tflite-micro", rules::tflite_micro, "tflite-micro@2026.8", "2026.8")
+        .with_double(UsesDouble::for_floats);
   }
   static constexpr Engine tflite_single() {
     Engine engine = of("tflite-single", rules::tflite_single);
@@ -108,12 +111,16 @@ struct Engine {
     return engine.with_rounding(Rounding::single_round);
   }
 
-  static constexpr Engine litert() { return of("litert", rules::litert, "litert@2.4", "2.4"); }
+  static constexpr Engine litert() {
+    return of("litert", rules::litert, "litert@2.4", "2.4").with_double(UsesDouble::for_floats);
+  }
   static constexpr Engine litert_optimized() {
-    return of("litert-optimized", rules::litert_optimized, "litert-optimized@2.4", "2.4");
+    return of("litert-optimized", rules::litert_optimized, "litert-optimized@2.4", "2.4")
+        .with_double(UsesDouble::for_floats);
   }
   static constexpr Engine litert_default() {
-    return of("litert-default", rules::litert_default, "litert-default@2.4", "2.4");
+    return of("litert-default", rules::litert_default, "litert-default@2.4", "2.4")
+        .with_double(UsesDouble::for_floats);
   }
 
   static constexpr Engine cmsis_nn() { return of("cmsis-nn", rules::cmsis_nn); }

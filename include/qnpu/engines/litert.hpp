@@ -10,6 +10,10 @@ namespace qnpu::rules {
 // clang-format off
 inline constexpr Rule litert_1_3_rows[] = {
     {read,     "fully_connected", "integer", {}, f64, Rounding::fp32_away, 0, Formula::fp64_away},
+    {recorded, "neg", "codes"},
+    {recorded, "sqrt", "truncated"},
+    {recorded, "equal", "fixed_point", {int16}},
+    {recorded, "reduce_sum", "fixed_point", {int8}, f64, double_round},
 };
 inline constexpr RuleTable litert_1_3 = {litert_1_3_rows, &tflite};
 
@@ -21,6 +25,10 @@ inline constexpr Rule litert_rows[] = {
     {read,     "relu", "rescale", {}, f64, double_round},
     {read,     "clip", "rescale", {}, f64, double_round},
     {read,     "leaky_relu", "rescale", {}, f64, double_round},
+    {recorded, "abs", "fixed_point", {}, f64, double_round},
+    {read,     "rsqrt", "fixed_point", {bytes}, f64, double_round},
+    {recorded, "div", "fixed_point", {}, f64, double_round},
+    {recorded, "prelu", "fixed_point", {}, f64, double_round},
 };
 inline constexpr RuleTable litert = {litert_rows, &litert_1_3};
 

@@ -1,7 +1,7 @@
 // TensorFlow Lite's reference kernels.
 #pragma once
 
-#include "qnpu/engines/rule.hpp"
+#include "qnpu/engines/tflite_values.hpp"
 
 namespace qnpu::rules {
 
@@ -50,7 +50,7 @@ inline constexpr Rule tflite_rows[] = {
     {recorded, "resize_nearest", "in_float"},
 };
 // clang-format on
-inline constexpr RuleTable tflite = {tflite_rows};
+inline constexpr RuleTable tflite = {tflite_rows, &tflite_values};
 
 /// Built with TFLITE_SINGLE_ROUNDING.
 // clang-format off

@@ -1,7 +1,7 @@
 // TensorFlow Lite Micro's reference kernels.
 #pragma once
 
-#include "qnpu/engines/rule.hpp"
+#include "qnpu/engines/tflite_values.hpp"
 
 namespace qnpu::rules {
 
@@ -51,7 +51,7 @@ inline constexpr Rule tflite_micro_rows[] = {
     {read,     "resize_nearest", "in_float"},
 };
 // clang-format on
-inline constexpr RuleTable tflite_micro = {tflite_micro_rows};
+inline constexpr RuleTable tflite_micro = {tflite_micro_rows, &tflite_micro_values};
 
 // clang-format off
 inline constexpr Rule tflite_micro_2026_10_rows[] = {

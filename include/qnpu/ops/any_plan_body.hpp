@@ -37,7 +37,7 @@ class AnyPlanMaker {
   Status make(const Op& op) {
     if constexpr (has_reals<Op>) {
       return by_rules_or_in_double(
-          options_.engine, inputs_, [&] { return make_by_rules(op); },
+          options_.engine, inputs_, outputs_, [&] { return make_by_rules(op); },
           [&] { return make_in_double(op); });
     } else {
       return make_by_rules(op);

@@ -157,7 +157,10 @@ class Definition {
     const Interval range = part.of(output.elements(), memory_alignment);
     for (std::int64_t i = range.begin; i < range.end; ++i) {
       if (has_step()) {
-        write_code(output.dtype, output.data, i, step(in, i).code());
+        // A step's bounds are int32, so they do not apply to a type that goes beyond it.
+        const Step made = step(in, i);
+        const bool is_wide = !detail::fits<std::int32_t>(highest_code(output.dtype));
+        write_code(output.dtype, output.data, i, is_wide ? made.unclamped : made.code());
       } else if (const Source from = source(in, i); from.position >= 0) {
         copy_element(in[from.input], from.position, output, i);
       } else {

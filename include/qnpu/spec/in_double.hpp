@@ -23,6 +23,17 @@ struct Reals {
   Fill fill;
   /// A fused activation, or a clip.
   RealRange range = range_of(Activation::none);
+  /// See `InDouble::spread`. Empty for 1.
+  std::function<double(const Operands& in)> margin_factor = {};
+
+  Reals with_margin(double factor) const {
+    return {fill, range, [factor](const Operands& /*in*/) { return factor; }};
+  }
+
+  /// For one IEEE operation, whose float result is fixed but for ties and flushed subnormals.
+  Reals rounded_once(const TensorInfo& output) const {
+    return is_float(output.dtype) ? with_margin(0x1p-40) : *this;
+  }
 
   /// From `double real(const Operands&, std::int64_t position)`.
   template <class Real>
@@ -35,6 +46,11 @@ struct Reals {
             range};
   }
 };
+
+/// The margin factor of a float sum of `count` terms: each addition may lose half a last place.
+constexpr double summation_margin(std::int64_t count) {
+  return detail::larger(static_cast<double>(count) / 16, 1.0);
+}
 
 struct DoubleParams {
   Reals::Fill fill;
@@ -106,7 +122,8 @@ Result<Definition> define_reals(const void* address, Inputs inputs, Outputs outp
     }
     QNPU_TRY(check_real_valued(op.name(), "the output", outputs[0]));
     QNPU_LET(reals, reals_of(op, inputs, outputs[0]));
-    return Definition::of(DoubleParams{std::move(reals.fill), {outputs[0], reals.range}});
+    return Definition::of(DoubleParams{
+        std::move(reals.fill), {outputs[0], reals.range}, std::move(reals.margin_factor)});
   } else {
     return unsupported(op.name(), "it has no form in double");
   }

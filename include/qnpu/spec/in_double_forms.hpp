@@ -129,18 +129,13 @@ inline Result<Reals> reals_of(const Softmax& op, Inputs inputs, const TensorInfo
       *results++ = std::exp(in[0].real(i) * beta - largest) / sum;
     }
   };
-  return Reals{fill};
+  return Reals{fill}.with_margin(is_float(output.dtype) ? summation_margin(output.shape.last())
+                                                        : 1);
 }
 
 inline Result<Reals> reals_of(const Mean& op, Inputs inputs, const TensorInfo& output) {
-  QNPU_LET(over, Reduction::of(op.name(), inputs[0].shape, op.axes, op.keep_dims));
-  QNPU_TRY(check_same_shape(op.name(), "the output", output.shape, over.output));
-  QNPU_TRY(check_same_layout(op.name(), inputs[0], output));
-  return Reals::each([axes = over](const Operands& in, std::int64_t position) {
-    double sum = 0;
-    axes.for_each(position, [&](std::int64_t source) { sum += in[0].real(source); });
-    return sum / static_cast<double>(detail::larger<std::int64_t>(axes.count(), 1));
-  });
+  return reals_of(Reduce{ReduceKind::integer_mean, op.axes, op.keep_dims}, inputs, output)
+      .in(op.name());
 }
 
 inline Result<Reals> reals_of(const Pool2d& op, Inputs inputs, const TensorInfo& output) {

@@ -57,18 +57,17 @@ constexpr std::int64_t interpolated_tanh(Multiplier multiplier, std::int32_t ste
   return position < 0 ? -rounded : rounded;
 }
 
-/// A function from int16 to Q0.15, as 512 straight pieces.
+/// A function from int16 to int16, as 512 straight pieces.
 struct Int16Curve {
   std::int16_t knots[513];
 
   /// Samples `function` at `input_scale x (code - zero_point)`. Each knot is moved by half the
   /// error in the middle of its piece.
   template <class Real, class Function>
-  void fill(Real input_scale, std::int32_t zero_point, Function function) {
+  void fill(Real input_scale, std::int32_t zero_point, Real output_scale, Function function) {
     using namespace detail;
     const auto real = [](std::int64_t whole) { return static_cast<Real>(whole); };
     const auto nearest = [](Real value) { return round_real(value, Direction::nearest_away); };
-    const Real output_scale = over(real(2), real(65535));
     const Real codes_per_unit = over(
         real(65536), minus(times(output_scale, real(32767)), times(output_scale, real(-32768))));
     const auto codes_at = [&](Real value) { return times(function(value), codes_per_unit); };
@@ -87,12 +86,12 @@ struct Int16Curve {
     knots[512] = saturate<std::int16_t>(nearest(codes_at(last)));
   }
 
-  /// The argument saturates to int16.
+  /// The argument saturates to int16. A piece that rises by more than int16 holds wraps.
   constexpr std::int32_t operator()(std::int64_t argument) const {
     const std::int32_t position = detail::saturate<std::int16_t>(argument) + 32768;
     const std::int32_t base = knots[position / 128];
-    const std::int32_t rise = knots[position / 128 + 1] - base;
-    return base + ((rise * (position % 128) + 64) >> 7);
+    const auto rise = static_cast<std::int16_t>(knots[position / 128 + 1] - base);
+    return static_cast<std::int16_t>(base + ((rise * (position % 128) + 64) >> 7));
   }
 };
 
@@ -111,10 +110,11 @@ struct SoftmaxTables {
   template <class Real>
   void fill_in() {
     using namespace detail;
-    exp.fill(over(Real{10}, Real{65535}), 32767, [](Real value) {
+    const Real unit = over(Real{2}, Real{65535});
+    exp.fill(over(Real{10}, Real{65535}), 32767, unit, [](Real value) {
       return opaque(static_cast<Real>(opaque(std::exp(opaque(static_cast<double>(value))))));
     });
-    inverse.fill(over(Real{1}, Real{65535}), -32768,
+    inverse.fill(over(Real{1}, Real{65535}), -32768, unit,
                  [](Real value) { return over(Real{1}, plus(Real{1}, value)); });
   }
 };

@@ -7,17 +7,27 @@
 
 #include "qnpu/spec/arg_extreme.hpp"
 #include "qnpu/spec/binary.hpp"
+#include "qnpu/spec/cast.hpp"
 #include "qnpu/spec/conv.hpp"
 #include "qnpu/spec/curves.hpp"
+#include "qnpu/spec/function.hpp"
+#include "qnpu/spec/gather.hpp"
 #include "qnpu/spec/join.hpp"
+#include "qnpu/spec/l2_normalize.hpp"
+#include "qnpu/spec/log_softmax.hpp"
 #include "qnpu/spec/matmul.hpp"
 #include "qnpu/spec/mean.hpp"
 #include "qnpu/spec/move.hpp"
+#include "qnpu/spec/pairwise.hpp"
 #include "qnpu/spec/pool.hpp"
 #include "qnpu/spec/quantize.hpp"
 #include "qnpu/spec/quantize_float.hpp"
+#include "qnpu/spec/reduce.hpp"
 #include "qnpu/spec/relu.hpp"
+#include "qnpu/spec/repeat.hpp"
 #include "qnpu/spec/resize.hpp"
+#include "qnpu/spec/scatter.hpp"
+#include "qnpu/spec/search.hpp"
 #include "qnpu/spec/softmax.hpp"
 
 namespace qnpu {
@@ -32,7 +42,11 @@ using Operator = std::variant<
     Add, Sub, Mul,
     Relu, Clip, LeakyRelu, Sigmoid, Tanh, HardSwish,
     Softmax, Mean,
-    ArgExtreme,
+    Function, Pairwise, Cast,
+    LogSoftmax, L2Normalize, Reduce, CumulativeSum,
+    ArgExtreme, TopK, Unique, NonZero,
+    Gather, GatherNd, Select, OneHot, ReverseSequence, ScatterNd, UpdateSlice, SetDiagonal,
+    StridedSlice, BroadcastTo, Tile, MirrorPad, Dilate,
     ResizeBilinear, ResizeNearest,
     Concat, Split, Slice, Reshape, Transpose, Pad, DepthToSpace, SpaceToDepth>;
 // clang-format on

@@ -34,14 +34,15 @@ Result<Definition> define_in_double(const Operator& op, Inputs inputs, Outputs o
 /// Runs `by_rules`, `in_double`, or the second where the first refuses, as the engine has it. A
 /// call that neither takes is refused in the words of the rules.
 template <class ByRules, class InDoubleForm>
-auto by_rules_or_in_double(const Engine& engine, Inputs inputs, ByRules by_rules,
+auto by_rules_or_in_double(const Engine& engine, Inputs inputs, Outputs outputs, ByRules by_rules,
                            InDoubleForm in_double) {
   if (engine.in_double == UsesDouble::always) {
     auto made = in_double();
     return made ? made : by_rules();
   }
   auto ruled = by_rules();
-  const bool has_floats = !inputs.empty() && is_float(inputs[0].dtype);
+  const bool has_floats = !inputs.empty() && is_float(inputs[0].dtype) && !outputs.empty() &&
+                          is_float(outputs[0].dtype);
   if (ruled || engine.in_double < (has_floats ? UsesDouble::for_floats : UsesDouble::unruled)) {
     return ruled;
   }
@@ -121,7 +122,7 @@ Result<Definition> define(const Operator& op, Inputs inputs, Outputs outputs,
                           const Engine& engine) {
   const OperatorInfo& info = info_of<Deferred>(op);
   return detail::by_rules_or_in_double(
-      engine, inputs,
+      engine, inputs, outputs,
       [&]() -> Result<Definition> {
         QNPU_TRY(check_ports(name(op), info.signature, inputs, outputs));
         return info.define(detail::address_of<Deferred>(op), inputs, outputs, engine);

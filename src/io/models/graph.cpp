@@ -110,13 +110,19 @@ void Graph::add_layer(const Operator& op, const Indices& inputs, const Indices& 
   budget_.add_work(call);
   const Signature& signature = info_of(op).signature;
   require(check_arity(op, inputs.size(), outputs.size()));
+  const auto is_in_double = [&] {
+    const std::vector<AnyConstView> from = views_of(call.inputs);
+    const std::vector<AnyView> to = described_outputs(call);
+    return call.engine.in_double != UsesDouble::never &&
+           detail::define_in_double(op, from, to).ok();
+  };
   // A type that no port takes is no fault of the file.
   for (const auto& [tensors, ports] :
        {std::pair(&inputs, signature.inputs), std::pair(&outputs, signature.outputs)}) {
     for (std::size_t i = 0; i < tensors->size(); ++i) {
       const Port& port = port_at(ports, i);
       const TensorInfo& tensor = info((*tensors)[i]);
-      if (!contains(port.types.set, tensor.dtype) &&
+      if (!contains(port.types.set, tensor.dtype) && !is_in_double() &&
           !(port.is(Port::optional) && is_absent(tensor))) {
         throw Unsupported(joined("tensor ", (*tensors)[i], " is ", name(tensor.dtype),
                                  ", and qnpu takes ", port.types.text, " there"));

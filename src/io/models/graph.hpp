@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -40,6 +41,9 @@ class Graph {
   Model& model() { return builder_.model; }
   const TensorInfo& info(std::size_t tensor) const { return builder_.info(tensor); }
   void set_shape(std::size_t tensor, const Shape& shape);
+  /// For a tensor whose shape in the file is only an example.
+  void mark_open_extent(std::size_t tensor) { open_.insert(tensor); }
+  bool has_open_extent(std::size_t tensor) const { return open_.count(tensor) != 0; }
 
   /// Whether its values are settled before the model runs: a constant, or shape arithmetic.
   bool is_known(std::size_t tensor) const { return builder_.known(tensor).has_data(); }
@@ -66,6 +70,7 @@ class Graph {
 
   ModelBuilder builder_;
   std::map<std::size_t, std::string> problems_;
+  std::set<std::size_t> open_;
   std::string label_;
   std::uint64_t charged_ = 0;
   Budget budget_;

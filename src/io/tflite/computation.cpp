@@ -1,7 +1,7 @@
 // The builtins that compute on quantized values.
 #include <algorithm>
 #include <cmath>
-#include <set>
+#include <utility>
 
 #include "tflite/node.hpp"
 
@@ -18,27 +18,6 @@ void require_codes(const Node& node, const Indices& tensors) {
                                ", and qnpu computes on quantized int8, uint8 and int16 only"));
     }
   }
-}
-
-Activation activation_of(schema::Fused fused) {
-  switch (fused) {
-    case schema::Fused::none:
-      return Activation::none;
-    case schema::Fused::relu:
-      return Activation::relu;
-    case schema::Fused::relu_n1_to_1:
-      return Activation::relu_n1_to_1;
-    case schema::Fused::relu6:
-      return Activation::relu6;
-    default:
-      throw Unsupported(joined("it has the fused activation ", schema::EnumNameFused(fused), " (",
-                               static_cast<int>(fused), ")"));
-  }
-}
-
-template <class Options>
-Activation activation_of(const Options* options) {
-  return options != nullptr ? activation_of(options->activation()) : Activation::none;
 }
 
 template <class Op, class Options>
@@ -164,46 +143,63 @@ Pool2d pool_of(const Node& node, PoolKind kind) {
   return with_window(Pool2d{kind, {options.window_height(), options.window_width()}}, options);
 }
 
-Mean mean_of(const Node& node) {
-  // TFLite lets an axis be named twice.
-  std::set<int> axes;
-  for (const std::int64_t axis : node.integers(1)) {
-    axes.insert(checked_axis(axis, node.input_shape().rank()));
-  }
-  const auto* options = node.options<schema::Reduce>();
-  return {Dims::from(axes), options != nullptr && options->keeps_axes()};
+void translate_mean(const Node& node) {
+  const Mean op = node.reduction();
+  const TensorInfo& input = node.graph.info(node.input(0));
+  node.emit(is_plain_integer(input)
+                ? Operator(Reduce{ReduceKind::integer_mean, op.axes, op.keep_dims})
+                : op);
 }
 
-template <class Op, class Options>
-void translate_binary(const Node& node) {
-  const Indices tensors = {node.input(0), node.input(1), node.output()};
-  require_codes(node, tensors);
+/// Whether TFLite's int16 sum only shifts its inputs.
+template <class Options>
+bool only_shifts(const Node& node) {
   const auto* options = node.options<Options>();
-  if constexpr (!std::is_same_v<Op, Mul>) {
-    // TFLite's own test for a power of two is this loose.
-    const auto shifts = [&](std::size_t tensor) {
-      const TensorInfo& info = node.graph.info(tensor);
-      const float exponent = std::log2(info.quant.scale());
-      return info.dtype == DType::int16 && std::fabs(exponent - std::round(exponent)) < 1.01e-3F;
-    };
-    if (options != nullptr && options->may_shift_int16() &&
-        std::all_of(tensors.begin(), tensors.end(), shifts)) {
-      throw Unsupported(
-          "with pot_scale_int16 and scales that are powers of two, TFLite only shifts");
+  const auto shifts = [&](std::size_t tensor) {
+    const TensorInfo& info = node.graph.info(tensor);
+    return info.dtype == DType::int16 && is_near_power_of_two(info.quant.scale());
+  };
+  return options != nullptr && options->may_shift_int16() && shifts(node.input(0)) &&
+         shifts(node.input(1)) && shifts(node.output());
+}
+
+template <class Op, class Options, PairwiseKind OnIntegers>
+void translate_binary(const Node& node) {
+  const Activation activation = activation_of(node.options<Options>());
+  Operator op = Op{activation};
+  if (is_plain_integer(node.graph.info(node.input(0)))) {
+    op = Pairwise{OnIntegers, activation};
+  } else if constexpr (!std::is_same_v<Op, Mul>) {
+    if (only_shifts<Options>(node)) {
+      op = Pairwise{std::is_same_v<Op, Add> ? PairwiseKind::shifted_add : PairwiseKind::shifted_sub,
+                    activation};
     }
   }
-  node.graph.add_shaped_layer(Op{activation_of(options)}, {tensors[0], tensors[1]}, {tensors[2]});
+  node.emit(op, {0, 1});
 }
 
-/// For an operator from one quantized tensor to another.
-void emit_quantized(const Node& node, const Operator& op) {
-  require_codes(node, {node.input(0), node.output()});
+/// TFLite has it only for floats.
+void translate_l2_pool(const Node& node) {
+  Graph& graph = node.graph;
+  Pool2d mean = pool_of(node, PoolKind::average);
+  const Relu clamp{std::exchange(mean.activation, Activation::none)};
+  std::size_t tensor = graph.add_step(Function{FunctionKind::square}, node.input(0));
+  tensor = graph.add_step(mean, tensor);
+  tensor = graph.add_step(Function{FunctionKind::sqrt}, tensor);
+  graph.add_shaped_layer(clamp, {tensor}, node.outputs);
+}
+
+/// For an operator that takes quantized codes or floats.
+void emit_scaled(const Node& node, const Operator& op) {
+  if (!is_float(node.graph.info(node.input(0)).dtype)) {
+    require_codes(node, {node.input(0), node.output()});
+  }
   node.emit(op);
 }
 
 template <class Op>
 void translate_plain(const Node& node) {
-  emit_quantized(node, Op{});
+  emit_scaled(node, Op{});
 }
 
 template <class Op, class Options>
@@ -224,6 +220,10 @@ void translate_quantize(const Node& node) {
 }
 
 void translate_dequantize(const Node& node) {
+  if (is_float(node.graph.info(node.input(0)).dtype)) {
+    node.emit(Cast{});
+    return;
+  }
   require_codes(node, {node.input(0)});
   node.emit(Dequantize{});
 }
@@ -237,29 +237,30 @@ constexpr BuiltinRow computing_rows[] = {
     {Builtin::FULLY_CONNECTED, translate_dense},
     {Builtin::QUANTIZE, translate_quantize},
     {Builtin::DEQUANTIZE, translate_dequantize},
-    {Builtin::ADD, translate_binary<Add, schema::Add>},
-    {Builtin::SUB, translate_binary<Sub, schema::Sub>},
-    {Builtin::MUL, translate_binary<Mul, schema::Mul>},
+    {Builtin::ADD, translate_binary<Add, schema::Add, PairwiseKind::integer_add>},
+    {Builtin::SUB, translate_binary<Sub, schema::Sub, PairwiseKind::integer_sub>},
+    {Builtin::MUL, translate_binary<Mul, schema::Mul, PairwiseKind::integer_mul>},
     {Builtin::RELU, translate_plain<Relu>},
-    {Builtin::RELU6, [](const Node& node) { emit_quantized(node, Relu{Activation::relu6}); }},
+    {Builtin::RELU6, [](const Node& node) { emit_scaled(node, Relu{Activation::relu6}); }},
     {Builtin::RELU_N1_TO_1,
-     [](const Node& node) { emit_quantized(node, Relu{Activation::relu_n1_to_1}); }},
+     [](const Node& node) { emit_scaled(node, Relu{Activation::relu_n1_to_1}); }},
     {Builtin::RELU_0_TO_1,
      [](const Node& node) {
-       emit_quantized(node, Clip{{0, 1}});
+       emit_scaled(node, Clip{{0, 1}});
      }},
     {Builtin::LEAKY_RELU,
      [](const Node& node) {
-       emit_quantized(node, LeakyRelu{node.required_options<schema::LeakyRelu>().alpha()});
+       emit_scaled(node, LeakyRelu{node.required_options<schema::LeakyRelu>().alpha()});
      }},
     {Builtin::LOGISTIC, translate_plain<Sigmoid>},
     {Builtin::TANH, translate_plain<Tanh>},
     {Builtin::HARD_SWISH, translate_plain<HardSwish>},
     {Builtin::AVERAGE_POOL_2D,
-     [](const Node& node) { emit_quantized(node, pool_of(node, PoolKind::average)); }},
+     [](const Node& node) { emit_scaled(node, pool_of(node, PoolKind::average)); }},
     {Builtin::MAX_POOL_2D,
-     [](const Node& node) { emit_quantized(node, pool_of(node, PoolKind::maximum)); }},
-    {Builtin::MEAN, [](const Node& node) { emit_quantized(node, mean_of(node)); }},
+     [](const Node& node) { emit_scaled(node, pool_of(node, PoolKind::maximum)); }},
+    {Builtin::MEAN, translate_mean},
+    {Builtin::L2_POOL_2D, translate_l2_pool},
     {Builtin::RESIZE_BILINEAR, translate_resize<ResizeBilinear, schema::ResizeBilinear>},
     {Builtin::RESIZE_NEAREST_NEIGHBOR, translate_resize<ResizeNearest, schema::ResizeNearest>},
     {Builtin::ARG_MAX,
@@ -272,7 +273,7 @@ constexpr BuiltinRow computing_rows[] = {
      }},
     {Builtin::SOFTMAX,
      [](const Node& node) {
-       emit_quantized(node, Softmax{node.required_options<schema::Softmax>().beta()});
+       emit_scaled(node, Softmax{node.required_options<schema::Softmax>().beta()});
      }},
 };
 

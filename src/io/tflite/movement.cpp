@@ -28,12 +28,7 @@ Reshape reshape_of(const Node& node) {
 }
 
 Pad pad_of(const Node& node) {
-  const Integers cells = node.integers(1);
-  Pad op;
-  for (std::size_t i = 0; i + 1 < cells.size(); i += 2) {
-    op.pads.before.push_back(cells[i]);
-    op.pads.after.push_back(cells[i + 1]);
-  }
+  Pad op{node.pads(1)};
   if (node.has_input(2)) {
     const Tensor& fill = node.graph.known(node.input(2));
     if (fill.elements() != 1) {
@@ -120,14 +115,12 @@ Indexing indexing_of(const Node& node) {
       }
     } else if (has(options.new_axis_mask(), i)) {
       indexing.shape.push_back(1);
-    } else if (steps[i] != 1) {
-      throw Unsupported(joined("it has the stride ", steps[i], ", and qnpu slices with 1 only"));
     } else if (has(options.shrink_mask(), i)) {
       indexing.add_index(has(options.begin_mask(), i) ? 0 : begins[i]);
     } else {
-      indexing.add_range(has(options.begin_mask(), i) ? 0 : begins[i],
+      indexing.add_range(has(options.begin_mask(), i) ? std::nullopt : std::optional(begins[i]),
                          has(options.end_mask(), i) ? std::nullopt : std::optional(ends[i]),
-                         options.end_is_offset());
+                         options.end_is_offset(), steps[i]);
     }
   }
   while (indexing.axes_done() < rank) {
@@ -139,11 +132,11 @@ Indexing indexing_of(const Node& node) {
 void translate_strided_slice(const Node& node) {
   const Indexing indexing = indexing_of(node);
   if (indexing.shape == indexing.slice.size) {
-    node.emit(indexing.slice);
+    node.emit(indexing.op());
     return;
   }
   const std::size_t sliced = node.graph.add_internal(node.input(0), indexing.slice.size);
-  node.graph.add_shaped_layer(indexing.slice, {node.input(0)}, {sliced});
+  node.graph.add_shaped_layer(indexing.op(), {node.input(0)}, {sliced});
   node.graph.add_shaped_layer(Reshape{indexing.shape}, {sliced}, node.outputs);
 }
 
@@ -151,12 +144,25 @@ void translate_strided_slice(const Node& node) {
 struct Blocking {
   Size2 block;
   Pads cells;
+  /// The input as an image. One with three axes gains a width of 1.
+  std::size_t image;
 };
 
+/// The reshape of an image back to the input's rank.
+Reshape as_input_rank(const Node& node, const Shape& image) {
+  return {node.input_shape().rank() == 3 ? Shape{image[0], image[1], image[3]} : image};
+}
+
 Blocking blocking_of(const Node& node) {
-  const Integers block = node.integers(1);
-  const Integers cells = node.integers(2);
-  if (node.input_shape().rank() != 4 || block.size() != 2 || cells.size() != 4) {
+  Integers block = node.integers(1);
+  Integers cells = node.integers(2);
+  std::size_t image = node.input(0);
+  if (node.input_shape().rank() == 3) {
+    block.push_back(1);
+    cells.insert(cells.end(), 2, 0);
+    image = node.graph.add_step(Reshape{with_unit_axis(node.input_shape(), 2)}, image);
+  }
+  if (node.graph.info(image).shape.rank() != 4 || block.size() != 2 || cells.size() != 4) {
     throw Unsupported("it does not work on the height and width of an image");
   }
   const auto is_wild = [](std::int64_t value) { return value < 0 || value > max_tensor_bytes; };
@@ -164,31 +170,31 @@ Blocking blocking_of(const Node& node) {
       std::any_of(cells.begin(), cells.end(), is_wild)) {
     refuse("its blocks, padding or crops are out of range");
   }
-  return {{block[0], block[1]}, {{0, cells[0], cells[2], 0}, {0, cells[1], cells[3], 0}}};
+  return {{block[0], block[1]}, {{0, cells[0], cells[2], 0}, {0, cells[1], cells[3], 0}}, image};
 }
 
 // Converters write a dilated convolution with an open batch as these two around a plain one.
 
 void translate_space_to_batch(const Node& node) {
-  const auto [block, cells] = blocking_of(node);
+  const auto [block, cells, input] = blocking_of(node);
   Graph& graph = node.graph;
-  std::size_t tensor =
-      graph.add_step(Pad{cells, std::nullopt, /*space_to_batch=*/true}, node.input(0));
+  std::size_t tensor = graph.add_step(Pad{cells, std::nullopt, /*space_to_batch=*/true}, input);
   const Shape image = graph.info(tensor).shape;
   const std::int64_t height = image[1] / block.height;
   const std::int64_t width = image[2] / block.width;
   const Shape cut = {image[0], height, block.height, width, block.width, image[3]};
   tensor = graph.add_step(Reshape{cut}, tensor);
   tensor = graph.add_step(Transpose{{2, 4, 0, 1, 3, 5}}, tensor);
-  graph.add_shaped_layer(Reshape{{-1, height, width, image[3]}}, {tensor}, node.outputs);
+  graph.add_shaped_layer(as_input_rank(node, {-1, height, width, image[3]}), {tensor},
+                         node.outputs);
 }
 
 void translate_batch_to_space(const Node& node) {
-  const auto [block, cells] = blocking_of(node);
+  const auto [block, cells, input] = blocking_of(node);
   Graph& graph = node.graph;
-  const Shape image = node.input_shape();
+  const Shape image = graph.info(input).shape;
   const Shape cut = {block.height, block.width, -1, image[1], image[2], image[3]};
-  std::size_t tensor = graph.add_step(Reshape{cut}, node.input(0));
+  std::size_t tensor = graph.add_step(Reshape{cut}, input);
   tensor = graph.add_step(Transpose{{2, 3, 0, 4, 1, 5}}, tensor);
   const std::int64_t height = image[1] * block.height;
   const std::int64_t width = image[2] * block.width;
@@ -198,7 +204,8 @@ void translate_batch_to_space(const Node& node) {
   if (kept[1] < 0 || kept[2] < 0) {
     refuse("it crops more than the image has");
   }
-  graph.add_shaped_layer(Slice{cells.before, kept}, {tensor}, node.outputs);
+  tensor = graph.add_step(Slice{cells.before, kept}, tensor);
+  graph.add_shaped_layer(as_input_rank(node, graph.info(tensor).shape), {tensor}, node.outputs);
 }
 
 Reshape squeeze_of(const Node& node) {

@@ -1,5 +1,7 @@
 #include "tflite/node.hpp"
 
+#include <set>
+
 namespace qnpu::io {
 
 Integers integers_of(const flatbuffers::Vector<std::int32_t>* list) {
@@ -8,6 +10,22 @@ Integers integers_of(const flatbuffers::Vector<std::int32_t>* list) {
   }
   const std::vector<std::int32_t> values = copy_list(list);
   return {values.begin(), values.end()};
+}
+
+Activation activation_of(schema::Fused fused) {
+  switch (fused) {
+    case schema::Fused::none:
+      return Activation::none;
+    case schema::Fused::relu:
+      return Activation::relu;
+    case schema::Fused::relu_n1_to_1:
+      return Activation::relu_n1_to_1;
+    case schema::Fused::relu6:
+      return Activation::relu6;
+    default:
+      throw Unsupported(joined("it has the fused activation ", schema::EnumNameFused(fused), " (",
+                               static_cast<int>(fused), ")"));
+  }
 }
 
 bool Node::has_input(std::size_t position) const {
@@ -44,6 +62,34 @@ Dims Node::dims(std::size_t position) const {
   const Dims values = Dims::from(integers(position));
   require(check_rank("shape", "a list", values));
   return values;
+}
+
+Pads Node::pads(std::size_t position) const {
+  const Integers cells = integers(position);
+  Pads sides;
+  for (std::size_t i = 0; i + 1 < cells.size(); i += 2) {
+    sides.before.push_back(cells[i]);
+    sides.after.push_back(cells[i + 1]);
+  }
+  return sides;
+}
+
+Mean Node::reduction() const {
+  // TFLite lets an axis be named twice, and any axis of a scalar.
+  std::set<int> axes;
+  for (const std::int64_t axis : input_shape().empty() ? Integers() : integers(1)) {
+    axes.insert(checked_axis(axis, input_shape().rank()));
+  }
+  const auto* stated = options<schema::Reduce>();
+  return {Dims::from(axes), stated != nullptr && stated->keeps_axes()};
+}
+
+void Node::emit(const Operator& op, std::initializer_list<std::size_t> positions) const {
+  Indices tensors;
+  for (const std::size_t position : positions) {
+    tensors.push_back(input(position));
+  }
+  graph.add_shaped_layer(op, tensors, outputs);
 }
 
 }  // namespace qnpu::io

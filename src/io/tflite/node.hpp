@@ -42,6 +42,17 @@ std::vector<T> copy_list(const flatbuffers::Vector<T>* list) {
 /// At most `max_entries` of them.
 Integers integers_of(const flatbuffers::Vector<std::int32_t>* list);
 
+Activation activation_of(schema::Fused fused);
+
+template <class Options>
+Activation activation_of(const Options* options) {
+  return options != nullptr ? activation_of(options->activation()) : Activation::none;
+}
+
+inline bool is_plain_integer(const TensorInfo& tensor) {
+  return is_integer(tensor.dtype) && !holds_scaled_codes(tensor);
+}
+
 /// One operator of the file.
 struct Node {
   Graph& graph;
@@ -62,6 +73,10 @@ struct Node {
   /// An input of one known integer.
   std::int64_t integer(std::size_t position) const;
   Dims dims(std::size_t position) const;
+  /// An input with the cells before and after each axis.
+  Pads pads(std::size_t position) const;
+  /// The axes and the options of a builtin that reduces.
+  Mean reduction() const;
 
   /// Null if the file has none.
   template <class Options>
@@ -78,8 +93,8 @@ struct Node {
     return *options<Options>();
   }
 
-  /// Adds the layer for an operator of the first input alone.
-  void emit(const Operator& op) const { graph.add_shaped_layer(op, {input(0)}, outputs); }
+  /// Adds the layer for an operator of the inputs at these positions.
+  void emit(const Operator& op, std::initializer_list<std::size_t> positions = {0}) const;
 };
 
 struct BuiltinRow {
@@ -89,10 +104,10 @@ struct BuiltinRow {
 
 // A table for each family. reader.cpp lists them.
 Span<const BuiltinRow> computing_builtins();
+Span<const BuiltinRow> elementwise_builtins();
 Span<const BuiltinRow> moving_builtins();
+Span<const BuiltinRow> indexing_builtins();
 Span<const BuiltinRow> sequence_builtins();
-
-/// Returns false for an operator that does not work on known lists of extents.
-bool translate_shape_arithmetic(const Node& node);
+Span<const BuiltinRow> shape_builtins();
 
 }  // namespace qnpu::io

@@ -11,7 +11,8 @@ namespace {
 std::vector<BuiltinRow> builtin_rows() {
   std::vector<BuiltinRow> rows;
   for (const Span<const BuiltinRow> family :
-       {computing_builtins(), moving_builtins(), sequence_builtins()}) {
+       {computing_builtins(), elementwise_builtins(), moving_builtins(), indexing_builtins(),
+        shape_builtins(), sequence_builtins()}) {
     rows.insert(rows.end(), family.begin(), family.end());
   }
   return rows;
@@ -19,9 +20,6 @@ std::vector<BuiltinRow> builtin_rows() {
 
 void translate_node(const Node& node) {
   static const std::vector<BuiltinRow> rows = builtin_rows();
-  if (translate_shape_arithmetic(node)) {
-    return;
-  }
   const auto row = std::find_if(rows.begin(), rows.end(),
                                 [&](const BuiltinRow& own) { return own.code == node.code; });
   if (row == rows.end()) {
@@ -66,6 +64,7 @@ class ModelReader {
       within("tensor " + std::to_string(i), [&] { add_tensor(*stored_.tensors()->Get(i)); });
     }
     Model& model = graph_.model();
+    model.in_double = UsesDouble::for_floats;
     model.inputs = indices_of(stored_.inputs(), false);
     model.outputs = indices_of(stored_.outputs(), false);
     for (std::size_t i = 0; i < model.inputs.size(); ++i) {
@@ -181,6 +180,10 @@ class ModelReader {
     }
     const std::size_t index =
         graph_.add_tensor(flatbuffers::GetString(stored.name()), tensor, problem);
+    const Integers signature = integers_of(stored.signature());
+    if (std::count(signature.begin(), signature.end(), -1) > 0) {
+      graph_.mark_open_extent(index);
+    }
     if (stored.is_variable()) {
       variables_.declare(index);
     }

@@ -1,0 +1,62 @@
+// cast: the stored values as another type, whatever their scales.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "qnpu/core/executor.hpp"
+#include "qnpu/core/memory.hpp"
+#include "qnpu/spec/values.hpp"
+
+namespace qnpu {
+
+struct CastParams {
+  static constexpr std::size_t scratch_bytes() { return 0; }
+  static void run(const Operands& in, Outputs out, Part part, void* /*scratch*/) {
+    const Elements from = in[0];
+    const DType dtype = out[0].dtype;
+    const Interval range = part.of(out[0].elements(), memory_alignment);
+    for (std::int64_t i = range.begin; i < range.end; ++i) {
+      if (dtype == DType::boolean) {
+        write_code(dtype, out[0].data, i, detail::is_zero(from.value(i)) ? 0 : 1);
+      } else if (is_float(dtype)) {
+        write_value(dtype, out[0].data, i, from.value(i));
+      } else {
+        write_code(dtype, out[0].data, i,
+                   is_float(from.info().dtype) ? truncated(from.value(i), dtype) : from[i]);
+      }
+    }
+  }
+  static constexpr Exact real = {};
+
+ private:
+  static std::int64_t truncated(double value, DType dtype) {
+    if (detail::is_nan(value)) {
+      return 0;
+    }
+    if (value >= static_cast<double>(highest_code(dtype))) {
+      return highest_code(dtype);
+    }
+    return value <= static_cast<double>(lowest_code(dtype)) ? lowest_code(dtype)
+                                                            : static_cast<std::int64_t>(value);
+  }
+};
+
+/// An integer keeps its low bits. A float is cut toward zero and saturates, and NaN gives 0.
+struct Cast {
+  static constexpr const char* name() { return "cast"; }
+  static constexpr Signature signature = {ports::any_input, ports::any_output, ports::no_rules};
+  template <class List>
+  void attributes(List& /*list*/) {}
+  static constexpr std::int64_t terms(Inputs /*inputs*/) { return 1; }
+  static constexpr Result<Shape> output_shape(const TensorInfo& input) {
+    return same_shape(name(), input);
+  }
+  static constexpr Result<CastParams> derive(const TensorInfo& input, const TensorInfo& output,
+                                             const Engine& /*engine*/) {
+    QNPU_TRY(check_elementwise(name(), input, output));
+    return CastParams{};
+  }
+};
+
+}  // namespace qnpu

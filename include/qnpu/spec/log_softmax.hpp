@@ -1,0 +1,136 @@
+// log_softmax along one axis.
+#pragma once
+
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+
+#include "qnpu/spec/fixed_functions.hpp"
+#include "qnpu/spec/lines.hpp"
+#include "qnpu/spec/softmax.hpp"
+#include "qnpu/spec/values.hpp"
+
+namespace qnpu {
+namespace detail {
+
+inline double log_sum_exp(const Elements& input, const Lines& lines, std::int64_t line) {
+  const std::int64_t first = lines.start_of(line);
+  double largest = input.real(first);
+  for (std::int64_t i = 1; i < lines.count; ++i) {
+    largest = larger(largest, input.real(first + i * lines.inner));
+  }
+  double sum = 0;
+  for (std::int64_t i = 0; i < lines.count; ++i) {
+    sum += std::exp(input.real(first + i * lines.inner) - largest);
+  }
+  return largest + std::log(sum);
+}
+
+}  // namespace detail
+
+/// TFLite's fixed point, for 8 bits.
+struct LogSoftmaxParams : Lines {
+  Bounds bounds = {};
+  /// The multiplier and the radius of the exponentials.
+  SoftmaxParams powers = {};
+  /// That multiplier's inverse.
+  Multiplier inverse = {};
+
+  /// The logarithm of a line's sum as Q5.26, and the distance from which codes are the lowest.
+  struct LogSum {
+    std::int32_t logarithm = 0;
+    std::int32_t cutoff = 0;
+  };
+
+  /// These two are for a code that lies `distance` below its line's largest.
+  std::int32_t term(std::int32_t distance) const {
+    return reference::softmax_term(reference::softmax_power(powers, distance));
+  }
+  std::int32_t code(std::int32_t distance, LogSum line) const {
+    if (distance >= line.cutoff) {
+      return bounds.low;
+    }
+    const std::int64_t gap =
+        std::int64_t{qnpu::requantize(-distance, powers.multiplier)} - line.logarithm;
+    return bounds.clamp(shift_right(gap, 22, Direction::nearest_away) + bounds.high);
+  }
+
+  LogSum log_sum(std::int64_t sum) const {
+    const std::int32_t logarithm = reference::log_of_sum(detail::saturate<std::int32_t>(sum));
+    const std::int32_t reach = qnpu::requantize(logarithm - detail::power_of_two(31), inverse);
+    return {logarithm, detail::smaller(powers.radius + 1, -reach)};
+  }
+
+  static constexpr std::size_t scratch_bytes() { return 0; }
+  void run(const Operands& in, Outputs out, Part part, void* /*scratch*/) const {
+    const Elements codes = in[0];
+    const Interval lines = part.of(total());
+    for (std::int64_t line = lines.begin; line < lines.end; ++line) {
+      const std::int64_t first = start_of(line);
+      const std::int64_t stop = first + count * inner;
+      std::int64_t largest = codes[first];
+      for (std::int64_t at = first; at < stop; at += inner) {
+        largest = detail::larger(largest, codes[at]);
+      }
+      std::int64_t sum = 0;
+      for (std::int64_t at = first; at < stop; at += inner) {
+        sum += term(static_cast<std::int32_t>(largest - codes[at]));
+      }
+      const LogSum shared = log_sum(sum);
+      for (std::int64_t at = first; at < stop; at += inner) {
+        write_code(out[0].dtype, out[0].data, at,
+                   code(static_cast<std::int32_t>(largest - codes[at]), shared));
+      }
+    }
+  }
+
+  double real(const Operands& in, std::int64_t position) const {
+    return in[0].real(position) - detail::log_sum_exp(in[0], *this, line_of(position));
+  }
+  template <class Visit>
+  void for_each_rescale(const Operands& /*in*/, Visit /*visit*/) const {}
+};
+
+/// In fixed point, the output has the scale 1/16, and its highest code as zero point.
+struct LogSoftmax {
+  std::int64_t axis = -1;
+
+  static constexpr const char* name() { return "log_softmax"; }
+  static constexpr Port inputs[] = {{"the input", ports::bytes, Scales::one}};
+  static constexpr Signature signature = {inputs, ports::scaled_output, {"fixed_point", ""}};
+  template <class List>
+  void attributes(List& list) {
+    list.optional("axis", axis);
+  }
+  static constexpr std::int64_t terms(Inputs /*inputs*/) { return 3; }
+  static constexpr Result<Shape> output_shape(const TensorInfo& input) {
+    return same_shape(name(), input);
+  }
+
+  Result<LogSoftmaxParams> derive(const TensorInfo& input, const TensorInfo& output,
+                                  const Engine& engine) const {
+    using namespace detail;
+    QNPU_TRY(check_elementwise(name(), input, output));
+    QNPU_LET(lines, Lines::of(name(), input.shape, axis));
+    QNPU_TRY(choose_rule(engine, name(), signature.words, input.dtype).status());
+    QNPU_TRY(check_dtype(name(), "the output", output.dtype, input.dtype));
+    LogSoftmaxParams params{lines, bounds_of(output.dtype)};
+    QNPU_TRY(check_fixed_output(name(), output, 16, params.bounds.high));
+    const double scale = times(widen(input.quant.scale()), 0x1p26);
+    const Multiplier forward = quantize_multiplier(clamped(scale, 1.0, 0x1p31 - 1));
+    params.powers.multiplier = forward;
+    params.powers.radius = saturate<std::int32_t>(
+        shift_right(std::int64_t{31} << 26, forward.shift, Direction::floor));
+    params.inverse = quantize_multiplier(over(1.0, forward.value()));
+    return params;
+  }
+};
+
+inline Result<Reals> reals_of(const LogSoftmax& op, Inputs inputs, const TensorInfo& output) {
+  QNPU_TRY(check_elementwise(op.name(), inputs[0], output));
+  QNPU_LET(lines, Lines::of(op.name(), output.shape, op.axis));
+  return detail::reals_by_line(lines, detail::log_sum_exp,
+                               [](double real, double shared) { return real - shared; });
+}
+
+}  // namespace qnpu

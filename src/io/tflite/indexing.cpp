@@ -1,0 +1,154 @@
+// The builtins that pick, place or repeat elements.
+#include "models/axes.hpp"
+#include "tflite/node.hpp"
+
+namespace qnpu::io {
+namespace {
+
+/// The input at `position`, under another shape.
+std::size_t reshaped_input(const Node& node, std::size_t position, const Shape& shape) {
+  return node.graph.add_step(Reshape{shape}, node.input(position));
+}
+
+/// A scalar whose bits are 0, of the output's type.
+std::size_t zero_scalar(const Node& node) {
+  return node.graph.add_constant(node.graph.info(node.output()).dtype, {}, {0});
+}
+
+void translate_gather(const Node& node) {
+  const auto* options = node.options<schema::Gather>();
+  const std::int64_t batch = options != nullptr ? options->batch_axes() : 0;
+  node.emit(Gather{options != nullptr ? options->axis() : 0,
+                   batch < 0 ? batch + node.input_shape(1).rank() : batch},
+            {0, 1});
+}
+
+void translate_embedding_lookup(const Node& node) {
+  Graph& graph = node.graph;
+  const TensorInfo table = graph.info(node.input(1));
+  if (table.dtype == graph.info(node.output()).dtype) {
+    node.emit(Gather{}, {1, 0});
+    return;
+  }
+  // The scales of a table's rows go with them only if they are applied first.
+  const bool scales_first = table.quant.is_per_channel();
+  const std::size_t between = scales_first ? graph.add_internal(node.output(), table.shape)
+                                           : graph.add_internal(node.input(1), {});
+  if (scales_first) {
+    graph.add_shaped_layer(Dequantize{}, {node.input(1)}, {between});
+    graph.add_shaped_layer(Gather{}, {between, node.input(0)}, node.outputs);
+  } else {
+    graph.add_shaped_layer(Gather{}, {node.input(1), node.input(0)}, {between});
+    graph.add_shaped_layer(Dequantize{}, {between}, node.outputs);
+  }
+}
+
+/// The older builtin lines a list of conditions up with the first axis.
+void translate_select(const Node& node) {
+  const int rank = node.input_shape(1).rank();
+  std::size_t condition = node.input(0);
+  if (node.input_shape().rank() == 1 && rank > 1) {
+    condition = reshaped_input(node, 0, require(pad_to_rank(node.input_shape(), rank, Side::back)));
+  }
+  node.graph.add_shaped_layer(Select{}, {condition, node.input(1), node.input(2)}, node.outputs);
+}
+
+void translate_one_hot(const Node& node) {
+  const auto* options = node.options<schema::OneHot>();
+  node.emit(OneHot{node.integer(1), options != nullptr ? options->axis() : 0}, {0, 2, 3});
+}
+
+void translate_reverse_sequence(const Node& node) {
+  const auto& options = node.required_options<schema::ReverseSequence>();
+  node.emit(ReverseSequence{options.axis(), options.batch_axis()}, {0, 1});
+}
+
+void translate_reverse(const Node& node) {
+  const Shape shape = node.input_shape();
+  StridedSlice op{Dims::filled(shape.rank(), 0), shape, Dims::filled(shape.rank(), 1)};
+  for (const std::int64_t named : node.integers(1)) {
+    const int axis = checked_axis(named, shape.rank());
+    op.begin[axis] = shape[axis] - 1;
+    op.stride[axis] = -1;
+  }
+  node.emit(op);
+}
+
+void translate_mirror_pad(const Node& node) {
+  const auto* options = node.options<schema::MirrorPad>();
+  const bool is_symmetric = options != nullptr && options->mode() != 0;
+  node.emit(MirrorPad{node.pads(1), is_symmetric ? EdgeMode::symmetric : EdgeMode::reflect});
+}
+
+void translate_scatter(const Node& node) {
+  const std::size_t zeros = node.graph.add_step(BroadcastTo{node.dims(2)}, zero_scalar(node));
+  node.graph.add_shaped_layer(ScatterNd{/*adds=*/true}, {zeros, node.input(0), node.input(1)},
+                              node.outputs);
+}
+
+void translate_sparse_to_dense(const Node& node) {
+  Graph& graph = node.graph;
+  const Shape shape = node.dims(1);
+  const std::int64_t count = node.input_shape().empty() ? 1 : node.input_shape()[0];
+  const Indices inputs = {graph.add_step(BroadcastTo{shape}, reshaped_input(node, 3, {})),
+                          reshaped_input(node, 0, {count, shape.rank()}),
+                          graph.add_step(BroadcastTo{{count}}, node.input(2))};
+  graph.add_shaped_layer(ScatterNd{}, inputs, node.outputs);
+}
+
+void translate_matrix_diag(const Node& node) {
+  Shape shape = node.input_shape();
+  shape.push_back(shape.last());
+  const std::size_t zeros = node.graph.add_step(BroadcastTo{shape}, zero_scalar(node));
+  node.graph.add_shaped_layer(SetDiagonal{}, {zeros, node.input(0)}, node.outputs);
+}
+
+void translate_zeros_like(const Node& node) {
+  node.graph.add_shaped_layer(BroadcastTo{node.input_shape()}, {zero_scalar(node)}, node.outputs);
+}
+
+/// The first extent of an output whose size follows from the data, if the file vouches for it.
+std::int64_t stated_count(const Node& node, int rank) {
+  const Shape stated = node.outputs.empty() ? Shape{} : node.graph.info(node.outputs[0]).shape;
+  if (stated.rank() != rank || node.graph.has_open_extent(node.outputs[0])) {
+    throw Unsupported("its output's shape is known only at run time");
+  }
+  return stated[0];
+}
+
+using schema::Builtin;
+
+// clang-format off
+constexpr BuiltinRow indexing_rows[] = {
+    {Builtin::GATHER, translate_gather},
+    {Builtin::GATHER_ND, [](const Node& node) { node.emit(GatherNd{}, {0, 1}); }},
+    {Builtin::EMBEDDING_LOOKUP, translate_embedding_lookup},
+    {Builtin::SELECT, translate_select},
+    {Builtin::SELECT_V2, [](const Node& node) { node.emit(Select{}, {0, 1, 2}); }},
+    {Builtin::ONE_HOT, translate_one_hot},
+    {Builtin::REVERSE_SEQUENCE, translate_reverse_sequence},
+    {Builtin::REVERSE_V2, translate_reverse},
+    {Builtin::MIRROR_PAD, translate_mirror_pad},
+    {Builtin::TILE, [](const Node& node) { node.emit(Tile{node.dims(1)}); }},
+    {Builtin::BROADCAST_TO, [](const Node& node) { node.emit(BroadcastTo{node.dims(1)}); }},
+    {Builtin::FILL, [](const Node& node) { node.emit(BroadcastTo{node.dims(0)}, {1}); }},
+    {Builtin::ZEROS_LIKE, translate_zeros_like},
+    {Builtin::DILATE, [](const Node& node) { node.emit(Dilate{node.dims(1)}, {0, 2}); }},
+    {Builtin::SCATTER_ND, translate_scatter},
+    {Builtin::SPARSE_TO_DENSE, translate_sparse_to_dense},
+    {Builtin::DYNAMIC_UPDATE_SLICE, [](const Node& node) { node.emit(UpdateSlice{}, {0, 1, 2}); }},
+    {Builtin::MATRIX_DIAG, translate_matrix_diag},
+    {Builtin::MATRIX_SET_DIAG, [](const Node& node) { node.emit(SetDiagonal{}, {0, 1}); }},
+    {Builtin::TOPK_V2, [](const Node& node) { node.emit(TopK{node.integer(1)}); }},
+    {Builtin::UNIQUE, [](const Node& node) { node.emit(Unique{stated_count(node, 1)}); }},
+    {Builtin::WHERE, [](const Node& node) { node.emit(NonZero{stated_count(node, 2)}); }},
+};
+// clang-format on
+
+}  // namespace
+
+Span<const BuiltinRow> indexing_builtins() {
+  return indexing_rows;
+}
+
+}  // namespace qnpu::io
