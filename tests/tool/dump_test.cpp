@@ -143,6 +143,8 @@ TEST(Dumps, TextReadsAsPeopleTypeAndSaveIt) {
   EXPECT_TRUE(mentions(refusal("[1 2 ... 4]"), "np.save"));
   EXPECT_TRUE(mentions(refusal("1,(2),3,4"), "minus sign"));
   EXPECT_TRUE(mentions(refusal("n/a 2\n3 4"), "line 1 starts with no number"));
+  EXPECT_TRUE(mentions(refusal("c0,c1\n1,2\n,4"), "line 3 has an empty cell"));
+  EXPECT_TRUE(mentions(refusal("1,#N/A\n3,4"), "\"#N/A\" is not a number"));
   EXPECT_TRUE(mentions(refusal("1 2 3"), "3 values"));
   EXPECT_TRUE(mentions(refusal("1 2 3 200"), "200, which int8 cannot hold"));
   EXPECT_TRUE(mentions(refusal("x[] = {1, 2, 3, 4"), "closing brace"));

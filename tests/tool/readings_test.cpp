@@ -1,5 +1,6 @@
 // Files that could be misread: each is read as it was meant, or refused with the cause.
 #include "qnpu/io/dump.hpp"
+#include "qnpu/io/pairing.hpp"
 #include "support.hpp"
 
 namespace qnpu::tool::test {
@@ -143,6 +144,20 @@ TEST(Readings, ACompressedOrEmptyFileIsCalledSo) {
     const ToolRun run = run_qnpu(
         {"convert", scratch.write("a.txt", text), "--type", "int8", "--out", scratch / "a.npy"});
     EXPECT_TRUE(mentions(run.errors, "no elements"));
+  }
+}
+
+TEST(Readings, AMapMayComeFromASpreadsheet) {
+  Model model;
+  model.tensors = {{"a", {}}, {"b", {}}};
+  model.inputs = {0, 1};
+  const Scratch scratch;
+  const std::vector<Path> files = {scratch.write("d/x.bin", ""), scratch.write("d/y.bin", "")};
+  for (const char* map : {"Dumps\nof the board\n0.0,x.bin,was checked\n1E+00,y.bin,no",
+                          "// Dumps\n{\"a\": \"x.bin\", \"b\": \"y.bin\"}"}) {
+    const DumpPairing pairing = pair_dumps(model, scratch / "d", scratch.write("map.csv", map));
+    EXPECT_EQ(pairing.files, files) << map;
+    EXPECT_TRUE(pairing.unpaired.empty()) << map;
   }
 }
 

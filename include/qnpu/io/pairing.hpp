@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -30,6 +31,9 @@ struct MapEntry {
   std::string tensor;
   std::string file;
 };
+
+/// Nothing for a line of one word.
+std::optional<MapEntry> map_line(std::string_view line);
 
 /// A JSON object, or lines of a tensor and a file.
 std::vector<MapEntry> parse_map(std::string_view text);

@@ -25,6 +25,8 @@ struct Stored {
   std::string skipped = {};
   /// All such lines.
   std::string skipped_text = {};
+  /// Names the first line that has an empty cell, or nothing.
+  std::string gap = {};
   /// As in `Dump`.
   std::string doubt = {};
 };

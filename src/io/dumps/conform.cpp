@@ -62,11 +62,10 @@ class Conformer {
     if (stored.form == Form::array) {
       check_array_shape(values.info().shape);
     } else if (values.elements() != filed_shape_.elements()) {
-      const bool lacks_line =
-          !stored.skipped.empty() && values.elements() < filed_shape_.elements();
+      const std::string& loss = stored.gap.empty() ? stored.skipped : stored.gap;
+      const bool is_short = !loss.empty() && values.elements() < filed_shape_.elements();
       refuse("it holds ", values.elements(), " values, and ", declared(), " has ",
-             filed_shape_.elements(),
-             lacks_line ? "; " + stored.skipped : count_hint(values.elements(), true));
+             filed_shape_.elements(), is_short ? "; " + loss : count_hint(values.elements(), true));
     }
     const bool may_be_real = !format_.dtype && (stored.form == Form::reals || from_bytes_);
     values = in_expected_order(values, stored.form);

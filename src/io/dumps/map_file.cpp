@@ -20,18 +20,6 @@ std::string_view unquoted(std::string_view text) {
   return is_quoted ? text.substr(1, text.size() - 2) : text;
 }
 
-/// The file comes last, because the names of fused tensors hold commas and semicolons.
-MapEntry map_line(std::string_view line) {
-  const std::size_t before = line.size() > 1 && line.back() == '"'
-                                 ? line.rfind('"', line.size() - 2) - 1
-                                 : line.find_last_of(map_separators);
-  if (before >= line.size()) {
-    refuse(excerpt(line), " is not a tensor followed by a file");
-  }
-  return {std::string(unquoted(without_separators(line.substr(0, before + 1)))),
-          std::string(unquoted(line.substr(before + 1)))};
-}
-
 std::vector<MapEntry> map_object(const Json& object) {
   std::vector<MapEntry> entries;
   for (auto member = object.begin(); member != object.end(); ++member) {
@@ -45,20 +33,40 @@ std::vector<MapEntry> map_object(const Json& object) {
 
 }  // namespace
 
+std::optional<MapEntry> map_line(std::string_view line) {
+  // The file comes last, because the names of fused tensors hold commas and semicolons.
+  const std::size_t before = line.size() > 1 && line.back() == '"'
+                                 ? line.rfind('"', line.size() - 2) - 1
+                                 : line.find_last_of(map_separators);
+  if (before >= line.size()) {
+    return std::nullopt;
+  }
+  return MapEntry{std::string(unquoted(without_separators(line.substr(0, before + 1)))),
+                  std::string(unquoted(line.substr(before + 1)))};
+}
+
 std::vector<MapEntry> parse_map(std::string_view text) {
   text = utf8_text(text);
   if (text.find('\0') != std::string_view::npos) {
     refuse("it holds zero bytes, so it is not UTF-8 text");
   }
   std::vector<MapEntry> entries;
-  if (trimmed(text).substr(0, 1) == "{") {
-    entries = map_object(parse_json(text));
-    text = {};
-  }
+  const std::string_view whole = text;
+  bool is_past_titles = false;
   for (std::size_t number = 1; !text.empty() && entries.size() <= max_entries; ++number) {
     const std::string_view line = without_separators(take_line(text));
-    if (!line.empty() && line[0] != '#') {
-      entries.push_back(within("line " + std::to_string(number), [&] { return map_line(line); }));
+    if (line.empty() || line[0] == '#' || line.substr(0, 2) == "//") {
+      continue;
+    }
+    if (line[0] == '{' && entries.empty()) {
+      entries = map_object(parse_json(whole));
+      break;
+    }
+    is_past_titles = is_past_titles || line.find_first_of(".0123456789") != std::string_view::npos;
+    if (const std::optional<MapEntry> entry = map_line(line)) {
+      entries.push_back(*entry);
+    } else if (is_past_titles) {
+      refuse("line ", number, ": ", excerpt(line), " is not a tensor followed by a file");
     }
   }
   if (entries.size() > max_entries) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cmath>
+#include <cstdlib>
 #include <map>
 #include <set>
 
@@ -102,10 +104,8 @@ class Pairer {
     }
   }
 
-  void add_mapped(MapEntry entry, const Path& dumps, const Path& map, bool is_first) {
-    if (named_in_map(entry.tensor).empty() && !named_in_map(entry.file).empty()) {
-      std::swap(entry.tensor, entry.file);
-    }
+  void add_mapped(const MapEntry& line, const Path& dumps, const Path& map) {
+    const MapEntry entry = resolved(line);
     const Tensors tensors = named_in_map(entry.tensor);
     const Path file = mapped_file(entry.file, dumps, map);
     if (tensors.size() > 1) {
@@ -116,8 +116,8 @@ class Pairer {
       assign(tensors[0], file);
       mapped_tensors_.insert(tensors[0]);
       set_aside(file);
-    } else if (!is_first || entry.file.find('.') != std::string::npos) {
-      // Only a first line with no tensor and no file name passes, as a header.
+    } else if (!mapped_tensors_.empty() || entry.file.find('.') != std::string::npos) {
+      // Only the first lines with no tensor and no file name pass, as titles.
       pairing.unpaired.push_back(joined(map.string(), ": ", excerpt(entry.tensor),
                                         " is no input or operator output of the model"));
     }
@@ -172,10 +172,35 @@ class Pairer {
            (whole.filename().string() + member);
   }
 
+  /// With the tensor first, and without any columns of remarks that follow the two.
+  MapEntry resolved(const MapEntry& line) const {
+    constexpr int most_words = 16;
+    std::optional<MapEntry> entry = line;
+    for (int dropped = 0; entry && dropped < most_words; ++dropped) {
+      if (!named_in_map(entry->tensor).empty()) {
+        return *entry;
+      }
+      if (!named_in_map(entry->file).empty()) {
+        return {entry->file, entry->tensor};
+      }
+      entry = map_line(entry->tensor);
+    }
+    return line;
+  }
+
+  /// A spreadsheet may have written 9 as 9.0 or 9E+00.
+  static std::optional<std::size_t> index_in_cell(const std::string& cell) {
+    char* end = nullptr;
+    const double number = std::strtod(cell.c_str(), &end);
+    const bool is_index = !cell.empty() && *end == '\0' && number >= 0 && number < 1e9 &&
+                          number == std::trunc(number);
+    return is_index ? std::optional(static_cast<std::size_t>(number)) : std::nullopt;
+  }
+
   Tensors named_in_map(const std::string& key) const {
-    Tensors found = computed_.by_index(number_after(key, {""}));
+    Tensors found = computed_.by_index(index_in_cell(key));
     found = found.empty() ? computed_.by_exact_name(key) : found;
-    found = found.empty() ? constants_.by_index(number_after(key, {""})) : found;
+    found = found.empty() ? constants_.by_index(index_in_cell(key)) : found;
     return found.empty() ? constants_.by_exact_name(key) : found;
   }
 
@@ -272,7 +297,7 @@ DumpPairing pair_dumps(const Model& model, const Path& dumps, const Path& map, N
     within(map.string(), [&] {
       const std::vector<MapEntry> entries = parse_map(read_file(map, max_text_bytes).text());
       for (const MapEntry& entry : entries) {
-        pairer.add_mapped(entry, dumps, map, &entry == entries.data());
+        pairer.add_mapped(entry, dumps, map);
       }
     });
   }

@@ -26,7 +26,7 @@ bool is_digit(char letter) {
 }
 
 bool is_separator(char letter) {
-  constexpr std::string_view separators = " ,\t\r\n;[](){}\"'|\f\x1a";
+  constexpr std::string_view separators = " ,\t\r\n;[](){}\"'`|\f\x1a";
   return !is_digit(letter) && separators.find(letter) != nowhere;
 }
 
@@ -39,6 +39,12 @@ std::string_view take_word(std::string_view& line) {
   return word;
 }
 
+bool is_error_cell(std::string_view text) {
+  constexpr std::string_view cells[] = {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?"};
+  return std::any_of(std::begin(cells), std::end(cells),
+                     [&](std::string_view cell) { return text.substr(0, cell.size()) == cell; });
+}
+
 /// Blanks out C comments, and all from a # or // to the line's end. Line numbers stay.
 std::string without_comments(std::string_view content) {
   std::string text(content);
@@ -47,7 +53,8 @@ std::string without_comments(std::string_view content) {
     std::size_t stop = 0;
     if (text.compare(at, 2, "/*") == 0) {
       stop = std::min(text.find("*/", at + 2), text.size() - 2) + 2;
-    } else if (text[at] == '#' || text.compare(at, 2, "//") == 0) {
+    } else if ((text[at] == '#' && !is_error_cell(std::string_view(text).substr(at))) ||
+               text.compare(at, 2, "//") == 0) {
       stop = std::min(text.find_first_of("\r\n", at), text.size());
     } else {
       ++at;
@@ -311,6 +318,12 @@ void remove_titles(std::string& text, Stored& stored) {
   std::replace_if(text.begin(), text.begin() + length, is_not_line_end, ' ');
 }
 
+bool has_empty_cell(std::string_view line) {
+  return (line.find_first_of(",;") == 0 || line.find(",,") != nowhere ||
+          line.find(";;") != nowhere) &&
+         has_word(line, is_number);
+}
+
 void read_numbers(std::string_view line, bool is_c, NumberList& numbers) {
   const std::string_view whole_line = line;
   for (std::string_view word = take_word(line); !word.empty(); word = take_word(line)) {
@@ -364,8 +377,12 @@ Stored parse_text_dump(std::string_view content) {
   NumberList numbers(is_c, is_c && !has_word(text, is_padded_decimal));
   std::string_view rest = text;
   for (std::size_t number = 1; !rest.empty(); ++number) {
+    const std::string_view line = take_line(rest);
+    if (stored.gap.empty() && has_empty_cell(line)) {
+      stored.gap = joined("line ", number, " has an empty cell");
+    }
     try {
-      read_numbers(take_line(rest), is_c, numbers);
+      read_numbers(line, is_c, numbers);
     } catch (const BadInput& error) {
       refuse("line ", number, ": ", error.what());
     }
