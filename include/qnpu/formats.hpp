@@ -1,5 +1,6 @@
 // Number formats: small floats, blockwise integers, MX, NVFP4 and GGUF, as each library makes them.
 #pragma once
 
-#include "qnpu/model/format_arrays.hpp"
+#include "qnpu/model/packed_weights.hpp"
+#include "qnpu/model/quantize_arrays.hpp"
 #include "qnpu/ops/formats.hpp"

@@ -7,6 +7,7 @@
 #include "qnpu/io/dump_writer.hpp"
 #include "qnpu/io/engine_file.hpp"
 #include "qnpu/io/error.hpp"
+#include "qnpu/io/format_archive.hpp"
 #include "qnpu/io/model_check.hpp"
 #include "qnpu/io/model_file.hpp"
 #include "qnpu/io/model_inputs.hpp"
@@ -15,3 +16,4 @@
 #include "qnpu/io/output_files.hpp"
 #include "qnpu/io/pairing.hpp"
 #include "qnpu/io/thread_pool.hpp"
+#include "qnpu/io/weight_file.hpp"

@@ -54,6 +54,7 @@ file(GLOB model_sources CONFIGURE_DEPENDS models/*.cpp tflite/*.cpp)
 qnpu_unit(qnpu_io models dumps/dump_list.cpp dumps/dump_pair.cpp dumps/dump_writer.cpp
   dumps/model_check.cpp dumps/model_dumps.cpp dumps/model_inputs.cpp dumps/pairing.cpp
   dumps/samples.cpp ${model_sources})
+qnpu_unit(qnpu_io formats formats/format_archive.cpp formats/weight_file.cpp)
 add_dependencies(qnpu_io qnpu_schema)
 target_link_libraries(qnpu_io PUBLIC qnpu_io_cases)
 

@@ -42,7 +42,7 @@ struct SharedArguments {
             {"--force", &force, "", "Also replace files that qnpu did not write"}};
   }
 
-  Settings settings() const {
+  Settings settings(bool is_about_formats) const {
     Settings chosen;
     chosen.json = json;
     chosen.replace = force ? Replace::any : Replace::own;
@@ -53,7 +53,12 @@ struct SharedArguments {
       }
       chosen.isa = require(resolve_isa("--isa", *tier));
     }
-    if (!engine.empty()) {
+    if (is_about_formats && !rounding.empty()) {
+      refuse("--rounding is for integer operators; a number format's ties follow its --engine");
+    }
+    if (is_about_formats) {
+      chosen.library = engine;
+    } else if (!engine.empty()) {
       chosen.engine = load_engine(engine);
     }
     if (!rounding.empty()) {
@@ -126,7 +131,7 @@ void refuse_empty_values(const CLI::App& app) {
 
 Exit carry_out(const Command& command, const SharedArguments& shared) {
   const InputRecord inputs;
-  Settings settings = shared.settings();
+  Settings settings = shared.settings(command.is_about_formats());
   if (!command.takes_engine && (settings.engine || settings.rounding)) {
     refuse("qnpu ", command.name, " computes nothing, so it has no use for ",
            settings.engine ? "--engine" : "--rounding");

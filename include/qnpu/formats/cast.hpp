@@ -44,7 +44,7 @@ constexpr std::uint32_t nan_code(const SmallFloat& codec, NanCode rule, float va
 
 constexpr std::uint32_t power_code(const SmallFloat& codec, const FormatRules& rules, float value) {
   const std::uint32_t size = size_bits(value);
-  const bool saturates = rules.overflow == Overflow::saturates;
+  const bool saturates = rules.overflow == OverflowRule::saturates;
   if (rules.power == PowerRounding::nearest || size > float_infinity) {
     return codec.encode(widen(value), saturates);
   }
@@ -72,11 +72,12 @@ constexpr std::uint32_t cast_code(DType element, const FormatRules& rules, float
   if (size > float_infinity) {
     return nan_code(codec, rules.nan, value);
   }
-  const bool saturates = rules.overflow == Overflow::saturates ||
-                         (rules.overflow == Overflow::saturates_if_finite && size < float_infinity);
+  const bool saturates =
+      rules.overflow == OverflowRule::saturates ||
+      (rules.overflow == OverflowRule::saturates_if_finite && size < float_infinity);
   const std::uint32_t code = codec.encode(widen(value), saturates, rules.ties);
   const std::uint32_t sign = code & codec.sign_bit();
-  if (rules.overflow == Overflow::by_type_with_gaps) {
+  if (rules.overflow == OverflowRule::by_type_with_gaps) {
     if (element == DType::float8_e4m3fn && size >= size_bits(480) && size < size_bits(496)) {
       return sign | codec.largest_code();
     }

@@ -92,7 +92,7 @@ struct Library {
 namespace detail::library_rules {
 
 inline constexpr FormatRules plain = {};
-inline constexpr FormatRules cast = plain.with(Overflow::by_type);
+inline constexpr FormatRules cast = plain.with(OverflowRule::by_type);
 inline constexpr FormatRules ort = plain.with(NanCode::filled, PowerRounding::up);
 inline constexpr FormatRules nbits = plain.with(Ties::away, Division::reciprocal);
 inline constexpr FormatRules torchao =
@@ -117,8 +117,8 @@ inline constexpr Library rows[] = {
     {"onnxruntime", "bfloat16", cast},
     {"onnxruntime", "float8_e8m0fnu", ort},
     {"onnxruntime", "float8* int* uint*", ort, Scaling::given},
-    {"onnxruntime-nosat", "float8_e8m0fnu", ort.with(Overflow::by_type)},
-    {"onnxruntime-nosat", "float8* int* uint*", ort.with(Overflow::by_type_with_gaps),
+    {"onnxruntime-nosat", "float8_e8m0fnu", ort.with(OverflowRule::by_type)},
+    {"onnxruntime-nosat", "float8* int* uint*", ort.with(OverflowRule::by_type_with_gaps),
      Scaling::given},
     {"onnxruntime-nbits", "uint*", nbits, Scaling::range},
     {"onnxruntime-nbits-symmetric", "uint*", nbits, Scaling::symmetric},

@@ -31,7 +31,7 @@ enum class TinyScale : std::uint8_t {
   zero_as_eighth,  ///< an NVFP4 scale of 0 becomes 0.125
 };
 
-enum class Overflow : std::uint8_t {
+enum class OverflowRule : std::uint8_t {
   saturates,
   saturates_if_finite,
   by_type,  ///< infinity, or else NaN, or else the largest value
@@ -86,7 +86,7 @@ struct FormatRules {
   int zero_point_offset = 0;
   TinyScale tiny = TinyScale::clamps;
   Ties ties = Ties::even;
-  Overflow overflow = Overflow::saturates;
+  OverflowRule overflow = OverflowRule::saturates;
   NanCode nan = NanCode::quiet;
   NegativeZero negative_zero = NegativeZero::kept;
   Division division = Division::exact;

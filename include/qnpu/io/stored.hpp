@@ -1,6 +1,7 @@
 // The elements of a dump as its file holds them, and a reader for each form of file.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -31,8 +32,26 @@ struct Stored {
   std::string doubt = {};
 };
 
+/// Fills a buffer with the next bytes, or refuses.
+using ByteStream = std::function<void(char* buffer, std::size_t count)>;
+
 bool is_npy(std::string_view content);
 Stored parse_npy(const Bytes& content);
+
+struct NpyHeader {
+  TensorInfo info;
+  bool is_column_major = false;
+  bool is_big_endian = false;
+  /// Where the elements start.
+  std::size_t bytes = 0;
+
+  /// Refuses a file that its elements do not just fill.
+  void check_file_size(std::uint64_t size) const;
+};
+
+/// From the start of a file.
+NpyHeader parse_npy_header(const Bytes& content);
+
 /// What goes before the row-major elements in a .npy file.
 std::string npy_header(const TensorInfo& tensor);
 

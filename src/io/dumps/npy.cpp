@@ -80,7 +80,7 @@ bool is_npy(std::string_view content) {
   return content.substr(0, npy_magic.size()) == npy_magic;
 }
 
-Stored parse_npy(const Bytes& content) {
+NpyHeader parse_npy_header(const Bytes& content) {
   if (!is_npy(content.text())) {
     refuse("it does not start as a .npy file does, but with ",
            excerpt(content.text().substr(0, 8)));
@@ -110,16 +110,27 @@ Stored parse_npy(const Bytes& content) {
   }
 
   const TensorInfo info{type->dtype, npy_shape(header_field(header, "shape"))};
-  const auto needed = static_cast<std::size_t>(checked_bytes(info));
-  const std::size_t start = 8 + width + length;
-  if (const std::size_t held = content.size() - start; held != needed) {
+  require(check_shape("the .npy header", "the array", info.shape));
+  return {info, column_major, descr[1] == '>', 8 + width + length};
+}
+
+void NpyHeader::check_file_size(std::uint64_t size) const {
+  const auto needed = static_cast<std::uint64_t>(bytes_of(info));
+  if (const std::uint64_t held = size - bytes; held != needed) {
     refuse(held < needed ? "the file is cut short: " : "the file is too long: ", name(info.dtype),
            " ", shape_text(info.shape), " takes ", needed, " bytes, and ", held,
            " follow the .npy header");
   }
-  Bytes data = content.part(start, needed, "the data");
-  if (const bool big_endian = descr[1] == '>'; big_endian || column_major) {
-    data = normalized(data, info, column_major, big_endian);
+}
+
+Stored parse_npy(const Bytes& content) {
+  const NpyHeader header = parse_npy_header(content);
+  const TensorInfo& info = header.info;
+  const auto needed = static_cast<std::uint64_t>(checked_bytes(info));
+  header.check_file_size(content.size());
+  Bytes data = content.part(header.bytes, needed, "the data");
+  if (header.is_big_endian || header.is_column_major) {
+    data = normalized(data, info, header.is_column_major, header.is_big_endian);
   }
   // A bool byte other than 0 or 1 must not be read as a C++ bool.
   const DType dtype = info.dtype == DType::boolean ? DType::uint8 : info.dtype;

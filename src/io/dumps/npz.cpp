@@ -27,6 +27,18 @@ NpzArchive::NpzArchive(const Bytes& /*content*/) {
   refuse_without_libzip();
 }
 
+NpzArchive NpzArchive::in_file(const Path& /*path*/) {
+  refuse_without_libzip();
+}
+
+ByteStream NpzArchive::stream(const std::string& /*member*/) const {
+  refuse_without_libzip();
+}
+
+std::uint64_t NpzArchive::unpacked_bytes(const std::string& /*member*/) const {
+  refuse_without_libzip();
+}
+
 const std::vector<std::string>& NpzArchive::members() const {
   refuse_without_libzip();
 }
@@ -68,29 +80,6 @@ Zip open_zip(const ZipSource& source, int flags) {
   return zip;
 }
 
-Bytes unpacked_member(zip_t* zip, zip_uint64_t index, std::int64_t limit) {
-  zip_stat_t entry;
-  const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> file(zip_fopen_index(zip, index, 0),
-                                                               zip_fclose);
-  if (!file || zip_stat_index(zip, index, 0, &entry) != 0) {
-    refuse("it cannot be unpacked: ", zip_strerror(zip));
-  }
-  if (entry.size > static_cast<zip_uint64_t>(limit)) {
-    refuse("unpacked, its ", entry.size, " bytes exceed the limit of ",
-           detail::divide_up(limit, mebibyte), " MiB for this file");
-  }
-  Bytes member(static_cast<std::size_t>(entry.size));
-  // Only a read at the end makes libzip compare the checksum.
-  char beyond = 0;
-  if (zip_fread(file.get(), member.data(), entry.size) != static_cast<zip_int64_t>(entry.size) ||
-      zip_fread(file.get(), &beyond, 1) != 0) {
-    const bool has_cause = zip_error_code_zip(zip_file_get_error(file.get())) != ZIP_ER_OK;
-    refuse("it is corrupt: ",
-           has_cause ? zip_file_strerror(file.get()) : "its size is not the directory's");
-  }
-  return member;
-}
-
 }  // namespace
 
 struct NpzArchive::Opened {
@@ -101,8 +90,47 @@ struct NpzArchive::Opened {
 };
 
 NpzArchive::NpzArchive(const Bytes& content)
-    : opened_(std::make_shared<Opened>(
-          Opened{content, open_zip(zip_memory(content.text()), ZIP_RDONLY)})) {
+    : NpzArchive(std::make_shared<Opened>(
+          Opened{content, open_zip(zip_memory(content.text()), ZIP_RDONLY)})) {}
+
+NpzArchive NpzArchive::in_file(const Path& path) {
+  zip_source_t* source = zip_source_file_create(path.string().c_str(), 0, -1, nullptr);
+  if (source == nullptr) {
+    refuse("it cannot be opened");
+  }
+  return NpzArchive(
+      std::make_shared<Opened>(Opened{{}, open_zip({source, zip_source_free}, ZIP_RDONLY)}));
+}
+
+std::uint64_t NpzArchive::unpacked_bytes(const std::string& member) const {
+  zip_stat_t entry;
+  if (zip_stat_index(opened_->zip.get(), opened_->indices.at(member), 0, &entry) != 0) {
+    refuse("it cannot be unpacked: ", zip_strerror(opened_->zip.get()));
+  }
+  return entry.size;
+}
+
+ByteStream NpzArchive::stream(const std::string& member) const {
+  zip_file_t* const opened = zip_fopen_index(opened_->zip.get(), opened_->indices.at(member), 0);
+  if (opened == nullptr) {
+    refuse("it cannot be unpacked: ", zip_strerror(opened_->zip.get()));
+  }
+  const std::shared_ptr<zip_file_t> file(
+      opened, [archive = opened_](zip_file_t* done) { zip_fclose(done); });
+  return [file, left = unpacked_bytes(member)](char* buffer, std::size_t count) mutable {
+    // Only a read at the end makes libzip compare the checksum.
+    char beyond = 0;
+    left -= count;
+    if (zip_fread(file.get(), buffer, count) != static_cast<zip_int64_t>(count) ||
+        (left == 0 && zip_fread(file.get(), &beyond, 1) != 0)) {
+      const bool has_cause = zip_error_code_zip(zip_file_get_error(file.get())) != ZIP_ER_OK;
+      refuse("it is corrupt: ",
+             has_cause ? zip_file_strerror(file.get()) : "its size is not the directory's");
+    }
+  };
+}
+
+NpzArchive::NpzArchive(std::shared_ptr<Opened> opened) : opened_(std::move(opened)) {
   zip_t* zip = opened_->zip.get();
   const auto count = static_cast<zip_uint64_t>(zip_get_num_entries(zip, 0));
   if (count > max_entries) {
@@ -138,7 +166,14 @@ Stored NpzArchive::read(const std::string& member, std::int64_t limit) const {
            member.empty() ? "; name one as FILE.npz:NAME" : ", and none is " + excerpt(member));
   }
   return within("member " + excerpt(found->first), [&] {
-    return parse_npy(unpacked_member(opened_->zip.get(), found->second, limit));
+    const std::uint64_t size = unpacked_bytes(found->first);
+    if (size > static_cast<std::uint64_t>(limit)) {
+      refuse("unpacked, its ", size, " bytes exceed the limit of ",
+             detail::divide_up(limit, mebibyte), " MiB for this file");
+    }
+    const Bytes unpacked(static_cast<std::size_t>(size));
+    stream(found->first)(unpacked.data(), unpacked.size());
+    return parse_npy(unpacked);
   });
 }
 

@@ -12,8 +12,12 @@ Exit run_accuracy(const AccuracyArguments& arguments, const Settings& settings) 
       arguments.model.find_first_not_of("0123456789.e-") == std::string::npos) {
     refuse(arguments.model, " is no model; for a scale, say --scale ", arguments.model);
   }
-  const AccuracyStudy study = arguments.model.empty() ? study_scales(arguments, settings)
-                                                      : study_model(arguments, settings);
+  if (arguments.weights.empty() && (!arguments.formats.empty() || !arguments.tensors.empty())) {
+    refuse("--format and --tensors need --formats WEIGHTS");
+  }
+  const AccuracyStudy study = !arguments.weights.empty() ? study_formats(arguments, settings)
+                              : arguments.model.empty()  ? study_scales(arguments, settings)
+                                                         : study_model(arguments, settings);
   OutputFiles files(settings.replace);
   if (!arguments.csv.empty()) {
     files.add(arguments.csv, csv_of(study.records));
@@ -79,11 +83,12 @@ Command accuracy_command() {
   const auto typed = std::make_shared<AccuracyArguments>();
   Command command{
       "accuracy",
-      "Compare the rounding schemes exactly: at a scale, over a sweep, or on a model",
+      "Compare the rounding schemes at a scale or on a model, or number formats on weights",
       {"qnpu accuracy --scale 0.3", "qnpu accuracy --scale 0.003 --against double_round",
        "qnpu accuracy --sweep 1e-5:1 --spread 0.01 --csv scales.csv --svg scales.svg",
        "qnpu accuracy --scale 0.003 --bits 8:31 --rounding single_round",
-       "qnpu accuracy model.tflite --input input.npy --svg layers.svg"},
+       "qnpu accuracy model.tflite --input input.npy --svg layers.svg",
+       "qnpu accuracy --formats model.safetensors --svg formats.svg"},
       {{"model", &typed->model, "MODEL", "A .tflite file, in place of a scale"},
        {"--input", &typed->inputs, "[TENSOR=]FILE",
         "The model's input, once for each (seeded noise)"},
@@ -100,10 +105,15 @@ Command accuracy_command() {
        {"--metric", &typed->metric, "NAME",
         "What a sweep's table and a plot show: misrounded, max-error, mean-error, rms-error, "
         "drift; for a model also differing, alone, max-difference, rms-difference"},
+       {"--formats", &typed->weights, "WEIGHTS",
+        "Compare the number formats on a .npy, .npz or .safetensors file"},
+       {"--format", &typed->formats, "NAME[:ENGINE]", "Only this format; may be repeated"},
+       {"--tensors", &typed->tensors, "TEXT", "Only the tensors whose names hold this"},
        output_option("--csv", &typed->csv, "Write every figure"),
        output_option("--svg", &typed->svg, "Write a plot")},
       [typed](const Settings& settings) { return run_accuracy(*typed, settings); }};
   typed->input_format.declare(command.parameters);
+  command.is_about_formats = [typed] { return !typed->weights.empty(); };
   return command;
 }
 

@@ -1,4 +1,4 @@
-// What the two forms of `qnpu accuracy` share: scales, and a model.
+// What the forms of `qnpu accuracy` share: scales, a model, and number formats.
 #pragma once
 
 #include <optional>
@@ -27,6 +27,9 @@ struct AccuracyArguments {
   std::string spread;
   std::string against;
   std::string metric;
+  std::string weights;
+  std::vector<std::string> formats;
+  std::string tensors;
   std::string csv;
   std::string svg;
 };
@@ -53,6 +56,7 @@ Metric metric_named(const std::string& text, const std::vector<Metric>& metrics)
 void add_accuracy(Record& record, const std::optional<Accuracy>& accuracy);
 
 AccuracyStudy study_scales(const AccuracyArguments& arguments, const Settings& settings);
+AccuracyStudy study_formats(const AccuracyArguments& arguments, const Settings& settings);
 AccuracyStudy study_model(const AccuracyArguments& arguments, const Settings& settings);
 
 }  // namespace qnpu::tool

@@ -68,7 +68,10 @@ void CheckSession::refuse_model_options() const {
 Command check_command() {
   const auto arguments = std::make_shared<CheckArguments>();
   std::vector<Parameter> parameters = {
-      {"files", &arguments->files, "FILE", "Case files, or one model", true},
+      {"files", &arguments->files, "FILE", "Case files, one model, or .npz archives with --format",
+       true},
+      {"--format", &arguments->format, "NAME", "The archives' number format or packed layout"},
+      {"--block", &arguments->block, "N", "The elements that share a scale in it (its own)"},
       {"--input", &arguments->inputs, "[TENSOR=]FILE",
        "A model's input, or a folder of samples of it; once for each"},
       {"--dumps", &arguments->dumps, "DIR", "The layers' dumps, named by tensor index or name"},
@@ -95,12 +98,20 @@ Command check_command() {
   return {"check",
           "Check a kernel's outputs, or a model's layer dumps, and name the cause of a mismatch",
           {"qnpu check conv.json --explain first",
+           "qnpu check kernel.npz --format mxfp4 --engine torchao",
            "qnpu check model.tflite --input picture.npy --dumps npu/ --html report.html",
            "qnpu check model.tflite --input picture.npy --dumps npu/ --tensor 9 --export bug.json",
            "qnpu check model.tflite --input pictures/ --dumps npu/ --junit report.xml --summary"},
           parameters,
           [arguments](const Settings& settings) {
             const std::vector<std::string>& files = arguments->files;
+            if (!arguments->format.empty()) {
+              return reporting_refusal(arguments->report,
+                                       [&] { return check_format_files(*arguments, settings); });
+            }
+            if (arguments->block != 0 || extension_of(files[0]) == ".npz") {
+              refuse(files[0], ": say which number format it holds, with --format");
+            }
             const auto model = std::find_if(files.begin(), files.end(), is_model_file);
             if (model != files.end() && files.size() > 1) {
               refuse(*model, ": a model is checked alone; its inputs and dumps follow --input and",
@@ -110,7 +121,9 @@ Command check_command() {
               return model != files.end() ? check_model_file(*arguments, settings)
                                           : check_case_files(*arguments, settings);
             });
-          }};
+          },
+          true,
+          [arguments] { return !arguments->format.empty(); }};
 }
 
 }  // namespace qnpu::tool

@@ -1,4 +1,4 @@
-// What the two forms of `qnpu check` share: cases, and a model.
+// What the forms of `qnpu check` share: cases, a model, and archives of a number format.
 #pragma once
 
 #include <optional>
@@ -22,6 +22,8 @@ struct CheckArguments {
   std::string tensor;
   std::string element;
   std::string export_file;
+  std::string format;
+  std::int64_t block = 0;
   bool accumulated = false;
   std::string float_dumps;
   std::string float_model;
@@ -53,6 +55,7 @@ class CheckSession {
 };
 
 Exit check_case_files(const CheckArguments& arguments, const Settings& settings);
+Exit check_format_files(const CheckArguments& arguments, const Settings& settings);
 Exit check_model_file(const CheckArguments& arguments, const Settings& settings);
 
 }  // namespace qnpu::tool

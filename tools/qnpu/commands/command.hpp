@@ -25,6 +25,8 @@ struct Settings {
   bool json = false;
   Isa isa = Isa::best;
   std::optional<Engine> engine;
+  /// In its place for a number format, whose engines are libraries; empty for the default.
+  std::string library;
   std::optional<Rounding> rounding;
   /// Null for one thread.
   Executor* executor = nullptr;
@@ -71,6 +73,8 @@ struct Command {
   std::function<Exit(const Settings&)> run;
   /// Otherwise it computes nothing, and `--engine` and `--rounding` are refused.
   bool takes_engine = true;
+  /// Whether, with the arguments given, `--engine` names the library of a number format.
+  std::function<bool()> is_about_formats = [] { return false; };
 };
 
 Command check_command();
@@ -80,13 +84,15 @@ Command support_command();
 Command accuracy_command();
 Command probe_command();
 Command convert_command();
+Command quantize_command();
+Command repack_command();
 Command info_command();
 
 /// In the order of the help.
 inline std::vector<Command> all_commands() {
   return {
-      check_command(),    compare_command(), run_command(),     support_command(),
-      accuracy_command(), probe_command(),   convert_command(), info_command(),
+      check_command(), compare_command(), run_command(),      support_command(), accuracy_command(),
+      probe_command(), convert_command(), quantize_command(), repack_command(),  info_command(),
   };
 }
 

@@ -1,6 +1,7 @@
 #include "commands/command.hpp"
 #include "common.hpp"
 #include "qnpu/io/engine_file.hpp"
+#include "qnpu/io/format_archive.hpp"
 #include "qnpu/io/json.hpp"
 #include "qnpu/io/names.hpp"
 #include "qnpu/simd/tier.hpp"
@@ -25,11 +26,23 @@ Exit print_info(const Settings& settings) {
   for (const Rounding rounding : all_roundings) {
     roundings.emplace_back(name(rounding));
   }
+  JsonObject formats;
+  for (const std::string& format : format_names()) {
+    formats.add(format, engines_of_format(format));
+  }
+  std::vector<std::string> layouts;
+  for (const PackedLayout& layout : all_packed_layouts) {
+    layouts.emplace_back(layout.name);
+  }
   const char* isa = name(require(resolve_isa("--isa", settings.isa)));
   if (settings.json) {
     JsonObject line;
     line.add("version", version).add("isa", isa).add("available", tiers);
-    print_line(line.add("engines", engines).add("roundings", roundings).text());
+    print_line(line.add("engines", engines)
+                   .add("roundings", roundings)
+                   .add("formats", formats)
+                   .add("packed_layouts", layouts)
+                   .text());
     return Exit::ok;
   }
   print_line(joined("version    ", version));
@@ -37,6 +50,13 @@ Exit print_info(const Settings& settings) {
   print_line("available  " + comma_list(tiers));
   print_line("engines    " + comma_list(engines));
   print_line("roundings  " + comma_list(roundings));
+  print_line("packed     " + comma_list(layouts));
+  print_line("formats, each with its engines, of which the first is the default:");
+  for (std::string format : format_names()) {
+    const std::string makers = comma_list(engines_of_format(format));
+    format.resize(17, ' ');
+    print_line(joined("  ", format, makers));
+  }
   return Exit::ok;
 }
 
@@ -44,7 +64,7 @@ Exit print_info(const Settings& settings) {
 
 Command info_command() {
   return {"info",
-          "Show the version, the tiers that this processor runs, and the engines",
+          "Show the version, the tiers that this processor runs, the engines and the formats",
           {"qnpu info --json", "qnpu info --engine tflite > my_npu.json"},
           {},
           print_info};

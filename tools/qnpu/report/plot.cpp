@@ -1,6 +1,7 @@
 #include "report/plot.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <iomanip>
 #include <sstream>
@@ -11,11 +12,8 @@
 namespace qnpu::tool {
 namespace {
 
-constexpr int panel_width = 250;
-constexpr int panel_height = 130;
+constexpr int small_panel_width = 250;
 constexpr int panel_gap = 28;
-/// With a panel's name above it and its ticks below.
-constexpr int row_height = panel_height + 52;
 constexpr int left_margin = 88;
 constexpr int top_margin = 84;
 constexpr std::size_t most_columns = 3;
@@ -106,10 +104,12 @@ class AxisScale {
 class SvgWriter {
  public:
   SvgWriter(const Plot& plot, const std::string& id)
-      : plot_(plot),
+      : panel_width_(plot.is_one_panel ? 740 : small_panel_width),
+        panel_height_(plot.is_one_panel ? 560 : 130),
+        plot_(plot),
         id_(id),
-        across_(plot.across, values_of(plot, &PlotPoint::across), panel_width),
-        up_(plot.up, values_of(plot, &PlotPoint::up), panel_height) {
+        across_(plot.across, values_of(plot, &PlotPoint::across), panel_width_),
+        up_(plot.up, values_of(plot, &PlotPoint::up), panel_height_) {
     out_ << std::fixed << std::setprecision(1);
   }
 
@@ -117,9 +117,10 @@ class SvgWriter {
     const std::size_t count = plot_.series.size();
     const auto rows = static_cast<int>((count + most_columns - 1) / most_columns);
     const int across_end =
-        left_margin + static_cast<int>(std::min(count, most_columns)) * (panel_width + panel_gap);
-    const int width = left_margin + static_cast<int>(most_columns) * (panel_width + panel_gap);
-    const int height = top_margin + std::max(rows, 1) * row_height + 4;
+        left_margin + static_cast<int>(std::min(count, most_columns)) * (panel_width_ + panel_gap);
+    const int width =
+        left_margin + static_cast<int>(most_columns) * (small_panel_width + panel_gap);
+    const int height = top_margin + std::max(rows, 1) * row_height_ + 4;
     out_ << "<svg xmlns='http://www.w3.org/2000/svg' xmlns:xlink='http://www.w3.org/1999/xlink'"
          << " width='" << width << "' height='" << height << "' viewBox='0 0 " << width << ' '
          << height << "' font-family='sans-serif' font-size='11' fill='#333'>\n"
@@ -160,7 +161,7 @@ class SvgWriter {
          << " d='";
     for (const PlotPoint& point : series.points) {
       out_ << (as_dots || &point == series.points.data() ? 'M' : 'L') << across_.pixel(point.across)
-           << ' ' << panel_height - up_.pixel(point.up) << (as_dots ? "h0" : "");
+           << ' ' << panel_height_ - up_.pixel(point.up) << (as_dots ? "h0" : "");
     }
     out_ << "'/>\n";
   }
@@ -169,12 +170,12 @@ class SvgWriter {
   void define_backdrop() {
     out_ << "<defs><g id='" << id_ << "'>\n";
     for (const AxisScale::Tick& tick : up_.ticks()) {
-      out_ << "<path stroke='#ececec' d='M0 " << panel_height - tick.pixel << 'h' << panel_width
+      out_ << "<path stroke='#ececec' d='M0 " << panel_height_ - tick.pixel << 'h' << panel_width_
            << "'/>\n";
     }
     for (const AxisScale::Tick& tick : across_.ticks()) {
-      out_ << "<path stroke='#ececec' d='M" << tick.pixel << " 0v" << panel_height << "'/>\n";
-      text(tick.pixel, panel_height + 15, tick.label, "text-anchor='middle' fill='#666'");
+      out_ << "<path stroke='#ececec' d='M" << tick.pixel << " 0v" << panel_height_ << "'/>\n";
+      text(tick.pixel, panel_height_ + 15, tick.label, "text-anchor='middle' fill='#666'");
     }
     for (const PlotSeries& series : plot_.series) {
       if (!plot_.is_scatter) {
@@ -185,20 +186,50 @@ class SvgWriter {
   }
 
   void draw_panel(const PlotSeries& series, int column, int row) {
-    out_ << "<g transform='translate(" << left_margin + column * (panel_width + panel_gap) << ' '
-         << top_margin + row * row_height << ")'>\n<use xlink:href='#" << id_ << "'/>\n";
+    out_ << "<g transform='translate(" << left_margin + column * (panel_width_ + panel_gap) << ' '
+         << top_margin + row * row_height_ << ")'>\n<use xlink:href='#" << id_ << "'/>\n";
     text(0, -8, series.name, "font-size='12' font-weight='bold'");
     for (const AxisScale::Tick& tick : up_.ticks()) {
       if (column == 0) {
-        text(-8, panel_height - tick.pixel + 4, tick.label, "text-anchor='end' fill='#666'");
+        text(-8, panel_height_ - tick.pixel + 4, tick.label, "text-anchor='end' fill='#666'");
       }
     }
     path(series, plot_.is_scatter || series.points.size() == 1,
          plot_.is_scatter ? "stroke='#1f63b5' stroke-width='4'"
                           : "stroke='#1f63b5' stroke-width='2'");
+    draw_labels(series.points);
     out_ << "</g>\n";
   }
 
+  /// Each goes to the right of its point, and moves down until it is clear of the earlier ones.
+  void draw_labels(std::vector<PlotPoint> points) {
+    constexpr double letter_width = 6;
+    constexpr double line_height = 11;
+    std::stable_sort(
+        points.begin(), points.end(),
+        [](const PlotPoint& left, const PlotPoint& right) { return left.up > right.up; });
+    std::vector<std::array<double, 3>> taken;
+    for (const PlotPoint& point : points) {
+      const double left = across_.pixel(point.across);
+      const double right = left + letter_width * static_cast<double>(point.label.size() + 2);
+      const double level = panel_height_ - up_.pixel(point.up);
+      double top = level;
+      for (const auto& [from, to, line] : taken) {
+        top = left < to && from < right ? std::max(top, line + line_height) : top;
+      }
+      if (!point.label.empty()) {
+        taken.push_back({left, right, top});
+        out_ << "<path stroke='#aaa' d='M" << left << ' ' << level << 'L' << left + 9 << ' ' << top
+             << "'/>\n";
+        text(left + 10, top + 4, point.label, "font-size='10'");
+      }
+    }
+  }
+
+  int panel_width_;
+  int panel_height_;
+  /// With a panel's name above it and its ticks below.
+  int row_height_ = panel_height_ + 52;
   const Plot& plot_;
   const std::string& id_;
   AxisScale across_;
@@ -208,7 +239,7 @@ class SvgWriter {
 
 }  // namespace
 
-void Plot::add(const std::string& name, PlotPoint point) {
+void Plot::add(const std::string& name, const PlotPoint& point) {
   const auto found = std::find_if(series.begin(), series.end(),
                                   [&](const PlotSeries& known) { return known.name == name; });
   (found == series.end() ? series.emplace_back(PlotSeries{name, {}}) : *found)

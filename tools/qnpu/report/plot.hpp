@@ -16,6 +16,7 @@ struct PlotAxis {
 struct PlotPoint {
   double across = 0;
   double up = 0;
+  std::string label = {};
 };
 
 struct PlotSeries {
@@ -31,9 +32,11 @@ struct Plot {
   std::vector<PlotSeries> series = {};
   /// Dots alone. Otherwise lines, with the other series in grey behind each.
   bool is_scatter = false;
+  /// For one series, which then fills the plot.
+  bool is_one_panel = false;
 
   /// Adds the series if it is new.
-  void add(const std::string& name, PlotPoint point);
+  void add(const std::string& name, const PlotPoint& point);
 };
 
 /// Plots that share a page need different values of `id`.

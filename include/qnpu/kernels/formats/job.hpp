@@ -25,7 +25,7 @@ struct FloatCodeJob {
   static constexpr FloatCodeJob of(DType element, const FormatRules& rules) {
     const SmallFloat codec(element);
     const bool saturates =
-        rules.overflow == Overflow::saturates || codec.specials() == Specials::none;
+        rules.overflow == OverflowRule::saturates || codec.specials() == Specials::none;
     const bool has_one_zero = codec.specials() == Specials::unsigned_zero;
     FloatCodeJob job;
     job.dropped_bits = 23 - codec.fraction_bits();
@@ -91,12 +91,12 @@ struct FormatJob {
     } else if (scaling == Scaling::range || scaling == Scaling::symmetric) {
       tile = detail::clamped(blocks_together * format.block, least_tile, most_tile);
     }
-    if (rules.overflow == Overflow::by_type_with_gaps && has_float_codes) {
+    if (rules.overflow == OverflowRule::by_type_with_gaps && has_float_codes) {
       usual_up_to = floats.cap - (1 << floats.dropped_bits);
     }
     decodes = format.block == detail::power_of_two(block_shift) && has_usual_blocks(format.block) &&
               rules.zero_point_offset == 0;
-    encodes = decodes && has_usual_rules() && rules.overflow != Overflow::saturates_if_finite;
+    encodes = decodes && has_usual_rules() && rules.overflow != OverflowRule::saturates_if_finite;
   }
 
  private:

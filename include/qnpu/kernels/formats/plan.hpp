@@ -177,7 +177,7 @@ class FormatRunner {
 
   FormatRunner cast_runner() const {
     Format cast{name(real_), Scaling::none, real_};
-    cast.rules = cast.rules.with(Overflow::by_type, NanCode::quiet_payload);
+    cast.rules = cast.rules.with(OverflowRule::by_type, NanCode::quiet_payload);
     return {cast, DType::float32, isa_};
   }
 

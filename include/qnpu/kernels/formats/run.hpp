@@ -154,7 +154,7 @@ QNPU_INLINE bool encode_cast(Tier tag, const FormatJob& job, const float* reals,
                              std::uint8_t* codes) {
   if (job.element == DType::float16 || job.element == DType::bfloat16) {
     auto* wide = reinterpret_cast<std::uint16_t*>(codes);
-    return job.rules.overflow == Overflow::by_type &&
+    return job.rules.overflow == OverflowRule::by_type &&
            job.rules.negative_zero == NegativeZero::kept &&
            (job.element == DType::float16 ? encode_float16(tag, job, reals, wide)
                                           : encode_bfloat16(tag, reals, wide));
