@@ -222,5 +222,37 @@ TEST(Convert, AcceptsAnEmptyTensorWithNoBuffer) {
   EXPECT_TRUE(succeeds(convert(from, to)));
 }
 
+template <class T>
+void expect_few_as_planned(Dice& dice) {
+  Shape shape;
+  for (int axes = dice.one_in(2) ? 4 : dice.between(0, 4); axes > 0; --axes) {
+    shape.push_back(dice.between(1, 3));
+  }
+  const bool is_image = shape.rank() == 4;
+  const Layout layout = is_image ? dice.among({Layout::nchw, Layout::nhwc}) : Layout::any;
+  const QuantParams quant = dice.one_in(2) ? QuantParams{} : QuantParams{0.5F, 0};
+  const std::vector<T> codes = dice.codes<T>(256);
+  TensorView from(codes, shape, quant, layout);
+  for (std::int64_t& stride : from.strides) {
+    stride = dice.between(0, 30);
+  }
+  const TensorInfo info =
+      is_image ? *converted_info(from, dice.among({Layout::nchw, Layout::nhwc})) : from.info();
+  std::vector<T> at_once(100);
+  std::vector<T> planned(100);
+  ASSERT_TRUE(detail::converts_at_once(from, TensorView(at_once, info.shape, quant, info.layout)));
+  ASSERT_TRUE(succeeds(convert(from, TensorView(planned, info.shape, quant, info.layout),
+                               {Engine::tflite(), Isa::reference})));
+  ASSERT_EQ(at_once, planned);
+}
+
+TEST(Convert, AFewElementsNeedNoPlan) {
+  Dice dice(31);
+  for (int i = 0; i < 200; ++i) {
+    expect_few_as_planned<std::int8_t>(dice);
+    expect_few_as_planned<std::int32_t>(dice);
+  }
+}
+
 }  // namespace
 }  // namespace qnpu::layout_test

@@ -336,5 +336,19 @@ TEST(ChangeSignedness, MovesEveryCodeBy128AtEveryLength) {
   }
 }
 
+TEST(Dequantize, AFewCodesNeedNoKernelAndAreCheckedAsMuch) {
+  test::Dice dice(41);
+  const std::vector<int8_t> codes = dice.codes<int8_t>(77);
+  std::vector<float> at_once(77);
+  std::vector<float> planned(77);
+  ASSERT_TRUE(detail::dequantizes_at_once(codes.data(), at_once.data(), 77, 0.3F, -9, {}));
+  ASSERT_TRUE(succeeds(
+      dequantize(codes.data(), planned.data(), 77, 0.3F, -9, {Engine::tflite(), Isa::reference})));
+  EXPECT_EQ(at_once, planned);
+  EXPECT_TRUE(refuses(dequantize(codes.data(), planned.data(), 77, 0.0F, 0), "scale"));
+  EXPECT_TRUE(refuses(dequantize(codes.data(), planned.data(), 77, 1.0F, 128), "zero point"));
+  EXPECT_TRUE(refuses(dequantize(TensorView(codes, {77}), TensorView(planned, {77})), "scale"));
+}
+
 }  // namespace
 }  // namespace qnpu::elementwise_test

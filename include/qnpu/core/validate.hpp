@@ -233,6 +233,17 @@ constexpr bool is_plainly_dense(const View& view, const Shape& planned) {
   return plain_elements(view, planned) != 0;
 }
 
+/// One valid scale and zero point, or none.
+constexpr bool has_plain_parameters(const TensorInfo& tensor) {
+  const QuantParams& quant = tensor.quant;
+  if (quant.is_list() || !is_positive_normal(quant.scale())) {
+    return false;
+  }
+  const std::int32_t zero_point = quant.zero_point();
+  return zero_point == 0 || (is_integer(tensor.dtype) && zero_point >= lowest_code(tensor.dtype) &&
+                             zero_point <= highest_code(tensor.dtype));
+}
+
 /// Whether two arrays have no byte in common.
 template <class First, class Second>
 bool are_apart(const First* first, std::int64_t first_count, const Second* second,

@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "qnpu/engines/options.hpp"
+#include "qnpu/layout/few.hpp"
 #include "qnpu/layout/named.hpp"
 #include "qnpu/layout/operand.hpp"
 #include "qnpu/layout/transfer.hpp"
@@ -75,7 +76,7 @@ struct AxisPairs {
     return {};
   }
 
-  Status match_depthwise() {
+  [[gnu::cold]] Status match_depthwise() {
     const bool from_hwim = from.layout == Layout::hwim;
     const std::int64_t multiplier = from_hwim ? from.shape[3] : to.shape[3];
     QNPU_LET(expected, converted_info(from, to.layout, larger<std::int64_t>(multiplier, 1)));
@@ -115,6 +116,9 @@ Status convert(const From& from, const To& to, const Options& options = {}) {
   static_assert(!std::is_const_v<std::remove_pointer_t<decltype(To::data)>>,
                 "the destination must be writable");
   using namespace detail;
+  if (options.isa == Isa::best && converts_at_once(from, to)) {
+    return {};
+  }
   QNPU_LET(isa, resolve_isa(convert_name, options.isa));
   Addresses read;
   Addresses written;
@@ -126,7 +130,10 @@ Status convert(const From& from, const To& to, const Options& options = {}) {
   QNPU_TRY(pairs.match());
   ValueRule rule;
   QNPU_TRY(choose_value_rule(convert_name, from, to, pairs.same_channels, rule));
-  QNPU_TRY(choose_rounding(options.engine, rule));
+  if constexpr (std::is_void_v<ElementOf<From>> ||
+                !std::is_same_v<ElementOf<From>, ElementOf<To>>) {
+    QNPU_TRY(choose_rounding(options.engine, rule));
+  }
   if (nest.elements() == 0) {
     return {};
   }

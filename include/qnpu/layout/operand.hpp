@@ -38,16 +38,6 @@ constexpr Status check_distinct(const char* subject, const char* role, const Vie
   return {};
 }
 
-constexpr bool has_plain_parameters(const TensorInfo& tensor) {
-  const QuantParams& quant = tensor.quant;
-  if (quant.is_list() || !is_positive_normal(quant.scale())) {
-    return false;
-  }
-  const std::int32_t zero_point = quant.zero_point();
-  return zero_point == 0 || (is_integer(tensor.dtype) && zero_point >= lowest_code(tensor.dtype) &&
-                             zero_point <= highest_code(tensor.dtype));
-}
-
 /// The elements that a view reaches over, if one quick pass shows that it would pass `check_info`
 /// and `check_view`, and otherwise 0. It is for small tensors, where the checks would show.
 template <class View>
@@ -80,8 +70,8 @@ inline Addresses addresses_from(const void* data, std::int64_t elements, DType d
 }
 
 template <class View>
-[[gnu::noinline]] Status check_operand_fully(const char* role, const View& view,
-                                             Addresses& touched) {
+[[gnu::cold, gnu::noinline]] Status check_operand_fully(const char* role, const View& view,
+                                                        Addresses& touched) {
   QNPU_TRY(check_info(convert_name, role, view));
   QNPU_TRY(check_view(convert_name, role, view));
   touched = addresses_of(view, view.data);

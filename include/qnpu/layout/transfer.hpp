@@ -89,8 +89,18 @@ class Transfer {
  private:
   static constexpr bool may_change = std::is_void_v<From> || !std::is_same_v<From, To>;
 
+  /// A file that compiles its own kernels takes those for its elements alone.
+  static constexpr int own_kernels() {
+#ifdef QNPU_INLINE_KERNELS
+    if constexpr (!may_change) {
+      return sizeof(To);
+    }
+#endif
+    return 0;
+  }
+
   void copy(const LoopNest& nest, const void* from) const {
-    const CopyPlan plan(nest, size_of(rule_.to), isa_);
+    const BasicCopyPlan<simd::CopyJob, own_kernels()> plan(nest, size_of(rule_.to), isa_);
     const int parts = executor_ == nullptr ? 1 : parts_for(executor_, plan.bytes());
     for_each_part(executor_, parts, [&](Part part) { plan.run(from, to_, part); });
   }

@@ -134,6 +134,21 @@ Status convert_reals(const TensorView<In>& input, const TensorView<Out>& output,
   return {};
 }
 
+/// Does a short call that is plainly right, which is over before a kernel would be ready for it.
+template <class In>
+bool dequantizes_at_once(const In* input, float* output, std::uint64_t count, float scale,
+                         std::int32_t zero_point, const Options& options) {
+  const auto elements = static_cast<std::ptrdiff_t>(count);
+  const bool is_plain = count - 1 < tuning::elementwise::few_codes && options.isa == Isa::best &&
+                        input != nullptr && output != nullptr && is_positive_normal(scale) &&
+                        fits<In>(zero_point) && are_apart(input, elements, output, elements) &&
+                        !QuantizeParams::may_have_rule(options.engine);
+  if (is_plain) {
+    scalar::dequantize_stretch(input, output, elements, scale, zero_point);
+  }
+  return is_plain;
+}
+
 }  // namespace QNPU_BUILD
 }  // namespace detail
 
@@ -156,7 +171,17 @@ Status quantize(const TensorView<const float>& input, const TensorView<Out>& out
 template <class In>
 Status dequantize(const TensorView<In>& input, const TensorView<float>& output,
                   const Options& options = {}) {
-  return detail::convert_reals<Dequantize>(input, output, options);
+  using namespace detail;
+  const QuantParams& quant = input.quant;
+  if (!quant.empty() && !quant.is_list() && input.layout == output.layout &&
+      (input.layout == Layout::any || rank_of(input.layout) == input.shape.rank()) &&
+      is_plainly_dense(output, input.shape) &&
+      dequantizes_at_once(input.data, output.data,
+                          static_cast<std::uint64_t>(plain_elements(input, input.shape)),
+                          quant.scale(), quant.zero_point(), options)) {
+    return {};
+  }
+  return convert_reals<Dequantize>(input, output, options);
 }
 
 // The same on `count` elements of plain arrays. They check as much, and never allocate.
@@ -172,6 +197,9 @@ Status quantize(const float* input, Out* output, std::size_t count, float scale,
 template <class In>
 Status dequantize(const In* input, float* output, std::size_t count, float scale,
                   std::int32_t zero_point, const Options& options = {}) {
+  if (detail::dequantizes_at_once(input, output, count, scale, zero_point, options)) {
+    return {};
+  }
   const Shape shape = detail::shape_of_array(count);
   return dequantize(TensorView(input, shape, {scale, zero_point}), TensorView(output, shape),
                     options);

@@ -41,7 +41,7 @@ class RequantizePlan : public detail::ElementwisePlan {
       const std::int64_t channels = params.channels.count;
       detail::OwnedQuant input_lists;
       detail::OwnedQuant output_lists;
-      QNPU_TRY(plan.carve(memory, [&](Carver& carver) {
+      const auto lay_out = [&](Carver& carver) {
         input_lists.lay_out(carver, params.input);
         output_lists.lay_out(carver, params.output);
         plan.multipliers_ = carver.take<Multiplier>(channels > 1 ? channels : 0);
@@ -49,7 +49,12 @@ class RequantizePlan : public detail::ElementwisePlan {
           plan.packed_.channels.lay_out(carver, params.channels);
           plan.packed_.channels.lay_out_multipliers(carver);
         }
-      }));
+      };
+      if (channels > 1 || params.input.is_per_channel() || params.output.is_per_channel()) {
+        QNPU_TRY(plan.carve(memory, lay_out));
+      } else {
+        plan.packed_.channels.take_one(params.channels);
+      }
       plan.set_shape(shape);
       plan.params_ = params;
       plan.params_.input = input_lists.copy(params.input);

@@ -59,6 +59,9 @@ inline constexpr std::int64_t longest_gathered_row = 24;
 /// A longer softmax row of bytes becomes a table.
 inline constexpr std::int64_t longest_short_row = 512;
 
+/// Up to so many codes, dequantizing by a plain loop ends before a kernel would.
+inline constexpr std::uint64_t few_codes = 512;
+
 }  // namespace elementwise
 
 /// The matrix multiply, and what it shares with the depthwise convolution.
@@ -154,6 +157,8 @@ inline constexpr std::int64_t beyond_l3_bytes = 3 * l3_bytes / 8;
 inline constexpr std::int64_t few_fixed_units = 200;
 inline constexpr std::int64_t few_units = 24;
 inline constexpr std::int64_t run_cost_in_units = 6;
+/// Up to so many elements, `convert` makes no plan.
+inline constexpr std::int64_t few_elements = 160;
 /// A thread's share of a loop is long from so many bytes, and is cut on cache lines from so many
 /// steps.
 inline constexpr std::int64_t long_share_bytes = 4096;

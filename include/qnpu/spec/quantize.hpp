@@ -97,12 +97,14 @@ struct QuantizeParams {
     return follow(engine, subject, code_type);
   }
 
+  static constexpr bool may_have_rule(const Engine& engine) {
+    return !engine.own_rules.empty() || (engine.rules != nullptr && engine.rules->converts);
+  }
+
   /// Takes the engine's arithmetic for `quant`.
   constexpr Status follow(const Engine& engine, const char* op, DType code_type) {
     rule = engine.quantize;
-    const bool may_have_rule =
-        !engine.own_rules.empty() || (engine.rules != nullptr && engine.rules->converts);
-    return may_have_rule ? follow_rule(engine, op, code_type) : Status{};
+    return may_have_rule(engine) ? follow_rule(engine, op, code_type) : Status{};
   }
 
   /// The position of an element's scale and zero point in their lists.

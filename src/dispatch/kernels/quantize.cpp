@@ -1,4 +1,5 @@
-// The kernels of quantize, dequantize and requantize, for the tier that this file is compiled for.
+// The other kernels of quantize, and those of dequantize and requantize, for the tier that this
+// file is compiled for.
 #include "qnpu/kernels/quantize/run.hpp"
 #include "qnpu/kernels/quantize/run_short.hpp"
 
@@ -7,7 +8,8 @@ namespace qnpu::simd {
 using std::int16_t, std::int32_t, std::int64_t, std::int8_t, std::uint8_t;
 using tier::Native;
 
-template void quantize<Native>(const PackedQuantize&, const float*, uint8_t*, Interval);
+extern template void quantize<Native>(const PackedQuantize&, const float*, uint8_t*, Interval);
+
 template void quantize<Native>(const PackedQuantize&, const float*, int16_t*, Interval);
 template void quantize<Native>(const PackedQuantize&, const float*, int32_t*, Interval);
 template int64_t quantize_runs<Native>(const PackedQuantize&, const float*, uint8_t*,

@@ -112,8 +112,10 @@ struct CopyJob {
   bool is_buffered() const { return rows.is_buffered || columns.is_buffered; }
 };
 
-/// Picks the kernel and the blocks for a job that has at least one loop, and writes `bytes`.
-template <class Tier>
+/// Picks the kernel and the blocks for a job that has at least one loop, and writes `bytes`. Unless
+/// `Element` is 0, it knows only the vector kernels for the commoner copies of units of that size,
+/// which is half the code.
+template <class Tier, int Element = 0>
 void choose_copy(CopyJob& job, std::int64_t bytes);
 
 /// A run of pixels whose pitches are at most 16 bytes. Each keeps its first bytes, and the rest of

@@ -46,8 +46,9 @@ void copy_by_index(const simd::CopyJob& job, const std::byte* from, std::byte* t
 
 inline namespace QNPU_BUILD {
 
-/// A template only so that a file which never copies does not compile the kernels.
-template <class Job = simd::CopyJob>
+/// A template only so that a file which never copies does not compile the kernels. `Element` is as
+/// for `choose_copy`.
+template <class Job = simd::CopyJob, int Element = 0>
 class BasicCopyPlan {
  public:
   /// Copies nothing.
@@ -95,13 +96,21 @@ class BasicCopyPlan {
   }
 
  private:
+  static auto plain_loop_for(std::int64_t unit) {
+    if constexpr (Element != 0) {
+      return unit == Element ? &copy_by_index<Element> : &copy_by_index<0>;
+    } else {
+      return unit == 1   ? &copy_by_index<1>
+             : unit == 2 ? &copy_by_index<2>
+             : unit == 4 ? &copy_by_index<4>
+             : unit == 8 ? &copy_by_index<8>
+                         : &copy_by_index<0>;
+    }
+  }
+
   void choose() {
     const std::int64_t unit = job_.unit;
-    const auto plain = unit == 1   ? &copy_by_index<1>
-                       : unit == 2 ? &copy_by_index<2>
-                       : unit == 4 ? &copy_by_index<4>
-                       : unit == 8 ? &copy_by_index<8>
-                                   : &copy_by_index<0>;
+    const auto plain = plain_loop_for(unit);
     LoopNest& nest = job_.nest;
     std::int64_t units = 1;
     int longest = 0;
@@ -117,8 +126,8 @@ class BasicCopyPlan {
         (units <= few && units * (nest.loops[longest].count + tuning::copy::run_cost_in_units) <=
                              few * nest.loops[longest].count);
     if (!is_few || (nest.depth == 2 && units >= tuning::copy::few_units)) {
-      const bool is_chosen =
-          with_tier(isa_, [&](auto tag) { simd::choose_copy<decltype(tag)>(job_, units * unit); });
+      const bool is_chosen = with_tier(
+          isa_, [&](auto tag) { simd::choose_copy<decltype(tag), Element>(job_, units * unit); });
       if (is_chosen && (!is_few || job_.is_direct)) {
         return;
       }

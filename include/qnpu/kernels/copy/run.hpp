@@ -10,7 +10,7 @@
 namespace qnpu::simd {
 
 /// Costs are estimates, in quarter cycles for 16 bytes.
-template <class Tier>
+template <class Tier, int Element>
 class CopyChooser : CopySides<Tier> {
   using Base = CopySides<Tier>;
   using Base::bytes_;
@@ -55,6 +55,14 @@ class CopyChooser : CopySides<Tier> {
   }
 
   bool choose_vectors() {
+    if constexpr (Element != 0) {
+      return job_.unit == Element && choose_vectors<Element>();
+    } else {
+      return choose_any_vectors();
+    }
+  }
+
+  bool choose_any_vectors() {
     switch (job_.unit) {
       case 1:
         return choose_vectors<1>();
@@ -211,9 +219,10 @@ class CopyChooser : CopySides<Tier> {
   static constexpr int most_planes = 8;
   /// With more, tiles waste little.
   template <int Size>
-  static constexpr int most_channels = Size == 8   ? 3
-                                       : Size == 4 ? 7
-                                                   : most_planes;
+  static constexpr int most_channels = Size == 8      ? 3
+                                       : Element != 0 ? 4
+                                       : Size == 4    ? 7
+                                                      : most_planes;
 
   template <int Size>
   bool choose_channels() {
@@ -292,10 +301,10 @@ class CopyChooser : CopySides<Tier> {
   std::int64_t windows_ = 0;
 };
 
-template <class Tier>
+template <class Tier, int Element>
 void choose_copy(CopyJob& job, std::int64_t bytes) {
   job.boxes = nullptr;
-  CopyChooser<Tier>(job, bytes).choose();
+  CopyChooser<Tier, Element>(job, bytes).choose();
 }
 
 }  // namespace qnpu::simd

@@ -41,11 +41,13 @@ struct SlotTable {
 /// Short runs of one channel go through a slot table, and long ones take the channels in turn.
 class PackedChannels {
  public:
+  /// In place of `lay_out`, where all elements have one channel's constants.
+  void take_one(const Channels& channels) { channels_ = {1, 1, channels.elements()}; }
+
   [[gnu::noinline]] void lay_out(Carver& carver, const Channels& channels) {
     channels_ = channels;
     if (channels.count <= 1 || channels.elements() == 0) {
-      channels_ = {1, 1, channels.elements()};
-      return;
+      return take_one(channels);
     }
     const std::int64_t span = channels.count * channels.inner;
     const bool repeats = channels.outer >= tuning::elementwise::least_slot_repeats &&

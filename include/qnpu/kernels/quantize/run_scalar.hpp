@@ -53,23 +53,33 @@ template <class Out>
 }
 
 template <class In>
-[[gnu::noinline]] void dequantize(const QuantizeParams& params, const In* __restrict input,
-                                  float* __restrict output, Interval range) {
-  const auto run = [=, &params](std::int64_t channel, std::ptrdiff_t first, std::ptrdiff_t stop) {
-    const float scale = params.quant.scale(channel);
-    const std::int32_t zero_point = params.quant.zero_point(channel);
-    // A lone product of exact numbers needs no float barrier, as this function is never inlined.
-    const bool is_lone_product = sizeof(In) < 4 && params.form != RealsForm::with_offset;
-    for (; is_lone_product && first + block <= stop; first += block) {
-      for (int i = 0; i < block; ++i) {
-        output[first + i] = static_cast<float>(input[first + i] - zero_point) * scale;
-      }
+[[gnu::noinline]] void dequantize_stretch(const In* __restrict input, float* __restrict output,
+                                          std::ptrdiff_t count, float scale,
+                                          std::int32_t zero_point) {
+  std::ptrdiff_t first = 0;
+  // A lone product of exact numbers needs no float barrier, as this function is never inlined.
+  for (; sizeof(In) < 4 && first + block <= count; first += block) {
+    for (int i = 0; i < block; ++i) {
+      output[first + i] = static_cast<float>(input[first + i] - zero_point) * scale;
     }
-    for (; first < stop; ++first) {
-      output[first] = params.form == RealsForm::with_offset
-                          ? params.dequantized(input[first], first)
-                          : dequantize_value(input[first], scale, zero_point);
+  }
+  for (; first < count; ++first) {
+    output[first] = dequantize_value(input[first], scale, zero_point);
+  }
+}
+
+template <class In>
+[[gnu::noinline]] void dequantize(const QuantizeParams& params, const In* input, float* output,
+                                  Interval range) {
+  if (params.form == RealsForm::with_offset) {
+    for (std::int64_t i = range.begin; i < range.end; ++i) {
+      output[i] = params.dequantized(input[i], i);
     }
+    return;
+  }
+  const auto run = [&](std::int64_t channel, std::ptrdiff_t first, std::ptrdiff_t stop) {
+    dequantize_stretch(input + first, output + first, stop - first, params.quant.scale(channel),
+                       params.quant.zero_point(channel));
   };
   for_each_stretch(params.channels, range, run);
 }
