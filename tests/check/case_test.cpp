@@ -135,16 +135,22 @@ TEST(Diagnose, AWrongZeroPointIsFoundInDequantize) {
   EXPECT_EQ(fits_of({-65, -64, -61}), std::vector<std::string>{"zero-point/input-negated"});
 }
 
-TEST(Diagnose, ACauseForAFewElementsComesWithAWarning) {
-  const auto warns = [](std::int64_t count) {
-    const CaseReport report = check_case({Requantize{},
-                                          {tensor_of(int8_info({count}, 0.25F), {1})},
-                                          {tensor_of(int8_info({count}), {0})}});
-    EXPECT_EQ(report.diagnosis.cause, "rounding");
-    return report.message.find("may be chance") != std::string::npos;
+TEST(Diagnose, TheDoubtAboutACauseGoesByWhatDiffers) {
+  const auto check = [](std::int64_t count, std::int64_t differing) {
+    Case call{Requantize{},
+              {tensor_of(int8_info({count}, 0.25F), {0})},
+              {tensor_of(int8_info({count}), {0})}};
+    for (std::int64_t i = 0; i < differing; ++i) {
+      call.inputs[0].set(i, 1);
+    }
+    return check_case(call);
   };
-  EXPECT_TRUE(warns(2));
-  EXPECT_FALSE(warns(100));
+  EXPECT_FALSE(check(2, 2).diagnosis.found());
+  EXPECT_FALSE(check(2, 2).diagnosis.unproven.empty());
+  EXPECT_EQ(check(100, 2).diagnosis.cause, "rounding");
+  EXPECT_NE(check(100, 2).message.find("may be chance"), std::string::npos);
+  EXPECT_EQ(check(12, 12).diagnosis.cause, "rounding");
+  EXPECT_EQ(check(12, 12).message.find("chance"), std::string::npos);
 }
 
 TEST(Diagnose, AWraparoundIsFoundWhereTheKernelSkipsABoundThatIsTheTypesLimit) {
@@ -187,7 +193,7 @@ TEST(Diagnose, AUserCanAddAHypothesis) {
   dilate(faulty);
   Case call = conv_case();
   call.outputs = answered(faulty.call).outputs;
-  EXPECT_FALSE(check_case(call).diagnosis.found());
+  EXPECT_EQ(check_case(call).diagnosis.cause, "attribute");
   EXPECT_EQ(check_case(call, {{}, {}, &table}).diagnosis.advice, "Do not dilate.");
 }
 

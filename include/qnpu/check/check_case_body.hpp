@@ -194,7 +194,9 @@ inline CaseReport explained(const Attempt& tried, const CheckOptions& options) {
   if (report.verdict == Verdict::mismatch && options.diagnoses) {
     const Hypotheses& table =
         options.hypotheses != nullptr ? *options.hypotheses : known_hypotheses();
-    report.diagnosis = diagnose(call, tried.expected, table, options.run);
+    report.diagnosis =
+        diagnose(call, tried.expected, table, options.run,
+                 options.neighbours != nullptr ? *options.neighbours : std::vector<Neighbour>());
     report.truth = compare_with_truth(call, tried.expected[0]);
   }
   if (is_probe(call)) {

@@ -9,6 +9,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "qnpu/check/place.hpp"
 #include "qnpu/core/validate.hpp"
 #include "qnpu/formats/element.hpp"
 
@@ -23,11 +24,23 @@ struct Tolerance {
 };
 
 /// Where the differences sit.
-enum class Pattern : std::uint8_t { none, scattered, everywhere, border, channels, tail };
+enum class Pattern : std::uint8_t {
+  none,
+  scattered,
+  everywhere,
+  border,
+  channels,
+  tail,
+  image,
+  box,
+  range,
+  periodic
+};
 
 namespace detail {
-inline constexpr const char* pattern_names[] = {"none",   "scattered", "everywhere",
-                                                "border", "channels",  "tail"};
+inline constexpr const char* pattern_names[] = {"none",     "scattered", "everywhere", "border",
+                                                "channels", "tail",      "image",      "box",
+                                                "range",    "periodic"};
 }  // namespace detail
 
 constexpr const char* name(Pattern pattern) {
@@ -77,6 +90,7 @@ struct Comparison {
   std::array<std::int64_t, 2 * histogram_reach + 1> histogram = {};
   std::vector<Difference> first;
   Pattern pattern = Pattern::none;
+  Place place;
   /// Both are empty when nothing differs. The channel map has one row.
   HeatMap by_position;
   HeatMap by_channel;
@@ -184,12 +198,16 @@ class PatternFinder {
     deepest_ = larger(deepest_, smaller(inset(row, grid_.height), inset(column, grid_.width)));
   }
 
-  Pattern pattern(const Comparison& found, bool is_image) const {
+  Pattern pattern(const Comparison& found, const Shape& shape) const {
+    const bool is_image = shape.rank() >= 3;
     const std::int64_t tail = grid_.channels - lowest_channel_;
     for (const std::int64_t block : {8, 16}) {
       if (lowest_channel_ == grid_.tail_start(block) && is_no_chance(found, tail, grid_.channels)) {
         return Pattern::tail;
       }
+    }
+    if (const Pattern region = region_of(found, shape); region != Pattern::none) {
+      return region;
     }
     const auto inner = [&](std::int64_t extent) {
       return extent == 1 ? 1 : larger<std::int64_t>(extent - 2 * (deepest_ + 1), 0);
@@ -206,6 +224,9 @@ class PatternFinder {
     if (2 * touched <= found.by_channel.columns && found.mismatches >= 4 * touched) {
       return Pattern::channels;
     }
+    if (found.place.period != 0) {
+      return Pattern::periodic;
+    }
     return found.mismatches < 32 && 2 * found.mismatches < found.elements ? Pattern::scattered
                                                                           : Pattern::everywhere;
   }
@@ -213,11 +234,34 @@ class PatternFinder {
  private:
   static constexpr std::int64_t widest_border = 4;
 
+  /// A box that only leaves out channels is no region.
+  Pattern region_of(const Comparison& found, const Shape& shape) const {
+    const Place& place = found.place;
+    const int channel_axis = grid_.channels_first ? 1 : shape.rank() - 1;
+    const std::int64_t range = place.last - place.first + 1;
+    const std::int64_t box = place.box_elements();
+    const auto is_region = [&](std::int64_t size) {
+      // Two elements are spent on the region's ends.
+      return 2 * size <= found.elements && is_no_chance(found, size, found.elements, 2);
+    };
+    if (shape.rank() < 2 || box > range) {
+      return is_region(range) ? Pattern::range : Pattern::none;
+    }
+    const std::int64_t channels = place.high[channel_axis] - place.low[channel_axis] + 1;
+    if (!is_region(box / channels * grid_.channels)) {
+      return Pattern::none;
+    }
+    const bool fills_image =
+        shape.rank() == 4 && place.low[0] == place.high[0] && 2 * box * shape[0] > found.elements;
+    return fills_image ? Pattern::image : Pattern::box;
+  }
+
   /// Whether random differences would all fall in this share less than once in a thousand times.
-  static bool is_no_chance(const Comparison& found, std::int64_t part, std::int64_t whole) {
+  static bool is_no_chance(const Comparison& found, std::int64_t part, std::int64_t whole,
+                           std::int64_t spent = 0) {
     double chance = 1;
-    for (std::int64_t i = 0; i < smaller<std::int64_t>(found.mismatches, 1000) && chance >= 1e-3;
-         ++i) {
+    for (std::int64_t i = spent;
+         i < smaller<std::int64_t>(found.mismatches, 1000) && chance >= 1e-3; ++i) {
       chance *= static_cast<double>(part) / static_cast<double>(whole);
     }
     return chance < 1e-3;
@@ -243,6 +287,7 @@ inline Result<Comparison> compare(const AnyConstView& expected, const AnyConstVi
   const double step = is_float(expected.dtype) ? float_step : 1;
   const Grid grid(expected);
   PatternFinder finder(grid);
+  PlaceFinder places(expected.shape);
   Comparison found;
   found.elements = expected.elements();
   for_each_difference(
@@ -265,10 +310,15 @@ inline Result<Comparison> compare(const AnyConstView& expected, const AnyConstVi
         found.by_position.count(row, column);
         found.by_channel.count(0, channel);
         finder.add(row, column, channel);
+        places.add(position);
       });
   found.histogram[reach] = found.elements - found.mismatches;
   if (found.mismatches > 0) {
-    found.pattern = finder.pattern(found, expected.shape.rank() >= 3);
+    found.place = places.place();
+    found.place.first_byte =
+        bytes_of(expected.dtype, found.place.first + 1) - bytes_of(expected.dtype, 1);
+    found.place.last_byte = bytes_of(expected.dtype, found.place.last + 1) - 1;
+    found.pattern = finder.pattern(found, expected.shape);
   }
   return found;
 }

@@ -1,6 +1,7 @@
 // Names the cause of a mismatch, and only one that reproduces the kernel's output.
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "qnpu/check/hypothesis.hpp"
@@ -8,16 +9,24 @@
 
 namespace qnpu {
 
+/// A tensor whose bytes may have been left in the output's buffer.
+struct Neighbour {
+  std::string name;
+  Tensor tensor;
+};
+
 inline namespace QNPU_BUILD {
 
 /// The built-in table. Copy it to add rows.
 QNPU_CHECKER_API const Hypotheses& known_hypotheses();
 
 /// Why the case's outputs are not `expected`, which `run_case` gave and which they must differ
-/// from. The simplest explanations win: a pair is tried only where no single hypothesis fits.
+/// from. The simplest explanations win: the listed hypotheses, and then the cheapest that the
+/// estimators find.
 QNPU_CHECKER_API Diagnosis diagnose(const Case& call, const std::vector<Tensor>& expected,
                                     const Hypotheses& table = known_hypotheses(),
-                                    const RunOptions& options = {});
+                                    const RunOptions& options = {},
+                                    const std::vector<Neighbour>& neighbours = {});
 
 }  // namespace QNPU_BUILD
 }  // namespace qnpu

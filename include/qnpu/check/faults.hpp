@@ -1,4 +1,5 @@
-// The faults that kernels commonly have, as changes to a trial.
+// Common faults that have no number to solve for, as changes to a trial. Unlike the estimators,
+// they need only a few elements, and can be tried in a layer that has no dump.
 #pragma once
 
 #include <cstdint>
@@ -264,14 +265,6 @@ inline void add_overflows(std::vector<Hypothesis>& table) {
 
 inline std::vector<Hypothesis> known_faults() {
   std::vector<Hypothesis> table = {
-      {"output-layout", "output-layout",
-       "The kernel writes the other layout (NCHW for NHWC, or the reverse): convert its output, or "
-       "declare the dump's layout.",
-       setting(&Quirks::swaps_layout, true)},
-      {"signedness", "signedness",
-       "The kernel writes the other signedness, so every element is off by 128: flip the top bit "
-       "and move the zero point.",
-       setting(&Quirks::flips_sign_bit, true)},
       {"signedness", "signedness/input",
        "The kernel gets its input in the other signedness, off by 128: flip the top bit or move "
        "the zero point.",
@@ -325,19 +318,6 @@ inline std::vector<Hypothesis> known_faults() {
   add_zero_points(table);
   add_overflows(table);
   add_weight_layouts(table);
-  return table;
-}
-
-inline std::vector<Hypothesis> known_partial_faults() {
-  std::vector<Hypothesis> table;
-  for (const std::int64_t block : {8, 16}) {
-    const std::string width = std::to_string(block);
-    table.push_back(
-        {"tail", "tail/" + width,
-         "The channels past the last multiple of " + width +
-             " are wrong and all others are right: handle the remainder of the channel loop.",
-         setting(&Quirks::tail_block, block)});
-  }
   return table;
 }
 

@@ -27,8 +27,6 @@ struct Hypotheses {
   std::vector<Hypothesis> faults;
   /// Narrower multipliers, tried under each rounding when nothing simpler fits.
   std::vector<Hypothesis> multipliers;
-  /// Faults that leave some elements unexplained, tried last.
-  std::vector<Hypothesis> partial_faults;
 };
 
 }  // namespace qnpu

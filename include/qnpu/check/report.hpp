@@ -32,6 +32,24 @@ constexpr const char* name(Verdict verdict) {
   return detail::name_at(detail::verdict_names, verdict);
 }
 
+/// A sample of right values, each with the one that the kernel has in its place.
+struct Scatter {
+  struct Point {
+    double right = 0;
+    double used = 0;
+  };
+
+  std::string label;
+  std::vector<Point> points = {};
+};
+
+struct Evidence {
+  /// Of the output, in a few of the channels that differ.
+  std::vector<Scatter> channels;
+  /// Of the weights, less their zero point, where the cause is that the kernel used others.
+  std::vector<Scatter> weights;
+};
+
 struct Diagnosis {
   /// The id of the first hypothesis that fits, or empty where none does.
   std::string cause;
@@ -41,6 +59,11 @@ struct Diagnosis {
   std::vector<std::string> fits;
   /// The id of each fault that was found, of which `cause` is the first.
   std::vector<std::string> causes = {};
+  /// Hypotheses that reproduce the output, where too little differs for that to mean anything.
+  std::vector<std::string> unproven = {};
+  /// Where nothing fits, the kinds of fault that were searched.
+  std::vector<std::string> ruled_out = {};
+  Evidence evidence = {};
 
   bool found() const { return !fits.empty(); }
 
@@ -130,8 +153,8 @@ inline CaseReport invalid_report(const Status& status) {
 
 namespace detail {
 
-/// Below this, one of the many hypotheses often fits by chance.
-inline constexpr std::int64_t few_elements = 16;
+/// A cause that rests on fewer differing elements comes with a warning.
+inline constexpr std::int64_t few_differences = 8;
 
 inline std::string channel_list(const HeatMap& map) {
   constexpr int shown = 8;
@@ -148,7 +171,20 @@ inline std::string channel_list(const HeatMap& map) {
 }
 
 inline std::string place_text(const Comparison& found) {
+  const Place& place = found.place;
+  const std::string bytes =
+      "bytes " + std::to_string(place.first_byte) + " to " + std::to_string(place.last_byte);
   switch (found.pattern) {
+    case Pattern::image:
+      return "only in image " + std::to_string(place.low[0]) + " of the batch (" + bytes + ")";
+    case Pattern::box:
+      return "only in the box from " + list_text(place.low) + " to " + list_text(place.high) +
+             " (within " + bytes + ")";
+    case Pattern::range:
+      return "only in " + bytes + ", from " + list_text(found.first[0].coordinates) + " on";
+    case Pattern::periodic:
+      return "only at " + std::to_string(place.lanes) + " of every " +
+             std::to_string(place.period) + " positions";
     case Pattern::border:
       return "only on the border";
     case Pattern::tail:
@@ -177,8 +213,18 @@ inline std::string summary_of(const Comparison& found) {
 }
 
 inline std::string summary_of(const Diagnosis& diagnosis) {
+  if (!diagnosis.unproven.empty()) {
+    return "Too little differs to name a cause: " + diagnosis.unproven[0] +
+           " would give this output, but so might chance. qnpu probe --for writes a layer that "
+           "settles it.";
+  }
   if (!diagnosis.found()) {
-    return "No known fault, rounding or engine reproduces this output.";
+    std::string searched;
+    for (const std::string& step : diagnosis.ruled_out) {
+      searched += (searched.empty() ? " Also ruled out, alone and in pairs: " : ", ") + step;
+    }
+    return "No known fault, rounding or engine reproduces this output." + searched +
+           (searched.empty() ? "" : ".");
   }
   constexpr std::size_t shown = 6;
   std::string others;
@@ -212,8 +258,8 @@ inline std::string summary_of(const CaseReport& report) {
     text += " " + report.arithmetic;
   } else if (report.verdict == Verdict::mismatch) {
     text += " " + summary_of(report.diagnosis);
-    if (report.diagnosis.found() && report.elements() < detail::few_elements) {
-      text += " With so few elements, that may be chance.";
+    if (report.diagnosis.found() && report.mismatches() < detail::few_differences) {
+      text += " With so few differences, that may be chance.";
     }
   }
   return report.corner.empty() ? text : text + " " + report.corner;

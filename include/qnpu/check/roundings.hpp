@@ -1,6 +1,7 @@
 // Other arithmetic that a correct kernel may have: schemes, engines, divisions, multiplier widths.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -74,8 +75,48 @@ inline void add_divisions(std::vector<Hypothesis>& table) {
   }
 }
 
+/// quantize has no multiplier, and rounds a float32 quotient.
+inline void add_quantize_rules(std::vector<Hypothesis>& table) {
+  struct Manner {
+    const char* name;
+    const char* text;
+    bool ties_to_even;
+    std::optional<Direction> direction;
+  };
+  static constexpr Manner manners[] = {
+      {"ties_away", "ties away from zero", false, std::nullopt},
+      {"ties_even", "ties to even", true, std::nullopt},
+      {"ties_up", "ties up", false, Direction::nearest_up},
+      {"toward_zero", "toward zero", false, Direction::toward_zero},
+      {"floor", "down", false, Direction::floor}};
+  for (const bool reciprocal : {false, true}) {
+    for (const bool biased : {false, true}) {
+      for (const Manner& manner : manners) {
+        table.push_back({"rounding",
+                         std::string("quantize_") + manner.name + (biased ? "_biased" : "") +
+                             (reciprocal ? "_reciprocal" : ""),
+                         std::string("The kernel ") +
+                             (reciprocal ? "multiplies by the scale's reciprocal and " : "") +
+                             "rounds " + manner.text +
+                             (biased ? " after it adds the zero point" : "") +
+                             ": round as the engine does.",
+                         [&manner, biased, reciprocal](Trial& trial) {
+                           if (!std::holds_alternative<Quantize>(trial.call.op) ||
+                               (reciprocal && manner.direction)) {
+                             return false;
+                           }
+                           trial.call.engine.quantize = {reciprocal, manner.ties_to_even, biased};
+                           trial.quirks.quantize_direction = manner.direction;
+                           return true;
+                         }});
+      }
+    }
+  }
+}
+
 inline std::vector<Hypothesis> known_roundings() {
   std::vector<Hypothesis> table;
+  add_quantize_rules(table);
   add_schemes(table);
   add_divisions(table);
   table.push_back({"rounding", "normalized_multiplier",

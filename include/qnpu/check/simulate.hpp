@@ -14,17 +14,6 @@
 namespace qnpu {
 namespace detail {
 
-/// The position of the element that a kernel with the other layout writes at `position`.
-inline std::int64_t swapped_position(const TensorInfo& tensor, std::int64_t position) {
-  const Grid grid(tensor);
-  const std::int64_t item =
-      tensor.shape.product(tensor.shape.rank() > 2 ? 1 : 0, tensor.shape.rank());
-  const std::int64_t pixels = item / grid.channels;
-  const std::int64_t inner = grid.channels_first ? grid.channels : pixels;
-  const std::int64_t within = position % item;
-  return position - within + within % inner * (item / inner) + within / inner;
-}
-
 inline std::int64_t low_bits(std::int64_t value, DType dtype) {
   const std::int64_t span = highest_code(dtype) - lowest_code(dtype);
   return ((value - lowest_code(dtype)) & span) + lowest_code(dtype);
@@ -101,24 +90,14 @@ class Simulation {
 
   /// The whole output, where `run_plans` gave the very bytes that the kernel would write.
   const Tensor* whole(std::size_t output) const {
-    const Quirks& quirks = trial_->quirks;
-    return values_.empty() || quirks.swaps_layout || quirks.flips_sign_bit ? nullptr
-                                                                           : &values_[output];
+    return values_.empty() ? nullptr : &values_[output];
   }
 
   double at(std::size_t output, std::int64_t position) const {
-    const Quirks& quirks = trial_->quirks;
     const DType dtype = trial_->call.outputs[output].info().dtype;
-    if (quirks.swaps_layout) {
-      position = detail::swapped_position(detail::output_info(trial_->call, output), position);
-    }
-    const double value = values_.empty() ? static_cast<double>(detail::stored_code(
-                                               tracer_(position), quirks, open_bounds_, dtype))
-                                         : values_[output].get(position);
-    if (quirks.flips_sign_bit && is_8_bit(dtype)) {
-      return static_cast<double>(detail::low_bits(static_cast<std::int64_t>(value) + 128, dtype));
-    }
-    return value;
+    return values_.empty() ? static_cast<double>(detail::stored_code(
+                                 tracer_(position), trial_->quirks, open_bounds_, dtype))
+                           : values_[output].get(position);
   }
 
  private:
@@ -129,7 +108,7 @@ class Simulation {
   std::vector<Tensor> values_;
 };
 
-/// All that the trial's kernel would write. A tail that holds anything holds the right values here.
+/// All that the trial's kernel would write.
 inline Result<std::vector<Tensor>> simulate(const Trial& trial, const RunOptions& options = {}) {
   QNPU_LET(simulation, Simulation::create(trial, options));
   QNPU_TRY(simulation.run_plans());

@@ -36,17 +36,14 @@ struct Quirks {
   int multiplier_bits = 0;
   Direction multiplier_cut = Direction::nearest_away;
   Overflow overflow = Overflow::saturates;
-  bool flips_sign_bit = false;
-  /// Writes channels first where they belong last, or the reverse.
-  bool swaps_layout = false;
-  /// The channels past the last multiple of this hold anything; 0 for none.
-  std::int64_t tail_block = 0;
+  /// quantize rounds this way, and not to the nearest as the engine does.
+  std::optional<Direction> quantize_direction = std::nullopt;
 
-  /// Whether the library's own plans compute the values, wherever they are then written.
+  /// Whether the library's own plans compute the values.
   bool keeps_arithmetic() const {
     return input_zero_point_factor == 1 && !omits_output_zero_point && !pad_code &&
            !centres_average && pairing == Pairing::none && multiplier_bits == 0 &&
-           overflow == Overflow::saturates;
+           overflow == Overflow::saturates && !quantize_direction;
   }
 };
 

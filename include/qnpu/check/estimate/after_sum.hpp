@@ -1,0 +1,331 @@
+// After the sum: given the sums, finds the accumulator width, bias, scale, zero point and clamp
+// under which they give the kernel's codes.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "qnpu/check/estimate/stage_solver.hpp"
+
+namespace qnpu::detail::estimate {
+
+/// An explanation that costs this much more than another is no rival to it.
+inline constexpr double rival_margin = 6;
+
+class AfterSum {
+ public:
+  struct Limits {
+    /// A change of rounding does not count among them.
+    int faults = 0;
+    double bits = 0;
+    /// The codes lie on a line in each channel. If not, only a sum that wraps can explain them.
+    bool is_straight = true;
+    /// The least and the greatest code of the whole output.
+    Bounds seen = {};
+    /// Any one explanation is enough.
+    bool stops_at_first = false;
+  };
+
+  AfterSum(Points& points, const StagePatterns& patterns, const Limits& limits)
+      : points_(points),
+        patterns_(patterns),
+        limits_(limits),
+        solver_(points),
+        stage_(points.stage()) {}
+
+  std::vector<Faults> run() {
+    if (try_setting({}) || points_.all().empty() || is_float(stage_.dtype)) {
+      return found_;
+    }
+    prepare();
+    try_patterns({}, limits_.faults);
+    if (limits_.is_straight) {
+      try_numbers({}, limits_.faults);
+      // Rounding otherwise is so common that it is tried beside any fault.
+      for (const StageChange& rounding : patterns_.roundings) {
+        try_patterns({&rounding}, smaller(limits_.faults, 1));
+      }
+      for (const StageChange& rounding : patterns_.roundings) {
+        if (found_.empty() || limits_.bits > 100) {
+          try_numbers({&rounding}, smaller(limits_.faults, 1));
+        }
+      }
+    }
+    if (found_.empty() && limits_.faults > 1) {
+      try_numbers_in_pairs();
+    }
+    return found_;
+  }
+
+ private:
+  using Unknown = StageSolver::Unknown;
+
+  void prepare() {
+    const Bounds given = stage_.channels[0].output.bounds;
+    const Bounds seen = limits_.seen;
+    const Bounds type = bounds_of(stage_.dtype);
+    const auto add_clamp = [&](Bounds bounds) {
+      const auto price = [&](std::int32_t own, std::int32_t right, std::int32_t limit) {
+        return own == right
+                   ? 0
+                   : (own == limit || own == 0 || own == stage_.channels[0].output.zero_point ? 2
+                                                                                              : 8);
+      };
+      const auto text = [](Bounds codes) {
+        return "[" + std::to_string(codes.low) + ", " + std::to_string(codes.high) + "]";
+      };
+      clamps_.push_back(
+          {{"activation", "bounds",
+            "The kernel clamps to " + text(bounds) + ": the bounds are " + text(given) + ".",
+            1.0 + price(bounds.low, given.low, type.low) +
+                price(bounds.high, given.high, type.high)},
+           [bounds](Index, Channel& own) { own.output.bounds = bounds; }});
+    };
+    std::vector<std::pair<std::int32_t, std::int32_t>> known = {{given.low, given.high}};
+    for (const std::int32_t low :
+         {given.low, seen.low < given.low ? type.low : given.low, seen.low}) {
+      for (const std::int32_t high :
+           {given.high, seen.high > given.high ? type.high : given.high, seen.high}) {
+        if (seen.low < seen.high && low <= seen.low && high >= seen.high &&
+            std::find(known.begin(), known.end(), std::pair(low, high)) == known.end()) {
+          known.emplace_back(low, high);
+          add_clamp({low, high});
+        }
+      }
+    }
+    const double middle = (real(seen.low) + seen.high) / 2;
+    Index largest = 0;
+    for (const Point& point : points_.all()) {
+      const Index accumulator = stage_.channels[point.channel].accumulator(point.sum);
+      largest = larger(largest, larger(std::abs(point.sum), std::abs(accumulator)));
+      if (pivot_ == nullptr ||
+          std::abs(point.reading.code - middle) < std::abs(pivot_->reading.code - middle)) {
+        pivot_ = &point;
+      }
+    }
+    for (const StageChange& width : patterns_.widths) {
+      if (power_of_two(points_.channel({&width}, 0).width - 1) <= 2 * largest) {
+        kinds_[0].push_back(&width);
+      }
+    }
+    for (const StageChange& scale : patterns_.scales) {
+      kinds_[1].push_back(&scale);
+    }
+    for (const StageChange& bias : patterns_.biases) {
+      kinds_[2].push_back(&bias);
+    }
+  }
+
+  static double cost(const Setting& setting) {
+    double bits = 0;
+    for (const StageChange* change : setting) {
+      bits += step_bits + change->fault.bits;
+    }
+    return bits;
+  }
+
+  bool is_worth(const Setting& setting, double more = 0) const {
+    return cost(setting) + more < limits_.bits && !(limits_.stops_at_first && !found_.empty());
+  }
+
+  bool try_setting(const Setting& setting) {
+    if (!is_worth(setting) || !points_.fits(setting)) {
+      return false;
+    }
+    found_.emplace_back();
+    for (const StageChange* change : setting) {
+      found_.back().push_back(change->fault);
+    }
+    // A rounding is told last.
+    std::stable_partition(found_.back().begin(), found_.back().end(),
+                          [](const Fault& fault) { return fault.cause != "rounding"; });
+    limits_.bits = smaller(limits_.bits, cost(setting) + rival_margin);
+    return true;
+  }
+
+  /// With `moves_bounds`, those bounds that are not the type's own limits move along.
+  StageChange zero_point_moved(Index distance, bool moves_bounds) const {
+    const Index given = stage_.channels[0].output.zero_point;
+    const Bounds type = bounds_of(stage_.dtype);
+    return {
+        {"zero-point", "output",
+         "The kernel adds the output zero point " + std::to_string(given + distance) + ": it is " +
+             std::to_string(given) + ".",
+         (distance == -given || distance == -2 * given ? 2 : 2 + choice_bits(std::abs(distance))) +
+             (moves_bounds ? 1 : 0)},
+        [=](Index, Channel& own) {
+          OutputStage& output = own.output;
+          if (moves_bounds) {
+            const bool is_relu = output.bounds.low == output.zero_point;
+            output.bounds = {output.bounds.low == type.low && !is_relu
+                                 ? type.low
+                                 : type.clamp(output.bounds.low + distance),
+                             output.bounds.high == type.high
+                                 ? type.high
+                                 : type.clamp(output.bounds.high + distance)};
+          }
+          output.zero_point = saturate<std::int32_t>(output.zero_point + distance);
+        }};
+  }
+
+  /// One element tells the zero point that the other changes need, and the next rules most out.
+  void try_zero_point(const Setting& setting) {
+    if (!is_worth(setting, step_bits)) {
+      return;
+    }
+    const Index unclamped = points_.channel(setting, pivot_->channel).unclamped(pivot_->sum);
+    const Reading& reading = pivot_->reading;
+    for (const std::uint32_t flip : {0U, reading.hidden}) {
+      const Index distance =
+          static_cast<std::int32_t>(static_cast<std::uint32_t>(reading.code) ^ flip) - unclamped;
+      const StageChange quick{{}, [distance](Index, Channel& own) {
+                                own.output.zero_point =
+                                    saturate<std::int32_t>(own.output.zero_point + distance);
+                                own.output.bounds = {};
+                              }};
+      if (distance != 0 && std::abs(distance) < 1 << 16 && fits_inside(setting + quick) &&
+          !try_setting(setting + zero_point_moved(distance, false))) {
+        try_setting(setting + zero_point_moved(distance, true));
+      }
+      if (reading.hidden == 0) {
+        break;
+      }
+    }
+  }
+
+  /// A few points from all over, without the clamp.
+  bool fits_inside(const Setting& setting) const {
+    const List<Point>& all = points_.all();
+    for (Index i = 0; i < 8; ++i) {
+      const Point& point = all[(i * all.count() / 8 + i * 7919) % all.count()];
+      if (point.reading.code > limits_.seen.low && point.reading.code < limits_.seen.high &&
+          point.reading.hidden == 0 &&
+          points_.channel(setting, point.channel).code(point.sum) != point.reading.code) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  /// Adds up to `room` more changes, of the kinds from `first_kind` on, then a clamp and a zero
+  /// point.
+  void try_patterns(const Setting& setting, int room, std::size_t first_kind = 0) {
+    if (!is_worth(setting) || (!setting.empty() && try_setting(setting)) || room == 0) {
+      return;
+    }
+    try_zero_point(setting);
+    for (const StageChange& clamp : clamps_) {
+      if (!try_setting(setting + clamp) && room > 1) {
+        try_zero_point(setting + clamp);
+      }
+    }
+    for (std::size_t kind = first_kind; kind < (limits_.is_straight || !setting.empty() ? 3 : 1);
+         ++kind) {
+      Setting more = setting;
+      more.emplace_back();
+      for (const StageChange* change : kinds_[kind]) {
+        more.back() = change;
+        try_patterns(more, room - 1, kind + 1);
+      }
+    }
+  }
+
+  void try_solved(const Setting& setting, const std::optional<StageChange>& solved) {
+    if (solved) {
+      try_setting(setting + *solved);
+    }
+  }
+
+  void try_number(const Setting& setting, Unknown unknown) {
+    if (!is_worth(setting, step_bits + 6) || (unknown == Unknown::bias && !stage_.has_bias)) {
+      return;
+    }
+    const std::size_t before = found_.size();
+    if (unknown != Unknown::zero_point) {
+      try_solved(setting, solver_.solve_shared(setting, unknown));
+    }
+    if (found_.size() == before) {
+      try_solved(setting, solver_.solve_each(setting, unknown));
+    }
+  }
+
+  void try_numbers(const Setting& setting, int room) {
+    if (room == 0) {
+      return;
+    }
+    for (const Unknown unknown : {Unknown::factor, Unknown::bias, Unknown::zero_point}) {
+      try_number(setting, unknown);
+    }
+    if (is_worth(setting, step_bits + 12)) {
+      try_solved(setting, solver_.solve_bounds(setting));
+    }
+  }
+
+  /// The zero point at which the longest channel's line starts.
+  Index zero_point_distance() const {
+    Line best;
+    for (const Index channel : spread_over(points_.channels(), 16)) {
+      const Line own = points_.line(channel);
+      best = own.count() > best.count() ? own : best;
+    }
+    const double given = stage_.channels[0].output.zero_point;
+    return static_cast<Index>(std::round(clamped(best.at(given) - given, -0x1p16, 0x1p16)));
+  }
+
+  /// Numbers beside another fault. The cheapest other fault that works is taken.
+  void try_numbers_in_pairs() {
+    StageChanges zero_points;
+    for (Index distance = zero_point_distance() - 1, last = distance + 2; distance <= last;
+         ++distance) {
+      if (distance != 0) {
+        zero_points.push_back(zero_point_moved(distance, false));
+      }
+    }
+    std::vector<std::pair<const StageChange*, Unknown>> pairs;
+    const auto add = [&](const StageChange* other, bool with_factor, bool with_bias) {
+      if (with_factor) {
+        pairs.emplace_back(other, Unknown::factor);
+      }
+      if (with_bias) {
+        pairs.emplace_back(other, Unknown::bias);
+      }
+    };
+    for (std::size_t kind = 0; kind < (limits_.is_straight ? 3 : 1); ++kind) {
+      for (const StageChange* other : kinds_[kind]) {
+        add(other, kind != 1, kind != 2);
+      }
+    }
+    for (const StageChanges* list : {&clamps_, &zero_points}) {
+      for (const StageChange& other : *list) {
+        add(&other, limits_.is_straight, limits_.is_straight && list == &clamps_);
+      }
+    }
+    std::stable_sort(pairs.begin(), pairs.end(), [](const auto& one, const auto& other) {
+      return one.first->fault.bits < other.first->fault.bits;
+    });
+    for (const auto& [other, unknown] : pairs) {
+      if (found_.size() < 3) {
+        try_number({other}, unknown);
+      }
+    }
+    if (found_.empty() && limits_.is_straight && stage_.has_bias) {
+      if (const auto both = solver_.solve_both({})) {
+        try_setting({&both->first, &both->second});
+      }
+    }
+  }
+
+  Points& points_;
+  const StagePatterns& patterns_;
+  Limits limits_;
+  StageSolver solver_;
+  const Stage& stage_;
+  /// Widths, scales and biases.
+  Setting kinds_[3];
+  StageChanges clamps_;
+  /// The point that is furthest from any clamp.
+  const Point* pivot_ = nullptr;
+  std::vector<Faults> found_;
+};
+
+}  // namespace qnpu::detail::estimate

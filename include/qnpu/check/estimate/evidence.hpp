@@ -1,0 +1,84 @@
+// Samples of what a diagnosis rests on, for a report to plot.
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "qnpu/check/estimate/sums.hpp"
+#include "qnpu/check/report.hpp"
+
+namespace qnpu::detail::estimate {
+
+/// The right values against the kernel's, in a few of the channels that differ.
+inline std::vector<Scatter> channel_evidence(const TensorInfo& info, const Tensor& expected,
+                                             const Tensor& actual) {
+  constexpr Index most_channels = 6;
+  constexpr Index most_points = 100;
+  const Grid grid(info);
+  const Index size = expected.elements() / larger<Index>(grid.channels, 1);
+  // A channel of a few elements makes no plot of its own.
+  const bool is_split = size >= 8;
+  List<List<Index>> wrong = List<List<Index>>::filled(is_split ? grid.channels : 1);
+  for_each_difference(expected.view(), actual.view(), [&](Index position, auto...) {
+    if (List<Index>& own = wrong[is_split ? grid.channel(position) : 0];
+        own.count() < most_points / 2) {
+      own.push_back(position);
+    }
+  });
+  List<Index> channels;
+  for (Index i = 0; i < wrong.count(); ++i) {
+    if (!wrong[i].empty()) {
+      channels.push_back(i);
+    }
+  }
+  std::vector<Scatter> plots;
+  for (const Index channel : spread_over(channels, most_channels)) {
+    List<Index> positions = wrong[channel];
+    const Index inner = grid.channels_first ? info.shape.product(2, info.shape.rank()) : 1;
+    const Index all = is_split ? size : expected.elements();
+    for (Index i = 0, count = smaller(all, most_points); i < count; ++i) {
+      const Index index = i * all / count;
+      positions.push_back(
+          is_split ? (index / inner * grid.channels + channel) * inner + index % inner : index);
+    }
+    plots.push_back({is_split ? "Channel " + std::to_string(channel) : "All channels"});
+    for (const Index position : positions) {
+      if (is_finite(expected.get(position)) && is_finite(actual.get(position))) {
+        plots.back().points.push_back({expected.get(position), actual.get(position)});
+      }
+    }
+  }
+  return plots;
+}
+
+/// The given weights against those that the kernel used, in a few of the filters where they differ.
+inline std::vector<Scatter> weight_evidence(const Sums& given, const Sums& used) {
+  constexpr std::size_t most_filters = 3;
+  constexpr Index most_points = 150;
+  std::vector<Scatter> plots;
+  if (!given.products || !used.products || given.products->pool) {
+    return plots;
+  }
+  for (Index filter = 0; filter < given.products->filters() && plots.size() < most_filters;
+       ++filter) {
+    const Codes right = given.products->filter(filter);
+    const Codes own = used.products->filter(filter);
+    if (right == own || right.count() != own.count()) {
+      continue;
+    }
+    List<Scatter::Point> points[2];
+    for (Index i = 0; i < right.count(); ++i) {
+      points[right[i] == own[i] ? 0 : 1].push_back({real(right[i]), real(own[i])});
+    }
+    plots.push_back({"Filter " + std::to_string(filter)});
+    for (const List<Scatter::Point>& some : points) {
+      for (const Scatter::Point& point : spread_over(some, most_points)) {
+        plots.back().points.push_back(point);
+      }
+    }
+  }
+  return plots;
+}
+
+}  // namespace qnpu::detail::estimate

@@ -1,0 +1,293 @@
+// Puts the estimators together. Each proposes a fault in its own step. One that explains only part
+// of the differences is undone, and the others look again.
+#pragma once
+
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "qnpu/check/estimate/after_sum.hpp"
+#include "qnpu/check/estimate/descriptions.hpp"
+#include "qnpu/check/estimate/placement.hpp"
+#include "qnpu/check/estimate/regions.hpp"
+#include "qnpu/check/estimate/weight_patterns.hpp"
+#include "qnpu/check/estimate/weights.hpp"
+#include "qnpu/check/estimate/windows.hpp"
+
+namespace qnpu::detail::estimate {
+
+/// Faults that together reproduce the output.
+struct Answer {
+  Faults faults;
+  /// The sums that it rests on, unless they are the given ones.
+  std::optional<Sums> sums = std::nullopt;
+};
+
+inline namespace QNPU_BUILD {
+
+class Search {
+ public:
+  /// Nothing that costs `most_bits` or more is an answer. Without `sums`, only the store is
+  /// searched.
+  Search(const TensorInfo& output, const Codes& expected, const Sums* sums,
+         const std::vector<Neighbour>& neighbours, const Hypotheses& listed,
+         const RunOptions& options, double most_bits)
+      : output_(output),
+        expected_(expected),
+        sums_(sums),
+        neighbours_(neighbours),
+        listed_(listed),
+        options_(options),
+        most_bits_(most_bits) {}
+
+  /// The cheapest first, and then its rivals.
+  std::vector<Answer> run(const Observed& observed) {
+    const std::vector<Observed> partly_undone = undo_store(observed);
+    look_before_store(observed);
+    for (const Observed& back : partly_undone) {
+      if (is_worth(back.faults, step_bits)) {
+        undo_store(back);
+        look_before_store(back);
+      }
+    }
+    std::stable_sort(answers_.begin(), answers_.end(), [](const Answer& one, const Answer& other) {
+      return cost_of(one.faults) < cost_of(other.faults);
+    });
+    while (!answers_.empty() && !is_worth(answers_.back().faults)) {
+      answers_.pop_back();
+    }
+    try_tail(observed);
+    return std::move(answers_);
+  }
+
+ private:
+  static constexpr int most_faults = 2;
+
+  struct Ranked {
+    Sums sums;
+    Misfit misfit;
+  };
+
+  bool is_worth(const Faults& faults, double more = 0) const {
+    return cost_of(faults) + more < most_bits_;
+  }
+
+  void record(const Faults& faults, const Sums* sums) {
+    if (!faults.empty() && is_worth(faults)) {
+      answers_.push_back(
+          {faults, sums != nullptr && !sums->faults.empty() ? std::optional(*sums) : std::nullopt});
+      most_bits_ = smaller(most_bits_, cost_of(faults) + rival_margin);
+    }
+  }
+
+  /// A tail does not reproduce what it holds, so it comes last. It is the better name for channels
+  /// that were left unwritten, though.
+  void try_tail(const Observed& observed) {
+    constexpr double least_evidence = 12;
+    const List<Index> differing = observed.differing(expected_);
+    const std::optional<WrongTail> tail = wrong_tail({output_, expected_, observed, differing});
+    if (!tail || (answers_.empty() && tail->evidence < least_evidence)) {
+      return;
+    }
+    if (!tail->without.differing(expected_).empty()) {
+      if (answers_.empty()) {
+        look_before_store(tail->without);
+      }
+    } else if (answers_.empty() || answers_[0].faults[0].cause == "unwritten") {
+      answers_.insert(answers_.begin(), {tail->without.faults});
+    }
+  }
+
+  /// Records the faults of the store that leave nothing wrong, and returns the others.
+  std::vector<Observed> undo_store(const Observed& observed) {
+    const List<Index> differing = observed.differing(expected_);
+    const Stored stored{output_, expected_, observed, differing};
+    std::vector<Observed> partly_undone;
+    const auto sort_out = [&](std::vector<Observed> list) {
+      for (Observed& back : list) {
+        if (back.differing(expected_).empty()) {
+          record(back.faults, nullptr);
+        } else if (is_worth(back.faults, step_bits)) {
+          partly_undone.push_back(std::move(back));
+        }
+      }
+    };
+    sort_out(RegionEstimator(stored, neighbours_).run());
+    sort_out(BitsEstimator(stored).run());
+    sort_out(PlacementEstimator(stored).run());
+    return partly_undone;
+  }
+
+  void look_before_store(const Observed& observed) {
+    if (sums_ == nullptr || !is_worth(observed.faults, step_bits + 1)) {
+      return;
+    }
+    if (given_terms_.empty()) {
+      given_terms_ = terms_of(*sums_);
+    }
+    look(*sums_, given_terms_, observed);
+  }
+
+  List<Term> terms_of(const Sums& sums) {
+    work_ -=
+        real(expected_.count()) * (20 + (sums.products ? real(sums.products->depth()) / 2 : 100));
+    return sums.all_terms();
+  }
+
+  static int room_after(const Sums& sums, const Observed& observed) {
+    return most_faults - static_cast<int>(sums.faults.size() + observed.faults.size());
+  }
+
+  const StagePatterns& patterns_of(const Sums& sums) {
+    // Those of the given weights serve for other weights too, since only a few depend on them.
+    return patterns_.try_emplace(sums.stage.get(), sums.stage == sums_->stage ? *sums_ : sums)
+        .first->second;
+  }
+
+  template <class Position>
+  std::vector<Faults> after_sum(const Sums& sums, const List<Term>& terms, const Observed& observed,
+                                AfterSum::Limits limits, Position position) {
+    limits.faults = room_after(sums, observed);
+    limits.bits = most_bits_ - cost_of(sums.faults) - cost_of(observed.faults);
+    Points points(*sums.stage, terms, observed, position);
+    return AfterSum(points, patterns_of(sums), limits).run();
+  }
+
+  /// Whether some stage takes these sums to the sample's codes.
+  bool passes_sample(const Sums& sums, const Sample& sample, const Misfit& misfit,
+                     const Observed& observed) {
+    return misfit.direct == 0 || !after_sum(sums, sample.terms(sums), observed,
+                                            {0, 0, misfit.bent == 0, sample.seen(), true},
+                                            [&](Index i) { return sample.positions()[i]; })
+                                      .empty();
+  }
+
+  /// Finishes these sums with a stage, and while there is room tries to change them further.
+  void look(const Sums& sums, const List<Term>& terms, const Observed& observed) {
+    const Sample sample(sums, terms, observed);
+    if (sample.wrong_channels().empty()) {
+      record(sums.faults + observed.faults, &sums);
+      return;
+    }
+    if (passes_sample(sums, sample, sample.base(), observed)) {
+      for (const Faults& faults :
+           after_sum(sums, terms, observed, {0, 0, sample.base().bent == 0, sample.seen()},
+                     [](Index i) { return i; })) {
+        record(sums.faults + faults + observed.faults, &sums);
+      }
+    }
+    const Faults so_far = sums.faults + observed.faults;
+    if (room_after(sums, observed) == 0 || !is_worth(so_far, step_bits + 2)) {
+      return;
+    }
+    follow(ranked_candidates(sums, sample, observed), sample, observed);
+    if (sums.products && !sums.products->pool && is_worth(so_far, step_bits + 8)) {
+      solve_weights(sums, terms, sample, observed);
+    }
+  }
+
+  std::vector<Ranked> ranked_candidates(const Sums& sums, const Sample& sample,
+                                        const Observed& observed) const {
+    std::vector<Ranked> ranked;
+    const Propose propose = [&](const Sums& other) {
+      if (const auto misfit =
+              is_worth(other.faults + observed.faults) ? sample.misfit(other) : std::nullopt) {
+        ranked.push_back({other, *misfit});
+      }
+    };
+    if (!sums.is_beyond_trial) {
+      DescriptionCandidates(sums, sample, observed, options_, propose).run(listed_);
+    }
+    if (sums.products) {
+      WindowCandidates(sums, sample, propose).run();
+    }
+    const bool has_other_weights =
+        !sums.faults.empty() && sums.faults[0].cause.rfind("weight", 0) == 0;
+    if (sums.products && !sums.products->pool && !has_other_weights) {
+      WeightPatterns(sums, sample, propose).run();
+    }
+    // The order in which they are followed: by what they leave unexplained, then by their price.
+    std::stable_sort(ranked.begin(), ranked.end(), [](const Ranked& one, const Ranked& other) {
+      return std::pair(one.misfit.direct, cost_of(one.sums.faults)) <
+             std::pair(other.misfit.direct, cost_of(other.sums.faults));
+    });
+    return ranked;
+  }
+
+  /// Runs whole those that a stage can finish on the sample, and then the best few that help.
+  void follow(const std::vector<Ranked>& ranked, const Sample& sample, const Observed& observed) {
+    constexpr int most_finished = 6;
+    const Misfit base = sample.base();
+    std::vector<const Ranked*> helpful;
+    int finished = 0;
+    int asked = 0;
+    for (const Ranked& one : ranked) {
+      const bool is_near =
+          one.misfit.direct < 0.8 * base.direct || one.misfit.bent < 0.7 * base.bent;
+      if (!is_near || !is_worth(one.sums.faults + observed.faults)) {
+        continue;
+      }
+      if (finished < most_finished &&
+          (one.misfit.bent == 0 || one.misfit.direct == 0 || asked < 3) && asked++ < 24 &&
+          passes_sample(one.sums, sample, one.misfit, observed)) {
+        ++finished;
+        look_whole(one.sums, observed);
+      } else if (room_after(one.sums, observed) > 0) {
+        helpful.push_back(&one);
+      }
+    }
+    const auto straightest = std::min_element(helpful.begin(), helpful.end(),
+                                              [](const Ranked* one, const Ranked* other) {
+                                                return one->misfit.bent < other->misfit.bent;
+                                              });
+    for (auto one = helpful.begin(); one != helpful.end() && answers_.empty(); ++one) {
+      if (one < helpful.begin() + 2 || one == straightest) {
+        look_whole((*one)->sums, observed);
+      }
+    }
+  }
+
+  void look_whole(const Sums& sums, const Observed& observed) {
+    if (work_ > 0 && is_worth(sums.faults + observed.faults)) {
+      look(sums, terms_of(sums), observed);
+    }
+  }
+
+  void solve_weights(const Sums& sums, const List<Term>& terms, const Sample& sample,
+                     const Observed& observed) {
+    const bool has_room = room_after(sums, observed) > 1;
+    const bool has_padding =
+        !sums.products->geometry.is_transposed && sums.products->geometry.filter.size.area() > 1;
+    const std::size_t before = answers_.size();
+    WeightEstimator estimator(sums, terms, observed, work_);
+    for (const Leeway leeway : {Leeway{false, false}, Leeway{true, false}, Leeway{false, true}}) {
+      const bool is_alone = !leeway.in_stage && !leeway.in_padding;
+      if (is_alone || (has_room && answers_.empty() && (leeway.in_stage || has_padding))) {
+        estimator.run(sample.wrong_channels(), leeway, [&](const Sums& other, bool is_guess) {
+          if (!is_guess || sample.misfit(other)) {
+            look_whole(other, observed);
+          }
+          return answers_.size() > before;
+        });
+      }
+    }
+  }
+
+  const TensorInfo& output_;
+  const Codes& expected_;
+  const Sums* sums_;
+  const std::vector<Neighbour>& neighbours_;
+  const Hypotheses& listed_;
+  const RunOptions& options_;
+  double most_bits_;
+  /// Multiplications that may still be spent. A count, and no clock, so that results repeat.
+  double work_ = 3e9;
+  List<Term> given_terms_;
+  std::map<const Stage*, StagePatterns> patterns_;
+  std::vector<Answer> answers_;
+};
+
+}  // namespace QNPU_BUILD
+}  // namespace qnpu::detail::estimate

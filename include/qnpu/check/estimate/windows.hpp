@@ -1,0 +1,234 @@
+// Other windows than the given ones: their padding, their zero point and their geometry.
+#pragma once
+
+#include <string>
+#include <utility>
+
+#include "qnpu/check/estimate/sample.hpp"
+
+namespace qnpu::detail::estimate {
+
+class WindowCandidates {
+ public:
+  WindowCandidates(const Sums& sums, const Sample& sample, const Propose& propose)
+      : sums_(sums), given_(*sums.products), sample_(sample), propose_(propose) {}
+
+  void run() const {
+    const ConvGeometry& geometry = given_.geometry;
+    if (!given_.pool) {
+      zero_points();
+      running_sums();
+    }
+    if (geometry.is_matrix) {
+      return;
+    }
+    if (!geometry.is_transposed && given_.padder.fill == Padder::Fill::nothing) {
+      paddings();
+    }
+    geometries();
+    if (given_.pool) {
+      pools();
+    }
+    add({"misplaced", "input-layout",
+         "The kernel reads its input in the other layout (NCHW for NHWC, or the reverse): convert "
+         "it first.",
+         4},
+        [](Products& own) { own.geometry.input.is_nchw = !own.geometry.input.is_nchw; });
+    if (geometry.groups > 1 && geometry.outputs_per_group() > 1) {
+      add({"attribute", "groups",
+           "The kernel deals its filters out to the groups in turn: neighbouring filters share a "
+           "group.",
+           4},
+          [](Products& own) { own.interleaves_groups = true; });
+    }
+  }
+
+ private:
+  template <class Change>
+  Sums changed(const Fault& fault, Change change) const {
+    Products own = given_;
+    change(own);
+    return sums_.with(std::move(own), fault);
+  }
+
+  template <class Change>
+  void add(const Fault& fault, Change change) const {
+    propose_(changed(fault, change));
+  }
+
+  void zero_points() const {
+    const Index given = given_.zero_point;
+    const auto with = [&](Index used) {
+      return changed(zero_point_fault("input", "the input", used, given),
+                     [&](Products& own) { own.zero_point = static_cast<std::int32_t>(used); });
+    };
+    for (const Index used : values_near(given, 1, sample_.multiples_of(with(given + 1)),
+                                        {0, -given, given + 128, given - 128})) {
+      propose_(with(used));
+    }
+  }
+
+  void running_sums() const {
+    for (int bits = 14; bits <= 20; ++bits) {
+      const std::string width = std::to_string(bits);
+      add({"accumulator", width + "-bit-running",
+           "The running sum saturates in " + width + " bits after each product: accumulate in 32.",
+           bits == 16 ? 5.0 : 8.0},
+          [bits](Products& own) { own.running_bits = bits; });
+    }
+  }
+
+  void paddings() const {
+    using Fill = Padder::Fill;
+    static constexpr std::pair<unsigned, const char*> places[] = {{15, ""},
+                                                                  {12, " on the left and right"},
+                                                                  {3, " above and below"},
+                                                                  {5, " above and on the left"},
+                                                                  {10, " below and on the right"},
+                                                                  {1, " above"},
+                                                                  {2, " below"},
+                                                                  {4, " on the left"},
+                                                                  {8, " on the right"}};
+    static constexpr std::pair<Fill, const char*> fills[] = {
+        {Fill::edge, "the edge's pixels"},
+        {Fill::mirror, "a mirror image"},
+        {Fill::symmetric, "a mirror image that repeats the edge"},
+        {Fill::wrap, "the opposite edge"},
+        {Fill::next_row, "the neighbouring row, as it lies in memory"},
+        {Fill::next_image, "the neighbouring row or image, as it lies in memory"}};
+    const Index zero_point = given_.zero_point;
+    const DType dtype = sums_.trial->call.inputs[0].info().dtype;
+    const std::string remedy =
+        given_.pool ? ": leave the padding out."
+                    : ": pad with the input's zero point, " + std::to_string(zero_point) + ".";
+    for (const auto& place : places) {
+      const auto with = [&](Fill fill, Index code, const std::string& text, double bits) {
+        return changed({"pad-value", fill == Fill::constant ? "constant" : "image",
+                        "The kernel pads with " + text + place.second + remedy,
+                        bits + (place.first == 15 ? 0 : 3)},
+                       [&](Products& own) {
+                         own.padder = {fill, place.first, static_cast<std::int32_t>(code)};
+                       });
+      };
+      const auto constant = [&](Index code) {
+        return with(Fill::constant, code, "the code " + std::to_string(code), code == 0 ? 2 : 8);
+      };
+      for (const auto& [fill, text] : fills) {
+        propose_(with(fill, 0, text, 4));
+      }
+      constexpr Index step = 32;
+      List<Index> likely = {0};
+      if (given_.pool) {
+        likely.insert(likely.end(),
+                      {sample_.first_wrong_code(), lowest_code(dtype), highest_code(dtype)});
+        propose_(constant(zero_point));
+      }
+      for (const Index code : values_near(
+               zero_point, step, sample_.multiples_of(constant(zero_point + step)), likely)) {
+        propose_(constant(code));
+      }
+    }
+  }
+
+  static std::string size_text(Size2 size) {
+    return std::to_string(size.height) + "x" + std::to_string(size.width);
+  }
+
+  /// The output keeps its shape. The window starts where it did, at the corner, or centred anew.
+  template <class Member>
+  void vary(const char* key, Member member) const {
+    ConvGeometry geometry = given_.geometry;
+    const Size2 given = member(geometry);
+    std::vector<Size2> sizes = {{given.width, given.height},
+                                {given.height + 1, given.width + 1},
+                                {given.height - 1, given.width - 1}};
+    for (const Index value : {1, 2, 3}) {
+      sizes.insert(sizes.end(), {{value, value}, {value, given.width}, {given.height, value}});
+    }
+    for (auto size = sizes.begin(); size != sizes.end(); ++size) {
+      if (*size == given || size->height < 1 || size->width < 1 ||
+          std::find(sizes.begin(), size, *size) != size) {
+        continue;
+      }
+      member(geometry) = *size;
+      const Result<Padding> centred =
+          resolve_padding(PaddingMode::same, geometry.input.size(),
+                          {geometry.filter.size, geometry.stride, geometry.dilation});
+      for (const Padding& padding :
+           {given_.geometry.padding, Padding{}, centred ? *centred : Padding{}}) {
+        geometry.padding = padding;
+        add({"attribute", key,
+             std::string("The kernel uses the ") + key + " " + size_text(*size) + ": it is " +
+                 size_text(given) + ".",
+             5},
+            [&](Products& own) { own.geometry = geometry; });
+      }
+    }
+  }
+
+  void geometries() const {
+    vary("stride", [](ConvGeometry& own) -> Size2& { return own.stride; });
+    if (given_.geometry.filter.size.area() > 1) {
+      vary("dilation", [](ConvGeometry& own) -> Size2& { return own.dilation; });
+    }
+    const Padding given = given_.geometry.padding;
+    const auto near = [](Index before, Index after) {
+      return values_near(1 << 20, 1, {}, {0, after, before - 1, before, before + 1});
+    };
+    for (const Index top : near(given.top, given.bottom)) {
+      for (const Index left : near(given.left, given.right)) {
+        const bool is_side = (top == given.bottom || top == given.top) &&
+                             (left == given.right || left == given.left);
+        add({is_side ? "pad-side" : "attribute", is_side ? "" : "padding",
+             "The kernel pads " + std::to_string(top) + " rows above and " + std::to_string(left) +
+                 " columns on the left: there are " + std::to_string(given.top) + " and " +
+                 std::to_string(given.left) + ".",
+             is_side ? 2.0 : 6.0},
+            [&](Products& own) {
+              own.geometry.padding.top = top;
+              own.geometry.padding.left = left;
+            });
+      }
+    }
+  }
+
+  void pools() const {
+    vary("window", [](ConvGeometry& own) -> Size2& { return own.filter.size; });
+    const bool is_maximum = given_.pool->form == PoolForm::maximum;
+    add({"attribute", "kind",
+         is_maximum ? "The kernel takes the average: this is a max pool."
+                    : "The kernel takes the maximum: this is an average pool.",
+         3},
+        [&](Products& own) {
+          own.pool->form = is_maximum ? PoolForm::divide_codes : PoolForm::maximum;
+        });
+    if (is_maximum) {
+      return;
+    }
+    const Index area = given_.depth();
+    const Size2 size = given_.geometry.filter.size;
+    const Index lower = power_of_two(bit_length(static_cast<std::uint64_t>(area)) - 1);
+    for (const Index divisor :
+         values_near(area, 1, {},
+                     {1, larger<Index>(area - 1, 1), area + 1, 2 * area, area / 2, lower, 2 * lower,
+                      size.height, size.width, size.height + size.width})) {
+      for (const bool centres : {false, true}) {
+        add({"scale", "divisor",
+             "The average divides by " + std::to_string(divisor) + ": its window has " +
+                 std::to_string(area) + " cells.",
+             6},
+            [&](Products& own) {
+              own.divisor = divisor;
+              own.divides_codes = !centres;
+            });
+      }
+    }
+  }
+
+  const Sums& sums_;
+  const Products& given_;
+  const Sample& sample_;
+  const Propose& propose_;
+};
+
+}  // namespace qnpu::detail::estimate

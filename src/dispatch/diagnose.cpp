@@ -1,0 +1,2 @@
+// The diagnoser and its estimators.
+#include "qnpu/check/diagnose_body.hpp"
