@@ -76,5 +76,29 @@ TEST(ModelVerdict, AnEngineThatReproducesEveryDumpLeadsTheReport) {
   EXPECT_TRUE(check_model(model, dumps)->passed());
 }
 
+TEST(ModelVerdict, ADamagedDumpIsToldFromAFaultyKernel) {
+  std::vector<Tensor> dumps = chain_dumps({Engine::tflite()});
+  for (std::int64_t i = 100; i < 164; ++i) {
+    dumps[4].set(i, 0);
+  }
+  const ModelReport damaged = check_unnamed(dumps);
+  EXPECT_EQ(damaged.count(Verdict::mismatch), 1U);
+  EXPECT_EQ(damaged.layers.at(1).report.diagnosis.cause, "dump");
+  Case last = damaged.layers.at(2).call;
+  last.inputs[0] = dumps[4];
+  dumps[6] = (*run_case(last))[0];
+  const ModelReport faulty = check_unnamed(dumps);
+  EXPECT_EQ(faulty.count(Verdict::mismatch), 1U);
+  EXPECT_EQ(faulty.layers.at(1).report.diagnosis.cause, "unwritten");
+}
+
+TEST(ModelVerdict, ACauseThatLayersShareIsSaidOnce) {
+  const ModelReport report =
+      check_unnamed(chain_dumps({Engine::tflite().with_rounding(Rounding::truncate)}));
+  ASSERT_EQ(report.summary.size(), 1U);
+  EXPECT_THAT(report.summary[0],
+              HasSubstr("All 3 bad layers have one cause, rounding by truncate"));
+}
+
 }  // namespace
 }  // namespace qnpu

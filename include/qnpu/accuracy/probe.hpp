@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "qnpu/accuracy/layer_probe.hpp"
 #include "qnpu/accuracy/staircase.hpp"
 #include "qnpu/check/identify.hpp"
 

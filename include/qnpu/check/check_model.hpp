@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,8 @@ struct LayerReport {
   std::vector<std::size_t> carried = {};
   /// qnpu has no such operator, or the engine has no arithmetic for it.
   bool is_unsupported = false;
+  /// Where several layers have one cause: the tensor by which `ModelReport::summary` tells it.
+  std::optional<std::size_t> shares_cause_with = std::nullopt;
 };
 
 struct ModelReport {

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <tuple>
@@ -11,6 +12,7 @@
 
 #include "qnpu/check/check_model.hpp"
 #include "qnpu/check/layer_walk.hpp"
+#include "qnpu/check/model_causes.hpp"
 #include "qnpu/check/model_engines.hpp"
 
 namespace qnpu {
@@ -44,9 +46,14 @@ class ModelVerdict {
   ModelReport run() {
     // While every layer is equal there is nothing to choose, so a right model is computed once.
     result_.engine = model_.engine;
-    if (!walk(/*diagnoses=*/false, /*stops_at_difference=*/true)) {
+    if (!walk(dumps_, /*diagnoses=*/false, /*stops_at_difference=*/true)) {
       choose_engine();
-      walk(options_.diagnoses && result_.reproduced_by.empty(), /*stops_at_difference=*/false);
+      const bool diagnoses = options_.diagnoses && result_.reproduced_by.empty();
+      walk(diagnoses ? mended_dumps() : dumps_, diagnoses, /*stops_at_difference=*/false);
+      for (const std::string& sentence :
+           diagnoses ? shared_causes(result_.layers) : std::vector<std::string>()) {
+        result_.summary.push_back(sentence);
+      }
     }
     if (result_.passed() && (options_.is_default_engine || releases_of(model_.engine).size() > 1)) {
       result_.summary.push_back("The dumps agree with " + release_text(result_.engine) + ".");
@@ -69,12 +76,14 @@ class ModelVerdict {
     }
   }
 
-  bool walk(bool diagnoses, bool stops_at_difference) {
+  bool walk(const std::vector<Tensor>& dumps, bool diagnoses, bool stops_at_difference) {
     CheckOptions options = options_;
     options.diagnoses = diagnoses;
+    options.neighbours = &neighbours_;
+    neighbours_.clear();
     const std::size_t heard = result_.layers.size();
     result_.layers.clear();
-    ModelChecker checker(model_, dumps_, options, result_.engine);
+    ModelChecker checker(model_, dumps, options, result_.engine);
     Distance distance;
     for (std::size_t layer = 0; layer < model_.layers.size(); ++layer) {
       for (LayerReport& report : checker.check(layer)) {
@@ -82,21 +91,74 @@ class ModelVerdict {
         if (stops_at_difference && Distance{} < distance) {
           return false;
         }
-        blame_engine(report.report);
+        amend(report);
         if (progress_ && result_.layers.size() >= heard) {
           progress_(report);
         }
         result_.layers.push_back(std::move(report));
       }
+      remember_neighbours(layer, dumps);
     }
     return true;
   }
 
-  void blame_engine(CaseReport& report) const {
+  /// The dumps, with the right tensor in place of each that is damaged.
+  std::vector<Tensor> mended_dumps() {
+    CheckOptions options = options_;
+    options.diagnoses = false;
+    ModelChecker checker(model_, dumps_, options, result_.engine);
+    std::vector<LayerReport> reports;
+    for (std::size_t layer = 0; layer < model_.layers.size(); ++layer) {
+      for (LayerReport& report : checker.check(layer)) {
+        reports.push_back(std::move(report));
+      }
+    }
+    damaged_ = DamagedDumps(model_, dumps_, reports, options).found();
+    std::vector<Tensor> mended = dumps_;
+    for (const auto& [tensor, damage] : damaged_) {
+      mended[tensor] = damage.right;
+    }
+    return mended;
+  }
+
+  /// A buffer is reused for the tensors that came shortly before.
+  void remember_neighbours(std::size_t layer, const std::vector<Tensor>& dumps) {
+    constexpr std::size_t most = 8;
+    for (const std::size_t tensor : model_.layers[layer].outputs) {
+      if (dumps[tensor].has_data()) {
+        neighbours_.insert(neighbours_.begin(),
+                           {"tensor " + std::to_string(tensor), dumps[tensor]});
+        neighbours_.resize(smaller(neighbours_.size(), most));
+      }
+    }
+  }
+
+  /// Tells a layer what the model as a whole has shown about it.
+  void amend(LayerReport& layer) const {
+    CaseReport& report = layer.report;
     const std::string& other = result_.reproduced_by;
-    if (report.verdict == Verdict::mismatch && !other.empty()) {
+    if (const auto damage = damaged_.find(layer.tensor); damage != damaged_.end()) {
+      layer = damage->second.report;
+      report.diagnosis.add(
+          "dump", "dump",
+          "The kernel is right and this dump is damaged, since the dump of tensor " +
+              std::to_string(damage->second.witness) +
+              " follows from the right values: dump it again.");
+      report.message = summary_of(report.outputs[0]) + " " + report.diagnosis.advice;
+    } else if (report.verdict == Verdict::mismatch && !other.empty()) {
+      // The first bad layer also says in what the two engines differ.
+      const Result<std::vector<Tensor>> expected =
+          result_.first_mismatch() == nullptr && options_.diagnoses
+              ? run_case(layer.call, options_.run)
+              : Result<std::vector<Tensor>>(std::vector<Tensor>());
+      const CaseReport own = expected && !expected->empty()
+                                 ? check_outputs(layer.call, *expected, options_)
+                                 : CaseReport{};
       report.diagnosis = {};
       report.diagnosis.add("rounding", other, "That is the arithmetic of " + other + ".");
+      for (const std::string& fit : own.diagnosis.fits) {
+        report.diagnosis.add("rounding", fit, "");
+      }
       report.message = summary_of(report);
     }
   }
@@ -155,6 +217,8 @@ class ModelVerdict {
   const CheckOptions& options_;
   const std::function<void(const LayerReport&)>& progress_;
   ModelReport result_;
+  std::map<std::size_t, DamagedDumps::Damage> damaged_;
+  std::vector<Neighbour> neighbours_;
 };
 
 }  // namespace QNPU_BUILD

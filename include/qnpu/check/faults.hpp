@@ -303,6 +303,17 @@ inline std::vector<Hypothesis> known_faults() {
          inputs[2] = zeros;
          return true;
        }},
+      {"bias", "bias/unscaled",
+       "The kernel adds the bias's codes as they are, although the bias has a scale of its own: "
+       "rescale it to the input's scale times the weights'.",
+       [](Trial& trial) {
+         std::vector<Tensor>& inputs = trial.call.inputs;
+         if (!uses_weights(trial) || inputs.size() < 3 || inputs[2].info().quant.empty()) {
+           return false;
+         }
+         set_quant(inputs[2], {});
+         return true;
+       }},
       {"per-channel", "per-channel",
        "The kernel uses channel 0's scale for every channel: give each channel its own multiplier "
        "and shift.",

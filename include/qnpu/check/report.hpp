@@ -33,7 +33,7 @@ constexpr const char* name(Verdict verdict) {
 }
 
 /// A sample of right values, each with the one that the kernel has in its place.
-struct Scatter {
+struct ValuePairs {
   struct Point {
     double right = 0;
     double used = 0;
@@ -43,11 +43,11 @@ struct Scatter {
   std::vector<Point> points = {};
 };
 
-struct Evidence {
+struct DiagnosisEvidence {
   /// Of the output, in a few of the channels that differ.
-  std::vector<Scatter> channels;
+  std::vector<ValuePairs> channels;
   /// Of the weights, less their zero point, where the cause is that the kernel used others.
-  std::vector<Scatter> weights;
+  std::vector<ValuePairs> weights;
 };
 
 struct Diagnosis {
@@ -63,7 +63,7 @@ struct Diagnosis {
   std::vector<std::string> unproven = {};
   /// Where nothing fits, the kinds of fault that were searched.
   std::vector<std::string> ruled_out = {};
-  Evidence evidence = {};
+  DiagnosisEvidence evidence = {};
 
   bool found() const { return !fits.empty(); }
 

@@ -36,6 +36,8 @@ struct CheckedModel {
   /// As in `ModelReport`, where they hold for all samples.
   std::string reproduced_by = {};
   std::vector<std::string> summary = {};
+  /// The summary names an option that makes every layer match, so no layer is to blame.
+  bool has_wrong_option = false;
   FileRemarks remarks = {};
   /// By tensor index, if it was asked for.
   std::vector<AccumulatedError> accumulated = {};

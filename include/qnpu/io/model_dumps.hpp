@@ -52,6 +52,8 @@ struct ModelDumps {
   std::vector<std::string> errors;
   std::vector<bool> is_dumped;
   FileRemarks remarks;
+  /// By tensor index.
+  std::vector<Path> files = {};
 };
 
 /// For one sample. It refuses an input that differs from its own dump.

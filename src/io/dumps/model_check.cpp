@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "qnpu/io/dump_options.hpp"
 #include "qnpu/io/error.hpp"
 #include "qnpu/io/model_file.hpp"
 
@@ -126,6 +127,9 @@ class SampleChecker {
     restore_state(state_, dumps.values);
     // A layer's cause is looked for once, in the first sample that it fails.
     ModelReport report = checked(dumps, !has_failed);
+    if (!has_failed && report.reproduced_by.empty() && check_.options.diagnoses) {
+      blame_dump_options(sample, model.engine, report);
+    }
     if (has_failed && result.totals.has_new_mismatch(report)) {
       report = checked(dumps, true);
     }
@@ -135,6 +139,8 @@ class SampleChecker {
     for (LayerReport& layer : report.layers) {
       if (layer.report.verdict == Verdict::invalid) {
         layer.report.message = check_.model.string() + ": " + layer.report.message;
+      } else if (layer.report.diagnosis.cause == "dump") {
+        layer.report.message += " The file is " + dumps.files[layer.tensor].string() + ".";
       } else if (const std::string& error = dumps.errors[layer.tensor];
                  !error.empty() && layer.is_unsupported) {
         // The shape that the model states for it may be the very thing that is wrong.
@@ -154,13 +160,34 @@ class SampleChecker {
     }
   }
 
+  void blame_dump_options(const Sample& sample, const Engine& engine, ModelReport& report) {
+    CheckOptions options = check_.options;
+    options.is_default_engine = !check_.engine && !pinned_;
+    const std::optional<Diagnosis> found =
+        other_dump_options(check_.model, sample.sources, engine, options, report);
+    if (!found) {
+      return;
+    }
+    result.has_wrong_option = true;
+    report.summary = {found->advice};
+    for (LayerReport& layer : report.layers) {
+      if (layer.report.verdict == Verdict::mismatch) {
+        layer.report.diagnosis = *found;
+        layer.report.message = summary_of(layer.report.outputs[0]) + " " + found->advice;
+        layer.shares_cause_with = report.first_mismatch()->tensor;
+      }
+    }
+  }
+
   void add_summary(const ModelReport& report) {
     const bool fails = report.first_mismatch() != nullptr;
     if (fails && has_failed && report.reproduced_by != result.reproduced_by) {
       result.summary.clear();
       result.reproduced_by.clear();
+      result.has_wrong_option = false;
     } else if (!has_failed) {
       result.summary = report.summary;
+      result.has_wrong_option = result.has_wrong_option || !report.reproduced_by.empty();
       result.reproduced_by = report.reproduced_by;
     }
     has_failed = has_failed || fails;
@@ -216,6 +243,7 @@ CheckedModel checked_under_one_release(const ModelCheck& check,
   }
   // Each of the others has failed some sample too.
   result.reproduced_by.clear();
+  result.has_wrong_option = false;
   result.summary = {
       "The samples agree with different releases, and no one release gives them all."};
   return result;

@@ -66,6 +66,7 @@ class DumpLoader {
              std::vector<bool>(count),
              {loaded.notes, loaded.doubts, pairing.unpaired, {}}};
     dumps.remarks.add({pairing.passed_over, {}, {}, {}});
+    dumps.files = pairing.files;
     read_all(pairing.files);
   }
 

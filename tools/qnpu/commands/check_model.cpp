@@ -130,6 +130,8 @@ class ModelSession : CheckSession {
     finding.tensor = layer.tensor;
     finding.shape = entry.tensor.info().shape;
     finding.is_unsupported = layer.is_unsupported;
+    finding.repeats_cause = layer.shares_cause_with.value_or(layer.tensor) != layer.tensor ||
+                            (checked_.has_wrong_option && first_mismatch() != nullptr);
     std::string& message = finding.report.message;
     if (layer.is_unsupported && totals.undumped == 0) {
       message += " Its dump is passed through unchecked.";
@@ -166,7 +168,7 @@ class ModelSession : CheckSession {
       const std::vector<std::string> doubts = first_few(remarks.doubts);
       notes.insert(notes.end(), doubts.begin(), doubts.end());
     }
-    if (first != nullptr && checked_.reproduced_by.empty()) {
+    if (first != nullptr && !checked_.has_wrong_option) {
       lead.push_back(joined("The first bad layer is tensor ", *first->tensor, " (", first->op,
                             "). ", first->report.message));
     }
@@ -256,9 +258,10 @@ class ModelSession : CheckSession {
 
   void print_for_people() const {
     for (const std::string& sentence : checked_.summary) {
-      print_line(printable(sentence) + '\n');
+      print_paragraph(sentence, 0);
+      print_line("");
     }
-    if (checked_.reproduced_by.empty() || !arguments_.element.empty()) {
+    if (!checked_.has_wrong_option || !arguments_.element.empty()) {
       print_layers();
     }
     if (arguments_.accumulated) {

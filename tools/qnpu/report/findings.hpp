@@ -38,6 +38,8 @@ struct Finding {
   bool has_remark = false;
   std::optional<SampleCounts> samples = std::nullopt;
   std::optional<AccumulatedError> accumulated = std::nullopt;
+  /// Its cause is told at another layer.
+  bool repeats_cause = false;
 
   /// The tensor with its operator and shape, or else the name and place.
   std::string title() const;
@@ -58,6 +60,9 @@ struct Finding {
 };
 
 std::string json_line(const Finding& finding);
+
+/// Indented, and broken between words.
+void print_paragraph(const std::string& paragraph, std::size_t indent);
 
 /// Prints a heading, the message and its details.
 void print_finding(const Finding& finding);

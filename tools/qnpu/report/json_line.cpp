@@ -14,6 +14,10 @@ JsonObject comparison_object(const Comparison& found) {
   }
   JsonObject object;
   object.add("elements", found.elements).add("mismatches", found.mismatches);
+  if (const Place& place = found.place; found.mismatches > 0) {
+    object.add("box", JsonObject().add("from", place.low).add("to", place.high));
+    object.add("bytes", std::vector<std::int64_t>{place.first_byte, place.last_byte});
+  }
   return object.add("pattern", name(found.pattern))
       .add("histogram", found.histogram)
       .add("first", first);

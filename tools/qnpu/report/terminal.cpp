@@ -6,9 +6,7 @@
 #include "report/print.hpp"
 
 namespace qnpu::tool {
-namespace {
 
-/// Indented, and broken between words.
 void print_paragraph(const std::string& paragraph, std::size_t indent) {
   const std::size_t width = 100 - indent;
   const std::string shown = printable(paragraph);
@@ -20,8 +18,6 @@ void print_paragraph(const std::string& paragraph, std::size_t indent) {
   }
 }
 
-}  // namespace
-
 std::string Finding::title() const {
   if (tensor) {
     return joined("tensor ", *tensor, " (", op, ", ", shape_text(shape), ") ", excerpt(name));
@@ -30,7 +26,7 @@ std::string Finding::title() const {
 }
 
 void print_finding(const Finding& finding) {
-  const std::string& cause = finding.report.diagnosis.cause;
+  const std::string cause = comma_list(finding.report.diagnosis.causes);
   print_line(printable(
       joined(finding.title(), ": ", finding.status(), cause.empty() ? "" : ", cause: ", cause)));
   print_paragraph(finding.report.message, 2);
@@ -67,7 +63,8 @@ void print_layer_table(const std::vector<Finding>& findings) {
     print_row({finding.tensor ? joined(*finding.tensor) : "", finding.op, shape_text(finding.shape),
                finding.status(), differs ? joined(finding.mismatches()) : "",
                differs ? number_text(finding.max_abs_diff(), 4) : "", failed,
-               diagnosis.cause.empty() ? no_cause : diagnosis.cause + ": " + diagnosis.fits[0]});
+               diagnosis.cause.empty() ? no_cause
+                                       : comma_list(diagnosis.causes) + ": " + diagnosis.fits[0]});
   }
   print_line("");
 }

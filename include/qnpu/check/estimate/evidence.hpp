@@ -11,8 +11,8 @@
 namespace qnpu::detail::estimate {
 
 /// The right values against the kernel's, in a few of the channels that differ.
-inline std::vector<Scatter> channel_evidence(const TensorInfo& info, const Tensor& expected,
-                                             const Tensor& actual) {
+inline std::vector<ValuePairs> channel_evidence(const TensorInfo& info, const Tensor& expected,
+                                                const Tensor& actual) {
   constexpr Index most_channels = 6;
   constexpr Index most_points = 100;
   const Grid grid(info);
@@ -32,7 +32,7 @@ inline std::vector<Scatter> channel_evidence(const TensorInfo& info, const Tenso
       channels.push_back(i);
     }
   }
-  std::vector<Scatter> plots;
+  std::vector<ValuePairs> plots;
   for (const Index channel : spread_over(channels, most_channels)) {
     List<Index> positions = wrong[channel];
     const Index inner = grid.channels_first ? info.shape.product(2, info.shape.rank()) : 1;
@@ -53,10 +53,10 @@ inline std::vector<Scatter> channel_evidence(const TensorInfo& info, const Tenso
 }
 
 /// The given weights against those that the kernel used, in a few of the filters where they differ.
-inline std::vector<Scatter> weight_evidence(const Sums& given, const Sums& used) {
+inline std::vector<ValuePairs> weight_evidence(const Sums& given, const Sums& used) {
   constexpr std::size_t most_filters = 3;
   constexpr Index most_points = 150;
-  std::vector<Scatter> plots;
+  std::vector<ValuePairs> plots;
   if (!given.products || !used.products || given.products->pool) {
     return plots;
   }
@@ -67,13 +67,13 @@ inline std::vector<Scatter> weight_evidence(const Sums& given, const Sums& used)
     if (right == own || right.count() != own.count()) {
       continue;
     }
-    List<Scatter::Point> points[2];
+    List<ValuePairs::Point> points[2];
     for (Index i = 0; i < right.count(); ++i) {
       points[right[i] == own[i] ? 0 : 1].push_back({real(right[i]), real(own[i])});
     }
     plots.push_back({"Filter " + std::to_string(filter)});
-    for (const List<Scatter::Point>& some : points) {
-      for (const Scatter::Point& point : spread_over(some, most_points)) {
+    for (const List<ValuePairs::Point>& some : points) {
+      for (const ValuePairs::Point& point : spread_over(some, most_points)) {
         plots.back().points.push_back(point);
       }
     }
