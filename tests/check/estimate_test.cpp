@@ -1,5 +1,4 @@
 // Each fault is planted by running a changed case, or by editing the right output.
-#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -15,7 +14,6 @@
 namespace qnpu {
 namespace {
 
-using testing::HasSubstr;
 using Plant = std::function<void(Case&)>;
 
 /// 2 x 12 x 10 pixels of 8 channels, of which few clamp.
@@ -73,9 +71,10 @@ CaseReport check_planted(Case call, const std::vector<Plant>& before,
 
 void expect_named(const CaseReport& report, const std::vector<std::string>& causes,
                   const std::string& words) {
-  EXPECT_THAT(report.diagnosis.causes, testing::UnorderedElementsAreArray(causes))
+  const std::vector<std::string>& found = report.diagnosis.causes;
+  EXPECT_TRUE(std::is_permutation(causes.begin(), causes.end(), found.begin(), found.end()))
       << report.message;
-  EXPECT_THAT(report.message, HasSubstr(words));
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, words, report.message);
 }
 
 const Plant doubled_bias = in_input(2, [](auto given, auto i) { return 2 * given(i); });
@@ -220,13 +219,16 @@ TEST(Estimate, NamesNoCauseForRandomDamageAndSaysWhereItIs) {
     EXPECT_FALSE(report.diagnosis.found()) << report.message;
     return report.message;
   };
-  EXPECT_THAT(damage([&](std::int64_t) { return random() % 9 == 0; }), HasSubstr("ruled out"));
-  EXPECT_THAT(damage([](std::int64_t i) { return i / 80 == 5; }),
-              HasSubstr("box from [0, 5, 0, 0] to [0, 5, 9, 7]"));
-  EXPECT_THAT(damage([](std::int64_t i) { return i >= 960; }), HasSubstr("image 1 of the batch"));
-  EXPECT_THAT(damage([](std::int64_t i) { return i >= 60 && i < 124; }),
-              HasSubstr("bytes 60 to 123"));
-  EXPECT_THAT(damage([](std::int64_t i) { return i % 7 == 3; }), HasSubstr("1 of every 7"));
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "ruled out",
+                      damage([&](std::int64_t) { return random() % 9 == 0; }));
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "box from [0, 5, 0, 0] to [0, 5, 9, 7]",
+                      damage([](std::int64_t i) { return i / 80 == 5; }));
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "image 1 of the batch",
+                      damage([](std::int64_t i) { return i >= 960; }));
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "bytes 60 to 123",
+                      damage([](std::int64_t i) { return i >= 60 && i < 124; }));
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "1 of every 7",
+                      damage([](std::int64_t i) { return i % 7 == 3; }));
 }
 
 TEST(Estimate, TwoSwappedScoresAreNoEvidence) {

@@ -1,4 +1,3 @@
-#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <cstddef>
@@ -10,8 +9,6 @@
 
 namespace qnpu {
 namespace {
-
-using testing::HasSubstr;
 
 /// Three fully connected layers in a row. Layer `i` writes tensor `2i + 2`.
 Model dense_chain() {
@@ -52,7 +49,7 @@ TEST(ModelVerdict, WithNoEngineNamedTfliteOrLitertPassesAndIsSaid) {
     const ModelReport report = check_unnamed(chain_dumps({engine}));
     EXPECT_TRUE(report.passed());
     EXPECT_EQ(report.layers.at(0).report.engine, engine.name);
-    EXPECT_THAT(report.summary.at(0), HasSubstr(engine.name));
+    EXPECT_PRED_FORMAT2(testing::IsSubstring, engine.name, report.summary.at(0));
   }
   EXPECT_FALSE(check_model(dense_chain(), chain_dumps({Engine::litert()}))->passed());
 }
@@ -71,7 +68,8 @@ TEST(ModelVerdict, AnEngineThatReproducesEveryDumpLeadsTheReport) {
   const ModelReport report = *check_model(model, dumps, {}, [&](const LayerReport&) { ++heard; });
   EXPECT_FALSE(report.passed());
   EXPECT_EQ(heard, 3U);
-  EXPECT_THAT(report.summary.at(0), HasSubstr("--engine " + report.reproduced_by));
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "--engine " + report.reproduced_by,
+                      report.summary.at(0));
   model.engine = parse_engine(report.reproduced_by).value_or(model.engine);
   EXPECT_TRUE(check_model(model, dumps)->passed());
 }
@@ -96,8 +94,8 @@ TEST(ModelVerdict, ACauseThatLayersShareIsSaidOnce) {
   const ModelReport report =
       check_unnamed(chain_dumps({Engine::tflite().with_rounding(Rounding::truncate)}));
   ASSERT_EQ(report.summary.size(), 1U);
-  EXPECT_THAT(report.summary[0],
-              HasSubstr("All 3 bad layers have one cause, rounding by truncate"));
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "All 3 bad layers have one cause, rounding by truncate",
+                      report.summary[0]);
 }
 
 }  // namespace

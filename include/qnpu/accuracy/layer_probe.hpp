@@ -102,10 +102,10 @@ inline namespace QNPU_BUILD {
 /// allows it, and to at most about 16 million elements.
 inline Result<Case> make_probe_for(const Case& call) {
   using namespace detail;
-  QNPU_TRY(define_case(call).status());
+  QNPU_LET(defined, define_case(call));
   const TensorInfo& output = call.outputs[0].info();
   const std::int64_t elements = larger<std::int64_t>(output.shape.elements(), 1);
-  const std::int64_t terms = info_of(call.op).terms(address_of(call.op), views_of(call.inputs));
+  const std::int64_t terms = info_of(call.op).terms(address_of(call.op), defined.inputs);
   const std::int64_t channels =
       output.shape.rank() == 4 && call.inputs[0].info().layout == Layout::nchw
           ? output.shape[1]

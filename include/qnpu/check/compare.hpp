@@ -206,7 +206,12 @@ class PatternFinder {
         return Pattern::tail;
       }
     }
-    if (const Pattern region = region_of(found, shape); region != Pattern::none) {
+    const Pattern region = region_of(found, shape);
+    // An outermost row or column is told as the border, since padding is the likely cause.
+    const bool is_edge =
+        region == Pattern::box && deepest_ == 0 && grid_.height > 1 &&
+        found.place.box_elements() >= smaller(grid_.height, grid_.width) * grid_.channels;
+    if (region != Pattern::none && !is_edge) {
       return region;
     }
     const auto inner = [&](std::int64_t extent) {

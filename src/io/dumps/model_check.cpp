@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "qnpu/io/dump_options.hpp"
+#include "dumps/dump_options.hpp"
 #include "qnpu/io/error.hpp"
 #include "qnpu/io/model_file.hpp"
 

@@ -257,12 +257,22 @@ class ModelSession : CheckSession {
   }
 
   void print_for_people() const {
-    for (const std::string& sentence : checked_.summary) {
-      print_paragraph(sentence, 0);
-      print_line("");
+    // Causes that layers share follow the table that shows them.
+    const bool leads = checked_.has_wrong_option || first_mismatch() == nullptr;
+    const auto print_summary = [&] {
+      for (const std::string& sentence : checked_.summary) {
+        print_paragraph(sentence, 0);
+        print_line("");
+      }
+    };
+    if (leads) {
+      print_summary();
     }
     if (!checked_.has_wrong_option || !arguments_.element.empty()) {
       print_layers();
+    }
+    if (!leads) {
+      print_summary();
     }
     if (arguments_.accumulated) {
       print_line(accumulation_table(conclusion_.findings) + '\n');

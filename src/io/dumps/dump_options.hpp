@@ -1,12 +1,16 @@
-#include "qnpu/io/dump_options.hpp"
+// Finds the option under which a model's dumps should have been read.
+#pragma once
 
 #include <algorithm>
+#include <optional>
+#include <string>
 #include <vector>
 
+#include "qnpu/check/check_model.hpp"
 #include "qnpu/io/error.hpp"
+#include "qnpu/io/model_dumps.hpp"
 
 namespace qnpu::io {
-namespace {
 
 /// A format, and what the user must change to get it.
 struct OtherFormat {
@@ -15,7 +19,7 @@ struct OtherFormat {
   std::string change;
 };
 
-std::vector<OtherFormat> other_formats(DumpFormat given, const LayerReport& first) {
+inline std::vector<OtherFormat> other_formats(DumpFormat given, const LayerReport& first) {
   given.use = std::make_shared<FormatUse>();
   const std::string option = given.option != nullptr ? given.option : "--dump";
   const TensorInfo& output = first.call.outputs[0].info();
@@ -52,8 +56,8 @@ std::vector<OtherFormat> other_formats(DumpFormat given, const LayerReport& firs
 }
 
 /// The first bad layer alone refutes most formats, so it is asked before the whole model.
-bool passes_as_read(ModelDumps dumps, const Engine& engine, const CheckOptions& options,
-                    const LayerReport& first) {
+inline bool passes_as_read(ModelDumps dumps, const Engine& engine, const CheckOptions& options,
+                           const LayerReport& first) {
   if (std::any_of(dumps.errors.begin(), dumps.errors.end(),
                   [](const std::string& error) { return !error.empty(); })) {
     return false;
@@ -71,11 +75,12 @@ bool passes_as_read(ModelDumps dumps, const Engine& engine, const CheckOptions& 
   return true;
 }
 
-}  // namespace
-
-std::optional<Diagnosis> other_dump_options(const Path& model, const DumpSources& sources,
-                                            const Engine& engine, const CheckOptions& options,
-                                            const ModelReport& report) {
+/// Where most of the first bad layer differs, it reads the dumps in other types and layouts. If one
+/// of those makes the model pass, this gives the cause, and the change of options as the advice.
+inline std::optional<Diagnosis> other_dump_options(const Path& model, const DumpSources& sources,
+                                                   const Engine& engine,
+                                                   const CheckOptions& options,
+                                                   const ModelReport& report) {
   const LayerReport* first = report.first_mismatch();
   if (first == nullptr || 8 * first->report.mismatches() < first->report.elements()) {
     return std::nullopt;
