@@ -60,14 +60,17 @@ class CmsisNnSdk : public testing::Test {
       scale = dice_.scale();
     }
     const int axis = std::is_same_v<Op, DepthwiseConv2d> ? 3 : 0;
-    const TensorView weights(filter, shape, QuantParams::per_channel(axis, scales));
+    const DType weight_type = is_int8 && dice_.one_in(3) ? DType::int4 : DType::int8;
+    const AnyConstView weights(filter.data(),
+                               {weight_type, shape, QuantParams::per_channel(axis, scales)});
     const auto narrow = dice_.values<std::int32_t>(outputs, -9999, 9999);
     const auto wide = dice_.values<std::int64_t>(outputs, -999999, 999999);
     const AnyConstView bias = dice_.one_in(4) ? AnyConstView{}
                               : is_int8 || dice_.one_in(4)
                                   ? AnyConstView(TensorView(narrow, {outputs}))
                                   : AnyConstView(TensorView(wide, {outputs}));
-    Tensor expected = tensor(*output_shape(op, input.info, weights), input.info.quant.scale() * 20);
+    Tensor expected = tensor(*output_shape(op, input.info, weights),
+                             input.info.quant.scale() * (weight_type == DType::int4 ? 1.25F : 20));
     std::vector<std::int32_t> multipliers(static_cast<std::size_t>(outputs));
     std::vector<std::int32_t> shifts = multipliers;
     const auto layer =
@@ -83,10 +86,10 @@ class CmsisNnSdk : public testing::Test {
               ARM_CMSIS_NN_SUCCESS);
     const Extents& in = layer->input_dims;
     ASSERT_EQ(actual, expected.elements)
-        << op.name() << " of " << in.h << "x" << in.w << "x" << in.c << ", kernel " << shape[1]
-        << "x" << layer->filter_dims.w << ", stride " << layer->stride.w << ", padding "
-        << layer->padding.h << " and " << layer->padding.w << ", to " << layer->output_dims.h << "x"
-        << layer->output_dims.w;
+        << op.name() << " by " << name(weight_type) << " of " << in.h << "x" << in.w << "x" << in.c
+        << ", kernel " << shape[1] << "x" << layer->filter_dims.w << ", stride " << layer->stride.w
+        << ", padding " << layer->padding.h << " and " << layer->padding.w << ", to "
+        << layer->output_dims.h << "x" << layer->output_dims.w;
     ++compared_;
   }
 

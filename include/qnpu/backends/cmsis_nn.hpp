@@ -67,6 +67,8 @@ struct LayerArguments {
   Tile dilation;
   Bounds activation;
   bool is_per_channel = false;
+  /// For the `_s4` kernels, whose weights are two to a byte, the first in the low bits.
+  bool has_int4_weights = false;
   /// The `_wrapper_` functions pick kernels that assume SAME or VALID padding, and on Helium even
   /// less for a single row. With other layers these read out of bounds or give wrong bytes, so
   /// where this is false, call the general kernel.
@@ -212,7 +214,15 @@ constexpr Result<LayerArguments> shape_layer(const char* subject, Kind kind,
 
 constexpr Status check_constants(const char* subject, Kind kind, const ConvGeometry& geometry,
                                  const TensorInfo& weights, const TensorInfo& bias, DType input) {
-  QNPU_TRY(check_dtype(subject, "the weight tensor", weights.dtype, DType::int8));
+  const bool is_int4 = weights.dtype == DType::int4;
+  QNPU_TRY(check_dtype(subject, "the weight tensor", weights.dtype,
+                       is_int4 ? DType::int4 : DType::int8));
+  if (is_int4 && (input != DType::int8 || (kind == Kind::convolution && geometry.groups != 1))) {
+    return unsupported(subject, "CMSIS-NN takes int4 weights only with int8 input, and no groups");
+  }
+  if (is_int4 && kind == Kind::depthwise && geometry.input.channels % 2 != 0) {
+    return unsupported(subject, "CMSIS-NN mixes up int4 weights with an odd number of channels");
+  }
   for (std::int64_t i = 0; i < weights.quant.zero_point_count(); ++i) {
     if (weights.quant.zero_point(i) != 0) {
       return unsupported(subject, "the weights have the zero point {}, and CMSIS-NN takes only 0",
@@ -285,9 +295,16 @@ constexpr Result<LayerArguments> to_arguments(const Op& op, const TensorInfo& in
                        name(wanted));
   }
   QNPU_LET(layer, detail::shape_layer(op.name(), kind, geometry));
+  layer.has_int4_weights = weights.dtype == DType::int4;
   layer.is_per_channel = weights.quant.is_per_channel() || op.multipliers.is_per_channel();
-  if (layer.is_per_channel && kind == Kind::fully_connected && input.dtype == DType::int16) {
-    return unsupported(op.name(), "CMSIS-NN takes one multiplier with int16, not one a channel");
+  if (layer.is_per_channel && kind == Kind::fully_connected &&
+      (input.dtype == DType::int16 || layer.has_int4_weights)) {
+    return unsupported(op.name(),
+                       "CMSIS-NN takes one multiplier with int16 or int4, not one a channel");
+  }
+  // Helium's faster int4 kernels, for depthwise layers and for one row, give other bytes.
+  if (layer.has_int4_weights && (kind == Kind::depthwise || layer.input_dims.h == 1)) {
+    layer.suits_wrapper = false;
   }
   const auto channels = static_cast<std::size_t>(geometry.filter.outputs);
   if (multipliers.size() < channels || shifts.size() < channels) {

@@ -89,6 +89,14 @@ inline std::int32_t scratch_bytes(const LayerArguments& layer) {
   const bool is_int8 = layer.dtype == DType::int8;
   const cmsis_nn_conv_params conv = conv_params(layer);
   const cmsis_nn_dw_conv_params depthwise = dw_conv_params(layer);
+  if (layer.has_int4_weights && layer.kind == Kind::convolution) {
+    return layer.suits_wrapper ? arm_convolve_wrapper_s4_get_buffer_size(&conv, &dims.input,
+                                                                         &dims.filter, &dims.output)
+                               : arm_convolve_s4_get_buffer_size(&dims.input, &dims.filter);
+  }
+  if (layer.has_int4_weights) {
+    return 0;
+  }
   switch (layer.kind) {
     case Kind::convolution:
       if (!layer.suits_wrapper) {
@@ -200,6 +208,18 @@ arm_cmsis_nn_status run(const LayerArguments& layer, cmsis_nn_context scratch,
     return kernel(&scratch, &params, &quant, &dims.input, input, &dims.filter, constants.weights,
                   &dims.bias, given_bias, &dims.output, output);
   };
+  if constexpr (is_int8) {
+    if (layer.has_int4_weights && layer.kind == Kind::fully_connected) {
+      const cmsis_nn_per_tensor_quant_params quant{*constants.multiplier, *constants.shift};
+      return call(arm_fully_connected_s4, fc_params(layer), quant, bias);
+    }
+    if (layer.has_int4_weights) {
+      return layer.kind == Kind::depthwise
+                 ? call(arm_depthwise_conv_s4, dw_conv_params(layer), channels, bias)
+                 : call(layer.suits_wrapper ? arm_convolve_wrapper_s4 : arm_convolve_s4,
+                        conv_params(layer), channels, bias);
+    }
+  }
   if (layer.kind == Kind::depthwise) {
     const auto kernel =
         layer.suits_wrapper

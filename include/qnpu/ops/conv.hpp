@@ -24,13 +24,15 @@ class UntypedConvPlan : public PlanBase {
     params_ = derivation.params;
     const Filter& filter = params_.geometry.filter;
     QNPU_TRY(start(subject, resolve_isa(subject, options.isa), 0));
+    const bool borrows = options.borrow_weights && !is_packed(weights.dtype);
     const bool has_kernel =
-        kernel_.choose(derivation, bias, input.dtype, output.dtype, isa_, options.borrow_weights);
+        kernel_.choose(derivation, bias, input.dtype, output.dtype, isa_, borrows);
     isa_ = has_kernel ? isa_ : Isa::reference;
     cost_ =
         detail::saturating_multiply(output_.elements(), 3 + filter.depth() / (has_kernel ? 3 : 1));
     std::uint8_t* own_weights = nullptr;
-    const std::int64_t copied = options.borrow_weights || has_kernel ? 0 : weights.elements();
+    const std::int64_t copied =
+        is_packed(weights.dtype) || !(borrows || has_kernel) ? weights.elements() : 0;
     QNPU_TRY(carve(memory, [&](Carver& carver) {
       channels_ = carver.take<ChannelParams>(filter.outputs);
       own_weights = carver.take<std::uint8_t>(copied);
@@ -41,15 +43,14 @@ class UntypedConvPlan : public PlanBase {
     for (std::int64_t channel = 0; channel < filter.outputs; ++channel) {
       channels_[channel] = derivation.channel(channel, bias);
     }
-    if (has_kernel) {
-      kernel_.pack(channels_, weights.data);
-      scratch_bytes_ = kernel_.scratch_bytes();
-      return {};
-    }
     for (std::int64_t i = 0; i < copied; ++i) {
-      own_weights[i] = static_cast<const std::uint8_t*>(weights.data)[i];
+      own_weights[i] = static_cast<std::uint8_t>(read_code(weights.dtype, weights.data, i));
     }
-    weights_ = options.borrow_weights ? weights.data : own_weights;
+    weights_ = copied > 0 ? own_weights : weights.data;
+    if (has_kernel) {
+      kernel_.pack(channels_, weights_);
+      scratch_bytes_ = kernel_.scratch_bytes();
+    }
     return {};
   }
 

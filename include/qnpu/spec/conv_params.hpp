@@ -28,6 +28,7 @@ struct ChannelParams {
 /// What all output channels share.
 struct ConvParams {
   ConvGeometry geometry;
+  /// As a plan reads them: it unpacks narrower ones to int8.
   DType weight_dtype = DType::int8;
   std::int32_t input_zero_point = 0;
   OutputStage stage;
@@ -200,18 +201,21 @@ enum class ConvForm : std::uint8_t {
   rounded_bias,  ///< as `integer`, but a real bias is rounded to an integer first
 };
 
-inline constexpr Port weights_port = {"the weight tensor", ports::bytes, Scales::unread,
+inline constexpr PortTypes weight_types = {ports::bytes.set | type_set<DType::int4, DType::int2>,
+                                           "int8, uint8, int4 or int2"};
+inline constexpr Port weights_port = {"the weight tensor", weight_types, Scales::unread,
                                       Port::constant};
 inline constexpr Port weighted_inputs[] = {
     ports::coded_input[0],
     weights_port,
     {"the bias", ports::any_type, Scales::unread, Port::optional | Port::constant}};
 /// `centred_weights`: their zero point is 0. `same_with_gaps`: a transposed convolution has "same"
-/// padding, and a stride beyond its window.
+/// padding, and a stride beyond its window. `narrow`: the weights have under 8 bits.
 inline constexpr Signature weighted_signature = {
     weighted_inputs,
     ports::coded_output,
-    {"integer reduced float_bias rounded_bias", "wide per_channel centred_weights same_with_gaps"}};
+    {"integer reduced float_bias rounded_bias",
+     "wide per_channel centred_weights same_with_gaps narrow"}};
 
 constexpr Status check_weights(const char* subject, const TensorInfo& weights,
                                const Filter& filter) {
@@ -299,9 +303,10 @@ constexpr Rounding rounded_once(Rounding rounding) {
   QNPU_TRY(check_weights(subject, weights, geometry.filter));
   const bool has_bias = !is_absent(bias);
   QNPU_LET(is_wide, has_wide_accumulator(subject, accumulator, input, bias));
-  QNPU_LET(rule, choose_rule(engine, subject, weighted_signature.words, input.dtype,
-                             {is_wide, weights.quant.scale_count() > 1,
-                              weights.quant.zero_point() == 0, is_same_with_gaps}));
+  QNPU_LET(rule,
+           choose_rule(engine, subject, weighted_signature.words, input.dtype,
+                       {is_wide, weights.quant.scale_count() > 1, weights.quant.zero_point() == 0,
+                        is_same_with_gaps, is_packed(weights.dtype)}));
   const auto form = rule.as<ConvForm>();
   if (has_bias) {
     QNPU_TRY(check_bias(subject, bias, input.dtype, geometry.filter.outputs, form, engine));
@@ -319,7 +324,8 @@ constexpr Rounding rounded_once(Rounding rounding) {
   stage.rounding = reduces ? rounded_once(stage.rounding) : stage.rounding;
   const bool adds_real_bias = has_real_bias && form == ConvForm::float_bias &&
                               stage.formula == Formula::scheme && is_float(stage.rounding);
-  return ConvDerivation{{geometry, weights.dtype, input.quant.zero_point(), stage, adds_real_bias},
+  const DType unpacked = is_packed(weights.dtype) ? DType::int8 : weights.dtype;
+  return ConvDerivation{{geometry, unpacked, input.quant.zero_point(), stage, adds_real_bias},
                         input.quant.scale(),
                         weights.quant,
                         output.quant.scale(),
