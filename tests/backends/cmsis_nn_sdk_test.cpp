@@ -1,6 +1,7 @@
 #include "qnpu/backends/cmsis_nn_sdk.hpp"
 
 #include "backends/helpers.hpp"
+#include "qnpu/backends/cmsis_nn_sequence_sdk.hpp"
 #include "qnpu/ops/binary.hpp"
 #include "qnpu/ops/conv.hpp"
 #include "qnpu/ops/pool.hpp"
@@ -47,7 +48,21 @@ class CmsisNnSdk : public testing::Test {
     return dice_.among<PaddingSpec>({PaddingMode::valid, PaddingMode::same, PaddingMode::same_lower,
                                      Padding{cells(), cells(), cells(), cells()}});
   }
-  cmsis_nn_context scratch_for(const LayerArguments& layer) {
+  /// Runs the operator's definition.
+  template <class Op>
+  bool define(const Op& op, const std::vector<AnyConstView>& inputs,
+              const std::vector<AnyView>& outputs) {
+    const Result<Definition> defined =
+        operator_info<Op>.define(&op, inputs, outputs, options_.engine);
+    scratch_.resize(defined->scratch_bytes());
+    if (defined) {
+      defined->run(Operands(inputs), outputs, {}, scratch_.data());
+    }
+    return defined.ok();
+  }
+
+  template <class Arguments>
+  cmsis_nn_context scratch_for(const Arguments& layer) {
     scratch_.resize(static_cast<std::size_t>(scratch_bytes(layer)));
     return {scratch_.empty() ? nullptr : scratch_.data(), scratch_bytes(layer)};
   }
@@ -166,6 +181,121 @@ TYPED_TEST(CmsisNnSdk, DeepLayersGiveQnpusBytes) {
                             outputs);
   }
   EXPECT_GT(this->compared_, 200);
+}
+
+TYPED_TEST(CmsisNnSdk, MatMulGivesQnpusBytes) {
+  Dice& dice = this->dice_;
+  const MatMul op{false, true};
+  for (int i = 0; i < 400; ++i) {
+    const std::int64_t depth = dice.between(1, 40);
+    const auto side = [&] {
+      return this->tensor({dice.among({1, 2}), dice.among({1, 3}), dice.between(1, 7), depth},
+                          dice.scale());
+    };
+    auto left = side();
+    auto right = side();
+    const float product = left.info.quant.scale() * right.info.quant.scale();
+    auto expected = this->tensor(*op.output_shape(left.info, right.info),
+                                 product * (this->is_int8 ? 401.3F : 90011.0F));
+    ASSERT_TRUE(this->define(op, {left.view(), right.view()}, {expected.view()}));
+    const MatMulArguments with = *to_arguments(op, left.info, right.info, expected.info);
+    std::vector<TypeParam> actual(expected.elements.size());
+    ASSERT_EQ(run(with, this->scratch_for(with), left.elements.data(), right.elements.data(),
+                  actual.data()),
+              ARM_CMSIS_NN_SUCCESS);
+    ASSERT_EQ(actual, expected.elements);
+  }
+}
+
+TYPED_TEST(CmsisNnSdk, LstmGivesQnpusBytes) {
+  using Bias = std::conditional_t<TestFixture::is_int8, std::int32_t, std::int64_t>;
+  Dice& dice = this->dice_;
+  const float step = this->is_int8 ? 0x1p-7F : 0x1p-15F;
+  for (int i = 0; i < 200; ++i) {
+    const Lstm op{dice.one_in(2), dice.among<float>({0, 0.6F, 10})};
+    const std::int64_t batch = dice.between(1, 3);
+    const std::int64_t steps = dice.between(1, 4);
+    const std::int64_t depth = dice.between(1, 20);
+    const std::int64_t cells = dice.between(1, 20);
+    auto input = this->tensor({op.time_major ? steps : batch, op.time_major ? batch : steps, depth},
+                              2.3F * step);
+    auto hidden = this->tensor({batch, cells}, 1.1F * step);
+    auto cell = dice.values<std::int16_t>(batch * cells);
+    const QuantParams cell_quant(1.0F / static_cast<float>(1 << dice.between(9, 15)), 0);
+    const auto weights = dice.values<std::int8_t>(4 * cells * (depth + cells), -127, 127);
+    const auto biases = dice.values<Bias>(4 * cells, -9999, 9999);
+    std::vector<AnyConstView> inputs(lstm::cell_state + 1);
+    LstmConstants constants{};
+    for (std::size_t gate = 0; gate < lstm::gate_count; ++gate) {
+      const auto row = static_cast<std::int64_t>(gate) * cells;
+      constants.input_weights[gate] = weights.data() + row * (depth + cells);
+      constants.recurrent_weights[gate] = constants.input_weights[gate] + cells * depth;
+      constants.biases[gate] = biases.data() + row;
+      inputs[lstm::input_weights + gate] = {constants.input_weights[gate],
+                                            codes({cells, depth}, dice.scale() / 8)};
+      inputs[lstm::recurrent_weights + gate] = {constants.recurrent_weights[gate],
+                                                codes({cells, cells}, dice.scale() / 8)};
+      inputs[lstm::biases + gate] = {constants.biases[gate], TensorInfo{dtype_of<Bias>, {cells}}};
+    }
+    inputs[lstm::input] = input.view();
+    inputs[lstm::hidden_state] = hidden.view();
+    inputs[lstm::cell_state] = TensorView(cell, {batch, cells}, cell_quant);
+    auto expected = this->tensor({input.info.shape[0], input.info.shape[1], cells}, 1);
+    expected.info.quant = hidden.info.quant;
+    auto next_hidden = hidden;
+    auto next_cell = cell;
+    ASSERT_TRUE(this->define(
+        op, inputs,
+        {expected.view(), next_hidden.view(), TensorView(next_cell, {batch, cells}, cell_quant)}));
+    const LstmArguments with = *to_arguments(op, inputs, expected.info);
+    std::vector<TypeParam> actual(expected.elements.size());
+    ASSERT_EQ(run(with, this->scratch_for(with), constants, input.elements.data(),
+                  hidden.elements.data(), cell.data(), actual.data()),
+              ARM_CMSIS_NN_SUCCESS);
+    ASSERT_EQ(actual, expected.elements);
+    ASSERT_EQ(hidden.elements, next_hidden.elements);
+    ASSERT_EQ(cell, next_cell);
+  }
+}
+
+TYPED_TEST(CmsisNnSdk, SvdfGivesQnpusBytes) {
+  Dice& dice = this->dice_;
+  const float step = this->is_int8 ? 0x1p-7F : 0x1p-15F;
+  for (int i = 0; i < 400; ++i) {
+    const Svdf op{dice.between(1, 3)};
+    const std::int64_t batch = dice.between(1, 3);
+    const std::int64_t depth = dice.between(1, 40);
+    const std::int64_t units = dice.between(1, 9);
+    const std::int64_t filters = units * op.rank;
+    const std::int64_t memory = dice.between(1, 20);
+    const auto input = dice.values<std::int8_t>(batch * depth);
+    const auto features = dice.values<std::int8_t>(filters * depth, -127, 127);
+    const auto time = dice.values<TypeParam>(filters * memory, -127, 127);
+    const auto bias = dice.values<std::int32_t>(units, -9999, 9999);
+    auto state = dice.values<TypeParam>(batch * filters * memory);
+    auto next = state;
+    const QuantParams kept(5.3F * step, 0);
+    const bool has_bias = !dice.one_in(3);
+    const std::vector<AnyConstView> inputs = {
+        TensorView(input, {batch, depth}, {0.01F, 7}),
+        TensorView(features, {filters, depth}, {dice.scale() / 16, 0}),
+        TensorView(time, {filters, memory}, {0.003F, 0}),
+        has_bias ? AnyConstView(TensorView(bias, {units})) : AnyConstView{},
+        TensorView(state, {batch, filters * memory}, kept)};
+    std::vector<std::int8_t> expected(static_cast<std::size_t>(batch * units));
+    std::vector<std::int8_t> actual = expected;
+    const TensorView output(expected, {batch, units}, {0.04F, -9});
+    ASSERT_TRUE(
+        this->define(op, inputs, {output, TensorView(next, {batch, filters * memory}, kept)}));
+    const SvdfArguments with = *to_arguments(op, inputs, output);
+    const SvdfConstants<TypeParam> constants{features.data(), time.data(),
+                                             has_bias ? bias.data() : nullptr};
+    ASSERT_EQ(
+        run(with, this->scratch_for(with), constants, input.data(), state.data(), actual.data()),
+        ARM_CMSIS_NN_SUCCESS);
+    ASSERT_EQ(actual, expected);
+    ASSERT_EQ(state, next);
+  }
 }
 
 TYPED_TEST(CmsisNnSdk, PoolsGiveQnpusBytes) {

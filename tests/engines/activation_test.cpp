@@ -20,7 +20,8 @@ TEST(ActivationCodes, ClampEveryOperatorThatHasAnActivation) {
   int clamped = 0;
   for (auto [label, call] : test::recorded_cases()) {
     auto* activation = find_attribute<FusedActivation>(call.op, "activation");
-    if (activation == nullptr || *activation == Activation::relu6) {
+    if (activation == nullptr || *activation == Activation::relu6 ||
+        is_float(call.outputs[0].info().dtype)) {
       continue;
     }
     *activation = Activation::none;

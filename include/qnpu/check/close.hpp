@@ -39,21 +39,21 @@ inline bool may_run_in_float(const Case& call) {
           (activation != nullptr && activation->has_codes()) || tail_of(call).block == 1);
 }
 
-/// What the engine could give for each element of the first output. Empty where that is one value.
-inline Result<std::vector<Spread>> spread_of(Case call) {
+/// What the engine could give for each element of an output. Empty where that is one value.
+inline Result<std::vector<Spread>> spread_of(Case call, std::size_t output = 0) {
   call.engine = may_run_in_float(call) ? call.engine.with_double(UsesDouble::always) : call.engine;
   QNPU_LET(defined, define_case(call));
-  return defined.definition.spread(defined.operands(), call.outputs[0].elements());
+  return defined.definition.spread(defined.operands(), call.outputs[output].elements(), output);
 }
 
 inline namespace QNPU_BUILD {
 
-/// `expected`, which is the first output, with each of the kernel's elements that the engine could
-/// have given too. It has no data where the engine has one result.
+/// `expected`, which is the output at `which`, with each of the kernel's elements that the engine
+/// could have given too. It has no data where the engine has one result.
 inline Result<Tensor> nearest_possible(const Case& call, const Tensor& expected,
-                                       const RunOptions& options) {
-  QNPU_LET(spread, spread_of(call));
-  const Tail tail = tail_of(call);
+                                       const RunOptions& options, std::size_t which = 0) {
+  QNPU_LET(spread, spread_of(call, which));
+  const Tail tail = which == 0 ? tail_of(call) : Tail{};
   if (spread.empty() && tail.block == 0) {
     return Tensor();
   }
@@ -64,9 +64,9 @@ inline Result<Tensor> nearest_possible(const Case& call, const Tensor& expected,
     QNPU_LET(outputs, run_case(other, options));
     in_tail = outputs[0];
   }
-  const TensorInfo output = output_info(call, 0);
+  const TensorInfo output = output_info(call, which);
   QNPU_LET(nearest, expected.clone());
-  for_each_difference(expected.view(), call.outputs[0].view(),
+  for_each_difference(expected.view(), call.outputs[which].view(),
                       [&](std::int64_t position, double /*wanted*/, double got, double /*gap*/) {
                         const auto index = static_cast<std::size_t>(position);
                         const bool is_within =

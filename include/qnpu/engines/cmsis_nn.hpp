@@ -27,6 +27,8 @@ inline constexpr Rule cmsis_nn_rows[] = {
     {recorded, "fully_connected", "integer"},
     {read,     "matmul", "reduced", {int16, "!per_channel"}, mixed},
     {read,     "matmul", "integer", {int8, "!per_channel"}, mixed},
+    {read,     "lstm", "interpolated", {int8 | int16, "plain"}, mixed},
+    {read,     "svdf", "symmetric", {}, f32},
     {recorded, "max_pool2d", "maximum"},
     {recorded, "avg_pool2d", "divide_away"},
     {read,     "softmax", "interpolated_f32", {int16}, f64},

@@ -10,6 +10,7 @@
 
 #include "qnpu/ops/any_plan.hpp"
 #include "qnpu/ops/binary.hpp"
+#include "qnpu/ops/control.hpp"
 #include "qnpu/ops/conv.hpp"
 #include "qnpu/ops/definition_plan.hpp"
 #include "qnpu/ops/join.hpp"
@@ -140,6 +141,10 @@ class AnyPlanMaker {
     });
   }
 
+  Status make_typed(const ControlParams& params) {
+    return created<ControlPlan>(untyped<ControlPlan>, params);
+  }
+
   template <class Params, class Self = AnyPlanMaker>
   static constexpr auto has_typed_plan(int)
       -> decltype(std::declval<Self&>().make_typed(std::declval<const Params&>()), true) {
@@ -226,7 +231,7 @@ class AnyPlanMaker {
       return plan.run(inputs, outputs[0], scratch, part);
     } else if constexpr (std::is_same_v<Plan, SplitPlan>) {
       return plan.run(inputs[0], outputs, scratch, part);
-    } else if constexpr (std::is_same_v<Plan, DefinitionPlan>) {
+    } else if constexpr (is_one_of<Plan, DefinitionPlan, ControlPlan>) {
       return plan.run(inputs, outputs, scratch, part);
     } else {
       return plan.run(inputs[0], outputs[0], scratch, part);

@@ -13,6 +13,7 @@
 
 #include "qnpu/kernels/arg_extreme/plan.hpp"
 #include "qnpu/kernels/matmul/plan.hpp"
+#include "qnpu/kernels/recurrent/plan.hpp"
 #include "qnpu/kernels/resize/plan.hpp"
 
 namespace qnpu::detail {
@@ -24,7 +25,7 @@ struct KernelList {};
 // clang-format off
 using Kernels = KernelList<
     ArgExtremeKernel<>,
-    MatMulKernel<>,
+    MatMulKernel<>, HybridKernel<>, LstmKernel<>, SvdfKernel<>,
     ResizeKernel<BilinearParams>, ResizeKernel<NearestParams>>;
 // clang-format on
 

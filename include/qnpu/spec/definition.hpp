@@ -7,8 +7,9 @@
 //     void run(const Operands& in, Outputs out, Part, void* scratch) const;
 //     InDouble in_double;                                              // from `real` alone
 //
-// With `run` it also has `std::size_t scratch_bytes() const`. It then says what the true result is,
-// and which multipliers a rounding scheme reaches:
+// With `run` it also has `std::size_t scratch_bytes() const`, and may have a `step` that explains
+// its first output. It then says what the true result is, and which multipliers a rounding scheme
+// reaches:
 //
 //     double real(const Operands& in, std::int64_t position) const;
 //     template <class Visit> void for_each_rescale(const Operands& in, Visit visit) const;
@@ -20,6 +21,8 @@
 // element of the first output; false means that this call has only one. `in_double` implies it.
 //
 //     bool spread(const Operands& in, Span<Spread> elements) const;
+//
+// With a third parameter, the position of an output, it says so for each output.
 #pragma once
 
 #include <cstddef>
@@ -43,6 +46,11 @@ inline constexpr bool defines_step = false;
 template <class Params>
 inline constexpr bool defines_step<Params, std::void_t<decltype(std::declval<const Params&>().step(
                                                std::declval<const Operands&>(), 0))>> = true;
+
+template <class Params, class = void>
+inline constexpr bool defines_run = false;
+template <class Params>
+inline constexpr bool defines_run<Params, std::void_t<decltype(&Params::scratch_bytes)>> = true;
 
 template <class Params, class = void>
 inline constexpr bool defines_source = false;
@@ -90,8 +98,15 @@ class Definition {
     made.params_ = std::make_shared<const Params>(std::move(derived));
     made.bind_output<Params>();
     if constexpr (detail::defines_spread<Params>) {
-      made.spread_ = [](const void* params, const Operands& in, Span<Spread> elements) {
-        return static_cast<const Params*>(params)->spread(in, elements);
+      made.spread_ = [](const void* params, const Operands& in, Span<Spread> elements,
+                        std::size_t output) {
+        const Params& own = *static_cast<const Params*>(params);
+        if constexpr (std::is_invocable_v<decltype(&Params::spread), const Params&, const Operands&,
+                                          Span<Spread>, std::size_t>) {
+          return own.spread(in, elements, output);
+        } else {
+          return output == 0 && own.spread(in, elements);
+        }
       };
     }
     if constexpr (!detail::is_exact<Params> && !detail::defines_in_double<Params>) {
@@ -137,10 +152,10 @@ class Definition {
     return list;
   }
 
-  /// For each of the first output's `count` elements. Empty where the engine has one result.
-  std::vector<Spread> spread(const Operands& in, std::int64_t count) const {
+  /// For each of an output's `count` elements. Empty where the engine has one result.
+  std::vector<Spread> spread(const Operands& in, std::int64_t count, std::size_t output = 0) const {
     std::vector<Spread> elements(spread_ != nullptr ? static_cast<std::size_t>(count) : 0);
-    if (spread_ != nullptr && !spread_(params_.get(), in, elements)) {
+    if (spread_ != nullptr && !spread_(params_.get(), in, elements, output)) {
       elements.clear();
     }
     return elements;
@@ -172,6 +187,8 @@ class Definition {
  private:
   template <class Params>
   void bind_output() {
+    static_assert(detail::defines_step<Params> || detail::defines_source<Params> ||
+                  detail::defines_in_double<Params> || detail::defines_run<Params>);
     if constexpr (detail::defines_step<Params>) {
       step_ = [](const void* params, const Operands& in, std::int64_t position) {
         return static_cast<const Params*>(params)->step(in, position);
@@ -182,7 +199,8 @@ class Definition {
       };
     } else if constexpr (detail::defines_in_double<Params>) {
       bind_in_double<Params>();
-    } else {
+    }
+    if constexpr (detail::defines_run<Params>) {
       run_ = [](const void* params, const Operands& in, Outputs out, Part part, void* scratch) {
         static_cast<const Params*>(params)->run(in, out, part, scratch);
       };
@@ -203,7 +221,8 @@ class Definition {
       const Params& own = *static_cast<const Params*>(params);
       return within(own.in_double.range, own.real(in, position));
     };
-    spread_ = [](const void* params, const Operands& in, Span<Spread> elements) {
+    spread_ = [](const void* params, const Operands& in, Span<Spread> elements,
+                 std::size_t /*output*/) {
       const Params& own = *static_cast<const Params*>(params);
       double factor = 1;
       if constexpr (detail::has_margin_factor<Params>) {
@@ -221,7 +240,7 @@ class Definition {
   void (*run_)(const void*, const Operands&, Outputs, Part, void*) = nullptr;
   double (*real_)(const void*, const Operands&, std::int64_t) = nullptr;
   void (*rescales_)(const void*, const Operands&, std::vector<Rescale>&) = nullptr;
-  bool (*spread_)(const void*, const Operands&, Span<Spread>) = nullptr;
+  bool (*spread_)(const void*, const Operands&, Span<Spread>, std::size_t) = nullptr;
   std::size_t scratch_bytes_ = 0;
 };
 

@@ -8,13 +8,16 @@
 #include "qnpu/spec/arg_extreme.hpp"
 #include "qnpu/spec/binary.hpp"
 #include "qnpu/spec/cast.hpp"
+#include "qnpu/spec/control.hpp"
 #include "qnpu/spec/conv.hpp"
 #include "qnpu/spec/curves.hpp"
 #include "qnpu/spec/function.hpp"
 #include "qnpu/spec/gather.hpp"
+#include "qnpu/spec/hybrid.hpp"
 #include "qnpu/spec/join.hpp"
 #include "qnpu/spec/l2_normalize.hpp"
 #include "qnpu/spec/log_softmax.hpp"
+#include "qnpu/spec/lstm.hpp"
 #include "qnpu/spec/matmul.hpp"
 #include "qnpu/spec/mean.hpp"
 #include "qnpu/spec/move.hpp"
@@ -29,6 +32,7 @@
 #include "qnpu/spec/scatter.hpp"
 #include "qnpu/spec/search.hpp"
 #include "qnpu/spec/softmax.hpp"
+#include "qnpu/spec/svdf.hpp"
 
 namespace qnpu {
 
@@ -38,6 +42,9 @@ using Operator = std::variant<
     Quantize, Dequantize, Requantize, QuantizeFloat,
     Conv2d, DepthwiseConv2d, TransposeConv2d, FullyConnected,
     MatMul,
+    Hybrid<Conv2d>, Hybrid<DepthwiseConv2d>, Hybrid<TransposeConv2d>, Hybrid<FullyConnected>,
+    Hybrid<MatMul>,
+    Lstm, FloatLstm, Svdf, FloatSvdf, ControlFlow,
     Pool2d,
     Add, Sub, Mul,
     Relu, Clip, LeakyRelu, Sigmoid, Tanh, HardSwish,

@@ -39,7 +39,7 @@ struct OperatorTable<std::variant<Ops...>, Deferred> {
         op.kind = static_cast<decltype(op.kind)>(kind);
         operators.push_back(op);
       }
-    } else {
+    } else if constexpr (!std::is_same_v<Op, ControlFlow>) {
       operators.push_back(op);
     }
   }

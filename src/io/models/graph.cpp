@@ -20,7 +20,7 @@ void Graph::charge(std::size_t bytes) {
 
 void Graph::count(const Tensor& tensor, std::size_t name_bytes) {
   charge(sizeof(ModelTensor) + sizeof(Tensor) + name_bytes);
-  budget_.add_tensor(tensor.info());
+  budget_->add_tensor(tensor.info());
 }
 
 std::size_t Graph::add_tensor(const std::string& name, const Tensor& tensor, std::string problem) {
@@ -61,7 +61,7 @@ void Graph::set_shape(std::size_t tensor, const Shape& shape) {
   if (TensorInfo changed = info(tensor); changed.shape != shape) {
     changed.shape = shape;
     charge(static_cast<std::size_t>(changed.quant.scale_count()) * 2 * sizeof(float));
-    budget_.add_tensor(changed);
+    budget_->add_tensor(changed);
   }
   require(builder_.set_shape(tensor, shape));
 }
@@ -107,7 +107,7 @@ void Graph::add_operator(const std::string& label, const Indices& inputs, const 
 void Graph::add_layer(const Operator& op, const Indices& inputs, const Indices& outputs) {
   charge(sizeof(Layer));
   const Case call = builder_.described(op, inputs, outputs);
-  budget_.add_work(call);
+  budget_->add_work(call);
   const Signature& signature = info_of(op).signature;
   require(check_arity(op, inputs.size(), outputs.size()));
   const auto is_in_double = [&] {

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <set>
 #include <string>
 #include <vector>
@@ -27,6 +28,10 @@ int checked_axis(std::int64_t axis, int rank);
 
 class Graph {
  public:
+  Graph() = default;
+  /// For one of several graphs of a file, which share their limits.
+  explicit Graph(std::shared_ptr<Budget> budget) : budget_(std::move(budget)) {}
+
   /// `problem` says why no operator can use the tensor, and is usually empty.
   std::size_t add_tensor(const std::string& name, const Tensor& tensor, std::string problem = {});
   /// A tensor between two layers, with the type and quantization of `like`.
@@ -73,7 +78,7 @@ class Graph {
   std::set<std::size_t> open_;
   std::string label_;
   std::uint64_t charged_ = 0;
-  Budget budget_;
+  std::shared_ptr<Budget> budget_ = std::make_shared<Budget>();
 };
 
 }  // namespace qnpu::io

@@ -73,10 +73,16 @@ std::size_t bias_of(const Node& node, const Indices& inputs, std::size_t bias) {
 /// The input, the weights and any bias.
 Indices weighted_inputs(const Node& node, std::size_t data, std::size_t bias) {
   Indices inputs = {node.input(data), node.input(1)};
-  require_codes(node, {inputs[0], inputs[1], node.output()});
+  const bool is_real = is_float(node.graph.info(inputs[0]).dtype);
+  if (!is_real) {
+    require_codes(node, {inputs[0], node.output()});
+  }
+  if (!is_real && !is_packed(node.graph.info(inputs[1]).dtype)) {
+    require_codes(node, {inputs[1]});
+  }
   require_centred_weights(node, node.graph.info(inputs[1]));
   if (node.has_input(bias)) {
-    inputs.push_back(bias_of(node, inputs, node.input(bias)));
+    inputs.push_back(is_real ? node.input(bias) : bias_of(node, inputs, node.input(bias)));
   }
   return inputs;
 }
@@ -93,6 +99,12 @@ Accumulator accumulator_of(const Node& node, const Indices& inputs, const Option
              : (type == schema::Element::int64 ? Accumulator::int64 : Accumulator::unnamed);
 }
 
+/// The operator, or its hybrid form for float input with integer weights.
+template <class Op>
+Operator plain_or_hybrid(const Node& node, const Op& op, bool is_asymmetric, std::size_t data = 0) {
+  return node.is_hybrid(data) ? Operator(Hybrid<Op>{op, is_asymmetric}) : op;
+}
+
 void translate_conv(const Node& node) {
   const auto& options = node.required_options<schema::Conv>();
   Conv2d op = with_window(Conv2d{}, options);
@@ -101,14 +113,21 @@ void translate_conv(const Node& node) {
   op.groups = std::max<std::int64_t>(node.input_shape().last() / group_channels, 1);
   const Indices inputs = weighted_inputs(node, 0, 2);
   op.accumulator = accumulator_of(node, inputs, &options);
-  node.graph.add_shaped_layer(op, inputs, node.outputs);
+  // Only the hybrid kernel for scales that differ, and for groups, gives its input a zero point.
+  const QuantParams& quant = node.graph.info(inputs[1]).quant;
+  bool is_asymmetric = op.groups > 1;
+  for (std::int64_t i = 1; i < quant.scale_count(); ++i) {
+    is_asymmetric = is_asymmetric || quant.scale(i) != quant.scale(0);
+  }
+  node.graph.add_shaped_layer(plain_or_hybrid(node, op, is_asymmetric), inputs, node.outputs);
 }
 
 void translate_depthwise(const Node& node) {
   const auto& options = node.required_options<schema::Depthwise>();
   DepthwiseConv2d op = with_window(DepthwiseConv2d{}, options);
   op.dilation = {options.dilation_height(), options.dilation_width()};
-  node.graph.add_shaped_layer(op, weighted_inputs(node, 0, 2), node.outputs);
+  node.graph.add_shaped_layer(plain_or_hybrid(node, op, /*is_asymmetric=*/true),
+                              weighted_inputs(node, 0, 2), node.outputs);
 }
 
 void translate_transposed_conv(const Node& node) {
@@ -117,7 +136,7 @@ void translate_transposed_conv(const Node& node) {
   TransposeConv2d op = with_window(TransposeConv2d{}, options);
   op.accumulator = accumulator_of(node, inputs, &options);
   node.graph.set_shape(node.output(), node.dims(0));
-  node.graph.add_layer(op, inputs, node.outputs);
+  node.graph.add_layer(plain_or_hybrid(node, op, /*is_asymmetric=*/true, 2), inputs, node.outputs);
 }
 
 void translate_dense(const Node& node) {
@@ -135,7 +154,8 @@ void translate_dense(const Node& node) {
     shape[shape.rank() - 1] = channels;
   }
   graph.set_shape(node.output(), shape);
-  graph.add_layer(op, inputs, node.outputs);
+  const bool is_asymmetric = options != nullptr && options->hybrid_is_asymmetric();
+  graph.add_layer(plain_or_hybrid(node, op, is_asymmetric), inputs, node.outputs);
 }
 
 Pool2d pool_of(const Node& node, PoolKind kind) {

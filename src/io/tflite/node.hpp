@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "models/variables.hpp"
+#include "qnpu/io/model_file.hpp"
 #include "schema_generated.h"
 
 namespace qnpu::io {
@@ -53,6 +54,12 @@ inline bool is_plain_integer(const TensorInfo& tensor) {
   return is_integer(tensor.dtype) && !holds_scaled_codes(tensor);
 }
 
+struct Subgraph {
+  Model model;
+  /// The tensor that each resource variable is left with, by its name.
+  std::map<std::string, std::size_t> assigned;
+};
+
 /// One operator of the file.
 struct Node {
   Graph& graph;
@@ -62,10 +69,16 @@ struct Node {
   Indices inputs;
   Indices outputs;
   Variables& variables;
+  /// Another subgraph of the file, with inputs of these shapes.
+  std::function<Subgraph(std::int32_t, const InputShapes&)> read_subgraph;
 
   /// Whether an optional input is given.
   bool has_input(std::size_t position) const;
   std::size_t input(std::size_t position) const;
+  /// Whether that input is float and the second, the weights, is not.
+  bool is_hybrid(std::size_t data = 0) const {
+    return is_float(graph.info(input(data)).dtype) && !is_float(graph.info(input(1)).dtype);
+  }
   /// The only one.
   std::size_t output() const;
   Shape input_shape(std::size_t position = 0) const { return graph.info(input(position)).shape; }
@@ -108,6 +121,7 @@ Span<const BuiltinRow> elementwise_builtins();
 Span<const BuiltinRow> moving_builtins();
 Span<const BuiltinRow> indexing_builtins();
 Span<const BuiltinRow> sequence_builtins();
+Span<const BuiltinRow> control_builtins();
 Span<const BuiltinRow> shape_builtins();
 
 }  // namespace qnpu::io

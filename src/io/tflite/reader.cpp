@@ -12,7 +12,7 @@ std::vector<BuiltinRow> builtin_rows() {
   std::vector<BuiltinRow> rows;
   for (const Span<const BuiltinRow> family :
        {computing_builtins(), elementwise_builtins(), moving_builtins(), indexing_builtins(),
-        shape_builtins(), sequence_builtins()}) {
+        shape_builtins(), sequence_builtins(), control_builtins()}) {
     rows.insert(rows.end(), family.begin(), family.end());
   }
   return rows;
@@ -46,17 +46,23 @@ const schema::Model& verified_model(const Bytes& content) {
   return model;
 }
 
+constexpr int max_subgraph_depth = 16;
+constexpr std::size_t max_subgraph_calls = 1024;
+
 /// What the subgraphs of one file share.
 struct StoredModel {
   const Bytes& content;
   const schema::Model& tables;
   ExternalBuffers external;
+  /// Subgraphs may call each other over and over, so all count against one limit.
+  std::shared_ptr<Budget> budget = std::make_shared<Budget>();
+  std::size_t calls = 0;
 };
 
 class ModelReader {
  public:
-  ModelReader(StoredModel& file, std::uint32_t subgraph)
-      : file_(file), stored_(entry_of(file.tables.graphs(), subgraph, "subgraph")) {}
+  ModelReader(StoredModel& file, std::uint32_t subgraph, int depth = 0)
+      : depth_(depth), file_(file), stored_(entry_of(file.tables.graphs(), subgraph, "subgraph")) {}
 
   Model read(const InputShapes& shapes) {
     tensor_count_ = count_of(stored_.tensors(), "tensors");
@@ -80,6 +86,18 @@ class ModelReader {
   }
 
  private:
+  Subgraph read_subgraph(std::int32_t index, const InputShapes& shapes) {
+    if (depth_ == max_subgraph_depth || ++file_.calls > max_subgraph_calls) {
+      refuse("its subgraphs exceed the limit of ", max_subgraph_calls, " calls, ",
+             max_subgraph_depth, " deep");
+    }
+    return within(joined("subgraph ", index), [&] {
+      ModelReader reader(file_, static_cast<std::uint32_t>(index), depth_ + 1);
+      Model model = reader.read(shapes);
+      return Subgraph{std::move(model), reader.variables_.assigned()};
+    });
+  }
+
   Indices indices_of(const flatbuffers::Vector<std::int32_t>* list, bool may_omit) {
     Indices indices;
     for (const std::int64_t index : integers_of(list)) {
@@ -151,7 +169,7 @@ class ModelReader {
     std::string problem;
     if (stored.element() == schema::Element::resource) {
       info.shape = {0};  // It only names a variable.
-    } else if (!dtype || is_packed(*dtype)) {
+    } else if (!dtype) {
       problem =
           "has the type " + (type.empty() ? joined(static_cast<int>(stored.element())) : type);
     } else if (info.shape.given_rank() > max_rank) {
@@ -196,7 +214,9 @@ class ModelReader {
     for (int axis = 0; fits && axis < signature.rank(); ++axis) {
       fits = signature[axis] == (*given)[axis] || (signature[axis] == -1 && (*given)[axis] > 0);
     }
-    graph_.set_shape(tensor, fits ? *given : Shape(graph_.info(tensor).shape));
+    // A caller decides the shapes of what it passes.
+    graph_.set_shape(tensor,
+                     fits || (given && depth_ > 0) ? *given : Shape(graph_.info(tensor).shape));
   }
 
   static std::string label_of(const schema::OperatorCode& entry, schema::Builtin code) {
@@ -217,7 +237,10 @@ class ModelReader {
                 code,
                 indices_of(stored.inputs(), true),
                 indices_of(stored.outputs(), false),
-                variables_};
+                variables_,
+                [this](std::int32_t callee, const InputShapes& shapes) {
+                  return read_subgraph(callee, shapes);
+                }};
       for (std::size_t& input : node.inputs) {
         input = variables_.current(input);
       }
@@ -225,10 +248,11 @@ class ModelReader {
     });
   }
 
+  int depth_;
   StoredModel& file_;
   const schema::Graph& stored_;
   std::uint32_t tensor_count_ = 0;
-  Graph graph_;
+  Graph graph_{file_.budget};
   Variables variables_{graph_};
 };
 

@@ -8,7 +8,81 @@ void translate_matmul(const Node& node) {
   const auto* options = node.options<schema::MatMul>();
   const MatMul op{options != nullptr && options->transposes_left(),
                   options != nullptr && options->transposes_right()};
-  node.graph.add_shaped_layer(op, {node.input(0), node.input(1)}, node.outputs);
+  const bool is_asymmetric = options != nullptr && options->hybrid_is_asymmetric();
+  node.emit(node.is_hybrid() ? Operator(Hybrid<MatMul>{op, is_asymmetric}) : op, {0, 1});
+}
+
+/// `states` are the positions of the variables that it changes, each of which gets an output.
+void emit_recurrent(const Node& node, const Operator& op,
+                    std::initializer_list<std::size_t> states) {
+  Indices outputs = {node.output()};
+  for (const std::size_t position : states) {
+    outputs.push_back(node.variables.successor(node.input(position)));
+  }
+  node.graph.add_shaped_layer(op, node.inputs, outputs);
+}
+
+/// The scales of the values inside an integer LSTM: each gate's sum, and then the hidden state.
+std::vector<QuantParams> intermediates_of(const Node& node) {
+  std::vector<QuantParams> scales;
+  for (const std::int64_t index : integers_of(node.stored.intermediates())) {
+    if (index < 0 || static_cast<std::size_t>(index) >= node.graph.model().tensors.size()) {
+      refuse("there is no tensor ", index);
+    }
+    scales.push_back(node.graph.info(static_cast<std::size_t>(index)).quant);
+  }
+  return scales;
+}
+
+template <class Options>
+void translate_lstm(const Node& node, const Options& options, bool is_time_major) {
+  const std::initializer_list<std::size_t> states = {lstm::hidden_state, lstm::cell_state};
+  if (is_float(node.graph.info(node.input(0)).dtype)) {
+    if (options.activation() != schema::Fused::tanh) {
+      throw Unsupported("its activation is not tanh");
+    }
+    return emit_recurrent(node,
+                          FloatLstm{is_time_major, options.cell_clip(), options.projection_clip(),
+                                    options.hybrid_is_asymmetric()},
+                          states);
+  }
+  Lstm op{is_time_major, options.cell_clip(), options.projection_clip()};
+  const std::vector<QuantParams> inner = intermediates_of(node);
+  if (inner.size() > lstm::gate_count + 1) {
+    throw Unsupported("it is of the kind whose gates are int8");
+  }
+  if (inner.size() > lstm::gate_count && !inner.back().empty()) {
+    op.hidden_scale = inner.back().scale();
+    op.hidden_zero_point = inner.back().zero_point();
+  }
+  if (node.has_input(lstm::norms + lstm::forget_gate) && inner.size() >= lstm::gate_count) {
+    op.gate_scales = node.graph.model().lists.keep<float>(
+        {inner[0].scale(), inner[1].scale(), inner[2].scale(), inner[3].scale()});
+  }
+  emit_recurrent(node, op, states);
+}
+
+void translate_lstm_step(const Node& node) {
+  const auto& options = node.required_options<schema::Lstm>();
+  if (options.is_basic() != 0) {
+    throw Unsupported("it is of the basic kind, with one matrix for all gates");
+  }
+  translate_lstm(node, options, /*is_time_major=*/true);
+}
+
+void translate_lstm_sequence(const Node& node) {
+  const auto& options = node.required_options<schema::SequenceLstm>();
+  if (options.has_diagonal_recurrence()) {
+    throw Unsupported("its recurrent matrices are diagonal");
+  }
+  translate_lstm(node, options, options.is_time_major());
+}
+
+void translate_svdf(const Node& node) {
+  const auto& options = node.required_options<schema::Svdf>();
+  const FloatSvdf in_float{options.rank(), activation_of(&options), options.hybrid_is_asymmetric()};
+  const bool is_real = is_float(node.graph.info(node.input(0)).dtype);
+  emit_recurrent(node, is_real ? Operator(in_float) : Svdf{options.rank()}, {SvdfGeometry::state});
 }
 
 void translate_handle(const Node& node) {
@@ -32,6 +106,9 @@ void translate_assign(const Node& node) {
 
 constexpr BuiltinRow sequence_rows[] = {
     {schema::Builtin::BATCH_MATMUL, translate_matmul},
+    {schema::Builtin::LSTM, translate_lstm_step},
+    {schema::Builtin::UNIDIRECTIONAL_SEQUENCE_LSTM, translate_lstm_sequence},
+    {schema::Builtin::SVDF, translate_svdf},
     {schema::Builtin::VAR_HANDLE, translate_handle},
     {schema::Builtin::READ_VARIABLE, translate_read},
     {schema::Builtin::ASSIGN_VARIABLE, translate_assign},

@@ -1,7 +1,9 @@
 // Plans the plain product of job_matrix.hpp.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <vector>
 
 #include "qnpu/kernels/gemm/job_matrix.hpp"
 
@@ -105,6 +107,53 @@ class MatrixProduct {
   decltype(pack_) multiply_ = nullptr;
   void (*rescale_)(const simd::MatrixStage&, const std::int32_t*, std::int64_t, Size2,
                    void*) = nullptr;
+};
+
+/// int8 weights, packed once into memory of its own, for int8 rows.
+class ConstantMatrix {
+ public:
+  /// False if the product is not for this kernel.
+  bool pack(const simd::MatrixLines& columns, std::int64_t depth, std::int32_t left_zero_point,
+            Isa isa) {
+    simd::MatrixScratch scratch;
+    const auto lay_out = [&](Carver& carver) {
+      packed_ = product_.lay_out(carver);
+      scratch = product_.lay_out_scratch(carver, 1);
+    };
+    if (!product_.choose(depth, columns.count, DType::int8, DType::int8, isa) ||
+        !Memory::heap().carve("plan", block_, lay_out)) {
+      return false;
+    }
+    product_.pack(columns, left_zero_point, {}, packed_, scratch);
+    largest_sum_ = depth * 256 * 128;
+    return true;
+  }
+
+  /// For the first columns. False if a sum could then leave int32.
+  bool add_biases(const std::vector<std::int64_t>& biases) const {
+    const std::int64_t room = highest<std::int32_t> - largest_sum_;
+    for (std::size_t i = 0; i < biases.size(); ++i) {
+      if (biases[i] > room || biases[i] < -room) {
+        return false;
+      }
+      packed_.starts[i] = static_cast<std::int32_t>(packed_.starts[i] + biases[i]);
+    }
+    return true;
+  }
+
+  std::int64_t pitch() const { return product_.pitch(); }
+  simd::MatrixScratch lay_out_scratch(Carver& carver, std::int64_t rows) const {
+    return product_.lay_out_scratch(carver, rows);
+  }
+  void multiply(const simd::MatrixLines& rows, const simd::MatrixScratch& scratch) const {
+    product_.multiply(rows, packed_, scratch);
+  }
+
+ private:
+  MatrixProduct product_;
+  simd::PackedMatrix packed_;
+  Block block_;
+  std::int64_t largest_sum_ = 0;
 };
 
 }  // namespace QNPU_BUILD

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "qnpu/kernels/gemm/plan.hpp"
+#include "qnpu/kernels/matmul/plan_hybrid.hpp"
 #include "qnpu/spec/matmul.hpp"
 
 namespace qnpu::detail {

@@ -1,0 +1,254 @@
+// The hybrid, or dynamic-range, operators: float input and output, and integer weights. The input
+// is quantized as the kernel runs, each image of a convolution and each row of a matrix by itself.
+#pragma once
+
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+#include <vector>
+
+#include "qnpu/spec/conv.hpp"
+#include "qnpu/spec/dynamic_range.hpp"
+#include "qnpu/spec/matmul.hpp"
+#include "qnpu/spec/spread.hpp"
+
+namespace qnpu {
+
+struct HybridParams {
+  /// One of the two describes the call.
+  ConvGeometry conv;
+  MatMulGeometry matmul;
+  bool is_matmul = false;
+  /// The input as the lines that are each quantized by their own range.
+  MatrixSide lines;
+  QuantParams weights;
+  RealRange range;
+  bool is_asymmetric = false;
+
+  /// Where an output element comes from.
+  struct Origin {
+    std::int64_t line;
+    std::int64_t channel;
+  };
+
+  std::int64_t line_count() const { return lines.batches.elements() * lines.lines; }
+  std::int64_t line_start(std::int64_t line) const {
+    return lines.start(lines.batches, line / lines.lines, line % lines.lines);
+  }
+
+  Origin origin_of(std::int64_t position) const {
+    if (is_matmul) {
+      const MatMulGeometry::Lines at = matmul.lines_at(position);
+      const std::int64_t size = detail::larger<std::int64_t>(lines.lines * lines.depth, 1);
+      return {at.left / size * lines.lines + at.row, at.column};
+    }
+    const Cell cell = cell_at(conv.output, position);
+    return {conv.is_matrix ? cell.column : cell.item, cell.channel};
+  }
+
+  /// The sum of `term(input position, weight position)` over an output element's products.
+  template <class Term>
+  auto sum_over(std::int64_t position, Term term) const {
+    decltype(term(0, 0)) sum = 0;
+    if (is_matmul) {
+      const MatMulGeometry::Lines at = matmul.lines_at(position);
+      for (std::int64_t i = 0; i < lines.depth; ++i) {
+        sum += term(at.left + i * lines.depth_stride, at.right + i * matmul.right.depth_stride);
+      }
+      return sum;
+    }
+    const std::int64_t stride = conv.input.channel_stride();
+    reference::for_each_tap(conv, cell_at(conv.output, position),
+                            [&](std::int64_t pixel, std::int64_t tap) {
+                              for (std::int64_t i = 0; pixel >= 0 && i < conv.filter.inputs; ++i) {
+                                sum += term(pixel + i * stride, tap + i * conv.filter.input_stride);
+                              }
+                            });
+    return sum;
+  }
+
+  struct Quantized {
+    std::int8_t* codes;
+    DynamicRange* ranges;
+  };
+
+  Quantized carve(Carver& carver) const {
+    return {carver.take<std::int8_t>(line_count() * lines.depth),
+            carver.take<DynamicRange>(line_count())};
+  }
+
+  std::size_t scratch_bytes() const {
+    Carver carver;
+    carve(carver);
+    return carver.bytes();
+  }
+
+  Quantized quantize(const Operands& in, void* scratch) const {
+    Carver carver(scratch);
+    const Quantized result = carve(carver);
+    const auto* values = static_cast<const float*>(in[0].data());
+    for (std::int64_t line = 0; line < line_count(); ++line) {
+      const std::int64_t start = line_start(line);
+      result.ranges[line] =
+          DynamicRange::of(values + start, lines.depth, lines.depth_stride, is_asymmetric);
+      for (std::int64_t i = 0, at = start; i < lines.depth; ++i, at += lines.depth_stride) {
+        result.codes[at] = result.ranges[line].code(values[at]);
+      }
+    }
+    return result;
+  }
+
+  static float bias_of(const Operands& in, std::int64_t channel) {
+    return in.has(2) ? static_cast<const float*>(in[2].data())[channel] : 0;
+  }
+
+  float held(float sum) const { return detail::clamped(sum, range.low, range.high); }
+
+  /// The real number for a sum of 1.
+  float unit(const Quantized& input, Origin origin) const {
+    return detail::times(input.ranges[origin.line].scale, weights.scale(origin.channel));
+  }
+
+  float product(const Operands& in, const Quantized& input, Origin origin,
+                std::int64_t position) const {
+    const std::int64_t zero_point = input.ranges[origin.line].zero_point;
+    const Elements taps = in[1];
+    const auto* plain = taps.plain<std::int8_t>();
+    const std::int64_t sum = sum_over(position, [&](std::int64_t at, std::int64_t tap) {
+      return (input.codes[at] - zero_point) * (plain != nullptr ? plain[tap] : taps[tap]);
+    });
+    return detail::times(detail::to_float(sum), unit(input, origin));
+  }
+
+  void run(const Operands& in, Outputs out, Part part, void* scratch) const {
+    const Quantized input = quantize(in, scratch);
+    const Interval positions = part.of(out[0].elements(), memory_alignment);
+    for (std::int64_t i = positions.begin; i < positions.end; ++i) {
+      const Origin origin = origin_of(i);
+      const float sum = detail::plus(product(in, input, origin, i), bias_of(in, origin.channel));
+      static_cast<float*>(out[0].data)[i] = held(sum);
+    }
+  }
+
+  /// With the input as it is, not quantized.
+  double real(const Operands& in, std::int64_t position) const {
+    const double sum = sum_over(position, [&](std::int64_t at, std::int64_t tap) {
+      return in[0].value(at) * in[1].real(tap);
+    });
+    return within(range, sum + detail::widen(bias_of(in, origin_of(position).channel)));
+  }
+  template <class Visit>
+  void for_each_rescale(const Operands& /*in*/, Visit /*visit*/) const {}
+
+  /// The integer sum is exact. Engines apply the two scales and the bias in several orders, and one
+  /// with a fused multiply-add may give an input within 2^-15 steps of a tie the other code.
+  bool spread(const Operands& in, Span<Spread> elements) const {
+    using detail::widen;
+    std::vector<char> scratch(scratch_bytes());
+    const Quantized input = quantize(in, scratch.data());
+    std::vector<char> is_near_tie(static_cast<std::size_t>(line_count() * lines.depth));
+    const auto* values = static_cast<const float*>(in[0].data());
+    for (std::int64_t line = 0; line < line_count(); ++line) {
+      for (std::int64_t i = 0, at = line_start(line); i < lines.depth;
+           ++i, at += lines.depth_stride) {
+        is_near_tie[static_cast<std::size_t>(at)] =
+            input.ranges[line].is_near_tie(values[at], 0x1p-15) ? 1 : 0;
+      }
+    }
+    for (std::size_t i = 0; i < elements.size(); ++i) {
+      const auto position = static_cast<std::int64_t>(i);
+      const Origin origin = origin_of(position);
+      const double sum = widen(product(in, input, origin, position));
+      const double bias = widen(bias_of(in, origin.channel));
+      const double doubt = sum_over(position, [&](std::int64_t at, std::int64_t tap) {
+        return is_near_tie[static_cast<std::size_t>(at)] != 0 ? std::abs(in[1].value(tap)) : 0.0;
+      });
+      const double margin =
+          (std::abs(sum) + std::abs(bias)) * 0x1p-21 + doubt * widen(unit(input, origin));
+      elements[i] = {within(range, sum + bias - margin), within(range, sum + bias + margin)};
+    }
+    return true;
+  }
+};
+
+/// `Op` is a convolution, `FullyConnected` or `MatMul`, and gives the shapes and the activation.
+template <class Op>
+struct Hybrid {
+  Op layer = {};
+  /// Whether the input's range has a zero point.
+  bool asymmetric = false;
+
+  static constexpr bool is_matmul = std::is_same_v<Op, MatMul>;
+  static constexpr const char* name() {
+    return std::is_same_v<Op, Conv2d>            ? "hybrid_conv2d"
+           : std::is_same_v<Op, DepthwiseConv2d> ? "hybrid_depthwise_conv2d"
+           : std::is_same_v<Op, TransposeConv2d> ? "hybrid_transpose_conv2d"
+           : is_matmul                           ? "hybrid_matmul"
+                                                 : "hybrid_fully_connected";
+  }
+  static constexpr Port inputs[] = {
+      {"the input", ports::float32, Scales::unread},
+      {"the weight tensor",
+       {type_set<DType::int8, DType::int4, DType::int2>, "int8, int4 or int2"},
+       Scales::one_or_channels,
+       Port::constant},
+      {"the bias", ports::float32, Scales::unread, Port::optional | Port::constant}};
+  static constexpr Port outputs[] = {{"the output", ports::float32, Scales::unread}};
+  static constexpr Signature signature = {{inputs, is_matmul ? 2U : 3U}, outputs, {"by_range", ""}};
+  template <class List>
+  void attributes(List& list) {
+    layer.attributes(list);
+    list.optional("asymmetric", asymmetric);
+  }
+  std::int64_t terms(Inputs given) const { return layer.terms(given); }
+
+  Result<Shape> output_shape(const TensorInfo& input, const TensorInfo& weights) const {
+    return layer.output_shape(input, weights);
+  }
+
+  Result<HybridParams> derive(Inputs given, Outputs results, const Engine& engine) const {
+    HybridParams params;
+    params.weights = given[1].quant;
+    params.is_asymmetric = asymmetric;
+    params.range = range_of(Activation::none);
+    QNPU_TRY(check_real_weights(name(), inputs[1].role, given[1]));
+    QNPU_TRY(describe(params, given, results[0]));
+    if (!layer.multipliers.empty()) {
+      return invalid(name(), "it finds its scales as it runs, and takes no multiplier");
+    }
+    QNPU_TRY(choose_rule(engine, name(), signature.words, DType::float32).status());
+    return params;
+  }
+
+ private:
+  Status describe(HybridParams& params, Inputs given, const TensorInfo& output) const {
+    if constexpr (is_matmul) {
+      QNPU_LET(found, layer.geometry(given[0], given[1]));
+      params.is_matmul = true;
+      params.matmul = found;
+      params.lines = found.left;
+      QNPU_TRY(MatMul::check_lines(name(), inputs[1].role, "columns", given[1], found.right));
+      return check_same_shape(name(), "the output", output.shape, found.output());
+    } else {
+      QNPU_LET(found, geometry_for(layer, given[0], given[1], output));
+      QNPU_LET(range, real_range(name(), layer.activation));
+      const Image& image = found.input;
+      params.conv = found;
+      params.range = range;
+      params.lines =
+          MatrixSide::of(found.is_matrix ? Shape{image.width, image.channels}
+                                         : Shape{image.batch, image.size().area() * image.channels},
+                         true);
+      const AnyConstView bias = input_at(given, 2);
+      if (!is_absent(bias)) {
+        QNPU_TRY(check_same_shape(name(), "the bias", bias.shape, {found.filter.outputs}));
+      }
+      return layer.accumulator == Accumulator::unnamed
+                 ? detail::check_weights(name(), given[1], found.filter)
+                 : invalid(name(), "it has no choice of accumulator");
+    }
+  }
+};
+
+}  // namespace qnpu
