@@ -21,6 +21,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     format.dtype = static_cast<DType>(type - 1);
   }
   format.is_real = data[1] >= 128;
+  format.is_bits = data[1] / 64 == 1;
   try {
     const Bytes content = Bytes::copy_of({reinterpret_cast<const char*>(data) + 2, size - 2});
     const char* member = (data[0] & 32) != 0 ? "c_outputs_1" : "";
