@@ -14,6 +14,13 @@ endif()
 qnpu_add_script_test(includes_point_one_way include_order.sh ${PROJECT_SOURCE_DIR}/include/qnpu)
 qnpu_add_script_test(macros_start_with_qnpu macro_names.sh ${PROJECT_SOURCE_DIR}/include/qnpu)
 
+if(TARGET qnpu)
+  foreach(page tutorial-check tutorial-embed)
+    qnpu_add_script_test(${page} transcript.sh
+      ${PROJECT_SOURCE_DIR}/docs/${page}.md ${PROJECT_SOURCE_DIR} $<TARGET_FILE:qnpu>)
+  endforeach()
+endif()
+
 # At a lower level the compiler leaves shared inline functions in the objects.
 if(QNPU_DISPATCH_OPTIMIZATION STREQUAL "-O3")
   foreach(tier IN LISTS processor_tiers)
