@@ -62,6 +62,24 @@ PyArray_Descr* elements_of(DType dtype) {
   return reinterpret_cast<PyArray_Descr*>(found);
 }
 
+template <class T>
+nb::object owner_of(const T& value) {
+  return nb::capsule(new T(value), [](void* held) noexcept { delete static_cast<T*>(held); });
+}
+
+/// On memory that `owner` keeps, or with neither on new memory.
+nb::object array_at(void* data, DType dtype, const Shape& shape, nb::object owner) {
+  std::array<npy_intp, max_rank> extents = {};
+  std::copy(shape.begin(), shape.end(), extents.begin());
+  nb::object array =
+      checked(PyArray_NewFromDescr(&PyArray_Type, elements_of(dtype), shape.rank(), extents.data(),
+                                   nullptr, data, owner ? NPY_ARRAY_WRITEABLE : 0, nullptr));
+  if (owner) {
+    PyArray_SetBaseObject(numpy_array(array), owner.release().ptr());
+  }
+  return array;
+}
+
 /// Unlike `numpy.from_dlpack`, this knows bfloat16 and the small floats.
 nb::object array_from_dlpack(nb::handle object) {
   using Imported = nb::ndarray<nb::ro, nb::device::cpu>;
@@ -88,9 +106,7 @@ nb::object array_from_dlpack(nb::handle object) {
   nb::object array = checked(PyArray_NewFromDescr(
       &PyArray_Type, elements, static_cast<int>(extents.size()), extents.data(), strides.data(),
       const_cast<void*>(imported.data()), flags, nullptr));
-  nb::capsule owner(new Imported(imported),
-                    [](void* held) noexcept { delete static_cast<Imported*>(held); });
-  PyArray_SetBaseObject(numpy_array(array), owner.release().ptr());
+  PyArray_SetBaseObject(numpy_array(array), owner_of(imported).release().ptr());
   return array;
 }
 
@@ -183,27 +199,19 @@ nb::object writable_array_from(nb::handle object) {
 }
 
 nb::object new_array(DType dtype, const Shape& shape) {
-  std::array<npy_intp, max_rank> extents = {};
-  std::copy(shape.begin(), shape.end(), extents.begin());
-  const auto made_on = [&](void* data) {
-    return checked(PyArray_NewFromDescr(&PyArray_Type, elements_of(dtype), shape.rank(),
-                                        extents.data(), nullptr, data,
-                                        data != nullptr ? NPY_ARRAY_WRITEABLE : 0, nullptr));
-  };
   // NumPy aligns to 16 bytes, and a vector that straddles two cache lines is stored twice as
   // slowly.
   constexpr npy_intp line = 64;
   constexpr std::int64_t worth_aligning = 32768;
   npy_intp bytes = bytes_of(storage_of(dtype), shape.elements());
   if (bytes < worth_aligning || bytes > max_elements) {
-    return made_on(nullptr);
+    return array_at(nullptr, dtype, shape, {});
   }
   bytes += line;
   nb::object memory = checked(PyArray_SimpleNew(1, &bytes, NPY_UINT8));
   char* first = PyArray_BYTES(numpy_array(memory));
-  nb::object array = made_on(first + (line - reinterpret_cast<npy_intp>(first) % line) % line);
-  PyArray_SetBaseObject(numpy_array(array), memory.release().ptr());
-  return array;
+  return array_at(first + (line - reinterpret_cast<npy_intp>(first) % line) % line, dtype, shape,
+                  std::move(memory));
 }
 
 nb::object cast_array(nb::handle array, DType dtype) {
@@ -287,6 +295,14 @@ Operand new_operand(const TensorInfo& info) {
   nb::object array = new_array(info.dtype, info.shape);
   const AnyView view(PyArray_DATA(numpy_array(array)), info);
   return {std::move(array), view};
+}
+
+nb::object array_on(const Tensor& tensor) {
+  const TensorInfo& info = tensor.info();
+  if (is_packed(info.dtype)) {
+    return array_of(tensor);
+  }
+  return array_at(const_cast<void*>(tensor.data()), info.dtype, info.shape, owner_of(tensor));
 }
 
 nb::object array_of(const Tensor& tensor) {

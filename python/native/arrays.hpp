@@ -74,6 +74,8 @@ Operand new_operand(const TensorInfo& info);
 
 /// A new array with the tensor's elements.
 nb::object array_of(const Tensor& tensor);
+/// An array that shares them, for a tensor that nothing else will read.
+nb::object array_on(const Tensor& tensor);
 void copy_into(Operand& target, const Tensor& tensor);
 
 }  // namespace qnpu::python

@@ -40,11 +40,13 @@ DType first_type(const Port& port) {
   return static_cast<DType>(index);
 }
 
-/// Whether the result is in the input's own scale, as that of a pool or a transpose is.
-bool keeps_scale(const Case& call, const Port& output) {
-  return (output.scales == Scales::any || output.scales == Scales::at_most_one) &&
-         !std::holds_alternative<Requantize>(call.op) &&
-         !filter_of(call.op, call.inputs.back().info());
+/// Whether a result that was given no scale is in its input's: the operator moves codes or takes
+/// their average, or else, as `maximum` does, it asks for no scale and no multiplier.
+bool keeps_scale(const Function& function, const Case& call, const Port& output) {
+  const std::vector<std::string>& keys = function.attributes;
+  return output.types.set == every_type || std::holds_alternative<Pool2d>(call.op) ||
+         std::holds_alternative<ResizeBilinear>(call.op) ||
+         (std::count(keys.begin(), keys.end(), "multiplier") == 0 && define_case(call).ok());
 }
 
 }  // namespace
@@ -217,16 +219,22 @@ Case Call::described(const EngineChoice& engine) const {
       const bool is_like = like != nullptr && !function_.is_quantize;
       info.dtype = given_.dtype ? info.dtype : is_like ? like->dtype : first_type(port);
     }
-    if (info.quant == QuantParams() && !given_.has_quantization() && like != nullptr &&
-        like->dtype == info.dtype && keeps_scale(call, port)) {
+    call.outputs.emplace_back(info);
+    call.outputs.back() = Tensor(detail::output_info(call, i));
+  }
+  for (std::size_t i = 0; i < count && !given_.has_quantization(); ++i) {
+    const Port& port = port_at(function_.output_ports, i);
+    const TensorInfo* like = model_for(port, call.inputs);
+    TensorInfo info = call.outputs[i].info();
+    if (info.quant == QuantParams() && like != nullptr && like->quant != QuantParams() &&
+        like->dtype == info.dtype && keeps_scale(function_, call, port)) {
       if (like->quant.is_per_channel()) {
         refuse(name(call.op), ": the input has a scale for each channel, so give the output's",
                " scale= and zero_point=, or a Tensor as out=");
       }
       info.quant = like->quant;
+      call.outputs[i] = Tensor(info);
     }
-    call.outputs.emplace_back(info);
-    call.outputs.back() = Tensor(detail::output_info(call, i));
   }
   return call;
 }

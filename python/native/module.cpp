@@ -40,6 +40,7 @@ NB_MODULE(_core, module) {
   list_names("operators", all_operators());
 
   bind_tensor(module);
+  bind_formats(module);
   bind_operators(module);
   bind_layouts(module);
   bind_parameters(module);

@@ -7,6 +7,7 @@ namespace qnpu::python {
 
 void bind_tensor(nanobind::module_& module);
 void bind_operators(nanobind::module_& module);
+void bind_formats(nanobind::module_& module);
 void bind_layouts(nanobind::module_& module);
 void bind_parameters(nanobind::module_& module);
 void bind_model(nanobind::module_& module);

@@ -5,6 +5,7 @@
 #include <deque>
 
 #include "call.hpp"
+#include "formats.hpp"
 #include "module.hpp"
 #include "qnpu/io/case_file.hpp"
 
@@ -95,15 +96,19 @@ constexpr const char* quantize_docstring = R"(
 Real values as a Tensor of codes, rounded as `engine` does; by default int8 and "tflite".
 
 Lists of scales and zero points follow `axis`, for each channel or each `block` of elements.
-float64 is rounded to float32 first.
+float64 is rounded to float32 first. With `format`, one of `qnpu.formats`, it gives an Encoded as the
+library named by `engine` makes it, and may take `scales`, `zero_points` and `tensor_scale`.
 
 >>> qnpu.quantize([0.25, -1.0, 100.0], scale=0.5, zero_point=3).codes
 array([  4,   1, 127], dtype=int8)
 >>> qnpu.quantize([0.25, -1.0, 100.0], scale=0.5, zero_point=3, engine="onnxruntime").codes
-array([  3,   1, 127], dtype=int8))";
+array([  3,   1, 127], dtype=int8)
+>>> t = qnpu.quantize(np.full((1, 32), 3.0), format="mxfp4", engine="torchao")
+>>> t.codes[0, :2], t.scales
+(array([7, 7], dtype=uint8), array([[126]], dtype=uint8)))";
 
 constexpr const char* dequantize_docstring = R"(
-The real values of a Tensor, as float32 unless `dtype` or `out` has another type.
+The real values of a Tensor or an Encoded, as float32 unless `dtype` or `out` has another type.
 
 >>> qnpu.dequantize(qnpu.Tensor([4, 1], scale=0.5, zero_point=3, dtype="int8"))
 array([ 0.5, -1. ], dtype=float32))";
@@ -120,6 +125,27 @@ const Function& quantizer_to(nb::handle dtype) {
   static const Function& to_integers = function_named(name(Quantize{}));
   static const Function& to_floats = function_named(name(QuantizeFloat{}));
   return !dtype.is_none() && is_float(dtype_from(dtype)) ? to_floats : to_integers;
+}
+
+nb::object call_function(const Function& function, const nb::args& values, nb::handle scale,
+                         nb::handle zero_point, nb::handle dtype, nb::handle out,
+                         const nb::kwargs& keywords) {
+  const Description usual{
+      unless_none(scale), unless_none(zero_point), unless_none(dtype), {}, {}, {}};
+  const Function* chosen = &function;
+  if (std::holds_alternative<Quantize>(function.op)) {
+    if (keywords.size() > 0 && keywords.contains("format")) {
+      if (!keywords["format"].is_none()) {
+        return quantize_to_format(values, usual, unless_none(out), keywords);
+      }
+      nb::del(keywords["format"]);
+    }
+    chosen = &quantizer_to(values.size() > 3 ? nb::handle(values[3]) : dtype);
+  } else if (std::holds_alternative<Dequantize>(function.op) && values.size() > 0 &&
+             is_encoded(values[0])) {
+    return dequantize_from_format(values, usual, unless_none(out), keywords);
+  }
+  return Call(*chosen, values, keywords, {scale, zero_point, dtype, out}).run();
 }
 
 }  // namespace
@@ -139,18 +165,14 @@ void bind_operators(nb::module_& module) {
     std::string label = name(function.op);
     label += nb::cast<bool>(is_keyword(label)) ? "_" : "";
     Manual manual = manual_of(function, label);
-    const bool is_quantize = std::holds_alternative<Quantize>(function.op);
-    if (is_quantize) {
+    if (std::holds_alternative<Quantize>(function.op)) {
       manual = {quantize_signature, quantize_docstring};
     } else if (std::holds_alternative<Dequantize>(function.op)) {
       manual.docstring = dequantize_docstring;
     }
-    const auto call = [&function, is_quantize](const nb::args& values, nb::handle scale,
-                                               nb::handle zero_point, nb::handle dtype,
-                                               nb::handle out, const nb::kwargs& keywords) {
-      const Function& chosen =
-          is_quantize ? quantizer_to(values.size() > 3 ? nb::handle(values[3]) : dtype) : function;
-      return Call(chosen, values, keywords, {scale, zero_point, dtype, out}).run();
+    const auto call = [&function](const nb::args& values, nb::handle scale, nb::handle zero_point,
+                                  nb::handle dtype, nb::handle out, const nb::kwargs& keywords) {
+      return call_function(function, values, scale, zero_point, dtype, out, keywords);
     };
     const auto optional = [](const char* key) { return nb::arg(key) = nb::none(); };
     module.def(label.c_str(), call, nb::arg("inputs"), optional("scale"), optional("zero_point"),

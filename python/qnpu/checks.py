@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from typing import Any
 
+from qnpu._core import Encoded
 from qnpu.report import Report, run_command
 
 CHECK_OPTIONS = ("tolerance", "tolerance_share", "explain", "html", "force", "threads")
@@ -13,6 +14,7 @@ def check(output: Any, op: str | Callable[..., Any], /, *inputs: Any, **keywords
     """Holds a kernel's output to what `op(*inputs, **keywords)` gives, and names any fault.
 
     `output` is a Tensor, or an array that `scale=` and `zero_point=` describe, or a list of these.
+    An Encoded is checked as the output of `quantize` in its format.
     `tolerance` passes differences of up to so many steps, and `tolerance_share` in up to that
     share of the elements. `explain` shows each step of an element: "first", or its coordinates.
 
@@ -24,10 +26,21 @@ def check(output: Any, op: str | Callable[..., Any], /, *inputs: Any, **keywords
     """
     name = op if isinstance(op, str) else getattr(op, "__name__", repr(op))
     options = {key: keywords.pop(key, None) for key in CHECK_OPTIONS}
+    if isinstance(output, Encoded):
+        return check_format(output, name, inputs, options | keywords)
     if output is None or "out" in keywords:
         raise TypeError("the kernel's output is the first argument")
     call = name.rstrip("_"), inputs, {**keywords, "out": output}
     return run_command(["check", call[0]], options, {}, call)
+
+
+def check_format(output: Any, op: str, inputs: tuple[Any, ...], options: dict[str, Any]) -> Report:
+    if op != "quantize" or len(inputs) != 1:
+        raise TypeError("an Encoded is checked as the output of quantize, on one input")
+    arrays = {f"arrays.npz:{key}": array for key, array in output.arrays.items()}
+    arrays["arrays.npz:input"] = inputs[0]
+    described = {"format": output.format, "engine": output.engine, "block": output.block}
+    return run_command(["check", "arrays.npz"], described | options, arrays)
 
 
 def compare(expected: Any, actual: Any, **options: Any) -> Report:

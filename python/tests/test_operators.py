@@ -89,9 +89,16 @@ def test_keeps_the_scale_only_where_the_operator_does():
         *qnpu.split(x, axis=1, sections=2),
     ):
         assert (y.scale, y.zero_point) == (0.25, 3)
+    assert qnpu.maximum(x, x).scale == qnpu.reduce_max(x, axes=1).scale == 0.25
     assert isinstance(qnpu.arg_max(x, axis=3), np.ndarray)
     assert isinstance(qnpu.transpose(x.codes, perm=range(4)), np.ndarray)
-    for call in lambda: qnpu.add(x, x), lambda: qnpu.conv2d(x, x), lambda: qnpu.requantize(x):
+    for call in (
+        lambda: qnpu.add(x, x),
+        lambda: qnpu.conv2d(x, x),
+        lambda: qnpu.requantize(x),
+        lambda: qnpu.exp(x),
+        lambda: qnpu.matmul(x, x),
+    ):
         with pytest.raises(ValueError, match="scale"):
             call()
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "qnpu/io/error.hpp"
+#include "qnpu/io/held.hpp"
 #include "qnpu/io/npz.hpp"
 
 namespace qnpu::io {
@@ -67,6 +68,13 @@ PackedLayout packed_layout_named(const std::string& layout) {
 }
 
 FormatArrays read_format_archive(const Path& path) {
+  FormatArrays arrays;
+  for (const std::string& member : Held::members_of(path)) {
+    arrays[member] = narrowed_to_float32(*Held::array_at(path.string() + ':' + member));
+  }
+  if (!arrays.empty()) {
+    return arrays;
+  }
   const Bytes content = read_file(path);
   if (is_npy(content.text())) {
     return {{"input", narrowed_to_float32(parse_npy(content).values)}};
@@ -75,7 +83,6 @@ FormatArrays read_format_archive(const Path& path) {
     refuse("it is neither a .npy file nor a .npz archive");
   }
   const NpzArchive archive(content);
-  FormatArrays arrays;
   Budget budget;
   for (const std::string& member : archive.members()) {
     arrays[member] = narrowed_to_float32(archive.read(member).values);
