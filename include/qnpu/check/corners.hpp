@@ -9,6 +9,7 @@
 #include <variant>
 #include <vector>
 
+#include "qnpu/check/oddities.hpp"
 #include "qnpu/model/case.hpp"
 #include "qnpu/model/text.hpp"
 
@@ -114,7 +115,7 @@ inline std::int64_t first_crowded_row(const Case& call, const SoftmaxParams& par
 
 }  // namespace detail
 
-/// A sentence on the first corner that a valid case reaches, or nothing.
+/// A sentence on the first corner that a valid case reaches, or else on an oddity, or nothing.
 inline std::string find_corner(const Case& call) {
   const char* consequence =
       ", where the engine's own result is undefined; qnpu gives the saturated true value";
@@ -135,7 +136,7 @@ inline std::string find_corner(const Case& call) {
            " that the last multiplier reaches 1" + consequence + ".";
   }
   if (!defined || !detail::may_reach_corner(call, *defined)) {
-    return {};
+    return detail::find_oddity(call, definition);
   }
   const Operands in = defined->operands();
   const Shape& shape = call.outputs[0].info().shape;

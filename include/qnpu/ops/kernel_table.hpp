@@ -13,8 +13,11 @@
 
 #include "qnpu/kernels/arg_extreme/plan.hpp"
 #include "qnpu/kernels/matmul/plan.hpp"
+#include "qnpu/kernels/pick/plan.hpp"
 #include "qnpu/kernels/recurrent/plan.hpp"
 #include "qnpu/kernels/resize/plan.hpp"
+#include "qnpu/kernels/values/plan.hpp"
+#include "qnpu/ops/sum_kernel.hpp"
 
 namespace qnpu::detail {
 inline namespace QNPU_BUILD {
@@ -25,6 +28,9 @@ struct KernelList {};
 // clang-format off
 using Kernels = KernelList<
     ArgExtremeKernel<>,
+    FunctionKernel<>, PairwiseKernel<>, FloatKernel<>, CastKernel<>, SelectKernel<>,
+    SumKernel<>, ExtremeKernel<>, LogSoftmaxKernel<>, L2NormalizeKernel<>,
+    GatherKernel<>, RepeatKernel<>, UpdateSliceKernel<>,
     MatMulKernel<>, HybridKernel<>, LstmKernel<>, SvdfKernel<>,
     ResizeKernel<BilinearParams>, ResizeKernel<NearestParams>>;
 // clang-format on

@@ -276,6 +276,9 @@ inline Result<Reals> reals_of(const Function& op, Inputs inputs, const TensorInf
   QNPU_TRY(check_elementwise(op.name(), inputs[0], output));
   const Reals reals =
       Reals::each([op](const Operands& in, std::int64_t i) { return op(in[0].real(i)); });
+  if (op.kind == FunctionKind::sqrt) {
+    return reals.as(FloatOperation::square_root);
+  }
   return op.kind <= FunctionKind::logical_not ? reals.rounded_once(output) : reals;
 }
 

@@ -15,6 +15,9 @@
 
 namespace qnpu {
 
+/// The calls whose every element is one IEEE operation, which a kernel can do in float32.
+enum class FloatOperation : std::uint8_t { other, add, subtract, multiply, divide, square_root };
+
 /// The real results of one call.
 struct Reals {
   /// Writes those of the positions in `range`, so that the elements of a row can share work.
@@ -25,9 +28,11 @@ struct Reals {
   RealRange range = range_of(Activation::none);
   /// See `InDouble::spread`. Empty for 1.
   std::function<double(const Operands& in)> margin_factor = {};
+  FloatOperation operation = FloatOperation::other;
 
+  Reals as(FloatOperation single) const { return {fill, range, margin_factor, single}; }
   Reals with_margin(double factor) const {
-    return {fill, range, [factor](const Operands& /*in*/) { return factor; }};
+    return {fill, range, [factor](const Operands& /*in*/) { return factor; }, operation};
   }
 
   /// For one IEEE operation, whose float result is fixed but for ties and flushed subnormals.
@@ -57,6 +62,7 @@ struct DoubleParams {
   InDouble output;
   /// See `InDouble::spread`. Empty for 1.
   std::function<double(const Operands& in)> margin_factor = {};
+  FloatOperation operation = FloatOperation::other;
 
   static constexpr std::size_t scratch_bytes() { return 0; }
 
@@ -122,8 +128,10 @@ Result<Definition> define_reals(const void* address, Inputs inputs, Outputs outp
     }
     QNPU_TRY(check_real_valued(op.name(), "the output", outputs[0]));
     QNPU_LET(reals, reals_of(op, inputs, outputs[0]));
-    return Definition::of(DoubleParams{
-        std::move(reals.fill), {outputs[0], reals.range}, std::move(reals.margin_factor)});
+    return Definition::of(DoubleParams{std::move(reals.fill),
+                                       {outputs[0], reals.range},
+                                       std::move(reals.margin_factor),
+                                       reals.operation});
   } else {
     return unsupported(op.name(), "it has no form in double");
   }

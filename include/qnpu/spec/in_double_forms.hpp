@@ -22,15 +22,17 @@ Result<Reals> mapped_reals(const char* subject, Inputs inputs, const TensorInfo&
 }
 
 inline Result<Reals> paired_reals(const char* subject, Inputs inputs, const TensorInfo& output,
-                                  double (*function)(double, double),
+                                  double (*function)(double, double), FloatOperation operation,
                                   FusedActivation activation = Activation::none) {
   QNPU_TRY(check_broadcast(subject, inputs[0], inputs[1], output));
   return Reals::each(
-      [function, shape = output.shape](const Operands& in, std::int64_t i) {
-        return function(in[0].real(broadcast_position(in[0].info().shape, shape, i)),
-                        in[1].real(broadcast_position(in[1].info().shape, shape, i)));
-      },
-      range_of(activation, output));
+             [function, shape = output.shape](const Operands& in, std::int64_t i) {
+               return function(in[0].real(broadcast_position(in[0].info().shape, shape, i)),
+                               in[1].real(broadcast_position(in[1].info().shape, shape, i)));
+             },
+             range_of(activation, output))
+      .as(operation)
+      .rounded_once(output);
 }
 
 /// The sum of `count` products of real numbers, each side from its first position by its step.
@@ -62,17 +64,19 @@ inline double real_bias(const Operands& in, std::int64_t channel) {
 
 inline Result<Reals> reals_of(const Add& op, Inputs inputs, const TensorInfo& output) {
   const auto sum = [](double left, double right) { return left + right; };
-  return detail::paired_reals(op.name(), inputs, output, sum, op.activation);
+  return detail::paired_reals(op.name(), inputs, output, sum, FloatOperation::add, op.activation);
 }
 
 inline Result<Reals> reals_of(const Sub& op, Inputs inputs, const TensorInfo& output) {
   const auto difference = [](double left, double right) { return left - right; };
-  return detail::paired_reals(op.name(), inputs, output, difference, op.activation);
+  return detail::paired_reals(op.name(), inputs, output, difference, FloatOperation::subtract,
+                              op.activation);
 }
 
 inline Result<Reals> reals_of(const Mul& op, Inputs inputs, const TensorInfo& output) {
   const auto product = [](double left, double right) { return left * right; };
-  return detail::paired_reals(op.name(), inputs, output, product, op.activation);
+  return detail::paired_reals(op.name(), inputs, output, product, FloatOperation::multiply,
+                              op.activation);
 }
 
 inline Result<Reals> reals_of(const Relu& op, Inputs inputs, const TensorInfo& output) {

@@ -42,16 +42,18 @@ struct LogSoftmaxParams : Lines {
     std::int32_t cutoff = 0;
   };
 
-  /// These two are for a code that lies `distance` below its line's largest.
+  /// These are for a code that lies `distance` below its line's largest.
   std::int32_t term(std::int32_t distance) const {
     return reference::softmax_term(reference::softmax_power(powers, distance));
   }
-  std::int32_t code(std::int32_t distance, LogSum line) const {
+  std::int32_t exponent(std::int32_t distance) const {
+    return qnpu::requantize(-distance, powers.multiplier);
+  }
+  std::int32_t code(std::int32_t distance, std::int64_t own_exponent, LogSum line) const {
     if (distance >= line.cutoff) {
       return bounds.low;
     }
-    const std::int64_t gap =
-        std::int64_t{qnpu::requantize(-distance, powers.multiplier)} - line.logarithm;
+    const std::int64_t gap = own_exponent - line.logarithm;
     return bounds.clamp(shift_right(gap, 22, Direction::nearest_away) + bounds.high);
   }
 
@@ -78,8 +80,8 @@ struct LogSoftmaxParams : Lines {
       }
       const LogSum shared = log_sum(sum);
       for (std::int64_t at = first; at < stop; at += inner) {
-        write_code(out[0].dtype, out[0].data, at,
-                   code(static_cast<std::int32_t>(largest - codes[at]), shared));
+        const auto distance = static_cast<std::int32_t>(largest - codes[at]);
+        write_code(out[0].dtype, out[0].data, at, code(distance, exponent(distance), shared));
       }
     }
   }

@@ -274,8 +274,10 @@ inline Result<Reals> reals_of(const Pairwise& op, Inputs inputs, const TensorInf
         return detail::combined_reals(kind, in, shape, position);
       },
       range_of(op.activation, output));
-  const bool is_inexact =
-      kind == Kind::div || kind == Kind::pow || kind == Kind::squared_difference;
+  if (kind == Kind::div) {
+    return reals.as(FloatOperation::divide);
+  }
+  const bool is_inexact = kind == Kind::pow || kind == Kind::squared_difference;
   return is_inexact ? reals : reals.rounded_once(output);
 }
 

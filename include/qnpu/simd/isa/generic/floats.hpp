@@ -44,6 +44,19 @@ QNPU_INLINE Floats<Tier> divide(On<tier::Generic, Tier>, Floats<Tier> dividend,
   return map_lanes<float, Tier>(over, dividend, divisor);
 }
 
+/// A true root, which -Ofast would replace by an estimate. ARMv7 has only that.
+template <class Tier>
+QNPU_INLINE Floats<Tier> square_root(On<tier::Generic, Tier>, Floats<Tier> value) {
+#if __FINITE_MATH_ONLY__ || defined(__arm__)
+  const auto root = [](float lane) {
+    return detail::to_float(detail::opaque(__builtin_sqrt(detail::widen(lane))));
+  };
+  return map_lanes<float, Tier>(root, value);
+#else
+  return xsimd::sqrt(value);
+#endif
+}
+
 /// A batch's lanes as doubles, which ARMv7's xsimd does not have.
 template <class Tier>
 struct Doubles {

@@ -1,0 +1,166 @@
+// The kernels of the functions, the pairwise operators, the reductions and the gathers.
+#include "ops/definition_support.hpp"
+#include "qnpu/model/text.hpp"
+
+namespace qnpu {
+namespace {
+
+class Values : public testing::Test {
+ protected:
+  template <class T>
+  T among(std::initializer_list<T> values) {
+    return values.begin()[random() % values.size()];
+  }
+
+  /// Scales of one digit give ties.
+  TensorInfo codes(DType dtype, const Shape& shape, float factor = 1) {
+    const float scale = among({0.5F, 0.25F, 0.02F, 0.03F, 0.0137F, 0.211F}) * factor;
+    if (dtype == DType::int16) {
+      return {dtype, shape, {scale / 256, 0}};
+    }
+    return {dtype, shape, {scale, bounds_of(dtype).low + static_cast<int>(random() % 256)}};
+  }
+
+  DType code_type() { return among({DType::int8, DType::uint8, DType::int16}); }
+  Shape some_shape() {
+    return {among<std::int64_t>({1, 3}), among<std::int64_t>({2, 5}),
+            among<std::int64_t>({1, 3, 16, 65, 300})};
+  }
+  Shape broadcast_of(const Shape& shape) {
+    return among<Shape>({shape, shape, {shape[2]}, {shape[0], shape[1], 1}, {}});
+  }
+
+  Tensor filled(const TensorInfo& info) { return test::tight_random_tensor(info, random); }
+
+  /// Whole numbers from `low` up to `stop`, times `unit`.
+  Tensor numbers(const TensorInfo& info, int low, int stop, double unit = 1) {
+    Tensor tensor = filled(info);
+    for (std::int64_t i = 0; i < tensor.elements(); ++i) {
+      tensor.set(i, unit * (low + static_cast<int>(random() % static_cast<unsigned>(stop - low))));
+    }
+    return tensor;
+  }
+
+  testing::AssertionResult follows(const Operator& op, const std::vector<Tensor>& inputs,
+                                   TensorInfo output, const Engine& engine = Engine::litert()) {
+    std::vector<AnyConstView> views = views_of(inputs);
+    output.shape = *infer_shape(op, views);
+    return test::kernels_follow_definition({op, inputs, {Tensor(output)}, engine}, random)
+           << ' ' << name(inputs[0].info().dtype) << ' ' << list_text(output.shape);
+  }
+
+  std::mt19937 random{5};
+};
+
+TEST_F(Values, FunctionsAreTables) {
+  for (const FunctionKind kind :
+       {FunctionKind::abs, FunctionKind::neg, FunctionKind::sqrt, FunctionKind::rsqrt,
+        FunctionKind::exp, FunctionKind::log, FunctionKind::gelu, FunctionKind::gelu_tanh}) {
+    for (const DType dtype : {DType::int8, DType::uint8, DType::int16}) {
+      const Shape shape = dtype == DType::int16 ? Shape{16500} : some_shape();
+      EXPECT_TRUE(follows(Function{kind}, {filled(codes(dtype, shape))}, codes(dtype, shape)));
+    }
+  }
+}
+
+TEST_F(Values, PairsOfCodes) {
+  using Kind = PairwiseKind;
+  for (int round = 0; round < 300; ++round) {
+    const Kind kind =
+        among({Kind::maximum, Kind::minimum, Kind::squared_difference, Kind::squared_difference,
+               Kind::prelu, Kind::prelu, Kind::equal, Kind::not_equal, Kind::less, Kind::less_equal,
+               Kind::greater, Kind::greater_equal});
+    const DType dtype =
+        kind == Kind::squared_difference ? among({DType::int8, DType::uint8}) : code_type();
+    const Shape shape = some_shape();
+    const DType second = kind == Kind::prelu && dtype == DType::int16 ? DType::int8 : dtype;
+    const TensorInfo output = gives_bool(kind) ? TensorInfo{DType::boolean} : codes(dtype, {}, 8);
+    const Engine engine = Engine::litert().with_rounding(
+        among({Rounding::double_round, Rounding::single_round, Rounding::fp32_even}));
+    ASSERT_TRUE(follows(Pairwise{kind},
+                        {filled(codes(dtype, shape)), filled(codes(second, broadcast_of(shape)))},
+                        output, engine));
+  }
+}
+
+TEST_F(Values, ShiftedSumsAndQuotients) {
+  for (const Engine& engine : {Engine::litert(), Engine::tflite_micro()}) {
+    for (const PairwiseKind kind : {PairwiseKind::shifted_add, PairwiseKind::shifted_sub}) {
+      const TensorInfo coarse{DType::int16, {700}, {0x1p-12F, 0}};
+      const TensorInfo fine{DType::int16, {700}, {0x1p-14F, 0}};
+      EXPECT_TRUE(follows(Pairwise{kind, Activation::relu6}, {filled(fine), filled(coarse)}, coarse,
+                          engine));
+    }
+  }
+  const Tensor dividend = filled(codes(DType::int8, {130, 130}));
+  EXPECT_TRUE(follows(Pairwise{PairwiseKind::div}, {dividend, filled(codes(DType::int8, {130}))},
+                      codes(DType::int8, {})));
+}
+
+TEST_F(Values, PlainIntegersWrapAndFloatsRoundOnce) {
+  using Kind = PairwiseKind;
+  for (int round = 0; round < 60; ++round) {
+    const Shape shape = some_shape();
+    const Activation activation = among({Activation::none, Activation::relu, Activation::relu6});
+    const Pairwise whole = among<Pairwise>({{Kind::integer_add, activation},
+                                            {Kind::integer_sub},
+                                            {Kind::integer_mul},
+                                            {Kind::maximum},
+                                            {Kind::less}});
+    ASSERT_TRUE(
+        follows(whole, {filled({DType::int32, broadcast_of(shape)}), filled({DType::int32, shape})},
+                {gives_bool(whole.kind) ? DType::boolean : DType::int32}));
+    const Tensor reals = numbers({DType::float32, shape}, 0, 999, 0.013);
+    const Tensor others = numbers({DType::float32, broadcast_of(shape)}, -999, 0, 0.007);
+    ASSERT_TRUE(
+        follows(among<Operator>({Add{activation}, Sub{}, Mul{activation}, Pairwise{Kind::div}}),
+                {reals, others}, {DType::float32}));
+    ASSERT_TRUE(follows(Function{FunctionKind::sqrt}, {reals}, {DType::float32}));
+    ASSERT_TRUE(follows(Cast{}, {filled({among({code_type(), DType::int32}), shape})},
+                        {among({DType::int32, DType::float32})}));
+  }
+}
+
+TEST_F(Values, AlongAxes) {
+  for (int round = 0; round < 90; ++round) {
+    const TensorInfo input = codes(code_type(), some_shape());
+    const Reduce reduce{among({ReduceKind::sum, ReduceKind::maximum, ReduceKind::minimum}),
+                        among<Dims>({{2}, {1}, {0, 1}, {1, 2}})};
+    ASSERT_TRUE(follows(reduce, {filled(input)}, codes(input.dtype, {}, 9)));
+    if (is_8_bit(input.dtype)) {
+      const Bounds bounds = bounds_of(input.dtype);
+      ASSERT_TRUE(
+          follows(LogSoftmax{}, {filled(input)}, {input.dtype, {}, {0x1p-4F, bounds.high}}));
+      ASSERT_TRUE(
+          follows(L2Normalize{}, {filled(input)}, {input.dtype, {}, {0x1p-7F, bounds.low + 128}}));
+    }
+  }
+}
+
+TEST_F(Values, PickedRuns) {
+  for (int round = 0; round < 60; ++round) {
+    const Shape shape = some_shape();
+    const TensorInfo info{among({DType::int8, DType::int16, DType::int32, DType::int64}), shape};
+    const Tensor input = filled(info);
+    // Some indices are negative, and some lie outside.
+    const Tensor indices = numbers({among({DType::int32, DType::int64}), {shape[0], 4, 2}}, -3, 5);
+    const auto batch = among<std::int64_t>({0, 1});
+    ASSERT_TRUE(follows(Gather{among<std::int64_t>({1, 2}), batch}, {input, indices}, info));
+    ASSERT_TRUE(follows(GatherNd{batch}, {input, indices}, info));
+    ASSERT_TRUE(follows(Tile{{2, among<std::int64_t>({1, 3}), among<std::int64_t>({1, 2})}},
+                        {input}, info));
+    const Pads pads{{0, 3, among<std::int64_t>({0, 2})}, {1, 1, 0}};
+    ASSERT_TRUE(follows(MirrorPad{pads, static_cast<EdgeMode>(round % 4)}, {input}, info));
+    ASSERT_TRUE(follows(UpdateSlice{},
+                        {input, filled({info.dtype, {1, 2, 1 + shape[2] / 2}}),
+                         numbers({DType::int32, {3}}, -1, 9)},
+                        info));
+    const Tensor tests = numbers({DType::boolean, among<Shape>({shape, {shape[1], 1}})}, 0, 2);
+    ASSERT_TRUE(follows(
+        Select{}, {tests, filled({DType::int8, broadcast_of(shape)}), filled({DType::int8, shape})},
+        {DType::int8}));
+  }
+}
+
+}  // namespace
+}  // namespace qnpu
