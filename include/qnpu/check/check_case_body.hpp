@@ -79,10 +79,10 @@ inline Result<Comparison> compare_output(const Case& call, std::size_t output,
                    float_step);
   };
   QNPU_LET(found, against(expected));
-  if (found.mismatches == 0 || output != 0) {
+  if (found.mismatches == 0) {
     return found;
   }
-  QNPU_LET(nearest, nearest_possible(call, expected, options.run));
+  QNPU_LET(nearest, nearest_possible(call, expected, options.run, output));
   if (!nearest.has_data()) {
     return found;
   }
@@ -107,7 +107,7 @@ inline CaseReport compare_outputs(const Case& call, const std::vector<Tensor>& e
         !is_float(expected[output].info().dtype) || std::holds_alternative<Dequantize>(call.op);
     report.outputs.push_back(*found);
     const Verdict own = verdict_of(*found, options.tolerance);
-    report.verdict = own == Verdict::match ? report.verdict : own;
+    report.verdict = own == Verdict::match || !passes(report.verdict) ? report.verdict : own;
   }
   return report;
 }

@@ -75,6 +75,9 @@ class Simulation {
         return unsupported(name(trial.call.op), "this operator has no such arithmetic to change");
       }
       QNPU_TRY(simulation.run_plans());
+    } else if (trial.call.outputs.size() > 1) {
+      QNPU_LET(outputs, run_case(trial.call, options));
+      simulation.untraced_ = outputs;
     }
     return simulation;
   }
@@ -95,6 +98,9 @@ class Simulation {
 
   double at(std::size_t output, std::int64_t position) const {
     const DType dtype = trial_->call.outputs[output].info().dtype;
+    if (output > 0 && !untraced_.empty()) {
+      return untraced_[output].get(position);
+    }
     return values_.empty() ? static_cast<double>(detail::stored_code(
                                  tracer_(position), trial_->quirks, open_bounds_, dtype))
                            : values_[output].get(position);
@@ -106,6 +112,8 @@ class Simulation {
   Tracer tracer_;
   Bounds open_bounds_;
   std::vector<Tensor> values_;
+  /// A step is of the first output alone, so the others come from the plan.
+  std::vector<Tensor> untraced_;
 };
 
 /// All that the trial's kernel would write.

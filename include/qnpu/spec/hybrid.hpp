@@ -141,7 +141,8 @@ struct HybridParams {
   template <class Visit>
   void for_each_rescale(const Operands& /*in*/, Visit /*visit*/) const {}
 
-  /// The integer sum is exact. Engines apply the two scales and the bias in several orders, and one
+  /// The integer sum is exact, but for a transposed convolution's, which engines add in float.
+  /// Engines apply the two scales and the bias in several orders, and one
   /// with a fused multiply-add may give an input within 2^-15 steps of a tie the other code.
   bool spread(const Operands& in, Span<Spread> elements) const {
     using detail::widen;
@@ -164,8 +165,14 @@ struct HybridParams {
       const double doubt = sum_over(position, [&](std::int64_t at, std::int64_t tap) {
         return is_near_tie[static_cast<std::size_t>(at)] != 0 ? std::abs(in[1].value(tap)) : 0.0;
       });
-      const double margin =
-          (std::abs(sum) + std::abs(bias)) * 0x1p-21 + doubt * widen(unit(input, origin));
+      const double step = widen(unit(input, origin));
+      const auto size_of_term = [&](std::int64_t at, std::int64_t tap) {
+        return std::abs((input.codes[at] - input.ranges[origin.line].zero_point) *
+                        in[1].value(tap));
+      };
+      const double size =
+          conv.is_transposed ? sum_over(position, size_of_term) * step : std::abs(sum);
+      const double margin = (size + std::abs(bias)) * 0x1p-21 + doubt * step;
       elements[i] = {within(range, sum + bias - margin), within(range, sum + bias + margin)};
     }
     return true;

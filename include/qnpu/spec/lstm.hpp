@@ -128,10 +128,15 @@ struct Lstm {
     const bool shifts = params.form == LstmForm::fixed_point;
     const double exponent = std::log2(detail::widen(scale));
     const auto power = static_cast<int>(round_real(exponent, Direction::nearest_away));
-    if (std::abs(exponent - power) >= 1e-3 || power < -15 || power > (shifts ? -9 : -1)) {
+    if (std::abs(exponent - power) >= 1e-3 || power < -30 || power > (shifts ? -9 : -1)) {
       return unsupported(name(),
-                         "the cell state's scale {} must be a power of two from 2^-15 to 2^{}",
+                         "the cell state's scale {} must be a power of two from 2^-30 to 2^{}",
                          scale, shifts ? -9 : -1);
+    }
+    if (shifts && power < -15 && params.geometry.is_coupled) {
+      return unsupported(name(),
+                         "with coupled gates and a cell scale under 2^-15 the engine reads memory "
+                         "that it never set");
     }
     params.cell_integer_bits = 15 + power;
     params.cell_bounds = clip_bounds(cell_clip, scale, DType::int16, !shifts);

@@ -103,6 +103,12 @@ struct LstmParams {
             : reference::interpolated_tanh({3 << 29, integer_bits - 1}, value));
   }
 
+  /// LiteRT has no tanh for a cell scale under 2^-15, and goes on with what its buffer holds: the
+  /// input gate. The product that it adds to such a cell can wrap, too.
+  constexpr bool skips_tanh() const {
+    return form == LstmForm::fixed_point && cell_integer_bits < 0;
+  }
+
   /// Applies the peephole and the norm, if there are any, to a gate's sums.
   void adjust_gate(const Operands& in, std::size_t gate, std::int64_t item,
                    const Rows& rows) const {
@@ -167,7 +173,8 @@ struct LstmParams {
         in.note(labels[gate], traced.gates[gate]);
       }
       in.note("cell state", traced.cell);
-      in.note("its tanh, Q0.15", tanh(traced.cell, cell_integer_bits));
+      in.note(skips_tanh() ? "in place of its tanh" : "its tanh, Q0.15",
+              skips_tanh() ? traced.gates[lstm::input_gate] : tanh(traced.cell, cell_integer_bits));
     }
     return traced.step;
   }
@@ -230,8 +237,9 @@ struct LstmParams {
         emit(row * geometry.width + i, step);
       };
       for (std::int64_t i = 0; i < geometry.cells; ++i) {
-        const std::int32_t product =
-            rows.gates[lstm::output_gate][i] * tanh(rows.cell[i], cell_integer_bits);
+        const std::int32_t product = rows.gates[lstm::output_gate][i] *
+                                     (skips_tanh() ? rows.gates[lstm::input_gate][i]
+                                                   : tanh(rows.cell[i], cell_integer_bits));
         const Step step = Step::rescaled(product, shown, shown_stage);
         rows.shown[i] = static_cast<std::int16_t>(step.code());
         if (!geometry.has_projection) {
@@ -276,8 +284,13 @@ struct LstmParams {
       std::int16_t& admit = rows.gates[lstm::input_gate][i];
       admit = geometry.is_coupled ? static_cast<std::int16_t>(reference::q15_one - keep) : admit;
       const std::int64_t fresh = rows.gates[lstm::cell_gate][i];
-      rows.cell[i] = static_cast<std::int16_t>(cell_bounds.clamp(
-          cell_stage(keep * rows.cell[i], kept) + cell_stage(admit * fresh, admitted)));
+      std::int64_t added = cell_stage.unclamped(admit * fresh, admitted);
+      if (form != LstmForm::interpolated) {
+        added = form == LstmForm::saturating ? cell_stage.bounds.clamp(added)
+                                             : static_cast<std::int16_t>(added);
+      }
+      rows.cell[i] = static_cast<std::int16_t>(
+          cell_bounds.clamp(cell_stage(keep * rows.cell[i], kept) + added));
     }
   }
 

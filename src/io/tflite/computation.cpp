@@ -244,7 +244,9 @@ void translate_dequantize(const Node& node) {
     node.emit(Cast{});
     return;
   }
-  require_codes(node, {node.input(0)});
+  if (!is_packed(node.graph.info(node.input(0)).dtype)) {
+    require_codes(node, {node.input(0)});
+  }
   node.emit(Dequantize{});
 }
 

@@ -8,6 +8,12 @@ void translate_matmul(const Node& node) {
   const auto* options = node.options<schema::MatMul>();
   const MatMul op{options != nullptr && options->transposes_left(),
                   options != nullptr && options->transposes_right()};
+  if (node.graph.info(node.input(0)).dtype == DType::int16 &&
+      node.graph.info(node.input(1)).quant.scale_count() > 1) {
+    throw Unsupported(
+        "its right side has a scale for each column, and LiteRT's kernel takes one scale; it reads "
+        "these as 0, and writes only zeros");
+  }
   const bool is_asymmetric = options != nullptr && options->hybrid_is_asymmetric();
   node.emit(node.is_hybrid() ? Operator(Hybrid<MatMul>{op, is_asymmetric}) : op, {0, 1});
 }

@@ -94,10 +94,32 @@ class ModelSession : CheckSession {
     return check;
   }
 
+  /// Engines show neither a step within an operator, nor usually a state or a loop's result that
+  /// nothing reads.
+  bool is_unseen(const LayerTotals& layer) const {
+    const Model& model = checked_.model;
+    const std::size_t tensor = layer.worst.tensor;
+    if (model.tensors.at(tensor).is_internal) {
+      return true;
+    }
+    const std::optional<Operator>& op = model.layers.at(layer.worst.layer).op;
+    if (!op || layer.undumped < std::max<std::size_t>(checked_.samples, 1)) {
+      return false;
+    }
+    const auto has_it = [&](const std::vector<std::size_t>& list) {
+      return std::count(list.begin(), list.end(), tensor) > 0;
+    };
+    return std::any_of(model.states.begin(), model.states.end(),
+                       [&](const ModelState& state) { return state.written == tensor; }) ||
+           (std::holds_alternative<ControlFlow>(*op) && !has_it(model.outputs) &&
+            std::none_of(model.layers.begin(), model.layers.end(),
+                         [&](const Layer& reader) { return has_it(reader.inputs); }));
+  }
+
   /// A step within one of the file's operators has a row only if that operator fails there.
   bool is_shown(const LayerTotals& layer) const {
-    return !checked_.model.tensors.at(layer.worst.tensor).is_internal ||
-           layer.worst.report.verdict == Verdict::invalid || layer.worst.is_unsupported;
+    return !is_unseen(layer) || layer.worst.report.verdict == Verdict::invalid ||
+           layer.worst.is_unsupported;
   }
 
   /// The layer to explain or export: that of --tensor, or else the first that mismatches.
@@ -188,7 +210,7 @@ class ModelSession : CheckSession {
     bool has_dump = false;
     for (const LayerTotals& layer : checked_.totals.layers()) {
       const std::size_t tensor = layer.worst.tensor;
-      const bool is_missing = layer.undumped > 0 && !model.tensors[tensor].is_internal;
+      const bool is_missing = layer.undumped > 0 && !is_unseen(layer);
       if (is_missing) {
         undumped.push_back(tensor);
       }

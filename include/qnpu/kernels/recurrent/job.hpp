@@ -14,6 +14,8 @@ struct RowRescale {
   PackedStage stage;
   PackedMultiplier multiplier;
   Bounds total;
+  /// Only the low 16 bits of `stage(value)` count.
+  bool wraps = false;
 
   static RowRescale of(const OutputStage& stage, Multiplier factor, Bounds total) {
     RowRescale rescale{PackedStage(stage), {}, total};

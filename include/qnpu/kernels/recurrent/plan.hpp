@@ -113,7 +113,10 @@ class LstmKernel {
       recurrents_[gate] = rescale(second, params.gates[gate].recurrent, int16);
     }
     kept_ = rescale(params.cell_stage, params.kept, int16);
-    admitted_ = rescale(params.cell_stage, params.admitted, params.cell_bounds);
+    OutputStage added = params.cell_stage;
+    added.bounds = params.form == LstmForm::saturating ? int16 : Bounds{-(1 << 30), 1 << 30};
+    admitted_ = rescale(added, params.admitted, params.cell_bounds);
+    admitted_.wraps = params.form == LstmForm::fixed_point;
     shown_ = rescale(params.shown_stage, params.shown, int16);
     if (params.geometry.has_projection) {
       projected_ = rescale(params.projection_stage, params.projection, int16);
@@ -203,8 +206,10 @@ class LstmKernel {
     add_rescaled_products<Tier>(kept_, keep, rows.cell, nullptr, rows.cell, cells);
     add_rescaled_products<Tier>(admitted_, admit, fresh, rows.cell, rows.cell, cells);
     open_gate<Tier>(in, lstm::output_gate, item, own, forward);
-    tanh<Tier>(rows.cell, params_->cell_integer_bits, rows.shown);
-    add_rescaled_products<Tier>(shown_, show, rows.shown, nullptr,
+    if (!params_->skips_tanh()) {
+      tanh<Tier>(rows.cell, params_->cell_integer_bits, rows.shown);
+    }
+    add_rescaled_products<Tier>(shown_, show, params_->skips_tanh() ? admit : rows.shown, nullptr,
                                 geometry.has_projection ? rows.shown : rows.hidden, cells);
     if (geometry.has_projection) {
       narrow(rows.shown, cells, own.shown);

@@ -17,8 +17,10 @@ QNPU_INLINE void add_rescaled(const RowRescale& rescale, ValueAt value_at,
   const Multipliers<Tier> multiplier(rescale.multiplier);
   const Int16s<Tier> low(static_cast<std::int16_t>(rescale.total.low));
   const Int16s<Tier> high(static_cast<std::int16_t>(rescale.total.high));
+  const bool wraps = rescale.wraps;
   const auto total_at = [&](std::int64_t i) QNPU_INLINE_LAMBDA {
-    const Int32s<Tier> codes = stage(value_at(i), multiplier);
+    Int32s<Tier> codes = stage(value_at(i), multiplier);
+    codes = wraps ? shift_left_all(Tier{}, codes, 16) >> 16 : codes;
     return addends != nullptr ? codes + load_as_int32(Tier{}, addends + i) : codes;
   };
   for (std::int64_t i = 0; i < count; i += 2 * lanes) {
