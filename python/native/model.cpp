@@ -10,6 +10,7 @@
 #include "module.hpp"
 #include "qnpu/io/dump.hpp"
 #include "qnpu/io/model_file.hpp"
+#include "qnpu/model/computable.hpp"
 #include "qnpu/model/plan.hpp"
 #include "running.hpp"
 
@@ -25,6 +26,9 @@ struct Prepared {
   Threads threads;
   Model model;
   std::optional<ModelPlan> plan;
+  /// By tensor index: whether it depends on an operator that qnpu lacks, which `gap` names.
+  std::vector<bool> is_lost;
+  std::string gap;
   /// The plan holds the tensors of one run.
   std::mutex running;
 };
@@ -66,9 +70,9 @@ class ModelFile {
   }
 
   /// `targets` has an array or None for each of `wanted`, which are among the results and outputs.
-  nb::list run(const nb::tuple& given, const std::vector<std::size_t>& wanted,
-               const nb::tuple& targets, nb::handle engine, nb::handle rounding,
-               nb::handle threads) {
+  /// If it is None itself, the arrays are new, and those that cannot be computed are None.
+  nb::list run(const nb::tuple& given, const std::vector<std::size_t>& wanted, nb::handle targets,
+               nb::handle engine, nb::handle rounding, nb::handle threads) {
     if (given.size() != model_.inputs.size()) {
       refuse_type("the model has ", model_.inputs.size(), " inputs, and ", given.size(),
                   " are given");
@@ -91,8 +95,18 @@ class ModelFile {
     std::vector<Operand> outputs;
     nb::list arrays;
     for (const std::size_t index : wanted) {
-      outputs.push_back(target_for(targets[outputs.size()], ready->model.tensors.at(index)));
-      arrays.append(outputs.back().array());
+      if (ready->is_lost.at(index) && !targets.is_none()) {
+        refuse(ready->gap);
+      }
+      const nb::object out = targets.is_none() ? nb::none() : nb::object(targets[outputs.size()]);
+      outputs.push_back(ready->is_lost[index] ? Operand()
+                                              : target_for(out, ready->model.tensors[index]));
+      arrays.append(ready->is_lost[index] ? nb::none() : outputs.back().array());
+    }
+    if (!ready->gap.empty() && targets.is_none() &&
+        PyErr_WarnFormat(PyExc_UserWarning, 3, "%s; what depends on it is left out",
+                         ready->gap.c_str()) < 0) {
+      nb::raise_python_error();
     }
 
     const nb::gil_scoped_release unlocked;
@@ -103,7 +117,9 @@ class ModelFile {
     }
     require(ready->plan->run());
     for (std::size_t i = 0; i < outputs.size(); ++i) {
-      copy_into(outputs[i], ready->plan->tensor(wanted[i]));
+      if (!ready->is_lost[wanted[i]]) {
+        copy_into(outputs[i], ready->plan->tensor(wanted[i]));
+      }
     }
     return arrays;
   }
@@ -157,15 +173,34 @@ class ModelFile {
       refuse(path_.string(), ": its tensors are numbered otherwise at these extents");
     }
     made.model.engine = engine.engine_or(made.model.engine);
+    keep_computable(made);
     std::size_t failed = made.model.layers.size();
     Result<ModelPlan> planned =
         ModelPlan::create(made.model, {{Isa::best, made.threads.executor()}, keep_all}, &failed);
     if (!planned && failed < made.model.layers.size()) {
       const Layer& layer = made.model.layers[failed];
-      refuse(layer_title(layer), ": ",
-             layer.op ? planned.status().message() : layer.unsupported_reason);
+      refuse(layer_title(layer), ": ", planned.status().message());
     }
     made.plan = require(std::move(planned));
+  }
+
+  static void keep_computable(Prepared& made) {
+    ComputablePart part = computable_part(made.model);
+    made.is_lost.resize(made.model.tensors.size());
+    for (const Model* model : {&made.model, &part.model}) {
+      for (const Layer& layer : model->layers) {
+        for (const std::size_t index : layer.outputs) {
+          made.is_lost[index] = model == &made.model;
+        }
+      }
+    }
+    if (!part.unsupported.empty()) {
+      const Layer& first = part.unsupported[0];
+      made.gap =
+          printable(layer_title(first) + " is not supported" +
+                    (first.unsupported_reason.empty() ? "" : ": ") + first.unsupported_reason);
+    }
+    made.model = std::move(part.model);
   }
 
   /// As the tool reads an input from a .npy file.
@@ -212,7 +247,7 @@ void bind_model(nb::module_& module) {
       .def("inputs", [](const ModelFile& file) { return file.model().inputs; })
       .def("outputs", [](const ModelFile& file) { return file.model().outputs; })
       .def("reset", &ModelFile::reset)
-      .def("run", &ModelFile::run, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
+      .def("run", &ModelFile::run, nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(),
            nb::arg().none(), nb::arg().none());
 }
 

@@ -86,6 +86,7 @@ class Model:
 
         `out` maps indices or names to arrays, or to None for a new one. An array, or a list of
         them, stands for the model's outputs. Asking for no more than those is the fastest.
+        Without `out`, a warning stands for the tensors that need an operator which qnpu lacks.
 
         >>> model = qnpu.load("model.tflite")
         >>> tensors = model.run(x)
@@ -94,8 +95,10 @@ class Model:
         1
         """
         if out is None:
-            wanted, targets = self._results, (None,) * len(self._results)
-        elif hasattr(out, "keys"):
+            arrays = self._run(inputs, self._results, None, engine, rounding, threads)
+            found = zip(self._results, arrays)
+            return Tensors({self._keys[i]: y for i, y in found if y is not None}, self._keys)
+        if hasattr(out, "keys"):
             wanted, targets = [self._index_of(key) for key in out], tuple(out.values())
         else:
             wanted, targets = (
@@ -170,7 +173,7 @@ class Model:
         self,
         inputs: tuple[Any, ...],
         wanted: list[int],
-        targets: tuple[Any, ...],
+        targets: tuple[Any, ...] | None,
         engine: Any,
         rounding: str | None,
         threads: int | None,

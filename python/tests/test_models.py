@@ -43,6 +43,19 @@ def test_results_outlive_later_runs_and_the_model(tflite):
         assert_same(tensors, qnpu.load(path).run(given))
 
 
+def test_runs_what_needs_no_unsupported_operator():
+    model = qnpu.load(DATA / "models/convolutions.tflite")
+    x = np.ones(model.inputs[0].shape, np.float32)
+    lacking = {"rules": [{"op": "conv2d", "form": "integer"}]}
+    with pytest.warns(UserWarning, match="is not supported"):
+        part = model.run(x, engine=lacking)
+    whole = model.run(x, engine="tflite")
+    assert 0 < len(part) < len(whole)
+    assert all(np.array_equal(array, whole[key]) for key, array in part.items())
+    with pytest.raises(ValueError, match="is not supported"):
+        model(x, engine=lacking)
+
+
 def test_an_input_settles_an_open_batch(random):
     path = DATA / "models/open_batch.tflite"
     model = qnpu.load(path, engine="litert")
@@ -66,7 +79,7 @@ def test_finds_a_planted_fault_in_dumps_of_any_form(tflite, tmp_path):
     model, dumps = qnpu.load(path), qnpu.record(path, x)
     truncated = model.run(x, rounding="truncate")
     bad = next(key for key, array in dumps.items() if np.any(array != truncated[key]))
-    dumps[bad] = truncated[bad]
+    dumps = {key: truncated[key] for key in dumps}
     np.savez(tmp_path / "dumps.npz", **{str(key): array for key, array in dumps.items()})
     (tmp_path / "folder").mkdir()
     for key, array in dumps.items():
