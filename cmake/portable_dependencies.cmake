@@ -35,6 +35,8 @@ else()
   file(GLOB libzip /usr/lib/*/libzip.so)
   target_link_libraries(libzip::zip INTERFACE ${libzip} -Wl,--allow-shlib-undefined)
 endif()
+# protobuf is compiled C++, which suits only the system's own compiler and standard library.
+set(QNPU_ONNX OFF CACHE BOOL "")
 
 set(gtest /usr/src/googletest/googletest)
 add_library(gtest STATIC ${gtest}/src/gtest-all.cc ${gtest}/src/gtest_main.cc)

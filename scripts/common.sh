@@ -37,7 +37,8 @@ need() {
 
 need_build_packages() {
   need g++ cmake ninja-build libxsimd-dev libeigen3-dev libgmock-dev libgtest-dev libcli11-dev \
-    nlohmann-json3-dev libflatbuffers-dev flatbuffers-compiler libdlpack-dev libzip-dev
+    nlohmann-json3-dev libflatbuffers-dev flatbuffers-compiler libdlpack-dev libzip-dev \
+    libprotobuf-dev protobuf-compiler
 }
 
 need_bench_packages() {

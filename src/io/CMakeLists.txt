@@ -38,7 +38,7 @@ qnpu_unit(qnpu_io_cases dumps error.cpp files.cpp limits.cpp names.cpp output_fi
   thread_pool.cpp dumps/conform.cpp dumps/dump.cpp dumps/elements.cpp dumps/npy.cpp
   dumps/npz.cpp dumps/text_dump.cpp)
 file(GLOB case_sources CONFIGURE_DEPENDS cases/*.cpp)
-qnpu_unit(qnpu_io_cases json json.cpp dumps/map_file.cpp ${case_sources})
+qnpu_unit(qnpu_io_cases json json.cpp dumps/map_file.cpp dumps/polygraphy.cpp ${case_sources})
 target_link_libraries(qnpu_io_cases PUBLIC qnpu::dispatch Threads::Threads)
 if(QNPU_NPZ)
   target_link_libraries(qnpu_io_cases PRIVATE libzip::zip)
@@ -52,11 +52,38 @@ add_library(qnpu_io STATIC)
 add_library(qnpu::io ALIAS qnpu_io)
 file(GLOB model_sources CONFIGURE_DEPENDS models/*.cpp tflite/*.cpp)
 qnpu_unit(qnpu_io models dumps/dump_list.cpp dumps/dump_pair.cpp dumps/dump_writer.cpp
-  dumps/model_check.cpp dumps/model_dumps.cpp dumps/model_inputs.cpp dumps/pairing.cpp
-  dumps/samples.cpp ${model_sources})
+  dumps/model_check.cpp dumps/model_dumps.cpp dumps/model_inputs.cpp dumps/named_dumps.cpp
+  dumps/pairing.cpp dumps/samples.cpp ${model_sources})
 qnpu_unit(qnpu_io formats formats/format_archive.cpp formats/weight_file.cpp)
 add_dependencies(qnpu_io qnpu_schema)
 target_link_libraries(qnpu_io PUBLIC qnpu_io_cases)
+
+option(QNPU_ONNX "Read .onnx models, which needs protobuf" ON)
+if(QNPU_ONNX)
+  # A recent protobuf has its own package file, which also brings in Abseil.
+  find_package(Protobuf CONFIG QUIET)
+  if(NOT TARGET protobuf::libprotobuf-lite)
+    find_package(Protobuf MODULE QUIET)
+  endif()
+  if(NOT TARGET protobuf::libprotobuf-lite OR NOT TARGET protobuf::protoc)
+    message(FATAL_ERROR "qnpu::io reads .onnx models with protobuf. Install it (libprotobuf-dev "
+      "and protobuf-compiler on Debian, protobuf in Homebrew, libprotobuf in conda-forge), or "
+      "configure with -DQNPU_ONNX=OFF.")
+  endif()
+  add_custom_command(OUTPUT ${generated}/schema.pb.cc ${generated}/schema.pb.h
+    COMMAND ${CMAKE_COMMAND} -E make_directory ${generated}
+    COMMAND protobuf::protoc --cpp_out ${generated} -I ${CMAKE_CURRENT_SOURCE_DIR}/onnx schema.proto
+    DEPENDS onnx/schema.proto VERBATIM)
+  add_custom_target(qnpu_onnx_schema DEPENDS ${generated}/schema.pb.h)
+  add_dependencies(qnpu_schema qnpu_onnx_schema)
+  file(GLOB onnx_sources CONFIGURE_DEPENDS onnx/*.cpp)
+  qnpu_unit(qnpu_io onnx ${onnx_sources})
+  target_sources(qnpu_io PRIVATE ${generated}/schema.pb.cc)
+  set_source_files_properties(${generated}/schema.pb.cc PROPERTIES COMPILE_OPTIONS -w)
+  target_link_libraries(qnpu_io PRIVATE protobuf::libprotobuf-lite)
+else()
+  target_compile_definitions(qnpu_io PRIVATE QNPU_NO_ONNX)
+endif()
 
 foreach(target qnpu_io_cases qnpu_io)
   target_link_libraries(${target} PRIVATE $<BUILD_INTERFACE:qnpu_io_private>)

@@ -1,6 +1,7 @@
 // Walks a model's layers under one engine, and carries forward what has no dump.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <map>
 #include <optional>
@@ -8,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "qnpu/check/carried_spread.hpp"
 #include "qnpu/check/check_model.hpp"
 #include "qnpu/check/simulate.hpp"
 #include "qnpu/model/text.hpp"
@@ -20,7 +22,7 @@ class ModelChecker {
   ModelChecker(const Model& model, const std::vector<Tensor>& dumps, const CheckOptions& options,
                const Engine& engine)
       : model_(model),
-        engine_(engine),
+        engine_(engine.with_double(model.in_double)),
         dumps_(dumps),
         options_(options),
         values_(tensors_of(model)),
@@ -40,7 +42,7 @@ class ModelChecker {
   std::vector<LayerReport> check(std::size_t index) {
     const Layer& layer = model_.layers[index];
     LayerReport shared{index, 0, {}, case_of(model_, layer, values_)};
-    shared.call.engine = engine_;
+    shared.call.engine = engine_of(layer);
     for (const std::size_t input : layer.inputs) {
       if (carriers_[input]) {
         shared.carried.push_back(input);
@@ -58,6 +60,10 @@ class ModelChecker {
   }
 
  private:
+  Engine engine_of(const Layer& layer) const {
+    return layer.ran_in_float ? engine_.with_double(UsesDouble::always) : engine_;
+  }
+
   /// Fills the report for the layer as a whole, and carries forward what has no dump.
   void run(const Layer& layer, LayerReport& result) {
     CaseReport& report = result.report;
@@ -89,10 +95,44 @@ class ModelChecker {
       }
     }
     report = check_outputs(result.call, *expected, options_);
+    if (report.verdict == Verdict::mismatch && !result.carried.empty() &&
+        engine_.in_double != UsesDouble::never) {
+      allow_carried_spread(*expected, result);
+    }
     if (report.verdict == Verdict::mismatch && !report.diagnosis.found() &&
         !result.carried.empty() && options_.diagnoses) {
       report.diagnosis = diagnose_stretch(stretch_to(result.layer));
     }
+  }
+
+  /// An earlier layer without a dump may have more than one right result.
+  void allow_carried_spread(const std::vector<Tensor>& expected, LayerReport& result) const {
+    CarriedSpread spread;
+    for (const std::size_t index : stretch_to(result.layer)) {
+      const Layer& layer = model_.layers[index];
+      Case call = case_of(model_, layer, values_);
+      call.engine = engine_of(layer);
+      if (!spread.add(layer, call, index == result.layer ? expected : call.outputs)) {
+        return;
+      }
+    }
+    std::vector<Tensor> nearest = expected;
+    for (std::size_t i = 0; i < nearest.size(); ++i) {
+      const std::size_t tensor = model_.layers[result.layer].outputs[i];
+      const Result<Tensor> found = spread.nearest(tensor, expected[i], result.call.outputs[i]);
+      nearest[i] = found ? *found : expected[i];
+    }
+    if (std::equal(nearest.begin(), nearest.end(), expected.begin(), equal)) {
+      return;
+    }
+    CaseReport report = check_outputs(result.call, nearest, options_);
+    for (std::size_t i = 0; i < report.outputs.size(); ++i) {
+      if (report.outputs[i].mismatches == 0 && result.report.outputs[i].mismatches > 0) {
+        report.outputs[i] = result.report.outputs[i];
+        report.outputs[i].is_close = true;
+      }
+    }
+    result.report = report;
   }
 
   /// The layers from the last dumps up to this one, in execution order.
@@ -154,7 +194,7 @@ class ModelChecker {
           trial.call.inputs[i] = found->second;
         }
       }
-      trial.call.engine = engine_;
+      trial.call.engine = engine_of(layer);
       if (Trial faulty = trial; change(index, faulty)) {
         trial = faulty;
         changed = true;

@@ -19,6 +19,7 @@ inline constexpr Rule onnxruntime_rows[] = {
     // It has no such kernel, and computes in float.
     with_tail({1}, {read, "transpose_conv2d", "integer", {any, "!narrow"}}),
     {recorded, "fully_connected", "integer", {any, "!narrow"}},
+    {recorded, "matmul", "integer", {bytes, "!sums"}},
     {recorded, "max_pool2d", "maximum"},
     {recorded, "avg_pool2d", "rescaled_sum", {any, "global"}},
     {recorded, "avg_pool2d", "sum_reals"},

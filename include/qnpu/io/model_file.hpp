@@ -12,7 +12,13 @@ namespace qnpu::io {
 
 /// One for each input of a model, or fewer. A shape counts only where the model leaves extents
 /// open, such as the batch.
-using InputShapes = std::vector<std::optional<Shape>>;
+struct InputShapes : std::vector<std::optional<Shape>> {
+  using vector::vector;
+
+  /// The inputs themselves, or fewer. One counts only where the model takes a parameter from it,
+  /// such as a scale. The model that is read then holds for that value alone.
+  std::vector<Tensor> values;
+};
 
 struct ModelFormat {
   /// Its files' extension, with the dot.
@@ -32,7 +38,8 @@ Span<const ModelFormat> model_formats();
 /// By the file's start, or else by its name's extension.
 bool is_model_file(const Path& path);
 
-/// The tensors have the file's own indices. An operator that qnpu cannot compute exactly becomes a
+/// The tensors of a .tflite file have its own indices. Those of an .onnx file are its inputs and
+/// then its nodes' outputs. An operator that qnpu cannot compute exactly becomes a
 /// layer without `op`. Refusals name the file.
 Model read_model(const Path& path, const InputShapes& shapes = {});
 Model parse_model(const Bytes& content, const InputShapes& shapes = {}, const Path& path = {});

@@ -15,6 +15,14 @@ namespace qnpu::io {
 /// What the number in a dump's name counts.
 enum class Numbering : std::uint8_t { tensors, operators, operators_from_1 };
 
+/// A dump that is paired by one of a tensor's several names.
+struct NamedDump {
+  Path file;
+  OtherName label;
+  /// Its tool leaves some tensors unrounded, whatever their names.
+  bool may_be_unrounded = false;
+};
+
 struct DumpPairing {
   /// By tensor index; empty where there is no dump.
   std::vector<Path> files;
@@ -24,6 +32,9 @@ struct DumpPairing {
   std::vector<std::string> passed_over;
   /// An unpaired dump has a number, which another numbering may explain.
   bool has_numbered_stray = false;
+  /// In a model with `other_names`, where a tensor may have several. Of these, `files` has only
+  /// the inputs'.
+  std::vector<NamedDump> named = {};
 };
 
 struct MapEntry {

@@ -61,6 +61,12 @@ class ModelBuilder {
     return {};
   }
 
+  /// Replaces a tensor that no layer has written yet, or the description of one that has no
+  /// elements.
+  void replace(std::size_t index, const Tensor& tensor) {
+    known_[index] = model.tensors[index].tensor = tensor;
+  }
+
   /// With its elements if they are settled before the model runs.
   const Tensor& known(std::size_t tensor) const { return known_[tensor]; }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -28,6 +29,8 @@ struct Layer {
   std::string label = {};
   /// Why `op` is empty.
   std::string unsupported_reason = {};
+  /// Its dump shows that it was computed in float, so a check computes it in double.
+  bool ran_in_float = false;
 };
 
 /// What a run leaves in the tensor `written` is what the next finds in `read`. For the first run,
@@ -35,6 +38,16 @@ struct Layer {
 struct ModelState {
   std::size_t read = 0;
   std::size_t written = 0;
+};
+
+/// A further name of a tensor, as where a layer stands for several nodes of an ONNX file.
+struct OtherName {
+  std::string name;
+  std::size_t tensor = 0;
+  /// It names the real numbers that the tensor's codes stand for.
+  bool is_real = false;
+  /// Set where it names them before they are rounded and clamped to these codes.
+  std::optional<Bounds> unrounded = std::nullopt;
 };
 
 struct Model {
@@ -48,6 +61,9 @@ struct Model {
   std::vector<ModelState> states = {};
   /// The calls that its format defines on real numbers, whatever the engine.
   UsesDouble in_double = UsesDouble::never;
+  std::vector<OtherName> other_names = {};
+  /// For a constant that was quantized as ONNX Runtime's optimizer does it, the file's own floats.
+  std::map<std::size_t, std::size_t> unrounded_constants = {};
 };
 
 /// Checks that every index names a tensor, and that each is written at most once and before it is

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "qnpu/model/arena.hpp"
+#include "qnpu/model/channels_last.hpp"
 #include "qnpu/model/passes.hpp"
 
 namespace qnpu {
@@ -16,7 +17,7 @@ namespace qnpu {
 struct ModelOptions {
   RunOptions run = {};
   /// Keeps every layer's output. Otherwise only the model's outputs are kept: memory is reused,
-  /// a pad is folded into the convolution after it, and a reshape moves nothing.
+  /// a pad is folded into the convolution after it, a reshape moves nothing, and images are NHWC.
   bool keep_all = false;
 };
 
@@ -30,39 +31,13 @@ class ModelPlan {
   static Result<ModelPlan> create(const Model& model, const ModelOptions& options = {},
                                   std::size_t* failed_layer = nullptr) {
     QNPU_TRY(check_graph(model));
-    ModelPlan plan;
-    plan.options_ = {model.engine.with_double(model.in_double), options.run.isa,
-                     options.run.executor};
-    plan.tensors_ = tensors_of(model);
-    plan.lists_ = model.lists;
-    for (const ModelState& state : model.states) {
-      QNPU_LET(initial, initial_state(model.tensors[state.read].tensor));
-      QNPU_LET(next, initial.clone());
-      plan.states_.push_back({state, initial, next});
-      plan.tensors_[state.read] = initial.without_data();
-    }
-    const auto blame = [&](const Layer& refused, const Status& status) {
-      for (std::size_t i = 0; failed_layer != nullptr && i < model.layers.size(); ++i) {
-        *failed_layer = model.layers[i].outputs == refused.outputs ? i : *failed_layer;
-      }
-      return status;
-    };
-    for (const Layer& layer : model.layers) {
-      const Status status = layer.op
-                                ? check_arity(*layer.op, layer.inputs.size(), layer.outputs.size())
-                                : unsupported("model", "qnpu does not have this layer's operator");
-      if (!status) {
-        return blame(layer, status);
+    if (!options.keep_all && detail::has_nchw_images(model)) {
+      // A refusal comes from the model as it was given, whose layers the caller knows.
+      if (Result<ModelPlan> plan = as_given(detail::ChannelsLast::of(model), options, nullptr)) {
+        return plan;
       }
     }
-    for (const Layer& layer : options.keep_all ? model.layers : detail::with_pads_folded(model)) {
-      if (const Status status = plan.add_step(layer, options.keep_all); !status) {
-        return blame(layer, status);
-      }
-    }
-    QNPU_TRY(plan.place_tensors(model, options.keep_all));
-    plan.reset_state();
-    return plan;
+    return as_given(model, options, failed_layer);
   }
 
   /// A model's input or output, a constant, or with `keep_all` any layer's output.
@@ -110,6 +85,43 @@ class ModelPlan {
     Tensor initial;
     Tensor next;
   };
+
+  static Result<ModelPlan> as_given(const Model& model, const ModelOptions& options,
+                                    std::size_t* failed_layer) {
+    ModelPlan plan;
+    plan.options_ = {model.engine.with_double(model.in_double), options.run.isa,
+                     options.run.executor};
+    plan.tensors_ = tensors_of(model);
+    plan.lists_ = model.lists;
+    for (const ModelState& state : model.states) {
+      QNPU_LET(initial, initial_state(model.tensors[state.read].tensor));
+      QNPU_LET(next, initial.clone());
+      plan.states_.push_back({state, initial, next});
+      plan.tensors_[state.read] = initial.without_data();
+    }
+    const auto blame = [&](const Layer& refused, const Status& status) {
+      for (std::size_t i = 0; failed_layer != nullptr && i < model.layers.size(); ++i) {
+        *failed_layer = model.layers[i].outputs == refused.outputs ? i : *failed_layer;
+      }
+      return status;
+    };
+    for (const Layer& layer : model.layers) {
+      const Status status = layer.op
+                                ? check_arity(*layer.op, layer.inputs.size(), layer.outputs.size())
+                                : unsupported("model", "qnpu does not have this layer's operator");
+      if (!status) {
+        return blame(layer, status);
+      }
+    }
+    for (const Layer& layer : options.keep_all ? model.layers : detail::with_pads_folded(model)) {
+      if (const Status status = plan.add_step(layer, options.keep_all); !status) {
+        return blame(layer, status);
+      }
+    }
+    QNPU_TRY(plan.place_tensors(model, options.keep_all));
+    plan.reset_state();
+    return plan;
+  }
 
   static void copy_elements(const Tensor& from, Tensor& to) {
     std::memcpy(to.data(), from.data(), static_cast<std::size_t>(to.bytes()));

@@ -29,6 +29,9 @@ enum class FunctionKind : std::uint8_t {
   elu,
   gelu,
   gelu_tanh,
+  erf,
+  softplus,
+  hard_sigmoid,
 };
 
 enum class FunctionForm : std::uint8_t {
@@ -45,6 +48,9 @@ struct RealFunction {
   FunctionKind kind = FunctionKind::abs;
   /// The factor below zero, for `elu`.
   float alpha = 1;
+
+  /// `hard_sigmoid` is `alpha x + beta`, held within 0 and 1.
+  float beta = 0.5F;
 
   double operator()(double real) const {
     constexpr double sqrt_half = 0.70710678118654752;
@@ -80,6 +86,12 @@ struct RealFunction {
         return std::cos(real);
       case FunctionKind::elu:
         return real < 0 ? detail::widen(alpha) * std::expm1(real) : real;
+      case FunctionKind::erf:
+        return std::erf(real);
+      case FunctionKind::softplus:
+        return detail::larger(real, 0.0) + std::log1p(std::exp(-std::abs(real)));
+      case FunctionKind::hard_sigmoid:
+        return detail::clamped(real * detail::widen(alpha) + detail::widen(beta), 0.0, 1.0);
       case FunctionKind::gelu:
         return real / 2 * std::erfc(-real * sqrt_half);
       case FunctionKind::gelu_tanh:
@@ -207,7 +219,8 @@ struct Function : RealFunction {
   // clang-format off
   static constexpr const char* names[] = {
       "abs", "neg", "sign", "square", "floor", "ceil", "round", "logical_not",
-      "sqrt", "rsqrt", "exp", "log", "sin", "cos", "elu", "gelu", "gelu_tanh"};
+      "sqrt", "rsqrt", "exp", "log", "sin", "cos", "elu", "gelu", "gelu_tanh",
+      "erf", "softplus", "hard_sigmoid"};
   // clang-format on
 
   constexpr Function(Kind which = Kind::abs, float factor = 1) : RealFunction{which, factor} {}
@@ -221,6 +234,9 @@ struct Function : RealFunction {
   void attributes(List& list) {
     if (kind == Kind::elu) {
       list.optional("alpha", alpha);
+    } else if (kind == Kind::hard_sigmoid) {
+      list.required("alpha", alpha);
+      list.optional("beta", beta);
     }
   }
   static constexpr std::int64_t terms(Inputs /*inputs*/) { return 1; }

@@ -182,6 +182,19 @@ inline Result<Reals> reals_of(const ResizeBilinear& op, Inputs inputs, const Ten
   });
 }
 
+inline Result<Reals> reals_of(const MatMul& op, Inputs inputs, const TensorInfo& output) {
+  QNPU_LET(found, op.geometry(inputs[0], inputs[1]));
+  QNPU_TRY(check_same_shape(op.name(), "the output", output.shape, found.output()));
+  if (!op.multipliers.empty()) {
+    return invalid(op.name(), "in double it takes no multipliers");
+  }
+  return Reals::each([geometry = found](const Operands& in, std::int64_t position) {
+    const MatMulGeometry::Lines at = geometry.lines_at(position);
+    return detail::real_dot(in[0], at.left, geometry.left.depth_stride, in[1], at.right,
+                            geometry.right.depth_stride, geometry.left.depth);
+  });
+}
+
 template <class Op, class = std::enable_if_t<
                         is_one_of<Op, Conv2d, DepthwiseConv2d, TransposeConv2d, FullyConnected>>>
 Result<Reals> reals_of(const Op& op, Inputs inputs, const TensorInfo& output) {

@@ -11,11 +11,13 @@
 #include "qnpu/spec/control.hpp"
 #include "qnpu/spec/conv.hpp"
 #include "qnpu/spec/curves.hpp"
+#include "qnpu/spec/dynamic.hpp"
 #include "qnpu/spec/function.hpp"
 #include "qnpu/spec/gather.hpp"
 #include "qnpu/spec/hybrid.hpp"
 #include "qnpu/spec/join.hpp"
 #include "qnpu/spec/l2_normalize.hpp"
+#include "qnpu/spec/layer_norm.hpp"
 #include "qnpu/spec/log_softmax.hpp"
 #include "qnpu/spec/lstm.hpp"
 #include "qnpu/spec/matmul.hpp"
@@ -45,6 +47,7 @@ using Operator = std::variant<
     Hybrid<Conv2d>, Hybrid<DepthwiseConv2d>, Hybrid<TransposeConv2d>, Hybrid<FullyConnected>,
     Hybrid<MatMul>,
     Lstm, FloatLstm, Svdf, FloatSvdf, ControlFlow,
+    DynamicQuantize, ConvInteger, MatMulInteger, LayerNorm,
     Pool2d,
     Add, Sub, Mul,
     Relu, Clip, LeakyRelu, Sigmoid, Tanh, HardSwish,

@@ -6,6 +6,7 @@
 #include <initializer_list>
 #include <tuple>
 
+#include "dumps/polygraphy.hpp"
 #include "qnpu/io/error.hpp"
 #include "qnpu/io/held.hpp"
 #include "qnpu/io/limits.hpp"
@@ -127,6 +128,9 @@ Stored parse_stored(const Bytes& content, const Path& file, const std::string& m
     if (is_npy(text) || extension == ".npy" || extension == ".npz") {
       return parse_npy(content);
     }
+    if (extension == ".json" && is_polygraphy(text)) {
+      return polygraphy_array(file, member);
+    }
     if (is_named_as_text(file)) {
       return parse_text_dump(text);
     }
@@ -146,8 +150,8 @@ Stored parse_stored(const Bytes& content, const Path& file, const std::string& m
 
 Path file_of(const Path& path) {
   const std::string text = path.string();
-  const std::size_t mark = text.find(".npz:");
-  return mark == std::string::npos ? path : Path(text.substr(0, mark + 4));
+  const std::size_t mark = std::min(text.find(".npz:"), text.find(".json:"));
+  return mark == std::string::npos ? path : Path(text.substr(0, text.find(':', mark)));
 }
 
 Stored read_stored(const Path& path, std::int64_t expected_bytes, std::int64_t limit) {
@@ -157,6 +161,9 @@ Stored read_stored(const Path& path, std::int64_t expected_bytes, std::int64_t l
   const Path file = file_of(path);
   const std::string member = file == path ? "" : path.string().substr(file.string().size() + 1);
   return within(file.string(), [&] {
+    if (!member.empty() && extension_of(file) == ".json") {
+      return polygraphy_array(file, member);
+    }
     const std::int64_t text_limit = is_named_as_text(file) ? max_text_bytes : max_file_bytes;
     return member.empty() ? parse_stored(read_file(file, std::min(limit, text_limit)), file, member,
                                          expected_bytes, limit)

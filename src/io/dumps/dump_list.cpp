@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "dumps/polygraphy.hpp"
 #include "qnpu/io/dump.hpp"
 #include "qnpu/io/error.hpp"
 #include "qnpu/io/held.hpp"
@@ -64,7 +65,7 @@ class DumpLister {
       refuse(path.string(), ": there is no such folder or file of dumps");
     } else if (const Path file = file_of(path); file != path) {
       found.push_back({path, path.string().substr(file.string().size() + 1)});
-    } else {
+    } else if (!add_polygraphy(path)) {
       protect_file(path);
       found.push_back(
           {path, key_of(path == root_ ? path.filename() : path.lexically_relative(root_))});
@@ -85,6 +86,17 @@ class DumpLister {
     for (const std::string& member : members) {
       found.push_back({archive.string() + ':' + member, member});
     }
+  }
+
+  bool add_polygraphy(const Path& file) {
+    if (extension_of(file) != ".json") {
+      return false;
+    }
+    const auto* arrays = within(file.string(), [&] { return &polygraphy_arrays(file); });
+    for (const auto& array : *arrays) {
+      found.push_back({file.string() + ':' + array.first, array.first});
+    }
+    return !arrays->empty();
   }
 
   const Path& root_;

@@ -1,7 +1,9 @@
 #include "qnpu/io/model_dumps.hpp"
 
 #include <algorithm>
+#include <functional>
 
+#include "dumps/named_dumps.hpp"
 #include "qnpu/check/report.hpp"
 #include "qnpu/io/error.hpp"
 
@@ -67,7 +69,13 @@ class DumpLoader {
              {loaded.notes, loaded.doubts, pairing.unpaired, {}}};
     dumps.remarks.add({pairing.passed_over, {}, {}, {}});
     dumps.files = pairing.files;
+    for (const NamedDump& dump : pairing.named) {
+      if (pairing.files[dump.label.tensor] == dump.file) {
+        pairing.files[dump.label.tensor].clear();
+      }
+    }
     read_all(pairing.files);
+    read_named(pairing.named);
   }
 
   void read_all(const std::vector<Path>& files) {
@@ -85,20 +93,32 @@ class DumpLoader {
     for (std::size_t index = 0; index < files.size(); ++index) {
       dumps.is_dumped[index] = !files[index].empty();
       if (dumps.is_dumped[index] && !is_unused[index]) {
-        read(index, files[index]);
+        const Tensor& own = model.tensors[index].tensor;
+        read(index, files[index], own,
+             [&] { return read_dump(files[index], own.info(), sources_.dump_format); });
       }
     }
   }
 
+  void read_named(std::vector<NamedDump>& named) {
+    NamedDumpReader reader(dumps.model, named, sources_.dump_format);
+    for (const NamedDump& dump : named) {
+      const std::size_t index = reader.tensor_of(dump);
+      dumps.is_dumped[index] = true;
+      dumps.files[index] = dumps.files[index].empty() ? dump.file : dumps.files[index];
+      read(index, dump.file, reader.constant_of(dump), [&] { return reader.read(dump); });
+    }
+  }
+
   /// A dump that cannot be read makes its own layer invalid, and the others are still checked.
-  void read(std::size_t index, const Path& file) {
-    const Tensor& own = dumps.model.tensors[index].tensor;
-    const bool is_input = dumps.values[index].has_data();
+  void read(std::size_t index, const Path& file, const Tensor& own,
+            const std::function<Dump()>& reading) {
+    const Tensor& known = own.has_data() ? own : dumps.values[index];
     Dump dump;
     try {
-      dump = read_dump(file, own.info(), sources_.dump_format);
+      dump = reading();
     } catch (const BadInput& error) {
-      (is_input || own.has_data() ? dumps.remarks.problems.emplace_back() : dumps.errors[index]) =
+      (known.has_data() ? dumps.remarks.problems.emplace_back() : dumps.errors[index]) =
           error.what();
       return;
     }
@@ -108,21 +128,22 @@ class DumpLoader {
         all->push_back(file.string() + ": " + *said);
       }
     }
-    if (!is_input && !own.has_data()) {
+    if (!known.has_data()) {
       dumps.values[index] = dump.tensor;
       return;
     }
-    const Comparison found =
-        require(compare((is_input ? dumps.values[index] : own).view(), dump.tensor.view()));
-    has_other_input = is_input && found.mismatches > 0;
+    const Comparison found = require(compare(known.view(), dump.tensor.view()));
+    const std::vector<std::size_t>& inputs = dumps.model.inputs;
+    has_other_input = found.mismatches > 0 && std::count(inputs.begin(), inputs.end(), index) > 0;
     if (has_other_input) {
       refuse("--input differs from ", file.string(), ", the dump of that input (tensor ", index,
              "): ", summary_of(found), " Leave out --input to check on what the device was given.");
     }
     if (found.mismatches > 0) {
-      dumps.remarks.problems.push_back(joined(file.string(),
-                                              " differs from the model's constant, tensor ", index,
-                                              ": ", summary_of(found)));
+      dumps.remarks.problems.push_back(
+          joined(file.string(), " differs from ",
+                 own.has_data() ? "the model's constant, tensor " : "another dump of tensor ",
+                 index, ": ", summary_of(found)));
     }
   }
 

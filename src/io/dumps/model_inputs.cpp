@@ -70,6 +70,9 @@ std::optional<std::size_t> find_tensor(const Model& model, std::string_view key)
     }
     found = index;
   }
+  for (const OtherName& other : model.other_names) {
+    found = !found && other.name == key ? other.tensor : found;
+  }
   return found;
 }
 
@@ -105,6 +108,18 @@ LoadedModel load_model(const Path& path, const std::vector<std::string>& inputs,
     }
     if (!dump.doubt.empty()) {
       loaded.doubts.push_back(files[i].string() + ": " + dump.doubt);
+    }
+  }
+  // An input may turn out to be a parameter, such as a scale or a shape.
+  if (model.in_double > UsesDouble::for_floats) {
+    const auto is_left_out = [](const Layer& layer) { return !layer.op; };
+    for (const std::size_t index : model.inputs) {
+      shapes.values.push_back(loaded.values[index]);
+    }
+    if (model.inputs.size() > 1 &&
+        std::any_of(model.layers.begin(), model.layers.end(), is_left_out)) {
+      model = read_model(path, shapes);
+      loaded.values.resize(model.tensors.size());
     }
   }
   loaded.files = files;

@@ -7,24 +7,13 @@
 #include <map>
 #include <set>
 
+#include "dumps/named_dumps.hpp"
 #include "qnpu/io/dump.hpp"
 #include "qnpu/io/dump_list.hpp"
 #include "qnpu/io/error.hpp"
 
 namespace qnpu::io {
 namespace {
-
-/// Tools replace the signs in a tensor's name to make a file name, and may keep or drop a ":0".
-std::string loose_name(std::string text) {
-  if (ends_with(text, ":0")) {
-    text.resize(text.size() - 2);
-  }
-  const auto is_sign = [](unsigned char letter) {
-    return letter < 128 && std::isalnum(letter) == 0;
-  };
-  std::replace_if(text.begin(), text.end(), is_sign, '_');
-  return text;
-}
 
 using Tensors = std::vector<std::size_t>;
 
@@ -83,7 +72,8 @@ class TensorNames {
 
 class Pairer {
  public:
-  Pairer(const Model& model, Numbering numbering) : model_(model), numbering_(numbering) {
+  Pairer(const Model& model, Numbering numbering, const Path& dumps)
+      : model_(model), numbering_(numbering), named_(model, dumps) {
     pairing.files.resize(model.tensors.size());
     for (const std::size_t index : model.inputs) {
       computed_.add(index, model.tensors[index]);
@@ -105,6 +95,11 @@ class Pairer {
   }
 
   void add_mapped(const MapEntry& line, const Path& dumps, const Path& map) {
+    if (const OtherName* label = named_.exactly(line.tensor)) {
+      add_named({mapped_file(line.file, dumps, map), *label});
+      set_aside(pairing.named.back().file);
+      return;
+    }
     const MapEntry entry = resolved(line);
     const Tensors tensors = named_in_map(entry.tensor);
     const Path file = mapped_file(entry.file, dumps, map);
@@ -133,6 +128,17 @@ class Pairer {
   void add_found(const FoundDump& dump, bool is_alone) {
     if (!is_alone && !set_aside_.empty() && set_aside_.count(identity_of(dump.path)) > 0) {
       return;
+    }
+    if (named_.is_beside_snapshot(dump)) {
+      if (!std::exchange(has_snapshot_, true)) {
+        pairing.passed_over.push_back(dump.path.string() +
+                                      ": of RKNN's snapshot, only the device's or else the " +
+                                      "simulator's arrays are read");
+      }
+      return;
+    }
+    if (const std::optional<NamedDump> named = named_.find(dump)) {
+      return add_named(*named);
     }
     Tensors tensors = candidates(dump.key, computed_);
     const std::string file = dump.path.string();
@@ -163,6 +169,16 @@ class Pairer {
   DumpPairing pairing;
 
  private:
+  void add_named(const NamedDump& dump) {
+    pairing.named.push_back(dump);
+    const auto& inputs = model_.inputs;
+    const std::size_t tensor = dump.label.tensor;
+    if (!dump.label.is_real && model_.tensors[tensor].name == dump.label.name &&
+        std::count(inputs.begin(), inputs.end(), tensor) > 0 && pairing.files[tensor].empty()) {
+      pairing.files[tensor] = dump.file;
+    }
+  }
+
   /// Its folder's links are followed, but not its own: two tensors may link to one file.
   static Path identity_of(const Path& file) {
     std::error_code ignored;
@@ -277,6 +293,8 @@ class Pairer {
 
   const Model& model_;
   Numbering numbering_;
+  NamedDumpFinder named_;
+  bool has_snapshot_ = false;
   TensorNames computed_;
   TensorNames constants_;
   std::vector<const Layer*> operators_;
@@ -288,7 +306,7 @@ class Pairer {
 
 DumpPairing pair_dumps(const Model& model, const Path& dumps, const Path& map, Numbering numbering,
                        const std::vector<Path>& taken) {
-  Pairer pairer(model, numbering);
+  Pairer pairer(model, numbering, dumps);
   pairer.set_aside(map);
   for (const Path& file : taken) {
     pairer.set_aside(file);

@@ -1,6 +1,7 @@
 // The list of model formats.
 #include <fstream>
 
+#include "onnx/format.hpp"
 #include "qnpu/io/error.hpp"
 #include "qnpu/io/model_file.hpp"
 #include "tflite/format.hpp"
@@ -8,7 +9,17 @@
 namespace qnpu::io {
 namespace {
 
-constexpr ModelFormat all_formats[] = {tflite_format};
+#ifdef QNPU_NO_ONNX
+Model refuse_onnx(const Bytes& /*content*/, const Path& /*path*/, const InputShapes& /*shapes*/) {
+  refuse("this build reads no .onnx models; configure it with -DQNPU_ONNX=ON");
+}
+constexpr ModelFormat onnx_format = {".onnx", is_onnx, refuse_onnx,
+                                     [] { return std::vector<std::string>(); }};
+#else
+constexpr ModelFormat onnx_format = {".onnx", is_onnx, parse_onnx, onnx_operators};
+#endif
+
+constexpr ModelFormat all_formats[] = {tflite_format, onnx_format};
 
 const ModelFormat* format_of(std::string_view start, const Path& path) {
   const ModelFormat* named = nullptr;

@@ -66,6 +66,25 @@ void Graph::set_shape(std::size_t tensor, const Shape& shape) {
   require(builder_.set_shape(tensor, shape));
 }
 
+void Graph::describe(std::size_t tensor, const Tensor& description) {
+  if (description.info().shape != info(tensor).shape) {
+    budget_->add_tensor(description.info());
+  }
+  builder_.replace(tensor, description);
+}
+
+void Graph::add_constants(const Case& call, const Indices& outputs) {
+  budget_->add_work(call);
+  const Result<std::vector<Tensor>> values = run_case(call);
+  if (values.status().code() == Code::unsupported) {
+    throw Unsupported(values.status().message());
+  }
+  require(values.status());
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    builder_.replace(outputs[i], (*values)[i]);
+  }
+}
+
 const Tensor& Graph::known(std::size_t tensor) const {
   if (!is_known(tensor)) {
     throw Unsupported(joined("its parameter, tensor ", tensor, ", is known only at run time"));

@@ -50,6 +50,11 @@ class Graph {
   void mark_open_extent(std::size_t tensor) { open_.insert(tensor); }
   bool has_open_extent(std::size_t tensor) const { return open_.count(tensor) != 0; }
 
+  /// Gives a tensor without elements its description, where a format tells that only as it goes.
+  void describe(std::size_t tensor, const Tensor& description);
+  /// Computes a call on constants at once, and makes constants of its outputs.
+  void add_constants(const Case& call, const Indices& outputs);
+
   /// Whether its values are settled before the model runs: a constant, or shape arithmetic.
   bool is_known(std::size_t tensor) const { return builder_.known(tensor).has_data(); }
   const Tensor& known(std::size_t tensor) const;

@@ -17,11 +17,11 @@ namespace qnpu::tool {
 namespace {
 
 /// A row for each step of the plan, with its best time. Layers that were fused have one.
-std::vector<Record> profile_of(const Model& model, ModelPlan& plan, std::int64_t repeat) {
+std::vector<Record> profile_of(ModelPlan& plan, std::int64_t repeat) {
   using Clock = std::chrono::steady_clock;
   std::vector<const Layer*> steps;
-  steps.reserve(model.layers.size());
-  std::vector<double> best(model.layers.size(), HUGE_VAL);
+  require(plan.run([&](const Layer& layer) { steps.push_back(&layer); }));
+  std::vector<double> best(steps.size(), HUGE_VAL);
   for (std::int64_t i = 0; i < repeat; ++i) {
     plan.reset_state();
     steps.clear();
@@ -33,12 +33,11 @@ std::vector<Record> profile_of(const Model& model, ModelPlan& plan, std::int64_t
       start = Clock::now();
     }));
   }
-  best.resize(steps.size());
   const double total = std::accumulate(best.begin(), best.end(), 0.0);
   std::vector<Record> rows(steps.size());
   for (std::size_t i = 0; i < steps.size(); ++i) {
     const std::size_t tensor = steps[i]->outputs.at(0);
-    const Shape& shape = model.tensors[tensor].tensor.info().shape;
+    const Shape& shape = plan.tensor(tensor).info().shape;
     rows[i].add("tensor", static_cast<std::int64_t>(tensor)).add("op", steps[i]->label);
     rows[i].add("shape", {list_text(shape)}, shape_text(shape));
     rows[i].add_real("us", best[i]).add_real("share", total > 0 ? best[i] / total : 0);
@@ -137,7 +136,7 @@ class ModelRunner {
     ModelPlan plan = filled_plan(model, loaded.values, /*keep_all=*/false);
     const double best = best_microseconds(plan, arguments_.repeat);
     if (arguments_.profile) {
-      print_steps(profile_of(model, plan, arguments_.repeat));
+      print_steps(profile_of(plan, arguments_.repeat));
     }
     for (const ModelState& state : model.states) {
       state_[state.read] = require(plan.tensor(state.read).clone());
@@ -190,10 +189,17 @@ class ModelRunner {
   void add_every_tensor(const Model& model, const std::vector<Tensor>& values, const Path& folder) {
     ModelPlan plan = filled_plan(model, values, /*keep_all=*/true);
     require(plan.run());
+    // A bare number would read as a name, where the model has names like that.
+    const bool is_numbered =
+        std::any_of(model.tensors.begin(), model.tensors.end(), [](const ModelTensor& entry) {
+          return !entry.name.empty() &&
+                 entry.name.find_first_not_of("0123456789") == std::string::npos;
+        });
+    const char* prefix = is_numbered && !model.other_names.empty() ? "tensor_" : "";
     for (const Layer& layer : model.layers) {
       for (const std::size_t index : layer.outputs) {
         if (!model.tensors[index].is_internal) {
-          add_npy(files_, folder / joined(index, ".npy"), plan.tensor(index));
+          add_npy(files_, folder / joined(prefix, index, ".npy"), plan.tensor(index));
         }
       }
     }

@@ -1,0 +1,166 @@
+// Turns a model's NCHW images into NHWC, which the kernels prefer. Each layer that can follows its
+// inputs, so that a convolutional network converts once at each end. No byte of an output changes.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <type_traits>
+#include <variant>
+#include <vector>
+
+#include "qnpu/model/model.hpp"
+
+namespace qnpu::detail {
+
+inline bool has_nchw_images(const Model& model) {
+  return std::any_of(model.tensors.begin(), model.tensors.end(), [](const ModelTensor& entry) {
+    return entry.tensor.info().layout == Layout::nchw;
+  });
+}
+
+class ChannelsLast {
+ public:
+  /// The tensors keep their indices, and the NHWC twins follow them.
+  static Model of(const Model& model) {
+    ChannelsLast pass(model);
+    for (const Layer& layer : model.layers) {
+      pass.add(layer);
+    }
+    for (const std::size_t output : model.outputs) {
+      pass.restore(output);
+    }
+    for (const ModelState& state : model.states) {
+      pass.restore(state.written);
+    }
+    return pass.model_;
+  }
+
+ private:
+  explicit ChannelsLast(const Model& model) : model_(model) { model_.layers.clear(); }
+
+  TensorInfo info(std::size_t tensor) const { return model_.tensors[tensor].tensor.info(); }
+
+  static Dims turned(const Dims& list) { return {list[0], list[2], list[3], list[1]}; }
+  static std::int64_t turned_axis(std::int64_t axis) {
+    return Dims{0, 3, 1, 2}[static_cast<int>(axis & 3)];
+  }
+
+  static TensorInfo turned(const TensorInfo& image) {
+    return {image.dtype, turned(image.shape), image.quant, Layout::nhwc};
+  }
+
+  /// Some engines average in another way where the channels come first.
+  bool pools_alike(const Pool2d& pool, const Layer& layer) const {
+    const TensorInfo input = info(layer.inputs[0]);
+    const TensorInfo output = info(layer.outputs[0]);
+    const Result<PoolParams> first = derive(pool, input, output, model_.engine);
+    const Result<PoolParams> last = derive(pool, turned(input), turned(output), model_.engine);
+    return first.ok() == last.ok() &&
+           (!first || (first->form == last->form && first->direction == last->direction));
+  }
+
+  /// The operator for NHWC, and how many of its first inputs are images. None where it must stay.
+  template <class Op>
+  std::size_t turn(Op& op, const Layer& layer) const {
+    const std::size_t count = layer.inputs.size();
+    const bool follows =
+        std::any_of(layer.inputs.begin(), layer.inputs.end(),
+                    [&](std::size_t input) { return unwritten_.count(input) > 0; });
+    const bool is_nchw = info(layer.inputs[0]).layout == Layout::nchw &&
+                         info(layer.outputs[0]).layout == Layout::nchw;
+    if constexpr (is_one_of<Op, Conv2d, DepthwiseConv2d, TransposeConv2d, ResizeBilinear,
+                            ResizeNearest, DepthToSpace, SpaceToDepth>) {
+      return is_nchw ? 1 : 0;
+    } else if constexpr (std::is_same_v<Op, Pool2d>) {
+      return is_nchw && pools_alike(op, layer) ? 1 : 0;
+    } else if constexpr (is_one_of<Op, Add, Sub>) {
+      // In ONNX Runtime the order of a sum's terms depends on the axis that broadcasts.
+      return follows && info(layer.inputs[0]).shape == info(layer.inputs[1]).shape ? count : 0;
+    } else if constexpr (is_one_of<Op, Mul, Quantize, Dequantize, Relu, Clip, LeakyRelu, Sigmoid,
+                                   Tanh, HardSwish, Function, Pairwise>) {
+      return follows ? count : 0;
+    } else if constexpr (is_one_of<Op, Concat, Split>) {
+      const bool is_valid = op.axis >= -4 && op.axis < 4;
+      op.axis = turned_axis(op.axis);
+      return follows && is_valid ? count : 0;
+    } else if constexpr (is_one_of<Op, Pad, MirrorPad>) {
+      const bool is_valid = op.pads.before.given_rank() == 4 && op.pads.after.given_rank() == 4;
+      op.pads = {turned(op.pads.before), turned(op.pads.after)};
+      return follows && is_valid ? 1 : 0;
+    } else if constexpr (std::is_same_v<Op, Slice>) {
+      const bool is_valid = op.begin.given_rank() == 4 && op.size.given_rank() == 4;
+      op = {turned(op.begin), turned(op.size)};
+      return follows && is_valid ? 1 : 0;
+    } else {
+      return 0;
+    }
+  }
+
+  void add(const Layer& layer) {
+    Layer changed = layer;
+    const bool is_whole = layer.op && !layer.inputs.empty() && !layer.outputs.empty() &&
+                          check_arity(*layer.op, layer.inputs.size(), layer.outputs.size());
+    const std::size_t images =
+        is_whole ? std::visit([&](auto& op) { return turn(op, layer); }, *changed.op) : 0;
+    const auto is_image = [&](std::size_t tensor) {
+      const TensorInfo own = info(tensor);
+      return own.shape.given_rank() == 4 && own.layout != Layout::nhwc &&
+             !own.quant.is_per_channel();
+    };
+    // One element broadcasts alike in either order.
+    const auto is_scalar = [&](std::size_t tensor) {
+      return info(tensor).shape.rank() < 4 && info(tensor).shape.elements() == 1;
+    };
+    bool turns = images > 0 && std::all_of(layer.outputs.begin(), layer.outputs.end(), is_image);
+    for (std::size_t i = 0; i < images; ++i) {
+      turns = turns && (is_image(layer.inputs[i]) || is_scalar(layer.inputs[i]));
+    }
+    for (std::size_t i = 0; i < layer.inputs.size(); ++i) {
+      if (turns && i < images && !is_scalar(layer.inputs[i])) {
+        changed.inputs[i] = twin_of(layer.inputs[i]);
+      } else {
+        restore(layer.inputs[i]);
+      }
+    }
+    for (std::size_t i = 0; turns && i < layer.outputs.size(); ++i) {
+      changed.outputs[i] = add_twin(layer.outputs[i]);
+      unwritten_.insert(layer.outputs[i]);
+    }
+    model_.layers.push_back(turns ? changed : layer);
+  }
+
+  std::size_t add_twin(std::size_t tensor) {
+    model_.tensors.push_back({model_.tensors[tensor].name, Tensor(turned(info(tensor))), true});
+    return twins_[tensor] = model_.tensors.size() - 1;
+  }
+
+  void convert(std::size_t from, std::size_t to, const Dims& order, const Shape& nchw) {
+    const bool moves = nchw[1] != 1 && nchw[2] * nchw[3] != 1;
+    const Operator op = moves ? Operator(Transpose{order}) : Operator(Reshape{info(to).shape});
+    model_.layers.push_back({op, {from}, {to}, "(change of layout)"});
+  }
+
+  std::size_t twin_of(std::size_t tensor) {
+    if (twins_.count(tensor) == 0) {
+      convert(tensor, add_twin(tensor), {0, 2, 3, 1}, info(tensor).shape);
+    }
+    return twins_[tensor];
+  }
+
+  void restore(std::size_t tensor) {
+    if (unwritten_.erase(tensor) > 0) {
+      convert(twins_[tensor], tensor, {0, 3, 1, 2}, info(tensor).shape);
+    }
+  }
+
+  Model model_;
+  std::map<std::size_t, std::size_t> twins_;
+  /// The tensors whose values only their twins hold so far.
+  std::set<std::size_t> unwritten_;
+};
+
+}  // namespace qnpu::detail

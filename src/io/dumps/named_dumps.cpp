@@ -1,0 +1,330 @@
+#include "dumps/named_dumps.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <cmath>
+
+#include "qnpu/io/elements.hpp"
+#include "qnpu/io/error.hpp"
+
+namespace qnpu::io {
+namespace {
+
+/// qnn-net-run writes Result_0/NAME.raw, with the channels last.
+bool is_from_qnn(const Path& file) {
+  std::error_code ignored;
+  const Path folders = std::filesystem::absolute(file, ignored).parent_path();
+  return extension_of(file) == ".raw" &&
+         std::any_of(folders.begin(), folders.end(), [](const Path& part) {
+           const std::string folder = part.string();
+           return folder.rfind("Result_", 0) == 0 &&
+                  folder.find_first_not_of("0123456789", 7) == std::string::npos;
+         });
+}
+
+Shape longer_axes(const Shape& shape) {
+  Shape kept;
+  for (const std::int64_t extent : shape) {
+    if (extent != 1) {
+      kept.push_back(extent);
+    }
+  }
+  return kept;
+}
+
+/// The order that an array's shape shows for an NCHW tensor, and `any` where both fit.
+Layout order_of(const Stored& stored, const Shape& nchw) {
+  const Shape held = longer_axes(stored.values.info().shape);
+  const bool is_first = held == longer_axes(nchw);
+  const bool is_last = held == longer_axes({nchw[0], nchw[2], nchw[3], nchw[1]});
+  const Shape& whole = stored.values.info().shape;
+  if (stored.form != Stored::Form::array || (!is_first && !is_last)) {
+    return Layout::nchw;
+  }
+  if (is_first && is_last &&
+      (whole == nchw) == (whole == Shape{nchw[0], nchw[2], nchw[3], nchw[1]})) {
+    return Layout::any;
+  }
+  return is_first && (!is_last || whole == nchw) ? Layout::nchw : Layout::nhwc;
+}
+
+/// Whether the file holds real numbers, where it could hold the codes.
+bool holds_reals(const Stored& stored, const TensorInfo& codes, const NamedDump& dump) {
+  const Tensor& values = stored.values;
+  if (stored.form == Stored::Form::bytes) {
+    return dump.label.is_real && values.elements() == 4 * codes.shape.elements();
+  }
+  const bool is_whole = !first_misfit(values, codes.dtype);
+  return is_float(values.info().dtype) &&
+         (!is_whole || (dump.label.is_real && stored.form == Stored::Form::array));
+}
+
+}  // namespace
+
+std::string loose_name(std::string text) {
+  if (ends_with(text, ":0")) {
+    text.resize(text.size() - 2);
+  }
+  const auto is_sign = [](unsigned char letter) {
+    return letter < 128 && std::isalnum(letter) == 0;
+  };
+  std::replace_if(text.begin(), text.end(), is_sign, '_');
+  return text;
+}
+
+NamedDumpFinder::NamedDumpFinder(const Model& model, const Path& dumps) {
+  if (model.other_names.empty()) {
+    return;
+  }
+  for (const OtherName& label : model.other_names) {
+    add(label);
+  }
+  for (std::size_t index = 0; index < model.tensors.size(); ++index) {
+    if (!model.tensors[index].is_internal) {
+      add({model.tensors[index].name, index});
+    }
+  }
+  read_snapshot(dumps);
+}
+
+void NamedDumpFinder::add(const OtherName& label) {
+  by_name_.emplace(label.name, label);
+  by_loose_name_[loose_name(label.name)].insert(label.name);
+  if (ends_with(label.name, ":0")) {
+    by_loose_name_[loose_name(label.name) + "_0"].insert(label.name);
+  }
+}
+
+void NamedDumpFinder::read_snapshot(const Path& dumps) {
+  namespace fs = std::filesystem;
+  constexpr const char* map_name = "map_name_to_file.txt";
+  std::error_code ignored;
+  const Path given = fs::weakly_canonical(dumps, ignored);
+  for (const Path& folder : {given, given.parent_path(), given.parent_path().parent_path()}) {
+    if (snapshot_.empty() && fs::is_directory(dumps, ignored) &&
+        fs::is_regular_file(folder / map_name, ignored)) {
+      snapshot_ = folder;
+    }
+  }
+  if (snapshot_.empty()) {
+    return;
+  }
+  counted_ = given;
+  for (const char* source : {"simulator", "runtime"}) {
+    counted_ =
+        given == snapshot_ && fs::is_directory(given / source, ignored) ? given / source : counted_;
+  }
+  const Path map = snapshot_ / map_name;
+  within(map.string(), [&] {
+    const Bytes content = read_file(map, max_text_bytes);
+    for (std::string_view text = utf8_text(content.text()); !text.empty();) {
+      const std::string_view line = trimmed(take_line(text));
+      const std::string file(line.substr(line.find_last_of(" \t") + 1));
+      renamed_[Path(file).stem().string()] = line.substr(0, line.find_first_of(" \t"));
+    }
+  });
+}
+
+bool NamedDumpFinder::is_beside_snapshot(const FoundDump& dump) const {
+  namespace fs = std::filesystem;
+  if (snapshot_.empty()) {
+    return false;
+  }
+  std::error_code ignored;
+  const Path file = fs::weakly_canonical(dump.path.parent_path(), ignored) / dump.path.filename();
+  const Path twin = file.filename().replace_extension(".npy");
+  return *file.lexically_relative(counted_).begin() == ".." ||
+         (extension_of(file) == ".txt" &&
+          (file.parent_path() == snapshot_ || fs::exists(file.parent_path() / twin, ignored) ||
+           fs::exists(file.parent_path() / "npy" / twin, ignored) ||
+           fs::exists(file.parent_path().parent_path() / "npy" / twin, ignored)));
+}
+
+const OtherName* NamedDumpFinder::exactly(const std::string& label) const {
+  const auto found = by_name_.find(label);
+  return found != by_name_.end() ? &found->second : nullptr;
+}
+
+const OtherName* NamedDumpFinder::loosely(const std::string& key) const {
+  if (const OtherName* exact = exactly(key)) {
+    return exact;
+  }
+  const auto found = by_loose_name_.find(loose_name(key));
+  return found != by_loose_name_.end() && found->second.size() == 1
+             ? exactly(*found->second.begin())
+             : nullptr;
+}
+
+std::optional<NamedDump> NamedDumpFinder::find(const FoundDump& dump) const {
+  for (std::string rest = dump.key; !by_name_.empty(); rest.erase(0, rest.find('/') + 1)) {
+    const auto listed = renamed_.find(rest);
+    const OtherName* label = listed != renamed_.end() ? exactly(listed->second) : nullptr;
+    // QNN's codes, and the outputs that ONNX Runtime's qdq_loss_debug adds.
+    for (const std::string_view suffix : {"", "_native", "_ReshapedSavedOutput"}) {
+      if (label == nullptr && ends_with(rest, suffix)) {
+        const std::string stem = rest.substr(0, rest.size() - suffix.size());
+        label = loosely(stem);
+        // QNN makes an identifier of a name that starts with a digit.
+        label = label == nullptr && stem[0] == '_' ? loosely(stem.substr(1)) : label;
+      }
+    }
+    if (label != nullptr) {
+      return NamedDump{dump.path, *label, !snapshot_.empty()};
+    }
+    if (rest.find('/') == std::string::npos) {
+      break;
+    }
+  }
+  return std::nullopt;
+}
+
+NamedDumpReader::NamedDumpReader(Model& model, std::vector<NamedDump>& dumps,
+                                 const DumpFormat& format)
+    : model_(model), format_(format) {
+  const auto rank = [](const NamedDump& dump) {
+    return dump.label.unrounded ? 2 : static_cast<int>(dump.label.is_real);
+  };
+  std::stable_sort(dumps.begin(), dumps.end(), [&](const NamedDump& one, const NamedDump& other) {
+    return rank(one) < rank(other);
+  });
+  for (Layer& layer : model.layers) {
+    for (const std::size_t index : layer.outputs) {
+      writers_[index] = &layer;
+    }
+  }
+  find_rows();
+  for (const NamedDump& dump : dumps) {
+    const TensorInfo image = image_of(dump);
+    if (image.layout != Layout::nchw || image.shape[1] == 1 || image.shape.product(2, 4) == 1) {
+      continue;
+    }
+    try {
+      const Layout order = order_of(read_stored(dump.file), image.shape);
+      if (order != Layout::any) {
+        are_channels_last_ = order == Layout::nhwc;
+        break;
+      }
+    } catch (const BadInput&) {
+      continue;  // It is reported when its turn comes.
+    }
+  }
+}
+
+/// They are reshaped to or from an image of one row, or computed from such a tensor.
+void NamedDumpReader::find_rows() {
+  const auto info = [&](std::size_t index) { return model_.tensors[index].tensor.info(); };
+  for (const Layer& layer : model_.layers) {
+    if (!layer.op || layer.inputs.empty() || layer.outputs.empty()) {
+      continue;
+    }
+    const std::size_t from = layer.inputs[0];
+    const std::size_t to = layer.outputs[0];
+    if (!std::holds_alternative<Reshape>(*layer.op)) {
+      if (rows_.count(from) > 0 && !std::holds_alternative<Transpose>(*layer.op)) {
+        rows_.insert(to);
+      }
+      continue;
+    }
+    for (const auto& [image, row] : {std::pair(from, to), std::pair(to, from)}) {
+      if (model_.tensors[image].is_internal && info(image).layout == Layout::nchw) {
+        rows_.insert(row);
+      }
+    }
+  }
+}
+
+std::size_t NamedDumpReader::tensor_of(const NamedDump& dump) const {
+  std::size_t tensor = dump.label.tensor;
+  // Codes that are read with another scale than they were written with are a copy of those.
+  while (model_.tensors[tensor].is_internal && writers_.count(tensor) > 0) {
+    tensor = writers_.at(tensor)->inputs.at(0);
+  }
+  return tensor;
+}
+
+Tensor NamedDumpReader::constant_of(const NamedDump& dump) const {
+  const Tensor& own = model_.tensors[tensor_of(dump)].tensor;
+  if (!own.has_data() || !dump.label.is_real) {
+    return own;
+  }
+  return require(run_case({Dequantize{}, {own}, {Tensor({DType::float32, own.info().shape})}}))
+      .at(0);
+}
+
+TensorInfo NamedDumpReader::image_of(const NamedDump& dump) const {
+  TensorInfo info = model_.tensors[dump.label.tensor].tensor.info();
+  if (rows_.count(tensor_of(dump)) > 0 && info.shape.rank() == 3 && !info.quant.is_per_channel()) {
+    info = {info.dtype, {info.shape[0], info.shape[1], 1, info.shape[2]}, info.quant, Layout::nchw};
+  }
+  return info;
+}
+
+Dump NamedDumpReader::read(const NamedDump& dump) {
+  const std::size_t tensor = tensor_of(dump);
+  const TensorInfo own = model_.tensors[tensor].tensor.info();
+  if (model_.tensors[tensor].tensor.has_data()) {
+    return read_dump(dump.file, constant_of(dump).info(), {});
+  }
+  const TensorInfo codes = image_of(dump);
+  const Stored stored = read_stored(dump.file, checked_bytes(codes));
+  return within(dump.file.string(), [&] {
+    DumpFormat format = format_;
+    if (codes.layout == Layout::nchw && !format.has_order()) {
+      const Layout order = order_of(stored, codes.shape);
+      if (order == Layout::nhwc || is_from_qnn(dump.file) ||
+          (order == Layout::any && are_channels_last_)) {
+        format.layout = Layout::nhwc;
+      }
+    }
+    if (codes.quant.empty() || !is_integer(codes.dtype) || format.is_real ||
+        !holds_reals(stored, codes, dump)) {
+      Dump found = conform(stored, codes, format);
+      found.tensor = found.tensor.described_as(own);
+      return found;
+    }
+    const Tensor reals =
+        conform(stored, {DType::float32, codes.shape, {}, codes.layout}, format).tensor;
+    Tensor result =
+        require(run_case({Quantize{}, {reals}, {Tensor(codes)}, Engine::onnxruntime()})).at(0);
+    const Elements rounded(codes, result.data());
+    bool is_between = false;
+    for (std::int64_t i = 0; i < result.elements(); ++i) {
+      const double step = detail::widen(codes.quant.scale(scale_index(codes, i)));
+      // Vendors derive a scale from its range again, which moves its last digits.
+      const bool is_off = !(std::abs(rounded.real(i) - reals.get(i)) <= step / 8);
+      if (is_off &&
+          (!detail::is_finite(reals.get(i)) || !(dump.label.unrounded || dump.may_be_unrounded))) {
+        refuse("element ", i, " is ", reals.get(i), ", which no code of the scale ", step,
+               " stands for; to round such values, ", format.advice("-real"));
+      }
+      is_between = is_between || is_off;
+      result.set(i, dump.label.unrounded.value_or(Bounds{}).clamp(rounded[i]));
+    }
+    if (is_between) {
+      // Polygraphy leaves ONNX Runtime's optimizer on. That rounds a group's float constants,
+      // unless only a later operator's QuantizeLinear made it a group.
+      mark_unfused(tensor, extension_of(file_of(dump.file)) != ".json" ||
+                               dump.label.name == model_.tensors[tensor].name);
+    }
+    return Dump{result.described_as(own)};
+  });
+}
+
+void NamedDumpReader::mark_unfused(std::size_t tensor, bool is_as_written) {
+  do {
+    const auto writer = writers_.find(tensor);
+    if (writer == writers_.end() || writer->second->inputs.empty()) {
+      return;
+    }
+    Layer& layer = *writer->second;
+    layer.ran_in_float = true;
+    for (std::size_t& input : layer.inputs) {
+      const auto original = model_.unrounded_constants.find(input);
+      input =
+          is_as_written && original != model_.unrounded_constants.end() ? original->second : input;
+    }
+    tensor = layer.inputs[0];
+  } while (model_.tensors[tensor].is_internal);
+}
+
+}  // namespace qnpu::io
