@@ -28,7 +28,15 @@ def quantize(dice: Dice, op: str, dtype: str) -> Call:
 def requantize(dice: Dice, op: str, dtype: str) -> Call:
     x = dice.input(dtype, [2, 259])
     other = dice.pick(dtype, "int8", "int16" if dtype != "uint8" else "uint8")
-    return Call(op, [x], [dice.holding(other, x.reals() * dice.pick(0.6, 1, 1.4, 2, 6))])
+    return Call(op, [x], [dice.holding(other, x.reals() * dice.pick(0.6, 1, 1.4, 2, 6, 200))])
+
+
+def per_channel(dice: Dice, op: str, dtype: str) -> Call:
+    call = quantize(dice, op.removesuffix("_per_channel"), dtype)
+    codes = call.inputs[0] if call.op == "dequantize" else call.outputs[0]
+    codes.axis = 0
+    codes.scale = np.float32(codes.scale * 2.0 ** dice.random.integers(0, 3, codes.shape[0]))
+    return call
 
 
 def sliding(dice: Dice, op: str) -> tuple[Attributes, list[int], list[int], list[int]]:
@@ -80,6 +88,32 @@ def weighted(dice: Dice, op: str, dtype: str) -> Call:
     return Call(op, [x, weights, bias], [y], attrs)
 
 
+def matmul(dice: Dice, op: str, dtype: str) -> Call:
+    batch, rows, depth, columns = (
+        dice.between(1, 2),
+        dice.between(1, 9),
+        *(dice.channels() for _ in "ab"),
+    )
+    spread = dice.pick(2**16, 9) * (40 if dtype == "int16" else 1)
+    left = dice.input(dtype, [batch, rows, depth], spread)
+    right = dice.input(dtype, [dice.pick(batch, batch, 1), depth, columns], spread)
+    if dice.flip():
+        right.zero_point = 0 if dtype != "uint8" else 128
+        dice.fill(right, spread)
+    y, transposes = dice.holding(dtype, left.reals() @ right.reals()), dice.pick(False, False, True)
+    if transposes:
+        right.data = np.ascontiguousarray(right.data.swapaxes(1, 2))
+        right.shape = right.data.shape
+    return Call(op, [left, right], [y], {"transpose_right": transposes})
+
+
+def table(dice: Dice, op: str, dtype: str) -> Call:
+    """Neighbouring entries of an int16 table must be less than 2^15 apart."""
+    x, is_wide = dice.fill(Tensor(dtype, dice.shape())), dtype == "int16"
+    entries = dice.fill(Tensor(dtype, [513 if is_wide else 256]), 16000)
+    return Call(op, [x, entries], [Tensor("int32" if is_wide else dtype, x.shape)])
+
+
 def pool(dice: Dice, op: str, dtype: str) -> Call:
     attrs, window, before, after = sliding(dice, op)
     if dice.between(0, 5) == 0:
@@ -92,6 +126,8 @@ def binary(function: Callable, dice: Dice, op: str, dtype: str) -> Call:
     shape = dice.shape()
     shapes = [shape, dice.pick(shape, shape, shape, shape[-1:], [*shape[:-1], 1], [1])]
     a, b = (dice.input(dtype, shape) for shape in shapes[:: dice.pick(1, 1, -1)])
+    if dice.between(0, 9) == 0:  # too far apart for some kernels
+        b.scale = dice.scale(b.scale / 2000)
     return Call(op, [a, b], [dice.holding(dtype, function(a.reals(), b.reals()))], activation(dice))
 
 
@@ -107,6 +143,8 @@ def bounded(low: int, dice: Dice, op: str, dtype: str) -> Call:
     """For results from `low` to 1, whose quantization the engines prescribe."""
     x = dice.input(dtype, dice.shape() if op == "softmax" else [2, 259])
     y = Tensor(dtype, x.shape, np.float32(2**-15))
+    if dtype == "int16" and dice.between(0, 3) == 0:  # Q3.12 has kernels of its own
+        x.scale = np.float32(2.0 ** dice.pick(-12, -11))
     if dtype != "int16":
         y.scale, y.zero_point = np.float32((1 - low) / 256), np.iinfo(dtype).min - 128 * low
     return Call(op, [x], [y], {"beta": dice.pick(1, 1, 0.5, 1.25)} if op == "softmax" else {})
@@ -153,11 +191,14 @@ def move(function: Callable, dice: Dice, op: str, dtype: str, **choices: Any) ->
 OPERATORS: dict[str, Callable[[Dice, str, str], Call]] = {
     "quantize": quantize,
     "dequantize": quantize,
+    "quantize_per_channel": per_channel,
+    "dequantize_per_channel": per_channel,
     "requantize": requantize,
     "conv2d": weighted,
     "depthwise_conv2d": weighted,
     "transpose_conv2d": weighted,
     "fully_connected": weighted,
+    "matmul": matmul,
     "max_pool2d": pool,
     "avg_pool2d": pool,
     "add": partial(binary, np.add),
@@ -165,10 +206,13 @@ OPERATORS: dict[str, Callable[[Dice, str, str], Call]] = {
     "mul": partial(binary, np.multiply),
     "relu": partial(curve, lambda x, _: x.clip(-1), activation=["relu", "relu6", "relu_n1_to_1"]),
     "clip": partial(curve, np.clip, min=[0], max=[1]),
-    "leaky_relu": partial(curve, lambda x, a: np.maximum(x, a * x), alpha=[0.01, 0.125, 0.2, 0.3]),
+    "leaky_relu": partial(
+        curve, lambda x, a: np.maximum(x, a * x), alpha=[0.001, 0.01, 0.125, 0.2, 0.3, -0.25]
+    ),
     "hard_swish": partial(curve, lambda x: x * (x + 3).clip(0, 6) / 6),
     "sigmoid": partial(bounded, 0),
     "tanh": partial(bounded, -1),
+    "table": table,
     "softmax": partial(bounded, 0),
     "mean": partial(reduction, np.mean),
     "arg_max": arg_extreme,

@@ -67,6 +67,7 @@ BUILTINS = {
     "depthwise_conv2d": Builtin("DEPTHWISE_CONV_2D", "DepthwiseConv2D", with_weights),
     "transpose_conv2d": Builtin("TRANSPOSE_CONV", "TransposeConv", with_weights),
     "fully_connected": Builtin("FULLY_CONNECTED", "FullyConnected", with_weights),
+    "matmul": Builtin("BATCH_MATMUL", "BatchMatMul", fed=2),
     "max_pool2d": Builtin("MAX_POOL_2D", "Pool2D"),
     "avg_pool2d": Builtin("AVERAGE_POOL_2D", "Pool2D"),
     "add": Builtin("ADD", "Add", fed=2, fixed={"potScaleInt16": False}),
@@ -138,6 +139,7 @@ NOT_IN_REFERENCE = ("elu", "ceil", "round")
 FIELDS: dict[str, Callable[[Any], dict[str, Any]]] = {
     "stride": lambda pair: {"strideH": pair[0], "strideW": pair[1]},
     "dilation": lambda pair: {"dilationHFactor": pair[0], "dilationWFactor": pair[1]},
+    "transpose_right": lambda transposes: {"adjY": transposes},
     "window": lambda pair: {"filterHeight": pair[0], "filterWidth": pair[1]},
     "mode": lambda name: {"mode": getattr(schema.MirrorPadMode, name.upper())},
     "padding": lambda name: {"padding": getattr(schema.Padding, name.upper())},

@@ -199,8 +199,14 @@ def run(engine: str, call: Call, dice: Dice) -> list[np.ndarray]:
         raise NotInEngine
     call.attrs.pop("activation", None)
     name, operands, attributes = NODES[call.op](call, dice)
+    if is_cast:
+        attributes["axis"] = 0
     if engine == "onnx" and ("." in name or name in ("ArgMax", "ArgMin", "Resize")):
         raise NotInEngine
+    if engine == "onnx" and name == "MaxPool" and attributes["strides"] == [1, 1]:
+        _, left, bottom, _ = attributes["pads"]
+        if left != bottom:  # the evaluator reads these two in each other's place
+            raise NotInEngine
     named = {f"operand{index}": operand for index, operand in enumerate(operands)}
     feeds = {key: value.data for key, value in named.items() if isinstance(value, Tensor)}
     nodes = nodes_of(name, named, attributes, call.outputs[0])

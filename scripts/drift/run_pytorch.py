@@ -84,15 +84,22 @@ def pool(call: Call, dice: Dice) -> Any:
     return function(loaded(x).permute(0, 3, 1, 2), *geometry, **options).permute(0, 2, 3, 1)
 
 
+def quantize(call: Call, _: Dice) -> Any:
+    reals, y = loaded(*call.inputs), call.outputs[0]
+    if y.axis is None:
+        return torch.quantize_per_tensor(reals, *quantization(y), TYPES[y.dtype])
+    scales = torch.from_numpy(y.scale).double()
+    zero_points = torch.full(scales.shape, y.zero_point)
+    return torch.quantize_per_channel(reals, scales, zero_points, y.axis, TYPES[y.dtype])
+
+
 def binary(call: Call, _: Dice) -> Any:
     call.inputs.sort(key=lambda tensor: -tensor.data.size)  # only the second may broadcast
     return fused(call, call.op)(*map(loaded, call.inputs), *quantization(call.outputs[0]))
 
 
 FUNCTIONS: dict[str, Callable[[Call, Dice], Any]] = {
-    "quantize": lambda call, _: torch.quantize_per_tensor(
-        loaded(*call.inputs), *quantization(*call.outputs), TYPES[call.outputs[0].dtype]
-    ),
+    "quantize": quantize,
     "dequantize": lambda call, _: loaded(*call.inputs).dequantize(),
     "conv2d": weighted,
     "depthwise_conv2d": weighted,

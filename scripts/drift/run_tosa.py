@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -25,11 +26,15 @@ def type_of(dtype: str) -> Any:
 class Graph:
     def __init__(self, x: Tensor) -> None:
         self.writer = tosa.TosaSerializer()
+        self.input_shape = x.shape
         self.last = self.writer.addPlaceholder(list(x.shape), type_of(x.dtype))
 
     def constant(self, values: Any, dtype: str) -> Any:
         values = np.atleast_1d(values).astype(dtype).view(dtype.removeprefix("u"))
         return self.writer.addConst(list(values.shape), type_of(dtype), values)
+
+    def extents(self, values: Sequence[int]) -> Any:
+        return self.writer.addConst([len(values)], tosa.DType.SHAPE, np.array(values, np.int64))
 
     def zero_point(self, tensor: Tensor) -> Any:
         return self.constant(tensor.zero_point, tensor.dtype)
@@ -37,21 +42,22 @@ class Graph:
     def add(self, name: str, operands: list[Any], settings: Sequence[Any], result: Tensor) -> None:
         """Applies the operator to the last result and these operands."""
         attribute = tosa.TosaSerializerAttribute()
-        getattr(attribute, name.title().replace("_", "").replace("2D", "2d") + "Attribute")(
-            *settings
-        )
+        spelt = name.title().replace("_", "").replace("2D", "2d").replace("Matmul", "MatMul")
+        getattr(attribute, spelt + "Attribute")(*settings)
         names = [operand.name for operand in [self.last, *operands]]
         self.last = self.writer.addIntermediate(list(result.shape), type_of(result.dtype))
         self.writer.addOperator(getattr(tosa.Op, name), names, [self.last.name], attribute)
 
 
-def rescale(graph: Graph, call: Call, dice: Dice, x: Tensor) -> None:
-    """TOSA knows no scales, so the case states the integers. A 48-bit sum takes 16 bits of them."""
-    y, bits = call.outputs[0], 15 if x.dtype == "int64" else 31
+def rescale(graph: Graph, call: Call, dice: Dice, x: Tensor, y: Tensor | None = None) -> None:
+    """TOSA knows no scales, so the case states the integers, unless `y` stands for its output. A
+    48-bit sum takes 16 bits of them."""
+    is_stated, y, bits = y is None, y or call.outputs[0], 15 if x.dtype == "int64" else 31
     pairs = [math.frexp(scale / float(y.scale)) for scale in np.atleast_1d(x.scale).tolist()]
-    multipliers = [int(fraction * 2**bits) for fraction, _ in pairs]
-    call.attrs["multiplier"] = [multiplier << (31 - bits) for multiplier in multipliers]
-    call.attrs["shift"] = [exponent for _, exponent in pairs]
+    multipliers = [min(round(fraction * 2**bits), 2**bits - 1) for fraction, _ in pairs]
+    if is_stated:
+        call.attrs["multiplier"] = [multiplier << (31 - bits) for multiplier in multipliers]
+        call.attrs["shift"] = [exponent for _, exponent in pairs]
     call.rounding = dice.pick(*MODES) if bits == 31 else None
     operands = [
         graph.constant(multipliers, f"int{bits + 1}"),
@@ -106,7 +112,73 @@ def convolution(call: Call, dice: Dice) -> Graph:
     return graph
 
 
-def pool(call: Call, _: Dice) -> Graph:
+def fully_connected(call: Call, dice: Dice) -> Graph:
+    """TOSA has it as a convolution of single pixels."""
+    x, weights, bias = call.inputs
+    pixels = [replace(t, shape=[t.shape[0], 1, 1, t.shape[1]]) for t in (x, weights, *call.outputs)]
+    for tensor in pixels[:2]:
+        tensor.data = tensor.data.reshape(tensor.shape)
+    geometry = {"stride": [1, 1], "dilation": [1, 1]}
+    layer = Call("conv2d", [*pixels[:2], bias], pixels[2:], call.attrs | geometry)
+    graph = convolution(layer, dice)
+    call.attrs = {key: layer.attrs[key] for key in ("multiplier", "shift")}
+    call.rounding = layer.rounding
+    return graph
+
+
+def matmul(call: Call, dice: Dice) -> Graph:
+    (left, right), y = call.inputs, call.outputs[0]
+    if left.dtype == "uint8" or any(call.attrs.values()) or left.shape[:-2] != right.shape[:-2]:
+        raise NotInEngine
+    sums = Tensor("int64" if left.dtype == "int16" else "int32", y.shape)
+    graph = Graph(left)
+    operands = [graph.constant(right.data, right.dtype), *map(graph.zero_point, call.inputs)]
+    graph.add("MATMUL", operands, [], sums)
+    if sums.dtype == "int32" and dice.between(0, 3) == 0:
+        call.outputs[0] = sums
+    else:
+        rescale(graph, call, dice, replace(sums, scale=np.float64(left.scale) * right.scale))
+    return graph
+
+
+def table(call: Call, _: Dice) -> Graph:
+    x, entries = call.inputs
+    if x.dtype == "uint8":
+        raise NotInEngine
+    graph = Graph(x)
+    graph.add("TABLE", [graph.constant(entries.data, entries.dtype)], [], call.outputs[0])
+    return graph
+
+
+def resize(call: Call, dice: Dice) -> Graph:
+    """With the ratios in their lowest terms. A bilinear result is then divided by its weights."""
+    x, y, is_nearest = call.inputs[0], call.outputs[0], call.op == "resize_nearest"
+    if x.dtype == "uint8":
+        raise NotInEngine
+    aligns, centres = (int(key in call.attrs) for key in ("align_corners", "half_pixel_centers"))
+    scale, offsets, borders = [], [], []
+    for before, after in zip(x.shape[1:3], y.shape[1:3]):
+        unit, step = 2 * (after - aligns), 2 * (before - aligns)
+        # TOSA takes the nearest cell, and without aligned corners the one below is wanted.
+        offset = (step * centres - unit * (centres or (is_nearest and not aligns))) // 2
+        unit, step, offset = (n // math.gcd(unit, step, offset) for n in (unit, step, offset))
+        scale += [unit, step]
+        offsets.append(offset)
+        borders.append(step * (after - 1) - unit * (before - 1) + offset)
+    graph = Graph(x)
+    operands = [graph.extents(values) for values in (scale, offsets, borders)]
+    if is_nearest:
+        graph.add("RESIZE", operands, [tosa.ResizeMode.NEAREST], y)
+    else:
+        sums = Tensor(
+            "int64" if x.dtype == "int16" else "int32", y.shape, 1 / (scale[0] * scale[2])
+        )
+        graph.add("RESIZE", operands, [tosa.ResizeMode.BILINEAR], sums)
+        rescale(graph, call, dice, sums, Tensor(y.dtype, y.shape, 1))
+    return graph
+
+
+def pool(call: Call, dice: Dice) -> Graph:
     x, y = call.inputs[0], call.outputs[0]
     if x.dtype == "uint8":
         raise NotInEngine
@@ -116,12 +188,16 @@ def pool(call: Call, _: Dice) -> Graph:
     if call.op == "max_pool2d":
         graph.add("MAX_POOL2D", [], [*geometry, PROPAGATE], y)
     else:
+        if x.dtype == "int8" and dice.flip():
+            y.zero_point = dice.between(-40, 40)
         zero_points = [graph.zero_point(x), graph.zero_point(y)]
         graph.add("AVG_POOL2D", zero_points, [*geometry, tosa.DType.INT32], y)
     return graph
 
 
 def requantize(call: Call, dice: Dice) -> Graph:
+    if call.inputs[0].dtype == call.outputs[0].dtype == "uint8":
+        raise NotInEngine
     graph = Graph(call.inputs[0])
     rescale(graph, call, dice, call.inputs[0])
     return graph
@@ -132,6 +208,11 @@ GRAPHS: dict[str, Callable[[Call, Dice], Graph]] = {
     "conv2d": convolution,
     "depthwise_conv2d": convolution,
     "transpose_conv2d": convolution,
+    "fully_connected": fully_connected,
+    "matmul": matmul,
+    "table": table,
+    "resize_bilinear": resize,
+    "resize_nearest": resize,
     "max_pool2d": pool,
     "avg_pool2d": pool,
 }
@@ -142,7 +223,7 @@ def run(_: str, call: Call, dice: Dice) -> list[np.ndarray]:
         raise NotInEngine
     graph, x, y = GRAPHS[call.op](call, dice), call.inputs[0], call.outputs[0]
     graph.writer.addOutputTensor(graph.last)
-    codes = np.ascontiguousarray(x.data).view(x.dtype.removeprefix("u"))
+    codes = np.ascontiguousarray(x.data).view(x.dtype.removeprefix("u")).reshape(graph.input_shape)
     outputs, status = reference.run(graph.writer.serialize(), [codes])
     if status != reference.GraphStatus.TOSA_VALID:
         raise ValueError(status)

@@ -68,7 +68,8 @@ void expect_same_figures(const Accuracy& found, const Accuracy& expected) {
        {&Accuracy::max_error, &Accuracy::mean_error, &Accuracy::rms_error, &Accuracy::drift}) {
     EXPECT_NEAR(found.*figure, expected.*figure, 1e-11 * (1 + expected.max_error));
   }
-  for (const auto count : {&Ties::total, &Ties::up, &Ties::down, &Ties::away, &Ties::even}) {
+  for (const auto count :
+       {&TieCounts::total, &TieCounts::up, &TieCounts::down, &TieCounts::away, &TieCounts::even}) {
     EXPECT_EQ(found.ties.*count, expected.ties.*count);
   }
 }

@@ -3,6 +3,7 @@
 #include <set>
 #include <string>
 
+#include "qnpu/check/check_case.hpp"
 #include "qnpu/io/engine_file.hpp"
 #include "support/recorded.hpp"
 #include "support/rules.hpp"
@@ -30,6 +31,15 @@ TEST(EveryRule, HasARecordingOrIsMarkedAsRead) {
   for (const auto& [label, call] : test::recorded_cases()) {
     taken.insert(deciding_rule(call));
   }
+  // These differ from qnpu in their tails, and so show the rule that the engine follows there.
+  io::for_each_case(QNPU_TEST_DATA "/tails/engines.jsonl", {}, [&](const io::CaseEntry& entry) {
+    ASSERT_TRUE(entry.call) << entry.error;
+    Case call = *entry.call;
+    EXPECT_EQ(check_case(call).verdict, Verdict::close) << entry.name;
+    taken.insert(deciding_rule(call));
+    call.engine.is_in_tail = true;
+    taken.insert(deciding_rule(call));
+  });
   for (const Engine& engine : all_engines) {
     for (const Rule* rule : rules_in(engine)) {
       EXPECT_EQ(rule->provenance == Provenance::recorded, taken.count(rule) == 1)
@@ -76,7 +86,7 @@ TEST(EngineFile, HasNoOperatorThatItDoesNotList) {
 TEST(EngineFile, NamesWhatIsWrong) {
   const std::pair<const char*, const char*> faults[] = {
       {R"({"rules": [{"op": "ad", "form": "reals"}]})", "rules[0]: unknown op"},
-      {R"({"rules": [{"op": "add", "form": "real"}]})", "the forms are: lifted weighted"},
+      {R"({"rules": [{"op": "add", "form": "real"}]})", "the forms are: lifted lifted_once"},
       {R"({"rules": [{"op": "add", "form": "reals", "when": "wide"}]})",
        "conditions are: broadcast"},
       {R"({"rules": [{"op": "add", "form": "reals", "round": 1}]})", "unknown key"},

@@ -43,6 +43,8 @@ class Values {
       std::swap(from, to);
     }
     engine = all_engines[dice() % std::size(all_engines)];
+    // Its rule is its `quantize` setting, which is all that `convert_one` knows.
+    engine = engine.rules->converts ? Engine::xnnpack() : engine;
     const bool has_zero_points = dice.between(0, 3) != 0;
     for (std::int64_t i = 0; i < (axis < 0 ? 1 : shape[axis]); ++i) {
       scales_.push_back(static_cast<float>(dice.between(1, 40)) / 12);

@@ -9,7 +9,9 @@ namespace {
 template <class In, class Out = In>
 testing::AssertionResult averages_alike(Dice& dice, const Shape& shape, const Mean& op) {
   Engine engine = dice.engine();
-  engine = test::has_rule(engine, "mean") ? engine : Engine::tflite();
+  const bool has_mean =
+      choose_rule(engine, "mean", Mean::signature.words, dtype_of<In>, {true}).ok();
+  engine = has_mean ? engine : Engine::tflite();
   const std::vector<In> codes = dice.addends<In>(shape.elements());
   const TensorView input(codes, shape, any_quant<In>(dice, 0.125F));
   const QuantParams quant = any_quant<Out>(dice, dice.among({0.125F, 0.125F, 0.5F, 0.0078125F}));

@@ -101,7 +101,9 @@ class Dice : public std::mt19937_64 {
 
   /// The same, at times with a formula of its own for the last rescale.
   Engine engine_or_formula() {
-    const Formula formula = among({Formula::floor, Formula::fp64_even_biased, Formula::fp64_away});
+    const Formula formula =
+        among({Formula::floor, Formula::round_then_floor, Formula::fp64_even_biased,
+               Formula::fp64_away, Formula::fp64_even});
     return one_in(12) ? Engine::tflite()
                             .with_rounding(among(all_roundings))
                             .with_last_rounding(Rounding::double_round, formula)

@@ -264,7 +264,7 @@ TEST(PublicModels, EveryTensorMatches) {
   }
 }
 
-TEST(PublicModels, TheOptimizedKernelsRoundingIsNamedAtItsFirstLayer) {
+TEST(PublicModels, TheOptimizedKernelsAreNamedAtTheirFirstLayer) {
   const Path folder = shared_data / "models/mobilenet_v2";
   if (!fs::exists(folder)) {
     GTEST_SKIP() << "QNPU_SHARED_DIR has no models";
@@ -280,7 +280,7 @@ TEST(PublicModels, TheOptimizedKernelsRoundingIsNamedAtItsFirstLayer) {
   };
   const Json first = mismatches("double_round").at(0);
   EXPECT_EQ(first.at("tensor"), 9);
-  EXPECT_TRUE(mentions(first.at("fits").dump(), "double_round_up"));
+  EXPECT_TRUE(mentions(first.at("fits").dump(), "litert-optimized"));
   const std::vector<Json> remaining = mismatches("double_round_up");
   ASSERT_EQ(remaining.size(), 1U);
   EXPECT_EQ(remaining[0].at("tensor"), 63);

@@ -129,7 +129,8 @@ struct Engine {
   }
 
   static constexpr Engine xnnpack() {
-    return of("xnnpack", rules::xnnpack, "xnnpack@2.4", "2.4", rules::xnnpack_settings);
+    return of("xnnpack", rules::xnnpack, "xnnpack@2.4", "2.4", rules::xnnpack_settings)
+        .with_double(UsesDouble::for_floats);
   }
 
   static constexpr Engine onnx() {
@@ -142,11 +143,11 @@ struct Engine {
   }
 
   static constexpr Engine pytorch_fbgemm() {
-    return of("pytorch-fbgemm", rules::fbgemm, "pytorch-fbgemm@2.10", "2.10",
+    return of("pytorch-fbgemm", rules::fbgemm, "pytorch-fbgemm@2.10", "2.12",
               rules::pytorch_settings);
   }
   static constexpr Engine pytorch_qnnpack() {
-    return of("pytorch-qnnpack", rules::qnnpack, "pytorch-qnnpack@2.10", "2.10",
+    return of("pytorch-qnnpack", rules::qnnpack, "pytorch-qnnpack@2.10", "2.12",
               rules::pytorch_settings);
   }
 
@@ -180,9 +181,11 @@ inline constexpr Engine all_engines[] = {
     Engine::onnxruntime(),
     Engine::pytorch_fbgemm(),
     Engine::pytorch_fbgemm().as_release("pytorch-fbgemm@2.13", "2.13", rules::fbgemm_2_13),
+    Engine::pytorch_fbgemm().as_release("pytorch-fbgemm@2.14", "2.15", rules::fbgemm_2_14),
     Engine::pytorch_fbgemm().as_release("pytorch-fbgemm@2.16", "2.16", rules::fbgemm_2_16),
     Engine::pytorch_qnnpack(),
     Engine::pytorch_qnnpack().as_release("pytorch-qnnpack@2.13", "2.13", rules::qnnpack_2_13),
+    Engine::pytorch_qnnpack().as_release("pytorch-qnnpack@2.14", "2.15", rules::qnnpack_2_14),
     Engine::pytorch_qnnpack().as_release("pytorch-qnnpack@2.16", "2.16", rules::qnnpack_2_16),
     Engine::litert(),
     Engine::litert().as_release("litert@1.3", "2.3", rules::litert_1_3),

@@ -12,16 +12,23 @@ inline constexpr RuleSettings onnx_settings = {
 inline constexpr Rule onnx_rows[] = {
     {read,     "requantize", "rescale", {int32}},
     {recorded, "conv2d", "integer", {any, "!narrow"}},
-    {read,     "depthwise_conv2d", "integer", {any, "!narrow"}},
+    {recorded, "depthwise_conv2d", "integer", {any, "!narrow"}},
     {read,     "transpose_conv2d", "integer", {any, "!narrow"}},
     {recorded, "fully_connected", "integer", {any, "!narrow"}},
-    {read,     "max_pool2d", "maximum"},
+    {recorded, "max_pool2d", "maximum"},
 };
 // clang-format on
 inline constexpr RuleTable onnx = {onnx_rows};
 
 inline constexpr Rule onnx_1_24_rows[] = {
-    {read, "fully_connected", "integer", {any, "!narrow"}, f32, fp32_even, 0, Formula::fp64_even},
+    {recorded,
+     "fully_connected",
+     "integer",
+     {any, "!narrow"},
+     f32,
+     fp32_even,
+     0,
+     Formula::fp64_even},
 };
 inline constexpr RuleTable onnx_1_24 = {onnx_1_24_rows, &onnx};
 

@@ -50,7 +50,7 @@ inline constexpr Rule tflite_rows[] = {
     {recorded, "softmax", "fixed_point", {int8 | uint8}},
     {recorded, "mean", "rescale", {}, f64, double_round},
     {recorded, "hard_swish", "fixed_point", {int8 | uint8}},
-    {read,     "concat", "copy", {int16}},
+    {recorded, "concat", "copy", {int16}},
     {recorded, "concat", "scale_and_offset"},
     {recorded, "arg_max", "first"},
     {recorded, "arg_min", "first"},

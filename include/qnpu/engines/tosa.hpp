@@ -13,28 +13,28 @@ inline constexpr RuleSettings tosa_wide_settings = {
 
 // clang-format off
 inline constexpr Rule tosa_narrow_rows[] = {
-    {read,     "requantize", "rescale"},
-    {read,     "conv2d", "integer"},
-    {read,     "depthwise_conv2d", "integer"},
-    {read,     "transpose_conv2d", "integer"},
-    {read,     "fully_connected", "integer"},
-    {read,     "matmul", "sum", {any, "sums"}},
-    {read,     "matmul", "integer"},
-    {read,     "max_pool2d", "maximum"},
-    {read,     "avg_pool2d", "fixed_reciprocal"},
-    {read,     "resize_bilinear", "exact"},
-    {read,     "resize_nearest", "exact"},
+    {recorded, "requantize", "rescale"},
+    {recorded, "conv2d", "integer"},
+    {recorded, "depthwise_conv2d", "integer"},
+    {recorded, "transpose_conv2d", "integer"},
+    {recorded, "fully_connected", "integer"},
+    {recorded, "matmul", "sum", {any, "sums"}},
+    {recorded, "matmul", "integer"},
+    {recorded, "max_pool2d", "maximum"},
+    {recorded, "avg_pool2d", "fixed_reciprocal"},
+    {recorded, "resize_bilinear", "exact"},
+    {recorded, "resize_nearest", "exact"},
 };
 inline constexpr RuleTable tosa_narrow = {tosa_narrow_rows};
 
 /// The sums of 48 bits, whose multipliers have 16.
 inline constexpr Rule tosa_wide_rows[] = {
-    {read,     "conv2d", "reduced", {int16, "wide"}},
-    {read,     "depthwise_conv2d", "reduced", {int16, "wide"}},
-    {read,     "transpose_conv2d", "reduced", {int16, "wide"}},
-    {read,     "fully_connected", "reduced", {int16, "wide"}},
-    {read,     "matmul", "reduced", {int16, "!sums"}},
-    {read,     "resize_bilinear", "exact", {int16}},
+    {recorded, "conv2d", "reduced", {int16, "wide"}},
+    {recorded, "depthwise_conv2d", "reduced", {int16, "wide"}},
+    {recorded, "transpose_conv2d", "reduced", {int16, "wide"}},
+    {recorded, "fully_connected", "reduced", {int16, "wide"}},
+    {recorded, "matmul", "reduced", {int16, "!sums"}},
+    {recorded, "resize_bilinear", "exact", {int16}},
 };
 // clang-format on
 inline constexpr RuleTable tosa = {tosa_wide_rows, &tosa_narrow, &tosa_wide_settings};

@@ -21,7 +21,7 @@ class SumKernel {
     }
     elements_ = inputs[0].elements();
     const MeanParams mean{params, inputs[0].quant.zero_point(), params.multiplier, params.stage};
-    const auto job = mean_job(mean, inputs[0].dtype, outputs[0].dtype);
+    const auto job = mean_job(params.in_floats.value_or(mean), inputs[0].dtype, outputs[0].dtype);
     return job && runner_.prepare(*job, isa);
   }
 

@@ -148,11 +148,11 @@ class VectorStage : public Narrower<Tier> {
     constexpr Tier tag;
     const Floats<Tier> limit(0x1p30F);
     const Floats<Tier> product = times(tag, accumulators, reinterpret<float>(multipliers.factor));
+    const Floats<Tier> sum = plus(tag, product, Floats<Tier>(early_zero_point_));
     if (Form == StageForm::general && ties_away_) {
-      return round_away_to_int(tag, clamped(product, -limit, limit));
+      return round_away_to_int(tag, clamped(sum, -limit, limit));
     }
-    const Floats<Tier> zero_point(early_zero_point_);
-    return round_to_int(tag, smaller(plus(tag, product, zero_point), limit));
+    return round_to_int(tag, smaller(sum, limit));
   }
 
  private:

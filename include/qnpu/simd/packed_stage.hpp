@@ -155,7 +155,7 @@ class PackedStage {
                                  std::int64_t accumulator_bound = detail::power_of_two(31))
       : stage_(stage),
         bound_(accumulator_bound),
-        real_zero_point_(static_cast<float>(stage.zero_point)),
+        real_zero_point_(is_biased() ? static_cast<float>(stage.zero_point) : 0),
         exact_(accumulator_bound <= detail::power_of_two(31) &&
                detail::magnitude(stage.zero_point) <= std::uint64_t{1} << 24) {}
 
@@ -165,9 +165,9 @@ class PackedStage {
   /// For a kernel without the mirrored form, whose proof is the slowest part of `pack`.
   constexpr void forgo_mirrors() { mirrors_ = false; }
 
-  /// For `fp32_even_biased`: what is added before rounding, in place of the zero point.
+  /// For the fp32 schemes: what is added before rounding. A biased one then adds no zero point.
   constexpr void set_real_zero_point(float real) { real_zero_point_ = real; }
-  constexpr float early_zero_point() const { return is_biased() ? real_zero_point_ : 0; }
+  constexpr float early_zero_point() const { return real_zero_point_; }
 
   constexpr const OutputStage& stage() const { return stage_; }
 

@@ -215,7 +215,7 @@ inline constexpr Signature weighted_signature = {
     weighted_inputs,
     ports::coded_output,
     {"integer reduced float_bias rounded_bias",
-     "wide per_channel centred_weights same_with_gaps narrow"}};
+     "wide per_channel centred_weights same_with_gaps grouped narrow"}};
 
 constexpr Status check_weights(const char* subject, const TensorInfo& weights,
                                const Filter& filter) {
@@ -306,7 +306,7 @@ constexpr Rounding rounded_once(Rounding rounding) {
   QNPU_LET(rule,
            choose_rule(engine, subject, weighted_signature.words, input.dtype,
                        {is_wide, weights.quant.scale_count() > 1, weights.quant.zero_point() == 0,
-                        is_same_with_gaps, is_packed(weights.dtype)}));
+                        is_same_with_gaps, geometry.groups > 1, is_packed(weights.dtype)}));
   const auto form = rule.as<ConvForm>();
   if (has_bias) {
     QNPU_TRY(check_bias(subject, bias, input.dtype, geometry.filter.outputs, form, engine));

@@ -12,7 +12,7 @@ namespace detail {
 enum class CurveForm : std::uint8_t {
   float_table,   ///< exp or tanh in float32, times the reciprocal of the output scale, ties away
   reals,         ///< the same function, then the engine's quantize
-  fixed_point,   ///< gemmlowp's functions, for int8
+  fixed_point,   ///< gemmlowp's functions, for int8; and for int16 with a `power_of_two` scale
   interpolated,  ///< a table with linear interpolation, for int16
   rounded_once,  ///< the function in double, rounded to float32, then the engine's quantize
   rational,      ///< sigmoid as a ratio of two float32 polynomials, then the engine's quantize
@@ -21,11 +21,11 @@ enum class CurveForm : std::uint8_t {
 inline constexpr Signature sigmoid_signature = {
     ports::scaled_input,
     ports::scaled_output,
-    {"float_table reals fixed_point interpolated rounded_once rational", ""}};
+    {"float_table reals fixed_point interpolated rounded_once rational", "power_of_two"}};
 inline constexpr Signature tanh_signature = {
     ports::scaled_input,
     ports::scaled_output,
-    {"float_table reals fixed_point interpolated rounded_once", ""}};
+    {"float_table reals fixed_point interpolated rounded_once", "power_of_two"}};
 
 inline double sigmoid_of(double real, double /*argument*/) {
   return 0.5 + 0.5 * std::tanh(real / 2);
@@ -60,8 +60,10 @@ constexpr Multiplier interpolated_curve_multiplier(float input_scale, bool is_ta
                                                              const TensorInfo& output,
                                                              const Engine& engine) {
   QNPU_LET(params, unary_params(subject, is_tanh ? tanh_of : sigmoid_of, input, output, engine));
+  const Multiplier knots = interpolated_curve_multiplier(params.input_scale, is_tanh);
+  const bool is_power_of_two = knots.shift == 31 && knots.mantissa <= 6;
   QNPU_LET(rule, choose_rule(engine, subject, (is_tanh ? tanh_signature : sigmoid_signature).words,
-                             input.dtype));
+                             input.dtype, {is_power_of_two}));
   params.form = is_tanh ? UnaryForm::real_tanh : UnaryForm::real_sigmoid;
   params.quantize = rule.quantize;
   switch (rule.as<CurveForm>()) {
@@ -74,6 +76,13 @@ constexpr Multiplier interpolated_curve_multiplier(float input_scale, bool is_ta
       params.form = UnaryForm::real_function;
       break;
     case CurveForm::fixed_point:
+      if (input.dtype == DType::int16 && is_power_of_two) {
+        QNPU_TRY(check_dtype(subject, "the output", output.dtype, DType::int16));
+        QNPU_TRY(check_fixed_output(subject, output, 32768, 0));
+        params.form = is_tanh ? UnaryForm::fixed_tanh_16 : UnaryForm::fixed_sigmoid_16;
+        params.multiplier = quantize_multiplier(knots.mantissa == 3 ? 1 : 2);
+        break;
+      }
       QNPU_TRY(check_dtype(subject, "the input", input.dtype, DType::int8));
       QNPU_TRY(check_fixed_output(subject, output, is_tanh ? 128 : 256, is_tanh ? 0 : -128));
       params.form = is_tanh ? UnaryForm::fixed_tanh : UnaryForm::fixed_sigmoid;
@@ -84,7 +93,7 @@ constexpr Multiplier interpolated_curve_multiplier(float input_scale, bool is_ta
       QNPU_TRY(check_dtype(subject, "the output", output.dtype, DType::int16));
       QNPU_TRY(check_fixed_output(subject, output, 32768, 0));
       params.form = is_tanh ? UnaryForm::interpolated_tanh : UnaryForm::interpolated_sigmoid;
-      params.multiplier = interpolated_curve_multiplier(params.input_scale, is_tanh);
+      params.multiplier = knots;
       break;
     case CurveForm::rational:
       params.form = UnaryForm::rational_sigmoid;

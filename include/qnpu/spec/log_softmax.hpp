@@ -1,6 +1,7 @@
 // log_softmax along one axis.
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
@@ -28,13 +29,38 @@ inline double log_sum_exp(const Elements& input, const Lines& lines, std::int64_
 
 }  // namespace detail
 
-/// TFLite's fixed point, for 8 bits.
+/// For 8 bits: TFLite's fixed point, or the float32 table of its optimized kernel.
 struct LogSoftmaxParams : Lines {
   Bounds bounds = {};
   /// The multiplier and the radius of the exponentials.
   SoftmaxParams powers = {};
   /// That multiplier's inverse.
   Multiplier inverse = {};
+  /// For the form `float_table`, and otherwise 0; with the powers by distance.
+  float input_scale = 0;
+  float output_scale = 0;
+  std::array<float, 256> float_powers = {};
+
+  /// That form, on the line whose codes are `code_at(i)`. It calls `store(i, code)`.
+  template <class CodeAt, class Store>
+  void float_line(CodeAt code_at, Store store) const {
+    using namespace detail;
+    std::int64_t largest = lowest<std::int32_t>;
+    for (std::int64_t i = 0; i < count; ++i) {
+      largest = larger<std::int64_t>(largest, code_at(i));
+    }
+    float sum = 0;
+    for (std::int64_t i = 0; i < count; ++i) {
+      sum = plus(sum, float_powers[static_cast<std::size_t>(largest - code_at(i))]);
+    }
+    const float logarithm = to_float(opaque(std::log(widen(sum))));
+    const float offset = over(plus(times(input_scale, to_float(largest)), logarithm), output_scale);
+    const float scale = over(input_scale, output_scale);
+    for (std::int64_t i = 0; i < count; ++i) {
+      const float steps = minus(times(scale, to_float(std::int64_t{code_at(i)})), offset);
+      store(i, bounds.clamp(round_steps(steps, /*ties_to_even=*/true) + bounds.high));
+    }
+  }
 
   /// The logarithm of a line's sum as Q5.26, and the distance from which codes are the lowest.
   struct LogSum {
@@ -69,6 +95,13 @@ struct LogSoftmaxParams : Lines {
     const Interval lines = part.of(total());
     for (std::int64_t line = lines.begin; line < lines.end; ++line) {
       const std::int64_t first = start_of(line);
+      if (input_scale > 0) {
+        float_line([&](std::int64_t i) { return codes[first + i * inner]; },
+                   [&](std::int64_t i, std::int32_t result) {
+                     write_code(out[0].dtype, out[0].data, first + i * inner, result);
+                   });
+        continue;
+      }
       const std::int64_t stop = first + count * inner;
       std::int64_t largest = codes[first];
       for (std::int64_t at = first; at < stop; at += inner) {
@@ -99,7 +132,8 @@ struct LogSoftmax {
 
   static constexpr const char* name() { return "log_softmax"; }
   static constexpr Port inputs[] = {{"the input", ports::bytes, Scales::one}};
-  static constexpr Signature signature = {inputs, ports::scaled_output, {"fixed_point", ""}};
+  static constexpr Signature signature = {
+      inputs, ports::scaled_output, {"fixed_point float_table", ""}};
   template <class List>
   void attributes(List& list) {
     list.optional("axis", axis);
@@ -114,10 +148,18 @@ struct LogSoftmax {
     using namespace detail;
     QNPU_TRY(check_elementwise(name(), input, output));
     QNPU_LET(lines, Lines::of(name(), input.shape, axis));
-    QNPU_TRY(choose_rule(engine, name(), signature.words, input.dtype).status());
+    QNPU_LET(rule, choose_rule(engine, name(), signature.words, input.dtype));
     QNPU_TRY(check_dtype(name(), "the output", output.dtype, input.dtype));
     LogSoftmaxParams params{lines, bounds_of(output.dtype)};
     QNPU_TRY(check_fixed_output(name(), output, 16, params.bounds.high));
+    if (rule.form == signature.words.forms.find("float_table")) {
+      params.input_scale = smaller(input.quant.scale(), 0x1p100F);
+      params.output_scale = output.quant.scale();
+      for (std::size_t i = 0; i < params.float_powers.size(); ++i) {
+        const float exponent = times(-params.input_scale, static_cast<float>(i));
+        params.float_powers[i] = to_float(opaque(std::exp(widen(exponent))));
+      }
+    }
     const double scale = times(widen(input.quant.scale()), 0x1p26);
     const Multiplier forward = quantize_multiplier(clamped(scale, 1.0, 0x1p31 - 1));
     params.powers.multiplier = forward;

@@ -17,7 +17,7 @@ struct MeanParams : Reduction {
   /// For the sum: the division is folded in.
   Multiplier multiplier;
   OutputStage stage;
-  /// Added in float32 before rounding, in place of the stage's zero point.
+  /// Added in float32 before rounding. With `fp32_even_biased` it includes the zero point.
   std::optional<float> real_offset = std::nullopt;
 
   /// The mean of no elements is the zero point.
@@ -35,9 +35,29 @@ struct MeanParams : Reduction {
     Step step = Step::rescaled(total, multiplier, stage);
     if (real_offset) {
       const float steps = plus(times(to_float(total), float_scale(multiplier)), *real_offset);
-      step.unclamped = round_steps(steps, Rounding::fp32_even, 0);
+      step.unclamped =
+          round_steps(steps, stage.rounding,
+                      stage.rounding == Rounding::fp32_even_biased ? 0 : stage.zero_point);
     }
     return step;
+  }
+
+  /// Sums the codes themselves, and makes up for their zero point by a float32 offset. Each of the
+  /// two engines that do so has its own rounding, and its own order of the offset's factors.
+  constexpr void scale_in_floats(float scale, MultiplierRule rule) {
+    using namespace detail;
+    const float held = smaller(scale, 0x1p40F);
+    const float terms = to_float(count());
+    const float zero_point = to_float(input_zero_point);
+    multiplier = quantize_multiplier(widen(held), rule);
+    if (stage.formula != Formula::scheme || !is_float(stage.rounding)) {
+      return;
+    }
+    real_offset =
+        std::optional(stage.rounding == Rounding::fp32_even_biased
+                          ? minus(to_float(stage.zero_point), times(times(terms, zero_point), held))
+                          : times(times(-zero_point, held), terms));
+    input_zero_point = 0;
   }
 
   Step step(const Operands& in, std::int64_t position) const {
@@ -135,14 +155,7 @@ struct Mean {
       params.input_zero_point = 0;
       return;
     }
-    const float scale = smaller(times(over(from, to), over(1.0F, count)), 0x1p40F);
-    params.multiplier = quantize_multiplier(widen(scale), rule.multiplier);
-    // An engine whose rounding was replaced has no such offset.
-    if (rule.rounding == Rounding::fp32_even_biased && rule.formula == Formula::scheme) {
-      params.real_offset = std::optional(
-          minus(to_float(params.stage.zero_point), times(times(count, zero_point), scale)));
-      params.input_zero_point = 0;
-    }
+    params.scale_in_floats(times(over(from, to), over(1.0F, count)), rule.multiplier);
   }
 };
 

@@ -3,8 +3,10 @@
 
 #include <cmath>
 #include <cstdint>
+#include <optional>
 
 #include "qnpu/spec/lines.hpp"
+#include "qnpu/spec/mean.hpp"
 #include "qnpu/spec/pairwise_formulas.hpp"
 #include "qnpu/spec/reduction.hpp"
 #include "qnpu/spec/values.hpp"
@@ -70,9 +72,14 @@ struct ReduceParams : Fold {
   bool is_fixed_point = false;
   Multiplier multiplier = {};
   OutputStage stage = {};
+  /// For the form `float_offset` of a sum, which is the mean's without its division.
+  std::optional<MeanParams> in_floats = std::nullopt;
 
   Step step(const Operands& in, std::int64_t position) const {
     const Elements codes = in[0];
+    if (in_floats) {
+      return in_floats->step_from(in_floats->sum(codes, position));
+    }
     if (is_fixed_point) {
       return Step::rescaled(accumulate(codes, position), multiplier, stage);
     }
@@ -124,7 +131,7 @@ struct Reduce {
                                           "reduce_min", "reduce_any",   "reduce_all"};
   constexpr const char* name() const { return detail::name_at(names, kind); }
   static constexpr Signature signature = {
-      ports::number_input, ports::number_output, {"codes fixed_point", ""}};
+      ports::number_input, ports::number_output, {"codes fixed_point float_offset", ""}};
   template <class List>
   void attributes(List& list) {
     list.required("axes", axes);
@@ -152,6 +159,14 @@ struct Reduce {
       return ReduceParams{fold};
     }
     const OutputStage stage = output_stage(rule, output);
+    if (rule.form == signature.words.forms.find("float_offset")) {
+      if (kind != Kind::sum) {
+        return invalid(name(), "it has no form float_offset");
+      }
+      MeanParams sum{over, input.quant.zero_point(), {}, stage};
+      sum.scale_in_floats(detail::over(input.quant.scale(), output.quant.scale()), rule.multiplier);
+      return ReduceParams{fold, /*is_fixed_point=*/true, sum.multiplier, stage, sum};
+    }
     if (kind == Kind::sum) {
       return ReduceParams{fold, /*is_fixed_point=*/true,
                           derive_multiplier(input.quant.scale(), 1, output.quant.scale(),

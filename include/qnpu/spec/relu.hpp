@@ -8,11 +8,12 @@ namespace qnpu {
 namespace detail {
 
 /// `clamp_codes` clamps in the input's quantization, and does not rescale. `reals` dequantizes
-/// and quantizes. `rescale_fixed8` has multipliers by the rule `fixed8`.
+/// and quantizes. `rescale_fixed8` has multipliers by the rule `fixed8`. `rescale_negated` applies
+/// a negative slope as its magnitude, and negates the result.
 inline constexpr Signature slopes_signature = {
     ports::scaled_input,
     ports::scaled_output,
-    {"rescale clamp_codes reals rescale_fixed8", "relu6 extreme_scales"}};
+    {"rescale clamp_codes reals rescale_fixed8 rescale_negated", "relu6 extreme_scales"}};
 
 constexpr double leaky_relu_of(double real, double alpha) {
   return real < 0 ? real * alpha : real;
@@ -45,6 +46,10 @@ constexpr double leaky_relu_of(double real, double alpha) {
   };
   params.multiplier = slope(1);
   params.second_multiplier = slope(alpha);
+  if (alpha < 0 && rule.form == slopes_signature.words.forms.find("rescale_negated")) {
+    params.form = UnaryForm::negated_slope;
+    params.second_multiplier = slope(-alpha);
+  }
   params.stage.rounding = rule.rounding;
   params.stage.formula = rule.formula;
   params.stage.bounds = activation_bounds(range, output.dtype, params.output_scale,

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "qnpu/spec/fixed_point.hpp"
+#include "qnpu/spec/gate_curves.hpp"
 #include "qnpu/spec/interpolated.hpp"
 #include "qnpu/spec/operands.hpp"
 #include "qnpu/spec/rescale.hpp"
@@ -24,7 +25,10 @@ enum class UnaryForm : std::uint8_t {
   interpolated_tanh,
   hard_swish,
   scale_and_offset,
-  real_slopes,    ///< dequantize, multiply a negative number by `argument`, quantize
+  real_slopes,       ///< dequantize, multiply a negative number by `argument`, quantize
+  fixed_sigmoid_16,  ///< gemmlowp's fixed point on Q3.12, for int16
+  fixed_tanh_16,
+  negated_slope,  ///< as `rescale`, but the result for a negative input changes its sign
   real_function,  ///< dequantize, `function` in double and rounded to float32, quantize
 };
 
@@ -53,7 +57,7 @@ struct UnaryParams {
 
   template <class Visit>
   void for_each_rescale(const Operands& in, Visit visit) const {
-    if (form == UnaryForm::rescale) {
+    if (form == UnaryForm::rescale || form == UnaryForm::negated_slope) {
       visit(Rescale{multiplier, stage, most_steps(in[0].info())});
       if (second_multiplier != multiplier) {
         visit(Rescale{second_multiplier, stage, most_steps(in[0].info())});
@@ -214,6 +218,15 @@ inline std::int64_t unclamped_curve(const UnaryParams& params, std::int32_t code
     case UnaryForm::real_slopes:
       return through_reals(
           [&](float real) { return real < 0 ? detail::times(real, params.argument) : real; });
+    case UnaryForm::fixed_sigmoid_16:
+      return fixed_point_sigmoid_16(detail::saturate<std::int16_t>(steps));
+    case UnaryForm::fixed_tanh_16:
+      return fixed_point_tanh_16(
+          detail::saturate<std::int16_t>(qnpu::requantize(steps, params.multiplier)), 3);
+    case UnaryForm::negated_slope:
+      return steps >= 0 ? stage.unclamped(steps, params.multiplier)
+                        : 2 * std::int64_t{stage.zero_point} -
+                              stage.unclamped(steps, params.second_multiplier);
     case UnaryForm::real_function:
       return through_reals([&](float real) {
         return detail::to_float(

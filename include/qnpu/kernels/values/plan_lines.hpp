@@ -104,6 +104,12 @@ class LogSoftmaxKernel {
     const Params params = *params_;
     for_each_byte_row(
         params, in[0], out[0].data, part, [&](const auto* codes, std::uint8_t* results) {
+          if (params.input_scale > 0) {
+            return params.float_line([=](std::int64_t i) { return codes[i]; },
+                                     [=](std::int64_t i, std::int32_t code) {
+                                       results[i] = static_cast<std::uint8_t>(code);
+                                     });
+          }
           const std::int32_t largest = *std::max_element(codes, codes + params.count);
           std::int64_t sum = 0;
           for (std::int64_t i = 0; i < params.count; ++i) {
