@@ -21,6 +21,7 @@ TEST(Completeness, ADumpThatPairsWithNothingFailsTheCheck) {
   EXPECT_EQ(run.exit, 2);
   EXPECT_TRUE(mentions(run.errors, joined(files.size() - 1, " dumps were not checked")));
   EXPECT_TRUE(mentions(run.out, "The model's output went unchecked"));
+  EXPECT_FALSE(mentions(run.out, "agree"));
   EXPECT_EQ(dumped.check({"--allow-unpaired"}).exit, 0);
   EXPECT_EQ(dumped.check({"--allow-unpaired", "--require-all"}).exit, 2);
 }
@@ -38,6 +39,24 @@ TEST(Completeness, WhatIsPlainlyNoDumpIsOnlyNamed) {
     EXPECT_EQ(dumped.check().exit, 2) << file;
     std::filesystem::remove(stray);
   }
+}
+
+TEST(Completeness, AReportMayLieAmongTheDumps) {
+  const DumpedModel dumped;
+  for (int time = 0; time < 2; ++time) {
+    EXPECT_EQ(
+        dumped.check({"--html", dumped.folder / "page.html", "--junit", dumped.folder / "ci.xml"})
+            .exit,
+        0);
+  }
+}
+
+TEST(Completeness, AnOutputMayBeNamedByItsPosition) {
+  const DumpedModel dumped;
+  const Path output = dumped.folder / joined(read_model(dumped.model).outputs.at(1), ".npy");
+  change_last_element(output);
+  std::filesystem::rename(output, dumped.folder / "output_1.npy");
+  EXPECT_EQ(dumped.check({"--require-all"}).exit, 1);
 }
 
 TEST(Completeness, LinkedFoldersAreReadOnce) {

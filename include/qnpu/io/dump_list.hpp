@@ -16,7 +16,7 @@ struct FoundDump {
 };
 
 /// Of a folder to any depth and through links, of a .npz archive, or one file. Hidden files are
-/// left out. They come in natural order, and count as inputs.
+/// left out. They come in natural order.
 std::vector<FoundDump> list_dumps(const Path& place);
 
 /// The files and folders directly in a folder, likewise, but only those that `may_be_dump`.

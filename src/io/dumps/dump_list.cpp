@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <fstream>
 #include <map>
 #include <set>
 
@@ -66,7 +67,6 @@ class DumpLister {
     } else if (const Path file = file_of(path); file != path) {
       found.push_back({path, path.string().substr(file.string().size() + 1)});
     } else if (!add_polygraphy(path)) {
-      protect_file(path);
       found.push_back(
           {path, key_of(path == root_ ? path.filename() : path.lexically_relative(root_))});
     }
@@ -103,22 +103,24 @@ class DumpLister {
   std::set<Path> visited_;
 };
 
+/// By its start alone. Looking at that does not make the file an input.
 bool is_prose(const Path& file) {
-  try {
-    const Bytes content = read_file(file, mebibyte);
-    const std::string_view text = content.text();
-    const auto count = [&](int (*test)(int)) {
-      return std::count_if(text.begin(), text.end(),
-                           [&](unsigned char byte) { return test(byte) != 0; });
-    };
-    // A dump may have a label or a title, so only far more letters than digits make prose.
-    const bool is_wordy = count(isalpha) > 4 * count(isdigit) && count(iscntrl) <= count(isspace) &&
-                          count(isspace) > 0;
-    return is_wordy ||
-           (extension_of(file) == ".json" && text.find("\":") != std::string_view::npos);
-  } catch (const BadInput&) {
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(file, ignored)) {
     return false;
   }
+  char start[4096];
+  std::ifstream stream(file, std::ios::binary);
+  const std::string_view text(start,
+                              static_cast<std::size_t>(stream.read(start, sizeof start).gcount()));
+  const auto count = [&](int (*test)(int)) {
+    return std::count_if(text.begin(), text.end(),
+                         [&](unsigned char byte) { return test(byte) != 0; });
+  };
+  // A dump may have a label or a title, so only far more letters than digits make prose.
+  const bool is_wordy =
+      count(isalpha) > 4 * count(isdigit) && count(iscntrl) <= count(isspace) && count(isspace) > 0;
+  return is_wordy || (extension_of(file) == ".json" && text.find("\":") != std::string_view::npos);
 }
 
 /// Without its leading zeros. Empty if the key ends in no digit.

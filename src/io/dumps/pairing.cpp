@@ -146,7 +146,7 @@ class Pairer {
       pairing.passed_over.push_back(file + ": it is taken for no dump, and is not read");
       return;
     }
-    tensors = tensors.empty() ? input_named(Path(dump.key).filename().string()) : tensors;
+    tensors = tensors.empty() ? by_position(Path(dump.key).filename().string()) : tensors;
     tensors = tensors.empty() && !is_alone ? candidates(dump.key, constants_) : tensors;
     if (tensors.empty() && is_alone && model_.outputs.size() == 1) {
       tensors = model_.outputs;
@@ -234,12 +234,19 @@ class Pairer {
     return is_beside ? beside_map : among_dumps;
   }
 
-  /// "input" for the only one, or "input0", "input_1" and so on in the model's order.
-  Tensors input_named(const std::string& key) const {
-    const std::size_t count = model_.inputs.size();
-    const std::size_t position =
-        number_after(key, {"input"}).value_or(key == "input" && count == 1 ? 0 : count);
-    return position < count ? Tensors{model_.inputs[position]} : Tensors();
+  /// "input" for the only one, or "input0", "input_1" and so on in the model's order; and the same
+  /// for its outputs.
+  Tensors by_position(const std::string& key) const {
+    for (const auto& [word, list] :
+         {std::pair("input", &model_.inputs), std::pair("output", &model_.outputs)}) {
+      const std::size_t count = list->size();
+      const std::size_t position =
+          number_after(key, {word}).value_or(key == word && count == 1 ? 0 : count);
+      if (position < count) {
+        return {(*list)[position]};
+      }
+    }
+    return {};
   }
 
   /// An operator's number may be followed by its name, as in "3_CONV_2D", or by which of its

@@ -184,6 +184,15 @@ class ModelSession : CheckSession {
   void add_remarks() {
     const FileRemarks& remarks = checked_.remarks;
     const Finding* first = first_mismatch();
+    const auto is_invalid = [](const Finding& found) {
+      return found.report.verdict == Verdict::invalid;
+    };
+    const bool has_unread =
+        !remarks.unpaired.empty() || !remarks.problems.empty() ||
+        std::any_of(conclusion_.findings.begin(), conclusion_.findings.end(), is_invalid);
+    if (has_unread && first == nullptr) {
+      checked_.summary.clear();  // It would say that the dumps agree.
+    }
     std::vector<std::string> notes = first_few(remarks.notes);
     std::vector<std::string>& lead = conclusion_.lead = checked_.summary;
     if (first != nullptr) {
