@@ -83,6 +83,17 @@ TEST_F(Values, PairsOfCodes) {
   }
 }
 
+TEST_F(Values, SquaredDistancesFromEachRowsMean) {
+  for (int round = 0; round < 24; ++round) {
+    const DType dtype = among({DType::int8, DType::uint8});
+    const Tensor rows = filled(codes(dtype, {9, among<std::int64_t>({64, 97, 192})}));
+    const Tensor means = filled(codes(dtype, {9, 1}, 0.02F));
+    const float scale = rows.info().quant.scale();
+    ASSERT_TRUE(follows(Pairwise{PairwiseKind::squared_difference}, {rows, means},
+                        codes(dtype, {}, 900 * scale * scale)));
+  }
+}
+
 TEST_F(Values, ShiftedSumsAndQuotients) {
   for (const Engine& engine : {Engine::litert(), Engine::tflite_micro()}) {
     for (const PairwiseKind kind : {PairwiseKind::shifted_add, PairwiseKind::shifted_sub}) {

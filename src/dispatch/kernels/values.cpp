@@ -8,6 +8,8 @@ using std::int64_t, std::uint8_t;
 using tier::Native;
 
 template void combine_pairs<Native>(const PairJob&, const void*, const void*, void*, int64_t);
+template void square_rows<Native>(const PairJob&, const std::int16_t*, const void*, const uint8_t*,
+                                  uint8_t*, int64_t, int64_t);
 template void extremes_of_pairs<Native>(DType, bool, const void*, const void*, void*, int64_t);
 template void extremes_of_rows<Native>(DType, bool, const void*, int64_t, int64_t, void*);
 template void combine_floats<Native>(FloatOperation, RealRange, const float*, const float*, float*,

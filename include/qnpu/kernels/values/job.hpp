@@ -48,6 +48,13 @@ template <class Tier>
 void combine_pairs(const PairJob& job, const void* left, const void* right, void* output,
                    std::int64_t count);
 
+/// `squared_difference` of rows of 8-bit codes whose term is a mere lift, each against one code of
+/// its own. `terms` has that code's term, by its byte. A row has at least 64 codes.
+template <class Tier>
+void square_rows(const PairJob& job, const std::int16_t* terms, const void* rows,
+                 const std::uint8_t* own_codes, std::uint8_t* output, std::int64_t count,
+                 std::int64_t length);
+
 /// The larger or the smaller of each two codes. The output may be the left input.
 template <class Tier>
 void extremes_of_pairs(DType dtype, bool is_minimum, const void* left, const void* right,

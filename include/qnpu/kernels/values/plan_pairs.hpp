@@ -72,7 +72,11 @@ class PairwiseKernel {
     }
     is_extreme_ = dtype != DType::int32 &&
                   (params.kind == PairwiseKind::maximum || params.kind == PairwiseKind::minimum);
-    return is_extreme_ || pack(params, inputs) || tabulate(params);
+    if (is_extreme_ || !pack(params, inputs)) {
+      return is_extreme_ || tabulate(params);
+    }
+    find_rows(params, inputs);
+    return true;
   }
 
   std::size_t scratch_bytes() const {
@@ -82,6 +86,10 @@ class PairwiseKernel {
 
   void run(const Operands& in, Outputs out, Part part, void* scratch) const {
     const void* right = in[1].data();
+    if (row_length_ > 0) {
+      run_rows(in[0].data(), right, out[0].data, part);
+      return;
+    }
     if (widened_ > 0) {
       auto* wide = Carver(scratch).take<std::int16_t>(widened_);
       std::copy_n(static_cast<const std::int8_t*>(right), widened_, wide);
@@ -115,6 +123,37 @@ class PairwiseKernel {
     });
   }
 
+  /// A layer normalization squares each row's distances from its mean, whose scale is the finer.
+  /// The mean's term is then looked up once a row, and all the rest is one pass.
+  void find_rows(const Params& params, Inputs inputs) {
+    Shape own_codes = params.output.shape;
+    const std::int64_t length = own_codes.last();
+    if (params.kind != PairwiseKind::squared_difference || !is_8_bit(job_.input) || length < 64 ||
+        job_.sides[0].rescales || job_.last.stage.form() != simd::StageForm::one_bias) {
+      return;
+    }
+    own_codes[own_codes.rank() - 1] = 1;
+    if (inputs[0].shape == params.output.shape && inputs[1].shape == own_codes &&
+        larger(most_steps(inputs[0]), most_steps(inputs[1])) < 256) {
+      row_length_ = length;
+      for (std::uint64_t byte = 0; byte < 256; ++byte) {
+        row_terms_.push_back(
+            static_cast<std::int16_t>(params.term(1, wrapped_to(job_.input, byte))));
+      }
+    }
+  }
+
+  void run_rows(const void* left, const void* right, void* output, Part part) const {
+    const Interval rows = part.of(runs_.elements() / row_length_);
+    const std::int64_t first = rows.begin * row_length_;
+    with_tier(isa_, [&](auto tier) {
+      simd::square_rows<decltype(tier)>(
+          job_, row_terms_.data(), static_cast<const std::byte*>(left) + first,
+          static_cast<const std::uint8_t*>(right) + rows.begin,
+          static_cast<std::uint8_t*>(output) + first, rows.size(), row_length_);
+    });
+  }
+
   /// Whether `combine_pairs` is exact.
   bool pack(const Params& params, Inputs inputs) {
     using Kind = PairwiseKind;
@@ -140,7 +179,12 @@ class PairwiseKernel {
       return false;
     }
     job_.rescales = params.has_last_rescale || kind == Kind::prelu;
-    job_.last = {params.stage, params.multiplier, bound};
+    // A square is never negative, so the stage need not round such values rightly.
+    OutputStage last = params.stage;
+    if (kind == Kind::squared_difference) {
+      last.bounds.low = last.bounds.clamp(last.zero_point);
+    }
+    job_.last = {last, params.multiplier, bound};
     job_.second = {params.stage, params.second_multiplier, bound};
     job_.zero_point = job_.rescales ? job_.last.stage.late_zero_point() : params.stage.zero_point;
     // On the way to bytes, steps are narrowed to int16 before the zero point is added.
@@ -191,6 +235,8 @@ class PairwiseKernel {
   bool is_extreme_ = false;
   std::int64_t widened_ = 0;
   std::vector<std::uint8_t> table_;
+  std::int64_t row_length_ = 0;
+  std::vector<std::int16_t> row_terms_;
 };
 
 /// A float32 sum, product, quotient or root is the double one, rounded.

@@ -154,6 +154,49 @@ void combine_pairs(const PairJob& job, const void* left, const void* right, void
   }
 }
 
+/// The terms are under 2^14, so their differences are exact in 16-bit lanes that wrap on the way.
+template <class Tier, class Code>
+QNPU_INLINE void square_rows_of(const PairJob& job, const std::int16_t* terms, const Code* codes,
+                                const std::uint8_t* own_codes, std::uint8_t* output,
+                                std::int64_t count, std::int64_t length) {
+  constexpr Tier tag;
+  constexpr std::int64_t packet = packet_of<Tier>;
+  const VectorStage<Tier, StageForm::one_bias> stage(job.last.stage);
+  const Multipliers<Tier> multipliers(job.last.multiplier);
+  const std::int32_t unit = 1 << job.sides[0].lift;
+  const Int16s<Tier> factor(static_cast<std::int16_t>(unit));
+  for (std::int64_t row = 0; row < count; ++row, codes += length, output += length) {
+    const Int16s<Tier> centre(
+        static_cast<std::int16_t>(job.sides[0].zero_point * unit + terms[own_codes[row]]));
+    const auto steps_at = [&](std::int64_t at) QNPU_INLINE_LAMBDA {
+      Int16s<Tier> low = load_as_int16(tag, codes + at) * factor - centre;
+      Int16s<Tier> high(0);
+      zip(tag, low, high);
+      return pack_int16(tag, stage.steps(dot_int16_pairs(tag, low, low), multipliers),
+                        stage.steps(dot_int16_pairs(tag, high, high), multipliers));
+    };
+    // The last packet overlaps the one before it.
+    for (std::int64_t done = 0; done < length; done += packet) {
+      const std::int64_t at = detail::smaller(done, length - packet);
+      order_packed(tag, stage.packed_bytes(steps_at(at), steps_at(at + packet / 2)))
+          .store_unaligned(output + at);
+    }
+  }
+}
+
+template <class Tier>
+void square_rows(const PairJob& job, const std::int16_t* terms, const void* rows,
+                 const std::uint8_t* own_codes, std::uint8_t* output, std::int64_t count,
+                 std::int64_t length) {
+  if (job.input == DType::int8) {
+    square_rows_of<Tier>(job, terms, static_cast<const std::int8_t*>(rows), own_codes, output,
+                         count, length);
+  } else {
+    square_rows_of<Tier>(job, terms, static_cast<const std::uint8_t*>(rows), own_codes, output,
+                         count, length);
+  }
+}
+
 /// Stores `combine(batches...)` of each input's elements.
 template <class Tier, class T, class Combine, class... In>
 QNPU_INLINE void map_batches(std::int64_t count, Combine combine, T* output, const In*... inputs) {
