@@ -55,6 +55,12 @@ inline std::string find_oddity(const Case& call, const Definition& definition) {
       call.inputs[0].has_data()) {
     return straying_piece(call, *function);
   }
+  if (const auto* pair = definition.params_if<PairwiseParams>();
+      pair != nullptr && gives_bool(pair->kind) &&
+      larger(pair->lifted[0].shift, pair->lifted[1].shift) > 0) {
+    return "An input's scale is 1 or more, where the engine's own comparison is undefined; qnpu "
+           "compares the real values.";
+  }
   return !call.inputs.empty() && !call.outputs.empty() && ignores_scales(call, definition)
              ? "The engine's " + std::string(name(call.op)) +
                    " ignores the scales and zero points, which matter here, and qnpu follows it."

@@ -35,6 +35,32 @@ struct Reals {
     return {fill, range, [factor](const Operands& /*in*/) { return factor; }, operation};
   }
 
+  /// For a weighted mean of floats, whose error goes with the first input's largest magnitude,
+  /// however much of that cancels.
+  Reals with_margin_of_input(double factor, const TensorInfo& output) const {
+    if (!is_float(output.dtype)) {
+      return *this;
+    }
+    const auto of_input = [results_of = fill, factor,
+                           count = output.shape.elements()](const Operands& in) {
+      const auto keep_larger = [](double& largest, double real) {
+        largest = detail::is_finite(real) ? detail::larger(largest, std::abs(real)) : largest;
+      };
+      std::vector<double> results(static_cast<std::size_t>(count));
+      results_of(in, {0, count}, results.data());
+      double result = 0;
+      double input = 0;
+      for (const double real : results) {
+        keep_larger(result, real);
+      }
+      for (std::int64_t i = 0, stop = in[0].info().shape.elements(); i < stop; ++i) {
+        keep_larger(input, in[0].real(i));
+      }
+      return factor * (result > 0 ? input / result : 1);
+    };
+    return {fill, range, of_input};
+  }
+
   /// For one IEEE operation, whose float result is fixed but for ties and flushed subnormals.
   Reals rounded_once(const TensorInfo& output) const {
     return is_float(output.dtype) ? with_margin(0x1p-40) : *this;

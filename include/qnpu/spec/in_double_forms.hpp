@@ -162,13 +162,16 @@ inline Result<Reals> reals_of(const Pool2d& op, Inputs inputs, const TensorInfo&
     const auto count = static_cast<double>(detail::larger<std::int64_t>(window.count, 1));
     return kind == PoolKind::maximum ? largest : sum / count;
   };
-  return Reals::each(real, range_of(op.activation, output));
+  const Reals reals = Reals::each(real, range_of(op.activation, output));
+  const std::int64_t cells = detail::smaller(op.window.area(), found.input.size().area());
+  return op.kind == PoolKind::maximum ? reals.rounded_once(output)
+                                      : reals.with_margin_of_input(summation_margin(cells), output);
 }
 
 inline Result<Reals> reals_of(const ResizeBilinear& op, Inputs inputs, const TensorInfo& output) {
   QNPU_LET(found, ResizeGeometry::of(op, inputs[0]));
   QNPU_TRY(found.check_output(op.name(), {output.dtype, {}, {}, inputs[0].layout}, output));
-  return Reals::each([geometry = found](const Operands& in, std::int64_t position) {
+  const Reals reals = Reals::each([geometry = found](const Operands& in, std::int64_t position) {
     const Cell cell = cell_at(geometry.output, position);
     const auto rows = geometry.rows.true_taps(cell.row);
     const auto columns = geometry.columns.true_taps(cell.column);
@@ -180,6 +183,9 @@ inline Result<Reals> reals_of(const ResizeBilinear& op, Inputs inputs, const Ten
     };
     return across(rows.lower) * (1 - rows.fraction) + across(rows.upper) * rows.fraction;
   });
+  // Engines find a pixel's place in float32, so its error grows with the image.
+  const auto extents = static_cast<double>(found.input.height + found.input.width);
+  return reals.with_margin_of_input(1 + extents / 4, output);
 }
 
 inline Result<Reals> reals_of(const MatMul& op, Inputs inputs, const TensorInfo& output) {

@@ -1,9 +1,11 @@
 // The list of model formats.
 #include <fstream>
+#include <utility>
 
 #include "onnx/format.hpp"
 #include "qnpu/io/error.hpp"
 #include "qnpu/io/model_file.hpp"
+#include "qnpu/model/computable.hpp"
 #include "tflite/format.hpp"
 
 namespace qnpu::io {
@@ -32,6 +34,19 @@ const ModelFormat* format_of(std::string_view start, const Path& path) {
   return named;
 }
 
+/// TensorFlow 2.19 lacks a few kernels that LiteRT has, and a model that needs one is LiteRT's.
+Model with_capable_engine(Model model) {
+  if (model.engine.rules != Engine::tflite().rules) {
+    return model;
+  }
+  const std::size_t gaps = computable_part(model).unsupported.size();
+  if (gaps > 0) {
+    const Engine older = std::exchange(model.engine, Engine::litert());
+    model.engine = computable_part(model).unsupported.size() < gaps ? model.engine : older;
+  }
+  return model;
+}
+
 }  // namespace
 
 Span<const ModelFormat> model_formats() {
@@ -58,7 +73,7 @@ Model parse_model(const Bytes& content, const InputShapes& shapes, const Path& p
     refuse("it is no model (", comma_list(extensions), "): it starts with ",
            excerpt(content.text().substr(0, 32)));
   }
-  return format->parse(content, path, shapes);
+  return with_capable_engine(format->parse(content, path, shapes));
 }
 
 Model read_model(const Path& path, const InputShapes& shapes) {

@@ -18,9 +18,16 @@ std::size_t zero_scalar(const Node& node) {
 void translate_gather(const Node& node) {
   const auto* options = node.options<schema::Gather>();
   const std::int64_t batch = options != nullptr ? options->batch_axes() : 0;
-  node.emit(Gather{options != nullptr ? options->axis() : 0,
-                   batch < 0 ? batch + node.input_shape(1).rank() : batch},
-            {0, 1});
+  const Gather op{options != nullptr ? options->axis() : 0,
+                  batch < 0 ? batch + node.input_shape(1).rank() : batch};
+  if (!is_packed(node.graph.info(node.input(0)).dtype)) {
+    node.emit(op, {0, 1});
+    return;
+  }
+  // Narrow codes come out in the output's type.
+  const std::size_t picked = node.graph.add_internal(node.input(0), {});
+  node.graph.add_shaped_layer(op, {node.input(0), node.input(1)}, {picked});
+  node.graph.add_shaped_layer(Cast{}, {picked}, node.outputs);
 }
 
 void translate_embedding_lookup(const Node& node) {

@@ -1,5 +1,6 @@
 // The builtins that only move data.
 #include <algorithm>
+#include <numeric>
 
 #include "models/axes.hpp"
 #include "tflite/node.hpp"
@@ -129,7 +130,74 @@ Indexing indexing_of(const Node& node) {
   return indexing;
 }
 
+/// `count` elements along an axis, from a start that the model computes: the entry of the node's
+/// second input for that axis.
+std::size_t gathered_range(const Node& node, std::size_t tensor, int axis, std::int64_t count) {
+  Graph& graph = node.graph;
+  if (count < 0) {
+    throw Unsupported("its output's shape is known only at run time");
+  }
+  if (count > graph.info(tensor).shape[axis]) {
+    refuse("it takes ", count, " elements on axis ", axis, ", which has fewer");
+  }
+  graph.charge(static_cast<std::size_t>(count));
+  Integers offsets(static_cast<std::size_t>(count));
+  std::iota(offsets.begin(), offsets.end(), 0);
+  const std::size_t start = graph.add_step(Slice{{axis}, {1}}, node.input(1));
+  const std::size_t steps = graph.add_constant(graph.info(start).dtype, {count}, offsets);
+  const std::size_t indices = graph.add_internal(start, {});
+  graph.add_shaped_layer(Pairwise{PairwiseKind::integer_add}, {start, steps}, {indices});
+  const std::size_t picked = graph.add_internal(tensor, {});
+  graph.add_shaped_layer(Gather{axis}, {tensor, indices}, {picked});
+  return picked;
+}
+
+void translate_slice(const Node& node) {
+  const Dims size = node.dims(2);
+  if (node.graph.is_known(node.input(1))) {
+    node.emit(Slice{node.dims(1), size});
+    return;
+  }
+  const Shape shape = node.input_shape();
+  if (size.rank() != shape.rank()) {
+    refuse("it has ", size.rank(), " sizes for ", shape.rank(), " axes");
+  }
+  std::size_t tensor = node.input(0);
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    tensor = size[axis] == shape[axis] ? tensor : gathered_range(node, tensor, axis, size[axis]);
+  }
+  node.graph.add_shaped_layer(Reshape{size}, {tensor}, node.outputs);
+}
+
+/// As a loop takes `x[i]`: each axis is whole, or is dropped at an index that the model computes.
+void translate_computed_index(const Node& node) {
+  const auto& options = node.required_options<schema::StridedSlice>();
+  const Integers steps = node.integers(3);
+  std::size_t tensor = node.input(0);
+  Shape kept;
+  for (int axis = 0; axis < node.input_shape().rank(); ++axis) {
+    const auto has = [&](std::int32_t mask) { return ((mask >> axis) & 1) != 0; };
+    const auto entry = static_cast<std::size_t>(axis);
+    const bool is_dropped = entry < steps.size() && has(options.shrink_mask());
+    const bool is_whole = entry >= steps.size() ||
+                          (has(options.begin_mask() & options.end_mask()) && steps[entry] == 1);
+    if (is_dropped == is_whole || has(options.ellipsis_mask() | options.new_axis_mask())) {
+      throw Unsupported("its output's shape is known only at run time");
+    }
+    if (is_dropped) {
+      tensor = gathered_range(node, tensor, axis, 1);
+    } else {
+      kept.push_back(node.input_shape()[axis]);
+    }
+  }
+  node.graph.add_shaped_layer(Reshape{kept}, {tensor}, node.outputs);
+}
+
 void translate_strided_slice(const Node& node) {
+  if (!node.graph.is_known(node.input(1))) {
+    translate_computed_index(node);
+    return;
+  }
   const Indexing indexing = indexing_of(node);
   if (indexing.shape == indexing.slice.size) {
     node.emit(indexing.op());
@@ -230,10 +298,7 @@ constexpr BuiltinRow moving_rows[] = {
        node.emit(Reshape{with_unit_axis(node.input_shape(), node.integer(1))});
      }},
     {Builtin::TRANSPOSE, [](const Node& node) { node.emit(Transpose{node.dims(1)}); }},
-    {Builtin::SLICE,
-     [](const Node& node) {
-       node.emit(Slice{node.dims(1), node.dims(2)});
-     }},
+    {Builtin::SLICE, translate_slice},
     {Builtin::STRIDED_SLICE, translate_strided_slice},
     {Builtin::PAD, [](const Node& node) { node.emit(pad_of(node)); }},
     {Builtin::PADV2, [](const Node& node) { node.emit(pad_of(node)); }},
