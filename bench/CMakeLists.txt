@@ -16,7 +16,8 @@ endif()
 
 # Nothing in these files is timed, and unoptimised they compile several times as fast.
 add_library(qnpu_bench_driver OBJECT
-  harness/builders.cpp harness/main.cpp harness/process.cpp harness/report.cpp harness/rows.cpp
+  harness/builders.cpp harness/format_rows.cpp
+  harness/main.cpp harness/process.cpp harness/report.cpp harness/rows.cpp
   peers/python_peers.cpp subjects/models.cpp)
 target_include_directories(qnpu_bench_driver PRIVATE .)
 target_link_libraries(qnpu_bench_driver PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
@@ -76,6 +77,8 @@ if(eigen_include)
   qnpu_add_peer(eigen INCLUDE ${eigen_include} OPTIONS -march=native -w)
 endif()
 
+qnpu_add_peer(ggml LIBRARIES ${CMAKE_DL_LIBS} OPTIONS -O1)
+
 add_library(qnpu_bench_common OBJECT subjects/common.cpp)
 target_link_libraries(qnpu_bench_common PUBLIC qnpu::io)
 target_include_directories(qnpu_bench_common PUBLIC .)
@@ -83,7 +86,7 @@ target_include_directories(qnpu_bench_common PUBLIC .)
 set(shared_parts qnpu_bench_driver qnpu_bench_harness qnpu_bench_common)
 add_executable(qnpu_bench)
 target_link_libraries(qnpu_bench PRIVATE ${shared_parts})
-foreach(family IN ITEMS elementwise layout layers pools)
+foreach(family IN ITEMS elementwise layout layers pools formats)
   add_library(qnpu_subject_${family} OBJECT subjects/${family}.cpp)
   target_link_libraries(qnpu_subject_${family} PRIVATE qnpu_bench_common)
   target_link_libraries(qnpu_bench PRIVATE qnpu_subject_${family})

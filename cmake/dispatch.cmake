@@ -101,7 +101,7 @@ function(qnpu_compile_kernels tier folder)
   target_sources(${target} PRIVATE ${sources})
   # A third of a family's time goes to xsimd's headers. So the families that are small, or always
   # linked together, share a unit.
-  list(FILTER sources INCLUDE REGEX "/(common|softmax|unary|dot/gemm|dot/depthwise)[.]cpp$")
+  list(FILTER sources INCLUDE REGEX "/(common|halves|softmax|unary|dot/gemm|dot/depthwise)[.]cpp$")
   get_filename_component(unit ${folder} NAME)
   qnpu_unit(${target} ${unit} ${sources})
 endfunction()

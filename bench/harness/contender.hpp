@@ -19,6 +19,7 @@ struct Settings {
   double pass_ms = 8;
   std::vector<std::string> peers;  // names, or their beginnings; empty for all
   std::string python;              // an interpreter that has the Python peers
+  std::string ggml;                // the path of a libggml-cpu
   std::string tool;                // the qnpu command, which runs the models
 
   bool wants(const std::string& peer) const;

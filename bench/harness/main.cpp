@@ -32,7 +32,7 @@ void declare(CLI::App& app, Options& options) {
   Settings& settings = options.settings;
   app.option_defaults()->always_capture_default()->delimiter(',');
   app.add_option("--family", options.families, "Only these families")
-      ->check(CLI::IsMember({"elementwise", "layout", "layers", "pools", "models"}));
+      ->check(CLI::IsMember({"elementwise", "layout", "layers", "pools", "formats", "models"}));
   app.add_option("filter,--filter", options.filters, "Only rows whose name holds one of these");
   app.add_flag("--core", options.core, "Only the rows on which the targets are set");
   app.add_flag("--list", options.list, "Name the rows and stop");
@@ -40,9 +40,10 @@ void declare(CLI::App& app, Options& options) {
   app.add_option("--threads", settings.threads, "Also time qnpu on this many threads")
       ->check(CLI::Range(1, 256));
   app.add_option("--peers", settings.peers, "Only these peers")
-      ->check(CLI::IsMember({"onednn", "xnnpack", "gemmlowp", "eigen", "onnxruntime", "tflite",
-                             "tflite-reference", "tflite-optimized", "tflite-xnnpack", "openvino",
-                             "loop", "loop-O2", "loop-O3"}));
+      ->check(
+          CLI::IsMember({"onednn", "xnnpack", "gemmlowp", "eigen", "onnxruntime", "tflite",
+                         "tflite-reference", "tflite-optimized", "tflite-xnnpack", "openvino",
+                         "ggml", "ml-dtypes", "pytorch", "torchao", "loop", "loop-O2", "loop-O3"}));
   app.add_flag("--one-call", settings.one_call, "Time the one-call form in place of a plan's run");
   app.add_flag("--alone", options.alone, "No peers: qnpu and the limit");
   app.add_flag("--all-peers", options.all_peers, "Print every peer's time");
@@ -59,6 +60,9 @@ void declare(CLI::App& app, Options& options) {
       ->check(CLI::ExistingDirectory)
       ->take_last();
   app.add_option("--tool", settings.tool, "The qnpu command, which runs the models");
+  app.add_option("--ggml", settings.ggml, "A libggml-cpu, as a peer for the formats")
+      ->envname("QNPU_BENCH_GGML")
+      ->check(CLI::ExistingFile);
   app.add_option("--python", settings.python, "An interpreter with bench/requirements.txt");
   app.add_option("--json", options.json, "Write the rows to this file")->take_last();
 }
@@ -77,6 +81,8 @@ bool selected(const Workload& row, const Options& options) {
 
 Workloads choose_rows(const Options& options) {
   Workloads rows = standard_rows();
+  const Workloads formats = format_rows();
+  rows.insert(rows.end(), formats.begin(), formats.end());
   if (options.sweep == "layers") {
     rows = random_layers(options.count, options.seed);
   } else if (options.sweep == "layout") {

@@ -79,14 +79,15 @@ class Ratios {
   Values values_;
 };
 
-void print_family(std::ostream& out, const Measurements& rows, const std::string& family,
-                  bool core) {
+void print_family(std::ostream& out, const Measurements& rows, const std::string& family, bool core,
+                  const std::string& start = "") {
   int count = 0;
   Ratios speedups;
   Ratios exact_speedups;
   Ratios gaps;
   for (const Measurement& row : rows) {
-    if (row.workload.family == family && row.workload.core == core && row.qnpu) {
+    if (row.workload.family == family && row.workload.core == core && row.qnpu &&
+        row.workload.name.rfind(start, 0) == 0) {
       ++count;
       speedups.add(ratio(time_of(row.fastest()), row.qnpu), row.workload.name);
       exact_speedups.add(ratio(time_of(row.fastest_exact()), row.qnpu), row.workload.name);
@@ -94,9 +95,10 @@ void print_family(std::ostream& out, const Measurements& rows, const std::string
     }
   }
   if (count > 0) {
-    print_cells(out, {family + (core ? "" : ", other rows"), std::to_string(count),
-                      speedups.geometric_mean(), speedups.lowest(), exact_speedups.geometric_mean(),
-                      exact_speedups.lowest(), gaps.geometric_mean(), gaps.highest()});
+    print_cells(out, {family + (start.empty() ? "" : ", " + start) + (core ? "" : ", other rows"),
+                      std::to_string(count), speedups.geometric_mean(), speedups.lowest(),
+                      exact_speedups.geometric_mean(), exact_speedups.lowest(),
+                      gaps.geometric_mean(), gaps.highest()});
   }
 }
 
@@ -156,6 +158,8 @@ void print_summary(std::ostream& out, const Measurements& rows) {
     print_family(out, rows, family, true);
     print_family(out, rows, family, false);
   }
+  print_family(out, rows, "formats", true, "quantize");
+  print_family(out, rows, "formats", true, "dequantize");
   out << "\nRatios are geometric means. † marks the other rows, on which no target is set.\n";
 }
 

@@ -13,6 +13,9 @@ using Workloads = std::vector<Workload>;
 // The fixed table. `growth` multiplies each row's slowest axis.
 Workloads standard_rows(std::int64_t growth = 1);
 
+// Each number format in both directions, at 4Ki and 4Mi elements.
+Workloads format_rows();
+
 // One row for each subfolder that holds a model.tflite and an input.npy.
 Workloads model_rows(const std::string& folder);
 

@@ -57,6 +57,8 @@ enum class Op {
   max_pool2d,
   avg_pool2d,
   mean,
+  quantize_format,
+  dequantize_format,
   model,
 };
 
@@ -67,6 +69,13 @@ struct Blocking {
   std::int64_t block = 0;  // channels in a block
   bool packs = true;       // plain to blocked, or the way back
   Extents plain_shape{};
+};
+
+// A number format, as one library makes it.
+struct NumberFormat {
+  std::string name{};
+  std::string engine{};
+  bool has_given_scales = false;
 };
 
 // Images have batch 1, windows are square and padding is "same". Weights are OHWI, 1HWO or OI.
@@ -85,6 +94,7 @@ struct Workload {
   Blocking blocking{};
   std::size_t misalignment = 0;
   std::string model_folder{};
+  NumberFormat format{};
   bool core = true;  // one of the rows on which the speed targets are set
 
   const Tensor& input() const { return inputs.front(); }

@@ -11,7 +11,8 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 constexpr const char* peer_names[] = {"tflite-reference", "tflite-optimized", "tflite-xnnpack",
-                                      "onnxruntime", "openvino"};
+                                      "onnxruntime",      "openvino",         "ml-dtypes",
+                                      "pytorch",          "torchao"};
 
 Json wanted_peers(const Settings& settings) {
   Json names = Json::array();
@@ -40,9 +41,10 @@ Json describe(const Tensor& tensor, const std::filesystem::path& file) {
 Json describe(const Workload& workload, const Tensor& expected,
               const std::filesystem::path& folder) {
   constexpr const char* ops[] = {
-      "quantize",         "dequantize",      "requantize", "add",        "mul",
-      "sigmoid",          "softmax",         "transpose",  "conv2d",     "depthwise_conv2d",
-      "transpose_conv2d", "fully_connected", "max_pool2d", "avg_pool2d", "mean"};
+      "quantize",         "dequantize",       "requantize", "add",        "mul",
+      "sigmoid",          "softmax",          "transpose",  "conv2d",     "depthwise_conv2d",
+      "transpose_conv2d", "fully_connected",  "max_pool2d", "avg_pool2d", "mean",
+      "quantize_format",  "dequantize_format"};
   Json inputs = Json::array();
   for (const Tensor& input : workload.inputs) {
     inputs.push_back(describe(input, folder / std::to_string(inputs.size())));
@@ -119,9 +121,12 @@ double PythonPeers::enter(const std::string& request, std::int64_t fewest_calls,
 void PythonPeers::add(const Workload& workload, const Tensor& expected, Contenders& contenders) {
   if (enabled() && (workload.op != Op::transpose || !workload.permutation.empty())) {
     const TemporaryFolder folder;
-    const Json request = {{"do", "workload"},
-                          {"peers", wanted_peers(settings_)},
-                          {"workload", describe(workload, expected, folder.path())}};
+    const NumberFormat& format = workload.format;
+    const Json request = {
+        {"do", format.name.empty() ? "workload" : "format"},
+        {"format", Json::array({format.name, format.engine, format.has_given_scales})},
+        {"peers", wanted_peers(settings_)},
+        {"workload", describe(workload, expected, folder.path())}};
     enter(request.dump(), 1, contenders);
   }
 }

@@ -4,3 +4,4 @@
 #include "qnpu/model/packed_weights.hpp"
 #include "qnpu/model/quantize_arrays.hpp"
 #include "qnpu/ops/formats.hpp"
+#include "qnpu/ops/quantize_halves.hpp"

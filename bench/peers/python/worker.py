@@ -1,5 +1,6 @@
 """Answers the C++ harness, one JSON object a line: prepares the Python peers and times them."""
 
+import ctypes
 import functools
 import itertools
 import json
@@ -13,14 +14,16 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import format_peers
 import numpy as np
 import onnxruntime_peer
 import openvino_peer
 import tflite_peer
 from models import Model
-from workload import EMPTY_CALL, Array, Runner, Workload
+from workload import EMPTY_CALL, Array, Runner, Workload, aligned
 
 Message = dict[str, Any]
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
 @dataclass
@@ -48,7 +51,7 @@ def mean_time(runner: Runner, calls: int) -> float:
 
 
 def runners(peer: str, workload: Workload) -> list[Runner]:
-    if peer == "openvino":
+    if peer != "onnxruntime" and peer not in tflite_peer.RESOLVERS:
         return []
     make = onnxruntime_peer.runners if peer == "onnxruntime" else tflite_peer.runners
     return make(peer, workload)
@@ -79,6 +82,32 @@ def enter_workload(request: Message) -> list[Contender]:
             timer = functools.partial(mean_time, runner)
             agreement = compare(runner.output(), runner.expected)
             contenders.append(Contender(peer, timer, agreement, overhead))
+    return contenders
+
+
+def enter_format(request: Message) -> list[Contender]:
+    """Where a peer makes one bare call, its time on one block stands for going through Python."""
+    workload = Workload.load(request["workload"])
+    quantizes = workload.op == "quantize_format"
+    reals = aligned((workload.inputs[0] if quantizes else workload.output).data)
+    row = format_peers.FormatRow(*request["format"])
+    contenders: list[Contender] = []
+    for peer, calls_of in format_peers.PEERS.items():
+        calls = calls_of(row, reals) if peer in request["peers"] else None
+        few = calls and calls_of(row, reals[:1, : format_peers.BLOCK].copy())
+        if not calls or not few:
+            continue
+        empty, whole = (
+            Runner(each.quantize if quantizes else each.dequantize, each.codes, reals)
+            for each in (few, calls)
+        )
+        codes = calls.codes().view(np.uint8).ravel()
+        agreement = compare(codes, workload.output.data[: codes.size]) if quantizes else None
+        overhead = len(contenders) if row.is_cast or row.has_given_scales else None
+        if overhead is not None:
+            contenders.append(Contender("overhead", functools.partial(mean_time, empty)))
+        timer = functools.partial(mean_time, whole)
+        contenders.append(Contender(peer, timer, agreement, overhead))
     return contenders
 
 
@@ -129,6 +158,8 @@ def answer(request: Message, contenders: list[Contender]) -> Message:
         model = Model(Path(request["folder"], "model.tflite"))
         contenders += enter_model(request, model)
         reply["multiply_adds"] = model.multiply_adds()
+    elif request["do"] == "format":
+        contenders += enter_format(request)
     else:
         contenders += enter_workload(request)
     reply["contenders"] = [
@@ -139,6 +170,10 @@ def answer(request: Message, contenders: list[Contender]) -> Message:
 
 
 def main() -> None:
+    # torchao allocates its results, and would pay a page fault for every 4 KiB of them.
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(M_TRIM_THRESHOLD, 1 << 30)
     # The libraries' own messages would land among the replies and in the table.
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "w")
     silence = os.open(os.devnull, os.O_WRONLY)

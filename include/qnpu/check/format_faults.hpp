@@ -125,6 +125,10 @@ inline void add_arithmetic_faults(std::vector<FormatFault>& faults, const Format
                      {NanCode::payload, "keeps its payload"},
                      {NanCode::quiet_payload, "keeps its payload and is quiet"}});
   }
+  if (format.scaling == Scaling::given && !is_float(format.element)) {
+    add_rule_faults(faults, "nan-code", "A NaN gives ", rules.nan,
+                    {{NanCode::zero_point, "the zero point"}});
+  }
   if (format.element == DType::float8_e8m0fnu) {
     add_rule_faults(faults, "scale-rule", "It rounds ", rules.power,
                     {{PowerRounding::nearest, "to the nearest"},

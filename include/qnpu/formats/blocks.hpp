@@ -22,6 +22,10 @@ constexpr std::uint8_t integer_bits(DType element, std::int64_t value) {
 }
 
 constexpr std::uint8_t byte_code(const Format& format, float steps, int zero_point = 0) {
+  if (format.rules.nan == NanCode::zero_point && !is_float(format.element) &&
+      size_bits(steps) > float_infinity) {
+    return integer_bits(format.element, zero_point);
+  }
   return is_float(format.element)
              ? static_cast<std::uint8_t>(cast_code(format.element, format.rules, steps))
              : integer_bits(format.element, round_with(format.rules.ties, steps) + zero_point);

@@ -28,7 +28,7 @@ constexpr std::int32_t round_with(Ties ties, float value) {
 
 constexpr std::uint32_t nan_code(const SmallFloat& codec, NanCode rule, float value) {
   const std::uint32_t sign = bit_cast<std::int32_t>(opaque(value)) < 0 ? codec.sign_bit() : 0;
-  if (codec.specials() != Specials::ieee || rule == NanCode::quiet) {
+  if (codec.specials() != Specials::ieee || rule == NanCode::quiet || rule == NanCode::zero_point) {
     return codec.nan(sign);
   }
   const std::uint32_t payload = (size_bits(value) - float_infinity) >> (23 - codec.fraction_bits());

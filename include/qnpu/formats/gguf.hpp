@@ -70,6 +70,11 @@ class OneLane {
     return OneLane(static_cast<float>(detail::clamped(nearest_integer(value.value_), low, high)));
   }
 
+  /// The same for a magnitude under 2^22.
+  friend OneLane nearest_of_small(OneLane value, int low, int high) {
+    return nearest(value, low, high);
+  }
+
  private:
   std::uint32_t size() const { return detail::size_bits(value_); }
 
@@ -154,8 +159,9 @@ inline void decode_block(const GgufType& type, const FormatRules& rules, const s
                           : OneLane::from_half(read_half(block + type.scale_at));
   const float minimum =
       type.minimum_at >= 0 ? OneLane::from_half(read_half(block + type.minimum_at)) : 0;
+  const SubScaleList subs = read_sub_scales(type, block);
   for (int i = 0; i < type.elements; ++i) {
-    const SubScale sub = read_sub_scale(type, block, i / type.sub_block);
+    const SubScale sub = subs[i / type.sub_block];
     const int code = read_code(type, block, i);
     const int flip = type.method == GgufMethod::magnitude ? 128 : 0;
     const int steps = type.table != nullptr

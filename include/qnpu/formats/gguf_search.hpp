@@ -72,15 +72,17 @@ void search_range(SubBlock<Real>& sub, int top) {
   }
   least = select(zero < least, zero, least);
   const auto varies = least < greatest;
-  const auto error_of = [&](Real scale, Real offset) {
+  // The last term keeps the factors finite.
+  const Real true_span = greatest - least + Real(0x1p-100F);
+  const auto error_of = [&](const Real& scale, const Real& offset) {
     Real sum = zero;
     for (int i = 0; i < count; ++i) {
       const Real miss = scale * sub.codes[i] + offset - reals[i];
       sum = sum + weights[i] * (SquaresErrors ? miss * miss : absolute(miss));
     }
-    return sum;
+    return Real(sum);
   };
-  const auto set_codes = [&](Real factor, Real base) {
+  const auto set_codes = [&](const Real& factor, const Real& base) {
     for (int i = 0; i < count; ++i) {
       sub.codes[i] = nearest(factor * (reals[i] - base), 0, top);
     }
@@ -99,13 +101,21 @@ void search_range(SubBlock<Real>& sub, int top) {
     Real total_code = zero;
     Real total_square = zero;
     Real total_product = zero;
-    for (int i = 0; i < count; ++i) {
-      const Real code = nearest(factor * (reals[i] - least), 0, top);
-      const Real weighted = weights[i] * code;
-      sub.codes[i] = code;
-      total_code = total_code + weighted;
-      total_square = total_square + weighted * code;
-      total_product = total_product + weighted * reals[i];
+    const auto add_codes = [&](auto round) __attribute__((always_inline)) {
+      for (int i = 0; i < count; ++i) {
+        const Real code = round(factor * (reals[i] - least));
+        const Real weighted = weights[i] * code;
+        sub.codes[i] = code;
+        total_code = total_code + weighted;
+        total_square = total_square + weighted * code;
+        total_product = total_product + weighted * reals[i];
+      }
+    };
+    // Only a range that has nearly closed gives steps that are not small.
+    if (any(absolute(greatest - least) * Real(0x1p16F) < true_span)) {
+      add_codes([top](const Real& steps) { return nearest(steps, 0, top); });
+    } else {
+      add_codes([top](const Real& steps) { return nearest_of_small(steps, 0, top); });
     }
     const Real determinant = total_weight * total_square - total_code * total_code;
     const Real free_offset = (total_square * total_real - total_code * total_product) / determinant;
@@ -143,10 +153,10 @@ struct BestFit {
   Real scale;
   Real gain;
 
-  BestFit(Real first_factor, Real first_scale, Real products)
+  BestFit(const Real& first_factor, const Real& first_scale, const Real& products)
       : factor(first_factor), scale(first_scale), gain(first_scale * products) {}
 
-  void offer(Real trial_factor, const ScaleFit<Real>& fit) {
+  void offer(const Real& trial_factor, const ScaleFit<Real>& fit) {
     const auto is_better =
         both(Real(0.0F) < fit.squares, gain * fit.squares < fit.products * fit.products);
     const Real fitted = fit.products / fit.squares;
@@ -156,23 +166,25 @@ struct BestFit {
   }
 };
 
-/// Sets the signed codes for a factor, and gives their sums.
+/// Sets the signed codes for a factor, and gives their sums. Its steps are small, but for a
+/// negligible sub-block, whose results are dropped.
 template <class Real>
-ScaleFit<Real> fit_even_codes(SubBlock<Real>& sub, Real factor, int half) {
-  ScaleFit<Real> fit;
-  for (int i = 0; i < sub.count; ++i) {
-    const Real real = sub.reals[i];
+ScaleFit<Real> fit_even_codes(SubBlock<Real>& sub, const Real& factor, int half) {
+  Real products(0.0F);
+  Real squares(0.0F);
+  for (int i = 0, count = sub.count; i < count; ++i) {
+    const Real& real = sub.reals[i];
     const Real weight = real * real;
-    const Real code = nearest(factor * real, -half, half - 1);
+    const Real code = nearest_of_small(factor * real, -half, half - 1);
+    products = products + weight * real * code;
+    squares = squares + weight * code * code;
     sub.codes[i] = code;
-    fit.products = fit.products + weight * real * code;
-    fit.squares = fit.squares + weight * code * code;
   }
-  return fit;
+  return {products, squares};
 }
 
 template <class Real>
-void finish_even_codes(SubBlock<Real>& sub, Real extreme, Real scale, int half) {
+void finish_even_codes(SubBlock<Real>& sub, const Real& extreme, const Real& scale, int half) {
   const auto is_negligible = absolute(extreme) < Real(negligible);
   for (int i = 0; i < sub.count; ++i) {
     sub.codes[i] = select(is_negligible, Real(0.0F), sub.codes[i] + Real(static_cast<float>(half)));
@@ -209,7 +221,7 @@ void descend_codes(SubBlock<Real>& sub, int half) {
   for (int pass = 0; pass < 5 && any(zero < changes); ++pass) {
     changes = zero;
     for (int i = 0; i < sub.count; ++i) {
-      const Real real = sub.reals[i];
+      const Real& real = sub.reals[i];
       const Real weight = real * real;
       const Real old = sub.codes[i];
       const Real other_products = fit.products - weight * real * old;
@@ -230,7 +242,7 @@ void descend_codes(SubBlock<Real>& sub, int half) {
 
 /// The value of IQ4_NL that lies nearest, or its code. A tie goes up.
 template <bool GivesCode, class Real>
-Real nearest_non_linear(Real value) {
+Real nearest_non_linear(const Real& value) {
   Real found(GivesCode ? 15.0F : non_linear[15]);
 #pragma GCC unroll 15
   for (int i = 14; i >= 0; --i) {
@@ -245,16 +257,17 @@ template <class Real>
 void search_table(SubBlock<Real>& sub) {
   const Real zero(0.0F);
   const Real extreme = sub.extreme();
-  const auto fit_of = [&](Real factor) {
-    ScaleFit<Real> fit;
+  const auto fit_of = [&](const Real& factor) {
+    Real products = zero;
+    Real squares = zero;
     for (int i = 0; i < sub.count; ++i) {
-      const Real real = sub.reals[i];
+      const Real& real = sub.reals[i];
       const Real value = nearest_non_linear<false>(factor * real);
       const Real weighted = real * real * value;
-      fit.products = fit.products + weighted * real;
-      fit.squares = fit.squares + weighted * value;
+      products = products + weighted * real;
+      squares = squares + weighted * value;
     }
-    return fit;
+    return ScaleFit<Real>{products, squares};
   };
   const ScaleFit<Real> first = fit_of(Real(1.0F) / (extreme / Real(-non_linear[0])));
   BestFit<Real> best(zero, first.scale(), first.products);
@@ -346,7 +359,7 @@ constexpr int searched_together(const GgufType& type) {
 template <class Real>
 void search_blocks(const GgufType& type, const float* reals, std::uint8_t* codes,
                    std::uint8_t* blocks) {
-  constexpr int most = 16;
+  constexpr int most = detail::larger(16, Real::lanes);
   const int count = searched_together<Real>(type);
   const int each = type.sub_blocks();
   SubBlock<Real> subs[most / Real::lanes];
@@ -375,8 +388,9 @@ void search_blocks(const GgufType& type, const float* reals, std::uint8_t* codes
     const float scale = each > 1 ? Real::from_half(read_half(block + type.scale_at)) : 0;
     const float minimum =
         type.minimum_at >= 0 ? Real::from_half(read_half(block + type.minimum_at)) : 0;
+    const SubScaleList list = read_sub_scales(type, block);
     for (int j = 0; j < each; ++j) {
-      const SubScale stored = read_sub_scale(type, block, j);
+      const SubScale stored = list[j];
       scales[first + j] = detail::times(scale, static_cast<float>(stored.scale));
       minima[first + j] = detail::times(minimum, static_cast<float>(stored.minimum));
       is_kept[first + j] = keeps ? 1 : 0;

@@ -94,24 +94,48 @@ struct SubScale {
 
 // The kernels call these too, and must not share an out-of-line copy with other tiers.
 
-[[gnu::always_inline]] inline SubScale read_sub_scale(const GgufType& type,
-                                                      const std::uint8_t* block, int j) {
-  const std::uint8_t* bytes = block + type.sub_scales_at;
-  switch (type.sub_scales) {
-    case SubScales::nibble_pairs:
-      return {bytes[j] & 15, bytes[j] >> 4};
-    case SubScales::six_bit_pairs:
-      if (j < 4) {
-        return {bytes[j] & 63, bytes[j + 4] & 63};
-      }
-      return {(bytes[j + 4] & 15) | bytes[j - 4] >> 6 << 4, bytes[j + 4] >> 4 | bytes[j] >> 6 << 4};
-    case SubScales::six_bits:
-      return {((bytes[j % 8] >> j / 8 * 4 & 15) | (bytes[8 + j % 4] >> j / 4 * 2 & 3) << 4) - 32};
-    case SubScales::bytes:
-      return {(bytes[j] ^ 128) - 128};
-    default:
-      return {};
+struct SubScaleList {
+  /// Four int8 each.
+  std::uint32_t scales[4] = {};
+  std::uint32_t minima[4] = {};
+
+  [[gnu::always_inline]] SubScale operator[](int j) const {
+    return {(reinterpret_cast<const std::uint8_t*>(scales)[j] ^ 128) - 128,
+            reinterpret_cast<const std::uint8_t*>(minima)[j]};
   }
+};
+
+/// It works on four bytes at a time.
+[[gnu::always_inline]] inline SubScaleList read_sub_scales(const GgufType& type,
+                                                           const std::uint8_t* block) {
+  constexpr std::uint32_t each = 0x01010101;
+  constexpr std::uint32_t nibbles = 15 * each;
+  const auto word = [&](std::int64_t i) __attribute__((always_inline)) {
+    std::uint32_t four = 0;
+    __builtin_memcpy(&four, block + type.sub_scales_at + 4 * i, 4);
+    return four;
+  };
+  const auto scales = [&](int i) __attribute__((always_inline)) -> std::uint32_t {
+    switch (type.sub_scales) {
+      case SubScales::nibble_pairs:
+        return word(i) & nibbles;
+      case SubScales::six_bit_pairs:
+        return i == 0 ? word(0) & 63 * each : (word(2) & nibbles) | (word(0) >> 2 & 48 * each);
+      case SubScales::six_bits: {
+        const std::uint32_t lifted = (word(i % 2) >> i / 2 * 4 & nibbles) | (word(2) >> 2 * i & 3 * each) << 4;
+        return (lifted + (128 - 32) * each) ^ 128 * each;
+      }
+      default:
+        return type.sub_scales == SubScales::bytes ? word(i) : each;
+    }
+  };
+  const auto minima = [&](int i) __attribute__((always_inline)) -> std::uint32_t {
+    if (type.sub_scales == SubScales::six_bit_pairs) {
+      return i == 0 ? word(1) & 63 * each : (word(2) >> 4 & nibbles) | (word(1) >> 2 & 48 * each);
+    }
+    return type.sub_scales == SubScales::nibble_pairs ? word(i) >> 4 & nibbles : 0;
+  };
+  return {{scales(0), scales(1), scales(2), scales(3)}, {minima(0), minima(1), minima(2), minima(3)}};
 }
 
 /// Into bytes that start as zeros.

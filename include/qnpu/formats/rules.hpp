@@ -46,6 +46,7 @@ enum class NanCode : std::uint8_t {
   quiet_payload,  ///< both of these
   filled,         ///< the sign, and every other bit set
   all_ones,
+  zero_point,  ///< as `quiet`, but an integer gets its zero point, and not its lowest code
 };
 
 /// Which values get the code of -0.

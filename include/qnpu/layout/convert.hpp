@@ -106,7 +106,8 @@ inline namespace QNPU_BUILD {
 ///
 /// Where both name a layout, axes pair up by their letters; otherwise the shapes must be equal.
 /// The types say what happens to the values in the same pass: float32 to an integer type quantizes
-/// as `options.engine` does, the reverse dequantizes, and int8 to uint8 adds 128.
+/// as `options.engine` does, the reverse dequantizes, and int8 to uint8 adds 128. float16 and
+/// bfloat16 may stand for float32, and convert to it and to each other.
 ///
 ///     convert(TensorView(planes, {1, 3, 224, 224}, {}, Layout::nchw),
 ///             TensorView(pixels, {1, 224, 224, 3}, QuantParams(0.02F, -5), Layout::nhwc));

@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "qnpu/layout/buffered.hpp"
+#include "qnpu/layout/halves.hpp"
 
 namespace qnpu::detail {
 
@@ -40,6 +41,12 @@ class Transfer {
   }
 
   void run(const LoopNest& nest) const {
+    if constexpr (may_change && (may_hold_half<From> || may_hold_half<To>)) {
+      if (rule_.change != ValueChange::none && (is_half(rule_.from) || is_half(rule_.to))) {
+        const HalfConversion<Transfer, From, To> halves(from_, to_, rule_, isa_);
+        return in_shares(nest, [&](const LoopNest& share) { halves.run(share); });
+      }
+    }
     if constexpr (may_change) {
       if (call_.stretch != nullptr) {
         run_in_planes(nest, {});

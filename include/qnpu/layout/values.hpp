@@ -11,7 +11,7 @@
 
 namespace qnpu::detail {
 
-enum class ValueChange : std::uint8_t { none, flip_sign, quantize, dequantize };
+enum class ValueChange : std::uint8_t { none, flip_sign, quantize, dequantize, cast };
 
 struct ValueRule {
   ValueChange change = ValueChange::none;
@@ -34,6 +34,16 @@ constexpr bool same_reals(const QuantParams& from, const QuantParams& to, std::i
   }
   return true;
 }
+
+constexpr bool is_half(DType dtype) {
+  return dtype == DType::float16 || dtype == DType::bfloat16;
+}
+
+/// Whether a view of `Element`, which is void if erased, can hold float16 or bfloat16.
+template <class Element>
+inline constexpr bool may_hold_half = is_half(dtype_of<Element>);
+template <>
+inline constexpr bool may_hold_half<void> = true;
 
 constexpr bool is_code_type(DType dtype) {
   return is_activation_type(dtype) || dtype == DType::int32;
@@ -61,12 +71,18 @@ constexpr Status choose_value_rule(const char* subject, const TensorInfo& from,
   QNPU_TRY(check_whole_bytes("convert", from.dtype));
   rule.from = from.dtype;
   rule.to = to.dtype;
-  if (from.dtype == DType::float32 && is_code_type(to.dtype)) {
+  const bool is_from_real = contains(ports::reals_to_quantize.set, from.dtype);
+  const bool is_to_real = contains(ports::reals_to_quantize.set, to.dtype);
+  if (is_from_real && is_to_real) {
+    rule.change = from.dtype != to.dtype ? ValueChange::cast : ValueChange::none;
+    return {};
+  }
+  if (is_from_real && is_code_type(to.dtype)) {
     rule.change = ValueChange::quantize;
     rule.quant = &to.quant;
     return check_has_scale(subject, "the destination", to);
   }
-  if (to.dtype == DType::float32 && is_code_type(from.dtype)) {
+  if (is_to_real && is_code_type(from.dtype)) {
     rule.change = ValueChange::dequantize;
     rule.quant = &from.quant;
     return check_has_scale(subject, "the source", from);

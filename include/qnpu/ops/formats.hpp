@@ -127,32 +127,40 @@ Result<std::int64_t> check_format_call(const Format& format, const View& reals,
   }
   const std::int64_t blocks =
       format.has_scales() ? scales_shape(format, reals.shape).elements() : 0;
-  const struct {
-    const char* name;
-    const ByteRange<Byte>& range;
-    std::int64_t bytes;
-    int alignment;
-  } arrays[] = {
-      {"codes", buffers.codes,
-       is_packed_too && buffers.codes.data == nullptr ? 0 : format.code_bytes(count),
-       size_of(format.element) == 2 ? 2 : 1},
-      {"scales", buffers.scales, blocks * (format.has_float_scales() ? 4 : 1),
-       format.has_float_scales() ? 4 : 1},
-      {"zero points", buffers.zero_points, format.has_zero_points() ? blocks : 0, 1},
-      {"packed codes", buffers.packed, is_packed_too ? bytes_of(format.element, count) : 0, 1}};
-  for (const auto& [role, range, bytes, alignment] : arrays) {
-    if (bytes > 0 && (range.size < bytes || range.data == nullptr)) {
-      return Status(Code::buffer_too_small, subject, "the {} need {} bytes, and have {}", role,
-                    bytes, range.data != nullptr ? range.size : 0);
+  const int scale_size = format.has_float_scales() ? 4 : 1;
+  const auto check = [&](const char* role, const ByteRange<Byte>& range, std::int64_t bytes,
+                         int alignment) __attribute__((always_inline))
+                         ->Status {
+    if (range.size < bytes || range.data == nullptr) {
+      return {Code::buffer_too_small,
+              subject,
+              "the {} need {} bytes, and have {}",
+              role,
+              bytes,
+              range.data != nullptr ? range.size : 0};
     }
     if ((reinterpret_cast<std::uintptr_t>(range.data) & static_cast<unsigned>(alignment - 1)) !=
         0) {
       return invalid(subject, "the {} are not aligned for their type", role);
     }
-    if (bytes > 0 && !are_apart(range.data, bytes, static_cast<const char*>(reals.data),
-                                count * size_of(reals.dtype))) {
+    if (!are_apart(range.data, bytes, static_cast<const char*>(reals.data),
+                   count * size_of(reals.dtype))) {
       return invalid(subject, "the {} overlap the real tensor", role);
     }
+    return {};
+  };
+  if (count > 0 && (!is_packed_too || buffers.codes.data != nullptr)) {
+    QNPU_TRY(check("codes", buffers.codes, format.code_bytes(count),
+                   size_of(format.element) == 2 ? 2 : 1));
+  }
+  if (blocks > 0) {
+    QNPU_TRY(check("scales", buffers.scales, blocks * scale_size, scale_size));
+  }
+  if (blocks > 0 && format.has_zero_points()) {
+    QNPU_TRY(check("zero points", buffers.zero_points, blocks, 1));
+  }
+  if (count > 0 && is_packed_too) {
+    QNPU_TRY(check("packed codes", buffers.packed, bytes_of(format.element, count), 1));
   }
   return count;
 }

@@ -47,6 +47,8 @@ struct FormatJob {
   /// The kernels choose the scales of so many blocks at once.
   static constexpr std::int64_t blocks_together = 16;
   static constexpr std::int64_t least_tile = 512;
+  /// Two registers of the longest sub-blocks.
+  static constexpr std::int64_t search_tile = 2 * least_tile;
   static constexpr std::int64_t most_tile = 4096;
 
   Scaling scaling = Scaling::none;
@@ -86,6 +88,8 @@ struct FormatJob {
     }
     if (scaling == Scaling::mx || gguf == &gguf::mxfp4) {
       exponent = detail::exponent_rule(element, rules);
+    } else if (gguf != nullptr && gguf->is_searched()) {
+      tile = search_tile;
     } else if (scaling == Scaling::nvfp4) {
       nvfp4_scales = FloatCodeJob::of(DType::float8_e4m3fn, {});
     } else if (scaling == Scaling::range || scaling == Scaling::symmetric) {

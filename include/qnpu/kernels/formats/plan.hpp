@@ -10,6 +10,7 @@
 #include "qnpu/core/subnormals.hpp"
 #include "qnpu/formats/blocks.hpp"
 #include "qnpu/kernels/formats/job.hpp"
+#include "qnpu/kernels/halves/plan.hpp"
 #include "qnpu/simd/tier.hpp"
 
 #ifdef QNPU_INLINE_KERNELS
@@ -89,8 +90,9 @@ class FormatRunner {
   bool encode(const void* reals, const BlocksOut& out, std::uint8_t* packed, Interval range) const {
     const KeepSubnormals guard;
     Buffers buffers;
-    for (std::int64_t first = range.begin; first < range.end; first += chunk) {
-      const std::int64_t count = smaller(chunk, range.end - first);
+    const std::int64_t step = step_of(range, packed == nullptr);
+    for (std::int64_t first = range.begin; first < range.end; first += step) {
+      const std::int64_t count = smaller(step, range.end - first);
       BlocksOut part = part_of(out, {first, first + count}, buffers);
       part.codes = out.codes != nullptr ? part.codes : buffers.codes;
       if (!encode_chunk(widened(reals, {first, first + count}, buffers.reals), count, part)) {
@@ -107,8 +109,9 @@ class FormatRunner {
   void decode(const BlocksIn& in, const std::uint8_t* packed, void* reals, Interval range) const {
     const KeepSubnormals guard;
     Buffers buffers;
-    for (std::int64_t first = range.begin; first < range.end; first += chunk) {
-      const std::int64_t count = smaller(chunk, range.end - first);
+    const std::int64_t step = step_of(range, in.codes != nullptr);
+    for (std::int64_t first = range.begin; first < range.end; first += step) {
+      const std::int64_t count = smaller(step, range.end - first);
       BlocksIn part = part_of(in, {first, first + count}, buffers);
       if (in.codes == nullptr) {
         unpack(packed + bytes_of(format_.element, first), count, buffers.codes);
@@ -118,8 +121,8 @@ class FormatRunner {
         decode_chunk(part, count, static_cast<float*>(reals) + first);
       } else {
         decode_chunk(part, count, buffers.reals);
-        cast_runner().encode_chunk(buffers.reals, count,
-                                   {static_cast<std::uint8_t*>(reals) + 2 * first});
+        narrow_to_halves(isa_, real_, buffers.reals, count,
+                         static_cast<std::uint16_t*>(reals) + first);
       }
     }
   }
@@ -175,18 +178,17 @@ class FormatRunner {
     alignas(64) std::uint8_t zero_points[chunk];
   };
 
-  FormatRunner cast_runner() const {
-    Format cast{name(real_), Scaling::none, real_};
-    cast.rules = cast.rules.with(OverflowRule::by_type, NanCode::quiet_payload);
-    return {cast, DType::float32, isa_};
+  /// What passes through no buffer goes in one piece.
+  std::int64_t step_of(Interval range, bool has_only_codes) const {
+    return has_only_codes && real_ == DType::float32 && !spreads_ ? range.size() : chunk;
   }
 
   const float* widened(const void* reals, Interval range, float* buffer) const {
     if (real_ == DType::float32) {
       return static_cast<const float*>(reals) + range.begin;
     }
-    cast_runner().decode_chunk({static_cast<const std::uint8_t*>(reals) + 2 * range.begin},
-                               range.size(), buffer);
+    widen_halves(isa_, real_, static_cast<const std::uint16_t*>(reals) + range.begin, range.size(),
+                 buffer);
     return buffer;
   }
 

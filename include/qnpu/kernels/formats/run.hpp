@@ -133,7 +133,7 @@ QNPU_INLINE bool decode_cast(Tier tag, const FormatJob& job, const std::uint8_t*
   if (job.element == DType::bfloat16) {
     QNPU_UNROLL
     for (int i = 0; i < tile; i += lanes<Tier>) {
-      reinterpret<float>(load_as_int32(tag, reinterpret_cast<const std::int16_t*>(codes) + i) << 16)
+      load_bfloat16(tag, reinterpret_cast<const std::uint16_t*>(codes) + i)
           .store_unaligned(reals + i);
     }
     return true;

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 
+#include "qnpu/kernels/common/run_halves.hpp"
 #include "qnpu/kernels/formats/run_lanes.hpp"
 
 namespace qnpu::simd::formats {
@@ -43,15 +44,10 @@ QNPU_INLINE bool encode_float16(Tier tag, const FormatJob& job, const float* rea
 
 template <class Tier>
 QNPU_INLINE bool encode_bfloat16(Tier tag, const float* reals, std::uint16_t* codes) {
-  using Words = Batch<std::uint32_t, Tier>;
   SizeWatch<Tier> watch;
-  const auto rounded = [&](int i) QNPU_INLINE_LAMBDA {
-    const Words bits = reinterpret<std::uint32_t>(watch(load(tag, reals + i)));
-    return reinterpret<std::int32_t>(bits + Words(0x7fff) + ((bits >> 16) & Words(1))) >> 16;
-  };
   for (int i = 0; i < tile; i += 2 * lanes<Tier>) {
-    reinterpret<std::uint16_t>(narrow_to_int16(tag, rounded(i), rounded(i + lanes<Tier>)))
-        .store_unaligned(codes + i);
+    store_bfloat16(tag, codes + i, watch(load(tag, reals + i)),
+                   watch(load(tag, reals + i + lanes<Tier>)));
   }
   return watch.stayed_within(infinity_bits);
 }

@@ -221,12 +221,12 @@ QNPU_NOINLINE std::int64_t encode_gguf(const FormatJob& job, const float* reals,
                                        std::uint8_t* blocks) {
   constexpr int together = gguf::searched_together<SearchLanes<Tier>>(Type) * Type.sub_block;
   std::int64_t done = 0;
-  for (; done < count; done += tile) {
+  for (; done < count; done += job.tile) {
     if constexpr (Type.is_searched()) {
-      if (any_above(Tier{}, largest_sizes(Tier{}, reals + done, tile), infinity_bits - 1)) {
+      if (any_above(Tier{}, largest_sizes(Tier{}, reals + done, job.tile), infinity_bits - 1)) {
         break;
       }
-      for (std::int64_t i = done; i < done + tile; i += together) {
+      for (std::int64_t i = done; i < done + job.tile; i += together) {
         alignas(64) std::uint8_t codes[together];
         std::uint8_t* block = blocks + i / Type.elements * Type.bytes;
         search_in_lanes<Tier>(Type, reals + i, codes, block);
@@ -240,13 +240,30 @@ QNPU_NOINLINE std::int64_t encode_gguf(const FormatJob& job, const float* reals,
   return done;
 }
 
+/// The products of a float16 and a list of int8. It writes whole registers.
+template <int Count, class Tier>
+QNPU_INLINE void scale_sub_blocks(Tier tag, const std::uint32_t* words, const std::uint8_t* half,
+                                  float* products) {
+  // In one store, since a load cannot take its bytes from several.
+  using Quad = std::uint32_t __attribute__((vector_size(16)));
+  const Quad whole = {words[0], words[1], words[2], words[3]};
+  // GCC 12 crashes when it folds a part of it into the load.
+  const auto* factors = hidden(reinterpret_cast<const std::int8_t*>(&whole));
+  const Spilled halves(Uint16s<Tier>(gguf::read_half(half)));
+  const Floats<Tier> shared = load_float16(tag, halves.lane);
+  for (int k = 0; k < Count; k += lanes<Tier>) {
+    times(tag, shared, xsimd::to_float(load_as_int32(tag, factors + k)))
+        .store_unaligned(products + k);
+  }
+}
+
 /// The factor and the addend of each sub-block of a tile. Both products are exact.
 template <class Tier, const GgufType& Type>
 QNPU_INLINE bool load_gguf_scales(Tier tag, const std::uint8_t* blocks, float* scales,
                                   float* addends) {
   constexpr int count = tile / Type.elements;
   constexpr int each = Type.sub_blocks();
-  const auto gather = [&](int at, float* values) QNPU_INLINE_LAMBDA {
+  [[maybe_unused]] const auto gather = [&](int at, float* values) QNPU_INLINE_LAMBDA {
     std::uint16_t halves[16] = {};
     QNPU_UNROLL
     for (int j = 0; j < count; ++j) {
@@ -273,18 +290,12 @@ QNPU_INLINE bool load_gguf_scales(Tier tag, const std::uint8_t* blocks, float* s
       gather(Type.minimum_at, addends);
     }
   } else {
-    float scale[16];
-    float minimum[16] = {};
-    gather(Type.scale_at, scale);
-    if constexpr (Type.minimum_at >= 0) {
-      gather(Type.minimum_at, minimum);
-    }
     for (std::int64_t j = 0; j < count; ++j) {
-      QNPU_UNROLL
-      for (int k = 0; k < each; ++k) {
-        const gguf::SubScale sub = gguf::read_sub_scale(Type, blocks + j * Type.bytes, k);
-        scales[j * each + k] = scale[j] * static_cast<float>(sub.scale);
-        addends[j * each + k] = minimum[j] * static_cast<float>(sub.minimum);
+      const std::uint8_t* block = blocks + j * Type.bytes;
+      const gguf::SubScaleList subs = gguf::read_sub_scales(Type, block);
+      scale_sub_blocks<each>(tag, subs.scales, block + Type.scale_at, scales + j * each);
+      if constexpr (Type.minimum_at >= 0) {
+        scale_sub_blocks<each>(tag, subs.minima, block + Type.minimum_at, addends + j * each);
       }
     }
   }
@@ -300,8 +311,8 @@ QNPU_NOINLINE std::int64_t decode_gguf(const std::uint8_t* blocks, std::int64_t 
   std::int64_t done = 0;
   for (; done < count; done += tile, blocks += tile / Type.elements * Type.bytes) {
     alignas(64) std::uint8_t codes[tile];
-    alignas(64) float scales[tile / Type.sub_block];
-    alignas(64) float addends[tile / Type.sub_block];
+    alignas(64) float scales[32];
+    alignas(64) float addends[32];
     if (!load_gguf_scales<Tier, Type>(tag, blocks, scales, addends)) {
       break;
     }

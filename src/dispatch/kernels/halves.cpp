@@ -1,0 +1,10 @@
+// The kernels of float16 and bfloat16, for the tier that this file is compiled for.
+#include "qnpu/kernels/halves/run.hpp"
+
+namespace qnpu::simd {
+
+template std::int64_t widen_halves<tier::Native>(DType, const std::uint16_t*, std::int64_t, float*);
+template std::int64_t narrow_to_halves<tier::Native>(DType, const float*, std::int64_t,
+                                                     std::uint16_t*);
+
+}  // namespace qnpu::simd
