@@ -48,7 +48,7 @@ family_allows() {
     "${to%%/*}":*) ;;
     outside:*/plan.hpp) ;;
     outside:* | common:*) return 1 ;;
-    *:common/* | *:copy/plan.hpp | conv:gemm/plan.hpp | conv:depthwise/plan.hpp) ;;
+    *:common/* | *:copy/plan.hpp | formats:halves/plan.hpp | conv:gemm/plan.hpp | conv:depthwise/plan.hpp) ;;
     matmul:gemm/plan.hpp | recurrent:gemm/plan.hpp) ;;
     *) return 1 ;;
   esac
