@@ -115,27 +115,29 @@ struct SubScaleList {
     __builtin_memcpy(&four, block + type.sub_scales_at + 4 * i, 4);
     return four;
   };
-  const auto scales = [&](int i) __attribute__((always_inline)) -> std::uint32_t {
+  const auto scales = [&](int i) __attribute__((always_inline))->std::uint32_t {
     switch (type.sub_scales) {
       case SubScales::nibble_pairs:
         return word(i) & nibbles;
       case SubScales::six_bit_pairs:
         return i == 0 ? word(0) & 63 * each : (word(2) & nibbles) | (word(0) >> 2 & 48 * each);
       case SubScales::six_bits: {
-        const std::uint32_t lifted = (word(i % 2) >> i / 2 * 4 & nibbles) | (word(2) >> 2 * i & 3 * each) << 4;
+        const std::uint32_t lifted =
+            (word(i % 2) >> i / 2 * 4 & nibbles) | (word(2) >> 2 * i & 3 * each) << 4;
         return (lifted + (128 - 32) * each) ^ 128 * each;
       }
       default:
         return type.sub_scales == SubScales::bytes ? word(i) : each;
     }
   };
-  const auto minima = [&](int i) __attribute__((always_inline)) -> std::uint32_t {
+  const auto minima = [&](int i) __attribute__((always_inline))->std::uint32_t {
     if (type.sub_scales == SubScales::six_bit_pairs) {
       return i == 0 ? word(1) & 63 * each : (word(2) >> 4 & nibbles) | (word(1) >> 2 & 48 * each);
     }
     return type.sub_scales == SubScales::nibble_pairs ? word(i) >> 4 & nibbles : 0;
   };
-  return {{scales(0), scales(1), scales(2), scales(3)}, {minima(0), minima(1), minima(2), minima(3)}};
+  return {{scales(0), scales(1), scales(2), scales(3)},
+          {minima(0), minima(1), minima(2), minima(3)}};
 }
 
 /// Into bytes that start as zeros.
