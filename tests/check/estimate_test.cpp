@@ -113,7 +113,7 @@ TEST(Estimate, FindsTheStageAfterTheSum) {
       check(in_input(2, [](auto given, auto i) { return given(i) + (i == 5 ? 2345 : 0); })),
       {"bias"}, "channel 5");
   expect_named(check(with_output_quant(0.56F, -5)), {"scale"}, "1.25");
-  expect_named(check(with_output_quant(0.7F, 6)), {"zero-point"}, "zero point 6: it is -5");
+  expect_named(check(with_output_quant(0.7F, 6)), {"zero-point"}, "zero point 6: it should be -5");
   expect_named(check([](Case& call) {
                  std::get<Conv2d>(call.op).activation = {-40, 33};
                }),

@@ -17,6 +17,8 @@ struct CheckOptions {
   bool is_default_engine = false;
   /// Without it a mismatch gets its comparison, and no cause is looked for.
   bool diagnoses = true;
+  /// Without it the differences are only counted, which is enough to choose among engines.
+  bool locates = true;
   /// Other tensors on the device, whose bytes a region that was not written may hold.
   const std::vector<Neighbour>* neighbours = nullptr;
 };

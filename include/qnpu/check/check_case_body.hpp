@@ -76,7 +76,7 @@ inline Result<Comparison> compare_output(const Case& call, std::size_t output,
       std::holds_alternative<Dequantize>(call.op) ? widen(call.inputs[0].info().quant.scale()) : 1;
   const auto against = [&](const Tensor& wanted) {
     return compare({wanted.data(), output_info(call, output)}, call.outputs[output].view(),
-                   float_step);
+                   float_step, options.locates);
   };
   QNPU_LET(found, against(expected));
   if (found.mismatches == 0) {

@@ -105,7 +105,7 @@ class ModelVerdict {
   /// The dumps, with the right tensor in place of each that is damaged.
   std::vector<Tensor> mended_dumps() {
     CheckOptions options = options_;
-    options.diagnoses = false;
+    options.diagnoses = options.locates = false;
     ModelChecker checker(model_, dumps_, options, result_.engine);
     std::vector<LayerReport> reports;
     for (std::size_t layer = 0; layer < model_.layers.size(); ++layer) {
@@ -139,6 +139,9 @@ class ModelVerdict {
     const std::string& other = result_.reproduced_by;
     if (const auto damage = damaged_.find(layer.tensor); damage != damaged_.end()) {
       layer = damage->second.report;
+      const Tensor& right = damage->second.right;
+      report.outputs = {
+          *compare(right.view(), dumps_[layer.tensor].described_as(right.info()).view())};
       report.diagnosis.add(
           "dump", "dump",
           "The kernel is right and this dump is damaged, since the dump of tensor " +
@@ -166,7 +169,7 @@ class ModelVerdict {
   /// It gives up once more than `most_failures` tensors have failed.
   Distance distance_of(const Engine& engine, std::size_t most_failures) const {
     CheckOptions options = options_;
-    options.diagnoses = false;
+    options.diagnoses = options.locates = false;
     ModelChecker checker(model_, dumps_, options, engine);
     Distance distance;
     for (std::size_t i = 0; i < model_.layers.size() && distance.failed_tensors <= most_failures;

@@ -72,7 +72,8 @@ struct HeatMap {
   }
 
   void count(std::int64_t row, std::int64_t column) {
-    ++counts[static_cast<std::size_t>(row / bin * columns + column / bin)];
+    ++counts[static_cast<std::size_t>(bin == 1 ? row * columns + column
+                                               : row / bin * columns + column / bin)];
   }
 };
 
@@ -164,6 +165,19 @@ void for_each_difference(const AnyConstView& expected, const AnyConstView& actua
     const std::int64_t first = bytes_of(dtype, start);
     if (std::memcmp(wanted + first, got + first,
                     static_cast<std::size_t>(bytes_of(dtype, stop) - first)) == 0) {
+      continue;
+    }
+    if (is_8_bit(dtype)) {
+      // Most tensors are these, and asking the type's row for each element would take most of the
+      // time.
+      const int flip = dtype == DType::int8 ? 128 : 0;
+      for (std::int64_t i = start; i < stop; ++i) {
+        if (wanted[i] != got[i]) {
+          const double one = (wanted[i] ^ flip) - flip;
+          const double other = (got[i] ^ flip) - flip;
+          visit(i, one, other, other - one);
+        }
+      }
       continue;
     }
     for (std::int64_t i = start; i < stop; ++i) {
@@ -280,8 +294,9 @@ class PatternFinder {
 }  // namespace detail
 
 /// Compares two dense tensors of one type and shape. The layout is that of `expected`.
+/// Without `locates` it only counts, and leaves the maps, the place and the pattern empty.
 inline Result<Comparison> compare(const AnyConstView& expected, const AnyConstView& actual,
-                                  double float_step = 1) {
+                                  double float_step = 1, bool locates = true) {
   using namespace detail;
   QNPU_TRY(check_info("compare", "the expected tensor",
                       {expected.dtype, expected.shape, {}, expected.layout}));
@@ -297,7 +312,7 @@ inline Result<Comparison> compare(const AnyConstView& expected, const AnyConstVi
   found.elements = expected.elements();
   for_each_difference(
       expected, actual, [&](std::int64_t position, double wanted, double got, double gap) {
-        if (found.mismatches++ == 0) {
+        if (found.mismatches++ == 0 && locates) {
           found.by_position = HeatMap::over(grid.height, grid.width, 128);
           found.by_channel = HeatMap::over(1, grid.channels, 4096);
         }
@@ -309,6 +324,9 @@ inline Result<Comparison> compare(const AnyConstView& expected, const AnyConstVi
         const auto whole = static_cast<int>(smaller<double>(size, reach));
         const int bucket = whole < reach && whole < size ? whole + 1 : whole;
         ++found.histogram[static_cast<std::size_t>(gap < 0 ? reach - bucket : reach + bucket)];
+        if (!locates) {
+          return;
+        }
         const std::int64_t row = grid.row(position);
         const std::int64_t column = grid.column(position);
         const std::int64_t channel = grid.channel(position);
@@ -318,7 +336,7 @@ inline Result<Comparison> compare(const AnyConstView& expected, const AnyConstVi
         places.add(position);
       });
   found.histogram[reach] = found.elements - found.mismatches;
-  if (found.mismatches > 0) {
+  if (found.mismatches > 0 && locates) {
     found.place = places.place();
     found.place.first_byte =
         bytes_of(expected.dtype, found.place.first + 1) - bytes_of(expected.dtype, 1);

@@ -21,6 +21,7 @@ class HypothesisTester {
       : call_(call), options_(options) {
     for (std::size_t output = 0; output < expected.size(); ++output) {
       probes_.push_back(probes_of(expected[output], call.outputs[output]));
+      is_own_.push_back(expected[output].data() == call.outputs[output].data());
     }
   }
 
@@ -129,7 +130,7 @@ class HypothesisTester {
     Result<Simulation> simulation = Simulation::create(trial, options_);
     bool same = simulation.ok() && has_same_shapes(trial);
     for (std::size_t output = 0; same && output < call_.outputs.size(); ++output) {
-      same = output_fits(*simulation, output);
+      same = is_own_[output] || output_fits(*simulation, output);
     }
     return same;
   }
@@ -163,6 +164,8 @@ class HypothesisTester {
   const Case& call_;
   RunOptions options_;
   std::vector<std::vector<std::int64_t>> probes_;
+  /// The output has no dump, and holds qnpu's own result.
+  std::vector<bool> is_own_;
   Diagnosis diagnosis_;
 };
 

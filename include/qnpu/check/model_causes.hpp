@@ -35,7 +35,7 @@ class DamagedDumps {
         options_(options),
         readers_(model.tensors.size()),
         by_tensor_(model.tensors.size()) {
-    options_.diagnoses = false;
+    options_.diagnoses = options_.locates = false;
     for (std::size_t index = 0; index < model.layers.size(); ++index) {
       for (const std::size_t input : model.layers[index].inputs) {
         readers_[input].push_back(index);

@@ -126,11 +126,11 @@ class SampleChecker {
     model.engine = pinned_.value_or(check_.rounding ? own.with_rounding(*check_.rounding) : own);
     restore_state(state_, dumps.values);
     // A layer's cause is looked for once, in the first sample that it fails.
-    ModelReport report = checked(dumps, !has_failed);
-    if (!has_failed && report.reproduced_by.empty() && check_.options.diagnoses) {
-      blame_dump_options(sample, model.engine, report);
-    }
-    if (has_failed && result.totals.has_new_mismatch(report)) {
+    ModelReport report = checked(dumps, false);
+    const bool is_misread = !has_failed && report.reproduced_by.empty() &&
+                            check_.options.diagnoses &&
+                            blames_dump_options(sample, model.engine, report);
+    if (!is_misread && result.totals.has_new_mismatch(report)) {
       report = checked(dumps, true);
     }
     state_ =
@@ -160,13 +160,13 @@ class SampleChecker {
     }
   }
 
-  void blame_dump_options(const Sample& sample, const Engine& engine, ModelReport& report) {
+  bool blames_dump_options(const Sample& sample, const Engine& engine, ModelReport& report) {
     CheckOptions options = check_.options;
     options.is_default_engine = !check_.engine && !pinned_;
     const std::optional<Diagnosis> found =
         other_dump_options(check_.model, sample.sources, engine, options, report);
     if (!found) {
-      return;
+      return false;
     }
     result.has_wrong_option = true;
     report.summary = {found->advice};
@@ -177,6 +177,7 @@ class SampleChecker {
         layer.shares_cause_with = report.first_mismatch()->tensor;
       }
     }
+    return true;
   }
 
   void add_summary(const ModelReport& report) {

@@ -85,11 +85,13 @@ inline std::string heat_figures(const Comparison& found) {
   const std::int64_t per_row =
       std::min<std::int64_t>(channels.columns, channels.columns > 256 ? 64 : 16);
   const std::int64_t rows = detail::divide_up(channels.columns, per_row);
-  const std::string by_channel = heat_figure(
-      channels, per_row, {rows > 1 ? "plus" : "channel", "0", last(per_row, channels.bin)},
-      {rows > 1 ? "channel" : "", rows > 1 ? "0" : "",
-       rows > 1 ? last(rows, per_row * channels.bin) : ""},
-      "Differences by channel");
+  const std::string by_channel =
+      heat_figure(channels, per_row,
+                  {rows > 1 ? joined("channel % ", per_row * channels.bin) : "channel", "0",
+                   last(per_row, channels.bin)},
+                  {rows > 1 ? "channel" : "", rows > 1 ? "0" : "",
+                   rows > 1 ? last(rows, per_row * channels.bin) : ""},
+                  "Differences by channel");
   if (image.counts.size() == 1) {
     return by_channel;
   }

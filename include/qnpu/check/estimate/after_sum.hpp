@@ -76,7 +76,7 @@ class AfterSum {
       };
       clamps_.push_back(
           {{"activation", "bounds",
-            "The kernel clamps to " + text(bounds) + ": the bounds are " + text(given) + ".",
+            "The kernel clamps to " + text(bounds) + ": the bounds should be " + text(given) + ".",
             1.0 + price(bounds.low, given.low, type.low) +
                 price(bounds.high, given.high, type.high)},
            [bounds](Index, Channel& own) { own.output.bounds = bounds; }});
@@ -149,8 +149,8 @@ class AfterSum {
     const Bounds type = bounds_of(stage_.dtype);
     return {
         {"zero-point", "output",
-         "The kernel adds the output zero point " + std::to_string(given + distance) + ": it is " +
-             std::to_string(given) + ".",
+         "The kernel adds the output zero point " + std::to_string(given + distance) +
+             ": it should be " + std::to_string(given) + ".",
          (distance == -given || distance == -2 * given ? 2 : 2 + choice_bits(std::abs(distance))) +
              (moves_bounds ? 1 : 0)},
         [=](Index, Channel& own) {

@@ -98,7 +98,7 @@ class DescriptionCandidates {
     const std::string key = attributes_of(op)[index].key;
     const bool is_fill = key == "value";
     return {is_fill ? "pad-value" : "attribute", key,
-            "The kernel computes with " + key + " " + used + ": it is " + given + ".", bits};
+            "The kernel computes with " + key + " " + used + ": it should be " + given + ".", bits};
   }
 
   template <class T, class Text>

@@ -10,30 +10,36 @@
 
 namespace qnpu::detail::estimate {
 
-/// The right values against the kernel's, in a few of the channels that differ.
+/// The right values against the kernel's, in the few channels that differ most.
 inline std::vector<ValuePairs> channel_evidence(const TensorInfo& info, const Tensor& expected,
                                                 const Tensor& actual) {
-  constexpr Index most_channels = 6;
+  constexpr std::size_t most_channels = 4;
   constexpr Index most_points = 100;
   const Grid grid(info);
   const Index size = expected.elements() / larger<Index>(grid.channels, 1);
   // A channel of a few elements makes no plot of its own.
   const bool is_split = size >= 8;
   List<List<Index>> wrong = List<List<Index>>::filled(is_split ? grid.channels : 1);
-  for_each_difference(expected.view(), actual.view(), [&](Index position, auto...) {
-    if (List<Index>& own = wrong[is_split ? grid.channel(position) : 0];
-        own.count() < most_points / 2) {
-      own.push_back(position);
-    }
-  });
+  List<double> errors = List<double>::filled(wrong.count());
+  for_each_difference(expected.view(), actual.view(),
+                      [&](Index position, double, double, double gap) {
+                        const Index channel = is_split ? grid.channel(position) : 0;
+                        errors[channel] += std::abs(gap);
+                        if (wrong[channel].count() < most_points / 2) {
+                          wrong[channel].push_back(position);
+                        }
+                      });
   List<Index> channels;
   for (Index i = 0; i < wrong.count(); ++i) {
     if (!wrong[i].empty()) {
       channels.push_back(i);
     }
   }
+  std::stable_sort(channels.begin(), channels.end(),
+                   [&](Index one, Index other) { return errors[one] > errors[other]; });
+  channels.resize(smaller(channels.size(), most_channels));
   std::vector<ValuePairs> plots;
-  for (const Index channel : spread_over(channels, most_channels)) {
+  for (const Index channel : channels) {
     List<Index> positions = wrong[channel];
     const Index inner = grid.channels_first ? info.shape.product(2, info.shape.rank()) : 1;
     const Index all = is_split ? size : expected.elements();

@@ -53,6 +53,13 @@ class FilterSolver {
     if (all_agree([](const Row& row) { return row.sum; })) {
       return Codes::filled(depth_);
     }
+    const auto is_clamped = [&](const Row& row) {
+      return row.reading.agrees(seen_.clamp(channel_.unclamped(row.sum)));
+    };
+    if (leeway_.in_stage && seen_.low < seen_.high &&
+        std::all_of(all_.begin(), all_.end(), is_clamped)) {
+      return Codes::filled(depth_);
+    }
     for (const std::int32_t factor : {0, -1}) {
       if (all_agree([factor](const Row& row) { return factor * row.sum; })) {
         Codes change = products_.filter(filter_);
@@ -65,15 +72,23 @@ class FilterSolver {
       return std::nullopt;
     }
     gather(768);
-    std::optional<Codes> change = pursue();
+    // With its stage in doubt, a filter that shows next to nothing is taken as it was given.
+    if (leeway_.in_stage && closed_ < 12) {
+      return Codes::filled(depth_);
+    }
+    std::optional<Codes> change = leeway_.in_stage ? std::nullopt : as_other_filter();
+    change = change ? change : pursue();
     if (!change && all_.count() >= 2 * depth_) {
-      gather(larger<Index>(1536, 8 * depth_));
+      gather(larger<Index>(4096, 8 * depth_));
       List<Index> every = List<Index>::filled(depth_);
       std::iota(every.begin(), every.end(), 0);
-      change = closed_ >= 2 * depth_ ? solve(every, 1) : std::nullopt;
+      change = closed_ >= 2 * depth_ ? solve(every, 1, /*is_dense=*/true) : std::nullopt;
     }
     return change;
   }
+
+  /// What must be added beyond that, where whole numbers could not be found. Otherwise it is empty.
+  const List<double>& fractions() const { return fractions_; }
 
  private:
   struct Row {
@@ -160,20 +175,51 @@ class FilterSolver {
     return system;
   }
 
-  std::optional<Codes> solve(const List<Index>& columns, double factor) {
+  std::optional<Codes> solve(const List<Index>& columns, double factor, bool is_dense = false) {
     if (work_ < real(rows_.count()) * real(columns.count()) * real(columns.count()) / 4) {
       return std::nullopt;
     }
-    const Solution solution = solve_inequalities(system_of(columns, factor, false), true);
+    const bool takes_reals = is_dense && !leeway_.in_stage && rows_.count() >= all_.count();
+    const Solution solution =
+        solve_inequalities(system_of(columns, factor, false),
+                           takes_reals ? Wanted::integers_or_reals : Wanted::integers);
+    const bool is_solved = solution.is_exact || solution.is_feasible;
+    work_ -= solution.is_feasible ? 10 * std::pow(real(depth_), 3) : 0;
     Codes change = Codes::filled(depth_);
     for (Index i = 0; i < columns.count(); ++i) {
       const double own = solution.unknowns[static_cast<std::size_t>(i)];
-      if (!solution.is_exact || std::abs(own) > 511) {
+      if (!is_solved || std::abs(own) > 511) {
         return std::nullopt;
       }
-      change[columns[i]] = static_cast<std::int32_t>(own);
+      change[columns[i]] = static_cast<std::int32_t>(std::round(own));
+      if (solution.is_feasible) {
+        fractions_.push_back(own - std::round(own));
+      }
     }
-    return solution.is_exact ? std::optional(change) : std::nullopt;
+    return is_solved ? std::optional(change) : std::nullopt;
+  }
+
+  /// Whether the weights of a filter nearby give the codes.
+  std::optional<Codes> as_other_filter() {
+    constexpr Index reach = 64;
+    for (Index other = larger<Index>(filter_ - reach, 0);
+         closed_ >= 6 && other < smaller(filter_ + reach + 1, products_.filters()); ++other) {
+      Codes weights = products_.filter(other);
+      work_ -= 10 * real(depth_);
+      Index row = 0;
+      while (row < rows_.count() &&
+             rows_[row].reading.agrees(channel_.code(std::inner_product(
+                 weights.begin(), weights.end(), &windows_[row * depth_], Index{0})))) {
+        ++row;
+      }
+      if (row == rows_.count()) {
+        const Codes given = products_.filter(filter_);
+        std::transform(weights.begin(), weights.end(), given.begin(), weights.begin(),
+                       std::minus<>());
+        return weights;
+      }
+    }
+    return std::nullopt;
   }
 
   /// Orthogonal matching pursuit: adds the weight that best explains what is left, and fits again.
@@ -185,7 +231,7 @@ class FilterSolver {
       const bool is_fitted = leeway_.in_stage || !columns.empty();
       const Inequalities system = system_of(columns, 1, leeway_.in_stage);
       const std::vector<double> fit =
-          is_fitted ? solve_inequalities(system, false).unknowns : std::vector<double>();
+          is_fitted ? solve_inequalities(system, Wanted::fit).unknowns : std::vector<double>();
       double factor = leeway_.in_stage ? 1 + fit.back() / 16 : 1;
       factor = std::abs(factor - 1) < 0.004 ? 1 : factor;
       if (const auto change = is_fitted && factor > 0.01 ? solve(columns, factor) : std::nullopt) {
@@ -247,6 +293,7 @@ class FilterSolver {
   Index closed_ = 0;
   Codes windows_;
   List<double> means_;
+  List<double> fractions_;
 };
 
 }  // namespace qnpu::detail::estimate

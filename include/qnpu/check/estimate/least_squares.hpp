@@ -15,15 +15,19 @@ struct Inequalities {
   std::vector<double> high;
 };
 
+enum class Wanted : unsigned char { fit, integers, integers_or_reals };
+
 struct Solution {
   std::vector<double> unknowns;
   /// They are whole numbers, and satisfy every row.
   bool is_exact = false;
+  /// They are not whole, but satisfy every row to within less than a half.
+  bool is_feasible = false;
 };
 
-/// Least squares through the middles of the closed rows. With `wants_integers` it goes on to look
-/// for an exact solution, where the fit is near enough for one.
-QNPU_CHECKER_API Solution solve_inequalities(const Inequalities& system, bool wants_integers);
+/// Least squares through the middles of the closed rows. Where that fit is near enough, it goes on
+/// to look for what is wanted.
+QNPU_CHECKER_API Solution solve_inequalities(const Inequalities& system, Wanted wanted);
 
 }  // namespace qnpu::detail::estimate
 

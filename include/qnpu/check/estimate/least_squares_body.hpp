@@ -44,21 +44,24 @@ class InequalitySolver {
     Matrix gram = Matrix::Identity(unknowns, unknowns) * (1e-3 + half_width_ * half_width_ * 1e-4);
     gram.selfadjointView<Eigen::Lower>().rankUpdate(closed_.transpose());
     factors_.compute(gram);
+    gram_ = gram;
   }
 
-  Solution run(bool wants_integers) const {
+  Solution run(Wanted wanted) const {
     Vector unknowns = step_toward(middle_);
     const double squares = (middle_ - closed_ * unknowns).squaredNorm();
     bool is_exact = false;
+    bool is_feasible = false;
     // Uniform errors have a mean square of a third of their reach's.
-    if (wants_integers &&
+    if (wanted != Wanted::fit &&
         squares <= 0.6 * half_width_ * half_width_ * static_cast<double>(closed_.rows())) {
       sharpen(unknowns);
       Vector whole = rounded(unknowns);
       is_exact = mend(whole);
       unknowns = is_exact ? whole : unknowns;
+      is_feasible = !is_exact && wanted == Wanted::integers_or_reals && satisfy(unknowns);
     }
-    return {{unknowns.data(), unknowns.data() + unknowns.size()}, is_exact};
+    return {{unknowns.data(), unknowns.data() + unknowns.size()}, is_exact, is_feasible};
   }
 
  private:
@@ -139,6 +142,42 @@ class InequalitySolver {
     return false;
   }
 
+  /// Newton's method on the squares of the violations. Smooth or small inputs leave the weights too
+  /// uncertain to round, and real ones then still show that other weights give the output.
+  bool satisfy(Vector& unknowns) const {
+    Vector sums = columns_ * unknowns;
+    for (int round = 0; round < 80; ++round) {
+      const Vector violated = violations(sums);
+      if (violated.cwiseAbs().maxCoeff() < 0.4) {
+        return true;
+      }
+      Matrix active((violated.array() != 0).count(), columns_.cols());
+      for (Eigen::Index i = 0, row = 0; i < violated.size(); ++i) {
+        if (violated[i] != 0) {
+          active.row(row++) = columns_.row(i);
+        }
+      }
+      Matrix hessian = gram_ * 1e-5;
+      hessian.selfadjointView<Eigen::Lower>().rankUpdate(active.transpose());
+      const Vector pull = columns_.transpose() * violated;
+      const Vector step = Eigen::LLT<Matrix>(hessian).solve(pull);
+      const Vector change = columns_ * step;
+      const auto loss = [&](double length) {
+        return violations(sums + length * change).squaredNorm();
+      };
+      double length = 2;
+      while (length > 1e-4 && loss(length) >= loss(length / 2)) {
+        length /= 2;
+      }
+      if (loss(length) > 0.9999 * violated.squaredNorm()) {
+        return false;
+      }
+      unknowns += length * step;
+      sums += length * change;
+    }
+    return false;
+  }
+
   Matrix columns_;
   Vector low_;
   Vector high_;
@@ -146,11 +185,12 @@ class InequalitySolver {
   Matrix closed_;
   Vector middle_;
   double half_width_ = 0;
+  Matrix gram_;
   Eigen::LLT<Matrix> factors_;
 };
 
-QNPU_CHECKER_API Solution solve_inequalities(const Inequalities& system, bool wants_integers) {
-  return InequalitySolver(system).run(wants_integers);
+QNPU_CHECKER_API Solution solve_inequalities(const Inequalities& system, Wanted wanted) {
+  return InequalitySolver(system).run(wanted);
 }
 
 }  // namespace qnpu::detail::estimate

@@ -36,6 +36,11 @@ class PlacementEstimator {
     const Grid grid(stored_.info);
     Arrangements regular(shape, stored_.info.layout, {grid.channels_first ? 1 : shape.rank() - 1});
     add_found_shifts(regular);
+    // Beside a second fault no run can be found, so the shorter shifts are all tried.
+    for (Index distance = 3; distance <= smaller<Index>(64, stored_.count() / 8); ++distance) {
+      regular.add_shift(distance, 9);
+      regular.add_shift(-distance, 9);
+    }
     std::vector<Arrangement> all = {other_layout(stored_.info)};
     all.insert(all.end(), regular.all().begin(), regular.all().end());
     add_slice_orders(all);
@@ -46,10 +51,11 @@ class PlacementEstimator {
     const Arrangement* most_equal = nullptr;
     const Arrangement* most_alike = nullptr;
     for (const Arrangement& arrangement : all) {
-      const Likeness own = likeness(arrangement.source);
+      Likeness own = likeness(arrangement.source);
       if (own.wrong_share == 0 && found_.size() < 4 && fits(arrangement)) {
         undo(arrangement);
       }
+      own = {own.wrong_share + own.gap_share / 2, own.correlation - own.gap_share / 2};
       most_equal = own.wrong_share < best.wrong_share ? &arrangement : most_equal;
       most_alike = own.correlation > best.correlation ? &arrangement : most_alike;
       best = {smaller(best.wrong_share, own.wrong_share),
@@ -62,7 +68,9 @@ class PlacementEstimator {
           undo(*near);
         }
       }
-      undo_alike_channels(grid);
+      for (const Slices& slices : kinds_of_slices()) {
+        undo_alike(slices);
+      }
     }
     return std::move(found_);
   }
@@ -71,6 +79,8 @@ class PlacementEstimator {
   struct Likeness {
     double wrong_share = 1;
     double correlation = 0;
+    /// Of the places that no value goes to.
+    double gap_share = 0;
   };
 
   /// An axis, or several as one: the tensor as [outer, extent, inner].
@@ -88,15 +98,18 @@ class PlacementEstimator {
   Likeness likeness(const std::function<Index(Index)>& source) const {
     Line line;
     double wrong = 0;
+    double gaps = 0;
     for (const Index position : sample_) {
       if (const Index from = source(position); from >= 0 && !stored_[position].is_lost()) {
         wrong += stored_[position].agrees(stored_.expected[from]) ? 0 : 1;
         line.add(stored_.expected[from], stored_[position].code);
+      } else if (from < 0) {
+        ++gaps;
       }
     }
     return 8 * line.count() < real(sample_.count())
                ? Likeness{}
-               : Likeness{wrong / line.count(), line.correlation()};
+               : Likeness{wrong / line.count(), line.correlation(), gaps / real(sample_.count())};
   }
 
   bool fits(const Arrangement& arrangement) {
@@ -220,7 +233,7 @@ class PlacementEstimator {
     return varies ? std::optional(sources) : std::nullopt;
   }
 
-  void add_slice_orders(std::vector<Arrangement>& all) const {
+  std::vector<Slices> kinds_of_slices() const {
     const Shape& shape = stored_.info.shape;
     std::vector<Slices> kinds;
     for (int axis = 0; axis < shape.rank(); ++axis) {
@@ -235,7 +248,11 @@ class PlacementEstimator {
         kinds.push_back({"runs of " + std::to_string(block), stored_.count() / block, block});
       }
     }
-    for (const Slices& slices : kinds) {
+    return kinds;
+  }
+
+  void add_slice_orders(std::vector<Arrangement>& all) const {
+    for (const Slices& slices : kinds_of_slices()) {
       constexpr Index most_slices = 16384;
       const auto sources = slices.extent <= most_slices ? equal_slices(slices) : std::nullopt;
       if (sources) {
@@ -244,36 +261,41 @@ class PlacementEstimator {
     }
   }
 
-  /// Under a second fault no channel equals another, but it still rises and falls with it.
-  void undo_alike_channels(const Grid& grid) {
-    const Index size = stored_.count() / grid.channels;
-    const Slices slices{"the channels", grid.channels,
-                        grid.channels_first ? grid.height * grid.width : 1};
-    const auto correlation = [&](Index channel, Index from) {
+  /// Under a second fault no slice equals another, but it still rises and falls with it.
+  void undo_alike(const Slices& slices) {
+    const Index size = stored_.count() / slices.extent;
+    if (size < 32 || slices.extent > 256 || !found_.empty()) {
+      return;
+    }
+    List<Index> starts;
+    for (Index i = 0, count = smaller<Index>(size, 96); i < count; ++i) {
+      starts.push_back(slices.position(0, i * size / count + i * 7919 % (size / count)));
+    }
+    const auto correlation = [&](Index slice, Index from) {
       Line line;
-      for (Index i = 0, count = smaller<Index>(size, 64); i < count; ++i) {
-        if (const Reading& got = stored_[slices.position(channel, i * size / count)];
-            !got.is_lost()) {
-          line.add(stored_.expected[slices.position(from, i * size / count)], got.code);
+      for (const Index start : starts) {
+        if (const Reading& got = stored_[start + slice * slices.inner]; !got.is_lost()) {
+          line.add(stored_.expected[start + from * slices.inner], got.code);
         }
       }
       return line.correlation();
     };
-    if (size < 16 || grid.channels > 256) {
-      return;
-    }
     List<Index> sources;
     bool moves = false;
-    for (Index channel = 0; channel < grid.channels; ++channel) {
-      sources.push_back(channel);
-      const bool is_stranger = correlation(channel, channel) < 0.6;
-      double best = 0.7;
-      for (Index from = 0; is_stranger && from < grid.channels; ++from) {
-        if (const double own = correlation(channel, from); own > best) {
+    for (Index slice = 0, unmatched = 0; slice < slices.extent; ++slice) {
+      sources.push_back(slice);
+      const double in_place = correlation(slice, slice);
+      double best = larger(0.7, (1 + in_place) / 2);
+      for (Index from = 0; in_place < 0.7 && from < slices.extent; ++from) {
+        if (const double own = correlation(slice, from); own > best) {
           best = own;
-          sources[channel] = from;
+          sources[slice] = from;
           moves = true;
         }
+      }
+      unmatched += in_place < 0.7 && sources[slice] == slice ? 1 : 0;
+      if (unmatched > 8 && !moves) {
+        return;
       }
     }
     if (moves) {

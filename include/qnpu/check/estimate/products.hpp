@@ -3,7 +3,9 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
+#include <numeric>
 #include <optional>
 
 #include "qnpu/check/estimate/arrangements.hpp"
@@ -65,6 +67,8 @@ struct Products {
   Padder padder = {};
   std::shared_ptr<const StoredWeights> stored = {};
   WeightAt weight = {};
+  /// By filter, what must be added to `weight` where that is only known as a real number.
+  std::shared_ptr<const std::map<Index, List<double>>> fractions = {};
   /// Filter `i` reads group `i % groups`, and not `i / filters_per_group`.
   bool interleaves_groups = false;
   /// The running sum saturates at this width after each product; 0 for never.
@@ -190,6 +194,14 @@ struct Products {
     return total;
   }
 
+  Index fraction_of_sum(Index filter, const Codes& values) const {
+    if (!fractions || fractions->count(filter) == 0) {
+      return 0;
+    }
+    return std::llround(
+        std::inner_product(values.begin(), values.end(), fractions->at(filter).begin(), 0.0));
+  }
+
   /// By output position.
   List<Index> all_sums() const {
     List<Index> sums = List<Index>::filled(geometry.output.elements());
@@ -207,7 +219,8 @@ struct Products {
           group = group_of(at.channel);
           window(sources, group, values);
         }
-        sums[position(at)] = sum(sources, values, weights[at.channel]);
+        sums[position(at)] =
+            sum(sources, values, weights[at.channel]) + fraction_of_sum(at.channel, values);
       }
     }
     return sums;

@@ -21,6 +21,7 @@ class RegionEstimator {
 
   std::vector<Observed> run() {
     add_constants();
+    add_pattern();
     for (const Neighbour& neighbour : neighbours_) {
       add_bytes_of(neighbour);
     }
@@ -80,20 +81,29 @@ class RegionEstimator {
                    [code](Index) { return code; },
                    code != 0 && (code <= *least || code >= *most)});
     }
+  }
+
+  /// A word that repeats, as a debugger's fill does.
+  void add_pattern() {
     constexpr Index word = 4;
-    Codes pattern;
-    std::string text;
-    for (Index lane = 0; lane < word; ++lane) {
-      List<Index> own;
-      std::copy_if(sample.begin(), sample.end(), std::back_inserter(own),
-                   [&](Index position) { return position % word == lane; });
-      pattern.push_back(commonest(own));
-      text += (lane == 0 ? "the pattern " : " ") + std::to_string(pattern.back());
-    }
-    if (!is_float(dtype_) && std::count(pattern.begin(), pattern.end(), pattern[0]) < word) {
-      try_content({{"unwritten", "pattern", text, 32},
-                   [pattern](Index position) { return pattern[position % word]; },
-                   true});
+    for (Index i = word, length = 0; i < stored_.count() && !is_float(dtype_); ++i) {
+      length = stored_[i].code == stored_[i - word].code && !stored_[i].is_lost() ? length + 1 : 0;
+      if (length != long_run) {
+        continue;
+      }
+      Codes pattern = Codes::filled(word);
+      Index wrong = 0;
+      for (Index at = i; at > i - word; --at) {
+        pattern[at % word] = stored_[at].code;
+        wrong += stored_[at].agrees(stored_.expected[at]) ? 0 : 1;
+      }
+      if (wrong >= word - 1 && std::count(pattern.begin(), pattern.end(), pattern[0]) < word) {
+        try_content(
+            {{"unwritten", "pattern",
+              "the pattern " + list_text({pattern[0], pattern[1], pattern[2], pattern[3]}), 32},
+             [pattern](Index position) { return pattern[position % word]; }});
+        return;
+      }
     }
   }
 

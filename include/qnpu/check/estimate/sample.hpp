@@ -219,7 +219,7 @@ inline Fault zero_point_fault(const std::string& form, const std::string& whose,
                               Index given) {
   return {"zero-point", form,
           "The kernel takes the zero point of " + whose + " as " + std::to_string(used) +
-              ": it is " + std::to_string(given) + ".",
+              ": it should be " + std::to_string(given) + ".",
           used == 0 || used == -given ? 2 : 3 + choice_bits(std::abs(used - given))};
 }
 

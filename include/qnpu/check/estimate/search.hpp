@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+
 #include <map>
 #include <memory>
 #include <optional>
@@ -45,13 +46,16 @@ class Search {
   /// The cheapest first, and then its rivals.
   std::vector<Answer> run(const Observed& observed) {
     const std::vector<Observed> partly_undone = undo_store(observed);
-    look_before_store(observed);
+    // These come first, since what they have undone would mislead a search of the sums for long.
     for (const Observed& back : partly_undone) {
       if (is_worth(back.faults, step_bits)) {
         undo_store(back);
+        work_ = budget / real(static_cast<Index>(partly_undone.size()));
         look_before_store(back);
       }
     }
+    work_ = budget;
+    look_before_store(observed);
     std::stable_sort(answers_.begin(), answers_.end(), [](const Answer& one, const Answer& other) {
       return cost_of(one.faults) < cost_of(other.faults);
     });
@@ -64,6 +68,7 @@ class Search {
 
  private:
   static constexpr int most_faults = 2;
+  static constexpr double budget = 2.5e9;
 
   struct Ranked {
     Sums sums;
@@ -100,6 +105,38 @@ class Search {
     }
   }
 
+  /// Whole channels that hold just what their bias alone gives were written, by filters of zeros.
+  void name_empty_filters(const Observed& before, Observed& back) const {
+    if (sums_ == nullptr || !sums_->products || !sums_->stage->has_bias) {
+      return;
+    }
+    std::map<Index, Index> counts;
+    for (Index i = 0; i < back.elements.count(); ++i) {
+      if (const Reading& reading = back.elements[i];
+          reading.is_lost() && !before.elements[i].is_lost()) {
+        const Index filter = sums_->products->cell(i).channel;
+        const Channel& channel = sums_->stage->channels[filter];
+        // Any of these is a likelier fill than a filter's result.
+        if (reading.code != channel.unclamped(0) || reading.code == 0 ||
+            reading.code == channel.output.zero_point) {
+          return;
+        }
+        ++counts[filter];
+      }
+    }
+    List<Index> filters;
+    for (const auto& [filter, count] : counts) {
+      if (count != sums_->products->pixels()) {
+        return;
+      }
+      filters.push_back(filter);
+    }
+    back.faults.back() = {
+        "weights", "zeroed",
+        "The kernel leaves out the weights of " + indices_text("filter", filters) + ".",
+        back.faults.back().bits};
+  }
+
   /// Records the faults of the store that leave nothing wrong, and returns the others.
   std::vector<Observed> undo_store(const Observed& observed) {
     const List<Index> differing = observed.differing(expected_);
@@ -114,7 +151,11 @@ class Search {
         }
       }
     };
-    sort_out(RegionEstimator(stored, neighbours_).run());
+    std::vector<Observed> regions = RegionEstimator(stored, neighbours_).run();
+    for (Observed& back : regions) {
+      name_empty_filters(observed, back);
+    }
+    sort_out(std::move(regions));
     sort_out(BitsEstimator(stored).run());
     sort_out(PlacementEstimator(stored).run());
     return partly_undone;
@@ -140,10 +181,10 @@ class Search {
     return most_faults - static_cast<int>(sums.faults.size() + observed.faults.size());
   }
 
-  const StagePatterns& patterns_of(const Sums& sums) {
-    // Those of the given weights serve for other weights too, since only a few depend on them.
-    return patterns_.try_emplace(sums.stage.get(), sums.stage == sums_->stage ? *sums_ : sums)
-        .first->second;
+  static bool has_other_weights(const Sums& sums) {
+    return std::any_of(sums.faults.begin(), sums.faults.end(), [](const Fault& fault) {
+      return fault.cause == "weights" || fault.cause == "weight-layout";
+    });
   }
 
   template <class Position>
@@ -152,7 +193,16 @@ class Search {
     limits.faults = room_after(sums, observed);
     limits.bits = most_bits_ - cost_of(sums.faults) - cost_of(observed.faults);
     Points points(*sums.stage, terms, observed, position);
-    return AfterSum(points, patterns_of(sums), limits).run();
+    if (limits.faults == 0) {
+      return AfterSum(points, StagePatterns(sums, /*only_rounds=*/true), limits).run();
+    }
+    if (sums.stage != sums_->stage || has_other_weights(sums)) {
+      return AfterSum(points, StagePatterns(sums), limits).run();
+    }
+    if (!given_patterns_) {
+      given_patterns_.emplace(*sums_);
+    }
+    return AfterSum(points, *given_patterns_, limits).run();
   }
 
   /// Whether some stage takes these sums to the sample's codes.
@@ -203,9 +253,8 @@ class Search {
     if (sums.products) {
       WindowCandidates(sums, sample, propose).run();
     }
-    const bool has_other_weights =
-        !sums.faults.empty() && sums.faults[0].cause.rfind("weight", 0) == 0;
-    if (sums.products && !sums.products->pool && !has_other_weights) {
+
+    if (sums.products && !sums.products->pool && !has_other_weights(sums)) {
       WeightPatterns(sums, sample, propose).run();
     }
     // The order in which they are followed: by what they leave unexplained, then by their price.
@@ -283,9 +332,9 @@ class Search {
   const RunOptions& options_;
   double most_bits_;
   /// Multiplications that may still be spent. A count, and no clock, so that results repeat.
-  double work_ = 3e9;
+  double work_ = budget;
   List<Term> given_terms_;
-  std::map<const Stage*, StagePatterns> patterns_;
+  std::optional<StagePatterns> given_patterns_;
   std::vector<Answer> answers_;
 };
 

@@ -25,8 +25,11 @@ inline Multiplier scaled_by(Multiplier multiplier, double factor) {
 /// It reads the sums' stage, and keeps it alive.
 class StagePatterns {
  public:
-  explicit StagePatterns(const Sums& sums) : stage_(sums.stage) {
-    if (is_float(stage_->dtype)) {
+  explicit StagePatterns(const Sums& sums, bool only_rounds = false) : stage_(sums.stage) {
+    if (stage_->rescales) {
+      add_roundings();
+    }
+    if (is_float(stage_->dtype) || only_rounds) {
       return;
     }
     add_factors();
@@ -39,7 +42,6 @@ class StagePatterns {
     }
     if (stage_->rescales) {
       add_widths();
-      add_roundings();
     }
   }
 
@@ -184,23 +186,28 @@ class StagePatterns {
   /// Kernels fold `-zero point x the sum of a filter` into the bias, so a wrong zero point shows
   /// there.
   void add_folded_terms(const Products& products) {
-    const auto totals = std::make_shared<List<Index>>();
-    for (Index i = 0; i < products.filters(); ++i) {
-      const Codes weights = products.filter(i);
-      totals->push_back(std::accumulate(weights.begin(), weights.end(), Index{0}));
-    }
+    // Most filters are never asked about, so each is summed when it first is.
+    const auto known = std::make_shared<List<std::optional<Index>>>(stage_->channels.size());
+    const auto total =
+        std::make_shared<std::function<Index(Index)>>([known, products](Index filter) {
+          if (!(*known)[filter]) {
+            const Codes weights = products.filter(filter);
+            (*known)[filter] = std::accumulate(weights.begin(), weights.end(), Index{0});
+          }
+          return (*known)[filter].value_or(0);
+        });
     const Index given = products.zero_point;
     add_bias(
         "folded-term",
         "leaves out both the bias and the input zero point's term, which is often folded into it",
-        4, [=](Index channel, Channel& own) { own.params.bias = given * (*totals)[channel]; });
+        4, [=](Index channel, Channel& own) { own.params.bias = given * (*total)(channel); });
     for (Index used = given - 255; used <= given + 255; ++used) {
       add(biases, {{"zero-point", "input",
                     "The kernel takes the input zero point as " + std::to_string(used) +
-                        ": it is " + std::to_string(given) + ".",
+                        ": it should be " + std::to_string(given) + ".",
                     used == 0 || used == -given ? 2 : 3 + choice_bits(std::abs(used - given))},
                    [=](Index channel, Channel& own) {
-                     own.params.bias += (given - used) * (*totals)[channel];
+                     own.params.bias += (given - used) * (*total)(channel);
                    }});
     }
   }

@@ -90,15 +90,30 @@ class BitsEstimator {
 
   /// A stuck bit shows in the output alone. An inverted one shows where undoing it helps.
   void undo_beside_another_fault() {
-    Lane lane;
+    constexpr Index most_lanes = 8;
+    List<Lane> finest = List<Lane>::filled(most_lanes);
     for (Index i = 0; i < stored_.count(); ++i) {
-      lane.add(stored_[i], stored_.expected[i]);
+      finest[i % most_lanes].add(stored_[i], stored_.expected[i]);
     }
-    lane.settle(mask());
-    lane.inverted = 0;
-    if (lane.faulty() != 0 && is_plausible(lane)) {
-      undo({lane});
-      return;
+    for (Index period = 1; period <= most_lanes && (period == 1 || 128 * period <= stored_.count());
+         period *= 2) {
+      List<Lane> lanes = List<Lane>::filled(period);
+      for (Index i = 0; i < most_lanes; ++i) {
+        Lane& own = lanes[i % period];
+        own = {own.high & finest[i].high, own.low & finest[i].low, 0,
+               own.differing | finest[i].differing};
+      }
+      bool is_faulty = false;
+      bool are_plausible = true;
+      for (Lane& own : lanes) {
+        own.settle(mask());
+        is_faulty = is_faulty || own.faulty() != 0;
+        are_plausible = are_plausible && ones(own.faulty()) <= (period == 1 ? width_ / 2 : 1);
+      }
+      if (is_faulty && are_plausible) {
+        undo(lanes);
+        return;
+      }
     }
     const List<Index> sample = spread_over(stored_.differing, 256);
     const auto distance = [&](std::uint32_t inverted) {
@@ -110,7 +125,7 @@ class BitsEstimator {
       return bits;
     };
     double best = 0.8 * distance(0);
-    lane = {0, 0, 0};
+    Lane lane{0, 0, 0};
     for (int bit = 0; bit < width_ && 2 * stored_.differing.count() > stored_.count(); ++bit) {
       if (const double own = distance(1U << bit); own < best) {
         best = own;

@@ -120,7 +120,8 @@ class TermReader {
     }
     products.taps(at, sources_);
     products.window(sources_, products.group_of(filter_), values_);
-    return {products.sum(sources_, values_, weights_), filter_};
+    return {products.sum(sources_, values_, weights_) + products.fraction_of_sum(filter_, values_),
+            filter_};
   }
 
  private:

@@ -22,17 +22,19 @@ class WeightEstimator {
   /// It gives up at the first filter that no weights explain.
   void run(const List<Index>& wrong_filters, Leeway leeway, const Hear& propose) {
     used_.clear();
+    fractions_.clear();
     for (const Index filter : wrong_filters) {
-      const auto change = work_ > 0
-                              ? FilterSolver(sums_, terms_, observed_, filter, leeway, work_).run()
-                              : std::nullopt;
+      FilterSolver solver(sums_, terms_, observed_, filter, leeway, work_);
+      const auto change = work_ > 0 ? solver.run() : std::nullopt;
       if (!change) {
         if (!used_.empty()) {
           propose_shared(propose);
         }
         return;
       }
-      if (std::count(change->begin(), change->end(), 0) == change->count()) {
+      if (!solver.fractions().empty()) {
+        fractions_[filter] = solver.fractions();
+      } else if (std::count(change->begin(), change->end(), 0) == change->count()) {
         continue;
       }
       Codes& weights = used_[filter] = given_.filter(filter);
@@ -50,6 +52,7 @@ class WeightEstimator {
         const auto found = used->find(filter);
         return found != used->end() ? found->second[index] : weight(filter, index);
       };
+      own.fractions = std::make_shared<const std::map<Index, List<double>>>(fractions_);
       propose(sums_.with(own, described()), false);
     }
   }
@@ -58,7 +61,7 @@ class WeightEstimator {
   using Filters = std::map<Index, Codes>;
 
   static Fault fault(const char* form, const std::string& text, double bits) {
-    return {"weights", form, text + ": check how the weights are packed and read.", bits};
+    return {"weights", form, text + ". Check how the weights are packed and read.", bits};
   }
 
   /// Where the solved filters all take each weight from the same other place, or drop it, the
@@ -84,6 +87,9 @@ class WeightEstimator {
       if (from != index) {
         moved.push_back(index);
       }
+    }
+    if (moved.empty()) {
+      return false;
     }
     const bool is_zeroed = std::count(sources->begin(), sources->end(), -1) == moved.count();
     Products own = given_;
@@ -168,6 +174,13 @@ class WeightEstimator {
     }
     const Index count = indices.count();
     const double which = subset_bits(filters.count(), given_.filters());
+    if (!fractions_.empty()) {
+      return fault("other",
+                   "The kernel has other weights in " + indices_text("filter", filters) +
+                       ". The input gives them only roughly, and qnpu probe --for writes one that "
+                       "gives them exactly",
+                   which + 9 * real(filters.count() * given_.depth()));
+    }
     const double where =
         which + (is_whole ? 1 : subset_bits(count, filters.count() * given_.depth()));
     const std::string place =
@@ -204,6 +217,7 @@ class WeightEstimator {
   double& work_;
   /// The filters that were solved and differ.
   Filters used_;
+  std::map<Index, List<double>> fractions_;
 };
 
 }  // namespace qnpu::detail::estimate

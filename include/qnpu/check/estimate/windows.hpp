@@ -158,8 +158,8 @@ class WindowCandidates {
            {given_.geometry.padding, Padding{}, centred ? *centred : Padding{}}) {
         geometry.padding = padding;
         add({"attribute", key,
-             std::string("The kernel uses the ") + key + " " + size_text(*size) + ": it is " +
-                 size_text(given) + ".",
+             std::string("The kernel uses the ") + key + " " + size_text(*size) +
+                 ": it should be " + size_text(given) + ".",
              5},
             [&](Products& own) { own.geometry = geometry; });
       }
