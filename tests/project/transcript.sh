@@ -9,7 +9,8 @@ mkdir -p "$work/build/bin"
 cp -r "$2/examples" "$work"
 ln -s "$2/include" "$work"
 ln -s "$3" "$work/build/bin/qnpu"
-mapfile -t lines < <(sed -n '/^```console$/,/^```$/p' "$1" | grep -v '^```')
+fence='```'
+mapfile -t lines < <(sed -n "/^${fence}console\$/,/^$fence\$/p" "$1" | grep -v "^$fence")
 cd "$work" || exit
 
 shown=0
