@@ -26,8 +26,8 @@ def device(x: np.ndarray, weights: np.ndarray, bias: np.ndarray, scale: float) -
     is_depthwise, size = weights.shape[0] == 1, weights.shape[1]
     margins = [(size // 2, size // 2)] * 2 + [(0, 0)]
     padded = np.pad(x.astype(np.int64), margins, constant_values=0 if is_depthwise else ZERO_POINT)
-    windows = np.lib.stride_tricks.sliding_window_view(padded - ZERO_POINT, (size, size), (0, 1))
-    sums = np.einsum("yxcij,oijc->yx" + ("c" if is_depthwise else "o"), windows, weights) + bias
+    windows = np.lib.stride_tricks.sliding_window_view(padded - ZERO_POINT, (size, size, 1))
+    sums = np.einsum("yxcijk,oijc->yx" + ("c" if is_depthwise else "o"), windows, weights) + bias
     fraction, shift = np.frexp(scale)
     high = (sums * round(fraction * 2**31) + 2**30) >> 31
     steps = (high + 2 ** (-shift - 1)) >> -shift
