@@ -233,7 +233,8 @@ Workloads model_rows(const std::string& folder) {
   namespace fs = std::filesystem;
   Workloads rows;
   for (const fs::path& path : fs::directory_iterator(folder)) {
-    if (fs::exists(path / "model.tflite") && fs::exists(path / "input.npy")) {
+    if ((fs::exists(path / "model.tflite") || fs::exists(path / "model.onnx")) &&
+        fs::exists(path / "input.npy")) {
       Workload row{"models", path.filename().string(), Op::model};
       row.model_folder = path.string();
       row.core = row.name == "person_detect" || row.name == "mobilenet_v2";

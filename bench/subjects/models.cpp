@@ -45,12 +45,14 @@ Agreement compare_folders(const std::filesystem::path& actual,
 
 void add_model_subject(const Workload& workload, const Settings& settings,
                        const std::filesystem::path& reference, Contenders& contenders) {
-  const std::vector<std::string> run = {settings.tool,
-                                        "run",
-                                        workload.model_folder + "/model.tflite",
-                                        "--input",
-                                        workload.model_folder + "/input.npy",
-                                        "--json"};
+  const std::string onnx = workload.model_folder + "/model.onnx";
+  const std::vector<std::string> run = {
+      settings.tool,
+      "run",
+      std::filesystem::exists(onnx) ? onnx : workload.model_folder + "/model.tflite",
+      "--input",
+      workload.model_folder + "/input.npy",
+      "--json"};
   run_tool(run, {"--isa", "reference", "--out", reference.string()});
 
   const auto add = [&](const char* name, Role role, int threads) {

@@ -32,8 +32,8 @@ struct DumpPairing {
   std::vector<std::string> passed_over;
   /// An unpaired dump has a number, which another numbering may explain.
   bool has_numbered_stray = false;
-  /// In a model with `other_names`, where a tensor may have several. Of these, `files` has only
-  /// the inputs'.
+  /// In a model with `other_names`, where a tensor may have several. Of these, `files` has the one
+  /// with the last name.
   std::vector<NamedDump> named = {};
 };
 

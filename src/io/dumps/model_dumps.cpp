@@ -106,7 +106,10 @@ class DumpLoader {
       const std::size_t index = reader.tensor_of(dump);
       dumps.is_dumped[index] = true;
       dumps.files[index] = dumps.files[index].empty() ? dump.file : dumps.files[index];
-      read(index, dump.file, reader.constant_of(dump), [&] { return reader.read(dump); });
+      // After an unsupported operator, the file may not tell a tensor's shape.
+      if (reader.has_shape(index)) {
+        read(index, dump.file, reader.constant_of(dump), [&] { return reader.read(dump); });
+      }
     }
   }
 

@@ -89,6 +89,7 @@ NamedDumpFinder::NamedDumpFinder(const Model& model, const Path& dumps) {
 
 void NamedDumpFinder::add(const OtherName& label) {
   by_name_.emplace(label.name, label);
+  positions_.emplace(label.name, positions_.size());
   by_loose_name_[loose_name(label.name)].insert(label.name);
   if (ends_with(label.name, ":0")) {
     by_loose_name_[loose_name(label.name) + "_0"].insert(label.name);
@@ -240,6 +241,12 @@ std::size_t NamedDumpReader::tensor_of(const NamedDump& dump) const {
     tensor = writers_.at(tensor)->inputs.at(0);
   }
   return tensor;
+}
+
+bool NamedDumpReader::has_shape(std::size_t tensor) const {
+  const auto writer = writers_.find(tensor);
+  return writer == writers_.end() || writer->second->op ||
+         !is_absent(model_.tensors[tensor].tensor.info());
 }
 
 Tensor NamedDumpReader::constant_of(const NamedDump& dump) const {

@@ -21,6 +21,8 @@ class NamedDumpFinder {
 
   /// Null where no tensor has this very name.
   const OtherName* exactly(const std::string& label) const;
+  /// Of a tensor's further names, the later stands for the later node.
+  std::size_t position_of(const std::string& label) const { return positions_.at(label); }
   /// Empty where the dump's name fits no tensor, or several.
   std::optional<NamedDump> find(const FoundDump& dump) const;
   /// For what RKNN writes beside the dumps that count: a float model's, and twins as text.
@@ -32,6 +34,7 @@ class NamedDumpFinder {
   void read_snapshot(const Path& dumps);
 
   std::map<std::string, OtherName> by_name_;
+  std::map<std::string, std::size_t> positions_;
   std::map<std::string, std::set<std::string>> by_loose_name_;
   /// RKNN's folder, its subfolder that counts, and the tensor's name for each file's stem.
   Path snapshot_;
@@ -46,6 +49,7 @@ class NamedDumpReader {
 
   /// The tensor that the dump is of.
   std::size_t tensor_of(const NamedDump& dump) const;
+  bool has_shape(std::size_t tensor) const;
   /// A constant that is named as real numbers is compared as those.
   Tensor constant_of(const NamedDump& dump) const;
   /// A dump that lies between the codes shows that its layer ran in float, which is noted in the

@@ -173,9 +173,13 @@ class Pairer {
     pairing.named.push_back(dump);
     const auto& inputs = model_.inputs;
     const std::size_t tensor = dump.label.tensor;
-    if (!dump.label.is_real && model_.tensors[tensor].name == dump.label.name &&
-        std::count(inputs.begin(), inputs.end(), tensor) > 0 && pairing.files[tensor].empty()) {
+    const bool may_stand = std::count(inputs.begin(), inputs.end(), tensor) == 0 ||
+                           model_.tensors[tensor].name == dump.label.name;
+    const std::size_t position = named_.position_of(dump.label.name);
+    if (may_stand && (pairing.files[tensor].empty() ||
+                      (latest_.count(tensor) > 0 && position > latest_[tensor]))) {
       pairing.files[tensor] = dump.file;
+      latest_[tensor] = position;
     }
   }
 
@@ -302,6 +306,8 @@ class Pairer {
   Numbering numbering_;
   NamedDumpFinder named_;
   bool has_snapshot_ = false;
+  /// The position of the name whose dump a tensor has in `files`.
+  std::map<std::size_t, std::size_t> latest_;
   TensorNames computed_;
   TensorNames constants_;
   std::vector<const Layer*> operators_;

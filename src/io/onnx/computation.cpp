@@ -146,14 +146,40 @@ void softmax(Node& node) {
   node.write(is_old ? Reshape{shape} : there, {shares}, {target});
 }
 
+Dims reduced_axes(const Node& node) {
+  Dims axes = Dims::from(node.integers("axes", 1));
+  const bool takes_all = axes.empty() && node.integer("noop_with_empty_axes", 0) == 0;
+  for (int axis = 0; takes_all && axis < node.shape().rank(); ++axis) {
+    axes.push_back(axis);
+  }
+  return axes;
+}
+
+void euclidean_norm(Node& node) {
+  const TensorInfo reals{node.dtype()};
+  const std::size_t squares = node.step(Function(FunctionKind::square), {node.operand(0)}, reals);
+  const Reduce total{ReduceKind::sum, reduced_axes(node), node.integer("keepdims", 1) != 0};
+  node.compute(Function(FunctionKind::sqrt), {node.step(total, squares)});
+}
+
+void cumulative_sum(Node& node) {
+  const CumulativeSum op{round_real(node.number(1), Direction::floor),
+                         node.integer("exclusive", 0) != 0, node.integer("reverse", 0) != 0};
+  node.write(op, {node.plain(0)}, {node.output({node.dtype()})});
+}
+
+void top_k(Node& node) {
+  const TopK op{round_real(node.number(1), Direction::floor), node.integer("axis", -1),
+                node.integer("largest", 1) != 0};
+  const std::size_t source = node.moved();
+  node.write(op, {source}, {node.moved_output(source), node.output({DType::int64}, 1)});
+}
+
 template <ReduceKind Which>
 void reduction(Node& node) {
-  Dims axes = Dims::from(node.integers("axes", 1));
-  if (axes.empty() && node.integer("noop_with_empty_axes", 0) != 0) {
+  const Dims axes = reduced_axes(node);
+  if (axes.empty()) {
     return node.bind(node.input(0));
-  }
-  for (int axis = 0, count = axes.empty() ? node.shape().rank() : 0; axis < count; ++axis) {
-    axes.push_back(axis);
   }
   const bool keeps = node.integer("keepdims", 1) != 0;
   const bool is_mean = Which == ReduceKind::integer_mean && is_float(node.dtype());
@@ -192,6 +218,24 @@ void instance_normalization(Node& node) {
   node.compute(LayerNorm{2, node.real("epsilon", 1e-5F)},
                {node.operand(0), node.step(to_channels, node.plain(1)),
                 node.step(to_channels, node.plain(2))});
+}
+
+/// The gain and the bias have an entry for each channel, or before opset 21 for each group.
+void group_normalization(Node& node) {
+  const Shape shape = node.shape();
+  const std::int64_t groups = node.integer("num_groups", 0);
+  if (groups < 1 || along_channels(node)[0] % groups != 0) {
+    refuse("its channels do not divide into ", groups, " groups");
+  }
+  const Reshape to_groups{{groups, -1, 1}};
+  const std::size_t target = node.real_output().tensor;
+  const std::size_t rows =
+      node.step(Reshape{{shape[0], groups, shape[1] / groups, -1}}, node.operand(0));
+  const std::size_t result =
+      node.step(LayerNorm{2, node.real("epsilon", 1e-5F)},
+                {rows, node.step(to_groups, node.plain(1)), node.step(to_groups, node.plain(2))},
+                node.graph.info(target));
+  node.write(Reshape{shape}, {result}, {target});
 }
 
 void batch_normalization(Node& node) {
@@ -271,12 +315,16 @@ constexpr OperatorRow computing_rows[] = {
     {"ReduceProd", reduction<ReduceKind::product>},
     {"ReduceMax", reduction<ReduceKind::maximum>},
     {"ReduceMin", reduction<ReduceKind::minimum>},
+    {"ReduceL2", euclidean_norm},
+    {"CumSum", cumulative_sum},
+    {"TopK", top_k},
     {"ArgMax", arg_extreme<ArgExtreme::Kind::maximum>},
     {"ArgMin", arg_extreme<ArgExtreme::Kind::minimum>},
     {"LayerNormalization", layer_normalization<true>},
     {"RMSNormalization", layer_normalization<false>},
     {"SimplifiedLayerNormalization", layer_normalization<false>},
     {"InstanceNormalization", instance_normalization},
+    {"GroupNormalization", group_normalization},
     {"BatchNormalization", batch_normalization},
 };
 

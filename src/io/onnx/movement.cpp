@@ -254,8 +254,12 @@ void tile(Node& node) {
 }
 
 void where(Node& node) {
-  node.write(Select{}, {node.plain(0), node.plain(1), node.plain(2)},
-             {node.output({node.dtype(1)})});
+  const Indices from = {node.plain(0), node.plain(1), node.plain(2)};
+  if (node.quantized_output) {
+    return node.write(Quantize{}, {node.step(Select{}, from, {node.dtype(1)})},
+                      {node.real_output().tensor});
+  }
+  node.write(Select{}, from, {node.output({node.dtype(1)})});
 }
 
 constexpr OperatorRow moving_rows[] = {

@@ -154,6 +154,11 @@ void qlinear_concat(Node& node) {
   as_group(node, "Concat", parts, 0);
 }
 
+void qlinear_where(Node& node) {
+  node.input(7);
+  as_group(node, "Where", {node.input(0), node.dequantized(1), node.dequantized(4)}, 7);
+}
+
 std::optional<Value> optional_input(const Node& node, std::size_t position) {
   return node.has_input(position) ? std::optional(node.input(position)) : std::nullopt;
 }
@@ -184,6 +189,7 @@ constexpr OperatorRow quantizing_rows[] = {
     {"QLinearAdd", qlinear<2>},
     {"QLinearMul", qlinear<2>},
     {"QLinearConcat", qlinear_concat},
+    {"QLinearWhere", qlinear_where},
     {"QLinearAveragePool", qlinear<1>},
     {"QLinearGlobalAveragePool", qlinear<1>},
     {"QLinearLeakyRelu", qlinear<1>},

@@ -248,7 +248,8 @@ class GraphReader {
       model.outputs.push_back(place != scope_.places.end() ? place->second
                                                            : scope_.values.at(output.name).tensor);
     }
-    for (const auto& [label, place] : scope_.places) {
+    for (std::size_t place = 0; place < scope_.places.size(); ++place) {
+      const std::string& label = model.tensors[place].name;
       const auto found = scope_.values.find(label);
       const Value value = found != scope_.values.end() ? found->second : Value{place};
       if (value.tensor != place && scope_.outputs.count(label) == 0) {

@@ -9,6 +9,7 @@
 
 #include "qnpu/kernels/gemm/plan.hpp"
 #include "qnpu/kernels/matmul/plan_hybrid.hpp"
+#include "qnpu/spec/dynamic.hpp"
 #include "qnpu/spec/matmul.hpp"
 
 namespace qnpu::detail {
@@ -56,6 +57,12 @@ class MatMulKernel {
   }
 
   void run(const Operands& in, Outputs out, Part part, void* scratch) const {
+    run_with(params_.left.zero_point(), params_.right, in, out, part, scratch);
+  }
+
+  /// With other zero points, for a right side that is no constant and that was planned with some.
+  void run_with(std::int32_t left_zero_point, const QuantParams& right_zero_points,
+                const Operands& in, Outputs out, Part part, void* scratch) const {
     const auto& [left, right, batches] = params_.geometry;
     Carver carver(scratch);
     const Scratch own = carve_scratch(carver);
@@ -67,7 +74,7 @@ class MatMulKernel {
       const std::int64_t row = unit % strips * simd::matrix_strip_rows;
       const std::int64_t start = right.start(batches, batch);
       if (constants_.empty() && start != packed_start) {
-        pack_right(in[1].data(), start, own.right, own.product);
+        pack_right(in[1].data(), start, left_zero_point, right_zero_points, own.right, own.product);
         packed_start = start;
       }
       const auto matrix = static_cast<std::size_t>(start / (right.lines * right.depth));
@@ -110,7 +117,7 @@ class MatMulKernel {
     }
     std::int64_t start = 0;
     for (const simd::PackedMatrix& matrix : constants_) {
-      pack_right(constant, start, matrix, scratch);
+      pack_right(constant, start, params_.left.zero_point(), params_.right, matrix, scratch);
       start += right.lines * right.depth;
     }
     if (params_.gives_sums) {
@@ -125,12 +132,13 @@ class MatMulKernel {
            product_.pack_multipliers(stage_, [&](std::int64_t i) { return multipliers_[i]; });
   }
 
-  void pack_right(const void* codes, std::int64_t start, const simd::PackedMatrix& packed,
+  void pack_right(const void* codes, std::int64_t start, std::int32_t left_zero_point,
+                  const QuantParams& right_zero_points, const simd::PackedMatrix& packed,
                   const simd::MatrixScratch& scratch) const {
     const MatrixSide& right = params_.geometry.right;
     product_.pack({static_cast<const std::byte*>(codes) + start * right_size_, right.lines,
                    right.line_stride, right.depth_stride},
-                  params_.left.zero_point(), params_.right, packed, scratch);
+                  left_zero_point, right_zero_points, packed, scratch);
   }
 
   void write(const simd::MatrixScratch& scratch, std::int64_t rows, void* output,
@@ -181,6 +189,47 @@ class MatMulKernel {
   std::int64_t left_size_ = 1;
   std::int64_t right_size_ = 1;
   bool has_offsets_ = false;
+};
+
+/// `matmul_integer` by the same product, with the zero points of each run.
+template <class Product = MatrixProduct>
+class IntegerMatMulKernel {
+ public:
+  using Params = MatMulInteger::Params;
+
+  bool prepare(const Params& params, Inputs inputs, Outputs outputs, Isa isa) {
+    MatMulParams sums{};
+    sums.geometry = params.geometry;
+    sums.right = {1, /*zero_point=*/1};
+    sums.gives_sums = true;
+    columns_ = params.geometry.right.lines;
+    const AnyConstView sides[] = {inputs[0], {nullptr, inputs[1]}};
+    return input_at(inputs, 2).elements() <= 1 && matmul_.prepare(sums, sides, outputs, isa);
+  }
+
+  std::size_t scratch_bytes() const {
+    Carver carver;
+    carver.take<std::int32_t>(columns_);
+    carver.take<std::byte>(static_cast<std::int64_t>(matmul_.scratch_bytes()));
+    return carver.bytes();
+  }
+
+  std::int64_t cost() const { return matmul_.cost(); }
+
+  void run(const Operands& in, Outputs out, Part part, void* scratch) const {
+    Carver carver(scratch);
+    auto* zero_points = carver.take<std::int32_t>(columns_);
+    for (std::int64_t i = 0; i < columns_; ++i) {
+      zero_points[i] = zero_point_at(in, 1, i);
+    }
+    matmul_.run_with(zero_point_at(in, 0, 0),
+                     QuantParams::per_channel(0, nullptr, 0, zero_points, columns_), in, out, part,
+                     carver.take<std::byte>(static_cast<std::int64_t>(matmul_.scratch_bytes())));
+  }
+
+ private:
+  MatMulKernel<Product> matmul_;
+  std::int64_t columns_ = 0;
 };
 
 }  // namespace QNPU_BUILD

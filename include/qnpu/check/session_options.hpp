@@ -1,0 +1,127 @@
+// ONNX Runtime's bytes depend on its session's options. Where a mismatch is what another of its
+// paths gives, this names the path and the option.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "qnpu/check/close.hpp"
+#include "qnpu/check/report.hpp"
+
+namespace qnpu::detail {
+
+/// What a sum gains where neighbouring products of uint8 and int8 are added in saturating int16.
+class PairError {
+ public:
+  explicit PairError(DType input) : offset_(input == DType::int8 ? 128 : 0) {}
+
+  void add(std::int64_t code, std::int64_t weight) {
+    pair_ += (code + offset_) * weight;
+    if (++count_ % 2 == 0) {
+      error += saturate<std::int16_t>(pair_) - pair_;
+      pair_ = 0;
+    }
+  }
+
+  std::int64_t error = 0;
+
+ private:
+  std::int64_t offset_;
+  std::int64_t pair_ = 0;
+  std::int64_t count_ = 0;
+};
+
+/// The element that the AVX2 kernels give, which take the taps row by row and channels last.
+inline std::optional<std::int64_t> saturated_element(const DefinedCase& defined, std::int64_t exact,
+                                                     std::int64_t position) {
+  const Operands in = defined.operands();
+  if (in.size() < 2 || !is_8_bit(in[0].info().dtype) || in[1].info().dtype != DType::int8) {
+    return std::nullopt;
+  }
+  PairError pairs(in[0].info().dtype);
+  if (const auto* product = defined.definition.params_if<MatMulInteger::Params>()) {
+    const MatMulGeometry& geometry = product->geometry;
+    const MatMulGeometry::Lines at = geometry.lines_at(position);
+    for (std::int64_t k = 0; k < geometry.left.depth; ++k) {
+      pairs.add(in[0][at.left + k], in[1][at.right + k * geometry.right.depth_stride]);
+    }
+    return exact + pairs.error;
+  }
+  const auto* conv = defined.definition.params_if<ConvDerivation>();
+  if (conv == nullptr) {
+    return std::nullopt;
+  }
+  const ConvGeometry& geometry = conv->params.geometry;
+  const Cell cell = cell_at(geometry.output, position);
+  reference::for_each_tap(geometry, cell, [&](std::int64_t pixel, std::int64_t tap) {
+    for (std::int64_t i = 0; i < geometry.filter.inputs; ++i) {
+      pairs.add(pixel < 0 ? conv->params.input_zero_point
+                          : in[0][pixel + i * geometry.input.channel_stride()],
+                in[1][tap + i * geometry.filter.input_stride]);
+    }
+  });
+  return conv->step_from(conv->sum(in, cell) + pairs.error, conv->channel(cell.channel, in)).code();
+}
+
+inline bool is_saturated(const Case& call, const Tensor& expected) {
+  constexpr int most_tested = 4096;
+  const Result<DefinedCase> defined = define_case(call);
+  bool fits = defined.ok();
+  int tested = 0;
+  for_each_difference(expected.view(), call.outputs[0].view(),
+                      [&](std::int64_t position, double wanted, double got, double /*gap*/) {
+                        fits = fits &&
+                               (++tested > most_tested ||
+                                saturated_element(*defined, round_real(wanted, Direction::floor),
+                                                  position) == round_real(got, Direction::floor));
+                      });
+  return fits && tested > 0;
+}
+
+inline bool is_unfused(Case call) {
+  call.engine = call.engine.with_double(UsesDouble::always);
+  const Result<std::vector<Spread>> spread = spread_of(call);
+  bool fits = spread && !spread->empty();
+  for (std::size_t i = 0; fits && i < spread->size(); ++i) {
+    const double got = call.outputs[0].get(static_cast<std::int64_t>(i));
+    fits = got >= (*spread)[i].low && got <= (*spread)[i].high;
+  }
+  return fits;
+}
+
+/// Adds a sentence to the diagnosis of a mismatch with ONNX Runtime, where one applies.
+inline void name_session_option(const Case& call, const Tensor& expected, Diagnosis& diagnosis) {
+  if (call.engine.in_double != UsesDouble::beside_bytes) {
+    return;
+  }
+  const auto say = [&](const char* cause, const char* fit, const std::string& advice) {
+    diagnosis.advice += " " + advice;
+    diagnosis.add(cause, fit, advice);
+  };
+  if (is_saturated(call, expected)) {
+    say("pair-saturation", "onnxruntime/saturating",
+        "These are the bytes of ONNX Runtime's kernels for AVX2 without VNNI, which add pairs of "
+        "products in saturating int16. Its session option session.x64quantprecision=1 avoids "
+        "them while its optimizer is on.");
+  } else if (is_unfused(call)) {
+    say("rounding", "onnxruntime/unfused",
+        "ONNX Runtime gives this too where it leaves the group unfused, in float: for int8 "
+        "without the session option session.qdqisint8allowed=1, with the float tensor as an "
+        "output, or with its optimizer off.");
+  }
+}
+
+/// A sentence for a mismatch that has no diagnosis, or nothing.
+inline const char* session_doubt(const Case& call) {
+  return call.engine.in_double == UsesDouble::beside_bytes &&
+                 std::holds_alternative<FullyConnected>(call.op) &&
+                 !is_8_bit(call.inputs[0].info().dtype)
+             ? " ONNX Runtime may cut such a product's input to 8 bits, unless it has the session "
+               "option session.qdq_matmulnbits_accuracy_level=1."
+             : "";
+}
+
+}  // namespace qnpu::detail

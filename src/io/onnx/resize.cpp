@@ -1,0 +1,145 @@
+// Resize, to the nearest cell or linearly.
+#include <algorithm>
+#include <cmath>
+
+#include "onnx/sliding.hpp"
+
+namespace qnpu::io::onnx {
+namespace {
+
+/// The size and the scale of each axis of a Resize.
+struct Resizing {
+  Shape from;
+  Shape to;
+  std::vector<float> scales;
+  std::string mode;
+
+  explicit Resizing(const Node& node) : from(node.shape()), to(from), scales(from.size(), 1.0F) {
+    const bool is_old = node.scope.file.opset == 10;
+    mode = node.text("coordinate_transformation_mode", is_old ? "asymmetric" : "half_pixel");
+    if (node.integer("antialias", 0) != 0 ||
+        node.text("keep_aspect_ratio_policy", "stretch") != "stretch") {
+      throw Unsupported("it filters, or keeps the aspect ratio");
+    }
+    const Integers axes = node.integers("axes");
+    const Integers sizes = node.integers("sizes", 3);
+    const Tensor factors = sizes.empty() ? node.constant(is_old ? 1 : 2) : Tensor();
+    const std::size_t count = axes.empty() ? from.size() : axes.size();
+    if (count != (sizes.empty() ? static_cast<std::size_t>(factors.elements()) : sizes.size())) {
+      refuse("it must have a scale or a size for each of ", count, " axes");
+    }
+    for (std::size_t i = 0; i < count; ++i) {
+      const int axis = axes.empty() ? static_cast<int>(i) : checked_axis(axes[i], from.rank());
+      const auto extent = static_cast<float>(from[axis]);
+      const float scale = sizes.empty()
+                              ? static_cast<float>(factors.get(static_cast<std::int64_t>(i)))
+                              : static_cast<float>(sizes[i]) / extent;
+      if (!(scale > 0 && scale * extent >= 1 && scale * extent <= ModelBuilder::longest_list)) {
+        refuse("it resizes an axis of ", from[axis], " by ", scale, ", and the limit is ",
+               ModelBuilder::longest_list, " cells");
+      }
+      scales[static_cast<std::size_t>(axis)] = scale;
+      to[axis] = sizes.empty() ? static_cast<std::int64_t>(scale * extent) : sizes[i];
+    }
+  }
+
+  bool is_of_images() const {
+    return (from.rank() == 3 || from.rank() == 4) && from[0] == to[0] && from[1] == to[1];
+  }
+  Size2 size() const { return {to.rank() == 4 ? to[2] : 1, to.last()}; }
+
+  /// Where an output cell lies in the input, in ONNX Runtime's float32.
+  float place(int axis, std::int64_t cell) const {
+    using namespace detail;
+    const float scale = scales[static_cast<std::size_t>(axis)];
+    const float centre = over(plus(to_float(cell), 0.5F), scale);
+    if (mode == "asymmetric") {
+      return over(to_float(cell), scale);
+    }
+    if (mode == "align_corners") {
+      return to[axis] == 1 ? 0 : over(to_float(cell * (from[axis] - 1)), to_float(to[axis] - 1));
+    }
+    if (mode == "half_pixel" || mode == "pytorch_half_pixel") {
+      return to[axis] == 1 && mode != "half_pixel" ? 0 : minus(centre, 0.5F);
+    }
+    if (mode != "tf_half_pixel_for_nn") {
+      throw Unsupported("its coordinates follow " + excerpt(mode));
+    }
+    return centre;
+  }
+
+  Integers nearest(int axis, const std::string& rounding) const {
+    Integers cells;
+    for (std::int64_t cell = 0; cell < to[axis]; ++cell) {
+      const double at = detail::widen(place(axis, cell));
+      const double whole = rounding == "floor"               ? std::floor(at)
+                           : rounding == "ceil"              ? std::ceil(at)
+                           : rounding == "round_prefer_ceil" ? std::floor(at + 0.5)
+                                                             : std::ceil(at - 0.5);
+      const bool stays = scales[static_cast<std::size_t>(axis)] == 1;
+      cells.push_back(stays ? cell
+                            : std::clamp<std::int64_t>(std::llround(whole), 0, from[axis] - 1));
+    }
+    return cells;
+  }
+};
+
+void resize_to_nearest(Node& node, const Resizing& resizing) {
+  const std::string rounding =
+      node.text("nearest_mode", node.scope.file.opset == 10 ? "floor" : "round_prefer_floor");
+  const Shape& to = resizing.to;
+  std::size_t source = node.moved();
+  for (const bool centres : {false, true}) {
+    const auto fits = [&](int axis) {
+      const ResizeAxis cells{resizing.from[axis], to[axis], false, centres};
+      std::int64_t cell = 0;
+      const Integers wanted = resizing.nearest(axis, rounding);
+      return std::all_of(wanted.begin(), wanted.end(),
+                         [&](std::int64_t place) { return place == cells.nearest(cell++); });
+    };
+    if (resizing.is_of_images() && fits(2) && fits(to.rank() - 1)) {
+      return Sliding(node).write(ResizeNearest{resizing.size(), false, centres}, {source},
+                                 node.moved_output(source));
+    }
+  }
+  for (int axis = 0; axis < to.rank(); ++axis) {
+    if (resizing.scales[static_cast<std::size_t>(axis)] != 1) {
+      const std::size_t cells =
+          node.graph.add_constant(DType::int64, {to[axis]}, resizing.nearest(axis, rounding));
+      source = node.step(Gather{axis}, {source, cells}, node.graph.info(source));
+    }
+  }
+  node.write(Reshape{to}, {source}, {node.moved_output(source)});
+}
+
+}  // namespace
+
+void resize(Node& node) {
+  const Resizing resizing(node);
+  const std::string method = node.text("mode", "nearest");
+  if (method == "nearest") {
+    return resize_to_nearest(node, resizing);
+  }
+  if (method != "linear" || !resizing.is_of_images() || !is_float(node.dtype())) {
+    throw Unsupported("qnpu interpolates only linearly, in the real numbers of an NCHW image");
+  }
+  const bool corners = resizing.mode == "align_corners";
+  const ResizeBilinear op{resizing.size(), corners, !corners && resizing.mode != "asymmetric"};
+  for (const int axis : {2, resizing.to.rank() - 1}) {
+    const std::int64_t last = resizing.to[axis] - 1;
+    const auto taps =
+        ResizeAxis{resizing.from[axis], last + 1, corners, op.half_pixel_centers}.true_taps(last);
+    const double place = std::clamp(detail::widen(resizing.place(axis, last)), 0.0,
+                                    static_cast<double>(resizing.from[axis] - 1));
+    const double own =
+        static_cast<double>(taps.lower) + (taps.upper > taps.lower ? taps.fraction : 0);
+    const double ratio = static_cast<double>(last + 1) / static_cast<double>(resizing.from[axis]);
+    const double scale = detail::widen(resizing.scales[static_cast<std::size_t>(axis)]);
+    if (std::abs(place - own) > 1e-2 || (!corners && std::abs(scale / ratio - 1) > 1e-6)) {
+      throw Unsupported("its scale is not the ratio of its sizes");
+    }
+  }
+  Sliding(node).write(op, {node.operand(0)}, node.real_output().tensor);
+}
+
+}  // namespace qnpu::io::onnx
