@@ -16,7 +16,7 @@ struct Options {
   Settings settings;
   std::vector<std::string> families;
   std::vector<std::string> filters;
-  std::string models;
+  std::vector<std::string> models;
   std::string sweep;
   std::string json;
   int count = 200;
@@ -56,7 +56,8 @@ void declare(CLI::App& app, Options& options) {
   app.add_option("--passes", settings.passes, "Passes of each contender")
       ->check(CLI::Range(1, 1000));
   app.add_option("--pass-ms", settings.pass_ms, "The length of a pass")->check(CLI::Range(0., 1e4));
-  app.add_option("--models", options.models, "A folder of NAME/model.tflite and NAME/input.npy")
+  app.add_option("--models", options.models,
+                 "Folders of NAME/model.tflite or NAME/model.onnx, with NAME/input.npy")
       ->check(CLI::ExistingDirectory)
       ->take_last();
   app.add_option("--tool", settings.tool, "The qnpu command, which runs the models");
@@ -87,9 +88,11 @@ Workloads choose_rows(const Options& options) {
     rows = random_layers(options.count, options.seed);
   } else if (options.sweep == "layout") {
     rows = random_layouts(options.count, options.seed);
-  } else if (!options.models.empty()) {
-    const Workloads models = model_rows(options.models);
-    rows.insert(rows.end(), models.begin(), models.end());
+  } else {
+    for (const std::string& folder : options.models) {
+      const Workloads models = model_rows(folder);
+      rows.insert(rows.end(), models.begin(), models.end());
+    }
   }
   const auto unwanted = [&](const Workload& row) { return !selected(row, options); };
   rows.erase(std::remove_if(rows.begin(), rows.end(), unwanted), rows.end());

@@ -16,6 +16,7 @@ from typing import Any
 
 import format_peers
 import numpy as np
+import onnx_models
 import onnxruntime_peer
 import openvino_peer
 import tflite_peer
@@ -145,6 +146,16 @@ def enter_model(request: Message, model: Model) -> list[Contender]:
     return contenders
 
 
+def enter_onnx_model(request: Message, file: Path) -> list[Contender]:
+    expected = np.load(Path(request["reference"], f"{onnx_models.output_index(file)}.npy"))
+    feed = np.load(file.with_name("input.npy"))
+    return [
+        Contender(peer, functools.partial(best_time, runner), compare(runner.output(), expected))
+        for peer in request["peers"]
+        for runner in onnx_models.runners(peer, file, feed, expected)
+    ]
+
+
 def answer(request: Message, contenders: list[Contender]) -> Message:
     if request["do"] == "versions":
         packages = ("ai-edge-litert", "onnxruntime", "openvino")
@@ -154,7 +165,10 @@ def answer(request: Message, contenders: list[Contender]) -> Message:
 
     reply: Message = {}
     contenders.clear()
-    if request["do"] == "model":
+    if request["do"] == "model" and (file := Path(request["folder"], "model.onnx")).exists():
+        contenders += enter_onnx_model(request, file)
+        reply["multiply_adds"] = onnx_models.multiply_adds(file)
+    elif request["do"] == "model":
         model = Model(Path(request["folder"], "model.tflite"))
         contenders += enter_model(request, model)
         reply["multiply_adds"] = model.multiply_adds()

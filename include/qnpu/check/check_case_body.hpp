@@ -17,6 +17,7 @@
 #include "qnpu/check/identify.hpp"
 #include "qnpu/check/output_layout.hpp"
 #include "qnpu/check/report.hpp"
+#include "qnpu/check/session_options.hpp"
 #include "qnpu/check/truth.hpp"
 #include "qnpu/check/wrapped.hpp"
 
@@ -197,6 +198,7 @@ inline CaseReport explained(const Attempt& tried, const CheckOptions& options) {
     report.diagnosis =
         diagnose(call, tried.expected, table, options.run,
                  options.neighbours != nullptr ? *options.neighbours : std::vector<Neighbour>());
+    name_session_option(call, tried.expected[0], report.diagnosis);
     report.truth = compare_with_truth(call, tried.expected[0]);
   }
   if (is_probe(call)) {

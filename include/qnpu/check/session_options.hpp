@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <variant>
 #include <vector>
 
 #include "qnpu/check/close.hpp"
@@ -112,16 +111,6 @@ inline void name_session_option(const Case& call, const Tensor& expected, Diagno
         "without the session option session.qdqisint8allowed=1, with the float tensor as an "
         "output, or with its optimizer off.");
   }
-}
-
-/// A sentence for a mismatch that has no diagnosis, or nothing.
-inline const char* session_doubt(const Case& call) {
-  return call.engine.in_double == UsesDouble::beside_bytes &&
-                 std::holds_alternative<FullyConnected>(call.op) &&
-                 !is_8_bit(call.inputs[0].info().dtype)
-             ? " ONNX Runtime may cut such a product's input to 8 bits, unless it has the session "
-               "option session.qdq_matmulnbits_accuracy_level=1."
-             : "";
 }
 
 }  // namespace qnpu::detail
