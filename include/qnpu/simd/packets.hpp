@@ -51,10 +51,11 @@ QNPU_INLINE void for_whole_packets(std::int64_t count, std::int64_t spare, Kerne
   } else if constexpr (WaitsForMemory && bytes_read >= std::int64_t{sizeof(Out)}) {
     if (outgrows_cache(2 * count * bytes_read)) {
       // One stream leaves most of the memory's bandwidth unused, so distant parts take turns.
+      constexpr bool is_wide = bytes_read > 2 && packet < tuning::cache_line;
       constexpr std::int64_t streams =
-          bytes_read > 2 ? tuning::elementwise::wide_streams : tuning::elementwise::narrow_streams;
+          is_wide ? tuning::elementwise::wide_streams : tuning::elementwise::narrow_streams;
       constexpr std::int64_t turn =
-          bytes_read > 2 ? tuning::elementwise::wide_turn : tuning::elementwise::narrow_turn;
+          is_wide ? tuning::elementwise::wide_turn : tuning::elementwise::narrow_turn;
       const std::int64_t length = count / (streams * turn) * turn;
       for (std::int64_t i = 0; i < streams * length / turn; ++i) {
         run(i % streams * length + i / streams * turn, turn);

@@ -29,7 +29,7 @@ inline constexpr std::int64_t streamed_bytes = l3_bytes;
 /// How far ahead such a run fetches its inputs.
 inline constexpr std::int64_t prefetch_bytes = 2048;
 /// Such a run reads distant parts in turn: how many, and the elements of a turn, for inputs of up
-/// to two bytes and for wider ones.
+/// to two bytes and for wider ones. Vectors of 64 bytes take the first pair for all (Zen 5).
 inline constexpr std::int64_t narrow_streams = 2;
 inline constexpr std::int64_t narrow_turn = 1024;
 inline constexpr std::int64_t wide_streams = 4;
