@@ -94,7 +94,7 @@ class ModelChecker {
         carriers_[output] = result.layer;
       }
     }
-    report = check_outputs(result.call, *expected, options_);
+    report = check_dumped(layer, result.call, *expected);
     if (report.verdict == Verdict::mismatch && !result.carried.empty() &&
         engine_.in_double != UsesDouble::never) {
       allow_carried_spread(*expected, result);
@@ -133,6 +133,20 @@ class ModelChecker {
       }
     }
     result.report = report;
+  }
+
+  /// A state without a dump holds qnpu's own result, which no fault would reproduce, so it is left
+  /// out of the diagnosis.
+  CaseReport check_dumped(const Layer& layer, Case call, std::vector<Tensor> expected) const {
+    const Ports ports = info_of(call.op).signature.outputs;
+    while (expected.size() > 1 && port_at(ports, expected.size() - 1).is(Port::optional) &&
+           !dumps_[layer.outputs[expected.size() - 1]].has_data()) {
+      expected.pop_back();
+      call.outputs.pop_back();
+    }
+    CaseReport report = check_outputs(call, expected, options_);
+    report.outputs.resize(report.outputs.empty() ? 0 : layer.outputs.size());
+    return report;
   }
 
   /// The layers from the last dumps up to this one, in execution order.

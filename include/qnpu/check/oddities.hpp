@@ -50,6 +50,11 @@ inline std::string straying_piece(const Case& call, const FunctionParams& params
 
 /// A sentence on it, or nothing.
 inline std::string find_oddity(const Case& call, const Definition& definition) {
+  if (const auto* layer = definition.params_if<LstmParams>();
+      layer != nullptr && layer->skips_tanh()) {
+    return "The cell state's scale is under 2^-15, where the engine takes the input gate in place "
+           "of the cell's tanh, and qnpu follows it.";
+  }
   if (const auto* function = definition.params_if<FunctionParams>();
       function != nullptr && function->form == FunctionForm::interpolated &&
       call.inputs[0].has_data()) {

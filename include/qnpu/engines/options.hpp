@@ -17,6 +17,9 @@ struct Options {
   Executor* executor = nullptr;
   /// The weights outlive the plan and stay unchanged, so it need not copy them out of flash.
   bool borrow_weights = false;
+  /// The same holds for any other input whose elements `AnyPlan::create` is given, so that it may
+  /// pack one, such as the right side of a matmul.
+  bool borrow_given_inputs = false;
 };
 
 }  // namespace qnpu

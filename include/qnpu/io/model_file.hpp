@@ -40,7 +40,8 @@ bool is_model_file(const Path& path);
 
 /// The tensors of a .tflite file have its own indices. Those of an .onnx file are its inputs and
 /// then its nodes' outputs. An operator that qnpu cannot compute exactly becomes a
-/// layer without `op`. Refusals name the file.
+/// layer without `op`. Refusals name the file. "model.tflite:KEY" reads the subgraph of a
+/// signature.
 Model read_model(const Path& path, const InputShapes& shapes = {});
 Model parse_model(const Bytes& content, const InputShapes& shapes = {}, const Path& path = {});
 

@@ -161,7 +161,10 @@ class ModelPlan {
       }
     }
     if (!step.plans_each_run) {
-      QNPU_LET(plan, AnyPlan::create(*layer.op, step.inputs, step.outputs, options_));
+      // Only the model's constants have their elements by now.
+      Options options = options_;
+      options.borrow_given_inputs = true;
+      QNPU_LET(plan, AnyPlan::create(*layer.op, step.inputs, step.outputs, options));
       step.plan = plan;
     }
     step.is_alias = !keep_all && std::holds_alternative<Reshape>(*layer.op) &&

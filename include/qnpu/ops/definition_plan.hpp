@@ -92,7 +92,7 @@ class DefinitionPlan : public PlanBase {
 
   Status add_input(const char* subject, const Port& port, const AnyConstView& input,
                    const Options& options) {
-    const void* data = nullptr;
+    const void* data = options.borrow_given_inputs ? input.data : nullptr;
     if (port.is(Port::constant) && input.elements() > 0) {
       QNPU_TRY(check_dense_view(subject, port.role, input, input.shape));
       data = input.data;

@@ -8,6 +8,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "qnpu/spec/contract.hpp"
 #include "qnpu/spec/conv.hpp"
 #include "qnpu/spec/dynamic_range.hpp"
 #include "qnpu/spec/matmul.hpp"

@@ -38,15 +38,36 @@ inline Result<Reals> paired_reals(const char* subject, Inputs inputs, const Tens
 /// The sum of `count` products of real numbers, each side from its first position by its step.
 inline double real_dot(const Elements& left, std::int64_t left_at, std::int64_t left_step,
                        const Elements& right, std::int64_t right_at, std::int64_t right_step,
-                       std::int64_t count) {
+                       std::int64_t count, bool of_sizes = false) {
   const float* lefts = left.plain<float>();
   const float* rights = right.plain<float>();
   double sum = 0;
   for (std::int64_t i = 0; i < count; ++i, left_at += left_step, right_at += right_step) {
-    sum += (lefts != nullptr ? widen(lefts[left_at]) : left.real(left_at)) *
-           (rights != nullptr ? widen(rights[right_at]) : right.real(right_at));
+    const double term = (lefts != nullptr ? widen(lefts[left_at]) : left.real(left_at)) *
+                        (rights != nullptr ? widen(rights[right_at]) : right.real(right_at));
+    sum += of_sizes ? std::abs(term) : term;
   }
   return sum;
+}
+
+/// Sums of `count` products. `sum(in, position, of_sizes)` adds them, or else their magnitudes. A
+/// float sum's error follows the second, whatever cancels, and grows as the root of the count.
+template <class Sum>
+Reals reals_of_sums(Sum sum, std::int64_t count, const TensorInfo& output, RealRange range) {
+  Reals reals = Reals::each(
+      [sum](const Operands& in, std::int64_t position) { return sum(in, position, false); }, range);
+  const std::int64_t elements = is_float(output.dtype) ? output.shape.elements() : 0;
+  reals.margin_factor = [sum, count, elements](const Operands& in) {
+    double largest = 0;
+    double sizes = 0;
+    for (std::int64_t i = 0; i < elements; ++i) {
+      const double size = sum(in, i, true);
+      largest = is_finite(size) ? larger(largest, std::abs(sum(in, i, false))) : largest;
+      sizes = is_finite(size) ? larger(sizes, size) : sizes;
+    }
+    return largest > 0 ? sizes / largest * (1 + std::sqrt(static_cast<double>(count)) / 16) : 1;
+  };
+  return reals;
 }
 
 /// An integer bias without a scale counts in the product of the input's and the weights'.
@@ -194,11 +215,12 @@ inline Result<Reals> reals_of(const MatMul& op, Inputs inputs, const TensorInfo&
   if (!op.multipliers.empty()) {
     return invalid(op.name(), "in double it takes no multipliers");
   }
-  return Reals::each([geometry = found](const Operands& in, std::int64_t position) {
+  const auto sum = [geometry = found](const Operands& in, std::int64_t position, bool of_sizes) {
     const MatMulGeometry::Lines at = geometry.lines_at(position);
     return detail::real_dot(in[0], at.left, geometry.left.depth_stride, in[1], at.right,
-                            geometry.right.depth_stride, geometry.left.depth);
-  });
+                            geometry.right.depth_stride, geometry.left.depth, of_sizes);
+  };
+  return detail::reals_of_sums(sum, found.left.depth, output, range_of(Activation::none));
 }
 
 template <class Op, class = std::enable_if_t<
@@ -210,16 +232,18 @@ Result<Reals> reals_of(const Op& op, Inputs inputs, const TensorInfo& output) {
       (!is_absent(bias) && bias.shape.elements() != found.filter.outputs)) {
     return invalid(op.name(), "in double it takes no multipliers, and one bias a channel");
   }
-  const auto real = [geometry = found](const Operands& in, std::int64_t position) {
+  const auto real = [geometry = found](const Operands& in, std::int64_t position, bool of_sizes) {
     const Cell cell = cell_at(geometry.output, position);
     double sum = 0;
     reference::for_each_tap(geometry, cell, [&](std::int64_t pixel, std::int64_t tap) {
       sum += detail::real_dot(in[0], pixel, geometry.input.channel_stride(), in[1], tap,
-                              geometry.filter.input_stride, pixel < 0 ? 0 : geometry.filter.inputs);
+                              geometry.filter.input_stride, pixel < 0 ? 0 : geometry.filter.inputs,
+                              of_sizes);
     });
-    return sum + detail::real_bias(in, cell.channel);
+    const double offset = detail::real_bias(in, cell.channel);
+    return sum + (of_sizes ? std::abs(offset) : offset);
   };
-  return Reals::each(real, range_of(op.activation, output));
+  return detail::reals_of_sums(real, found.filter.depth(), output, range_of(op.activation, output));
 }
 
 }  // namespace qnpu

@@ -94,7 +94,7 @@ struct Lstm {
                            signature.inputs[i].role);
       }
     }
-    if (gate_scales.size() != (found.has_norms ? lstm::gate_count : 0U)) {
+    if (gate_scales.size() != (found.has_norms ? std::size_t{lstm::gate_count} : 0)) {
       return invalid(name(), "there are {} gate_scales; norms need 4, and other gates none",
                      gate_scales.size());
     }

@@ -7,6 +7,7 @@
 #include "qnpu/io/model_file.hpp"
 #include "qnpu/model/computable.hpp"
 #include "tflite/format.hpp"
+#include "tflite/signature.hpp"
 
 namespace qnpu::io {
 namespace {
@@ -54,6 +55,9 @@ Span<const ModelFormat> model_formats() {
 }
 
 bool is_model_file(const Path& path) {
+  if (SignaturePath::of(path).key) {
+    return true;
+  }
   std::string start(ModelFormat::recognised_bytes, '\0');
   std::error_code error;
   // A pipe can be read only once.
@@ -77,7 +81,8 @@ Model parse_model(const Bytes& content, const InputShapes& shapes, const Path& p
 }
 
 Model read_model(const Path& path, const InputShapes& shapes) {
-  return within(path.string(), [&] { return parse_model(read_file(path), shapes, path); });
+  return within(path.string(),
+                [&] { return parse_model(read_file(SignaturePath::of(path).file), shapes, path); });
 }
 
 }  // namespace qnpu::io

@@ -4,6 +4,7 @@
 #include "tflite/external.hpp"
 #include "tflite/format.hpp"
 #include "tflite/node.hpp"
+#include "tflite/signature.hpp"
 
 namespace qnpu::io {
 namespace {
@@ -44,6 +45,20 @@ const schema::Model& verified_model(const Bytes& content) {
     refuse("the model has the format version ", model.version(), ", and must have 3");
   }
   return model;
+}
+
+std::uint32_t subgraph_of(const schema::Model& model, const std::string& key) {
+  std::vector<std::string> keys;
+  for (std::uint32_t i = 0; i < count_of(model.signatures(), "signatures"); ++i) {
+    const schema::Signature& signature = *model.signatures()->Get(i);
+    const std::string own = flatbuffers::GetString(signature.key());
+    if (own == key) {
+      return signature.subgraph();
+    }
+    keys.push_back(excerpt(own));
+  }
+  refuse("there is no signature ", excerpt(key), "; the model has ",
+         keys.empty() ? "none" : comma_list(keys));
 }
 
 constexpr int max_subgraph_depth = 16;
@@ -264,8 +279,9 @@ bool is_tflite(std::string_view start) {
 
 Model parse_tflite(const Bytes& content, const Path& path, const InputShapes& shapes) {
   const schema::Model& tables = verified_model(content);
-  StoredModel file{content, tables, {tables, path}};
-  return ModelReader(file, 0).read(shapes);
+  const SignaturePath place = SignaturePath::of(path);
+  StoredModel file{content, tables, {tables, place.file}};
+  return ModelReader(file, place.key ? subgraph_of(tables, *place.key) : 0).read(shapes);
 }
 
 std::vector<std::string> tflite_builtins() {
