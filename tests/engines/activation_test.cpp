@@ -28,9 +28,17 @@ TEST(ActivationCodes, ClampEveryOperatorThatHasAnActivation) {
     const Result<std::vector<Tensor>> open = run_case(call);
     const Bounds codes = {7, 90};
     *activation = codes;
-    io::parse_cases(io::case_text(label, call, std::nullopt, ""), "case.json", {},
-                    [&, &own = call](const io::CaseEntry& entry) { own.op = entry.call->op; });
-    const Tensor result = run_case(call).value().at(0);
+    const std::string text = io::case_text(label, call, std::nullopt, "");
+    *activation = Activation::none;
+    io::parse_cases(text, "case.json", {}, [&, &own = call](const io::CaseEntry& entry) {
+      // The entry's lists, such as its multipliers, end with this call.
+      Operator read = entry.call->op;
+      *find_attribute<FusedActivation>(own.op, "activation") =
+          *find_attribute<FusedActivation>(read, "activation");
+    });
+    const Result<std::vector<Tensor>> results = run_case(call);
+    ASSERT_TRUE(open.ok() && results.ok()) << label << ' ' << results.status().message();
+    const Tensor& result = results->at(0);
     for (std::int64_t i = 0; i < result.elements(); ++i) {
       ASSERT_EQ(result.get(i), codes.clamp(static_cast<std::int64_t>(open.value()[0].get(i))))
           << label;

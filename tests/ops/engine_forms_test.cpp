@@ -138,5 +138,15 @@ TEST_F(EngineForms, OfResizes) {
       9);
 }
 
+TEST_F(EngineForms, OfTables) {
+  hold_every_engine_to(
+      [&](DType dtype) {
+        return call_of(Lookup{},
+                       {codes(dtype, image()), codes(dtype, {is_8_bit(dtype) ? 256 : 513})},
+                       is_8_bit(dtype) ? dtype : DType::int32, {});
+      },
+      3);
+}
+
 }  // namespace
 }  // namespace qnpu

@@ -137,10 +137,18 @@ bool misread_weights(Trial& trial, bool stored, Wrong wrong) {
   if (!moved || !moved->has_data()) {
     return false;
   }
-  const auto* from = static_cast<const std::uint8_t*>(weights.data());
-  auto* to = static_cast<std::uint8_t*>(moved->data());
-  CopyPlan::make(shape, stored ? right : other, stored ? other : right, 1, best_isa())
-      .run(stored ? from : from + first, stored ? to + first : to);
+  if (is_packed(weights.info().dtype)) {
+    Dims at = Dims::filled(4, 0);
+    for (std::int64_t left = weights.elements(); left > 0; --left, next_coordinates(at, shape)) {
+      const std::int64_t places[] = {offset_of(at, right), first + offset_of(at, other)};
+      moved->set(places[stored ? 1 : 0], weights.get(places[stored ? 0 : 1]));
+    }
+  } else {
+    const auto* from = static_cast<const std::uint8_t*>(weights.data());
+    auto* to = static_cast<std::uint8_t*>(moved->data());
+    CopyPlan::make(shape, stored ? right : other, stored ? other : right, 1, best_isa())
+        .run(stored ? from : from + first, stored ? to + first : to);
+  }
   weights = *moved;
   return true;
 }

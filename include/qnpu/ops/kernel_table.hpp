@@ -12,6 +12,7 @@
 #pragma once
 
 #include "qnpu/kernels/arg_extreme/plan.hpp"
+#include "qnpu/kernels/lookup/plan.hpp"
 #include "qnpu/kernels/matmul/plan.hpp"
 #include "qnpu/kernels/pick/plan.hpp"
 #include "qnpu/kernels/recurrent/plan.hpp"
@@ -31,6 +32,7 @@ using Kernels = KernelList<
     FunctionKernel<>, PairwiseKernel<>, FloatKernel<>, CastKernel<>, SelectKernel<>,
     SumKernel<>, ExtremeKernel<>, LogSoftmaxKernel<>, L2NormalizeKernel<>,
     GatherKernel<>, RepeatKernel<>, UpdateSliceKernel<>,
+    LookupKernel<>,
     MatMulKernel<>, HybridKernel<>, LstmKernel<>, SvdfKernel<>,
     ResizeKernel<BilinearParams>, ResizeKernel<NearestParams>>;
 // clang-format on

@@ -209,13 +209,20 @@ inline constexpr Port weighted_inputs[] = {
     ports::coded_input[0],
     weights_port,
     {"the bias", ports::any_type, Scales::unread, Port::optional | Port::constant}};
+/// The condition `ragged`: narrow weights whose rows end within a byte, or int2 ones with one
+/// scale.
+constexpr bool is_ragged(const TensorInfo& weights) {
+  return weights.shape.last() * bits_of(weights.dtype) % 8 != 0 ||
+         (weights.dtype == DType::int2 && weights.quant.scale_count() != weights.shape[0]);
+}
+
 /// `centred_weights`: their zero point is 0. `same_with_gaps`: a transposed convolution has "same"
 /// padding, and a stride beyond its window. `narrow`: the weights have under 8 bits.
 inline constexpr Signature weighted_signature = {
     weighted_inputs,
     ports::coded_output,
     {"integer reduced float_bias rounded_bias",
-     "wide per_channel centred_weights same_with_gaps grouped narrow"}};
+     "wide per_channel centred_weights same_with_gaps grouped narrow ragged"}};
 
 constexpr Status check_weights(const char* subject, const TensorInfo& weights,
                                const Filter& filter) {
@@ -303,10 +310,10 @@ constexpr Rounding rounded_once(Rounding rounding) {
   QNPU_TRY(check_weights(subject, weights, geometry.filter));
   const bool has_bias = !is_absent(bias);
   QNPU_LET(is_wide, has_wide_accumulator(subject, accumulator, input, bias));
-  QNPU_LET(rule,
-           choose_rule(engine, subject, weighted_signature.words, input.dtype,
-                       {is_wide, weights.quant.scale_count() > 1, weights.quant.zero_point() == 0,
-                        is_same_with_gaps, geometry.groups > 1, is_packed(weights.dtype)}));
+  QNPU_LET(rule, choose_rule(engine, subject, weighted_signature.words, input.dtype,
+                             {is_wide, weights.quant.scale_count() > 1,
+                              weights.quant.zero_point() == 0, is_same_with_gaps,
+                              geometry.groups > 1, is_packed(weights.dtype), is_ragged(weights)}));
   const auto form = rule.as<ConvForm>();
   if (has_bias) {
     QNPU_TRY(check_bias(subject, bias, input.dtype, geometry.filter.outputs, form, engine));

@@ -33,6 +33,21 @@ struct HybridParams {
     std::int64_t channel;
   };
 
+  /// Makes a pointwise convolution a fully connected layer, unless it has one channel in and one
+  /// out.
+  void take_pixels_as_rows() {
+    if (conv.filter.size.area() != 1 || conv.stride.area() != 1 || conv.padding != Padding{} ||
+        conv.groups != 1 || conv.input.channels + conv.output.channels <= 2 || conv.input.is_nchw ||
+        conv.output.is_nchw) {
+      return;
+    }
+    const std::int64_t pixels = conv.input.batch * conv.input.size().area();
+    conv.input = {1, 1, pixels, conv.input.channels};
+    conv.output = {1, 1, pixels, conv.output.channels};
+    conv.is_matrix = true;
+    lines = MatrixSide::of({pixels, conv.input.channels}, true);
+  }
+
   std::int64_t line_count() const { return lines.batches.elements() * lines.lines; }
   std::int64_t line_start(std::int64_t line) const {
     return lines.start(lines.batches, line / lines.lines, line % lines.lines);
@@ -203,7 +218,10 @@ struct Hybrid {
        Port::constant},
       {"the bias", ports::float32, Scales::unread, Port::optional | Port::constant}};
   static constexpr Port outputs[] = {{"the output", ports::float32, Scales::unread}};
-  static constexpr Signature signature = {{inputs, is_matmul ? 2U : 3U}, outputs, {"by_range", ""}};
+  /// The form `asymmetric` gives the range a zero point, whatever the attribute says, and
+  /// quantizes each pixel of a pointwise convolution by itself.
+  static constexpr Signature signature = {
+      {inputs, is_matmul ? 2U : 3U}, outputs, {"by_range asymmetric", "narrow ragged"}};
   template <class List>
   void attributes(List& list) {
     layer.attributes(list);
@@ -218,14 +236,19 @@ struct Hybrid {
   Result<HybridParams> derive(Inputs given, Outputs results, const Engine& engine) const {
     HybridParams params;
     params.weights = given[1].quant;
-    params.is_asymmetric = asymmetric;
     params.range = range_of(Activation::none);
     QNPU_TRY(check_real_weights(name(), inputs[1].role, given[1]));
     QNPU_TRY(describe(params, given, results[0]));
     if (!layer.multipliers.empty()) {
       return invalid(name(), "it finds its scales as it runs, and takes no multiplier");
     }
-    QNPU_TRY(choose_rule(engine, name(), signature.words, DType::float32).status());
+    QNPU_LET(rule, choose_rule(engine, name(), signature.words, DType::float32,
+                               {is_packed(given[1].dtype), detail::is_ragged(given[1])}));
+    const bool has_own_range = rule.form == signature.words.forms.find("asymmetric");
+    params.is_asymmetric = asymmetric || has_own_range;
+    if (has_own_range && std::is_same_v<Op, Conv2d>) {
+      params.take_pixels_as_rows();
+    }
     return params;
   }
 

@@ -19,6 +19,7 @@
 #include "qnpu/spec/l2_normalize.hpp"
 #include "qnpu/spec/layer_norm.hpp"
 #include "qnpu/spec/log_softmax.hpp"
+#include "qnpu/spec/lookup.hpp"
 #include "qnpu/spec/lstm.hpp"
 #include "qnpu/spec/matmul.hpp"
 #include "qnpu/spec/mean.hpp"
@@ -50,7 +51,7 @@ using Operator = std::variant<
     DynamicQuantize, ConvInteger, MatMulInteger, LayerNorm,
     Pool2d,
     Add, Sub, Mul,
-    Relu, Clip, LeakyRelu, Sigmoid, Tanh, HardSwish,
+    Relu, Clip, LeakyRelu, Sigmoid, Tanh, HardSwish, Lookup,
     Softmax, Mean,
     Function, Pairwise, Cast,
     LogSoftmax, L2Normalize, Reduce, CumulativeSum,
