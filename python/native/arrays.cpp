@@ -87,7 +87,7 @@ nb::object array_from_dlpack(nb::handle object) {
   nb::ndarray<> writable;
   if (!nb::try_cast(object, imported, /*convert=*/false)) {
     refuse_type("this ", nb::inst_name(object).c_str(), " does not share its elements through",
-                " DLPack; it must lie in the host's memory, and not require a gradient");
+                " DLPack; it must be plain numbers in the host's memory");
   }
   const nb::dlpack::dtype type = imported.dtype();
   const DType dtype = require(from_dlpack(DLDataType{type.code, type.bits, type.lanes}));

@@ -89,6 +89,7 @@ class ModelFile {
         prepared(inputs, {unless_none(engine), unless_none(rounding)},
                  Threads(unless_none(threads)), keep_all);
     std::vector<Tensor> values;
+    values.reserve(inputs.size());
     for (Operand& input : inputs) {
       values.push_back(conformed(input, ready->model, values.size()));
     }
@@ -150,7 +151,7 @@ class ModelFile {
     if (has_state && !recent_.empty()) {
       refuse("the model's state is from runs with other shapes or settings; call reset() first");
     }
-    const auto made = std::make_shared<Prepared>(std::string(key.text()), threads);
+    auto made = std::make_shared<Prepared>(std::string(key.text()), threads);
     plan(*made, inputs, engine, keep_all);
     recent_.insert(recent_.begin(), made);
     recent_.resize(detail::smaller(recent_.size(), most_plans));

@@ -134,14 +134,14 @@ nb::object call_function(const Function& function, const nb::args& values, nb::h
       unless_none(scale), unless_none(zero_point), unless_none(dtype), {}, {}, {}};
   const Function* chosen = &function;
   if (std::holds_alternative<Quantize>(function.op)) {
-    if (keywords.size() > 0 && keywords.contains("format")) {
+    if (!keywords.empty() && keywords.contains("format")) {
       if (!keywords["format"].is_none()) {
         return quantize_to_format(values, usual, unless_none(out), keywords);
       }
       nb::del(keywords["format"]);
     }
     chosen = &quantizer_to(values.size() > 3 ? nb::handle(values[3]) : dtype);
-  } else if (std::holds_alternative<Dequantize>(function.op) && values.size() > 0 &&
+  } else if (std::holds_alternative<Dequantize>(function.op) && !values.empty() &&
              is_encoded(values[0])) {
     return dequantize_from_format(values, usual, unless_none(out), keywords);
   }

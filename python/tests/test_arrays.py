@@ -68,8 +68,8 @@ def test_takes_pytorch_tensors():
     torch = pytest.importorskip("torch")
     x = torch.tensor([1.0, -2.5], dtype=torch.bfloat16)
     assert torch.from_dlpack(qnpu.quantize(x, 0.5, dtype=torch.int8)).tolist() == [2, -5]
-    with pytest.raises(TypeError, match="gradient"):
-        qnpu.quantize(x.requires_grad_(), 0.5)
+    with pytest.raises(TypeError, match="host's memory"):
+        qnpu.quantize(x.to("meta"), 0.5)
 
 
 def test_writes_only_the_elements_of_out():

@@ -51,5 +51,6 @@ def test_the_worked_example(capsys, tmp_path):
 
 def test_the_stub_has_every_operator():
     stub = ast.parse(Path(qnpu._core.__file__).with_name("_core.pyi").read_text())
+    compile(stub, "_core.pyi", "exec")  # which refuses a parameter that is named twice
     functions = {node.name.rstrip("_") for node in stub.body if isinstance(node, ast.FunctionDef)}
     assert functions >= set(qnpu.operators)
