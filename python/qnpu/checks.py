@@ -18,8 +18,8 @@ def check(output: Any, op: str | Callable[..., Any], /, *inputs: Any, **keywords
     `tolerance` passes differences of up to so many steps, and `tolerance_share` in up to that
     share of the elements. `explain` shows each step of an element: "first", or its coordinates.
 
-    >>> x = qnpu.Tensor([1, 3, 5, 7], scale=0.5, dtype="int8")
-    >>> mine = qnpu.Tensor([0, 1, 2, 3], scale=1.0, dtype="int8")
+    >>> x = qnpu.Tensor(range(128), scale=0.25, dtype="int8")
+    >>> mine = qnpu.Tensor(x.codes // 4, scale=1.0)
     >>> report = qnpu.check(mine, qnpu.requantize, x, engine="tflite")
     >>> report.passed, report.first_bad.causes
     (False, ['rounding'])
