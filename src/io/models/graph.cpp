@@ -132,7 +132,8 @@ void Graph::add_layer(const Operator& op, const Indices& inputs, const Indices& 
   const auto is_in_double = [&] {
     const std::vector<AnyConstView> from = views_of(call.inputs);
     const std::vector<AnyView> to = described_outputs(call);
-    return call.engine.in_double != UsesDouble::never &&
+    const bool has_floats = !from.empty() && is_float(from[0].dtype);
+    return call.engine.in_double >= (has_floats ? UsesDouble::for_floats : UsesDouble::unruled) &&
            detail::define_in_double(op, from, to).ok();
   };
   // A type that no port takes is no fault of the file.

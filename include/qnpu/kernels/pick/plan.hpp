@@ -1,6 +1,7 @@
 // The kernels that pick whole runs of elements: the gathers, tile, mirror_pad and update_slice.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -86,7 +87,10 @@ class RepeatKernel {
   using Params = RepeatParams;
 
   bool prepare(const Params& params, Inputs inputs, Outputs /*outputs*/, Isa /*isa*/) {
-    if (is_packed(inputs[0].dtype) || params.input.empty()) {
+    // The lists below have an entry for each index of an axis.
+    constexpr std::int64_t longest_axis = 1 << 22;
+    if (is_packed(inputs[0].dtype) || params.input.empty() ||
+        *std::max_element(params.output.begin(), params.output.end()) > longest_axis) {
       return false;
     }
     int axis = params.input.rank() - 1;

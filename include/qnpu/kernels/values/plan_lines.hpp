@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <cstring>
 
+#include "qnpu/kernels/common/byte_map.hpp"
+#include "qnpu/kernels/common/stored.hpp"
 #include "qnpu/kernels/values/job.hpp"
 #include "qnpu/simd/tier.hpp"
 #include "qnpu/spec/l2_normalize.hpp"
@@ -88,8 +90,10 @@ class LogSoftmaxKernel {
  public:
   using Params = LogSoftmaxParams;
 
-  bool prepare(const Params& params, Inputs /*inputs*/, Outputs /*outputs*/, Isa /*isa*/) {
+  bool prepare(const Params& params, Inputs inputs, Outputs /*outputs*/, Isa isa) {
     params_ = &params;
+    dtype_ = inputs[0].dtype;
+    isa_ = isa;
     for (std::int32_t distance = 0; distance < 256; ++distance) {
       terms_[distance] = params.term(distance);
       exponents_[distance] = params.exponent(distance);
@@ -101,30 +105,45 @@ class LogSoftmaxKernel {
   std::int64_t cost() const { return 32 * params_->total() * params_->count; }
 
   void run(const Operands& in, Outputs out, Part part, void* /*scratch*/) const {
-    const Params params = *params_;
-    for_each_byte_row(
-        params, in[0], out[0].data, part, [&](const auto* codes, std::uint8_t* results) {
-          if (params.input_scale > 0) {
-            return params.float_line([=](std::int64_t i) { return codes[i]; },
-                                     [=](std::int64_t i, std::int32_t code) {
-                                       results[i] = static_cast<std::uint8_t>(code);
-                                     });
-          }
-          const std::int32_t largest = *std::max_element(codes, codes + params.count);
-          std::int64_t sum = 0;
-          for (std::int64_t i = 0; i < params.count; ++i) {
-            sum += terms_[largest - codes[i]];
-          }
-          const Params::LogSum shared = params.log_sum(sum);
-          for (std::int64_t i = 0; i < params.count; ++i) {
-            const std::int32_t distance = largest - codes[i];
-            results[i] =
-                static_cast<std::uint8_t>(params.code(distance, exponents_[distance], shared));
-          }
-        });
+    with_tier(isa_, [&](auto tier) {
+      for_each_byte_row(*params_, in[0], out[0].data, part,
+                        [&](const auto* codes, std::uint8_t* results) {
+                          run_row<decltype(tier)>(codes, results);
+                        });
+    });
   }
 
  private:
+  template <class Tier, class Code>
+  void run_row(const Code* codes, std::uint8_t* results) const {
+    // A copy, which the stores of bytes cannot be taken to change.
+    const Params params = *params_;
+    Code largest = 0;
+    simd::extremes_of_rows<Tier>(dtype_, /*is_minimum=*/false, codes, 1, params.count, &largest);
+    std::int64_t sum = 0;
+    for (std::int64_t i = 0; i < params.count; ++i) {
+      sum += terms_[largest - codes[i]];
+    }
+    const Params::LogSum shared = params.log_sum(sum);
+    const auto result = [&](std::int32_t distance) {
+      return static_cast<std::uint8_t>(params.code(distance, exponents_[distance], shared));
+    };
+    if (params.count < 256) {
+      for (std::int64_t i = 0; i < params.count; ++i) {
+        results[i] = result(largest - codes[i]);
+      }
+      return;
+    }
+    // A longer row has more codes than there are results.
+    simd::ByteMap map = {};
+    for (std::int32_t distance = 0; distance <= largest - lowest<Code>; ++distance) {
+      map.table[static_cast<std::uint8_t>(largest - distance)] = result(distance);
+    }
+    simd::map_bytes<Tier>(map, simd::as_stored(codes), results, params.count);
+  }
+
+  Isa isa_ = Isa::reference;
+  DType dtype_ = DType::int8;
   const Params* params_ = nullptr;
   std::int32_t terms_[256] = {};
   std::int32_t exponents_[256] = {};

@@ -210,17 +210,28 @@ QNPU_INLINE void map_batches(std::int64_t count, Combine combine, T* output, con
   }
 }
 
-/// Calls `visit(codes, extreme)`, where `extreme` takes two batches or two codes.
+/// Of two batches, or of two codes.
+template <bool IsMinimum>
+struct Extreme {
+  template <class T>
+  QNPU_INLINE T operator()(T one, T other) const {
+    if constexpr (std::is_integral_v<T>) {
+      return IsMinimum ? detail::smaller(one, other) : detail::larger(one, other);
+    } else {
+      return IsMinimum ? smaller(one, other) : larger(one, other);
+    }
+  }
+};
+
+/// Calls `visit(codes, extreme)`.
 template <class Visit>
 QNPU_INLINE void with_extreme(DType dtype, bool is_minimum, const void* input, Visit visit) {
   with_codes(dtype, input, [&](const auto* codes) QNPU_INLINE_LAMBDA {
-    visit(codes, [is_minimum](auto one, auto other) QNPU_INLINE_LAMBDA {
-      if constexpr (std::is_integral_v<decltype(one)>) {
-        return is_minimum ? detail::smaller(one, other) : detail::larger(one, other);
-      } else {
-        return is_minimum ? smaller(one, other) : larger(one, other);
-      }
-    });
+    if (is_minimum) {
+      visit(codes, Extreme<true>{});
+    } else {
+      visit(codes, Extreme<false>{});
+    }
   });
 }
 
