@@ -379,7 +379,10 @@ void search_blocks(const GgufType& type, const float* reals, std::uint8_t* codes
     __builtin_memset(block, 0, static_cast<unsigned>(type.bytes));
     bool keeps = true;
     if (type.sub_scales == SubScales::none) {
-      write_half(block + type.scale_at, Real::to_half(scales[first]));
+      // Where the sums overflowed, this is the NaN of x86.
+      const bool is_nan = detail::is_nan(detail::widen(scales[first]));
+      write_half(block + type.scale_at,
+                 is_nan ? std::uint16_t{0xfe00} : Real::to_half(scales[first]));
     } else if (type.minimum_at >= 0) {
       store_range_scales<Real>(type, scales + first, minima + first, block);
     } else {

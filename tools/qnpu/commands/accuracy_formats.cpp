@@ -151,7 +151,9 @@ class FormatStudy {
     for (const Candidate& candidate : sorted) {
       const FormatError& error = candidate.overall;
       overall.push_back(record_of(nullptr, candidate, error, elements_));
-      if (error.elements > 0 && detail::is_finite(error.rms()) && error.rms() > 0) {
+      // Beside them the others would be crowded into a corner.
+      const bool is_outlier = size_of(candidate.format.element) == 2 && sorted.size() > 8;
+      if (error.elements > 0 && detail::is_finite(error.rms()) && error.rms() > 0 && !is_outlier) {
         study.plot.add("", {error.bits_per_weight(), error.relative_rms(), candidate.label});
       }
     }

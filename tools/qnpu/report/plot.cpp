@@ -1,7 +1,6 @@
 #include "report/plot.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <iomanip>
 #include <sstream>
@@ -201,27 +200,40 @@ class SvgWriter {
     out_ << "</g>\n";
   }
 
-  /// Each goes to the right of its point, and moves down until it is clear of the earlier ones.
-  void draw_labels(std::vector<PlotPoint> points) {
-    constexpr double letter_width = 6;
-    constexpr double line_height = 11;
-    std::stable_sort(
-        points.begin(), points.end(),
-        [](const PlotPoint& left, const PlotPoint& right) { return left.up > right.up; });
-    std::vector<std::array<double, 3>> taken;
+  /// Each takes the nearest free place to the right or left of its point.
+  void draw_labels(const std::vector<PlotPoint>& points) {
+    constexpr double letter_width = 5.6;
+    constexpr double line_height = 10;
+    constexpr double gap = 10;
+    struct Place {
+      double left;
+      double right;
+      double level;
+    };
+    std::vector<Place> taken;
     for (const PlotPoint& point : points) {
       const double left = across_.pixel(point.across);
-      const double right = left + letter_width * static_cast<double>(point.label.size() + 2);
-      const double level = panel_height_ - up_.pixel(point.up);
-      double top = level;
-      for (const auto& [from, to, line] : taken) {
-        top = left < to && from < right ? std::max(top, line + line_height) : top;
-      }
-      if (!point.label.empty()) {
-        taken.push_back({left, right, top});
-        out_ << "<path stroke='#aaa' d='M" << left << ' ' << level << 'L' << left + 9 << ' ' << top
-             << "'/>\n";
-        text(left + 10, top + 4, point.label, "font-size='10'");
+      taken.push_back({left - 3, left + 3, panel_height_ - up_.pixel(point.up)});
+    }
+    for (std::size_t i = 0; i < points.size() && !points[i].label.empty(); ++i) {
+      const double middle = taken[i].left + 3;
+      const double width = letter_width * static_cast<double>(points[i].label.size());
+      for (int attempt = 0;; ++attempt) {
+        const bool is_right = attempt % 2 == 0;
+        const int moves = (attempt + 2) / 4 * (attempt / 2 % 2 == 0 ? -1 : 1);
+        const double left = is_right ? middle + gap : middle - gap - width;
+        const Place place{left, left + width, taken[i].level + moves * line_height / 2};
+        if (std::none_of(taken.begin(), taken.end(), [&](const Place& other) {
+              return place.left < other.right && other.left < place.right &&
+                     std::abs(place.level - other.level) < line_height;
+            })) {
+          out_ << "<path stroke='#aaa' d='M" << middle << ' ' << taken[i].level << 'L'
+               << (is_right ? place.left - 1 : place.right + 1) << ' ' << place.level << "'/>\n";
+          text(is_right ? place.left : place.right, place.level + 3, points[i].label,
+               is_right ? "font-size='10'" : "font-size='10' text-anchor='end'");
+          taken.push_back(place);
+          break;
+        }
       }
     }
   }
