@@ -11,7 +11,7 @@ target_compile_definitions(tool_tests PRIVATE
 # docs/tool.md shows how to build and run them.
 option(QNPU_BUILD_FUZZERS "Build a libFuzzer target for each reader; needs Clang" OFF)
 if(QNPU_BUILD_FUZZERS)
-  foreach(reader case dump map model)
+  foreach(reader case dump map model onnx)
     add_executable(fuzz_${reader} fuzz/${reader}.cpp)
     target_link_libraries(fuzz_${reader} PRIVATE qnpu_io)
     target_link_options(fuzz_${reader} PRIVATE -fsanitize=fuzzer)

@@ -70,6 +70,19 @@ Reals reals_of_sums(Sum sum, std::int64_t count, const TensorInfo& output, RealR
   return reals;
 }
 
+/// One sum of a convolution of bytes, which is exact in integers and far quicker there.
+inline double real_sum_of_bytes(const ConvGeometry& geometry, const Operands& in,
+                                const Cell& cell) {
+  const QuantParams& input = in[0].info().quant;
+  const QuantParams& weights = in[1].info().quant;
+  const ConvParams params{geometry, in[1].info().dtype, input.zero_point(), {}};
+  std::int64_t sum = 0;
+  with_byte_arrays(in, [&](auto* codes, auto* taps) {
+    sum = reference::sum_of_products(params, weights.zero_point(cell.channel), codes, taps, cell);
+  });
+  return static_cast<double>(sum) * widen(input.scale()) * widen(weights.scale(cell.channel));
+}
+
 /// An integer bias without a scale counts in the product of the input's and the weights'.
 inline double real_bias(const Operands& in, std::int64_t channel) {
   if (!in.has(2)) {
@@ -232,8 +245,17 @@ Result<Reals> reals_of(const Op& op, Inputs inputs, const TensorInfo& output) {
       (!is_absent(bias) && bias.shape.elements() != found.filter.outputs)) {
     return invalid(op.name(), "in double it takes no multipliers, and one bias a channel");
   }
-  const auto real = [geometry = found](const Operands& in, std::int64_t position, bool of_sizes) {
+  const bool has_bytes = is_8_bit(inputs[0].dtype) && !inputs[0].quant.is_per_channel() &&
+                         is_8_bit(inputs[1].dtype) &&
+                         detail::check_weights(op.name(), inputs[1], found.filter).ok();
+  const auto real = [geometry = found, has_bytes](const Operands& in, std::int64_t position,
+                                                  bool of_sizes) {
     const Cell cell = cell_at(geometry.output, position);
+    // An explanation watches each element that is read.
+    if (has_bytes && !of_sizes &&
+        (in[0].plain<std::int8_t>() != nullptr || in[0].plain<std::uint8_t>() != nullptr)) {
+      return detail::real_sum_of_bytes(geometry, in, cell) + detail::real_bias(in, cell.channel);
+    }
     double sum = 0;
     reference::for_each_tap(geometry, cell, [&](std::int64_t pixel, std::int64_t tap) {
       sum += detail::real_dot(in[0], pixel, geometry.input.channel_stride(), in[1], tap,
@@ -243,7 +265,10 @@ Result<Reals> reals_of(const Op& op, Inputs inputs, const TensorInfo& output) {
     const double offset = detail::real_bias(in, cell.channel);
     return sum + (of_sizes ? std::abs(offset) : offset);
   };
-  return detail::reals_of_sums(real, found.filter.depth(), output, range_of(op.activation, output));
+  Reals reals =
+      detail::reals_of_sums(real, found.filter.depth(), output, range_of(op.activation, output));
+  // A quantized group has the usual margin.
+  return has_bytes ? reals.with_margin(1) : reals;
 }
 
 }  // namespace qnpu
