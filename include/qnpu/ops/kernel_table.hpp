@@ -18,6 +18,7 @@
 #include "qnpu/kernels/recurrent/plan.hpp"
 #include "qnpu/kernels/resize/plan.hpp"
 #include "qnpu/kernels/values/plan.hpp"
+#include "qnpu/ops/linear_kernel.hpp"
 #include "qnpu/ops/sum_kernel.hpp"
 
 namespace qnpu::detail {
@@ -29,6 +30,7 @@ struct KernelList {};
 // clang-format off
 using Kernels = KernelList<
     ArgExtremeKernel<>,
+    LinearKernel<Quantize>, LinearKernel<QuantizeFloat>, LinearKernel<Dequantize>,
     FunctionKernel<>, PairwiseKernel<>, FloatKernel<>, CastKernel<>, SelectKernel<>,
     SumKernel<>, ExtremeKernel<>, LogSoftmaxKernel<>, L2NormalizeKernel<>,
     GatherKernel<>, RepeatKernel<>, UpdateSliceKernel<>,
