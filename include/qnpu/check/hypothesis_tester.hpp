@@ -69,12 +69,13 @@ class HypothesisTester {
     }
     const Tensor& actual = call_.outputs[0];
     const std::size_t count = smaller<std::size_t>(probes_[0].size(), 16);
-    std::size_t far = 0;
+    std::size_t distant = 0;
     for (std::size_t i = 0; i < count; ++i) {
       const double got = actual.get(probes_[0][i]);
-      far += std::abs(simulation->at(0, probes_[0][i]) - got) > 3 + std::abs(got) / 64 ? 1U : 0U;
+      distant +=
+          std::abs(simulation->at(0, probes_[0][i]) - got) > 3 + std::abs(got) / 64 ? 1U : 0U;
     }
-    return 2 * far <= count;
+    return 2 * distant <= count;
   }
 
   const Diagnosis& diagnosis() const { return diagnosis_; }

@@ -234,7 +234,7 @@ class FilterSolver {
           is_fitted ? solve_inequalities(system, Wanted::fit).unknowns : std::vector<double>();
       double factor = leeway_.in_stage ? 1 + fit.back() / 16 : 1;
       factor = std::abs(factor - 1) < 0.004 ? 1 : factor;
-      if (const auto change = is_fitted && factor > 0.01 ? solve(columns, factor) : std::nullopt) {
+      if (auto change = is_fitted && factor > 0.01 ? solve(columns, factor) : std::nullopt) {
         return change;
       }
       List<double> residuals;

@@ -62,10 +62,10 @@ class PlacementEstimator {
               larger(best.correlation, own.correlation)};
     }
     if (found_.empty()) {
-      for (const Arrangement* near :
+      for (const Arrangement* nearby :
            {most_equal, most_alike != most_equal ? most_alike : nullptr}) {
-        if (near != nullptr) {
-          undo(*near);
+        if (nearby != nullptr) {
+          undo(*nearby);
         }
       }
       for (const Slices& slices : kinds_of_slices()) {

@@ -140,12 +140,14 @@ class StagePatterns {
     add_source("the channels in reverse order", 4, [](Index channel) { return -1 - channel; });
     for (Index step = 1; step < smaller<Index>(count, 65); step *= 2) {
       const std::string size = std::to_string(step);
-      const std::string each = "each channel c as it should channel ";
-      add_source(each + "c + " + size, 4, [step](Index channel) { return channel + step; });
-      add_source(each + "c - " + size, 4, [step](Index channel) { return channel - step; });
+      const auto each = [&](const char* sign) {
+ return std::string("each channel c as it should channel c ").append(sign).append(size);
+};
+      add_source(each("+ "), 4, [step](Index channel) { return channel + step; });
+      add_source(each("- "), 4, [step](Index channel) { return channel - step; });
       if (step > 1) {
-        add_source(each + "c % " + size, 5, [step](Index channel) { return channel % step; });
-        add_source(each + "c / " + size, 6, [step](Index channel) { return channel / step; });
+        add_source(each("% "), 5, [step](Index channel) { return channel % step; });
+        add_source(each("/ "), 6, [step](Index channel) { return channel / step; });
         add_source("each block of " + size + " channels as it should its first", 5,
                    [step](Index channel) { return channel / step * step; });
         add_source("each block of " + size + " channels in reverse order", 5,

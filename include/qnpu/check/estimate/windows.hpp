@@ -104,7 +104,7 @@ class WindowCandidates {
     for (const auto& place : places) {
       const auto with = [&](Fill fill, Index code, const std::string& text, double bits) {
         return changed({"pad-value", fill == Fill::constant ? "constant" : "image",
-                        "The kernel pads with " + text + place.second + remedy,
+                        ("The kernel pads with " + text).append(place.second).append(remedy),
                         bits + (place.first == 15 ? 0 : 3)},
                        [&](Products& own) {
                          own.padder = {fill, place.first, static_cast<std::int32_t>(code)};
@@ -172,11 +172,11 @@ class WindowCandidates {
       vary("dilation", [](ConvGeometry& own) -> Size2& { return own.dilation; });
     }
     const Padding given = given_.geometry.padding;
-    const auto near = [](Index before, Index after) {
+    const auto nearby = [](Index before, Index after) {
       return values_near(1 << 20, 1, {}, {0, after, before - 1, before, before + 1});
     };
-    for (const Index top : near(given.top, given.bottom)) {
-      for (const Index left : near(given.left, given.right)) {
+    for (const Index top : nearby(given.top, given.bottom)) {
+      for (const Index left : nearby(given.left, given.right)) {
         const bool is_side = (top == given.bottom || top == given.top) &&
                              (left == given.right || left == given.left);
         add({is_side ? "pad-side" : "attribute", is_side ? "" : "padding",
