@@ -28,9 +28,9 @@ TEST(DiagnosisInTool, AWrongDumpTypeIsNamedAsTheOption) {
   for (const Json& line : dumped.check({"--json"}).lines()) {
     const Path file = dumped.folder / (line.at("tensor").dump() + ".npy");
     if (content_of(file).find("'|i1'") == std::string::npos) {
-continue;
-}
-flip_last_bytes(file, elements_in(line), '\x80');
+      continue;
+    }
+    flip_last_bytes(file, elements_in(line), '\x80');
     const std::string content = content_of(file);
     std::filesystem::remove(file);
     std::ofstream(Path(file).replace_extension(".bin"), std::ios::binary)
@@ -65,8 +65,11 @@ TEST(DiagnosisInTool, AProbeForALayerPassesOnlyWithTheDevicesOutput) {
   ASSERT_EQ(run_qnpu({"probe", "--for", bug, "--out", folder}).exit, 0);
   EXPECT_TRUE(std::filesystem::exists(folder / "input0.bin"));
   EXPECT_EQ(run_qnpu({"check", folder / "probe.json"}).exit, 2);
-  ASSERT_EQ(run_qnpu({"run", folder / "probe.json", "--rounding", "truncate", "--out", folder / "device"}).exit, 0);
-std::filesystem::rename(folder / "device" / "0.npy", folder / "output.bin");
+  ASSERT_EQ(
+      run_qnpu({"run", folder / "probe.json", "--rounding", "truncate", "--out", folder / "device"})
+          .exit,
+      0);
+  std::filesystem::rename(folder / "device" / "0.npy", folder / "output.bin");
   EXPECT_EQ(run_qnpu({"check", folder / "probe.json", "--json"}).lines().at(0).at("cause"),
             "rounding");
 }

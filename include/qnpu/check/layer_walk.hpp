@@ -101,7 +101,10 @@ class ModelChecker {
     }
     if (report.verdict == Verdict::mismatch && !report.diagnosis.found() &&
         !result.carried.empty() && options_.diagnoses) {
-      report.diagnosis = diagnose_stretch(stretch_to(result.layer));
+      if (Diagnosis earlier = diagnose_stretch(stretch_to(result.layer)); earlier.found()) {
+        earlier.evidence = report.diagnosis.evidence;
+        report.diagnosis = earlier;
+      }
     }
   }
 

@@ -141,8 +141,8 @@ class StagePatterns {
     for (Index step = 1; step < smaller<Index>(count, 65); step *= 2) {
       const std::string size = std::to_string(step);
       const auto each = [&](const char* sign) {
- return std::string("each channel c as it should channel c ").append(sign).append(size);
-};
+        return std::string("each channel c as it should channel c ").append(sign).append(size);
+      };
       add_source(each("+ "), 4, [step](Index channel) { return channel + step; });
       add_source(each("- "), 4, [step](Index channel) { return channel - step; });
       if (step > 1) {
