@@ -65,16 +65,16 @@ std::string sum_with(const char* external) {
   const std::vector<std::int32_t> last = {2};
   const std::vector operators = {schema::CreateOperatorDirect(file, 0, &both, &last)};
   const std::vector graphs = {schema::CreateGraphDirect(file, &tensors, &first, &last, &operators)};
-  const std::vector codes = {schema::CreateOperatorCode(file)};
+  const std::vector operator_codes = {schema::CreateOperatorCode(file)};
   const std::vector files = {schema::CreateExternalFileDirect(file, external)};
   const std::vector buffers = {schema::CreateExternalBuffer(file, 7, 0, 1, 2)};
-  schema::FinishModelBuffer(file, schema::CreateModelDirect(file, 3, &codes, &graphs, nullptr,
-                                                            nullptr, &files, &buffers));
+  schema::FinishModelBuffer(file, schema::CreateModelDirect(file, 3, &operator_codes, &graphs,
+                                                            nullptr, nullptr, &files, &buffers));
   return {reinterpret_cast<const char*>(file.GetBufferPointer()), file.GetSize()};
 }
 
 double last_sum(const Path& model) {
-  ModelPlan plan = std::move(ModelPlan::create(read_model(model)).value());
+  ModelPlan plan = ModelPlan::create(read_model(model)).value();
   std::memset(plan.mutable_view(0).data, 20, 2);
   require(plan.run());
   return plan.tensor(2).get(1);
@@ -108,7 +108,7 @@ TEST(ModelMatMul, GivesTheSameWithAConstantRightSideThatAModelPacksOnce) {
   model.layers = {{MatMul{}, {0, 1}, {2}}};
   model.inputs = {0};
   model.outputs = {2};
-  ModelPlan plan = std::move(ModelPlan::create(model).value());
+  ModelPlan plan = ModelPlan::create(model).value();
   std::memcpy(plan.mutable_view(0).data, left.data(), 4);
   ASSERT_TRUE(plan.run().ok());
   EXPECT_EQ(plan.tensor(2).get(0), 5);
