@@ -15,8 +15,10 @@ namespace qnpu {
 namespace detail {
 
 inline std::int64_t low_bits(std::int64_t value, DType dtype) {
-  const std::int64_t span = highest_code(dtype) - lowest_code(dtype);
-  return ((value - lowest_code(dtype)) & span) + lowest_code(dtype);
+  // Unsigned, since the span of int64 does not fit in it.
+  const auto low = static_cast<std::uint64_t>(lowest_code(dtype));
+  const std::uint64_t span = static_cast<std::uint64_t>(highest_code(dtype)) - low;
+  return static_cast<std::int64_t>(((static_cast<std::uint64_t>(value) - low) & span) + low);
 }
 
 /// The activation's own bounds, not yet held within the output's type.
