@@ -35,7 +35,7 @@ using Kernels = KernelList<
     SumKernel<>, ExtremeKernel<>, LogSoftmaxKernel<>, L2NormalizeKernel<>,
     GatherKernel<>, RepeatKernel<>, UpdateSliceKernel<>,
     LookupKernel<>,
-    MatMulKernel<>, HybridKernel<>, LstmKernel<>, SvdfKernel<>,
+    MatMulKernel<>, IntegerMatMulKernel<>, HybridKernel<>, LstmKernel<>, SvdfKernel<>,
     ResizeKernel<BilinearParams>, ResizeKernel<NearestParams>>;
 // clang-format on
 
