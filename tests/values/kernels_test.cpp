@@ -5,7 +5,7 @@
 namespace qnpu {
 namespace {
 
-class Values : public testing::Test {
+class ValueKernels : public testing::Test {
  protected:
   template <class T>
   T among(std::initializer_list<T> values) {
@@ -52,7 +52,7 @@ class Values : public testing::Test {
   std::mt19937 random{5};
 };
 
-TEST_F(Values, FunctionsAreTables) {
+TEST_F(ValueKernels, FunctionsAreTables) {
   for (const FunctionKind kind :
        {FunctionKind::abs, FunctionKind::neg, FunctionKind::sqrt, FunctionKind::rsqrt,
         FunctionKind::exp, FunctionKind::log, FunctionKind::gelu, FunctionKind::gelu_tanh}) {
@@ -63,7 +63,7 @@ TEST_F(Values, FunctionsAreTables) {
   }
 }
 
-TEST_F(Values, PairsOfCodes) {
+TEST_F(ValueKernels, PairsOfCodes) {
   using Kind = PairwiseKind;
   for (int round = 0; round < 300; ++round) {
     const Kind kind =
@@ -83,7 +83,7 @@ TEST_F(Values, PairsOfCodes) {
   }
 }
 
-TEST_F(Values, SquaredDistancesFromEachRowsMean) {
+TEST_F(ValueKernels, SquaredDistancesFromEachRowsMean) {
   for (int round = 0; round < 24; ++round) {
     const DType dtype = among({DType::int8, DType::uint8});
     const Tensor rows = filled(codes(dtype, {9, among<std::int64_t>({64, 97, 192})}));
@@ -94,7 +94,7 @@ TEST_F(Values, SquaredDistancesFromEachRowsMean) {
   }
 }
 
-TEST_F(Values, ShiftedSumsAndQuotients) {
+TEST_F(ValueKernels, ShiftedSumsAndQuotients) {
   for (const Engine& engine : {Engine::litert(), Engine::tflite_micro()}) {
     for (const PairwiseKind kind : {PairwiseKind::shifted_add, PairwiseKind::shifted_sub}) {
       const TensorInfo coarse{DType::int16, {700}, {0x1p-12F, 0}};
@@ -108,7 +108,7 @@ TEST_F(Values, ShiftedSumsAndQuotients) {
                       codes(DType::int8, {})));
 }
 
-TEST_F(Values, PlainIntegersWrapAndFloatsRoundOnce) {
+TEST_F(ValueKernels, PlainIntegersWrapAndFloatsRoundOnce) {
   using Kind = PairwiseKind;
   for (int round = 0; round < 60; ++round) {
     const Shape shape = some_shape();
@@ -132,7 +132,7 @@ TEST_F(Values, PlainIntegersWrapAndFloatsRoundOnce) {
   }
 }
 
-TEST_F(Values, AlongAxes) {
+TEST_F(ValueKernels, AlongAxes) {
   for (int round = 0; round < 90; ++round) {
     const TensorInfo input = codes(code_type(), some_shape());
     const Reduce reduce{among({ReduceKind::sum, ReduceKind::maximum, ReduceKind::minimum}),
@@ -148,7 +148,7 @@ TEST_F(Values, AlongAxes) {
   }
 }
 
-TEST_F(Values, PickedRuns) {
+TEST_F(ValueKernels, PickedRuns) {
   for (int round = 0; round < 60; ++round) {
     const Shape shape = some_shape();
     const TensorInfo info{among({DType::int8, DType::int16, DType::int32, DType::int64}), shape};

@@ -29,21 +29,29 @@ bool fold_pad(Op& conv, const Pad& pad, const TensorInfo& source, const TensorIn
   return true;
 }
 
-/// The layers, less each pad that only one convolution reads.
-inline std::vector<Layer> with_pads_folded(const Model& model) {
-  std::vector<Layer> layers = model.layers;
+/// For each tensor, how many layers, outputs and states take it.
+inline std::vector<int> count_readers(const Model& model) {
   std::vector<int> readers(model.tensors.size());
-  std::vector<Layer*> writers(model.tensors.size());
   for (const std::size_t index : model.outputs) {
     ++readers[index];
   }
   for (const ModelState& state : model.states) {
     ++readers[state.written];
   }
-  for (Layer& layer : layers) {
+  for (const Layer& layer : model.layers) {
     for (const std::size_t index : layer.inputs) {
       ++readers[index];
     }
+  }
+  return readers;
+}
+
+/// The layers, less each pad that only one convolution reads.
+inline std::vector<Layer> with_pads_folded(const Model& model) {
+  std::vector<Layer> layers = model.layers;
+  const std::vector<int> readers = count_readers(model);
+  std::vector<Layer*> writers(model.tensors.size());
+  for (Layer& layer : layers) {
     for (const std::size_t index : layer.outputs) {
       writers[index] = &layer;
     }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "qnpu/model/arena.hpp"
+#include "qnpu/model/byte_chains.hpp"
 #include "qnpu/model/channels_last.hpp"
 #include "qnpu/model/passes.hpp"
 
@@ -17,7 +18,8 @@ namespace qnpu {
 struct ModelOptions {
   RunOptions run = {};
   /// Keeps every layer's output. Otherwise only the model's outputs are kept: memory is reused,
-  /// a pad is folded into the convolution after it, a reshape moves nothing, and images are NHWC.
+  /// a pad is folded into the convolution after it, a reshape moves nothing, images are NHWC, and
+  /// a chain of elementwise layers on bytes is one table.
   bool keep_all = false;
 };
 
@@ -31,9 +33,11 @@ class ModelPlan {
   static Result<ModelPlan> create(const Model& model, const ModelOptions& options = {},
                                   std::size_t* failed_layer = nullptr) {
     QNPU_TRY(check_graph(model));
-    if (!options.keep_all && detail::has_nchw_images(model)) {
+    if (!options.keep_all) {
+      const Model quicker = detail::ByteChains::as_tables(
+          detail::has_nchw_images(model) ? detail::ChannelsLast::of(model) : model);
       // A refusal comes from the model as it was given, whose layers the caller knows.
-      if (Result<ModelPlan> plan = as_given(detail::ChannelsLast::of(model), options, nullptr)) {
+      if (Result<ModelPlan> plan = as_given(quicker, options, nullptr)) {
         return plan;
       }
     }
