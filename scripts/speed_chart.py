@@ -24,9 +24,9 @@ def speed_ups(files: list[str]) -> dict[str, float]:
 
 def chart(bars: dict[str, float]) -> str:
     width, bottom = LEFT + UNIT * max(bars.values()) + 70, 40 + ROW * len(bars)
+    size = f"width='{width:.0f}' height='{bottom + 26}' font-size='13'"
     parts = [
-        f"<svg xmlns='http://www.w3.org/2000/svg' width='{width:.0f}' height='{bottom + 26}'"
-        " font-family='sans-serif' font-size='13' fill='#333'>",
+        f"<svg xmlns='http://www.w3.org/2000/svg' {size} font-family='sans-serif' fill='#333'>",
         "<rect width='100%' height='100%' fill='#fff'/>",
         "<text x='14' y='24' font-weight='bold'>Speed over the fastest peer, one thread</text>",
     ]

@@ -222,9 +222,7 @@ def run_micro(model: bytes, call: Call, fed: list[Tensor]) -> list[np.ndarray]:
     types = [tensor.dtype for tensor in call.inputs]
     if types[0] == "uint8" and call.op not in ("requantize", "dequantize"):
         raise NotInEngine
-    # qnpu does not follow it in these two, as docs/functions.md says.
-    if call.op == "integer_add" and call.attrs["activation"] != "none":
-        raise NotInEngine
+    # Its results follow no comparison of the codes or of the reals, so qnpu refuses the call.
     if call.op == "greater" and types[0] == "int16":
         raise NotInEngine
     if not call.outputs[0].shape:  # it infers no shapes

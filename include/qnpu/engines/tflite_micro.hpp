@@ -60,6 +60,7 @@ inline constexpr RuleTable tflite_micro = {tflite_micro_rows, &tflite_micro_valu
 // clang-format off
 inline constexpr Rule tflite_micro_2026_10_rows[] = {
     {recorded, "dequantize", "first_channel", {any, "per_channel"}},
+    {recorded, "integer_add", "unclamped", {int32}},
     {recorded, "sub", "lifted", {}, f64, double_round},
     {recorded, "fully_connected", "reduced", {int16, "wide"}},
     {recorded, "fully_connected", "integer", {int8 | int16}},

@@ -156,7 +156,7 @@ struct Pairwise {
   static constexpr Port inputs[] = {{"the first input", ports::numbers, Scales::any},
                                     {"the second input", ports::numbers, Scales::any}};
   static constexpr Signature signature = {
-      inputs, ports::number_output, {"codes fixed_point lifted", ""}};
+      inputs, ports::number_output, {"codes fixed_point lifted unclamped", ""}};
   template <class List>
   void attributes(List& list) {
     if (kind <= Kind::div) {
@@ -185,13 +185,16 @@ struct Pairwise {
     }
     QNPU_LET(rule,
              detail::choose_value_rule(engine, name(), signature.words, {&left, &right, &output}));
-    const RealRange range = range_of(activation, output);
+    const bool is_unclamped =
+        kind == Kind::integer_add && has_form(engine, left.dtype, unclamped_form);
+    const FusedActivation applied = is_unclamped ? FusedActivation{} : activation;
+    const RealRange range = range_of(applied, output);
     if (!gives_bool(kind)) {
       QNPU_TRY(check_dtype(name(), "the output", output.dtype, left.dtype));
     }
     const bool is_fixed_point = rule.form != detail::codes_form;
     const TensorInfo unit_steps = {output.dtype, output.shape, {1.0F, 0}};
-    QNPU_LET(stage, output_stage(name(), rule, activation, is_fixed_point ? output : unit_steps));
+    QNPU_LET(stage, output_stage(name(), rule, applied, is_fixed_point ? output : unit_steps));
     PairwiseParams params{kind, is_fixed_point, output, range, stage};
     if (is_fixed_point) {
       params.inner_rounding = engine.inner_rounding;
@@ -203,6 +206,13 @@ struct Pairwise {
  private:
   /// A shifted sum that is computed as `add` is.
   static constexpr int lifted_form = 2;
+  /// Plain integers need no rule, but an engine may have this one, which drops the activation.
+  static constexpr int unclamped_form = 3;
+
+  bool has_form(const Engine& engine, DType dtype, int form) const {
+    const Result<Chosen> chosen = choose_rule(engine, name(), signature.words, dtype);
+    return chosen.ok() && chosen->form == form;
+  }
 
   Status derive_fixed_point(PairwiseParams& params, const TensorInfo& left, const TensorInfo& right,
                             const Chosen& rule) const {
