@@ -8,7 +8,7 @@ add_dependencies(tool_tests qnpu)
 target_compile_definitions(tool_tests PRIVATE
   QNPU_TOOL="$<TARGET_FILE:qnpu>" QNPU_EMULATOR="$<JOIN:${CMAKE_CROSSCOMPILING_EMULATOR}, >")
 
-# docs/tool.md shows how to build and run them.
+# docs/development.md shows how to build and run them.
 option(QNPU_BUILD_FUZZERS "Build a libFuzzer target for each reader; needs Clang" OFF)
 if(QNPU_BUILD_FUZZERS)
   foreach(reader case dump map model onnx)
