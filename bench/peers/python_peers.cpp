@@ -119,7 +119,10 @@ double PythonPeers::enter(const std::string& request, std::int64_t fewest_calls,
 }
 
 void PythonPeers::add(const Workload& workload, const Tensor& expected, Contenders& contenders) {
-  if (enabled() && (workload.op != Op::transpose || !workload.permutation.empty())) {
+  // On fewer elements, their time would be lost in that of the call from Python.
+  constexpr std::size_t fewest_elements = 256;
+  if (enabled() && workload.input().count() >= fewest_elements &&
+      (workload.op != Op::transpose || !workload.permutation.empty())) {
     const TemporaryFolder folder;
     const NumberFormat& format = workload.format;
     const Json request = {

@@ -165,8 +165,9 @@ TEST(Probe, SaysWhenTheArithmeticIsNoneOfTheKnownOnes) {
     EXPECT_FALSE(report.diagnosis.found()) << report.message;
     EXPECT_NE(report.message.find("none of the known ones. The nearest"), std::string::npos);
   }
-  const CaseReport zeros = check_case(probe_through([](std::int32_t, double) { return 0; }));
-  EXPECT_EQ(zeros.arithmetic, "The device's arithmetic is none of the known ones.");
+  const CaseReport noise = check_case(
+      probe_through([](std::int32_t sum, double) { return std::int64_t{sum} * sum % 101; }));
+  EXPECT_EQ(noise.arithmetic, "The device's arithmetic is none of the known ones.");
 }
 
 TEST(Probe, LeavesAFaultToTheDiagnoser) {

@@ -27,8 +27,8 @@ class Dice : public std::mt19937_64 {
   template <class Low, class High>
   auto between(Low low, High high) {
     const auto count = static_cast<std::uint64_t>(high) - static_cast<std::uint64_t>(low) + 1;
-    return static_cast<std::common_type_t<Low, High>>(static_cast<std::uint64_t>(low) +
-                                                      (*this)() % count);
+    const std::uint64_t drawn = static_cast<std::uint64_t>(low) + (*this)() % count;
+    return static_cast<std::common_type_t<Low, High>>(drawn);
   }
 
   bool one_in(std::int64_t count) { return between(1, count) == 1; }

@@ -42,10 +42,15 @@ inline std::vector<std::string> engines_giving_output(Case call, const RunOption
 /// The probe is run to learn the device's arithmetic, so that is said whatever the verdict.
 inline void read_probe(const Case& call, const RunOptions& options, CaseReport& report) {
   const Result<Identification> found = identify_arithmetic(call);
-  if (!found || (found->fits.empty() && report.diagnosis.found())) {
+  if (!found) {
     return;
   }
   if (found->fits.empty()) {
+    // The probe is made of ties, so a cause that is fitted to single steps on it is chance.
+    if (report.diagnosis.found() && report.outputs[0].max_abs_diff > 1) {
+      return;
+    }
+    report.diagnosis = {};
     report.arithmetic = "The device's arithmetic is none of the known ones.";
     // Two schemes differ in far fewer elements than this. Beyond it, nothing is near.
     if (4 * found->nearest_mismatches < call.outputs[0].elements()) {

@@ -116,8 +116,11 @@ constexpr Wide wide_product(std::uint64_t left, std::uint64_t right) {
   return {(left >> 32) * (right >> 32) + (cross >> 32) + (middle >> 32), left * right};
 }
 
-[[gnu::noinline]] constexpr std::int64_t shift_any_product(std::int64_t left, std::int64_t right,
-                                                           std::int64_t bits, Direction direction) {
+/// Static, so that the linker never gives one tier the copy that was compiled for a wider one.
+[[gnu::noinline]] static constexpr std::int64_t shift_any_product(std::int64_t left,
+                                                                  std::int64_t right,
+                                                                  std::int64_t bits,
+                                                                  Direction direction) {
   const bool negative = (left < 0) != (right < 0);
   Wide product = wide_product(magnitude(left), magnitude(right));
   if (product.high == 0 && product.low >> 63 == 0) {

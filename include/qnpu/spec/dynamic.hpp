@@ -107,12 +107,14 @@ inline std::int32_t zero_point_at(const Operands& in, std::size_t codes, std::in
 /// Calls `visit(input, weights)` with the two typed arrays.
 template <class Visit>
 void with_byte_arrays(const Operands& in, Visit visit) {
-  const auto typed = [&](std::size_t input, auto next) {
-    in[input].info().dtype == DType::int8
-        ? next(static_cast<const std::int8_t*>(in[input].data()))
-        : next(static_cast<const std::uint8_t*>(in[input].data()));
+  const auto typed = [&](std::size_t operand, auto next) {
+    in[operand].info().dtype == DType::int8
+        ? next(static_cast<const std::int8_t*>(in[operand].data()))
+        : next(static_cast<const std::uint8_t*>(in[operand].data()));
   };
-  typed(0, [&](auto* input) { typed(1, [&](auto* weights) { visit(input, weights); }); });
+  typed(0, [&](auto* input_bytes) {
+    typed(1, [&](auto* weight_bytes) { visit(input_bytes, weight_bytes); });
+  });
 }
 
 }  // namespace detail

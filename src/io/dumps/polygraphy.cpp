@@ -14,7 +14,7 @@ Bytes from_base64(std::string_view text) {
   constexpr std::string_view digits =
       "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
   text = text.substr(0, text.find_last_not_of('=') + 1);
-  const Bytes bytes(text.size() * 6 / 8);
+  Bytes bytes(text.size() * 6 / 8);
   char* next = bytes.data();
   std::size_t held = 0;
   int bits = 0;

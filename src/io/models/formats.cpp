@@ -22,11 +22,11 @@ constexpr ModelFormat onnx_format = {".onnx", is_onnx, refuse_onnx,
 constexpr ModelFormat onnx_format = {".onnx", is_onnx, parse_onnx, onnx_operators};
 #endif
 
-constexpr ModelFormat all_formats[] = {tflite_format, onnx_format};
+constexpr ModelFormat known_formats[] = {tflite_format, onnx_format};
 
 const ModelFormat* format_of(std::string_view start, const Path& path) {
   const ModelFormat* named = nullptr;
-  for (const ModelFormat& format : all_formats) {
+  for (const ModelFormat& format : known_formats) {
     if (format.recognises(start.substr(0, ModelFormat::recognised_bytes))) {
       return &format;
     }
@@ -51,7 +51,7 @@ Model with_capable_engine(Model model) {
 }  // namespace
 
 Span<const ModelFormat> model_formats() {
-  return all_formats;
+  return known_formats;
 }
 
 bool is_model_file(const Path& path) {
@@ -71,7 +71,7 @@ Model parse_model(const Bytes& content, const InputShapes& shapes, const Path& p
   const ModelFormat* format = format_of(content.text(), path);
   if (format == nullptr) {
     std::vector<std::string> extensions;
-    for (const ModelFormat& known : all_formats) {
+    for (const ModelFormat& known : known_formats) {
       extensions.emplace_back(known.extension);
     }
     refuse("it is no model (", comma_list(extensions), "): it starts with ",

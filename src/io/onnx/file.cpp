@@ -33,7 +33,7 @@ Path file_under(const Path& model, const std::string& location) {
   }
   std::error_code error;
   const Path folder = fs::weakly_canonical(fs::absolute(model, error).parent_path(), error);
-  const Path file = fs::weakly_canonical(relative_path(folder, location), error);
+  Path file = fs::weakly_canonical(relative_path(folder, location), error);
   const Path below = file.lexically_relative(folder);
   if (error || location.find('\0') != std::string::npos || below.empty() ||
       *below.begin() == "..") {

@@ -85,7 +85,7 @@ inline std::string heat_figures(const Comparison& found) {
   const std::int64_t per_row =
       std::min<std::int64_t>(channels.columns, channels.columns > 256 ? 64 : 16);
   const std::int64_t rows = detail::divide_up(channels.columns, per_row);
-  const std::string by_channel =
+  std::string by_channel =
       heat_figure(channels, per_row,
                   {rows > 1 ? joined("channel % ", per_row * channels.bin) : "channel", "0",
                    last(per_row, channels.bin)},
@@ -119,7 +119,7 @@ inline std::string scatter_figure(const ValuePairs& scatter, const std::string& 
   }
   const auto place = [&](double value) {
     return static_cast<std::int64_t>(high > low ? 3 + (value - low) / (high - low) * (side - 6)
-                                                : side / 2);
+                                                : side / 2.0);
   };
   std::string dots[2];
   for (const ValuePairs::Point& point : scatter.points) {
