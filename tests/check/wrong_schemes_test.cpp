@@ -20,6 +20,19 @@ bool gives_recorded_output(const Case& call) {
   return outputs.ok() && compare(outputs->front().view(), call.outputs[0].view())->passes();
 }
 
+std::set<Rounding> schemes_refuted_by(const Case& call, const std::string& label) {
+  std::set<Rounding> refuted;
+  for (const Rounding rounding : all_roundings) {
+    Case changed = call;
+    changed.engine = call.engine.with_rounding(rounding);
+    if (!gives_recorded_output(changed)) {
+      EXPECT_TRUE(takes_rounding(call)) << label;
+      refuted.insert(rounding);
+    }
+  }
+  return refuted;
+}
+
 /// For each engine's name, the schemes under which one of its cases fails.
 std::map<std::string, std::set<Rounding>> refuted_schemes() {
   std::map<std::string, std::set<Rounding>> refuted;
@@ -27,12 +40,13 @@ std::map<std::string, std::set<Rounding>> refuted_schemes() {
     io::for_each_case(file.path(), {}, [&](const io::CaseEntry& entry) {
       const Case recorded = entry.call.value_or(Case{});
       ASSERT_TRUE(gives_recorded_output(recorded)) << entry.name << entry.error;
-      for (const Rounding rounding : all_roundings) {
-        Case changed = recorded;
-        changed.engine = recorded.engine.with_rounding(rounding);
-        if (!gives_recorded_output(changed)) {
-          EXPECT_TRUE(takes_rounding(recorded)) << entry.name;
-          refuted[recorded.engine.name].insert(rounding);
+      // Releases share most of their rows, so a recording counts for each one that reproduces it.
+      for (const Engine& release : all_engines) {
+        Case call = recorded;
+        call.engine = release;
+        if (bare_name(release.name) == bare_name(recorded.engine.name) && run_case(call).ok() &&
+            gives_recorded_output(call)) {
+          refuted[release.name].merge(schemes_refuted_by(call, entry.name));
         }
       }
     });
