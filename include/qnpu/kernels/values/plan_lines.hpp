@@ -98,7 +98,8 @@ class LogSoftmaxKernel {
       terms_[distance] = params.term(distance);
       exponents_[distance] = params.exponent(distance);
     }
-    return params.inner == 1;
+    const bool is_fixed_point = params.input_scale == 0;
+    return params.inner == 1 && is_fixed_point;
   }
 
   static constexpr std::size_t scratch_bytes() { return 0; }

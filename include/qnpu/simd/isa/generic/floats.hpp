@@ -44,7 +44,8 @@ QNPU_INLINE Floats<Tier> divide(On<tier::Generic, Tier>, Floats<Tier> dividend,
   return map_lanes<float, Tier>(over, dividend, divisor);
 }
 
-/// A true root, which -Ofast would replace by an estimate. ARMv7 has only that.
+/// A true root, which -Ofast would replace by an estimate. ARMv7 has only that, and xsimd 8 takes
+/// it on AArch64 too.
 template <class Tier>
 QNPU_INLINE Floats<Tier> square_root(On<tier::Generic, Tier>, Floats<Tier> value) {
 #if __FINITE_MATH_ONLY__ || defined(__arm__)
@@ -52,6 +53,8 @@ QNPU_INLINE Floats<Tier> square_root(On<tier::Generic, Tier>, Floats<Tier> value
     return detail::to_float(detail::opaque(__builtin_sqrt(detail::widen(lane))));
   };
   return map_lanes<float, Tier>(root, value);
+#elif defined(__aarch64__)
+  return vsqrtq_f32(value);
 #else
   return xsimd::sqrt(value);
 #endif
