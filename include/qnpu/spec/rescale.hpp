@@ -88,8 +88,10 @@ constexpr double within(RealRange range, double real) {
 /// The furthest that a code can lie from the tensor's zero point.
 constexpr std::int64_t most_steps(const TensorInfo& tensor) {
   const std::int64_t zero_point = tensor.quant.zero_point();
-  return detail::larger(highest_code(tensor.dtype) - zero_point,
-                        zero_point - lowest_code(tensor.dtype));
+  // The lowest int64 cannot be negated.
+  const std::int64_t low =
+      detail::larger(lowest_code(tensor.dtype), -detail::highest<std::int64_t>);
+  return detail::larger(highest_code(tensor.dtype) - zero_point, zero_point - low);
 }
 
 /// The multiplier for `input x weights / output`.
