@@ -86,7 +86,9 @@ class PoolWalk {
     const Interval padded = reach(job_.columns, tile.pixels);
     const Interval columns = inside(job_.columns, padded);
     if (rows.size() == 0 || columns.size() == 0) {
-      pad(tile.rows.size(), {0, padded.size()});
+      // A row of runs has one sum for each window, not one for each column.
+      const bool has_runs = job_.reduction == PoolReduction::runs;
+      pad(tile.rows.size(), {0, has_runs ? tile.pixels.size() : padded.size()});
       return 1;
     }
     const bool keeps_rows = job_.reduction == PoolReduction::reals;
