@@ -98,8 +98,7 @@ class LogSoftmaxKernel {
       terms_[distance] = params.term(distance);
       exponents_[distance] = params.exponent(distance);
     }
-    const bool is_fixed_point = params.input_scale == 0;
-    return params.inner == 1 && is_fixed_point;
+    return params.inner == 1;
   }
 
   static constexpr std::size_t scratch_bytes() { return 0; }
@@ -117,6 +116,13 @@ class LogSoftmaxKernel {
  private:
   template <class Tier, class Code>
   void run_row(const Code* codes, std::uint8_t* results) const {
+    if (params_->input_scale > 0) {
+      // The order of the float sum matters, so it stays scalar.
+      params_->float_line(
+          [&](std::int64_t i) { return codes[i]; },
+          [&](std::int64_t i, std::int32_t code) { results[i] = static_cast<std::uint8_t>(code); });
+      return;
+    }
     // A copy, which the stores of bytes cannot be taken to change.
     const Params params = *params_;
     Code largest = 0;
