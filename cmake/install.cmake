@@ -22,7 +22,7 @@ if(TARGET qnpu)
 endif()
 
 configure_file(cmake/qnpuConfig.cmake.in qnpuConfig.cmake @ONLY)
-write_basic_package_version_file(qnpuConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(qnpuConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(FILES cmake/find_libzip.cmake cmake/mend_xsimd.cmake ${PROJECT_BINARY_DIR}/qnpuConfig.cmake
   ${PROJECT_BINARY_DIR}/qnpuConfigVersion.cmake DESTINATION ${package_directory})
 

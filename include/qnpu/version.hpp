@@ -1,8 +1,8 @@
 #pragma once
 
-// The one place that states the version: CMake reads it from here.
+// The one place that states the version: CMake and the Python package read it from here.
 #define QNPU_VERSION_MAJOR 0
-#define QNPU_VERSION_MINOR 1
+#define QNPU_VERSION_MINOR 2
 #define QNPU_VERSION_PATCH 0
 
 #define QNPU_DETAIL_QUOTE(text) #text
