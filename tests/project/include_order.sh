@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # include_order.sh INCLUDE/QNPU: fails on an include that points up the layers or into a kernel
-# family, on a library included outside the one layer that may use it, and on knowledge of an
-# instruction set outside simd/isa/.
+# family, on a library included outside the one layer that may use it, on knowledge of an
+# instruction set outside simd/isa/, and on a compiler's extension outside core/compiler.hpp.
 set -euo pipefail
 cd "$1"
 
@@ -102,7 +102,16 @@ name_of_tier=$(sed -nE 's/^ *ROW\((\w+), "[^"]+", (\w+),.*/Isa::\1\\b|tier::\2\\
 while read -r line; do
   fault "only simd/isa/ may know an instruction set: $line"
 done < <(grep -rnE "$intrinsic|$test_of_set|$name_of_tier" --exclude-dir=isa . |
-  grep -vE '^[.]/core/(isa|float|subnormals)[.]hpp')
+  grep -vE '^[.]/core/(isa|compiler)[.]hpp')
+
+# An instruction set's file may also write its instructions, and ask whether the processor has them.
+extension='__builtin_|__attribute__|__int128|__restrict|gnu::|clang::|_Pragma|pragma (GCC|clang) [^d]'
+while read -r line; do
+  fault "only core/compiler.hpp may use an extension: $line"
+done < <({
+  grep -rnE "$extension" . | grep -vE '^[.]/simd/isa/processor[.]hpp:.*__builtin_cpu_'
+  grep -rnE '\b_*asm_*\b' --exclude-dir=isa .
+} | grep -v '^[.]/core/compiler[.]hpp')
 
 while read -r line; do
   fault "a primitive takes an On, since a plain Tier would hide every overload: $line"

@@ -13,7 +13,7 @@ class ExactScale {
  public:
   explicit ExactScale(double scale) : value_(scale) {
     const Decomposed parts = decompose(scale);
-    const int zeros = __builtin_ctzll(static_cast<std::uint64_t>(parts.significand));
+    const int zeros = detail::trailing_zeros(parts.significand);
     significand_ = parts.significand >> zeros;
     bits_ = 53 - parts.exponent - zeros;
   }
@@ -42,7 +42,7 @@ class ExactScale {
 
   /// Whether the product is exactly halfway between two integers.
   bool is_tie(std::int64_t accumulator) const {
-    return accumulator != 0 && __builtin_ctzll(magnitude(accumulator)) == bits_ - 1;
+    return accumulator != 0 && detail::trailing_zeros(magnitude(accumulator)) == bits_ - 1;
   }
 
   std::int64_t ties_in(Interval accumulators) const {

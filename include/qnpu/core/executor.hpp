@@ -74,8 +74,8 @@ inline int parts_for(const Executor* executor, std::int64_t cost) {
 namespace detail {
 
 /// Out of line, so that a task is compiled once and not also for a single part.
-[[gnu::noinline]] inline void run_tasks(Executor* executor, int count, Executor::Task task,
-                                        void* context) {
+QNPU_NOINLINE inline void run_tasks(Executor* executor, int count, Executor::Task task,
+                                    void* context) {
   count == 1 ? task(context, 0) : executor->run(count, task, context);
 }
 

@@ -7,27 +7,10 @@
 
 namespace qnpu::detail {
 
-template <class To, class From>
-constexpr To bit_cast(From value) {
-  return __builtin_bit_cast(To, value);
-}
-
-template <class Real>
-inline Real hide_from_optimizer(Real value) {
-#if defined(__SSE2_MATH__)
-  __asm__ volatile("" : "+x"(value));
-#elif defined(__aarch64__)
-  __asm__ volatile("" : "+w"(value));
-#else
-  __asm__ volatile("" : "+m"(value));
-#endif
-  return value;
-}
-
 /// The float barrier. The compiler cannot fuse, reorder or fold arithmetic across it.
 template <class Real>
 constexpr Real opaque(Real value) {
-  return __builtin_is_constant_evaluated() ? value : hide_from_optimizer(value);
+  return is_constant_evaluated() ? value : hide_from_optimizer(value);
 }
 
 // One IEEE operation each, rounded once.
@@ -62,6 +45,11 @@ constexpr float over(float dividend, float divisor) {
 #else
   return opaque(opaque(dividend) / opaque(divisor));
 #endif
+}
+
+/// In double, which rounds the same: -Ofast may turn a float's root into an estimate.
+inline float root_of(float value) {
+  return to_float(opaque(detail::sqrt(widen(value))));
 }
 
 inline constexpr std::uint64_t double_sign = std::uint64_t{1} << 63;

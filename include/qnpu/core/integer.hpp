@@ -54,7 +54,7 @@ constexpr std::int64_t power_of_two(int exponent) {
 }
 
 constexpr int bit_length(std::uint64_t value) {
-  return value == 0 ? 0 : 64 - __builtin_clzll(value);
+  return value == 0 ? 0 : 64 - leading_zeros(value);
 }
 
 /// For a dividend of at least 0 and a positive divisor.
@@ -68,7 +68,7 @@ constexpr std::int64_t round_up(std::int64_t value, std::int64_t multiple) {
 
 QNPU_CALL_FOR_SIZE constexpr std::int64_t saturating_add(std::int64_t left, std::int64_t right) {
   std::int64_t sum = 0;
-  if (__builtin_add_overflow(left, right, &sum)) {
+  if (add_overflows(left, right, sum)) {
     return left < 0 ? lowest<std::int64_t> : highest<std::int64_t>;
   }
   return sum;
@@ -77,7 +77,7 @@ QNPU_CALL_FOR_SIZE constexpr std::int64_t saturating_add(std::int64_t left, std:
 QNPU_CALL_FOR_SIZE constexpr std::int64_t saturating_multiply(std::int64_t left,
                                                               std::int64_t right) {
   std::int64_t product = 0;
-  if (__builtin_mul_overflow(left, right, &product)) {
+  if (multiply_overflows(left, right, product)) {
     return (left < 0) != (right < 0) ? lowest<std::int64_t> : highest<std::int64_t>;
   }
   return product;

@@ -43,7 +43,7 @@ class Carver {
 
  private:
   /// Out of line: a plan takes many arrays, and a copy for each shows in the time to compile.
-  [[gnu::noinline]] void* take_bytes(std::int64_t count, std::int64_t size) {
+  QNPU_NOINLINE void* take_bytes(std::int64_t count, std::int64_t size) {
     const std::int64_t start = used_;
     // No block is that large, and sums of two do not overflow.
     constexpr std::int64_t most = detail::power_of_two(61);

@@ -92,7 +92,7 @@ class Dims {
 
   /// The product of the entries in [first, stop). It saturates, and `check_shape` refuses that.
   /// Out of line, like other loops here, because a copy at each call shows in the time to compile.
-  [[gnu::noinline]] constexpr std::int64_t product(int first, int stop) const {
+  QNPU_NOINLINE constexpr std::int64_t product(int first, int stop) const {
     std::int64_t total = 1;
     for (int axis = detail::larger(first, 0); axis < detail::smaller(stop, max_rank); ++axis) {
       total = detail::saturating_multiply(total, values_[axis]);
@@ -163,7 +163,7 @@ constexpr Status check_same_shape(const char* subject, const char* role, const S
 }
 
 /// Row-major strides with no gaps.
-[[gnu::noinline]] constexpr Strides dense_strides(const Shape& shape) {
+QNPU_NOINLINE constexpr Strides dense_strides(const Shape& shape) {
   Strides strides = shape;
   std::int64_t step = 1;
   for (int axis = shape.rank() - 1; axis >= 0; --axis) {

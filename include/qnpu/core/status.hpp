@@ -166,7 +166,7 @@ constexpr Status overflowed(const char* subject, const char* text, Values... val
 
 namespace detail {
 /// A check passes an error on by this call, which is shorter than the copy.
-[[gnu::cold, gnu::noinline]] constexpr Status passed_on(const Status& error) {
+QNPU_COLD QNPU_NOINLINE constexpr Status passed_on(const Status& error) {
   return error;
 }
 }  // namespace detail
@@ -214,19 +214,18 @@ class [[nodiscard]] Result {
 // Without the hint, GCC takes what follows several checks for rare, and makes it small and slow.
 
 /// Returns a failed `Status` to the caller.
-#define QNPU_TRY(...)                                     \
-  do {                                                    \
-    if (const ::qnpu::Status qnpu_status = (__VA_ARGS__); \
-        __builtin_expect(!qnpu_status.ok(), 0)) {         \
-      return ::qnpu::detail::passed_on(qnpu_status);      \
-    }                                                     \
+#define QNPU_TRY(...)                                                                         \
+  do {                                                                                        \
+    if (const ::qnpu::Status qnpu_status = (__VA_ARGS__); QNPU_UNLIKELY(!qnpu_status.ok())) { \
+      return ::qnpu::detail::passed_on(qnpu_status);                                          \
+    }                                                                                         \
   } while (false)
 
 /// Declares `name` as the value of a `Result`, or returns its error to the caller.
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define QNPU_LET(name, ...)                                   \
   auto name##_result = __VA_ARGS__;                           \
-  if (__builtin_expect(!name##_result.ok(), 0)) {             \
+  if (QNPU_UNLIKELY(!name##_result.ok())) {                   \
     return ::qnpu::detail::passed_on(name##_result.status()); \
   }                                                           \
   auto& name = name##_result.value()

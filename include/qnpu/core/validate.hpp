@@ -160,8 +160,8 @@ constexpr Status check_buffer(const char* subject, const char* role, const ViewI
 }
 
 /// The same for a view that must be dense.
-[[gnu::noinline]] constexpr Status check_dense_buffer(const char* subject, const char* role,
-                                                      const ViewInfo& view, const void* data) {
+QNPU_NOINLINE constexpr Status check_dense_buffer(const char* subject, const char* role,
+                                                  const ViewInfo& view, const void* data) {
   if (view.strides.given_rank() == view.shape.given_rank() && !view.is_dense()) {
     return invalid(subject, "{} has gaps or permuted strides; make it dense with convert", role);
   }
@@ -202,11 +202,9 @@ constexpr std::int64_t plain_elements(const ViewInfo& view, const void* data,
   return elements <= view.capacity && elements <= most && data != nullptr ? elements : 0;
 }
 
-[[gnu::cold, gnu::noinline]] constexpr Status explain_dense_view(const char* subject,
-                                                                 const char* role,
-                                                                 const ViewInfo& view,
-                                                                 const void* data, DType expected,
-                                                                 const Shape& planned) {
+QNPU_COLD QNPU_NOINLINE constexpr Status explain_dense_view(const char* subject, const char* role,
+                                                            const ViewInfo& view, const void* data,
+                                                            DType expected, const Shape& planned) {
   QNPU_TRY(check_same_shape(subject, role, view.shape, planned));
   QNPU_TRY(check_dtype(subject, role, view.dtype, expected));
   return check_dense_buffer(subject, role, view, data);
@@ -277,7 +275,7 @@ struct Addresses {
   constexpr bool meets(Addresses other) const { return first < other.stop && other.first < stop; }
 };
 
-[[gnu::noinline]] inline Addresses addresses_of(const ViewInfo& view, const void* data) {
+QNPU_NOINLINE inline Addresses addresses_of(const ViewInfo& view, const void* data) {
   const Reach reach = reach_of(view);
   const auto base = reinterpret_cast<std::uintptr_t>(data);
   if (reach.stop == 0) {

@@ -99,9 +99,9 @@ constexpr Status check_rule(const Rule& rule, const Vocabulary& words) {
 
 /// `holds` tells for each of the vocabulary's conditions whether this call meets it. qnpu never
 /// borrows another engine's rule.
-[[gnu::noinline]] constexpr Result<Chosen> choose_rule(const Engine& engine, const char* op,
-                                                       const Vocabulary& words, DType dtype,
-                                                       std::initializer_list<bool> holds = {}) {
+QNPU_NOINLINE constexpr Result<Chosen> choose_rule(const Engine& engine, const char* op,
+                                                   const Vocabulary& words, DType dtype,
+                                                   std::initializer_list<bool> holds = {}) {
   bool has_operator = false;
   const auto decides = [&](const Rule& rule) {
     if (!Words(rule.op).starts_as(op)) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 
 #include "qnpu/formats/small_float.hpp"
 
@@ -11,14 +12,14 @@ namespace detail {
 template <class Bits>
 std::uint64_t load_bits(const void* data, std::int64_t position) {
   Bits bits = 0;
-  __builtin_memcpy(&bits, static_cast<const Bits*>(data) + position, sizeof(bits));
+  std::memcpy(&bits, static_cast<const Bits*>(data) + position, sizeof(bits));
   return bits;
 }
 
 template <class Bits>
 void store_bits(void* data, std::int64_t position, std::uint64_t wide) {
   const auto bits = static_cast<Bits>(wide);
-  __builtin_memcpy(static_cast<Bits*>(data) + position, &bits, sizeof(bits));
+  std::memcpy(static_cast<Bits*>(data) + position, &bits, sizeof(bits));
 }
 
 }  // namespace detail

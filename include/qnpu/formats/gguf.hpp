@@ -63,9 +63,7 @@ class OneLane {
     return OneLane(mask.is_set ? detail::opaque(chosen.value_) : detail::opaque(otherwise.value_));
   }
   friend OneLane absolute(OneLane value) { return OneLane(detail::bit_cast<float>(value.size())); }
-  friend OneLane square_root(OneLane value) {
-    return OneLane(detail::to_float(detail::opaque(__builtin_sqrt(detail::widen(value.value_)))));
-  }
+  friend OneLane square_root(OneLane value) { return OneLane(detail::root_of(value.value_)); }
   friend OneLane nearest(OneLane value, int low, int high) {
     return OneLane(static_cast<float>(detail::clamped(nearest_integer(value.value_), low, high)));
   }

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 
 #include "qnpu/core/float.hpp"
 #include "qnpu/formats/gguf_types.hpp"
@@ -17,7 +18,7 @@ namespace qnpu::gguf {
 /// decides what becomes of a value beyond 2^22.
 inline constexpr float rounding_bias = 0x1.8p23F;
 
-[[gnu::always_inline]] inline int nearest_integer(float value) {
+QNPU_INLINE int nearest_integer(float value) {
   return (detail::bit_cast<std::int32_t>(detail::plus(value, rounding_bias)) & 0x7fffff) - 0x400000;
 }
 
@@ -101,7 +102,7 @@ void search_range(SubBlock<Real>& sub, int top) {
     Real total_code = zero;
     Real total_square = zero;
     Real total_product = zero;
-    const auto add_codes = [&](auto round) __attribute__((always_inline)) {
+    const auto add_codes = [&](auto round) QNPU_INLINE_LAMBDA {
       for (int i = 0; i < count; ++i) {
         const Real code = round(factor * (reals[i] - least));
         const Real weighted = weights[i] * code;
@@ -244,7 +245,7 @@ void descend_codes(SubBlock<Real>& sub, int half) {
 template <bool GivesCode, class Real>
 Real nearest_non_linear(const Real& value) {
   Real found(GivesCode ? 15.0F : non_linear[15]);
-#pragma GCC unroll 15
+  QNPU_UNROLL_BY(15)
   for (int i = 14; i >= 0; --i) {
     const float middle = static_cast<float>(non_linear[i] + non_linear[i + 1]) / 2;
     found = select(value < Real(middle), Real(static_cast<float>(GivesCode ? i : non_linear[i])),
@@ -376,7 +377,7 @@ void search_blocks(const GgufType& type, const float* reals, std::uint8_t* codes
   float is_kept[most];
   for (int first = 0; first < count; first += each) {
     std::uint8_t* block = blocks + first / each * type.bytes;
-    __builtin_memset(block, 0, static_cast<unsigned>(type.bytes));
+    std::memset(block, 0, static_cast<unsigned>(type.bytes));
     bool keeps = true;
     if (type.sub_scales == SubScales::none) {
       // Where the sums overflowed, this is the NaN of x86.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 
 namespace qnpu {
 
@@ -99,23 +100,22 @@ struct SubScaleList {
   std::uint32_t scales[4] = {};
   std::uint32_t minima[4] = {};
 
-  [[gnu::always_inline]] SubScale operator[](int j) const {
+  QNPU_INLINE SubScale operator[](int j) const {
     return {(reinterpret_cast<const std::uint8_t*>(scales)[j] ^ 128) - 128,
             reinterpret_cast<const std::uint8_t*>(minima)[j]};
   }
 };
 
 /// It works on four bytes at a time.
-[[gnu::always_inline]] inline SubScaleList read_sub_scales(const GgufType& type,
-                                                           const std::uint8_t* block) {
+QNPU_INLINE SubScaleList read_sub_scales(const GgufType& type, const std::uint8_t* block) {
   constexpr std::uint32_t each = 0x01010101;
   constexpr std::uint32_t nibbles = 15 * each;
-  const auto word = [&](std::int64_t i) __attribute__((always_inline)) {
+  const auto word = [&](std::int64_t i) QNPU_INLINE_LAMBDA {
     std::uint32_t four = 0;
-    __builtin_memcpy(&four, block + type.sub_scales_at + 4 * i, 4);
+    std::memcpy(&four, block + type.sub_scales_at + 4 * i, 4);
     return four;
   };
-  const auto scales = [&](int i) __attribute__((always_inline))->std::uint32_t {
+  const auto scales = [&](int i) QNPU_INLINE_LAMBDA -> std::uint32_t {
     switch (type.sub_scales) {
       case SubScales::nibble_pairs:
         return word(i) & nibbles;
@@ -130,7 +130,7 @@ struct SubScaleList {
         return type.sub_scales == SubScales::bytes ? word(i) : each;
     }
   };
-  const auto minima = [&](int i) __attribute__((always_inline))->std::uint32_t {
+  const auto minima = [&](int i) QNPU_INLINE_LAMBDA -> std::uint32_t {
     if (type.sub_scales == SubScales::six_bit_pairs) {
       return i == 0 ? word(1) & 63 * each : (word(2) >> 4 & nibbles) | (word(1) >> 2 & 48 * each);
     }
@@ -141,12 +141,10 @@ struct SubScaleList {
 }
 
 /// Into bytes that start as zeros.
-[[gnu::always_inline]] inline void write_sub_scale(const GgufType& type, std::uint8_t* block, int j,
-                                                   SubScale sub) {
+QNPU_INLINE void write_sub_scale(const GgufType& type, std::uint8_t* block, int j, SubScale sub) {
   std::uint8_t* bytes = block + type.sub_scales_at;
-  const auto add = [bytes](int at, int bits) __attribute__((always_inline)) {
-    bytes[at] |= static_cast<std::uint8_t>(bits);
-  };
+  const auto add = [bytes](int at, int bits)
+                       QNPU_INLINE_LAMBDA { bytes[at] |= static_cast<std::uint8_t>(bits); };
   if (type.sub_scales == SubScales::six_bits) {
     add(j % 8, ((sub.scale + 32) & 15) << j / 8 * 4);
     add(8 + j % 4, (sub.scale + 32) >> 4 << j / 4 * 2);
@@ -162,11 +160,11 @@ struct SubScaleList {
   }
 }
 
-[[gnu::always_inline]] inline std::uint16_t read_half(const std::uint8_t* bytes) {
+QNPU_INLINE std::uint16_t read_half(const std::uint8_t* bytes) {
   return static_cast<std::uint16_t>(bytes[0] | bytes[1] << 8);
 }
 
-[[gnu::always_inline]] inline void write_half(std::uint8_t* bytes, std::uint16_t half) {
+QNPU_INLINE void write_half(std::uint8_t* bytes, std::uint16_t half) {
   bytes[0] = static_cast<std::uint8_t>(half);
   bytes[1] = static_cast<std::uint8_t>(half >> 8);
 }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstring>
 
 #include "qnpu/core/integer.hpp"
 #include "qnpu/core/shape.hpp"
@@ -67,7 +68,7 @@ struct WordPacking {
                               << shift_of(i, bits);
                     }
                     word_bytes == 1 ? void(packed[at] = static_cast<std::uint8_t>(word))
-                                    : void(__builtin_memcpy(packed + at, &word, 4));
+                                    : void(std::memcpy(packed + at, &word, 4));
                   });
   }
 
@@ -78,7 +79,7 @@ struct WordPacking {
                   [&](std::int64_t at, std::int64_t first, std::int64_t step, std::int64_t count) {
                     std::uint32_t word = packed[at];
                     if (word_bytes != 1) {
-                      __builtin_memcpy(&word, packed + at, 4);
+                      std::memcpy(&word, packed + at, 4);
                     }
                     for (std::int64_t i = 0; i < count; ++i) {
                       codes[first + i * step] = static_cast<std::uint8_t>(

@@ -19,7 +19,7 @@ struct Extremes {
 };
 
 /// Out of line it would be shared with the kernels of other tiers.
-[[gnu::always_inline]] constexpr Extremes extremes_of(const float* reals, std::int64_t count) {
+QNPU_INLINE constexpr Extremes extremes_of(const float* reals, std::int64_t count) {
   Extremes found{reals[0], reals[0], reals[0]};
   for (std::int64_t i = 1; i < count; ++i) {
     // The barrier keeps the compiler from a minimum that ignores the sign of zero.

@@ -111,7 +111,7 @@ class BufferedConversion {
   }
 
   /// Not inlined, so that no other path pays for its stack.
-  [[gnu::noinline]] void run_blocks(const void* from, void* to) const {
+  QNPU_NOINLINE void run_blocks(const void* from, void* to) const {
     alignas(64) std::byte buffer[stack_bytes];
     std::byte* const input = buffer;
     std::byte* const output =

@@ -76,7 +76,7 @@ struct AxisPairs {
     return {};
   }
 
-  [[gnu::cold]] Status match_depthwise() {
+  QNPU_COLD Status match_depthwise() {
     const bool from_hwim = from.layout == Layout::hwim;
     const std::int64_t multiplier = from_hwim ? from.shape[3] : to.shape[3];
     QNPU_LET(expected, converted_info(from, to.layout, larger<std::int64_t>(multiplier, 1)));

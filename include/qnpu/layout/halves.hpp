@@ -65,7 +65,7 @@ class HalfConversion {
     cut(part);
   }
 
-  [[gnu::noinline]] void run_box(const LoopNest& box) const {
+  QNPU_NOINLINE void run_box(const LoopNest& box) const {
     alignas(64) std::uint16_t halves[most_elements];
     alignas(64) float reals[most_elements];
     const std::int64_t count = box.elements();

@@ -56,8 +56,8 @@ constexpr Status check_depthwise(const char* subject, const TensorInfo& weights,
 
 /// The same tensor in another layout: its extents reordered, and per-channel parameters on the
 /// axis that they followed. HWIM also needs the channel `multiplier`, which the others do not show.
-[[gnu::cold]] constexpr Result<TensorInfo> converted_info(const TensorInfo& tensor, Layout layout,
-                                                          std::int64_t multiplier = 1) {
+QNPU_COLD constexpr Result<TensorInfo> converted_info(const TensorInfo& tensor, Layout layout,
+                                                      std::int64_t multiplier = 1) {
   const char* subject = "convert";
   QNPU_TRY(check_info(subject, "the source", tensor));
   if (layout == tensor.layout) {

@@ -70,8 +70,8 @@ inline Addresses addresses_from(const void* data, std::int64_t elements, DType d
 }
 
 template <class View>
-[[gnu::cold, gnu::noinline]] Status check_operand_fully(const char* role, const View& view,
-                                                        Addresses& touched) {
+QNPU_COLD QNPU_NOINLINE Status check_operand_fully(const char* role, const View& view,
+                                                   Addresses& touched) {
   QNPU_TRY(check_info(convert_name, role, view));
   QNPU_TRY(check_view(convert_name, role, view));
   touched = addresses_of(view, view.data);

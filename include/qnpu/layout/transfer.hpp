@@ -112,8 +112,8 @@ class Transfer {
     for_each_part(executor_, parts, [&](Part part) { plan.run(from, to_, part); });
   }
 
-  [[gnu::noinline]] void copy_padded(const LoopNest& places, const PaddedBox& box,
-                                     const void* fill) const {
+  QNPU_NOINLINE void copy_padded(const LoopNest& places, const PaddedBox& box,
+                                 const void* fill) const {
     alignas(64) std::byte buffer[PaddedBox::most_bytes];
     const int size = size_of(rule_.to);
     if (fill != nullptr) {

@@ -259,8 +259,8 @@ class AnyPlanMaker {
     delete static_cast<Made*>(made);
   }
 
-  [[gnu::noinline]] void adopt(void* made, Block::Release deleter, const PlanBase& plan,
-                               AnyPlan::Run run) {
+  QNPU_NOINLINE void adopt(void* made, Block::Release deleter, const PlanBase& plan,
+                           AnyPlan::Run run) {
     made_ = AnyPlan({std::shared_ptr<void>(made, deleter), &plan}, inputs_.size(), outputs_.size(),
                     run);
   }

@@ -83,9 +83,9 @@ class ElementwisePlan : public PlanBase {
 
  private:
   template <class In, class Out>
-  [[gnu::cold, gnu::noinline]] Status explain_views(const TensorView<In>& input,
-                                                    const TensorView<Out>& output, Buffer scratch,
-                                                    Part part) const {
+  QNPU_COLD QNPU_NOINLINE Status explain_views(const TensorView<In>& input,
+                                               const TensorView<Out>& output, Buffer scratch,
+                                               Part part) const {
     QNPU_TRY(check_run(scratch, part));
     QNPU_TRY(explain_dense_view(subject_, "the input", input, input.data, dtype_of<In>, shape_));
     QNPU_TRY(

@@ -129,8 +129,7 @@ Result<std::int64_t> check_format_call(const Format& format, const View& reals,
       format.has_scales() ? scales_shape(format, reals.shape).elements() : 0;
   const int scale_size = format.has_float_scales() ? 4 : 1;
   const auto check = [&](const char* role, const ByteRange<Byte>& range, std::int64_t bytes,
-                         int alignment) __attribute__((always_inline))
-                         ->Status {
+                         int alignment) QNPU_INLINE_LAMBDA -> Status {
     if (range.size < bytes || range.data == nullptr) {
       return {Code::buffer_too_small,
               subject,
@@ -165,7 +164,7 @@ Result<std::int64_t> check_format_call(const Format& format, const View& reals,
   return count;
 }
 
-[[gnu::cold]] inline Status refuse_non_finite(const Format& format, const AnyConstView& reals) {
+QNPU_COLD inline Status refuse_non_finite(const Format& format, const AnyConstView& reals) {
   const std::int64_t count = reals.elements();
   std::int64_t position = 0;
   while (position + 1 < count &&

@@ -75,9 +75,9 @@ class PlanBase {
 
  private:
   template <class Input, class Output>
-  [[gnu::cold, gnu::noinline]] Status explain_run(const Input& input, const Shape& input_shape,
-                                                  const Output& output,
-                                                  const Shape& output_shape) const {
+  QNPU_COLD QNPU_NOINLINE Status explain_run(const Input& input, const Shape& input_shape,
+                                             const Output& output,
+                                             const Shape& output_shape) const {
     QNPU_TRY(check_dense_view(subject_, "the input", input, input_shape));
     QNPU_TRY(check_dense_view(subject_, "the output", output, output_shape));
     const bool is_empty = input.elements() == 0 || output.elements() == 0;

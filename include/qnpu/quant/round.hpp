@@ -117,10 +117,9 @@ constexpr Wide wide_product(std::uint64_t left, std::uint64_t right) {
 }
 
 /// Static, so that the linker never gives one tier the copy that was compiled for a wider one.
-[[gnu::noinline]] static constexpr std::int64_t shift_any_product(std::int64_t left,
-                                                                  std::int64_t right,
-                                                                  std::int64_t bits,
-                                                                  Direction direction) {
+QNPU_NOINLINE static constexpr std::int64_t shift_any_product(std::int64_t left, std::int64_t right,
+                                                              std::int64_t bits,
+                                                              Direction direction) {
   const bool negative = (left < 0) != (right < 0);
   Wide product = wide_product(magnitude(left), magnitude(right));
   if (product.high == 0 && product.low >> 63 == 0) {
@@ -150,7 +149,7 @@ constexpr std::int64_t shift_product(std::int64_t left, std::int64_t right, std:
                                      Direction direction) {
   const bool is_narrow =
       detail::is_int32(left) && detail::is_int32(right) && bits >= 1 && bits <= 62;
-  return __builtin_expect(is_narrow, 1)
+  return QNPU_LIKELY(is_narrow)
              ? detail::shift_signed(left * right, static_cast<int>(bits), direction)
              : detail::shift_any_product(left, right, bits, direction);
 }

@@ -60,8 +60,8 @@ constexpr std::int64_t round_once(std::int64_t value, Multiplier multiplier, Dir
   return shift_product(value, multiplier.mantissa, std::int64_t{31} - multiplier.shift, direction);
 }
 
-[[gnu::noinline]] constexpr std::int64_t round_any_twice(std::int64_t value, Multiplier multiplier,
-                                                         Direction second) {
+QNPU_NOINLINE constexpr std::int64_t round_any_twice(std::int64_t value, Multiplier multiplier,
+                                                     Direction second) {
   if (multiplier.shift >= 0) {
     return round_once(value, multiplier, Direction::nearest_up);
   }
@@ -73,7 +73,7 @@ constexpr std::int64_t round_twice(std::int64_t value, Multiplier multiplier, Di
   const bool is_usual = second == Direction::nearest_away && is_int32(value) &&
                         is_int32(multiplier.mantissa) && multiplier.shift >= -62 &&
                         multiplier.shift <= 30;
-  if (__builtin_expect(!is_usual, 0)) {
+  if (QNPU_UNLIKELY(!is_usual)) {
     return round_any_twice(value, multiplier, second);
   }
   // TFLite's own range, with no branch: the second step of a left shift is one of no bits.

@@ -119,7 +119,7 @@ inline constexpr int vectors_per_channel = needs_riffles<Shuffle, Count>&& Count
 template <class Shuffle, int Size, int Count, bool Inverse>
 QNPU_INLINE void riffle_channels(typename Shuffle::Vector* vectors) {
   constexpr int each = vectors_per_channel<Shuffle, Count>;
-  constexpr int rounds = __builtin_ctz(each * Shuffle::lane_bytes / Size);
+  constexpr int rounds = detail::trailing_zeros(each * Shuffle::lane_bytes / Size);
   QNPU_UNROLL
   for (int round = 0; round < rounds; ++round) {
     riffle<Shuffle, Size, each * Count, Inverse>(vectors);

@@ -93,8 +93,7 @@ QNPU_INLINE Int32s<Tier> scale_away_in_double(Int32s<Tier> value, Int32s<Tier> h
   const auto halves_of = [](std::int32_t lane, std::int32_t upper, std::int32_t lower) {
     const std::uint64_t bits =
         std::uint64_t{static_cast<std::uint32_t>(upper)} << 32 | static_cast<std::uint32_t>(lower);
-    const double twice =
-        __builtin_fabs(static_cast<double>(lane)) * __builtin_bit_cast(double, bits);
+    const double twice = detail::fabs(static_cast<double>(lane)) * detail::bit_cast<double>(bits);
     return static_cast<std::int32_t>(twice < 0x1p30 ? twice : 0x1p30);
   };
   const Int32s<Tier> one_in_exponent(1 << 20);

@@ -126,7 +126,7 @@ struct LinearScheme {
     if (mantissa == 0) {
       return detail::highest<std::uint64_t>;
     }
-    const int zeros = __builtin_ctzll(static_cast<std::uint64_t>(mantissa));
+    const int zeros = detail::trailing_zeros(mantissa);
     if (zeros >= bits || bias % detail::power_of_two(zeros) != 0) {
       return detail::highest<std::uint64_t>;
     }

@@ -92,12 +92,12 @@ QNPU_INLINE void write_packets(std::int64_t count, BytesAt bytes_at, std::uint8_
   const bool streams = outgrows_cache((count + packet) * std::int64_t{sizeof...(In) + 1}) &&
                        reinterpret_cast<std::uintptr_t>(output) % packet == 0 &&
                        ((inputs != output) && ...);
-#pragma GCC unroll 2
+  QNPU_UNROLL_BY(2)
   for (std::int64_t at = 0; at < count; at += packet) {
     const Bytes<Tier> bytes = bytes_at(at);
-    if (__builtin_expect(streams, 0)) {
-      (__builtin_prefetch(inputs +
-                          detail::smaller(at + tuning::elementwise::prefetch_bytes, count)),
+    if (QNPU_UNLIKELY(streams)) {
+      (detail::prefetch(reinterpret_cast<std::uintptr_t>(
+           inputs + detail::smaller(at + tuning::elementwise::prefetch_bytes, count))),
        ...);
       stream(Tier{}, output + at, bytes);
     } else {
@@ -152,7 +152,7 @@ QNPU_INLINE std::int64_t estimate_packets(std::int64_t count, std::int32_t windo
   const Int32s<Tier> limit(window);
   std::int64_t done = 0;
   const auto settle = [&](const Estimates<Tier>& made) QNPU_INLINE_LAMBDA {
-    if (__builtin_expect(!any_lower_half_below(Tier{}, made.batches, limit), 1)) {
+    if (QNPU_LIKELY(!any_lower_half_below(Tier{}, made.batches, limit))) {
       store(done, made.batches);
     } else if (!repair(done)) {
       return false;

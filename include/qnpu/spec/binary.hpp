@@ -124,9 +124,11 @@ constexpr void derive_fused_floats(BinaryParams& params, const Shape& left, cons
                                            times(inner.scale, to_float(inner.zero_point))));
 }
 
-[[gnu::noinline]] constexpr Result<BinaryParams> binary_params(
-    const char* subject, const Chosen& rule, FusedActivation activation, const TensorInfo& left,
-    const TensorInfo& right, const TensorInfo& output) {
+QNPU_NOINLINE constexpr Result<BinaryParams> binary_params(const char* subject, const Chosen& rule,
+                                                           FusedActivation activation,
+                                                           const TensorInfo& left,
+                                                           const TensorInfo& right,
+                                                           const TensorInfo& output) {
   QNPU_TRY(check_dtype(subject, "the second input", right.dtype, left.dtype));
   QNPU_TRY(check_broadcast(subject, left, right, output));
   QNPU_LET(stage, output_stage(subject, rule, activation, output));
@@ -188,7 +190,7 @@ constexpr bool is_extreme_ratio(float scale, const TensorInfo& output, float lea
   return ratio < least || ratio >= 256;
 }
 
-[[gnu::noinline]] constexpr Result<BinaryParams> derive_sum(
+QNPU_NOINLINE constexpr Result<BinaryParams> derive_sum(
     const char* subject, FusedActivation activation, bool subtracts, const TensorInfo& left,
     const TensorInfo& right, const TensorInfo& output, const Engine& engine) {
   const bool is_extreme = is_extreme_ratio(left.quant.scale(), output, 0x1p-10F) ||
@@ -230,7 +232,7 @@ constexpr bool is_extreme_ratio(float scale, const TensorInfo& output, float lea
 }
 
 /// Its rules go by the output's type.
-[[gnu::noinline]] constexpr Result<BinaryParams> derive_product(
+QNPU_NOINLINE constexpr Result<BinaryParams> derive_product(
     const char* subject, FusedActivation activation, const TensorInfo& left,
     const TensorInfo& right, const TensorInfo& output, const Engine& engine) {
   const float scale = times(left.quant.scale(), right.quant.scale());

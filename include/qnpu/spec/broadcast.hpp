@@ -16,9 +16,8 @@ constexpr std::int64_t broadcast_position(const Shape& input, const Shape& outpu
              : offset_of(coordinates_of(position, output), broadcast_strides(input, output.rank()));
 }
 
-[[gnu::noinline]] constexpr Status check_broadcast(const char* subject, const TensorInfo& left,
-                                                   const TensorInfo& right,
-                                                   const TensorInfo& output) {
+QNPU_NOINLINE constexpr Status check_broadcast(const char* subject, const TensorInfo& left,
+                                               const TensorInfo& right, const TensorInfo& output) {
   QNPU_TRY(check_same_layout(subject, left, right));
   QNPU_TRY(check_same_layout(subject, left.layout != Layout::any ? left : right, output));
   if (left.shape == output.shape && right.shape == output.shape) {

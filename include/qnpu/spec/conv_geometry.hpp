@@ -48,8 +48,8 @@ struct ConvGeometry {
 namespace detail {
 
 /// `usual` is the operator's own layout, whose rank the weights must have.
-[[gnu::noinline]] constexpr Result<Filter> filter_in(const char* subject, const TensorInfo& weights,
-                                                     Layout usual, bool is_depthwise = false) {
+QNPU_NOINLINE constexpr Result<Filter> filter_in(const char* subject, const TensorInfo& weights,
+                                                 Layout usual, bool is_depthwise = false) {
   QNPU_TRY(check_shape(subject, "the weight tensor", weights.shape));
   Shape shape = weights.shape;
   Layout layout = layout_or(weights.layout, usual);
@@ -107,9 +107,9 @@ constexpr Result<Shape> shape_of(const Result<ConvGeometry>& geometry) {
 }
 
 /// The geometry for this very output, whose shape it checks.
-[[gnu::noinline]] constexpr Result<ConvGeometry> fitted(const char* subject,
-                                                        Result<ConvGeometry> geometry,
-                                                        const TensorInfo& output) {
+QNPU_NOINLINE constexpr Result<ConvGeometry> fitted(const char* subject,
+                                                    Result<ConvGeometry> geometry,
+                                                    const TensorInfo& output) {
   QNPU_TRY(geometry.status());
   const Image& wanted = geometry->output;
   if (!geometry->is_matrix) {

@@ -300,7 +300,7 @@ constexpr Rounding rounded_once(Rounding rounding) {
   return twice ? Rounding::single_round : rounding;
 }
 
-[[gnu::noinline]] constexpr Result<ConvDerivation> derive_conv(
+QNPU_NOINLINE constexpr Result<ConvDerivation> derive_conv(
     const char* subject, const Result<ConvGeometry>& found, FusedActivation activation,
     const GivenMultipliers& given, Accumulator accumulator, const TensorInfo& input,
     const TensorInfo& weights, const TensorInfo& bias, const TensorInfo& output,

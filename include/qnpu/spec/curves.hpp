@@ -55,10 +55,10 @@ constexpr Multiplier interpolated_curve_multiplier(float input_scale, bool is_ta
   return {round_real(scaled, Direction::toward_zero), 31 - shift};
 }
 
-[[gnu::noinline]] constexpr Result<UnaryParams> derive_curve(const char* subject, bool is_tanh,
-                                                             const TensorInfo& input,
-                                                             const TensorInfo& output,
-                                                             const Engine& engine) {
+QNPU_NOINLINE constexpr Result<UnaryParams> derive_curve(const char* subject, bool is_tanh,
+                                                         const TensorInfo& input,
+                                                         const TensorInfo& output,
+                                                         const Engine& engine) {
   QNPU_LET(params, unary_params(subject, is_tanh ? tanh_of : sigmoid_of, input, output, engine));
   const Multiplier knots = interpolated_curve_multiplier(params.input_scale, is_tanh);
   const bool is_power_of_two = knots.shift == 31 && knots.mantissa <= 6;
@@ -145,9 +145,9 @@ struct HardSwish {
     return same_shape(name(), input);
   }
 
-  [[gnu::noinline]] static constexpr Result<UnaryParams> derive(const TensorInfo& input,
-                                                                const TensorInfo& output,
-                                                                const Engine& engine) {
+  QNPU_NOINLINE static constexpr Result<UnaryParams> derive(const TensorInfo& input,
+                                                            const TensorInfo& output,
+                                                            const Engine& engine) {
     QNPU_LET(params, detail::unary_params(name(), detail::hard_swish_of, input, output, engine));
     QNPU_TRY(choose_rule(engine, name(), signature.words, input.dtype).status());
     QNPU_TRY(check_port_type(name(), {"the input", ports::bytes, Scales::one}, input.dtype));

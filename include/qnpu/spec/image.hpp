@@ -46,9 +46,9 @@ constexpr Cell cell_at(const Image& image, std::int64_t offset) {
 }
 
 /// `unstated` is the layout of a tensor that names none.
-[[gnu::noinline]] constexpr Result<Image> image_of(const char* subject, const char* role,
-                                                   const TensorInfo& tensor,
-                                                   Layout unstated = Layout::nhwc) {
+QNPU_NOINLINE constexpr Result<Image> image_of(const char* subject, const char* role,
+                                               const TensorInfo& tensor,
+                                               Layout unstated = Layout::nhwc) {
   QNPU_TRY(check_shape(subject, role, tensor.shape));
   const Shape& shape = tensor.shape;
   if (shape.rank() != 4) {
@@ -66,8 +66,8 @@ constexpr Cell cell_at(const Image& image, std::int64_t offset) {
 
 /// `output` as an image with the extents of `expected`. Unless it names a layout it has the
 /// input's, or NHWC where only that fits its shape.
-[[gnu::noinline]] constexpr Result<Image> output_image(const char* subject,
-                                                       const TensorInfo& output, Image expected) {
+QNPU_NOINLINE constexpr Result<Image> output_image(const char* subject, const TensorInfo& output,
+                                                   Image expected) {
   const Shape as_nhwc{expected.batch, expected.height, expected.width, expected.channels};
   const bool only_nhwc_fits = output.shape == as_nhwc && output.shape != expected.shape();
   const Layout unstated = expected.is_nchw && !only_nhwc_fits ? Layout::nchw : Layout::nhwc;

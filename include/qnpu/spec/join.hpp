@@ -92,9 +92,9 @@ struct ConcatRescale {
   static constexpr Signature signature = {
       ports::scaled_input, ports::scaled_output, {"scale_and_offset reals copy", ""}};
 
-  [[gnu::noinline]] static constexpr Result<UnaryParams> derive(const TensorInfo& input,
-                                                                const TensorInfo& output,
-                                                                const Engine& engine) {
+  QNPU_NOINLINE static constexpr Result<UnaryParams> derive(const TensorInfo& input,
+                                                            const TensorInfo& output,
+                                                            const Engine& engine) {
     QNPU_LET(params, detail::unary_params(name(), nullptr, input, output, engine));
     const Result<Chosen> rule = choose_rule(engine, name(), signature.words, input.dtype);
     if (rule.status().code() == Code::unsupported) {

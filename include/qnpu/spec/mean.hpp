@@ -119,9 +119,9 @@ struct Mean {
     return over.output;
   }
 
-  [[gnu::noinline]] constexpr Result<MeanParams> derive(const TensorInfo& input,
-                                                        const TensorInfo& output,
-                                                        const Engine& engine) const {
+  QNPU_NOINLINE constexpr Result<MeanParams> derive(const TensorInfo& input,
+                                                    const TensorInfo& output,
+                                                    const Engine& engine) const {
     QNPU_LET(over, Reduction::of(name(), input.shape, axes, keep_dims));
     QNPU_TRY(check_same_shape(name(), "the output", output.shape, over.output));
     QNPU_TRY(check_same_layout(name(), input, output));

@@ -71,8 +71,8 @@ constexpr Status check_keeps_layout(const char* subject, const ViewInfo& input,
 /// Checks the operator and returns its copy between these views. `Pad` also fills the rest of its
 /// output.
 template <class Op>
-[[gnu::noinline]] constexpr Result<Copy> derive_copy(const Op& op, const ViewInfo& input,
-                                                     const ViewInfo& output) {
+QNPU_NOINLINE constexpr Result<Copy> derive_copy(const Op& op, const ViewInfo& input,
+                                                 const ViewInfo& output) {
   QNPU_TRY(detail::check_each_port(op.name(), Op::signature, {&input}, output));
   QNPU_TRY(check_dtype(op.name(), "the output", output.dtype, input.dtype));
   QNPU_LET(shape, output_shape(op, input));

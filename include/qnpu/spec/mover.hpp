@@ -24,9 +24,9 @@ constexpr Port positions(const char* role) {
 namespace detail {
 
 /// `shape` is what the operator's `output_shape` gives, and `sources` are copied to the output.
-[[gnu::noinline]] inline Status check_moved(const char* subject, const Result<Shape>& shape,
-                                            std::initializer_list<const TensorInfo*> sources,
-                                            const TensorInfo& output) {
+QNPU_NOINLINE inline Status check_moved(const char* subject, const Result<Shape>& shape,
+                                        std::initializer_list<const TensorInfo*> sources,
+                                        const TensorInfo& output) {
   QNPU_TRY(shape.status());
   for (const TensorInfo* source : sources) {
     QNPU_TRY(check_dtype(subject, "the output", output.dtype, source->dtype));

@@ -250,7 +250,7 @@ struct Pool2d {
   }
 
   /// The geometry alone, with the output in the input's layout.
-  [[gnu::noinline]] constexpr Result<PoolParams> geometry(const TensorInfo& input) const {
+  QNPU_NOINLINE constexpr Result<PoolParams> geometry(const TensorInfo& input) const {
     QNPU_LET(image, image_of(name(), "the input", input));
     const Window sliding{window, stride};
     QNPU_LET(cells, resolve_padding(padding, image.size(), sliding).in(name()));
@@ -274,9 +274,9 @@ struct Pool2d {
     return params.output.shape();
   }
 
-  [[gnu::noinline]] constexpr Result<PoolParams> derive(const TensorInfo& input,
-                                                        const TensorInfo& output,
-                                                        const Engine& engine) const {
+  QNPU_NOINLINE constexpr Result<PoolParams> derive(const TensorInfo& input,
+                                                    const TensorInfo& output,
+                                                    const Engine& engine) const {
     using namespace detail;
     QNPU_TRY(check_dtype(name(), "the output", output.dtype, input.dtype));
     QNPU_LET(params, geometry(input));

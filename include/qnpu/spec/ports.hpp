@@ -104,8 +104,8 @@ constexpr Status check_port_type(const char* subject, const Port& port, DType dt
 }
 
 /// It refuses blocks, which no typed plan takes. `check_ports` lets them through where they may be.
-[[gnu::noinline]] constexpr Status check_port(const char* subject, const Port& port,
-                                              const TensorInfo& tensor) {
+QNPU_NOINLINE constexpr Status check_port(const char* subject, const Port& port,
+                                          const TensorInfo& tensor) {
   if (port.is(Port::optional) && is_absent(tensor)) {
     return {};
   }
@@ -122,9 +122,9 @@ constexpr Status check_port_type(const char* subject, const Port& port, DType dt
 
 namespace detail {
 
-[[gnu::noinline]] constexpr Status check_each_port(const char* subject, const Signature& signature,
-                                                   std::initializer_list<const TensorInfo*> inputs,
-                                                   const TensorInfo& output) {
+QNPU_NOINLINE constexpr Status check_each_port(const char* subject, const Signature& signature,
+                                               std::initializer_list<const TensorInfo*> inputs,
+                                               const TensorInfo& output) {
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     QNPU_TRY(check_port(subject, signature.inputs[i], *inputs.begin()[i]));
   }

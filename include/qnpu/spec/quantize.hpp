@@ -139,8 +139,8 @@ struct QuantizeParams {
   }
 
  private:
-  [[gnu::noinline]] constexpr Status follow_rule(const Engine& engine, const char* op,
-                                                 DType code_type) {
+  QNPU_NOINLINE constexpr Status follow_rule(const Engine& engine, const char* op,
+                                             DType code_type) {
     const Result<Chosen> chosen =
         choose_rule(engine, op, Words(op).starts_as("quantize") ? quantize_words : dequantize_words,
                     code_type, {quant.scale_count() > 1});
@@ -302,9 +302,9 @@ struct Requantize {
     return same_shape(name(), input);
   }
 
-  [[gnu::noinline]] constexpr Result<RequantizeParams> derive(const TensorInfo& input,
-                                                              const TensorInfo& output,
-                                                              const Engine& engine) const {
+  QNPU_NOINLINE constexpr Result<RequantizeParams> derive(const TensorInfo& input,
+                                                          const TensorInfo& output,
+                                                          const Engine& engine) const {
     QNPU_TRY(check_elementwise(name(), input, output));
     Channels channels = channels_of(input.quant.is_per_channel() ? input : output);
     if (input.quant.is_per_channel() && output.quant.is_per_channel() &&

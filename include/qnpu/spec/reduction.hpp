@@ -16,8 +16,8 @@ struct Reduction {
   Shape output;
 
   /// An axis may be negative, and may be named twice.
-  [[gnu::noinline]] static constexpr Result<Reduction> of(const char* subject, const Shape& shape,
-                                                          const Dims& axes, bool keep_dims) {
+  QNPU_NOINLINE static constexpr Result<Reduction> of(const char* subject, const Shape& shape,
+                                                      const Dims& axes, bool keep_dims) {
     QNPU_TRY(check_shape(subject, "the input", shape));
     QNPU_TRY(check_rank(subject, "the list of axes", axes));
     bool is_reduced[max_rank] = {};

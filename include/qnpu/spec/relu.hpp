@@ -19,10 +19,10 @@ constexpr double leaky_relu_of(double real, double alpha) {
   return real < 0 ? real * alpha : real;
 }
 
-[[gnu::noinline]] constexpr Result<UnaryParams> derive_slopes(const char* subject, RealRange range,
-                                                              float alpha, const TensorInfo& input,
-                                                              const TensorInfo& output,
-                                                              const Engine& engine) {
+QNPU_NOINLINE constexpr Result<UnaryParams> derive_slopes(const char* subject, RealRange range,
+                                                          float alpha, const TensorInfo& input,
+                                                          const TensorInfo& output,
+                                                          const Engine& engine) {
   QNPU_LET(params, unary_params(subject, leaky_relu_of, input, output, engine));
   const float ratio = over(params.input_scale, params.output_scale);
   const bool is_extreme =

@@ -54,9 +54,9 @@ constexpr Status check_given(const char* subject, const GivenMultipliers& given,
 }
 
 /// The codes of `output` that a fused activation lets through.
-[[gnu::noinline]] constexpr Result<Bounds> output_bounds(const char* subject, const Chosen& rule,
-                                                         FusedActivation activation,
-                                                         const TensorInfo& output) {
+QNPU_NOINLINE constexpr Result<Bounds> output_bounds(const char* subject, const Chosen& rule,
+                                                     FusedActivation activation,
+                                                     const TensorInfo& output) {
   if (output.quant.empty() &&
       (activation == Activation::relu6 || activation == Activation::relu_n1_to_1)) {
     return invalid(subject, "the activation {} needs the output's scale", name(activation));

@@ -91,9 +91,9 @@ struct Softmax {
     return same_shape(name(), input);
   }
 
-  [[gnu::noinline]] constexpr Result<SoftmaxParams> derive(const TensorInfo& input,
-                                                           const TensorInfo& output,
-                                                           const Engine& engine) const {
+  QNPU_NOINLINE constexpr Result<SoftmaxParams> derive(const TensorInfo& input,
+                                                       const TensorInfo& output,
+                                                       const Engine& engine) const {
     using namespace detail;
     QNPU_TRY(check_elementwise(name(), input, output));
     QNPU_LET(rule, choose_rule(engine, name(), signature.words, input.dtype));

@@ -82,11 +82,11 @@ constexpr Status check_fixed_output(const char* subject, const TensorInfo& outpu
 namespace detail {
 
 /// What all forms need.
-[[gnu::noinline]] constexpr Result<UnaryParams> unary_params(const char* subject,
-                                                             UnaryParams::Function function,
-                                                             const TensorInfo& input,
-                                                             const TensorInfo& output,
-                                                             const Engine& engine) {
+QNPU_NOINLINE constexpr Result<UnaryParams> unary_params(const char* subject,
+                                                         UnaryParams::Function function,
+                                                         const TensorInfo& input,
+                                                         const TensorInfo& output,
+                                                         const Engine& engine) {
   QNPU_TRY(check_elementwise(subject, input, output));
   UnaryParams params;
   params.input_scale = input.quant.scale();

@@ -33,7 +33,7 @@ inline constexpr int codes_form = 0;
 
 /// The engine's rule where a tensor is quantized. Plain integers are the same in every engine, and
 /// need none. Floats are left to the operator's `reals_of`.
-[[gnu::noinline]] inline Result<Chosen> choose_value_rule(
+QNPU_NOINLINE inline Result<Chosen> choose_value_rule(
     const Engine& engine, const char* op, const Vocabulary& words,
     std::initializer_list<const TensorInfo*> tensors) {
   bool is_quantized = false;

@@ -17,8 +17,8 @@ struct Row {
 };
 
 template <class In, class Out>
-[[gnu::noinline]] void binary_row(const BinaryParams& params, Row<In> left, Row<In> right,
-                                  Out* output, std::ptrdiff_t count) {
+QNPU_NOINLINE void binary_row(const BinaryParams& params, Row<In> left, Row<In> right, Out* output,
+                              std::ptrdiff_t count) {
   const auto for_each = [=](auto code_of) {
     for (std::ptrdiff_t i = 0; i < count; ++i) {
       output[i] = static_cast<Out>(code_of(left.first[i * left.step], right.first[i * right.step]));

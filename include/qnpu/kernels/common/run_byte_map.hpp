@@ -90,7 +90,7 @@ QNPU_NOINLINE void map_packets(const ByteMap& map, const std::uint8_t* input, st
   } else if (map.method == ByteMap::Method::flip) {
     flip_bits<Tier>(map.table[0], input, output, count);
   } else if constexpr (ByteTable<Tier>::cost == LookupCost::per_byte) {
-#pragma GCC unroll 16
+    QNPU_UNROLL_BY(16)
     for (std::int64_t i = 0; i < count; ++i) {
       output[i] = map.table[input[i]];
     }

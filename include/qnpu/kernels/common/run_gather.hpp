@@ -43,7 +43,7 @@ QNPU_NOINLINE void store_last_bytes(Tier tag, std::uint8_t* target, Bytes<Tier> 
 template <class Tier>
 QNPU_INLINE void store_within(Tier tag, std::uint8_t* target, Bytes<Tier> batch,
                               std::int64_t room) {
-  if (__builtin_expect(room >= lanes_of<std::uint8_t, Tier>, 1)) {
+  if (QNPU_LIKELY(room >= lanes_of<std::uint8_t, Tier>)) {
     batch.store_unaligned(target);
   } else {
     store_last_bytes(tag, target, batch, room);

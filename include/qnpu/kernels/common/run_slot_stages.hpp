@@ -50,7 +50,7 @@ class Estimator {
 
     /// Whether a lane is too near a tie to tell.
     QNPU_INLINE bool are_in_doubt() const {
-      return __builtin_expect(any_lower_byte_below(Tier{}, early, late, float_estimate_window), 0);
+      return QNPU_UNLIKELY(any_lower_byte_below(Tier{}, early, late, float_estimate_window));
     }
   };
 

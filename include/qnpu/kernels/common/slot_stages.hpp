@@ -69,8 +69,7 @@ inline bool estimates_pay(const ConvParams& params, DType output, const ChannelP
   std::int64_t coarse = 0;
   for (std::int64_t i = 0; i < count; ++i) {
     const Multiplier multiplier = channels[i].multiplier;
-    const int zeros =
-        __builtin_ctzll(static_cast<std::uint64_t>(multiplier.mantissa | detail::power_of_two(32)));
+    const int zeros = detail::trailing_zeros(multiplier.mantissa | detail::power_of_two(32));
     const std::int64_t fraction_bits = std::int64_t{31} - multiplier.shift - zeros;
     coarse +=
         multiplier.mantissa != 0 && fraction_bits < tuning::conv::fewest_fraction_bits ? 1 : 0;

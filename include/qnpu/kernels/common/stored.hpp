@@ -20,7 +20,7 @@ auto* as_stored(Code* codes) {
 
 /// Calls `visit` with the pointer as one to int8, uint8 or int16.
 template <class Visit>
-[[gnu::always_inline]] inline void with_codes(DType dtype, const void* codes, Visit visit) {
+QNPU_INLINE void with_codes(DType dtype, const void* codes, Visit visit) {
   if (dtype == DType::int8) {
     visit(static_cast<const std::int8_t*>(codes));
   } else if (dtype == DType::uint8) {

@@ -35,7 +35,7 @@ class Axis {
         weight_step_(static_cast<std::ptrdiff_t>(weight_step)) {}
 
   /// The taps that meet the image are evenly spaced, so the first two tell where all are.
-  [[gnu::noinline]] Taps at(std::int64_t position) const {
+  QNPU_NOINLINE Taps at(std::int64_t position) const {
     Taps taps{{0}};
     for (std::ptrdiff_t tap = 0; tap < geometry_.filter.size.*axis_; ++tap) {
       const auto source = static_cast<std::ptrdiff_t>(
@@ -99,8 +99,8 @@ struct Pixels {
 
 /// Adds the products of one run of weights to each pixel's sum.
 template <class In>
-[[gnu::always_inline]] inline void add_run(Walk run, const In* input, std::int32_t input_zero,
-                                           Weights weights, Pixels pixels, std::int64_t* sums) {
+QNPU_INLINE void add_run(Walk run, const In* input, std::int32_t input_zero, Weights weights,
+                         Pixels pixels, std::int64_t* sums) {
   std::ptrdiff_t i = 0;
   if (detail::optimizes_for_speed && run.input_step == 1 && run.weight_step == 1) {
     for (; i + block <= run.count; i += block) {
@@ -151,9 +151,9 @@ struct Window {
 
 /// One channel of the pixels.
 template <class In, class Out>
-[[gnu::noinline]] void conv_pixels(const ConvParams& params, const ChannelParams& channel,
-                                   const Window& window, const In* input, const std::uint8_t* bytes,
-                                   Out* output, Pixels pixels) {
+QNPU_NOINLINE void conv_pixels(const ConvParams& params, const ChannelParams& channel,
+                               const Window& window, const In* input, const std::uint8_t* bytes,
+                               Out* output, Pixels pixels) {
   std::int64_t sums[Pixels::most];
   for (std::ptrdiff_t i = 0; i < pixels.count; ++i) {
     sums[i] = 0;
@@ -171,7 +171,7 @@ template <class In, class Out>
   if (!params.adds_real_bias && is_linear(params.stage, channel.multiplier)) {
     const LinearStage stage(params.stage, channel.multiplier);
     const std::int64_t bias = channel.bias;
-    for (std::int32_t sum = 0; i < pixels.count && !__builtin_add_overflow(sums[i], bias, &sum);
+    for (std::int32_t sum = 0; i < pixels.count && !detail::add_overflows(sums[i], bias, sum);
          ++i) {
       output[i * pixels.output_step] = static_cast<Out>(stage(sum));
     }

@@ -16,7 +16,7 @@ struct LoopOrder {
   int places[detail::max_loops];
 
   QNPU_NOINLINE LoopOrder(const detail::LoopNest& nest, std::int64_t detail::Loop::*side) {
-#pragma GCC unroll 1
+    QNPU_UNROLL_BY(1)
     for (int i = 0; i < nest.depth; ++i) {
       const std::int64_t step = distance_of(nest.loops[i].*side);
       int rank = i;
@@ -40,7 +40,7 @@ CopyBoxes cut_into_boxes(const detail::LoopNest& nest, std::int64_t unit) {
   // The units of a side's run, and the loop that cuts it short.
   const auto run_of = [&](const LoopOrder<Tier>& order, int& place) {
     std::int64_t run = 1;
-#pragma GCC unroll 1
+    QNPU_UNROLL_BY(1)
     for (int rank = 0; rank < nest.depth; ++rank) {
       place = order.places[rank];
       run *= chunks[place];
@@ -61,7 +61,7 @@ CopyBoxes cut_into_boxes(const detail::LoopNest& nest, std::int64_t unit) {
     bytes *= chunks[place];
   }
   CopyBoxes boxes{nest, {}};
-#pragma GCC unroll 1
+  QNPU_UNROLL_BY(1)
   for (int rank = 0; rank < nest.depth; ++rank) {
     const int place = by_source.places[nest.depth - 1 - rank];
     const std::int64_t count = nest.loops[place].count;
@@ -84,7 +84,7 @@ class BoxCursor {
 
   /// After the last box it returns false, and is at the first again.
   QNPU_NOINLINE bool next() {
-#pragma GCC unroll 1
+    QNPU_UNROLL_BY(1)
     for (int i = boxes_.nest.depth - 1; i >= 0; --i) {
       const detail::Loop& loop = boxes_.nest.loops[i];
       const std::int64_t left = loop.count - boxes_.chunks[i] - done_[i];
@@ -113,7 +113,7 @@ class BoxPrefetcher {
   BoxPrefetcher(const detail::LoopNest& box, std::int64_t unit) : cursor_(runs_), length_(unit) {
     const LoopOrder<Tier> order(box, &detail::Loop::from);
     int rank = 0;
-#pragma GCC unroll 1
+    QNPU_UNROLL_BY(1)
     for (; rank < box.depth; ++rank) {
       const detail::Loop& loop = box.loops[order.places[rank]];
       const std::int64_t step = distance_of(loop.from);
@@ -123,7 +123,7 @@ class BoxPrefetcher {
       length_ += (loop.count - 1) * step;
       first_ += loop.from < 0 ? (loop.count - 1) * loop.from : 0;
     }
-#pragma GCC unroll 1
+    QNPU_UNROLL_BY(1)
     for (int outer = box.depth - 1; outer >= rank; --outer) {
       runs_.chunks[runs_.nest.depth] = 1;
       runs_.nest.loops[runs_.nest.depth++] = box.loops[order.places[outer]];
@@ -150,7 +150,7 @@ class BoxPrefetcher {
       const std::uintptr_t stop =
           detail::smaller(stop_, address_ + static_cast<std::uintptr_t>(credit_));
       for (; address_ < stop; address_ += line, credit_ -= line) {
-        __builtin_prefetch(detail::bit_cast<const void*>(address_), 0, 2);
+        detail::prefetch<2>(address_);
       }
       if (address_ >= stop_) {
         is_open_ = cursor_.next();

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 
 #include "qnpu/kernels/copy/run_units.hpp"
 
@@ -152,7 +153,7 @@ class WindowGather {
     constexpr std::int32_t none = detail::highest<std::int32_t>;
     for (std::int32_t covered = detail::lowest<std::int32_t>;; ++count) {
       std::int32_t first = none;
-#pragma GCC unroll 1
+      QNPU_UNROLL_BY(1)
       for (int i = 0; i < width; ++i) {
         const std::int32_t candidate = wanted[i] >= covered ? wanted[i] : none;
         first = candidate < first ? candidate : first;
@@ -162,7 +163,7 @@ class WindowGather {
       }
       const std::int32_t start = detail::smaller(first, last_start);
       std::uint8_t pattern[width];
-#pragma GCC unroll 1
+      QNPU_UNROLL_BY(1)
       for (int i = 0; i < width; ++i) {
         const auto index = static_cast<std::uint32_t>(wanted[i] - start);
         pattern[i] = static_cast<std::uint8_t>(index < width ? index : 128);

@@ -86,9 +86,7 @@ class CopySides {
       const std::int64_t stride = distance_of(current.*step);
       const bool nearly_a_way = stride > way / 2 && (stride + 8) % way <= 16;
       const int sets_log =
-          nearly_a_way
-              ? 0
-              : __builtin_ctzll(way) - __builtin_ctzll(static_cast<std::uint64_t>(stride | way));
+          nearly_a_way ? 0 : detail::trailing_zeros(way) - detail::trailing_zeros(stride | way);
       if (stride != 0 && current.count > ways << sets_log) {
         return entries * (ways << sets_log);
       }

@@ -48,9 +48,7 @@ class TileBlocks : CopySides<Tier> {
   }
 
  private:
-  std::int64_t units_in(std::int64_t bytes) const {
-    return bytes >> __builtin_ctz(static_cast<unsigned>(unit_));
-  }
+  std::int64_t units_in(std::int64_t bytes) const { return bytes >> detail::trailing_zeros(unit_); }
 
   /// A strip's rows must stay cached while its columns go by, and so must one tile's columns.
   void avoid_set_conflicts() {

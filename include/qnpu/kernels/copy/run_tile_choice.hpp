@@ -127,7 +127,7 @@ class TileChooser : CopySides<Tier> {
     const bool stores_apart = Kernel::form == TileForm::wide ||
                               (Size >= 4 && first_column().to % (Kernel::lanes * 16) != 0);
     const int per_vector =
-        2 * (__builtin_ctz(side) + 1) + (stores_apart ? 3 : 1) * (Kernel::lanes - 1);
+        2 * (detail::trailing_zeros(side) + 1) + (stores_apart ? 3 : 1) * (Kernel::lanes - 1);
     constexpr int vectors = Kernel::rows * Kernel::columns / (side * Kernel::lanes);
     if (wins<Kernel>(tuning::copy::matrix_cost, tuning::copy::tile_cost + vectors * per_vector)) {
       // The others gain nothing from strips or from aligned stores, and would pay for their loops.

@@ -176,7 +176,7 @@ struct Tiles {
     if constexpr (Form == TileForm::packed) {
       store_packed(halves[0], to);
     } else {
-#pragma GCC unroll 64
+      QNPU_UNROLL_BY(64)
       for (int i = 0; i < columns; ++i) {
         std::byte* const column = to[0];
         QNPU_UNROLL
@@ -253,9 +253,7 @@ struct Tiles {
     }
   }
 
-  static void run_in_quads(const CopyBlock& block) {
-    sweep_plainly<QuadCursor>(block);
-  }
+  static void run_in_quads(const CopyBlock& block) { sweep_plainly<QuadCursor>(block); }
 };
 
 }  // namespace qnpu::simd

@@ -202,7 +202,7 @@ struct Units {
           to = hidden(to + step);
         }
       }
-#pragma GCC unroll 1
+      QNPU_UNROLL_BY(1)
       for (; row < last; ++row, to += step) {
         Move{}(to, from + starts[row], unit);
       }

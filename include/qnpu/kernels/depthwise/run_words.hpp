@@ -84,9 +84,8 @@ class SourceColumn {
       : rows_(scratch.rows + first_row), offset_(offset) {
     constexpr std::int64_t batch_bytes = lanes_of<std::uint8_t, Tier>;
     const std::int64_t row_bytes = job.source_row_bytes;
-    if (__builtin_expect(
-            static_cast<std::uint64_t>(offset) > static_cast<std::uint64_t>(row_bytes - Width),
-            0)) {
+    if (QNPU_UNLIKELY(static_cast<std::uint64_t>(offset) >
+                      static_cast<std::uint64_t>(row_bytes - Width))) {
       if (offset <= -Width || offset >= row_bytes) {
         rows_ = scratch.padding_rows;
         offset_ = 0;

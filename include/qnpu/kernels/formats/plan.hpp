@@ -258,8 +258,8 @@ class FormatRunner {
     std::copy_n(from.zero_points, format_.zero_point_bytes(count), to.zero_points);
   }
 
-  [[gnu::noinline]] bool encode_padded(const float* reals, std::int64_t count,
-                                       const BlocksOut& out) const {
+  QNPU_NOINLINE bool encode_padded(const float* reals, std::int64_t count,
+                                   const BlocksOut& out) const {
     const bool is_given = format_.scaling == Scaling::given;
     Buffers buffers;
     const BlocksOut padded = blank_tile(buffers, out.tensor_scale);
@@ -271,7 +271,7 @@ class FormatRunner {
     return is_defined;
   }
 
-  [[gnu::noinline]] void decode_padded(const BlocksIn& in, std::int64_t count, float* reals) const {
+  QNPU_NOINLINE void decode_padded(const BlocksIn& in, std::int64_t count, float* reals) const {
     Buffers buffers;
     const BlocksOut padded = blank_tile(buffers, in.tensor_scale);
     std::copy_n(in.codes, format_.code_bytes(count), padded.codes);

@@ -245,7 +245,7 @@ template <int Count, class Tier>
 QNPU_INLINE void scale_sub_blocks(Tier tag, const std::uint32_t* words, const std::uint8_t* half,
                                   float* products) {
   // In one store, since a load cannot take its bytes from several.
-  using Quad = std::uint32_t __attribute__((vector_size(16)));
+  using Quad QNPU_VECTOR(16) = std::uint32_t;
   const Quad whole = {words[0], words[1], words[2], words[3]};
   // GCC 12 crashes when it folds a part of it into the load.
   const auto* factors = hidden(reinterpret_cast<const std::int8_t*>(&whole));

@@ -17,11 +17,7 @@ inline constexpr std::int32_t infinity_bits = detail::float_infinity;
 
 template <int... Index, class Vector>
 QNPU_INLINE Vector pick(Vector first, Vector second) {
-#ifdef __clang__
-  return __builtin_shufflevector(first, second, Index...);
-#else
-  return __builtin_shuffle(first, second, Vector{Index...});
-#endif
+  return QNPU_SHUFFLE(Vector, first, second, Index...);
 }
 
 template <int Distance, class Vector, int... Lane>
@@ -185,10 +181,8 @@ QNPU_INLINE void store_codes(Tier tag, const float* reals, std::uint8_t* codes, 
   for (std::int64_t i = 0; i < count; i += 4 * step) {
     QNPU_UNROLL
     for (int line = 0; line < 4 * step; line += 16) {
-      const std::uintptr_t ahead =
-          reinterpret_cast<std::uintptr_t>(reals + i + line) + tuning::formats::prefetch_bytes;
-      __builtin_prefetch(
-          reinterpret_cast<const void*>(ahead));  // NOLINT(performance-no-int-to-ptr)
+      detail::prefetch(reinterpret_cast<std::uintptr_t>(reals + i + line) +
+                       tuning::formats::prefetch_bytes);
     }
     const auto bytes = narrow_to_bytes<Code>(tag, codes_at(i), codes_at(i + step),
                                              codes_at(i + 2 * step), codes_at(i + 3 * step));

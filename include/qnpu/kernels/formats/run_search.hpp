@@ -137,13 +137,9 @@ class SearchLanes {
       return reinterpret<float>(sizes_of(Tier{}, value.part[k]));
     });
   }
-  /// In double, which rounds the same: -Ofast may turn a float's root into an estimate.
   friend QNPU_INLINE Self square_root(const Self& value) {
-    const auto root = [](float lane) QNPU_INLINE_LAMBDA {
-      return detail::to_float(detail::opaque(__builtin_sqrt(detail::widen(lane))));
-    };
     return of_parts([&](int k)
-                        QNPU_INLINE_LAMBDA { return map_lanes<float, Tier>(root, value.part[k]); });
+                        QNPU_INLINE_LAMBDA { return simd::square_root(Tier{}, value.part[k]); });
   }
   /// With the bias's own exponent put back, a float holds the integer that ggml reads.
   friend QNPU_INLINE Self nearest(const Self& value, int low, int high) {

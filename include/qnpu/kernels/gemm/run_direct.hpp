@@ -46,7 +46,7 @@ std::int64_t dot_direct_row(const std::int16_t* packed, const Weight* weights, s
   std::int64_t total = 0;
   for (std::int64_t i = 0; i < whole; sums = Int32s<Tier>(0)) {
     const std::int64_t end = detail::smaller(whole, i + (most_narrow_steps - 1) * lanes);
-#pragma GCC unroll 4
+    QNPU_UNROLL_BY(4)
     for (; i < end; i += lanes) {
       sums += products(i, i);
     }

@@ -44,7 +44,7 @@ struct Pieces {
 
   /// Stores up to `count` pixels from `first` on.
   QNPU_INLINE void store(Bytes<Tier> codes, std::int64_t first, std::int64_t count = pixels) const {
-    if (__builtin_expect(are_whole() && count >= pixels, 1)) {
+    if (QNPU_LIKELY(are_whole() && count >= pixels)) {
       store(codes, first, pixels, size, std::make_index_sequence<pixels>{});
     } else {
       store(codes, first, count, used, std::make_index_sequence<pixels>{});
@@ -124,7 +124,7 @@ class StripWriter {
   QNPU_INLINE void settle(const Strip& strip, Doubts doubts) const {
     for (; doubts != 0; doubts &= doubts - 1) {
       const int columns = is_pair(strip) ? 2 : 1;
-      const std::int64_t pixel = __builtin_ctzll(doubts);
+      const std::int64_t pixel = detail::trailing_zeros(doubts);
       Strip doubted = strip;
       doubted.sums += pixel * columns * lanes_of<std::int32_t, Tier>;
       doubted.targets += pixel;

@@ -48,7 +48,7 @@ QNPU_INLINE std::ptrdiff_t window_of(const Product& product, std::int64_t pixel)
 template <class Tier>
 QNPU_INLINE void prefetch(Tier, std::uintptr_t address) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  __builtin_prefetch(reinterpret_cast<const void*>(address));
+  detail::prefetch(address);
 }
 
 /// A panel of one batch needs more pixels for as many sums.
@@ -65,7 +65,7 @@ QNPU_NOINLINE void multiply_tiles(const Product& given, std::int64_t pixels) {
   const std::int64_t run_bytes = product.steps_per_run * Sums::step_bytes;
   for (const std::int32_t* last = product.windows + pixels; product.windows != last;
        product.windows += rows) {
-    for (std::int64_t i = product.upcoming_lines_per_tile; __builtin_expect(i > 0, 0); --i) {
+    for (std::int64_t i = product.upcoming_lines_per_tile; QNPU_UNLIKELY(i > 0); --i) {
       prefetch(Tier{}, product.upcoming);
       product.upcoming += memory_alignment;
     }

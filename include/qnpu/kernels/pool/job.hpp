@@ -32,8 +32,8 @@ struct PoolSpans {
 };
 
 /// The span that holds an output, searched from the span `first` on.
-[[gnu::always_inline]] constexpr std::int64_t span_of(const PoolSpans& spans, std::int64_t output,
-                                                      std::int64_t first) {
+QNPU_INLINE constexpr std::int64_t span_of(const PoolSpans& spans, std::int64_t output,
+                                           std::int64_t first) {
   while (first + 1 < spans.count && spans.ends[first] <= output) {
     ++first;
   }

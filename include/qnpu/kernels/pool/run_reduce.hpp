@@ -33,9 +33,8 @@ QNPU_NOINLINE Batch<Lane, Tier> load_last_codes(Tier tag, Source source) {
 template <class Lane, class Code, class Tier>
 QNPU_INLINE Batch<Lane, Tier> load_codes_within(Tier tag, Source source) {
   constexpr std::int64_t bytes = lanes_of<Lane, Tier> * std::int64_t{sizeof(Code)};
-  return __builtin_expect(source.end - source.begin >= bytes, 1)
-             ? load_codes<Lane, Code>(tag, source.begin)
-             : load_last_codes<Lane, Code>(tag, source);
+  return QNPU_LIKELY(source.end - source.begin >= bytes) ? load_codes<Lane, Code>(tag, source.begin)
+                                                         : load_last_codes<Lane, Code>(tag, source);
 }
 
 template <bool TakesLargest, class Vector>
@@ -50,7 +49,7 @@ QNPU_INLINE Vector combined(Vector left, Vector right) {
 /// In the compiler's own vector type, which a loop carries without copies.
 template <class Tier>
 struct ShortSums {
-  using Lanes [[gnu::vector_size(sizeof(Int16s<Tier>))]] = std::int16_t;
+  using Lanes QNPU_VECTOR(sizeof(Int16s<Tier>)) = std::int16_t;
   Lanes low;
   Lanes high;
 };

@@ -49,7 +49,7 @@ void pool_channels(const PoolParams& params, const reference::PoolWindow& window
 
 /// Every channel of the output cells in `range`, counted over batch, rows and columns.
 template <class T>
-[[gnu::noinline]] void pool(const PoolParams& params, const T* input, T* output, Interval range) {
+QNPU_NOINLINE void pool(const PoolParams& params, const T* input, T* output, Interval range) {
   const Image& from = params.input;
   const Image& to = params.output;
   // The sum of so many codes fits int32.

@@ -146,7 +146,7 @@ class SmallPool {
     for (std::int64_t start = 0; start != run.end; start += run.step) {
       const std::int64_t early = detail::larger<std::int64_t>(start - last_start, 0);
       const Bytes<Tier> codes = rule_(window(start - early));
-      if (__builtin_expect(early == 0 && target_.end - target_.begin >= batch_bytes, 1)) {
+      if (QNPU_LIKELY(early == 0 && target_.end - target_.begin >= batch_bytes)) {
         codes.store_unaligned(target_.begin);
       } else {
         copy_short<batch_bytes / 2>(target_.begin, Spilled(codes).lane + early,

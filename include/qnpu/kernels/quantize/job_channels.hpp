@@ -44,7 +44,7 @@ class PackedChannels {
   /// In place of `lay_out`, where all elements have one channel's constants.
   void take_one(const Channels& channels) { channels_ = {1, 1, channels.elements()}; }
 
-  [[gnu::noinline]] void lay_out(Carver& carver, const Channels& channels) {
+  QNPU_NOINLINE void lay_out(Carver& carver, const Channels& channels) {
     channels_ = channels;
     if (channels.count <= 1 || channels.elements() == 0) {
       return take_one(channels);

@@ -212,9 +212,9 @@ template <class Tier, bool Streams, bool BySlot, class In>
 QNPU_NOINLINE void dequantize_packets(const ChannelCursor<Tier>& cursor, const In* input,
                                       float* output, std::int64_t count) {
   ChannelLanes<Tier> constants(cursor, BySlot);
-#pragma GCC unroll 2
+  QNPU_UNROLL_BY(2)
   for (std::int64_t done = 0; done < count; done += packet_of<Tier>, constants.next_packet()) {
-#pragma GCC unroll 4
+    QNPU_UNROLL_BY(4)
     for (std::int64_t i = 0; i < packet_of<Tier>; i += lanes_of<float, Tier>) {
       const Floats<Tier> reals =
           dequantize_batch<Tier>(input + done + i, constants.scale(i), constants.zero_point(i));

@@ -25,10 +25,10 @@ void for_each_stretch(const Channels& channels, Interval range, Run run) {
 
 /// For the rules that divide and then round, which most engines have.
 template <class Out>
-[[gnu::noinline, gnu::flatten]] void quantize_by_division(const float* input, Out* output,
-                                                          std::ptrdiff_t count, float scale,
-                                                          std::int32_t zero_point, Bounds bounds,
-                                                          bool ties_to_even) {
+QNPU_NOINLINE QNPU_FLATTEN void quantize_by_division(const float* input, Out* output,
+                                                     std::ptrdiff_t count, float scale,
+                                                     std::int32_t zero_point, Bounds bounds,
+                                                     bool ties_to_even) {
   for (std::ptrdiff_t i = 0; i < count; ++i) {
     output[i] =
         static_cast<Out>(quantize_code(input[i], scale, zero_point, bounds, {false, ties_to_even}));
@@ -36,8 +36,8 @@ template <class Out>
 }
 
 template <class Out>
-[[gnu::noinline]] void quantize(const QuantizeParams& params, const float* input, Out* output,
-                                Interval range) {
+QNPU_NOINLINE void quantize(const QuantizeParams& params, const float* input, Out* output,
+                            Interval range) {
   const QuantizeRule rule = params.rule;
   if (params.form == RealsForm::in_double || rule.reciprocal || rule.biased) {
     for (std::int64_t i = range.begin; i < range.end; ++i) {
@@ -53,9 +53,8 @@ template <class Out>
 }
 
 template <class In>
-[[gnu::noinline]] void dequantize_stretch(const In* __restrict input, float* __restrict output,
-                                          std::ptrdiff_t count, float scale,
-                                          std::int32_t zero_point) {
+QNPU_NOINLINE void dequantize_stretch(const In* QNPU_RESTRICT input, float* QNPU_RESTRICT output,
+                                      std::ptrdiff_t count, float scale, std::int32_t zero_point) {
   std::ptrdiff_t first = 0;
   // A lone product of exact numbers needs no float barrier, as this function is never inlined.
   for (; sizeof(In) < 4 && first + block <= count; first += block) {
@@ -69,8 +68,8 @@ template <class In>
 }
 
 template <class In>
-[[gnu::noinline]] void dequantize(const QuantizeParams& params, const In* input, float* output,
-                                  Interval range) {
+QNPU_NOINLINE void dequantize(const QuantizeParams& params, const In* input, float* output,
+                              Interval range) {
   if (params.form == RealsForm::with_offset) {
     for (std::int64_t i = range.begin; i < range.end; ++i) {
       output[i] = params.dequantized(input[i], i);
@@ -86,8 +85,8 @@ template <class In>
 
 /// `multipliers` holds `params.multiplier(channel)` for each channel.
 template <class In, class Out>
-[[gnu::noinline]] void requantize(const RequantizeParams& params, const Multiplier* multipliers,
-                                  const In* input, Out* output, Interval range) {
+QNPU_NOINLINE void requantize(const RequantizeParams& params, const Multiplier* multipliers,
+                              const In* input, Out* output, Interval range) {
   const auto run = [=, &params](std::int64_t channel, std::ptrdiff_t first, std::ptrdiff_t stop) {
     const OutputStage stage = params.stage_of(channel);
     const std::int32_t zero_point = params.input.zero_point(channel);
@@ -95,7 +94,7 @@ template <class In, class Out>
       const LinearStage linear(stage, multipliers[channel]);
       // Only an int32 code less its zero point can leave int32.
       for (std::int32_t steps = 0;
-           first < stop && !__builtin_sub_overflow(input[first], zero_point, &steps); ++first) {
+           first < stop && !detail::subtract_overflows(input[first], zero_point, steps); ++first) {
         output[first] = static_cast<Out>(linear(steps));
       }
     }

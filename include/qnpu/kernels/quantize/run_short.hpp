@@ -34,11 +34,11 @@ QNPU_INLINE std::int64_t estimate_runs(const PackedQuantize& packed, const float
       made.batches[i] = estimate(load(Tier{}, reals + i * lanes));
       if (i * lanes % 16 == 0) {
         const auto address = reinterpret_cast<std::uintptr_t>(reals + i * lanes);
-        __builtin_prefetch(detail::bit_cast<const void*>(address + ahead));
+        detail::prefetch(address + ahead);
       }
     }
     reals += packet;
-    if (__builtin_expect(reals == stop, 0)) {
+    if (QNPU_UNLIKELY(reals == stop)) {
       // After the last run, one more packet is made and not used.
       const std::int64_t steps = --runs_left > 0 ? 1 : 0;
       stop += steps * loop.from;

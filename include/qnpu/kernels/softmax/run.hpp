@@ -61,7 +61,7 @@ QNPU_INLINE std::int64_t powers_pass(const PackedSoftmax& packed, const In* code
   if constexpr (sizeof(In) == 1) {
     const std::int32_t* table = packed.powers;
     const std::int64_t first = 255 - largest;
-#pragma GCC unroll 4
+    QNPU_UNROLL_BY(4)
     for (std::int64_t i = 0; i < count; ++i) {
       const std::int32_t power = table[first + codes[i]];
       powers[i] = power;
@@ -241,7 +241,7 @@ void softmax_by_table(const PackedSoftmax& packed, const In* input, std::uint8_t
   const std::int32_t* powers = packed.powers;
   const std::int64_t first = 255 - largest_code<Tier>(input, packed.depth);
   std::int64_t sum = 0;
-#pragma GCC unroll 4
+  QNPU_UNROLL_BY(4)
   for (std::int64_t i = 0; i < packed.depth; ++i) {
     sum += term_of(static_cast<std::uint32_t>(powers[first + input[i]]));
   }

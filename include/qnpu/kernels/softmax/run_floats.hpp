@@ -55,7 +55,7 @@ void softmax_in_floats(const FloatSoftmax& job, const In* input, Out* output, In
       std::int32_t* values = block.values + filled;
       for (std::int64_t i = 0; i < count; ++i) {
         const float power = powers[largest - codes[first + i]];
-        values[i] = __builtin_bit_cast(std::int32_t, power);
+        values[i] = detail::bit_cast<std::int32_t>(power);
         sum = detail::plus(sum, power);
       }
       Int32s<Tier>(0).store_unaligned(values + count);

@@ -116,7 +116,7 @@ QNPU_INLINE void interpolate_pass(const PackedCurve& curve, std::int32_t* values
   for (std::int64_t i = 0; i < count; ++i) {
     std::memcpy(pairs.values + i, knots + pairs.values[i], sizeof(std::int32_t));
     // Keeps the compiler from making this a gather instruction, which QEMU 7.2 can get wrong.
-    __asm__ volatile("");
+    detail::keep_loop_scalar();
   }
   const Int32s<Tier> beyond(curve.is_tanh ? -1 : ~0x10001);
   const int dropped = curve.is_tanh ? 8 : 10;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <type_traits>
 
 #include "qnpu/kernels/common/stored.hpp"
@@ -331,7 +332,7 @@ void follow_pieces(const std::int32_t* pieces, const std::int16_t* input, std::i
     output[i] = static_cast<std::int16_t>((piece & 0xffff) +
                                           (((piece >> 16) * (input[i] & 127) + 64) >> 7));
     // Keeps the compiler from making this a gather instruction, which QEMU 7.2 can get wrong.
-    __asm__ volatile("");
+    detail::keep_loop_scalar();
   }
 }
 

@@ -298,7 +298,7 @@ struct Avx2ByteTable {
 
   QNPU_INLINE explicit Avx2ByteTable(const std::uint8_t* table) {
     __m256i previous = _mm256_setzero_si256();
-#pragma GCC unroll 16
+    QNPU_UNROLL_BY(16)
     for (std::ptrdiff_t i = 0; i < rows; ++i) {
       const __m256i row = _mm256_broadcastsi128_si256(avx2::load_half(table + 16 * i));
       changes_[i] = i % 4 == 0 ? row : row ^ previous;

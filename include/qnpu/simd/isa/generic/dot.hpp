@@ -12,7 +12,7 @@ namespace qnpu::simd {
 /// that GCC makes of a register whose type changes.
 template <class Tier>
 struct DotSums {
-  using Lanes [[gnu::vector_size(sizeof(Int32s<Tier>))]] = std::uint32_t;
+  using Lanes QNPU_VECTOR(sizeof(Int32s<Tier>)) = std::uint32_t;
   Lanes lanes;
 };
 

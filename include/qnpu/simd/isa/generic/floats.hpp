@@ -49,10 +49,7 @@ QNPU_INLINE Floats<Tier> divide(On<tier::Generic, Tier>, Floats<Tier> dividend,
 template <class Tier>
 QNPU_INLINE Floats<Tier> square_root(On<tier::Generic, Tier>, Floats<Tier> value) {
 #if __FINITE_MATH_ONLY__ || defined(__arm__)
-  const auto root = [](float lane) {
-    return detail::to_float(detail::opaque(__builtin_sqrt(detail::widen(lane))));
-  };
-  return map_lanes<float, Tier>(root, value);
+  return map_lanes<float, Tier>([](float lane) { return detail::root_of(lane); }, value);
 #elif defined(__aarch64__)
   return vsqrtq_f32(value);
 #else
@@ -72,9 +69,9 @@ struct Doubles {
 
   QNPU_INLINE explicit Doubles(const Wide& value) : lanes(value) { __asm__("" : "+m"(lanes)); }
   QNPU_INLINE explicit Doubles(Floats<Tier> value)
-      : lanes(__builtin_convertvector(reinterpret_cast<Reals>(value.data), Wide)) {}
+      : lanes(QNPU_CONVERT_VECTOR(reinterpret_cast<Reals>(value.data), Wide)) {}
   QNPU_INLINE explicit Doubles(Int32s<Tier> value)
-      : lanes(__builtin_convertvector(reinterpret_cast<Integers>(value.data), Wide)) {}
+      : lanes(QNPU_CONVERT_VECTOR(reinterpret_cast<Integers>(value.data), Wide)) {}
 
   // Each result passes the float barrier.
   QNPU_INLINE Doubles operator+(const Doubles& other) const { return Doubles(lanes + other.lanes); }
@@ -83,7 +80,7 @@ struct Doubles {
 
   QNPU_INLINE Floats<Tier> to_floats() const {
     using Register = typename Floats<Tier>::register_type;
-    return opaque(Tier{}, reinterpret_cast<Register>(__builtin_convertvector(lanes, Reals)));
+    return opaque(Tier{}, reinterpret_cast<Register>(QNPU_CONVERT_VECTOR(lanes, Reals)));
   }
 };
 

@@ -24,7 +24,7 @@ using UnsignedOfSize = std::conditional_t<
 
 template <class Tier>
 struct GenericShuffle {
-  using Vector = std::uint8_t __attribute__((vector_size(16)));
+  using Vector QNPU_VECTOR(16) = std::uint8_t;
 
   static constexpr int bytes = 16;
   static constexpr int lane_bytes = 16;
@@ -77,11 +77,7 @@ struct GenericShuffle {
     using Elements = typename VectorOf<Element, bytes / sizeof(Element)>::Type;
     const auto first = reinterpret_cast<Elements>(low);
     const auto second = reinterpret_cast<Elements>(high);
-#ifdef __clang__
-    return reinterpret_cast<Vector>(__builtin_shufflevector(first, second, Index...));
-#else
-    return reinterpret_cast<Vector>(__builtin_shuffle(first, second, Elements{Index...}));
-#endif
+    return reinterpret_cast<Vector>(QNPU_SHUFFLE(Elements, first, second, Index...));
   }
 
   template <int Size, bool Zip, std::size_t... Index>

@@ -21,13 +21,6 @@
 
 #include "qnpu/simd/tier.hpp"
 
-#define QNPU_INLINE inline __attribute__((always_inline))
-/// For a lambda, after its parameters.
-#define QNPU_INLINE_LAMBDA __attribute__((always_inline))
-#define QNPU_NOINLINE __attribute__((noinline))
-/// Before a short loop over registers, which -O2 would leave as a loop over memory.
-#define QNPU_UNROLL _Pragma("GCC unroll 32")
-
 namespace qnpu::simd {
 
 /// What a tier offers. generic.hpp lists the members, and each instruction set overrides some of
@@ -59,8 +52,7 @@ inline constexpr std::int64_t lanes_of = static_cast<std::int64_t>(Batch<T, Tier
 /// The compiler's own vector type.
 template <class T, std::size_t Lanes>
 struct VectorOf {
-  // NOLINTNEXTLINE(modernize-use-using): GCC drops the attribute from a dependent alias.
-  typedef T Type __attribute__((vector_size(Lanes * sizeof(T))));
+  using Type QNPU_VECTOR(Lanes * sizeof(T)) = T;
 };
 
 /// A 64-bit number for each 32-bit lane: those of lanes 0, 2, 4, ... and those of 1, 3, 5, ...
