@@ -84,6 +84,10 @@ constexpr bool dots_bytes(Isa isa) {
   return isa != Isa::generic && isa != Isa::sse2 && isa != Isa::avx2 && isa != Isa::neon;
 }
 
+constexpr bool has_large_squares(Isa isa) {
+  return isa != Isa::neon_dot && isa != Isa::i8mm;
+}
+
 /// The last `for_seeds` compared these products on the tiers that `take` them, and on no other.
 template <class Take>
 void expect_products(Operands operands, std::int64_t winograd_side, Take take) {
@@ -145,7 +149,7 @@ TEST(Gemm, LargerAndGroupedThreeByThreeLayersMatchTheReference) {
   for_seeds(40, [](Dice& dice) {
     Conv2d op{{}, any_padding(dice, 2), dice.activation()};
     op.groups = dice.among({1, 1, 2, 3});
-    const std::int64_t inputs = dice.between(8, dice.one_in(4) ? 35 : 12);
+    const std::int64_t inputs = dice.one_in(3) ? dice.between(30, 67) : dice.between(8, 12);
     const Image image{dice.between(1, 2), dice.between(11, 18), dice.between(11, 22),
                       inputs * op.groups};
     Recipe recipe = random_recipe(dice);
@@ -154,8 +158,17 @@ TEST(Gemm, LargerAndGroupedThreeByThreeLayersMatchTheReference) {
     const std::int64_t outputs = op.groups * dice.between(1, 20 / op.groups);
     expect_match(dice, op, random_layouts(dice, image, outputs, {3, 3}, inputs), recipe);
   });
-  expect_products(Operands::int16, 4,
-                  [](Isa isa) { return !dots_bytes(isa) || isa == Isa::avx_vnni; });
+  expect_products(Operands::int16, 4, has_large_squares);
+}
+
+TEST(Gemm, LayersTooDeepForTheWorstWeightsTakeLargeSquares) {
+  for_seeds(6, [](Dice& dice) {
+    const Conv2d op{{}, PaddingMode::same};
+    const std::int64_t inputs = dice.between(228, 260);
+    RandomLayer<std::int8_t, std::int8_t>(dice, op, {{1, 8, 16, inputs}, {3, 3, 3, inputs}}, {})
+        .expect_tiers_match(op);
+  });
+  expect_products(Operands::int16, 4, has_large_squares);
 }
 
 /// Every product has the largest magnitude that the types and the weights' zero point allow.
@@ -177,8 +190,8 @@ TEST(Gemm, TheLargestThreeByThreeSumsDoNotWrap) {
   for (const std::int32_t past : {0, 1}) {
     expect_largest_sums_match<std::int8_t>(227 + past, 0);
     expect_largest_sums_match<std::uint8_t>(114 + past, 0);
-    expect_largest_sums_match<std::int8_t>(8, 99 + past);
-    expect_largest_sums_match<std::int8_t>(8, -100 - past);
+    expect_largest_sums_match<std::int8_t>(32, 99 + past);
+    expect_largest_sums_match<std::int8_t>(32, -100 - past);
     expect_largest_sums_match<std::int8_t>(3640 + past, 0);
     expect_largest_sums_match<std::uint8_t>(917 + past, 127);
   }
@@ -200,6 +213,24 @@ TEST(Gemm, RandomTransposedConvolutionsMatchTheReference) {
       layer.expect_tiers_match(op);
     });
   });
+}
+
+TEST(Gemm, PassesOfTwoOrThreeTapsMatchTheReference) {
+  for_seeds(40, [](Dice& dice) {
+    const Size2 stride{dice.between(1, 2), dice.between(1, 3)};
+    const Size2 taps{dice.between(2 * stride.height, 3 * stride.height),
+                     dice.between(2 * stride.width, 3 * stride.width)};
+    const Image image{dice.between(1, 2), dice.between(11, 17), dice.between(11, 17),
+                      dice.between(32, 37)};
+    const Shapes shapes = random_layouts(dice, image, dice.between(1, 18), taps, image.channels);
+    const auto padding = any_padding(dice, 2);
+    if (stride.area() == 1 && dice.one_in(2)) {
+      expect_match(dice, Conv2d{stride, padding}, shapes, random_recipe(dice));
+    } else {
+      expect_match(dice, TransposeConv2d{stride, padding}, shapes, random_recipe(dice));
+    }
+  });
+  expect_products(Operands::int16, 4, has_large_squares);
 }
 
 TEST(Gemm, RandomMatricesMatchTheReference) {

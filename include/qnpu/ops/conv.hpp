@@ -26,7 +26,7 @@ class UntypedConvPlan : public PlanBase {
     QNPU_TRY(start(subject, resolve_isa(subject, options.isa), 0));
     const bool borrows = options.borrow_weights && !is_packed(weights.dtype);
     const bool has_kernel =
-        kernel_.choose(derivation, bias, input.dtype, output.dtype, isa_, borrows);
+        kernel_.choose(derivation, weights, bias, input.dtype, output.dtype, isa_, borrows);
     isa_ = has_kernel ? isa_ : Isa::reference;
     cost_ =
         detail::saturating_multiply(output_.elements(), 3 + filter.depth() / (has_kernel ? 3 : 1));

@@ -63,12 +63,13 @@ class Estimator {
     });
   }
 
-  /// Of four batches of sums.
-  QNPU_INLINE Estimates estimate(const std::int32_t* sums) const {
+  /// Of the four batches `sums_at(i)`.
+  template <class SumsAt>
+  QNPU_INLINE Estimates estimate(SumsAt sums_at) const {
     constexpr Tier tag;
     const auto batch = [&](int i) QNPU_INLINE_LAMBDA {
       const EstimateLanes<Tier>& affine = estimates_[i % Batches];
-      const Int32s<Tier> own = load(tag, sums + i * lanes);
+      const Int32s<Tier> own = sums_at(i);
       return reinterpret<std::int16_t>(BySign ? affine(own) : affine(xsimd::to_float(own)));
     };
     return {reinterpret<std::int16_t>(pack_int8(tag, batch(0), batch(1))),

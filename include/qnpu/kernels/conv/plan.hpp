@@ -29,8 +29,8 @@ class ConvKernel {
   static constexpr bool exists = true;
 
   /// False if the reference must run.
-  bool choose(const ConvDerivation& derivation, const AnyConstView& bias, DType input, DType output,
-              Isa isa, bool borrows_weights) {
+  bool choose(const ConvDerivation& derivation, const AnyConstView& weights,
+              const AnyConstView& bias, DType input, DType output, Isa isa, bool borrows_weights) {
     if (isa == Isa::reference || !suits_kernels(derivation.params.geometry)) {
       return false;
     }
@@ -39,7 +39,7 @@ class ConvKernel {
                                                      isa) ||
            (borrows_weights &&
             kernel_.emplace<DirectKernel>().choose(derivation, geometry, input, output, isa)) ||
-           kernel_.emplace<GemmKernel>().choose(derivation, geometry, input, output, isa,
+           kernel_.emplace<GemmKernel>().choose(derivation, geometry, weights, input, output, isa,
                                                 borrows_weights);
   }
 
@@ -96,7 +96,8 @@ class ConvKernel {
 /// Without vectors a plan carries neither the kernels' code nor their state.
 struct ConvKernel {
   static constexpr bool exists = false;
-  static bool choose(const ConvDerivation&, const AnyConstView&, DType, DType, Isa, bool) {
+  static bool choose(const ConvDerivation&, const AnyConstView&, const AnyConstView&, DType, DType,
+                     Isa, bool) {
     return false;
   }
   static void lay_out(Carver&) {}

@@ -71,7 +71,9 @@ QNPU_NOINLINE void estimated_epilogue(const DepthwiseJob& job, const BlockSums& 
   std::int64_t doubts = 0;
   std::int64_t index = 0;
   for (; index + blocks_at_once <= blocks.count; index += blocks_at_once) {
-    const auto estimates = estimator.estimate(blocks.sums + index * Batches * lanes);
+    const auto estimates = estimator.estimate([&](int i) QNPU_INLINE_LAMBDA {
+      return load(tag, blocks.sums + (index * Batches + i) * lanes);
+    });
     if (estimates.are_in_doubt()) {
       doubted[doubts++] = static_cast<std::uint8_t>(index);
     }

@@ -93,6 +93,8 @@ struct GemmAxis {
   std::int64_t input_first = 0;
   std::int64_t stride = 1;
   std::int64_t dilation = 1;
+
+  constexpr std::int64_t filter_tap(std::int64_t tap) const { return tap_first + tap * tap_step; }
 };
 
 /// A box of output pixels. It spans several images only if they are whole.
@@ -135,12 +137,16 @@ struct GemmPass {
 
   constexpr std::int64_t steps() const { return runs * steps_per_run; }
   constexpr std::int64_t packed_rows(std::int64_t output_rows) const {
-    return runs == 0 ? 0 : (whole_grains(output_rows) - 1) * rows_per_output + rows.taps;
+    return runs == 0 ? 0 : (whole_grains(output_rows) - 1) * rows_per_output + packed_taps(rows);
   }
   constexpr std::int64_t packed_columns(std::int64_t output_columns) const {
     return runs == 0 ? 0
                      : (whole_grains(output_columns) - 1) * columns.stride +
-                           (columns.taps - 1) * columns.dilation + 1;
+                           (packed_taps(columns) - 1) * columns.dilation + 1;
+  }
+  /// Winograd's method pads a window of two taps with a third, whose weights are 0.
+  constexpr std::int64_t packed_taps(const GemmAxis& axis) const {
+    return grain > 1 ? 3 : axis.taps;
   }
   constexpr std::int64_t whole_grains(std::int64_t count) const {
     return (count + grain - 1) & -grain;
@@ -188,13 +194,18 @@ struct GemmLayer {
 
   constexpr GemmStep step() const { return GemmStep::of(operands, tier.dot_depth); }
 
+  /// Whether whole tiles become codes in their registers.
+  constexpr bool fuses_epilogue() const {
+    return operands == Operands::bytes && uses_estimates && !is_wide && window_factors == nullptr;
+  }
+
   constexpr std::int64_t winograd_points() const {
     return (winograd_side + 2) * (winograd_side + 2);
   }
   /// Of a square's transformed inputs. A spare cache line keeps squares off each other's cache
   /// sets.
   constexpr std::int64_t winograd_point_bytes() const {
-    return detail::round_up(2 * params.geometry.filter.inputs, 32);
+    return detail::round_up(2 * params.geometry.filter.inputs, 4 * tier.lanes);
   }
   constexpr std::int64_t winograd_square_bytes() const {
     return winograd_points() * winograd_point_bytes() + memory_alignment;
@@ -207,7 +218,8 @@ struct GemmScratch {
   /// For each pixel of a block, the offset in bytes of its window and that of its output.
   std::int32_t* windows = nullptr;
   std::ptrdiff_t* targets = nullptr;
-  /// [pixel of a strip][channel of a panel]
+  std::ptrdiff_t* doubted_targets = nullptr;
+  /// [pixel of a strip][channel of a panel]. With a fused epilogue a whole block is one strip.
   std::int32_t* sums = nullptr;
   std::int64_t* wide_sums = nullptr;
   /// [pixel of a block][lane], the same in every lane.

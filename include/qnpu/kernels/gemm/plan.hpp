@@ -25,8 +25,9 @@ inline namespace QNPU_BUILD {
 class GemmKernel {
  public:
   /// False if the layer is not for this kernel. `geometry` stands in for the derivation's own.
-  bool choose(const ConvDerivation& derivation, const ConvGeometry& geometry, DType input,
-              DType output, Isa isa, bool borrows_weights) {
+  bool choose(const ConvDerivation& derivation, const ConvGeometry& geometry,
+              const AnyConstView& weights, DType input, DType output, Isa isa,
+              bool borrows_weights) {
     const bool has_tier = with_dot_product(isa, [&](auto tag) {
       layer_.tier = simd::gemm_tier<decltype(tag)>();
       pack_pass_ = simd::pack_gemm_pass<decltype(tag)>;
@@ -43,7 +44,7 @@ class GemmKernel {
     layer_.output_dtype = output;
     layer_.slots_per_group = round_up(geometry.outputs_per_group(), layer_.tier.lanes);
     layer_.scalar_epilogue = reference::finish;
-    choose_operands(layer_, derivation.weights);
+    choose_operands(layer_, weights);
     sums_windows_ = layer_.operands != simd::Operands::int16 &&
                     weight_reach(layer_.params, derivation.weights).has_zero_points;
     // A plan that borrows its weights is for one call, which a second packing would slow.
@@ -55,8 +56,9 @@ class GemmKernel {
       layer_.packed_bytes =
           larger(layer_.packed_bytes, saturating_multiply(rows, pass.packed_row_bytes));
       layer_.block_pixels = larger(layer_.block_pixels, pass.block.count());
-      layer_.block_squares = pass.block.items * divide_up(pass.block.rows, pass.grain) *
-                             divide_up(pass.block.columns, pass.grain);
+      layer_.block_squares =
+          larger(layer_.block_squares, pass.block.items * divide_up(pass.block.rows, pass.grain) *
+                                           divide_up(pass.block.columns, pass.grain));
     }
     if (layer_.packed_bytes > power_of_two(30)) {
       return false;

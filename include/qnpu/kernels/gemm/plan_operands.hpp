@@ -30,38 +30,78 @@ constexpr WeightReach weight_reach(const ConvParams& params, const QuantParams& 
   return reach;
 }
 
+/// No output channel's weights, less their zero point, add up to more in magnitude. Reads them
+/// where each channel's are a run of bytes.
+inline std::int64_t largest_weight_sum(const ConvParams& params, const AnyConstView& weights) {
+  const Filter& filter = params.geometry.filter;
+  const std::int64_t depth = filter.depth();
+  if (!is_8_bit(weights.dtype) || filter.output_stride != depth) {
+    return depth * weight_reach(params, weights.quant).largest_magnitude;
+  }
+  const int flip = is_signed(weights.dtype) ? 128 : 0;
+  std::int64_t largest = 0;
+  for (std::int64_t channel = 0; channel < filter.outputs; ++channel) {
+    const auto* own = static_cast<const std::uint8_t*>(weights.data) + channel * depth;
+    const int zero_point = weights.quant.zero_point(channel) + flip;
+    std::int32_t sum = 0;
+    for (std::int64_t i = 0; i < depth; ++i) {
+      const int weight = (own[i] ^ flip) - zero_point;
+      sum += weight < 0 ? -weight : weight;
+    }
+    largest = larger<std::int64_t>(largest, sum);
+  }
+  return largest;
+}
+
 /// The side of the squares with which Winograd's method is exact for a layer of bytes and saves
-/// the most work, or else 0. `largest_weight` bounds the weights less their zero points.
-constexpr std::int64_t winograd_side_for(const ConvGeometry& geometry, DType input,
-                                         std::int64_t largest_weight) {
+/// the most work, or else 0.
+inline std::int64_t winograd_side_for(const simd::GemmLayer& layer, const AnyConstView& weights) {
+  const ConvGeometry& geometry = layer.params.geometry;
   const Filter& filter = geometry.filter;
-  const Image& output = geometry.output;
-  if (filter.size != Size2{3, 3} || geometry.stride.area() != 1 || geometry.dilation != Size2{} ||
-      geometry.is_transposed || smaller(output.height, output.width) < 2 ||
-      output.batch * output.size().area() < tuning::conv::winograd_pixels) {
+  // The passes of a transposed convolution share out its taps and its outputs.
+  const Size2 stride = geometry.stride;
+  const Size2 taps = filter.size;
+  const auto has_two_or_three = [](std::int64_t count, std::int64_t passes) {
+    return count >= 2 * passes && count <= 3 * passes;
+  };
+  const Size2 outputs{geometry.output.height / stride.height, geometry.output.width / stride.width};
+  const std::int64_t pixels = geometry.output.batch * outputs.area();
+  if (layer.tier.least_winograd_side == 0 || (stride.area() != 1 && !geometry.is_transposed) ||
+      !has_two_or_three(taps.height, stride.height) ||
+      !has_two_or_three(taps.width, stride.width) || geometry.dilation != Size2{} ||
+      smaller(outputs.height, outputs.width) < 2 || pixels < tuning::conv::winograd_pixels) {
     return 0;
   }
-  // Codes are packed as they are, with their zero point.
-  const std::int64_t largest_sum = filter.depth() * (is_signed(input) ? 128 : 255) * largest_weight;
   const auto squares = [&](std::int64_t side) {
-    return output.batch * divide_up(output.height, side) * divide_up(output.width, side);
+    return geometry.output.batch * divide_up(outputs.height, side) * divide_up(outputs.width, side);
+  };
+  // With its transforms, a square of 4x4 costs a little under three of 2x2, or 54 taps of int16
+  // products, or twice as many of bytes. Its larger weights need several squares to share them.
+  const bool has_bytes = layer.tier.least_winograd_side == 4;
+  const bool two_may_pay = !has_bytes && taps.area() == 9 * stride.area();
+  const bool four_pays =
+      squares(4) >= tuning::conv::winograd_4_squares &&
+      (two_may_pay
+           ? filter.inputs >= tuning::conv::winograd_4_inputs && 8 * squares(4) <= 3 * squares(2)
+           : filter.inputs >= tuning::conv::winograd_4_close_inputs &&
+                 (has_bytes ? 108 : 54) * squares(4) * stride.area() <= pixels * taps.area());
+  // Codes are packed as they are, with their zero point.
+  const std::int64_t largest_code = is_signed(layer.input_dtype) ? 128 : 255;
+  const std::int64_t largest_weight = weight_reach(layer.params, weights.quant).largest_magnitude;
+  const auto sums_fit = [&](int bits) {
+    return largest_code * filter.depth() * largest_weight < power_of_two(bits) ||
+           largest_code * largest_weight_sum(layer.params, weights) < power_of_two(bits);
   };
   // Squares of 4x4 grow the weights by up to 144, and leave sums six bits short. Those of 2x2
   // leave them two bits short.
-  const bool fits_four =
-      144 * largest_weight <= highest<std::int16_t> && largest_sum < power_of_two(25);
-  // Each costs a little under three of 2x2, and its larger weights need several to share them.
-  const bool four_pays = filter.inputs >= tuning::conv::winograd_4_inputs &&
-                         squares(4) >= tuning::conv::winograd_4_squares &&
-                         8 * squares(4) <= 3 * squares(2);
-  if (fits_four && four_pays) {
+  if (four_pays && 144 * largest_weight <= highest<std::int16_t> && sums_fit(25)) {
     return 4;
   }
-  return filter.inputs >= tuning::conv::winograd_2_inputs && largest_sum < power_of_two(29) ? 2 : 0;
+  return two_may_pay && filter.inputs >= tuning::conv::winograd_2_inputs && sums_fit(29) ? 2 : 0;
 }
 
 /// Sets the layer's operands, and how its inputs are packed for them.
-constexpr void choose_operands(simd::GemmLayer& layer, const QuantParams& weights) {
+inline void choose_operands(simd::GemmLayer& layer, const AnyConstView& weights) {
   using simd::Operands;
   const ConvGeometry& geometry = layer.params.geometry;
   const Image& output = geometry.output;
@@ -71,14 +111,8 @@ constexpr void choose_operands(simd::GemmLayer& layer, const QuantParams& weight
   const Operands narrow = layer.tier.narrow_operands;
   layer.operands = Operands::int16;
   if (is_8_bit(layer.input_dtype)) {
-    const std::int64_t least_side = layer.tier.least_winograd_side;
-    const std::int64_t side =
-        least_side == 0 ? 0
-                        : winograd_side_for(geometry, layer.input_dtype,
-                                            weight_reach(layer.params, weights).largest_magnitude);
-    if (side != 0 && side >= least_side) {
-      layer.winograd_side = side;
-    } else if (narrow == Operands::bytes || waits_for_weights) {
+    layer.winograd_side = winograd_side_for(layer, weights);
+    if (layer.winograd_side == 0 && (narrow == Operands::bytes || waits_for_weights)) {
       layer.operands = narrow;
       layer.flips_inputs = simd::packed_size(narrow) == 1 &&
                            is_signed(layer.input_dtype) != layer.tier.signed_inputs;

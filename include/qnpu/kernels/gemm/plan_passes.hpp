@@ -63,11 +63,15 @@ constexpr std::int64_t even_piece(std::int64_t total, std::int64_t most) {
 /// A block's packed input should stay in the first-level cache beside a panel. But every block
 /// reads all the weights, so it must also have enough pixels to pay for that.
 constexpr simd::GemmExtent choose_block(const simd::GemmPass& pass, std::int64_t batch,
-                                        std::int64_t packed_pixel_bytes, std::int64_t tile_pixels) {
+                                        std::int64_t packed_pixel_bytes,
+                                        const simd::GemmTier& tier) {
   const std::int64_t bytes_per_output =
       packed_pixel_bytes * pass.columns.stride * pass.rows_per_output;
+  // With pixels of one batch, half as many of Winograd's squares repay the weights.
+  const std::int64_t halving =
+      packed_pixel_bytes <= 4 * tier.lanes && tier.least_winograd_side == 4 ? 1 : 0;
   const std::int64_t pixels =
-      pass.grain > 1 ? pass.grain * tuning::conv::fewest_block_pixels
+      pass.grain > 1 ? pass.grain * tuning::conv::fewest_block_pixels >> halving
                      : clamped(tuning::conv::block_bytes / bytes_per_output,
                                tuning::conv::fewest_block_pixels, tuning::conv::most_block_pixels);
   const std::int64_t width = pass.columns.outputs;
@@ -75,7 +79,7 @@ constexpr simd::GemmExtent choose_block(const simd::GemmPass& pass, std::int64_t
   const std::int64_t grain = pass.grain;
   if (width * grain > pixels) {
     return {1, smaller(grain, height),
-            smaller(round_up(even_piece(width, pixels / grain), tile_pixels * grain), width)};
+            smaller(round_up(even_piece(width, pixels / grain), tier.tile_pixels * grain), width)};
   }
   if (height * width > pixels) {
     return {1,
@@ -124,7 +128,7 @@ constexpr simd::GemmPass describe_pass(const simd::GemmLayer& layer, std::int64_
   const bool shares_rows = pass.rows.dilation == 1 && pass.rows.stride <= pass.rows.taps;
   pass.rows_per_output = shares_rows ? pass.rows.stride : larger<std::int64_t>(pass.rows.taps, 1);
   const std::int64_t pixel_bytes = geometry.input.channels * size;
-  pass.block = choose_block(pass, output.batch, pixel_bytes, layer.tier.tile_pixels);
+  pass.block = choose_block(pass, output.batch, pixel_bytes, layer.tier);
   pass.blocks = {divide_up(output.batch, pass.block.items),
                  divide_up(pass.rows.outputs, pass.block.rows),
                  divide_up(pass.columns.outputs, pass.block.columns)};
@@ -152,8 +156,10 @@ inline simd::GemmScratch carve_gemm_scratch(const simd::GemmLayer& layer, Carver
       layer.packed_bytes * (layer.operands == simd::Operands::split_bytes ? 2 : 1));
   scratch.windows = carver.take<std::int32_t>(pixels);
   scratch.targets = carver.take<std::ptrdiff_t>(pixels);
-  scratch.sums = carver.take<std::int32_t>(
-      (layer.winograd_side != 0 ? pixels : simd::gemm_strip_pixels) * 2 * lanes);
+  scratch.doubted_targets = carver.take<std::ptrdiff_t>(pixels);
+  const bool sums_blocks = layer.winograd_side != 0 || layer.fuses_epilogue();
+  scratch.sums =
+      carver.take<std::int32_t>((sums_blocks ? pixels : simd::gemm_strip_pixels) * 2 * lanes);
   if (layer.is_wide) {
     scratch.wide_sums = carver.take<std::int64_t>(simd::gemm_strip_pixels * 2 * lanes);
   }

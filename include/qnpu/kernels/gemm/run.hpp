@@ -3,6 +3,7 @@
 
 #include "qnpu/core/executor.hpp"
 #include "qnpu/kernels/gemm/run_epilogue.hpp"
+#include "qnpu/kernels/gemm/run_fused.hpp"
 #include "qnpu/kernels/gemm/run_multiply.hpp"
 #include "qnpu/kernels/gemm/run_pack_input.hpp"
 #include "qnpu/kernels/gemm/run_pixel_terms.hpp"
@@ -26,7 +27,7 @@ class Runner {
         panels_per_group_((layer.slots_per_group / lanes + 1) / 2),
         code_size_(size_of(layer.output_dtype)),
         winograd_(WinogradSteps<Tier>::of(layer.winograd_side)),
-        writer_(layer) {}
+        epilogue_{epilogue_for<Tier, 1>(layer), epilogue_for<Tier, 2>(layer)} {}
 
   /// A part is a range of the panels of all blocks, so that many pixels are shared out by blocks
   /// and few by channels.
@@ -112,7 +113,7 @@ class Runner {
       if (layer_.window_factors != nullptr) {
         multiply_[0](product);
       }
-      product.upcoming_lines_per_tile = lines_to_fetch(pass, product.pixels);
+      share_out_prefetches(pass, product);
       const std::int64_t before = group * panels_per_group_;
       for (std::int64_t panel = detail::larger<std::int64_t>(panels.begin - before, 0);
            panel < detail::smaller(panels.end - before, panels_per_group_); ++panel) {
@@ -131,6 +132,7 @@ class Runner {
     strip.slot = group * layer_.slots_per_group + first;
     strip.channels = detail::smaller(2 * lanes, outputs_per_group_ - first);
     strip.output = output + channel * code_size_;
+    strip.doubted_targets = scratch_.doubted_targets;
     product.weights = pass.weights + strip.slot * pass.steps() * layer_.step().weight_bytes;
     product.starts = pass.starts + strip.slot;
     const int columns = strip.channels > lanes ? 2 : 1;
@@ -140,7 +142,16 @@ class Runner {
       winograd_.multiply(layer_, multiply_[columns - 1], product, columns * lanes, squares_,
                          scratch_);
     }
-    for (std::int64_t pixel = 0; pixel < pixels; pixel += gemm_strip_pixels) {
+    std::int64_t pixel = 0;
+    if (const FusedMultiply fused = (columns == 1 ? fused_multiply_for<Tier, 1>
+                                                  : fused_multiply_for<Tier, 2>)(layer_, product)) {
+      strip.sums = scratch_.sums;
+      strip.pixels = pixels;
+      strip.targets = scratch_.targets;
+      product.windows = scratch_.windows;
+      pixel = fused(layer_, product, strip);
+    }
+    for (; pixel < pixels; pixel += gemm_strip_pixels) {
       strip.sums = scratch_.sums + (uses_winograd() ? pixel * columns * lanes : 0);
       strip.pixels = product.pixels = detail::smaller(gemm_strip_pixels, pixels - pixel);
       strip.targets = scratch_.targets + pixel;
@@ -156,10 +167,8 @@ class Runner {
         if (layer_.window_factors != nullptr) {
           add_window_sums(strip, columns, pixel);
         }
-        writer_.write(strip);
+        epilogue_[columns - 1](layer_, strip);
       }
-      product.upcoming += static_cast<std::uintptr_t>(
-          gemm_strip_pixels / tile_pixels * product.upcoming_lines_per_tile * memory_alignment);
     }
   }
 
@@ -170,12 +179,17 @@ class Runner {
 
   /// The next panel is fetched while this one is used, unless that would take bursts too long for
   /// the processor to track.
-  std::int64_t lines_to_fetch(const GemmPass& pass, std::int64_t pixels) const {
-    if (layer_.is_wide || pixels < tuning::conv::least_prefetching_tiles * tile_pixels) {
-      return 0;
+  void share_out_prefetches(const GemmPass& pass, Product& product) const {
+    const std::int64_t tiles = (uses_winograd() ? squares_ : product.pixels) / tile_pixels;
+    if constexpr (prefetches_in_steps<Tier>) {
+      const std::int64_t step_bytes = 2 * lanes * layer_.step().weight_bytes;
+      product.upcoming_bytes_per_step = static_cast<std::uintptr_t>(
+          detail::divide_up(step_bytes, detail::larger<std::int64_t>(tiles, 2)));
+    } else if (!layer_.is_wide && !uses_winograd() &&
+               tiles >= tuning::conv::least_prefetching_tiles) {
+      const std::int64_t lines = 2 * batch_bytes(pass) / memory_alignment / tiles;
+      product.upcoming_lines_per_tile = lines > tuning::conv::most_prefetched_lines ? 0 : lines;
     }
-    const std::int64_t lines = 2 * batch_bytes(pass) / memory_alignment / (pixels / tile_pixels);
-    return lines > tuning::conv::most_prefetched_lines ? 0 : lines;
   }
 
   void add_window_sums(const Strip& strip, int columns, std::int64_t first_pixel) {
@@ -215,7 +229,7 @@ class Runner {
     }
     if (layer_.stages.stage.form() != StageForm::none &&
         narrow_sums<Tier>(channels, strip, width, totals)) {
-      writer_.write(strip);
+      epilogue_[columns - 1](layer_, strip);
     } else {
       wide_epilogue<Tier>(layer_, channels, strip, width, totals);
     }
@@ -233,7 +247,7 @@ class Runner {
   /// For panels of one batch and of two.
   Multiply multiply_[2] = {};
   WinogradSteps<Tier> winograd_;
-  StripWriter<Tier> writer_;
+  Epilogue epilogue_[2];
 };
 
 /// Whether the layer is one row of a plain matrix, which needs no blocks, lists or strips.
@@ -258,15 +272,17 @@ QNPU_NOINLINE void run_lone_row(const GemmLayer& layer, const std::uint8_t* inpu
   product.windows = zero_starts;
   product.pixels = 1;
   product.sums = scratch.sums;
-  const StripWriter<Tier> writer(layer);
   const Interval channels = part.of(layer.params.geometry.filter.outputs, 2 * lanes);
   for (std::int64_t first = channels.begin; first < channels.end; first += 2 * lanes) {
     const std::int64_t count = detail::smaller(2 * lanes, channels.end - first);
     product.weights = pass.weights + first * pass.steps() * layer.step().weight_bytes;
     product.starts = pass.starts + first;
     (count > lanes ? multiply_for<Tier, 2> : multiply_for<Tier, 1>)(layer.operands)(product);
-    writer.write(
-        {scratch.sums, 1, first, count, output + first * size_of(layer.output_dtype), &target});
+    (count > lanes
+         ? epilogue_for<Tier, 2>
+         : epilogue_for<Tier, 1>)(layer)(layer, {scratch.sums, 1, first, count,
+                                                 output + first * size_of(layer.output_dtype),
+                                                 &target, scratch.doubted_targets});
   }
 }
 

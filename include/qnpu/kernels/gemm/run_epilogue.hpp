@@ -18,11 +18,9 @@ struct Strip {
   /// The panel's first channel is at `output + targets[pixel]`.
   std::uint8_t* output = nullptr;
   const std::ptrdiff_t* targets = nullptr;
+  /// Room for as many.
+  std::ptrdiff_t* doubted_targets = nullptr;
 };
-
-/// A bit for each pixel of a strip that starts a batch of codes which may be wrong.
-using Doubts = std::uint64_t;
-static_assert(gemm_strip_pixels <= 64);
 
 /// How a strip's codes lie in batches: each holds a piece for each of `pixels` pixels.
 template <class Tier, std::size_t CodeSize, int Columns>
@@ -63,7 +61,7 @@ struct Pieces {
 };
 
 template <class Tier, StageForm Form, std::size_t CodeSize, int Columns>
-QNPU_NOINLINE Doubts exact_epilogue(const GemmLayer& layer, const Strip& strip) {
+QNPU_NOINLINE void exact_epilogue(const GemmLayer& layer, const Strip& strip) {
   constexpr std::int64_t lanes = lanes_of<std::int32_t, Tier>;
   const VectorStage<Tier, Form> stage(layer.stages.stage);
   const Rescaler<Tier, Form> first(layer.stages, strip.slot);
@@ -81,82 +79,87 @@ QNPU_NOINLINE Doubts exact_epilogue(const GemmLayer& layer, const Strip& strip) 
       pieces.store(reinterpret<std::uint8_t>(stage.int16s(steps(0), steps(1))), pixel, end - pixel);
     }
   }
-  return 0;
 }
 
+/// Writes a strip's bytes from their estimates. Sums that lie too near a tie move to the front of
+/// the strip's, from where `settle` writes their pixels again, exactly.
 template <class Tier, bool BySign, int Columns>
-QNPU_NOINLINE Doubts estimated_epilogue(const GemmLayer& layer, const Strip& strip) {
-  constexpr std::int64_t lanes = lanes_of<std::int32_t, Tier>;
-  const Estimator<Tier, Columns, BySign> estimator(layer.stages, strip.slot);
-  const Pieces<Tier, 1, Columns> pieces(strip);
-  const std::int32_t* sums = strip.sums;
-  Doubts doubts = 0;
-  const auto codes_at = [&](std::int64_t pixel) QNPU_INLINE_LAMBDA {
-    const auto estimates = estimator.estimate(sums + pixel * Columns * lanes);
-    if (estimates.are_in_doubt()) {
-      doubts |= Doubts{1} << pixel;
-    }
-    return estimator.codes(upper_bytes(Tier{}, estimates.early, estimates.late));
-  };
-  const std::int64_t end = strip.pixels;
-  std::int64_t pixel = 0;
-  for (; pieces.are_whole() && pixel + pieces.pixels <= end; pixel += pieces.pixels) {
-    pieces.store(codes_at(pixel), pixel);
-  }
-  for (; pixel < end; pixel += pieces.pixels) {
-    pieces.store(codes_at(pixel), pixel, end - pixel);
-  }
-  return doubts;
-}
-
-/// Writes a layer's strips, of panels of one batch or of two.
-template <class Tier>
-class StripWriter {
+class EstimateWriter {
  public:
-  explicit StripWriter(const GemmLayer& layer)
-      : layer_(layer), first_{first_for<1>(layer), first_for<2>(layer)} {}
+  /// Those of four batches of sums.
+  static constexpr std::int64_t pixels = Pieces<Tier, 1, Columns>::pixels;
 
-  void write(const Strip& strip) const {
-    settle(strip, first_[is_pair(strip) ? 1 : 0](layer_, strip));
+  QNPU_INLINE EstimateWriter(const GemmLayer& layer, const Strip& strip)
+      : estimator_(layer.stages, strip.slot), pieces_(strip), strip_(strip) {}
+
+  /// `count` pixels from `first` on, whose sums are `sums_at(i)`. Only the last may be too few.
+  template <class SumsAt>
+  QNPU_INLINE void write(SumsAt sums_at, std::int64_t first, std::int64_t count = pixels) {
+    const auto estimates = estimator_.estimate(sums_at);
+    if (estimates.are_in_doubt()) {
+      std::int32_t* kept = strip_.sums + doubted_ * Columns * lanes;
+      for_each_register<4>([&](int i)
+                               QNPU_INLINE_LAMBDA { sums_at(i).store_aligned(kept + i * lanes); });
+      for (std::int64_t i = 0; i < count; ++i) {
+        strip_.doubted_targets[doubted_++] = pieces_.targets[first + i];
+      }
+    }
+    pieces_.store(estimator_.codes(upper_bytes(Tier{}, estimates.early, estimates.late)), first,
+                  count);
   }
 
-  /// Writes the doubted pixels again, exactly.
-  QNPU_INLINE void settle(const Strip& strip, Doubts doubts) const {
-    for (; doubts != 0; doubts &= doubts - 1) {
-      const int columns = is_pair(strip) ? 2 : 1;
-      const std::int64_t pixel = detail::trailing_zeros(doubts);
-      Strip doubted = strip;
-      doubted.sums += pixel * columns * lanes_of<std::int32_t, Tier>;
-      doubted.targets += pixel;
-      doubted.pixels = detail::smaller<std::int64_t>(strip.pixels - pixel, 4 / columns);
-      (columns == 2 ? exact_bytes<2> : exact_bytes<1>)(layer_, doubted);
+  QNPU_INLINE void settle(const GemmLayer& layer) const {
+    if (doubted_ != 0) {
+      Strip doubted = strip_;
+      doubted.pixels = doubted_;
+      doubted.targets = strip_.doubted_targets;
+      exact_epilogue<Tier, StageForm::general, 1, Columns>(layer, doubted);
     }
   }
 
  private:
-  using Epilogue = Doubts (*)(const GemmLayer&, const Strip&);
+  static constexpr std::int64_t lanes = lanes_of<std::int32_t, Tier>;
 
-  template <int Columns>
-  static constexpr Epilogue exact_bytes = exact_epilogue<Tier, StageForm::general, 1, Columns>;
-
-  static bool is_pair(const Strip& strip) { return strip.channels > lanes_of<std::int32_t, Tier>; }
-
-  template <int Columns>
-  static Epilogue first_for(const GemmLayer& layer) {
-    if (layer.uses_estimates) {
-      return layer.stages.estimates_by_sign() ? estimated_epilogue<Tier, true, Columns>
-                                              : estimated_epilogue<Tier, false, Columns>;
-    }
-    if (layer.output_dtype != DType::int16) {
-      return exact_bytes<Columns>;
-    }
-    return layer.stages.stage.form() != StageForm::one_bias
-               ? exact_epilogue<Tier, StageForm::general, 2, Columns>
-               : exact_epilogue<Tier, StageForm::one_bias, 2, Columns>;
-  }
-
-  const GemmLayer& layer_;
-  Epilogue first_[2];
+  Estimator<Tier, Columns, BySign> estimator_;
+  Pieces<Tier, 1, Columns> pieces_;
+  const Strip& strip_;
+  std::int64_t doubted_ = 0;
 };
+
+template <class Tier, bool BySign, int Columns>
+QNPU_NOINLINE void estimated_epilogue(const GemmLayer& layer, const Strip& strip) {
+  constexpr std::int64_t lanes = lanes_of<std::int32_t, Tier>;
+  EstimateWriter<Tier, BySign, Columns> writer(layer, strip);
+  const std::int32_t* sums = strip.sums;
+  const std::int64_t end = strip.pixels;
+  std::int64_t pixel = 0;
+  const auto sums_at = [&](int i) QNPU_INLINE_LAMBDA {
+    return load(Tier{}, sums + (pixel * Columns + i) * lanes);
+  };
+  for (; pixel + writer.pixels <= end; pixel += writer.pixels) {
+    writer.write(sums_at, pixel);
+  }
+  if (pixel < end) {
+    writer.write(sums_at, pixel, end - pixel);
+  }
+  writer.settle(layer);
+}
+
+using Epilogue = void (*)(const GemmLayer&, const Strip&);
+
+/// For a layer's panels of one batch or of two.
+template <class Tier, int Columns>
+Epilogue epilogue_for(const GemmLayer& layer) {
+  if (layer.uses_estimates) {
+    return layer.stages.estimates_by_sign() ? estimated_epilogue<Tier, true, Columns>
+                                            : estimated_epilogue<Tier, false, Columns>;
+  }
+  if (layer.output_dtype != DType::int16) {
+    return exact_epilogue<Tier, StageForm::general, 1, Columns>;
+  }
+  return layer.stages.stage.form() != StageForm::one_bias
+             ? exact_epilogue<Tier, StageForm::general, 2, Columns>
+             : exact_epilogue<Tier, StageForm::one_bias, 2, Columns>;
+}
 
 }  // namespace qnpu::simd::gemm

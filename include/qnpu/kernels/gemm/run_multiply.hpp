@@ -1,6 +1,7 @@
 // The inner loops: a strip of pixels times a panel of weights.
 #pragma once
 
+#include "qnpu/core/executor.hpp"
 #include "qnpu/kernels/gemm/run_tile.hpp"
 #include "qnpu/simd/packets.hpp"
 #include "qnpu/simd/tuning.hpp"
@@ -20,13 +21,17 @@ struct Product {
   const std::int32_t* starts = nullptr;
   /// [pixel][channel], written up to the end of the last tile.
   std::int32_t* sums = nullptr;
-  /// The weights that are needed next, which each tile asks the cache for a share of.
-  std::uintptr_t upcoming = 0;
+  /// The weights that are needed next. Each tile asks the cache for a share of them and moves this
+  /// on: at its start, or where `prefetches_in_steps` during its steps.
+  mutable std::uintptr_t upcoming = 0;
   std::int64_t upcoming_lines_per_tile = 0;
+  std::uintptr_t upcoming_bytes_per_step = 0;
   /// What each pixel's sums also start from, where `needs_pixel_terms`.
   const std::int32_t* pixel_terms = nullptr;
   /// From a packed magnitude to its sign, with `Operands::split_bytes`.
   std::int64_t signs_offset = 0;
+
+  constexpr bool has_one_run() const { return runs == 1 && *run_offsets == 0; }
 };
 
 /// With the runs of a pass.
@@ -44,6 +49,10 @@ QNPU_INLINE std::ptrdiff_t window_of(const Product& product, std::int64_t pixel)
   return product.windows[pixel] >> (Kind == Operands::small_bytes ? 1 : 0);
 }
 
+/// A step of so many products has time to spare for a prefetch.
+template <class Tier>
+inline constexpr bool prefetches_in_steps = lanes_of<std::int32_t, Tier> == 16;
+
 /// Takes a number, since the address may lie past the weights.
 template <class Tier>
 QNPU_INLINE void prefetch(Tier, std::uintptr_t address) {
@@ -55,25 +64,24 @@ QNPU_INLINE void prefetch(Tier, std::uintptr_t address) {
 template <class Tier, Operands Kind, int Columns>
 inline constexpr int tile_rows = Columns == 1 ? most_tile_pixels : tile_pixels<Tier, Kind>;
 
-/// The first `pixels` of a product, in whole tiles.
-template <class Tier, Operands Kind, int Columns, bool HasOneRun>
-QNPU_NOINLINE void multiply_tiles(const Product& given, std::int64_t pixels) {
-  constexpr int rows = tile_rows<Tier, Kind, Columns>;
-  using Sums = Tile<Tier, Kind, rows, Columns>;
+/// Calls `take(tile, first_pixel)` for some of a product's pixels, which are whole tiles.
+template <class Tier, Operands Kind, int Rows, int Columns, bool HasOneRun, class Take>
+QNPU_INLINE void for_each_tile(const Product& given, Interval pixels, Take take) {
+  using Sums = Tile<Tier, Kind, Rows, Columns>;
   // A copy, which the stores cannot alias.
   Product product = given;
   const std::int64_t run_bytes = product.steps_per_run * Sums::step_bytes;
-  for (const std::int32_t* last = product.windows + pixels; product.windows != last;
-       product.windows += rows) {
-    for (std::int64_t i = product.upcoming_lines_per_tile; QNPU_UNLIKELY(i > 0); --i) {
+  for (std::int64_t first = pixels.begin; first != pixels.end; first += Rows) {
+    for (std::int64_t i = product.upcoming_lines_per_tile;
+         !prefetches_in_steps<Tier> && QNPU_UNLIKELY(i > 0); --i) {
       prefetch(Tier{}, product.upcoming);
       product.upcoming += memory_alignment;
     }
-    std::ptrdiff_t windows[rows];
-    for_each_register<rows>([&](int i)
-                                QNPU_INLINE_LAMBDA { windows[i] = window_of<Kind>(product, i); });
+    std::ptrdiff_t windows[Rows];
+    for_each_register<Rows>(
+        [&](int i) QNPU_INLINE_LAMBDA { windows[i] = window_of<Kind>(product, first + i); });
     Sums tile(product.starts, product.pixel_terms);
-    product.pixel_terms += Kind == Operands::inner_product ? rows : 0;
+    product.pixel_terms += Kind == Operands::inner_product ? Rows : 0;
     const std::uint8_t* weights = product.weights;
     const std::int32_t* run = product.run_offsets;
     do {
@@ -82,11 +90,24 @@ QNPU_NOINLINE void multiply_tiles(const Product& given, std::int64_t pixels) {
       do {
         tile.advance(inputs, windows, weights);
         inputs = hidden(inputs);
+        if constexpr (prefetches_in_steps<Tier> && Columns == 2) {
+          detail::prefetch<2>(product.upcoming);
+          product.upcoming += product.upcoming_bytes_per_step;
+        }
       } while (weights != end);
     } while (!HasOneRun && ++run != product.run_offsets + product.runs);
-    tile.store(product.sums);
-    product.sums += rows * Columns * Sums::lanes;
+    take(tile, first);
   }
+  given.upcoming = product.upcoming;
+}
+
+template <class Tier, Operands Kind, int Rows, int Columns, bool HasOneRun>
+QNPU_NOINLINE void multiply_tiles(const Product& product, Interval pixels) {
+  std::int32_t* const sums = product.sums;
+  for_each_tile<Tier, Kind, Rows, Columns, HasOneRun>(
+      product, pixels, [&](auto& tile, std::int64_t first) QNPU_INLINE_LAMBDA {
+        tile.store(sums + first * Columns * lanes_of<std::int32_t, Tier>);
+      });
 }
 
 /// One pixel has too few sums to hide a product's latency, so four steps each add to their own.
@@ -127,15 +148,21 @@ QNPU_NOINLINE void multiply(const Product& product) {
   std::int64_t tiled = 0;
   // Without byte dot products, int8 weights are only for layers of a few pixels.
   if constexpr (Kind != narrow_operands<Tier> || Traits<Tier>::dots_bytes) {
-    constexpr std::int64_t rows = tile_rows<Tier, Kind, Columns>;
+    constexpr int rows = tile_rows<Tier, Kind, Columns>;
+    const std::int64_t pixels = product.runs == 0 ? 0 : product.pixels;
     // A last tile that would be half empty costs more than its pixels do one by one.
-    tiled = product.runs == 0 ? 0 : (product.pixels + rows / 2 - 1) / rows * rows;
-    const bool has_one_run =
-        Kind == Operands::small_bytes || (product.runs == 1 && *product.run_offsets == 0);
-    if (tiled > 0 && has_one_run) {
-      multiply_tiles<Tier, Kind, Columns, true>(product, tiled);
+    tiled = (pixels + rows / 2 - 1) / rows * rows;
+    if (tiled > 0 && (Kind == Operands::small_bytes || product.has_one_run())) {
+      multiply_tiles<Tier, Kind, rows, Columns, true>(product, {0, tiled});
     } else if (tiled > 0) {
-      multiply_tiles<Tier, Kind, Columns, false>(product, tiled);
+      multiply_tiles<Tier, Kind, rows, Columns, false>(product, {0, tiled});
+    }
+    // Half of sixteen sums still hide a product's latency.
+    if constexpr (rows * Columns == 16 && !needs_pixel_terms(Kind)) {
+      if (pixels - tiled > 1) {
+        multiply_tiles<Tier, Kind, rows / 2, Columns, false>(product, {tiled, tiled + rows / 2});
+        tiled += rows / 2;
+      }
     }
   }
   for (std::int64_t pixel = tiled; pixel < product.pixels; ++pixel) {

@@ -56,8 +56,8 @@ void pack_runs(Bundle& bundle, const Filter& filter, const GemmPass& pass) {
     }
   };
   for (std::int64_t row = 0; row < pass.rows.taps; ++row) {
-    const std::int64_t filter_row = pass.rows.tap_first + row * pass.rows.tap_step;
-    const std::int64_t first = filter.offset(0, filter_row, pass.columns.tap_first, 0);
+    const std::int64_t first =
+        filter.offset(0, pass.rows.filter_tap(row), pass.columns.tap_first, 0);
     for (std::int64_t run = 0; run < pass.columns.taps; run += pass.taps_per_run) {
       for (std::int64_t tap = run; tap < run + pass.taps_per_run; tap += taps_at_once) {
         append(first + tap * tap_stride, taps_at_once * filter.inputs);
@@ -87,8 +87,17 @@ void pack_points(Bundle& bundle, const Filter& filter, const GemmPass& pass) {
     };
     for (int i = 0; i < bundle_channels; ++i) {
       for (int tap = 0; tap < 9; ++tap) {
-        read_weights<Tier>(bundle.channels[i], filter.offset(0, tap / 3, tap % 3, first),
-                           filter.input_stride, count, buffers[tap % 3][tap / 3].of[i]);
+        const std::int64_t row = tap / 3;
+        const std::int64_t column = tap % 3;
+        std::int16_t* const buffer = buffers[column][row].of[i];
+        if (row < pass.rows.taps && column < pass.columns.taps) {
+          read_weights<Tier>(
+              bundle.channels[i],
+              filter.offset(0, pass.rows.filter_tap(row), pass.columns.filter_tap(column), first),
+              filter.input_stride, count, buffer);
+        } else {
+          std::memset(buffer, 0, length * sizeof(*buffer));
+        }
       }
       for (int row = 0; row < 3; ++row) {
         transform([&](int column) { return buffers[column][row].of[i]; });

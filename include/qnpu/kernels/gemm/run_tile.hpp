@@ -84,13 +84,21 @@ class Tile {
                                  QNPU_INLINE_LAMBDA { sums_[i] = sums_[i] + other.sums_[i]; });
   }
 
-  /// Ends the tile's use.
-  QNPU_INLINE void store(std::int32_t* target) {
+  /// Ends the tile's use: calls `take(sums_at)`, where `sums_at(row * Columns + column)` is a
+  /// batch.
+  template <class Take>
+  QNPU_INLINE void finish(Take take) {
     reorder();
-    for_each_register<count>([&](int i) QNPU_INLINE_LAMBDA {
-      if (row_of(i) < Rows) {
-        batch_of(sums_[i]).store_aligned(target + (row_of(i) * Columns + column_of(i)) * lanes);
-      }
+    take([&](int i) QNPU_INLINE_LAMBDA {
+      const int row = i / Columns;
+      return batch_of(sums_[(row / together * Columns + i % Columns) * together + row % together]);
+    });
+  }
+
+  QNPU_INLINE void store(std::int32_t* target) {
+    finish([&](auto sums_at) QNPU_INLINE_LAMBDA {
+      for_each_register<Rows * Columns>(
+          [&](int i) QNPU_INLINE_LAMBDA { sums_at(i).store_aligned(target + i * lanes); });
     });
   }
 

@@ -1,6 +1,7 @@
-// Winograd's method for a 3x3 window: 16 products for a square of 2x2 outputs, in place of 36, or
-// 36 for one of 4x4, in place of 144. Transformed operands fit int16, and `winograd_side_for`
-// bounds the depth so that no sum loses a bit. Any other layer takes plain products.
+// Winograd's method for a window of up to 3x3: 16 products for a square of 2x2 outputs, in place of
+// 36, or 36 for one of 4x4, in place of 144. Transformed operands fit int16, and
+// `winograd_side_for` bounds the depth so that no sum loses a bit. Any other layer takes plain
+// products.
 #pragma once
 
 #include "qnpu/kernels/gemm/run_multiply.hpp"
@@ -125,6 +126,8 @@ void multiply_squares(const GemmLayer& layer, Multiply multiply, const Product& 
   point.runs = 1;
   point.steps_per_run = product.steps_per_run;
   point.starts = zero_starts;
+  point.upcoming = product.upcoming;
+  point.upcoming_bytes_per_step = product.upcoming_bytes_per_step;
   for (std::int64_t first = 0; first < squares; first += winograd_strip_squares) {
     point.pixels = detail::smaller(winograd_strip_squares, squares - first);
     for (std::int64_t i = 0; i < product.runs; ++i) {

@@ -431,7 +431,7 @@ struct Traits<Tier, tier::Avx512Vnni> : Traits<Tier, tier::Generic> {
   using SmallShuffle = Avx2Shuffle<Tier>;
   using ChannelShuffle = Avx2Shuffle<Tier>;
   static constexpr bool dots_bytes = true;
-  static constexpr int least_winograd_side = 0;
+  static constexpr int least_winograd_side = 4;
 };
 
 }  // namespace qnpu::simd
