@@ -105,15 +105,21 @@ constexpr ScaleGrid grid_of(const Format& format, const Shape& shape) {
   return ScaleGrid::of_blocks(shape[axis], shape.product(axis + 1, shape.rank()), format.block);
 }
 
+constexpr Status check_real_type(const Format& format, DType real) {
+  if (!contains(type_set<DType::float32, DType::float16, DType::bfloat16>, real)) {
+    return unsupported(format.name,
+                       "the real numbers are {}, and must be float32, float16 or bfloat16",
+                       name(real));
+  }
+  return {};
+}
+
 /// Returns the count of elements.
 template <class View, class Byte>
 Result<std::int64_t> check_format_call(const Format& format, const View& reals,
                                        const BasicFormatBuffers<Byte>& buffers) {
   const char* subject = format.name;
-  if (!contains(type_set<DType::float32, DType::float16, DType::bfloat16>, reals.dtype)) {
-    return unsupported(subject, "the real numbers are {}, and must be float32, float16 or bfloat16",
-                       name(reals.dtype));
-  }
+  QNPU_TRY(check_real_type(format, reals.dtype));
   std::int64_t count = plain_elements(reals, reals.shape);
   if (count == 0) {
     QNPU_TRY(check_shape(subject, "the real tensor", reals.shape));
@@ -189,6 +195,11 @@ constexpr std::int64_t format_cost(const Format& format, std::int64_t count, boo
       count, encodes && format.gguf != nullptr && format.gguf->is_searched() ? 64 : 4);
 }
 
+/// Such a call needs no runner, which takes as long to set up as a thousand halves to convert.
+constexpr bool is_plain_cast(const Format& format, DType real, int parts) {
+  return is_cast_to_halves(format) && real == DType::float32 && parts == 1;
+}
+
 }  // namespace detail
 
 inline namespace QNPU_BUILD {
@@ -201,8 +212,13 @@ Status quantize(const Format& format, const AnyConstView& reals, FormatBuffers& 
   using namespace detail;
   QNPU_LET(count, check_format_call(format, reals, out));
   QNPU_LET(isa, resolve_isa(format.name, options.isa));
-  const FormatRunner<Deferred> runner(format, reals.dtype, isa, grid_of(format, reals.shape));
   const int parts = parts_for(options.executor, format_cost(format, count, true));
+  if (is_plain_cast(format, reals.dtype, parts)) {
+    narrow_to_halves<Deferred>(isa, format.element, static_cast<const float*>(reals.data), count,
+                               out.codes.data, format.rules.nan);
+    return {};
+  }
+  const FormatRunner<Deferred> runner(format, reals.dtype, isa, grid_of(format, reals.shape));
   if (format.has_tensor_scale() && size_bits(out.tensor_scale) == 0) {
     std::atomic<std::uint32_t> largest = 0;
     for_each_part(options.executor, parts, [&](Part part) {
@@ -236,13 +252,18 @@ Status dequantize(const Format& format, const ConstFormatBuffers& in, const AnyV
   QNPU_LET(count, check_format_call(format, reals, in));
   QNPU_TRY(check_tensor_scale(format, in.tensor_scale));
   QNPU_LET(isa, resolve_isa(format.name, options.isa));
+  const int parts = parts_for(options.executor, format_cost(format, count, false));
+  if (is_plain_cast(format, reals.dtype, parts)) {
+    widen_halves<Deferred>(isa, format.element, in.codes.data, count,
+                           static_cast<float*>(reals.data));
+    return {};
+  }
   const FormatRunner<Deferred> runner(format, reals.dtype, isa, grid_of(format, reals.shape));
   const BlocksIn blocks{in.codes.data, in.scales.data, in.zero_points.data,
                         format.has_tensor_scale() ? in.tensor_scale : 1};
-  for_each_part(options.executor, parts_for(options.executor, format_cost(format, count, false)),
-                [&](Part part) {
-                  runner.decode(blocks, in.packed.data, reals.data, part.of(count, runner.chunk));
-                });
+  for_each_part(options.executor, parts, [&](Part part) {
+    runner.decode(blocks, in.packed.data, reals.data, part.of(count, runner.chunk));
+  });
   return {};
 }
 

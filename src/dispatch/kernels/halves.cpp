@@ -3,8 +3,7 @@
 
 namespace qnpu::simd {
 
-template std::int64_t widen_halves<tier::Native>(DType, const std::uint16_t*, std::int64_t, float*);
-template std::int64_t narrow_to_halves<tier::Native>(DType, const float*, std::int64_t,
-                                                     std::uint16_t*);
+template void widen_halves<tier::Native>(DType, const std::uint16_t*, std::int64_t, float*);
+template bool narrow_to_halves<tier::Native>(DType, const float*, std::int64_t, std::uint16_t*);
 
 }  // namespace qnpu::simd

@@ -1,6 +1,6 @@
 // What the kernels of the number formats are told. They take whole tiles of usual numbers, and
 // leave the rest to the definition: NaN, scales at the ends of their range, and rules that no
-// library has.
+// library has. The types of 16 bits have the kernels of halves/.
 #pragma once
 
 #include <cstdint>
@@ -80,9 +80,12 @@ struct FormatJob {
         has_float_codes(is_float(element)),
         has_zero_points(format.has_zero_points()),
         block_shift(detail::bit_length(static_cast<std::uint64_t>(format.block)) - 1) {
-    if (has_float_codes && bits_of(element) <= 8) {
+    if (bits_of(element) > 8) {
+      return;
+    }
+    if (has_float_codes) {
       floats = FloatCodeJob::of(element, rules);
-    } else if (!has_float_codes) {
+    } else {
       top = static_cast<std::uint8_t>((1 << bits_of(element)) - 1);
       flip = static_cast<std::uint8_t>(-lowest_code(element));
     }

@@ -65,6 +65,14 @@ struct ScaleGrid {
   }
 };
 
+/// Whether a format is float16 or bfloat16, as `narrow_to_halves` makes it.
+constexpr bool is_cast_to_halves(const Format& format) {
+  const FormatRules& rules = format.rules;
+  return format.scaling == Scaling::none && size_of(format.element) == 2 &&
+         rules.ties == Ties::even && rules.overflow == OverflowRule::by_type &&
+         rules.negative_zero == NegativeZero::kept;
+}
+
 inline namespace QNPU_BUILD {
 
 /// A template, so that only its users compile the kernels.
@@ -206,6 +214,10 @@ class FormatRunner {
   }
 
   bool encode_chunk(const float* reals, std::int64_t count, const BlocksOut& out) const {
+    if (is_cast_to_halves(format_)) {
+      narrow_to_halves(isa_, format_.element, reals, count, out.codes, format_.rules.nan);
+      return true;
+    }
     if (!job_.encodes || !has_kernels(isa_)) {
       return encode_blocks(format_, reals, count, out);
     }
@@ -224,6 +236,9 @@ class FormatRunner {
   }
 
   void decode_chunk(const BlocksIn& in, std::int64_t count, float* reals) const {
+    if (is_cast_to_halves(format_)) {
+      return widen_halves(isa_, format_.element, in.codes, count, reals);
+    }
     if (!job_.decodes || !has_kernels(isa_)) {
       return decode_blocks(format_, in, count, reals);
     }

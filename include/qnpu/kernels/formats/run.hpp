@@ -14,10 +14,9 @@ template <class Tier, class Byte, class Take>
 QNPU_NOINLINE std::int64_t each_tile(const FormatJob& job, detail::Blocks<Byte> blocks,
                                      std::int64_t count, Take take) {
   const std::int64_t shared = job.scaling == Scaling::none ? 0 : job.tile >> job.block_shift;
-  const bool is_wide = job.element == DType::float16 || job.element == DType::bfloat16;
   std::int64_t done = 0;
   for (; done < count && take(blocks, done); done += job.tile) {
-    blocks.codes += is_wide ? 2 * job.tile : job.tile;
+    blocks.codes += job.tile;
     blocks.scales += job.scaling < Scaling::mx ? 4 * shared : shared;
     blocks.zero_points += job.has_zero_points ? shared : 0;
   }
@@ -122,22 +121,6 @@ QNPU_INLINE bool decode_nvfp4(Tier tag, const FormatJob& job, const detail::Bloc
 template <class Tier>
 QNPU_INLINE bool decode_cast(Tier tag, const FormatJob& job, const std::uint8_t* codes,
                              float* reals) {
-  if (job.element == DType::float16) {
-    QNPU_UNROLL
-    for (int i = 0; i < tile; i += lanes<Tier>) {
-      load_float16(tag, reinterpret_cast<const std::uint16_t*>(codes) + i)
-          .store_unaligned(reals + i);
-    }
-    return true;
-  }
-  if (job.element == DType::bfloat16) {
-    QNPU_UNROLL
-    for (int i = 0; i < tile; i += lanes<Tier>) {
-      load_bfloat16(tag, reinterpret_cast<const std::uint16_t*>(codes) + i)
-          .store_unaligned(reals + i);
-    }
-    return true;
-  }
   if (job.element == DType::float8_e8m0fnu) {
     bool are_numbers = true;
     for (int i = 0; i < tile; i += lanes<Tier>) {
@@ -152,13 +135,6 @@ QNPU_INLINE bool decode_cast(Tier tag, const FormatJob& job, const std::uint8_t*
 template <class Tier>
 QNPU_INLINE bool encode_cast(Tier tag, const FormatJob& job, const float* reals,
                              std::uint8_t* codes) {
-  if (job.element == DType::float16 || job.element == DType::bfloat16) {
-    auto* wide = reinterpret_cast<std::uint16_t*>(codes);
-    return job.rules.overflow == OverflowRule::by_type &&
-           job.rules.negative_zero == NegativeZero::kept &&
-           (job.element == DType::float16 ? encode_float16(tag, job, reals, wide)
-                                          : encode_bfloat16(tag, reals, wide));
-  }
   if (job.element == DType::float8_e8m0fnu) {
     return encode_powers(tag, job, reals, codes);
   }

@@ -4,7 +4,6 @@
 
 #include <cstdint>
 
-#include "qnpu/kernels/common/run_halves.hpp"
 #include "qnpu/kernels/formats/run_lanes.hpp"
 
 namespace qnpu::simd::formats {
@@ -22,35 +21,6 @@ struct SizeWatch {
     return !any_above(Tier{}, largest, limit);
   }
 };
-
-template <class Tier>
-QNPU_INLINE bool encode_float16(Tier tag, const FormatJob& job, const float* reals,
-                                std::uint16_t* codes) {
-  QNPU_UNROLL
-  for (int i = 0; i < tile; i += lanes<Tier>) {
-    store_float16(tag, codes + i, load(tag, reals + i));
-  }
-  if (job.rules.nan == NanCode::quiet_payload) {
-    return true;
-  }
-  Int16s<Tier> largest(0);
-  QNPU_UNROLL
-  for (int i = 0; i < tile; i += 2 * lanes<Tier>) {
-    largest =
-        larger(largest, reinterpret<std::int16_t>(load(tag, codes + i)) & Int16s<Tier>(0x7fff));
-  }
-  return !xsimd::any(largest > Int16s<Tier>(0x7c00));
-}
-
-template <class Tier>
-QNPU_INLINE bool encode_bfloat16(Tier tag, const float* reals, std::uint16_t* codes) {
-  SizeWatch<Tier> watch;
-  for (int i = 0; i < tile; i += 2 * lanes<Tier>) {
-    store_bfloat16(tag, codes + i, watch(load(tag, reals + i)),
-                   watch(load(tag, reals + i + lanes<Tier>)));
-  }
-  return watch.stayed_within(infinity_bits);
-}
 
 /// Positive normal numbers, on which all libraries but for their direction agree.
 template <class Tier>

@@ -1,4 +1,4 @@
-// The kernels between float32 and float16 or bfloat16. Each returns how many elements it took.
+// The kernels between float32 and float16 or bfloat16. The two arrays must not overlap.
 #pragma once
 
 #include <cstdint>
@@ -7,13 +7,14 @@
 
 namespace qnpu::simd {
 
-template <class Tier>
-std::int64_t widen_halves(DType half, const std::uint16_t* halves, std::int64_t count,
-                          float* reals);
+/// They take any count from this one up: two registers of the widest tier.
+inline constexpr std::int64_t least_halves = 32;
 
-/// A NaN keeps the top of its payload and becomes quiet.
 template <class Tier>
-std::int64_t narrow_to_halves(DType half, const float* reals, std::int64_t count,
-                              std::uint16_t* halves);
+void widen_halves(DType half, const std::uint16_t* halves, std::int64_t count, float* reals);
+
+/// To the nearest, ties to even. False if there may be a NaN, whose code is left to the caller.
+template <class Tier>
+bool narrow_to_halves(DType half, const float* reals, std::int64_t count, std::uint16_t* halves);
 
 }  // namespace qnpu::simd
