@@ -118,6 +118,9 @@ TEST(EveryFormat, HasKernelsForUsualNumbers) {
   auto* scale_bytes = reinterpret_cast<std::uint8_t*>(scales.data());
   for (const Format& listed : all_formats) {
     for (const Format& format : every_way_to_make(listed)) {
+      if (detail::is_cast_to_halves(format)) {
+        continue;
+      }
       const simd::FormatJob job(format);
       EXPECT_TRUE(job.encodes && job.decodes) << format.name << " by " << format.engine;
       for (const Isa isa : test::vector_tiers()) {
@@ -159,6 +162,57 @@ TEST(EveryFormat, TakesHalvesAsTheirValuesInAnyNumberOfThreads) {
   }
 }
 
+TEST(Halves, HaveTheirCodesAtEveryLengthAndAlignment) {
+  constexpr std::uint16_t untouched = 0x1234;
+  test::Dice dice(5);
+  for (int round = 0; round < 400; ++round) {
+    const Format format = *find_format(dice.among({"float16", "bfloat16"}),
+                                       dice.among({"ml-dtypes", "pytorch", "ggml"}));
+    const auto count = static_cast<std::size_t>(dice.between(1, 200) + (round % 50 == 0) * 16384);
+    const auto offset = static_cast<std::size_t>(dice.between(0, 32));
+    std::vector<float> reals(count);
+    std::vector<std::uint16_t> expected(offset + count + 32, untouched);
+    for (std::size_t i = 0; i < count; ++i) {
+      reals[i] = detail::bit_cast<float>(static_cast<std::uint32_t>(dice.bits()));
+      expected[offset + i] =
+          static_cast<std::uint16_t>(cast_code(format.element, format.rules, reals[i]));
+    }
+    const Shape shape = {static_cast<std::int64_t>(count)};
+    for (const Isa isa : test::vector_tiers()) {
+      std::vector<std::uint16_t> codes(expected.size(), untouched);
+      FormatBuffers buffers{{codes.data() + offset, 2 * shape[0]}};
+      ASSERT_TRUE(quantize(format, TensorView(reals, shape), buffers, test::on_tier(isa)).ok());
+      ASSERT_EQ(codes, expected) << format.name << " by " << format.engine << " on " << name(isa);
+
+      std::vector<float> back(expected.size(), 1.0F);
+      const TensorView target(back.data() + offset, shape);
+      ASSERT_TRUE(dequantize(format, buffers, target, test::on_tier(isa)).ok());
+      for (std::size_t i = 0; i < back.size(); ++i) {
+        const float value = i - offset < count ? cast_value(format.element, codes[i]) : 1.0F;
+        ASSERT_TRUE(back[i] == value || (std::isnan(back[i]) && std::isnan(value))) << i;
+      }
+    }
+  }
+}
+
+TEST(Formats, ChooseIntegerScalesFromEachBlocksFiniteNumbers) {
+  const Tensor reals = test::reals_of({7, -14, 3.5F, INFINITY, 0, 0, -28, NAN, 0}, {3, 3});
+  const auto scales_along = [&](int axis, const Tensor& input) {
+    Format format = *find_format("int4");
+    format.block = 2;
+    format.axis = axis;
+    return quantize_arrays(format, input.view())->at("scales");
+  };
+  for (const DType real : {DType::float32, DType::float16, DType::bfloat16}) {
+    const Format cast = *find_format("bfloat16");
+    const Tensor input = *dequantize_arrays(cast, *quantize_arrays(cast, reals.view()), real);
+    EXPECT_TRUE(
+        test::same_array(scales_along(1, input), test::reals_of({2, 0.5F, 1, 1, 4, 1}, {3, 2})));
+    EXPECT_TRUE(
+        test::same_array(scales_along(0, input), test::reals_of({1, 2, 0.5F, 4, 1, 1}, {2, 3})));
+  }
+}
+
 TEST(Formats, RefuseWhatTheyHaveNoResultFor) {
   using test::refuses;
   std::vector<float> values(1024, 1.0F);
@@ -175,6 +229,11 @@ TEST(Formats, RefuseWhatTheyHaveNoResultFor) {
   EXPECT_TRUE(refuses(quantized("uint4", {4, 256}, "onnxruntime-nbits"), "element 700"));
   EXPECT_EQ(quantized("mxfp4", {4, 256})->at("scales").get(700 / 32), 255);
   EXPECT_TRUE(refuses(find_format("mxfp4", "ggml"), "does not make mxfp4"));
+
+  const FormatArrays transposed = {{"scales", test::reals_of(std::vector<float>(32, 1), {8, 4})}};
+  EXPECT_TRUE(
+      refuses(quantize_arrays(*find_format("int4"), TensorView(values, {4, 256}), transposed),
+              "`scales` is 8x4, and must be its transpose"));
 
   std::vector<std::uint8_t> codes(1023);
   std::vector<std::uint8_t> scales(32);

@@ -19,9 +19,8 @@ namespace qnpu {
 ///     zero_points         [..., blocks]: uint8 patterns
 ///     tensor_scale        one float32
 ///     packed              codes of 4 or 2 bits, the first in the lowest: [..., bytes a row], or
-///     flat
-///                         if a row would end within a byte. MatMulNBits: [..., blocks, bytes a
-///                         block]
+///                         flat if a row would end within a byte. MatMulNBits has
+///                         [..., blocks, bytes a block]
 ///     packed_zero_points  MatMulNBits: [..., bytes a row]
 using FormatArrays = std::map<std::string, Tensor, std::less<>>;
 
@@ -180,6 +179,11 @@ inline Result<Tensor> conformed_array(const Format& format, const char* key, con
     return invalid(format.name, "`{}` has {} elements, and must have {}", key, given.elements(),
                    wanted.shape.elements());
   }
+  const Shape& has = given.info().shape;
+  if (has.rank() == 2 && has != wanted.shape && wanted.shape == Shape{has[1], has[0]} &&
+      smaller(has[0], has[1]) > 1) {
+    return invalid(format.name, "`{}` is {}x{}, and must be its transpose", key, has[0], has[1]);
+  }
   const bool is_patterns = size_of(dtype) == size_of(wanted.dtype) && !is_float(wanted.dtype);
   const bool holds_values =
       dtype == DType::int8 && is_packed(format.element) &&
@@ -238,30 +242,32 @@ inline Status pack_matmul_nbits(const Format& format, FormatArrays& arrays, bool
   return {};
 }
 
-/// Adds `codes` and `zero_points` where only their packed forms are there.
-inline Status unpack_arrays(const Format& format, const Shape& shape, FormatArrays& arrays) {
-  const auto described = describe_arrays(format, shape);
-  for (const auto& [from, to] :
-       {std::pair("packed", "codes"), std::pair("packed_zero_points", "zero_points")}) {
-    const Tensor* packed = find_array(arrays, from);
-    if (packed == nullptr || arrays.count(to) != 0) {
-      continue;
-    }
-    QNPU_LET(codes, Tensor::allocate(described.at(to)));
-    const std::int64_t length = codes.info().shape.last();
-    const std::int64_t rows = length > 0 ? codes.elements() / length : 0;
-    for (std::int64_t row = 0; row < rows; ++row) {
-      const std::int64_t first =
-          row *
-          (is_matmul_nbits(format) ? packed->bytes() / rows * 8 / bits_of(format.element) : length);
-      for (std::int64_t i = 0; i < length; ++i) {
-        bytes_in(codes)[row * length + i] =
-            static_cast<std::uint8_t>(read_bits(format.element, packed->data(), first + i));
-      }
-    }
-    arrays[to] = codes;
+/// Adds `codes` or `zero_points` where only its packed form is there.
+inline Status unpack_array(const Format& format, const Shape& shape, const char* from,
+                           const char* to, FormatArrays& arrays) {
+  const Tensor* packed = find_array(arrays, from);
+  if (packed == nullptr || arrays.count(to) != 0) {
+    return {};
   }
+  QNPU_LET(codes, Tensor::allocate(describe_arrays(format, shape).at(to)));
+  const std::int64_t length = codes.info().shape.last();
+  const std::int64_t rows = length > 0 ? codes.elements() / length : 0;
+  for (std::int64_t row = 0; row < rows; ++row) {
+    const std::int64_t first =
+        row *
+        (is_matmul_nbits(format) ? packed->bytes() / rows * 8 / bits_of(format.element) : length);
+    for (std::int64_t i = 0; i < length; ++i) {
+      bytes_in(codes)[row * length + i] =
+          static_cast<std::uint8_t>(read_bits(format.element, packed->data(), first + i));
+    }
+  }
+  arrays[to] = codes;
   return {};
+}
+
+inline Status unpack_arrays(const Format& format, const Shape& shape, FormatArrays& arrays) {
+  QNPU_TRY(unpack_array(format, shape, "packed", "codes", arrays));
+  return unpack_array(format, shape, "packed_zero_points", "zero_points", arrays);
 }
 
 /// Those of `given` that the format has, each as `describe_arrays` says.

@@ -2,38 +2,64 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
+#include <vector>
 
 #include "qnpu/model/format_arrays.hpp"
 
 namespace qnpu {
 namespace detail {
 
-/// Scales that map each block's largest magnitude to the largest code above the zero point.
-inline void choose_given_scales(const Format& format, const AnyConstView& reals, Tensor& scales) {
-  const ScaleGrid grid = grid_of(format, reals.shape);
-  auto* largest = static_cast<float*>(scales.data());
-  std::fill_n(largest, scales.elements(), 0.0F);
-  const KeepSubnormals guard;
-  const std::int64_t total = reals.elements();
-  for (std::int64_t i = 0, outer = 0; i < total; ++outer) {
-    for (std::int64_t along = 0; along < grid.count; ++along) {
-      float* first = largest + outer * grid.outer_step + along / grid.block * grid.block_step;
-      for (float* scale = first; scale < first + grid.inner; ++scale, ++i) {
-        const std::uint32_t size = size_bits(
-            reals.dtype == DType::float32 ? static_cast<const float*>(reals.data)[i]
-                                          : to_float(read_value(reals.dtype, reals.data, i)));
-        *scale = size < float_infinity
-                     ? bit_cast<float>(larger(size, bit_cast<std::uint32_t>(*scale)))
-                     : *scale;
+/// Raises each block's entry to its largest finite magnitude. These order as their bits do, and
+/// `Bits` is the signed integer of their width.
+template <class Bits>
+void find_largest_sizes(const ScaleGrid& grid, const AnyConstView& reals, Bits infinity,
+                        std::vector<std::int32_t>& largest) {
+  const auto size_at = [data = static_cast<const char*>(reals.data), infinity](std::int64_t i) {
+    Bits bits = 0;
+    std::memcpy(&bits, data + i * std::int64_t{sizeof bits}, sizeof bits);
+    const std::int32_t size = bits & highest<Bits>;
+    return size < infinity ? size : 0;
+  };
+  std::int32_t* entries = largest.data();
+  for (std::int64_t i = 0, total = reals.elements(); i < total;) {
+    for (std::int64_t along = 0; along < grid.count; along += grid.block, entries += grid.inner) {
+      const std::int64_t end = i + smaller(grid.block, grid.count - along) * grid.inner;
+      std::int32_t own = 0;
+      for (; grid.inner == 1 && i < end; ++i) {
+        own = larger(own, size_at(i));
+      }
+      entries[0] = own;
+      for (; i < end; i += grid.inner) {
+        for (std::int64_t column = 0; column < grid.inner; ++column) {
+          entries[column] = larger(entries[column], size_at(i + column));
+        }
       }
     }
   }
+}
+
+/// Scales that map each block's largest magnitude to the largest code above the zero point.
+inline void choose_given_scales(const Format& format, const AnyConstView& reals, Tensor& scales) {
+  const ScaleGrid grid = grid_of(format, reals.shape);
+  std::vector<std::int32_t> largest(static_cast<std::size_t>(scales.elements()));
+  if (reals.dtype == DType::float32) {
+    find_largest_sizes<std::int32_t>(grid, reals, float_infinity, largest);
+  } else {
+    const std::uint32_t infinity = SmallFloat(reals.dtype).largest_code() + 1;
+    find_largest_sizes(grid, reals, static_cast<std::int16_t>(infinity), largest);
+  }
+  const KeepSubnormals guard;
   const float top = is_float(format.element)
                         ? to_float(SmallFloat(format.element).largest())
                         : to_float(power_of_two(bits_of(format.element) - 1) - 1);
-  for (std::int64_t i = 0, count = scales.elements(); i < count; ++i) {
-    const float scale = over(largest[i], top);
-    largest[i] = size_bits(scale) == 0 ? 1 : scale;
+  auto* chosen = static_cast<float*>(scales.data());
+  for (const std::int32_t bits : largest) {
+    const float size = reals.dtype == DType::float32
+                           ? bit_cast<float>(bits)
+                           : cast_value(reals.dtype, static_cast<std::uint32_t>(bits));
+    const float scale = over(size, top);
+    *chosen++ = size_bits(scale) == 0 ? 1 : scale;
   }
 }
 
@@ -114,6 +140,7 @@ template <class Deferred = void>
 Result<FormatArrays> quantize_arrays(const Format& named, const AnyConstView& reals,
                                      const FormatArrays& given = {}, const Options& options = {}) {
   using namespace detail;
+  QNPU_TRY(check_real_type(named, reals.dtype));
   QNPU_TRY(check_shape(named.name, "the input", reals.shape));
   QNPU_TRY(check_dense_view(named.name, "the input", reals, reals.shape));
   QNPU_LET(format, fit_to_scales(named, reals.shape, given));
@@ -151,16 +178,23 @@ Result<FormatArrays> quantize_arrays(const Format& named, const AnyConstView& re
 
 /// The real numbers that some arrays stand for. It reads `packed` only where `codes` is absent.
 template <class Deferred = void>
-Result<Tensor> dequantize_arrays(const Format& named, const FormatArrays& given,
-                                 DType real = DType::float32, const Options& options = {}) {
+Status dequantize_arrays(const Format& named, const FormatArrays& given, const AnyView& reals,
+                         const Options& options = {}) {
   using namespace detail;
   QNPU_LET(shape, shape_of_arrays(named, given));
+  QNPU_TRY(check_dense_view(named.name, "the real tensor", reals, shape));
   QNPU_LET(format, fit_to_scales(named, shape, given));
   QNPU_TRY(check_blocks(format, is_matmul_nbits(format) ? with_last(shape, 0) : shape));
   QNPU_LET(arrays, conformed_arrays(format, shape, given));
+  const std::int64_t length = shape.last();
+  const bool is_short = is_matmul_nbits(format) && length % format.block != 0;
   if (is_matmul_nbits(format)) {
-    QNPU_TRY(unpack_arrays(format, shape, arrays));
-    arrays.erase("packed");
+    QNPU_TRY(unpack_array(format, shape, "packed_zero_points", "zero_points", arrays));
+    // The kernels read whole blocks of packed codes as they are.
+    if (is_short || !format.packs()) {
+      QNPU_TRY(unpack_array(format, shape, "packed", "codes", arrays));
+      arrays.erase("packed");
+    }
     // ONNX Runtime takes the middle code where there are no zero points.
     format.scaling = arrays.count("zero_points") != 0 ? format.scaling : Scaling::symmetric;
     QNPU_TRY(check_blocks(format, with_last(shape, 0)));
@@ -171,16 +205,27 @@ Result<Tensor> dequantize_arrays(const Format& named, const FormatArrays& given,
       return invalid(format.name, "there is no array `{}`", key);
     }
   }
-  const std::int64_t length = shape.last();
-  const bool is_short = is_matmul_nbits(format) && length % format.block != 0;
-  if (is_short) {
-    QNPU_LET(codes, with_row_length(arrays["codes"].view(), round_up(length, format.block)));
-    arrays["codes"] = codes;
+  if (!is_short) {
+    return dequantize<Deferred>(format, buffers_of<const std::uint8_t>(arrays), reals, options);
   }
-  QNPU_LET(reals, Tensor::allocate({real, is_short ? arrays["codes"].info().shape : shape}));
+  QNPU_LET(codes, with_row_length(arrays["codes"].view(), round_up(length, format.block)));
+  arrays["codes"] = codes;
+  QNPU_LET(padded, Tensor::allocate({reals.dtype, codes.info().shape}));
   QNPU_TRY(dequantize<Deferred>(format, buffers_of<const std::uint8_t>(arrays),
-                                reals.mutable_view(), options));
-  return is_short ? with_row_length(reals.view(), length) : reals;
+                                padded.mutable_view(), options));
+  QNPU_LET(rows, with_row_length(padded.view(), length));
+  std::copy_n(bytes_in(rows), rows.bytes(), static_cast<std::uint8_t*>(reals.data));
+  return {};
+}
+
+/// The same in a new tensor.
+template <class Deferred = void>
+Result<Tensor> dequantize_arrays(const Format& named, const FormatArrays& given,
+                                 DType real = DType::float32, const Options& options = {}) {
+  QNPU_LET(shape, shape_of_arrays(named, given));
+  QNPU_LET(reals, Tensor::allocate({real, shape}));
+  QNPU_TRY(dequantize_arrays<Deferred>(named, given, reals.mutable_view(), options));
+  return reals;
 }
 
 }  // namespace QNPU_BUILD
