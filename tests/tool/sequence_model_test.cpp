@@ -39,6 +39,21 @@ TEST(ControlFlow, RefusesALoopThatNeverEnds) {
   EXPECT_TRUE(qnpu::test::refuses(run_case(call), "has not ended after 1048576 turns"));
 }
 
+TEST(RareBuiltins, GiveTheDumpsOfEachKindOfKernel) {
+  int count = 0;
+  for (const auto& file : std::filesystem::directory_iterator(test_data / "rare-builtins")) {
+    if (const Path stem = file.path().stem(); file.path().extension() == ".npz") {
+      const Path model = file.path().parent_path() / Path(stem).replace_extension(".tflite");
+      const ToolRun run = run_qnpu({"check", model, "--dumps", file.path()},
+                                   "--engine " + stem.extension().string().substr(1));
+      EXPECT_EQ(run.exit, 0) << stem << run.out << run.errors;
+      EXPECT_FALSE(mentions(run.out, "skipped")) << stem << run.out;
+      ++count;
+    }
+  }
+  EXPECT_EQ(count, 14);
+}
+
 TEST(Signatures, AreChosenByAKeyAfterTheFilesName) {
   const std::string file = (sequence_data / "signatures.tflite").string();
   EXPECT_EQ(read_model(file).layers.at(0).label, "MUL");

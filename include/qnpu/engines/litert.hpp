@@ -50,6 +50,8 @@ inline constexpr Rule litert_optimized_rows[] = {
     {recorded, "fully_connected", "integer", {any, "!wide"}, f64, double_round_up},
     {recorded, "leaky_relu", "rescale", {int16}, f64, double_round},
     {recorded, "reduce_sum", "float_offset", {bytes | int16}, f32, Rounding::fp32_away},
+    {recorded, "hybrid_fully_connected", "by_range", {any, "blocks"}},
+    {recorded, "local_response_norm", "centred"},
     {recorded, "log_softmax", "float_table"},
     {recorded, "sigmoid", "fixed_point", {int16, "power_of_two"}},
     {recorded, "tanh", "fixed_point", {int16, "power_of_two"}},

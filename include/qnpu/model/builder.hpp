@@ -111,13 +111,20 @@ class ModelBuilder {
     }
   }
 
-  /// Layers that pass one state along in a run share one link.
+  /// Layers that pass one state along in a run share one link. A state that the run itself
+  /// computes first needs none.
   void link_state(std::size_t read, std::size_t written) {
     for (ModelState& state : model.states) {
       if (state.written == read) {
         state.written = written;
         return;
       }
+    }
+    const auto writes_it = [&](const Layer& layer) {
+      return std::count(layer.outputs.begin(), layer.outputs.end(), read) != 0;
+    };
+    if (std::any_of(model.layers.begin(), model.layers.end(), writes_it)) {
+      return;
     }
     model.states.push_back({read, written});
     known_[read] = known_[read].without_data();
@@ -127,7 +134,7 @@ class ModelBuilder {
   void fold(const Layer& layer, const Operator& op) {
     const auto is_list = [&](std::size_t tensor) { return is_index_list(info(tensor)); };
     const auto is_ready = [&](std::size_t tensor) {
-      return is_list(tensor) && (known_[tensor].has_data() || tensor == absent_);
+      return is_list(tensor) && (known_[tensor].has_data() || info(tensor).shape.elements() == 0);
     };
     if (std::all_of(layer.inputs.begin(), layer.inputs.end(), is_ready) &&
         std::all_of(layer.outputs.begin(), layer.outputs.end(), is_list)) {

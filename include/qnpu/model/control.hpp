@@ -1,4 +1,5 @@
-// Loops and branches whose subgraphs are models. Tensors keep their types and shapes throughout.
+// Loops, branches and calls whose subgraphs are models. Tensors keep their types and shapes
+// throughout.
 #pragma once
 
 #include <algorithm>
@@ -140,6 +141,14 @@ inline ControlFlow make_branch(const Model& if_true, const Model& if_false, List
         .run(Inputs(inputs.data() + 1, inputs.size() - 1), outputs);
   };
   return {lists.keep<Subgraphs>({detail::subgraphs_of(if_true, if_false, run)}).data()};
+}
+
+/// One model as a layer of another.
+inline ControlFlow make_call(const Model& callee, ListStore& lists) {
+  using detail::PlannedSubgraph;
+  const auto run = [](PlannedSubgraph& /*empty*/, PlannedSubgraph& called, Inputs inputs,
+                      Outputs outputs) { return called.run(inputs, outputs); };
+  return {lists.keep<Subgraphs>({detail::subgraphs_of(Model{}, callee, run)}).data()};
 }
 
 }  // namespace QNPU_BUILD

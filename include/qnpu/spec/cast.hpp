@@ -1,11 +1,13 @@
-// cast: the stored values as another type, whatever their scales.
+// cast and bitcast: the stored values, or their bytes, as another type, whatever their scales.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 
 #include "qnpu/core/executor.hpp"
 #include "qnpu/core/memory.hpp"
+#include "qnpu/spec/mover.hpp"
 #include "qnpu/spec/values.hpp"
 
 namespace qnpu {
@@ -56,6 +58,60 @@ struct Cast {
                                              const Engine& /*engine*/) {
     QNPU_TRY(check_elementwise(name(), input, output));
     return CastParams{};
+  }
+};
+
+struct BitcastParams {
+  static constexpr std::size_t scratch_bytes() { return 0; }
+  static void run(const Operands& in, Outputs out, Part part, void* /*scratch*/) {
+    const Interval bytes = part.of(bytes_of(out[0]), memory_alignment);
+    if (bytes.size() > 0) {
+      std::memcpy(static_cast<char*>(out[0].data) + bytes.begin,
+                  static_cast<const char*>(in[0].data()) + bytes.begin,
+                  static_cast<std::size_t>(bytes.size()));
+    }
+  }
+  static constexpr Exact real = {};
+};
+
+/// Smaller elements add a last axis, and larger ones use up the input's.
+struct Bitcast {
+  /// Of an element of the output.
+  std::int64_t bits = 8;
+
+  static constexpr const char* name() { return "bitcast"; }
+  static constexpr Signature signature = Cast::signature;
+  template <class List>
+  void attributes(List& list) {
+    list.required("bits", bits);
+  }
+  static constexpr std::int64_t terms(Inputs /*inputs*/) { return 1; }
+
+  Result<Shape> output_shape(const TensorInfo& input) const {
+    QNPU_LET(shape, same_shape(name(), input));
+    const std::int64_t own = bits_of(input.dtype);
+    const bool splits = own > bits;
+    if (own % 8 != 0 || bits < 8 || bits % 8 != 0 ||
+        (splits ? shape.rank() == max_rank : bits != own && bits / own != shape.last())) {
+      return invalid(name(), "{} of rank {} and last extent {} cannot become elements of {} bits",
+                     qnpu::name(input.dtype), shape.rank(), shape.last(), bits);
+    }
+    Shape result;
+    detail::append_extents(result, shape, 0, shape.rank() - (own < bits ? 1 : 0));
+    if (splits) {
+      result.push_back(own / bits);
+    }
+    return result;
+  }
+
+  Result<BitcastParams> derive(const TensorInfo& input, const TensorInfo& output,
+                               const Engine& /*engine*/) const {
+    if (bits_of(output.dtype) != bits || output.dtype == DType::boolean) {
+      return invalid(name(), "the output is {}, and must be a number of {} bits",
+                     qnpu::name(output.dtype), bits);
+    }
+    QNPU_TRY(detail::check_moved(name(), output_shape(input), {}, output));
+    return BitcastParams{};
   }
 };
 

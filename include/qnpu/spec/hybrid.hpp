@@ -26,6 +26,8 @@ struct HybridParams {
   QuantParams weights;
   RealRange range;
   bool is_asymmetric = false;
+  /// What the engine rounds the scales of blocks to.
+  DType block_scale_type = DType::float32;
 
   /// Where an output element comes from.
   struct Origin {
@@ -130,11 +132,37 @@ struct HybridParams {
                 std::int64_t position) const {
     const std::int64_t zero_point = input.ranges[origin.line].zero_point;
     const Elements taps = in[1];
+    if (weights.block() != 0) {
+      return product_of_blocks(taps, input, origin);
+    }
     const auto* plain = taps.plain<std::int8_t>();
     const std::int64_t sum = sum_over(position, [&](std::int64_t at, std::int64_t tap) {
       return (input.codes[at] - zero_point) * (plain != nullptr ? plain[tap] : taps[tap]);
     });
     return detail::times(detail::to_float(sum), unit(input, origin));
+  }
+
+  /// For a matrix whose rows have a scale for each block.
+  float product_of_blocks(const Elements& taps, const Quantized& input, Origin origin) const {
+    const DynamicRange& own = input.ranges[origin.line];
+    const std::int8_t* codes = input.codes + line_start(origin.line);
+    const std::int64_t block = weights.block();
+    std::int64_t scale = origin.channel * detail::divide_up(lines.depth, block);
+    double total = 0;
+    for (std::int64_t first = 0; first < lines.depth; first += block, ++scale) {
+      std::int64_t sum = 0;
+      for (std::int64_t i = first; i < detail::smaller(first + block, lines.depth); ++i) {
+        sum += (codes[i] - own.zero_point) * taps[origin.channel * lines.depth + i];
+      }
+      total += static_cast<double>(sum) * block_scale(scale);
+    }
+    return detail::times(detail::to_float(total), own.scale);
+  }
+
+  double block_scale(std::int64_t index) const {
+    std::uint32_t element = 0;
+    write_value(block_scale_type, &element, 0, detail::widen(weights.scale(index)));
+    return read_value(block_scale_type, &element, 0);
   }
 
   void run(const Operands& in, Outputs out, Part part, void* scratch) const {
@@ -157,8 +185,8 @@ struct HybridParams {
   template <class Visit>
   void for_each_rescale(const Operands& /*in*/, Visit /*visit*/) const {}
 
-  /// The integer sum is exact, but for a transposed convolution's, which engines add in float.
-  /// Engines apply the two scales and the bias in several orders, and one
+  /// The integer sum is exact, but engines add a transposed convolution's terms, and blocks, in
+  /// float. They apply the two scales and the bias in several orders, and one
   /// with a fused multiply-add may give an input within 2^-15 steps of a tie the other code.
   bool spread(const Operands& in, Span<Spread> elements) const {
     using detail::widen;
@@ -178,16 +206,20 @@ struct HybridParams {
       const Origin origin = origin_of(position);
       const double sum = widen(product(in, input, origin, position));
       const double bias = widen(bias_of(in, origin.channel));
+      const DynamicRange& own = input.ranges[origin.line];
+      const auto size_of_weight = [&](std::int64_t tap) { return std::abs(in[1].real(tap)); };
       const double doubt = sum_over(position, [&](std::int64_t at, std::int64_t tap) {
-        return is_near_tie[static_cast<std::size_t>(at)] != 0 ? std::abs(in[1].value(tap)) : 0.0;
+        return is_near_tie[static_cast<std::size_t>(at)] != 0 ? size_of_weight(tap) : 0.0;
       });
-      const double step = widen(unit(input, origin));
+      // With blocks, the zero point's share is summed apart.
       const auto size_of_term = [&](std::int64_t at, std::int64_t tap) {
-        return std::abs((input.codes[at] - input.ranges[origin.line].zero_point) *
-                        in[1].value(tap));
+        const int apart = weights.block() != 0 ? std::abs(own.zero_point) : 0;
+        return (std::abs(input.codes[at] - own.zero_point) + apart) * size_of_weight(tap);
       };
-      const double size =
-          conv.is_transposed ? sum_over(position, size_of_term) * step : std::abs(sum);
+      const double step = widen(own.scale);
+      const double size = conv.is_transposed || weights.block() != 0
+                              ? sum_over(position, size_of_term) * step
+                              : std::abs(sum);
       const double margin = (size + std::abs(bias)) * 0x1p-21 + doubt * step;
       elements[i] = {within(range, sum + bias - margin), within(range, sum + bias + margin)};
     }
@@ -214,14 +246,15 @@ struct Hybrid {
       {"the input", ports::float32, Scales::unread},
       {"the weight tensor",
        {type_set<DType::int8, DType::int4, DType::int2>, "int8, int4 or int2"},
-       Scales::one_or_channels,
+       std::is_same_v<Op, FullyConnected> ? Scales::blocks : Scales::one_or_channels,
        Port::constant},
       {"the bias", ports::float32, Scales::unread, Port::optional | Port::constant}};
-  static constexpr Port outputs[] = {{"the output", ports::float32, Scales::unread}};
   /// The form `asymmetric` gives the range a zero point, whatever the attribute says, and
-  /// quantizes each pixel of a pointwise convolution by itself.
-  static constexpr Signature signature = {
-      {inputs, is_matmul ? 2U : 3U}, outputs, {"by_range asymmetric", "narrow ragged"}};
+  /// quantizes each pixel of a pointwise convolution by itself. It keeps the scales of blocks as
+  /// bfloat16.
+  static constexpr Signature signature = {{inputs, is_matmul ? 2U : 3U},
+                                          ports::float_output,
+                                          {"by_range asymmetric", "narrow ragged blocks"}};
   template <class List>
   void attributes(List& list) {
     layer.attributes(list);
@@ -243,9 +276,11 @@ struct Hybrid {
       return invalid(name(), "it finds its scales as it runs, and takes no multiplier");
     }
     QNPU_LET(rule, choose_rule(engine, name(), signature.words, DType::float32,
-                               {is_packed(given[1].dtype), detail::is_ragged(given[1])}));
+                               {is_packed(given[1].dtype), detail::is_ragged(given[1]),
+                                given[1].quant.block() != 0}));
     const bool has_own_range = rule.form == signature.words.forms.find("asymmetric");
-    params.is_asymmetric = asymmetric || has_own_range;
+    params.is_asymmetric = asymmetric || has_own_range || params.weights.block() != 0;
+    params.block_scale_type = has_own_range ? DType::bfloat16 : DType::float32;
     if (has_own_range && std::is_same_v<Op, Conv2d>) {
       params.take_pixels_as_rows();
     }
@@ -275,9 +310,15 @@ struct Hybrid {
       if (!is_absent(bias)) {
         QNPU_TRY(check_same_shape(name(), "the bias", bias.shape, {found.filter.outputs}));
       }
-      return layer.accumulator == Accumulator::unnamed
-                 ? detail::check_weights(name(), given[1], found.filter)
-                 : invalid(name(), "it has no choice of accumulator");
+      if (layer.accumulator != Accumulator::unnamed) {
+        return invalid(name(), "it has no choice of accumulator");
+      }
+      if (given[1].quant.block() == 0) {
+        return detail::check_weights(name(), given[1], found.filter);
+      }
+      return found.filter.input_stride == 1 && channel_axis(given[1]) == 1
+                 ? Status{}
+                 : invalid(name(), "the weights must be [outputs, inputs], with blocks of inputs");
     }
   }
 };

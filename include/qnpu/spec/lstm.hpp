@@ -226,11 +226,7 @@ struct FloatLstmParams {
     const RealLstm::Rows rows = lstm.carve(carver);
     const Interval items = part.of(lstm.geometry.batch);
     for (std::int64_t item = items.begin; item < items.end; ++item) {
-      lstm.run_item(in, item, rows, [&](std::size_t output, std::int64_t at, double value, bool) {
-        if (output < out.size()) {
-          static_cast<float*>(out[output].data)[at] = detail::to_float(value);
-        }
-      });
+      lstm.run_item(in, item, rows, StoreFloats{out});
     }
   }
 

@@ -108,15 +108,14 @@ struct LstmGeometry {
   bool has_norms = false;
   Shape output;
 
-  static Result<LstmGeometry> of(const char* subject, Ports ports, Inputs inputs, bool time_major) {
-    const Shape& shape = inputs[lstm::input].shape;
-    const Shape& matrix = inputs[lstm::recurrent_weights + lstm::output_gate].shape;
+  /// What follows from the input and a recurrent matrix alone.
+  static Result<LstmGeometry> of_input(const char* subject, const Shape& shape, const Shape& matrix,
+                                       bool time_major) {
     QNPU_TRY(check_shape(subject, "the input", shape));
     if (shape.rank() < 2 || shape.rank() > 3 || matrix.given_rank() != 2) {
       return invalid(subject, "the input has {} axes and a matrix {}; they must have 2 or 3, and 2",
                      shape.rank(), matrix.given_rank());
     }
-    const auto has = [&](std::size_t position) { return !is_absent(input_at(inputs, position)); };
     LstmGeometry found;
     found.is_time_major = time_major || shape.rank() == 2;
     found.batch = shape[found.is_time_major ? shape.rank() - 2 : 0];
@@ -124,18 +123,25 @@ struct LstmGeometry {
     found.depth = shape.last();
     found.cells = matrix[0];
     found.width = matrix[1];
+    found.output = shape;
+    found.output[shape.rank() - 1] = found.width;
+    QNPU_TRY(check_shape(subject, "the output", found.output));
+    return found;
+  }
+
+  static Result<LstmGeometry> of(const char* subject, Ports ports, Inputs inputs, bool time_major) {
+    const Shape& matrix = inputs[lstm::recurrent_weights + lstm::output_gate].shape;
+    QNPU_LET(found, of_input(subject, inputs[lstm::input].shape, matrix, time_major));
+    const auto has = [&](std::size_t position) { return !is_absent(input_at(inputs, position)); };
     found.is_coupled = !has(lstm::input_weights);
     found.has_peepholes = has(lstm::peephole_of(lstm::output_gate));
     found.has_projection = has(lstm::projection);
     found.has_norms = has(lstm::norms + lstm::forget_gate);
-    found.output = shape;
-    found.output[shape.rank() - 1] = found.width;
     if (found.cells < 1 || found.width < 1 ||
         (!found.has_projection && found.cells != found.width)) {
       return invalid(subject, "{} cells cannot give a hidden state of {} without a projection",
                      found.cells, found.width);
     }
-    QNPU_TRY(check_shape(subject, "the output", found.output));
     QNPU_TRY(found.check_inputs(subject, ports, inputs));
     return found;
   }

@@ -101,6 +101,30 @@ void spread_of_recurrence(Span<Spread> elements, std::size_t output, Compute com
   }
 }
 
+/// The elements of the first output of such a `compute`.
+template <class Compute>
+std::vector<double> first_output(std::int64_t count, Compute compute) {
+  std::vector<double> all(static_cast<std::size_t>(count));
+  compute([&](std::size_t which, std::int64_t position, double value, bool /*is_in_doubt*/) {
+    if (which == 0) {
+      all[static_cast<std::size_t>(position)] = value;
+    }
+  });
+  return all;
+}
+
+/// The `emit` that writes float32 outputs, of which the last may be left out.
+struct StoreFloats {
+  Outputs out;
+
+  void operator()(std::size_t which, std::int64_t position, double value,
+                  bool /*is_in_doubt*/) const {
+    if (which < out.size()) {
+      static_cast<float*>(out[which].data)[position] = detail::to_float(value);
+    }
+  }
+};
+
 struct RealLstm {
   LstmGeometry geometry;
   /// 0 for none.
@@ -167,25 +191,19 @@ struct RealLstm {
 
   double output(const Operands& in, std::int64_t position) const {
     return outputs.get(in, [&](const Operands& plain) {
-      std::vector<double> all(static_cast<std::size_t>(geometry.output.elements()));
-      run_all(plain, [&](std::size_t which, std::int64_t at, double value, bool /*is_in_doubt*/) {
-        if (which == 0) {
-          all[static_cast<std::size_t>(at)] = value;
-        }
-      });
-      return all;
+      return first_output(geometry.output.elements(), [&](auto emit) { run_all(plain, emit); });
     })[static_cast<std::size_t>(position)];
   }
 
-  Remembered<std::vector<double>> outputs = {};
-
- private:
   static void read(const Elements& tensor, std::int64_t row, std::int64_t count, double* values) {
     for (std::int64_t i = 0; i < count; ++i) {
       values[i] = tensor.real(row * count + i);
     }
   }
 
+  Remembered<std::vector<double>> outputs = {};
+
+ private:
   static double clipped(double value, double clip) {
     return clip > 0 ? detail::clamped(value, -clip, clip) : value;
   }

@@ -12,12 +12,14 @@
 #include "qnpu/spec/conv.hpp"
 #include "qnpu/spec/curves.hpp"
 #include "qnpu/spec/dynamic.hpp"
+#include "qnpu/spec/fake_quantize.hpp"
 #include "qnpu/spec/function.hpp"
 #include "qnpu/spec/gather.hpp"
 #include "qnpu/spec/hybrid.hpp"
 #include "qnpu/spec/join.hpp"
 #include "qnpu/spec/l2_normalize.hpp"
 #include "qnpu/spec/layer_norm.hpp"
+#include "qnpu/spec/local_response_norm.hpp"
 #include "qnpu/spec/log_softmax.hpp"
 #include "qnpu/spec/lookup.hpp"
 #include "qnpu/spec/lstm.hpp"
@@ -32,9 +34,11 @@
 #include "qnpu/spec/relu.hpp"
 #include "qnpu/spec/repeat.hpp"
 #include "qnpu/spec/resize.hpp"
+#include "qnpu/spec/rnn.hpp"
 #include "qnpu/spec/scatter.hpp"
 #include "qnpu/spec/search.hpp"
 #include "qnpu/spec/softmax.hpp"
+#include "qnpu/spec/suppression.hpp"
 #include "qnpu/spec/svdf.hpp"
 
 namespace qnpu {
@@ -42,20 +46,20 @@ namespace qnpu {
 /// contract.hpp says what a struct needs in order to join.
 // clang-format off
 using Operator = std::variant<
-    Quantize, Dequantize, Requantize, QuantizeFloat,
+    Quantize, Dequantize, Requantize, QuantizeFloat, FakeQuantize,
     Conv2d, DepthwiseConv2d, TransposeConv2d, FullyConnected,
     MatMul,
     Hybrid<Conv2d>, Hybrid<DepthwiseConv2d>, Hybrid<TransposeConv2d>, Hybrid<FullyConnected>,
     Hybrid<MatMul>,
-    Lstm, FloatLstm, Svdf, FloatSvdf, ControlFlow,
+    Lstm, FloatLstm, Svdf, FloatSvdf, FloatRnn, ControlFlow,
     DynamicQuantize, ConvInteger, MatMulInteger, LayerNorm,
     Pool2d,
     Add, Sub, Mul,
     Relu, Clip, LeakyRelu, Sigmoid, Tanh, HardSwish, Lookup,
     Softmax, Mean,
-    Function, Pairwise, Cast,
-    LogSoftmax, L2Normalize, Reduce, CumulativeSum,
-    ArgExtreme, TopK, Unique, NonZero,
+    Function, Pairwise, Cast, Bitcast,
+    LogSoftmax, L2Normalize, LocalResponseNorm, Reduce, CumulativeSum,
+    ArgExtreme, TopK, Unique, NonZero, NonMaxSuppression,
     Gather, GatherNd, Select, OneHot, ReverseSequence, ScatterNd, UpdateSlice, SetDiagonal,
     StridedSlice, BroadcastTo, Tile, MirrorPad, Dilate,
     ResizeBilinear, ResizeNearest,

@@ -148,8 +148,8 @@ struct Pairwise {
   // clang-format off
   static constexpr const char* names[] = {
       "integer_add", "integer_sub", "integer_mul", "shifted_add", "shifted_sub", "div",
-      "floor_div", "floor_mod", "pow", "maximum", "minimum", "squared_difference", "prelu",
-      "bitwise_xor", "right_shift", "logical_and", "logical_or",
+      "floor_div", "floor_mod", "pow", "atan2", "maximum", "minimum", "squared_difference",
+      "prelu", "bitwise_xor", "right_shift", "logical_and", "logical_or",
       "equal", "not_equal", "less", "less_equal", "greater", "greater_equal"};
   // clang-format on
   constexpr const char* name() const { return detail::name_at(names, kind); }
@@ -173,6 +173,9 @@ struct Pairwise {
     QNPU_TRY(check_broadcast(name(), left, right, output));
     if (kind > Kind::div && activation != Activation::none) {
       return invalid(name(), "it takes no fused activation");
+    }
+    if (kind == Kind::atan2) {
+      return unsupported(name(), "no engine has arithmetic for it but in float");
     }
     if (gives_bool(kind)) {
       QNPU_TRY(check_dtype(name(), "the output", output.dtype, DType::boolean));
@@ -287,7 +290,8 @@ inline Result<Reals> reals_of(const Pairwise& op, Inputs inputs, const TensorInf
   if (kind == Kind::div) {
     return reals.as(FloatOperation::divide);
   }
-  const bool is_inexact = kind == Kind::pow || kind == Kind::squared_difference;
+  const bool is_inexact =
+      kind == Kind::pow || kind == Kind::atan2 || kind == Kind::squared_difference;
   return is_inexact ? reals : reals.rounded_once(output);
 }
 

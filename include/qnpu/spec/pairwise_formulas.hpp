@@ -21,6 +21,7 @@ enum class PairwiseKind : std::uint8_t {
   floor_div,
   floor_mod,
   pow,
+  atan2,
   maximum,
   minimum,
   squared_difference,
@@ -88,6 +89,8 @@ inline double combine_reals(PairwiseKind kind, double left, double right) {
     }
     case PairwiseKind::pow:
       return std::pow(left, right);
+    case PairwiseKind::atan2:
+      return std::atan2(left, right);
     case PairwiseKind::maximum:
       return left > right ? left : right;
     case PairwiseKind::minimum:

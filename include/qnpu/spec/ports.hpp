@@ -87,6 +87,8 @@ inline constexpr Port scaled_input[] = {{"the input", codes, Scales::one}};
 inline constexpr Port scaled_output[] = {{"the output", codes, Scales::one}};
 inline constexpr Port coded_input[] = {{"the input", codes, Scales::at_most_one}};
 inline constexpr Port coded_output[] = {{"the output", codes, Scales::at_most_one}};
+inline constexpr Port float_input[] = {{"the input", float32, Scales::unread}};
+inline constexpr Port float_output[] = {{"the output", float32, Scales::unread}};
 inline constexpr Port any_input[] = {{"the input", any_type, Scales::any}};
 inline constexpr Port any_output[] = {{"the output", any_type, Scales::any}};
 

@@ -6,15 +6,20 @@
 #include <cstdint>
 
 #include "qnpu/spec/gather.hpp"
+#include "qnpu/spec/pairwise_formulas.hpp"
+#include "qnpu/spec/values.hpp"
 
 namespace qnpu {
+
+/// What an update does to the stored value that it meets. Integers wrap.
+enum class ScatterKind : std::uint8_t { replace, add, multiply, maximum, minimum };
 
 /// The output as [indexed..., inner], and the updates as [tuples, inner].
 struct ScatterParams {
   Shape indexed;
   std::int64_t tuples = 0;
   std::int64_t inner = 0;
-  bool adds = false;
+  ScatterKind kind = ScatterKind::replace;
 
   static constexpr std::size_t scratch_bytes() { return 0; }
   /// The first part does it all, since updates may meet.
@@ -36,30 +41,35 @@ struct ScatterParams {
   void update(const Elements& updates, std::int64_t from, const AnyView& output,
               std::int64_t to) const {
     const DType dtype = output.dtype;
-    if (!adds) {
-      copy_element(updates, from, output, to);
-    } else if (is_float(dtype)) {
-      write_value(dtype, output.data, to, read_value(dtype, output.data, to) + updates.value(from));
-    } else {
-      const std::uint64_t held = read_bits(dtype, output.data, to);
-      const auto added = static_cast<std::uint64_t>(updates[from]);
-      write_bits(dtype, output.data, to, dtype == DType::boolean ? held | added : held + added);
+    if (kind == ScatterKind::replace) {
+      return copy_element(updates, from, output, to);
     }
+    constexpr PairwiseKind formulas[] = {PairwiseKind::integer_add, PairwiseKind::integer_mul,
+                                         PairwiseKind::maximum, PairwiseKind::minimum};
+    const PairwiseKind formula = formulas[static_cast<int>(kind) - 1];
+    if (is_float(dtype)) {
+      const double held = read_value(dtype, output.data, to);
+      return write_value(dtype, output.data, to,
+                         reference::combine_reals(formula, held, updates.value(from)));
+    }
+    const std::uint64_t result =
+        reference::combine_integers(formula, read_code(dtype, output.data, to), updates[from]);
+    write_code(dtype, output.data, to, detail::wrapped_to(dtype, result));
   }
 };
 
 /// The inverse of `GatherNd`. Updates apply in order, and one outside the input is dropped.
 struct ScatterNd {
-  /// The stored values are added, and wrap. Otherwise they replace what is there.
-  bool adds = false;
+  ScatterKind reduction = ScatterKind::replace;
 
+  static constexpr const char* reductions[] = {"replace", "add", "multiply", "maximum", "minimum"};
   static constexpr const char* name() { return "scatter_nd"; }
   static constexpr Port inputs[] = {ports::data("the input"), ports::positions("the indices"),
                                     ports::data("the updates")};
   static constexpr Signature signature = {inputs, ports::any_output, ports::no_rules};
   template <class List>
   void attributes(List& list) {
-    list.optional("add", adds);
+    list.optional("reduction", reduction, reductions);
   }
   static constexpr std::int64_t terms(Inputs /*inputs*/) { return 1; }
   static Result<Shape> output_shape(const TensorInfo& input, const TensorInfo& /*indices*/,
@@ -71,10 +81,13 @@ struct ScatterNd {
                                const TensorInfo& updates, const TensorInfo& output,
                                const Engine& /*engine*/) const {
     QNPU_TRY(detail::check_moved(name(), input.shape, {&input, &updates}, output));
+    if (reduction > ScatterKind::minimum) {
+      return invalid(name(), "it has no reduction {}", static_cast<int>(reduction));
+    }
     QNPU_LET(picked, GatherNd{}.output_shape(input, indices).in(name()));
     QNPU_TRY(check_same_shape(name(), "the updates", updates.shape, picked));
     QNPU_LET(gather, GatherNd{}.derive(input, indices, updates, Engine{}).in(name()));
-    return ScatterParams{gather.indexed, gather.tuples, gather.inner, adds};
+    return ScatterParams{gather.indexed, gather.tuples, gather.inner, reduction};
   }
 };
 

@@ -247,12 +247,7 @@ struct FloatSvdfParams : SvdfGeometry {
   }
 
   void run(const Operands& in, Outputs out, Part part, void* scratch) const {
-    compute(in, part.of(batch * units()), Carver(scratch).take<double>(depth),
-            [&](std::size_t output, std::int64_t at, double value, bool /*is_in_doubt*/) {
-              if (output < out.size()) {
-                static_cast<float*>(out[output].data)[at] = detail::to_float(value);
-              }
-            });
+    compute(in, part.of(batch * units()), Carver(scratch).take<double>(depth), StoreFloats{out});
   }
 
   double real(const Operands& in, std::int64_t position) const {

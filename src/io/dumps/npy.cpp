@@ -95,8 +95,11 @@ NpyHeader parse_npy_header(const Bytes& content) {
   const std::string_view header = content.part(8 + width, length, "the .npy header").text();
 
   const std::string_view descr = header_field(header, "descr");
+  // A model's complex64 tensor is float32 with a last axis of 2.
+  const bool is_complex = descr.size() > 4 && descr.substr(2, 2) == "c8";
   const auto* type = std::find_if(std::begin(npy_types), std::end(npy_types), [&](NpyType known) {
-    return descr.size() > 4 && descr[0] == descr[4] && descr.substr(2, 2) == known.code &&
+    return descr.size() > 4 && descr[0] == descr[4] &&
+           (is_complex ? "f4" : descr.substr(2, 2)) == known.code &&
            std::string_view("<>|=").find(descr[1]) != std::string_view::npos;
   });
   if (type == std::end(npy_types)) {
@@ -109,7 +112,13 @@ NpyHeader parse_npy_header(const Bytes& content) {
     refuse("the .npy header has the fortran_order ", excerpt(order));
   }
 
-  const TensorInfo info{type->dtype, npy_shape(header_field(header, "shape"))};
+  TensorInfo info{type->dtype, npy_shape(header_field(header, "shape"))};
+  if (is_complex && column_major) {
+    refuse("it is complex and in Fortran order; save it in C order");
+  }
+  if (is_complex) {
+    info.shape.push_back(2);
+  }
   require(check_shape("the .npy header", "the array", info.shape));
   return {info, column_major, descr[1] == '>', 8 + width + length};
 }

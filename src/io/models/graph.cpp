@@ -87,7 +87,7 @@ void Graph::add_constants(const Case& call, const Indices& outputs) {
 
 const Tensor& Graph::known(std::size_t tensor) const {
   if (!is_known(tensor)) {
-    throw Unsupported(joined("its parameter, tensor ", tensor, ", is known only at run time"));
+    throw ShapeAtRunTime(joined("its parameter, tensor ", tensor, ", is known only at run time"));
   }
   return builder_.known(tensor);
 }
@@ -169,6 +169,12 @@ void Graph::add_shaped_layer(const Operator& op, const Indices& inputs, const In
 std::size_t Graph::add_step(const Operator& op, std::size_t input) {
   const std::size_t output = add_internal(input, {});
   add_shaped_layer(op, {input}, {output});
+  return output;
+}
+
+std::size_t Graph::add_step(const Operator& op, const Indices& inputs, DType result) {
+  const std::size_t output = add_internal(Tensor({result, {}}));
+  add_shaped_layer(op, inputs, {output});
   return output;
 }
 

@@ -23,6 +23,13 @@ class Unsupported : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// The same, for an operator whose output has a shape that follows from the data.
+class ShapeAtRunTime : public Unsupported {
+ public:
+  using Unsupported::Unsupported;
+  ShapeAtRunTime() : Unsupported("its output's shape is known only at run time") {}
+};
+
 /// Counted from the front.
 int checked_axis(std::int64_t axis, int rank);
 
@@ -71,6 +78,8 @@ class Graph {
   void add_shaped_layer(const Operator& op, const Indices& inputs, const Indices& outputs);
   /// Adds a layer whose one result only the operator's next layer reads, and returns that.
   std::size_t add_step(const Operator& op, std::size_t input);
+  /// The same for several inputs, and a result without a scale.
+  std::size_t add_step(const Operator& op, const Indices& inputs, DType result);
 
   /// Counts lists and names, which many entries of a small file could share.
   void charge(std::size_t bytes);

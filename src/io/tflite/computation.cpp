@@ -20,17 +20,6 @@ void require_codes(const Node& node, const Indices& tensors) {
   }
 }
 
-template <class Op, class Options>
-Op with_window(Op op, const Options& options) {
-  if (options.padding() != schema::Edges::same && options.padding() != schema::Edges::valid) {
-    refuse("it has the unknown padding ", static_cast<int>(options.padding()));
-  }
-  op.stride = {options.stride_height(), options.stride_width()};
-  op.padding = options.padding() == schema::Edges::same ? PaddingMode::same : PaddingMode::valid;
-  op.activation = activation_of(options.activation());
-  return op;
-}
-
 /// Of the kernels for int8 weights, only a fully connected one with one scale reads a zero point.
 void require_centred_weights(const Node& node, const TensorInfo& weights) {
   const QuantParams& quant = weights.quant;
@@ -74,6 +63,10 @@ std::size_t bias_of(const Node& node, const Indices& inputs, std::size_t bias) {
 Indices weighted_inputs(const Node& node, std::size_t data, std::size_t bias) {
   Indices inputs = {node.input(data), node.input(1)};
   const bool is_real = is_float(node.graph.info(inputs[0]).dtype);
+  if (node.graph.info(inputs[1]).quant.block() != 0 &&
+      (!is_real || node.code != schema::Builtin::FULLY_CONNECTED)) {
+    throw Unsupported("its weights have a scale for each block");
+  }
   if (!is_real) {
     require_codes(node, {inputs[0], node.output()});
   }
@@ -250,6 +243,14 @@ void translate_dequantize(const Node& node) {
   node.emit(Dequantize{});
 }
 
+void translate_fake_quantize(const Node& node) {
+  const auto& options = node.required_options<schema::FakeQuant>();
+  if (options.is_narrow()) {
+    throw Unsupported("it has a narrow range, which LiteRT refuses too");
+  }
+  node.emit(FakeQuantize{options.low(), options.high(), options.bits()});
+}
+
 using schema::Builtin;
 
 constexpr BuiltinRow computing_rows[] = {
@@ -259,6 +260,7 @@ constexpr BuiltinRow computing_rows[] = {
     {Builtin::FULLY_CONNECTED, translate_dense},
     {Builtin::QUANTIZE, translate_quantize},
     {Builtin::DEQUANTIZE, translate_dequantize},
+    {Builtin::FAKE_QUANT, translate_fake_quantize},
     {Builtin::ADD, translate_binary<Add, schema::Add, PairwiseKind::integer_add>},
     {Builtin::SUB, translate_binary<Sub, schema::Sub, PairwiseKind::integer_sub>},
     {Builtin::MUL, translate_binary<Mul, schema::Mul, PairwiseKind::integer_mul>},

@@ -1,4 +1,4 @@
-// The builtins that run other subgraphs.
+// The builtins that run other subgraphs, and the way in which loops write to a list.
 #include "qnpu/model/control.hpp"
 
 #include <algorithm>
@@ -76,6 +76,26 @@ void translate_if(const Node& node) {
   add_control_layer(node, op);
 }
 
+/// The engine runs a composite's decomposition, unless a delegate knows it by name.
+void translate_composite(const Node& node) {
+  const schema::Composite* options = node.stored.later_options_as_Composite();
+  if (options == nullptr) {
+    refuse("its options are missing");
+  }
+  const Model callee = callee_of(node, options->subgraph(), node.inputs);
+  add_control_layer(node, make_call(callee, node.graph.model().lists));
+  require_alike(node, node.outputs, callee, callee.outputs, options->subgraph());
+}
+
+/// Whether the node is a slice whose input at `position` is a constant list of one value.
+bool is_slice_with(const Node& node, std::size_t position, std::int64_t value) {
+  if (node.code != schema::Builtin::SLICE || !node.graph.is_known(node.input(position))) {
+    return false;
+  }
+  const Integers list = node.integers(position);
+  return std::all_of(list.begin(), list.end(), [&](std::int64_t own) { return own == value; });
+}
+
 /// It gives variables their first values, so it runs now and leaves no layer.
 void translate_call_once(const Node& node) {
   const std::int32_t subgraph = node.required_options<schema::CallOnce>().subgraph();
@@ -98,9 +118,42 @@ constexpr BuiltinRow control_rows[] = {
     {schema::Builtin::WHILE, translate_while},
     {schema::Builtin::IF, translate_if},
     {schema::Builtin::CALL_ONCE, translate_call_once},
+    {schema::Builtin::STABLEHLO_COMPOSITE, translate_composite},
 };
 
 }  // namespace
+
+bool translate_list_write(const Node& node, const std::map<std::size_t, Node>& unshaped) {
+  const auto* options = node.options<schema::Concat>();
+  if (node.code != schema::Builtin::CONCATENATION || node.inputs.size() != 3 ||
+      (options != nullptr && options->axis() != 0) || unshaped.count(node.inputs[0]) == 0 ||
+      unshaped.count(node.inputs[1]) != 0 || unshaped.count(node.inputs[2]) == 0) {
+    return false;
+  }
+  Graph& graph = node.graph;
+  const Node& head = unshaped.at(node.inputs[0]);
+  const Node& tail = unshaped.at(node.inputs[2]);
+  if (!is_slice_with(head, 1, 0) || !is_slice_with(tail, 2, -1) || head.input(0) != tail.input(0) ||
+      unshaped.count(head.input(0)) != 0) {
+    return false;
+  }
+  // The two slices leave room for just the entry if the list keeps its length.
+  const TensorInfo list = graph.info(head.input(0));
+  const TensorInfo result = graph.info(node.output());
+  if (list.shape.empty() || node.input_shape(1).empty() || result.shape.empty() ||
+      result.shape[0] != list.shape[0] || result.quant != list.quant ||
+      graph.info(node.inputs[1]).quant != list.quant) {
+    return false;
+  }
+  Integers length(static_cast<std::size_t>(list.shape.rank()));
+  length[0] = node.input_shape(1)[0];
+  const DType index = graph.info(tail.input(1)).dtype;
+  const std::size_t starts = graph.add_step(
+      Pairwise{PairwiseKind::integer_sub},
+      {tail.input(1), graph.add_constant(index, {list.shape.rank()}, length)}, index);
+  graph.add_shaped_layer(UpdateSlice{}, {head.input(0), node.inputs[1], starts}, node.outputs);
+  return true;
+}
 
 Span<const BuiltinRow> control_builtins() {
   return control_rows;

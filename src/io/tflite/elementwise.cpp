@@ -50,6 +50,29 @@ void translate_cumsum(const Node& node) {
                           options != nullptr && options->reverse()});
 }
 
+void translate_local_response_norm(const Node& node) {
+  const auto& options = node.required_options<schema::LocalResponseNorm>();
+  node.emit(LocalResponseNorm{options.radius(), options.bias(), options.alpha(), options.beta()});
+}
+
+/// How many of the boundaries each element has reached. The engine compares them as float32.
+void translate_bucketize(const Node& node) {
+  Graph& graph = node.graph;
+  const std::vector<float> bounds =
+      copy_list(node.required_options<schema::Bucketize>().boundaries());
+  graph.charge(bounds.size() * sizeof(float));
+  const Shape list = {static_cast<std::int64_t>(bounds.size())};
+  const std::size_t boundaries =
+      graph.add_internal(require(Tensor::copy_of({bounds.data(), {DType::float32, list}})));
+  const std::size_t column = node.reshaped_input(0, {node.input_shape().elements(), 1});
+  const std::size_t values = graph.add_step(Cast{}, {column}, DType::float32);
+  const std::size_t reached =
+      graph.add_step(Pairwise{PairwiseKind::greater_equal}, {values, boundaries}, DType::boolean);
+  const std::size_t ones = graph.add_step(Cast{}, {reached}, graph.info(node.output()).dtype);
+  graph.add_shaped_layer(Reshape{node.input_shape()},
+                         {graph.add_step(Reduce{ReduceKind::sum, {1}}, ones)}, node.outputs);
+}
+
 using schema::Builtin;
 
 constexpr BuiltinRow elementwise_rows[] = {
@@ -70,6 +93,8 @@ constexpr BuiltinRow elementwise_rows[] = {
     {Builtin::ELU, translate_function<FunctionKind::elu>},
     {Builtin::GELU, translate_gelu},
     {Builtin::CAST, [](const Node& node) { node.emit(Cast{}); }},
+    {Builtin::BITCAST,
+     [](const Node& node) { node.emit(Bitcast{bits_of(node.graph.info(node.output()).dtype)}); }},
     {Builtin::DIV,
      [](const Node& node) {
        node.emit(Pairwise{PairwiseKind::div, activation_of(node.options<schema::Div>())}, {0, 1});
@@ -77,6 +102,7 @@ constexpr BuiltinRow elementwise_rows[] = {
     {Builtin::FLOOR_DIV, translate_pair<PairwiseKind::floor_div>},
     {Builtin::FLOOR_MOD, translate_pair<PairwiseKind::floor_mod>},
     {Builtin::POW, translate_pair<PairwiseKind::pow>},
+    {Builtin::ATAN2, translate_pair<PairwiseKind::atan2>},
     {Builtin::MAXIMUM, translate_pair<PairwiseKind::maximum>},
     {Builtin::MINIMUM, translate_pair<PairwiseKind::minimum>},
     {Builtin::SQUARED_DIFFERENCE, translate_pair<PairwiseKind::squared_difference>},
@@ -101,6 +127,8 @@ constexpr BuiltinRow elementwise_rows[] = {
     {Builtin::CUMSUM, translate_cumsum},
     {Builtin::LOG_SOFTMAX, [](const Node& node) { node.emit(LogSoftmax{}); }},
     {Builtin::L2_NORMALIZATION, [](const Node& node) { node.emit(L2Normalize{}); }},
+    {Builtin::LOCAL_RESPONSE_NORMALIZATION, translate_local_response_norm},
+    {Builtin::BUCKETIZE, translate_bucketize},
 };
 
 }  // namespace

@@ -5,11 +5,6 @@
 namespace qnpu::io {
 namespace {
 
-/// The input at `position`, under another shape.
-std::size_t reshaped_input(const Node& node, std::size_t position, const Shape& shape) {
-  return node.graph.add_step(Reshape{shape}, node.input(position));
-}
-
 /// A scalar whose bits are 0, of the output's type.
 std::size_t zero_scalar(const Node& node) {
   return node.graph.add_constant(node.graph.info(node.output()).dtype, {}, {0});
@@ -55,7 +50,7 @@ void translate_select(const Node& node) {
   const int rank = node.input_shape(1).rank();
   std::size_t condition = node.input(0);
   if (node.input_shape().rank() == 1 && rank > 1) {
-    condition = reshaped_input(node, 0, require(pad_to_rank(node.input_shape(), rank, Side::back)));
+    condition = node.reshaped_input(0, require(pad_to_rank(node.input_shape(), rank, Side::back)));
   }
   node.graph.add_shaped_layer(Select{}, {condition, node.input(1), node.input(2)}, node.outputs);
 }
@@ -71,14 +66,7 @@ void translate_reverse_sequence(const Node& node) {
 }
 
 void translate_reverse(const Node& node) {
-  const Shape shape = node.input_shape();
-  StridedSlice op{Dims::filled(shape.rank(), 0), shape, Dims::filled(shape.rank(), 1)};
-  for (const std::int64_t named : node.integers(1)) {
-    const int axis = checked_axis(named, shape.rank());
-    op.begin[axis] = shape[axis] - 1;
-    op.stride[axis] = -1;
-  }
-  node.emit(op);
+  node.emit(reversal_of(node.input_shape(), node.integers(1)));
 }
 
 void translate_mirror_pad(const Node& node) {
@@ -89,7 +77,7 @@ void translate_mirror_pad(const Node& node) {
 
 void translate_scatter(const Node& node) {
   const std::size_t zeros = node.graph.add_step(BroadcastTo{node.dims(2)}, zero_scalar(node));
-  node.graph.add_shaped_layer(ScatterNd{/*adds=*/true}, {zeros, node.input(0), node.input(1)},
+  node.graph.add_shaped_layer(ScatterNd{ScatterKind::add}, {zeros, node.input(0), node.input(1)},
                               node.outputs);
 }
 
@@ -97,8 +85,8 @@ void translate_sparse_to_dense(const Node& node) {
   Graph& graph = node.graph;
   const Shape shape = node.dims(1);
   const std::int64_t count = node.input_shape().empty() ? 1 : node.input_shape()[0];
-  const Indices inputs = {graph.add_step(BroadcastTo{shape}, reshaped_input(node, 3, {})),
-                          reshaped_input(node, 0, {count, shape.rank()}),
+  const Indices inputs = {graph.add_step(BroadcastTo{shape}, node.reshaped_input(3, {})),
+                          node.reshaped_input(0, {count, shape.rank()}),
                           graph.add_step(BroadcastTo{{count}}, node.input(2))};
   graph.add_shaped_layer(ScatterNd{}, inputs, node.outputs);
 }
@@ -118,9 +106,68 @@ void translate_zeros_like(const Node& node) {
 std::int64_t stated_count(const Node& node, int rank) {
   const Shape stated = node.outputs.empty() ? Shape{} : node.graph.info(node.outputs[0]).shape;
   if (stated.rank() != rank || node.graph.has_open_extent(node.outputs[0])) {
-    throw Unsupported("its output's shape is known only at run time");
+    throw ShapeAtRunTime();
   }
   return stated[0];
+}
+
+/// What a segment without any row holds.
+Tensor empty_segment(ScatterKind kind, DType dtype) {
+  Tensor start = require(Tensor::allocate({dtype, {}}));
+  const double most = detail::widen(detail::highest<float>);
+  const double low = is_float(dtype) ? -most : static_cast<double>(lowest_code(dtype));
+  const double high = is_float(dtype) ? most : static_cast<double>(highest_code(dtype));
+  const double starts[] = {0, 0, 1, low, high};
+  start.set(0, starts[static_cast<int>(kind)]);
+  return start;
+}
+
+/// Each row goes to the segment that its entry of the second input names, if that is not negative.
+void emit_segments(const Node& node, ScatterKind kind, std::int64_t count) {
+  Graph& graph = node.graph;
+  const DType dtype = graph.info(node.output()).dtype;
+  if (dtype != DType::float32 && dtype != DType::int32) {
+    throw Unsupported(joined("its output is ", name(dtype), ", and LiteRT takes float32 or int32"));
+  }
+  Shape shape = {count};
+  detail::append_extents(shape, node.input_shape(), node.input_shape(1).rank(),
+                         node.input_shape().rank());
+  const std::size_t ids = node.reshaped_input(1, with_unit_axis(node.input_shape(1), -1));
+  const DType index = graph.info(ids).dtype;
+  const auto constant = [&](std::int64_t value) { return graph.add_constant(index, {}, {value}); };
+  const std::size_t is_dropped =
+      graph.add_step(Pairwise{PairwiseKind::less}, {ids, constant(0)}, DType::boolean);
+  const Indices inputs = {
+      graph.add_step(BroadcastTo{shape}, graph.add_internal(empty_segment(kind, dtype))),
+      graph.add_step(Select{}, {is_dropped, constant(count), ids}, index), node.input(0)};
+  graph.add_shaped_layer(ScatterNd{kind}, inputs, node.outputs);
+}
+
+template <ScatterKind Kind>
+void translate_segments(const Node& node) {
+  emit_segments(node, Kind, node.integer(2));
+}
+
+void translate_sorted_segments(const Node& node) {
+  if (!node.graph.is_known(node.input(1))) {
+    emit_segments(node, ScatterKind::add, stated_count(node, node.input_shape().rank()));
+    return;
+  }
+  const Tensor& ids = node.graph.known(node.input(1));
+  const double last = ids.elements() > 0 ? ids.get(ids.elements() - 1) : -1;
+  emit_segments(node, ScatterKind::add, round_real(last + 1, Direction::floor));
+}
+
+/// The later builtin also takes a sigma, and gives the scores.
+void translate_suppression(const Node& node) {
+  const bool is_soft = node.code == schema::Builtin::NON_MAX_SUPPRESSION_V5;
+  Indices outputs = node.outputs;
+  if (!is_soft && !outputs.empty()) {
+    outputs.insert(outputs.begin() + 1, node.graph.add_internal(node.input(1), {}));
+  }
+  const NonMaxSuppression op{node.integer(2), node.real(3), node.real(4),
+                             is_soft ? node.real(5) : 0};
+  node.graph.add_shaped_layer(op, {node.input(0), node.input(1)}, outputs);
 }
 
 using schema::Builtin;
@@ -149,6 +196,13 @@ constexpr BuiltinRow indexing_rows[] = {
     {Builtin::TOPK_V2, [](const Node& node) { node.emit(TopK{node.integer(1)}); }},
     {Builtin::UNIQUE, [](const Node& node) { node.emit(Unique{stated_count(node, 1)}); }},
     {Builtin::WHERE, [](const Node& node) { node.emit(NonZero{stated_count(node, 2)}); }},
+    {Builtin::SEGMENT_SUM, translate_sorted_segments},
+    {Builtin::UNSORTED_SEGMENT_SUM, translate_segments<ScatterKind::add>},
+    {Builtin::UNSORTED_SEGMENT_PROD, translate_segments<ScatterKind::multiply>},
+    {Builtin::UNSORTED_SEGMENT_MAX, translate_segments<ScatterKind::maximum>},
+    {Builtin::UNSORTED_SEGMENT_MIN, translate_segments<ScatterKind::minimum>},
+    {Builtin::NON_MAX_SUPPRESSION_V4, translate_suppression},
+    {Builtin::NON_MAX_SUPPRESSION_V5, translate_suppression},
 };
 // clang-format on
 

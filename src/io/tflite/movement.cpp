@@ -22,7 +22,7 @@ Reshape reshape_of(const Node& node) {
   // The engine obeys a list that is computed, whatever shape the file states for the output.
   const Shape stated = node.graph.info(node.output()).shape;
   if (has_list || stated.elements() != node.input_shape().elements()) {
-    throw Unsupported(
+    throw ShapeAtRunTime(
         "its shape is known only at run time, and qnpu needs it before the model runs");
   }
   return {stated};
@@ -135,7 +135,7 @@ Indexing indexing_of(const Node& node) {
 std::size_t gathered_range(const Node& node, std::size_t tensor, int axis, std::int64_t count) {
   Graph& graph = node.graph;
   if (count < 0) {
-    throw Unsupported("its output's shape is known only at run time");
+    throw ShapeAtRunTime();
   }
   if (count > graph.info(tensor).shape[axis]) {
     refuse("it takes ", count, " elements on axis ", axis, ", which has fewer");
@@ -182,7 +182,7 @@ void translate_computed_index(const Node& node) {
     const bool is_whole = entry >= steps.size() ||
                           (has(options.begin_mask() & options.end_mask()) && steps[entry] == 1);
     if (is_dropped == is_whole || has(options.ellipsis_mask() | options.new_axis_mask())) {
-      throw Unsupported("its output's shape is known only at run time");
+      throw ShapeAtRunTime();
     }
     if (is_dropped) {
       tensor = gathered_range(node, tensor, axis, 1);
@@ -292,6 +292,8 @@ using schema::Builtin;
 
 constexpr BuiltinRow moving_rows[] = {
     {Builtin::RESHAPE, [](const Node& node) { node.emit(reshape_of(node)); }},
+    // The reader has made a sparse tensor dense already.
+    {Builtin::DENSIFY, [](const Node& node) { node.emit(Reshape{node.input_shape()}); }},
     {Builtin::SQUEEZE, [](const Node& node) { node.emit(squeeze_of(node)); }},
     {Builtin::EXPAND_DIMS,
      [](const Node& node) {

@@ -28,6 +28,16 @@ Activation activation_of(schema::Fused fused) {
   }
 }
 
+StridedSlice reversal_of(const Shape& shape, const Integers& axes) {
+  StridedSlice op{Dims::filled(shape.rank(), 0), shape, Dims::filled(shape.rank(), 1)};
+  for (const std::int64_t named : axes) {
+    const int axis = checked_axis(named, shape.rank());
+    op.begin[axis] = shape[axis] - 1;
+    op.stride[axis] = -1;
+  }
+  return op;
+}
+
 bool Node::has_input(std::size_t position) const {
   return position < inputs.size() &&
          stored.inputs()->Get(static_cast<flatbuffers::uoffset_t>(position)) >= 0;
@@ -56,6 +66,14 @@ std::int64_t Node::integer(std::size_t position) const {
     refuse("its input ", position, " has ", values.size(), " values, and must have 1");
   }
   return values[0];
+}
+
+float Node::real(std::size_t position) const {
+  const Tensor& value = graph.known(input(position));
+  if (value.elements() != 1) {
+    refuse("its input ", position, " has ", value.elements(), " values, and must have 1");
+  }
+  return detail::to_float(value.get(0));
 }
 
 Dims Node::dims(std::size_t position) const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstring>
+#include <map>
 #include <vector>
 
 #include "models/variables.hpp"
@@ -54,6 +55,22 @@ inline bool is_plain_integer(const TensorInfo& tensor) {
   return is_integer(tensor.dtype) && !holds_scaled_codes(tensor);
 }
 
+inline PaddingMode padding_of(schema::Edges edges) {
+  if (edges != schema::Edges::same && edges != schema::Edges::valid) {
+    refuse("it has the unknown padding ", static_cast<int>(edges));
+  }
+  return edges == schema::Edges::same ? PaddingMode::same : PaddingMode::valid;
+}
+
+/// The operator with the options' strides, padding and activation.
+template <class Op, class Options>
+Op with_window(Op op, const Options& options) {
+  op.stride = {options.stride_height(), options.stride_width()};
+  op.padding = padding_of(options.padding());
+  op.activation = activation_of(options.activation());
+  return op;
+}
+
 struct Subgraph {
   Model model;
   /// The tensor that each resource variable is left with, by its name.
@@ -85,11 +102,18 @@ struct Node {
   Integers integers(std::size_t position) const { return graph.integers(input(position)); }
   /// An input of one known integer.
   std::int64_t integer(std::size_t position) const;
+  /// An input of one known float.
+  float real(std::size_t position) const;
   Dims dims(std::size_t position) const;
   /// An input with the cells before and after each axis.
   Pads pads(std::size_t position) const;
   /// The axes and the options of a builtin that reduces.
   Mean reduction() const;
+
+  /// The input at `position`, under another shape.
+  std::size_t reshaped_input(std::size_t position, const Shape& shape) const {
+    return graph.add_step(Reshape{shape}, input(position));
+  }
 
   /// Null if the file has none.
   template <class Options>
@@ -115,6 +139,14 @@ struct BuiltinRow {
   void (*translate)(const Node& node);
 };
 
+/// A slice of `shape` that runs backward along the axes.
+StridedSlice reversal_of(const Shape& shape, const Integers& axes);
+
+/// Loops write one entry of a list as the concatenation of a slice before it, the entry and a slice
+/// after it. Those slices have no fixed shape, and the result has. `unshaped` has the operator that
+/// writes each such tensor. False if the node is anything else.
+bool translate_list_write(const Node& node, const std::map<std::size_t, Node>& unshaped);
+
 // A table for each family. reader.cpp lists them.
 Span<const BuiltinRow> computing_builtins();
 Span<const BuiltinRow> elementwise_builtins();
@@ -123,5 +155,8 @@ Span<const BuiltinRow> indexing_builtins();
 Span<const BuiltinRow> sequence_builtins();
 Span<const BuiltinRow> control_builtins();
 Span<const BuiltinRow> shape_builtins();
+Span<const BuiltinRow> volume_builtins();
+/// For an operator with a complex64 tensor, which is read as float32 with a last axis of 2.
+Span<const BuiltinRow> complex_builtins();
 
 }  // namespace qnpu::io

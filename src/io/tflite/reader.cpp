@@ -1,10 +1,14 @@
 // The file's tensors and its list of operators.
 #include <algorithm>
+#include <set>
 
+#include "qnpu/io/elements.hpp"
+#include "qnpu/model/passes.hpp"
 #include "tflite/external.hpp"
 #include "tflite/format.hpp"
 #include "tflite/node.hpp"
 #include "tflite/signature.hpp"
+#include "tflite/sparse.hpp"
 
 namespace qnpu::io {
 namespace {
@@ -13,20 +17,20 @@ std::vector<BuiltinRow> builtin_rows() {
   std::vector<BuiltinRow> rows;
   for (const Span<const BuiltinRow> family :
        {computing_builtins(), elementwise_builtins(), moving_builtins(), indexing_builtins(),
-        shape_builtins(), sequence_builtins(), control_builtins()}) {
+        shape_builtins(), sequence_builtins(), control_builtins(), volume_builtins()}) {
     rows.insert(rows.end(), family.begin(), family.end());
   }
   return rows;
 }
 
-void translate_node(const Node& node) {
-  static const std::vector<BuiltinRow> rows = builtin_rows();
-  const auto row = std::find_if(rows.begin(), rows.end(),
-                                [&](const BuiltinRow& own) { return own.code == node.code; });
-  if (row == rows.end()) {
-    throw Unsupported("");
+/// False if no row is for the node's builtin.
+bool translate_by(Span<const BuiltinRow> rows, const Node& node) {
+  const auto* row = std::find_if(rows.begin(), rows.end(),
+                                 [&](const BuiltinRow& own) { return own.code == node.code; });
+  if (row != rows.end()) {
+    row->translate(node);
   }
-  row->translate(node);
+  return row != rows.end();
 }
 
 const schema::Model& verified_model(const Bytes& content) {
@@ -96,6 +100,9 @@ class ModelReader {
       add_operator(i, stored);
     }
     variables_.finish();
+    if (depth_ > 0) {
+      drop_unread_unshaped();
+    }
     require(check_graph(model));
     return std::move(model);
   }
@@ -111,6 +118,17 @@ class ModelReader {
       Model model = reader.read(shapes);
       return Subgraph{std::move(model), reader.variables_.assigned()};
     });
+  }
+
+  /// Nothing in a called subgraph has a dump, so what nothing reads there need not be supported.
+  void drop_unread_unshaped() {
+    std::vector<Layer>& layers = graph_.model().layers;
+    const std::vector<int> readers = detail::count_readers(graph_.model());
+    const auto is_unread = [&](const Layer& layer) {
+      return layer.outputs.size() == 1 && unshaped_.count(layer.outputs[0]) != 0 &&
+             readers[layer.outputs[0]] == 0;
+    };
+    layers.erase(std::remove_if(layers.begin(), layers.end(), is_unread), layers.end());
   }
 
   Indices indices_of(const flatbuffers::Vector<std::int32_t>* list, bool may_omit) {
@@ -147,8 +165,39 @@ class ModelReader {
     return content.part(static_cast<std::uint64_t>(offset), buffer.data()->size(), "its buffer");
   }
 
+  /// The blocks run along the last axis, and their scales are a tensor of float16.
+  Tensor in_blocks(TensorInfo info, const schema::Blocks& blocks) {
+    const schema::Tensor& stored =
+        entry_of(stored_.tensors(), static_cast<std::uint32_t>(blocks.scales()), "tensor");
+    if (blocks.size() < 1 || info.shape.empty() || info.shape.last() % blocks.size() != 0 ||
+        stored.element() != schema::Element::float16) {
+      refuse("its blocks of ", blocks.size(), " must fill its last axis, and have float16 scales");
+    }
+    const TensorInfo list = {DType::float16, {info.shape.elements() / blocks.size()}};
+    const Bytes halves =
+        buffer_bytes(stored).part(0, static_cast<std::uint64_t>(bytes_of(list)), "its scales");
+    file_.budget->add_tensor({DType::float32, list.shape});
+    const Tensor scales = cast_elements(halves.as_tensor(list), DType::float32);
+    const std::int32_t zero_point = 0;
+    info.quant =
+        QuantParams::per_channel(info.shape.rank() - 1, static_cast<const float*>(scales.data()),
+                                 scales.elements(), &zero_point, 1)
+            .in_blocks(blocks.size());
+    return Tensor(info);
+  }
+
+  /// Null unless the tensor has blocks without zero points.
+  static const schema::Blocks* blocks_of(const schema::Quantization* stored) {
+    const schema::Blocks* blocks = stored != nullptr ? stored->kind_as_Blocks() : nullptr;
+    return blocks != nullptr && blocks->zero_points() < 0 ? blocks : nullptr;
+  }
+
   /// A description with its own copy of the lists.
   Tensor quantized(TensorInfo info, const schema::Quantization* stored) {
+    if (const schema::Blocks* blocks = blocks_of(stored);
+        blocks != nullptr && is_packed(info.dtype)) {
+      return in_blocks(info, *blocks);
+    }
     if (stored == nullptr || stored->scales() == nullptr || !is_integer(info.dtype)) {
       return Tensor(info);
     }
@@ -177,9 +226,14 @@ class ModelReader {
   }
 
   void add_tensor(const schema::Tensor& stored) {
-    const std::string type = schema::EnumNameElement(stored.element());
+    const bool is_complex = stored.element() == schema::Element::complex64;
+    const std::string type = is_complex ? "float32" : schema::EnumNameElement(stored.element());
     const std::optional<DType> dtype = parse_dtype(type == "boolean" ? "bool" : type);
     TensorInfo info{dtype.value_or(DType::uint8), Dims::from(integers_of(stored.shape()))};
+    if (is_complex) {
+      info.shape.push_back(2);
+      complex_.insert(graph_.model().tensors.size());
+    }
     graph_.charge(static_cast<std::size_t>(info.shape.given_rank()) * sizeof(std::int64_t));
     std::string problem;
     if (stored.element() == schema::Element::resource) {
@@ -189,10 +243,10 @@ class ModelReader {
           "has the type " + (type.empty() ? joined(static_cast<int>(stored.element())) : type);
     } else if (info.shape.given_rank() > max_rank) {
       problem = joined("has more than ", max_rank, " axes");
-    } else if (stored.sparsity() != nullptr) {
-      problem = "is sparse";
-    } else if (stored.quantization() != nullptr && stored.quantization()->custom_kind() != 0) {
-      problem = "has a custom or blockwise quantization";
+    } else if (stored.quantization() != nullptr &&
+               stored.quantization()->kind_type() != schema::QuantizationKind::NONE &&
+               (blocks_of(stored.quantization()) == nullptr || !is_packed(info.dtype))) {
+      problem = "has a kind of quantization that LiteRT's own kernels do not take";
     }
     info.shape = info.shape.given_rank() > max_rank ? Shape{0} : info.shape;
     const auto needed = static_cast<std::size_t>(checked_bytes(info));
@@ -202,6 +256,9 @@ class ModelReader {
       // The engine starts int8 at its zero point, and any other type at 0.
       const TensorInfo start = info.dtype == DType::int8 ? tensor.info() : info;
       tensor = require(initial_state(Tensor(start))).described_as(tensor.info());
+    } else if (problem.empty() && stored.sparsity() != nullptr) {
+      file_.budget->add_tensor(info);
+      tensor = made_dense(tensor, *stored.sparsity(), bytes);
     } else if (problem.empty() && (bytes.size() > 0 || stored.external_buffer() != 0)) {
       if (bytes.size() < needed) {
         refuse(name(info.dtype), " ", shape_text(info.shape), " takes ", needed,
@@ -242,6 +299,18 @@ class ModelReader {
     return label.empty() ? joined("builtin ", static_cast<int>(code)) : label;
   }
 
+  /// What stands for an operator's output. An empty list is then no constant, and a variable
+  /// starts anew in each run, as where float16 zeros are dequantized into an LSTM's state.
+  std::size_t written(std::size_t output) {
+    if (variables_.is_variable(output) && variables_.current(output) == output) {
+      return variables_.successor(output);
+    }
+    if (const TensorInfo info = graph_.info(output); info.shape.elements() == 0) {
+      graph_.describe(output, Tensor(info));
+    }
+    return output;
+  }
+
   void add_operator(std::uint32_t index, const schema::Operator& stored) {
     const auto& entry = entry_of(file_.tables.codes(), stored.code_index(), "operator code");
     const auto code = std::max(entry.code(), static_cast<schema::Builtin>(entry.short_code()));
@@ -256,11 +325,45 @@ class ModelReader {
                 [this](std::int32_t callee, const InputShapes& shapes) {
                   return read_subgraph(callee, shapes);
                 }};
+      for (std::size_t& output : node.outputs) {
+        output = written(output);
+      }
       for (std::size_t& input : node.inputs) {
         input = variables_.current(input);
       }
-      graph_.add_operator(label, node.inputs, node.outputs, [&] { translate_node(node); });
+      graph_.add_operator(label, node.inputs, node.outputs, [&] { translate(node); });
     });
+  }
+
+  void translate(const Node& node) {
+    try {
+      const auto is_unshaped = [&](std::size_t tensor) { return unshaped_.count(tensor) != 0; };
+      const auto input = std::find_if(node.inputs.begin(), node.inputs.end(), is_unshaped);
+      if (input == node.inputs.end()) {
+        translate_shaped(node);
+      } else if (!translate_list_write(node, unshaped_)) {
+        throw ShapeAtRunTime(joined("the shape of tensor ", *input, " is known only at run time"));
+      }
+    } catch (const ShapeAtRunTime&) {
+      for (const std::size_t output : node.outputs) {
+        if (graph_.has_open_extent(output)) {
+          unshaped_.emplace(output, node);
+        }
+      }
+      throw;
+    }
+  }
+
+  void translate_shaped(const Node& node) const {
+    static const std::vector<BuiltinRow> rows = builtin_rows();
+    const auto has_complex = [&](const Indices& tensors) {
+      return std::any_of(tensors.begin(), tensors.end(),
+                         [&](std::size_t tensor) { return complex_.count(tensor) != 0; });
+    };
+    const bool is_complex = has_complex(node.inputs) || has_complex(node.outputs);
+    if (!translate_by(is_complex ? complex_builtins() : Span<const BuiltinRow>(rows), node)) {
+      throw Unsupported(is_complex ? "it has a complex64 tensor" : "");
+    }
   }
 
   int depth_;
@@ -269,6 +372,9 @@ class ModelReader {
   std::uint32_t tensor_count_ = 0;
   Graph graph_{file_.budget};
   Variables variables_{graph_};
+  std::set<std::size_t> complex_;
+  /// The tensors whose shapes follow from the data, each with the operator that writes it.
+  std::map<std::size_t, Node> unshaped_;
 };
 
 }  // namespace
@@ -288,6 +394,11 @@ std::vector<std::string> tflite_builtins() {
   std::vector<std::string> names;
   for (const BuiltinRow& row : builtin_rows()) {
     names.emplace_back(schema::EnumNameBuiltin(row.code));
+  }
+  for (const BuiltinRow& row : complex_builtins()) {
+    if (std::count(names.begin(), names.end(), schema::EnumNameBuiltin(row.code)) == 0) {
+      names.emplace_back(schema::EnumNameBuiltin(row.code));
+    }
   }
   return names;
 }

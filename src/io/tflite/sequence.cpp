@@ -41,16 +41,19 @@ std::vector<QuantParams> intermediates_of(const Node& node) {
 }
 
 template <class Options>
+FloatLstm float_lstm_of(const Options& options, bool is_time_major) {
+  if (options.activation() != schema::Fused::tanh) {
+    throw Unsupported("its activation is not tanh");
+  }
+  return {is_time_major, options.cell_clip(), options.projection_clip(),
+          options.hybrid_is_asymmetric()};
+}
+
+template <class Options>
 void translate_lstm(const Node& node, const Options& options, bool is_time_major) {
   const std::initializer_list<std::size_t> states = {lstm::hidden_state, lstm::cell_state};
   if (is_float(node.graph.info(node.input(0)).dtype)) {
-    if (options.activation() != schema::Fused::tanh) {
-      throw Unsupported("its activation is not tanh");
-    }
-    return emit_recurrent(node,
-                          FloatLstm{is_time_major, options.cell_clip(), options.projection_clip(),
-                                    options.hybrid_is_asymmetric()},
-                          states);
+    return emit_recurrent(node, float_lstm_of(options, is_time_major), states);
   }
   Lstm op{is_time_major, options.cell_clip(), options.projection_clip()};
   const std::vector<QuantParams> inner = intermediates_of(node);
@@ -84,6 +87,92 @@ void translate_lstm_sequence(const Node& node) {
   translate_lstm(node, options, options.is_time_major());
 }
 
+template <class Options>
+FloatRnn rnn_of(const Options& options, bool is_time_major) {
+  const bool has_tanh = options.activation() == schema::Fused::tanh;
+  return {is_time_major, has_tanh, has_tanh ? Activation::none : activation_of(&options),
+          options.hybrid_is_asymmetric()};
+}
+
+void translate_rnn_step(const Node& node) {
+  emit_recurrent(node, rnn_of(node.required_options<schema::Rnn>(), /*is_time_major=*/true),
+                 {FloatRnnParams::state});
+}
+
+void translate_rnn_sequence(const Node& node) {
+  const auto& options = node.required_options<schema::SequenceRnn>();
+  emit_recurrent(node, rnn_of(options, options.is_time_major()), {FloatRnnParams::state});
+}
+
+/// Where a bidirectional builtin has the inputs of its forward layer, and of its backward one.
+struct BothWays {
+  std::size_t parameter_count;
+  std::size_t first_parameters[2];
+  std::size_t state_count;
+  std::size_t first_states[2];
+  /// The backward layer's own input, if it has one. Matrices for it as a further input follow.
+  std::size_t second_input;
+};
+
+/// The backward layer is a forward one between two reversals of time.
+template <class Options>
+void emit_both_ways(const Node& node, const Operator& op, const Options& options,
+                    const BothWays& places) {
+  Graph& graph = node.graph;
+  for (std::size_t i = places.second_input + 1; i < node.inputs.size(); ++i) {
+    if (node.has_input(i)) {
+      throw Unsupported("it has matrices for an auxiliary input");
+    }
+  }
+  if (node.inputs.size() < places.second_input ||
+      node.outputs.size() != (options.merges_outputs() ? 1U : 2U)) {
+    refuse("it has ", node.inputs.size(), " inputs and ", node.outputs.size(), " outputs");
+  }
+  const auto reversal = [&](std::size_t tensor) {
+    return reversal_of(graph.info(tensor).shape, {options.is_time_major() ? 0 : 1});
+  };
+  const auto add_way = [&](std::size_t way, std::size_t input, std::size_t output) {
+    Indices inputs = {input};
+    Indices outputs = {output};
+    for (std::size_t i = 0; i < places.parameter_count; ++i) {
+      inputs.push_back(node.inputs[places.first_parameters[way] + i]);
+    }
+    for (std::size_t i = 0; i < places.state_count; ++i) {
+      inputs.push_back(node.input(places.first_states[way] + i));
+      outputs.push_back(node.variables.successor(inputs.back()));
+    }
+    graph.add_shaped_layer(op, inputs, outputs);
+    return output;
+  };
+  const auto internal = [&] { return graph.add_internal(node.outputs[0], {}); };
+  const std::size_t forward =
+      add_way(0, node.input(0), options.merges_outputs() ? internal() : node.outputs[0]);
+  // LiteRT's RNN overlooks the second input unless time is the first axis.
+  const bool takes_second = node.has_input(places.second_input) &&
+                            (options.is_time_major() || !std::holds_alternative<FloatRnn>(op));
+  const std::size_t second = node.input(takes_second ? places.second_input : 0);
+  const std::size_t reversed = graph.add_step(reversal(second), second);
+  const std::size_t backward = add_way(1, reversed, internal());
+  if (options.merges_outputs()) {
+    graph.add_shaped_layer(Concat{-1}, {forward, graph.add_step(reversal(backward), backward)},
+                           node.outputs);
+  } else {
+    graph.add_shaped_layer(reversal(backward), {backward}, {node.outputs[1]});
+  }
+}
+
+void translate_bidirectional_lstm(const Node& node) {
+  const auto& options = node.required_options<schema::BidirectionalLstm>();
+  emit_both_ways(node, float_lstm_of(options, options.is_time_major()), options,
+                 {/*parameter_count=*/17, {1, 18}, /*state_count=*/2, {35, 37}, 39});
+}
+
+void translate_bidirectional_rnn(const Node& node) {
+  const auto& options = node.required_options<schema::BidirectionalRnn>();
+  emit_both_ways(node, rnn_of(options, options.is_time_major()), options,
+                 {/*parameter_count=*/3, {1, 5}, /*state_count=*/1, {4, 8}, 9});
+}
+
 void translate_svdf(const Node& node) {
   const auto& options = node.required_options<schema::Svdf>();
   const FloatSvdf in_float{options.rank(), activation_of(&options), options.hybrid_is_asymmetric()};
@@ -114,6 +203,10 @@ constexpr BuiltinRow sequence_rows[] = {
     {schema::Builtin::BATCH_MATMUL, translate_matmul},
     {schema::Builtin::LSTM, translate_lstm_step},
     {schema::Builtin::UNIDIRECTIONAL_SEQUENCE_LSTM, translate_lstm_sequence},
+    {schema::Builtin::BIDIRECTIONAL_SEQUENCE_LSTM, translate_bidirectional_lstm},
+    {schema::Builtin::RNN, translate_rnn_step},
+    {schema::Builtin::UNIDIRECTIONAL_SEQUENCE_RNN, translate_rnn_sequence},
+    {schema::Builtin::BIDIRECTIONAL_SEQUENCE_RNN, translate_bidirectional_rnn},
     {schema::Builtin::SVDF, translate_svdf},
     {schema::Builtin::VAR_HANDLE, translate_handle},
     {schema::Builtin::READ_VARIABLE, translate_read},

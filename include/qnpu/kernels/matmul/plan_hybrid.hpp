@@ -23,6 +23,9 @@ class HybridKernel {
     const ConvGeometry& conv = params.conv;
     const MatrixSide& right = params.matmul.right;
     has_windows_ = !params.is_matmul && !conv.is_matrix;
+    if (params.weights.block() != 0) {
+      return false;
+    }
     if (params.is_matmul
             ? right.batches.elements() != 1
             : conv.groups != 1 || conv.is_transposed || conv.input.is_nchw || conv.output.is_nchw) {
