@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <cstring>
 
+#include "qnpu/core/compiler.hpp"
+
 namespace qnpu {
 
 /// Some bits of each code of a block. Consecutive elements go to `run` consecutive bytes, then to
