@@ -112,6 +112,16 @@ TEST(PoolPlan, EqualsTheReferenceOnRowsOfSeveralTiles) {
   }
 }
 
+TEST(PoolPlan, EqualsTheReferenceOnWideWindowsThatLieInPadding) {
+  Dice dice(4);
+  for (int i = 0; i < 12; ++i) {
+    const std::int64_t width = dice.between(32, 70);
+    Pool2d op{PoolKind::average, {2, width}, {2, width}, Padding{2, 0, 2, 0}};
+    op.count_include_pad = true;
+    ASSERT_TRUE(pools_alike_in_any_type(dice, op, 1, Size2{2, 300 * width}, 1)) << i;
+  }
+}
+
 template <class T>
 testing::AssertionResult divides_every_sum(std::int64_t cells) {
   Dice dice(1);
