@@ -116,6 +116,25 @@ TEST(Gemm, RandomConvolutionsMatchTheReference) {
   expect_products(Operands::int16, 0, [](Isa) { return true; });
 }
 
+TEST(Gemm, DeepLayersOfFewOutputsMatchTheReference) {
+  folds_compared.clear();
+  for_seeds(80, [](Dice& dice) {
+    Conv2d op{{dice.between(1, 2), 2}, any_padding(dice, 2), dice.activation()};
+    op.groups = dice.among({1, 1, 2});
+    const Size2 taps{dice.between(1, 3), dice.between(1, 3)};
+    const std::int64_t inputs = dice.between(20, 150);
+    const Image image{1, dice.between(3, 9), dice.between(7, 30), inputs * op.groups};
+    const std::int64_t outputs = op.groups * dice.between(1, dice.among({4, 8, 16}));
+    expect_match(dice, op, random_layouts(dice, image, outputs, taps, inputs), random_recipe(dice));
+  });
+  for (const Isa isa : vector_tiers()) {
+    const bool is_wide =
+        isa == Isa::avx2 || isa == Isa::avx_vnni || isa == Isa::avx512_vnni || isa == Isa::avx512;
+    EXPECT_EQ(folds_compared.count({isa, 2}) + folds_compared.count({isa, 4}), is_wide ? 2U : 0U)
+        << name(isa);
+  }
+}
+
 TEST(Gemm, ImagesOfManyBlocksAndBandsMatchTheReference) {
   for_seeds(24, [](Dice& dice) {
     Conv2d op{{dice.between(1, 2), dice.between(1, 2)}, any_padding(dice, 2)};
@@ -155,7 +174,7 @@ TEST(Gemm, LargerAndGroupedThreeByThreeLayersMatchTheReference) {
     Recipe recipe = random_recipe(dice);
     recipe.bias_gain = dice.one_in(8) ? 1e6 : 1;
     recipe.scale_gain = 1 / recipe.bias_gain;
-    const std::int64_t outputs = op.groups * dice.between(1, 20 / op.groups);
+    const std::int64_t outputs = op.groups * dice.between(1, 40 / op.groups);
     expect_match(dice, op, random_layouts(dice, image, outputs, {3, 3}, inputs), recipe);
   });
   expect_products(Operands::int16, 4, has_large_squares);
@@ -165,7 +184,7 @@ TEST(Gemm, LayersTooDeepForTheWorstWeightsTakeLargeSquares) {
   for_seeds(6, [](Dice& dice) {
     const Conv2d op{{}, PaddingMode::same};
     const std::int64_t inputs = dice.between(228, 260);
-    RandomLayer<std::int8_t, std::int8_t>(dice, op, {{1, 8, 16, inputs}, {3, 3, 3, inputs}}, {})
+    RandomLayer<std::int8_t, std::int8_t>(dice, op, {{1, 8, 16, inputs}, {17, 3, 3, inputs}}, {})
         .expect_tiers_match(op);
   });
   expect_products(Operands::int16, 4, has_large_squares);
@@ -181,7 +200,7 @@ void expect_largest_sums_match(std::int64_t inputs, std::int32_t weight_zero_off
   recipe.weights = weight_zero_offset < 0 ? Codes::highest : Codes::lowest;
   recipe.weight_zero_offset = weight_zero_offset;
   const Conv2d op{{}, PaddingMode::same};
-  RandomLayer<Code, Code>(dice, op, {{1, 8, 16, inputs}, {2, 3, 3, inputs}}, recipe)
+  RandomLayer<Code, Code>(dice, op, {{1, 8, 16, inputs}, {17, 3, 3, inputs}}, recipe)
       .expect_tiers_match(op);
 }
 
@@ -222,7 +241,7 @@ TEST(Gemm, PassesOfTwoOrThreeTapsMatchTheReference) {
                      dice.between(2 * stride.width, 3 * stride.width)};
     const Image image{dice.between(1, 2), dice.between(11, 17), dice.between(11, 17),
                       dice.between(32, 37)};
-    const Shapes shapes = random_layouts(dice, image, dice.between(1, 18), taps, image.channels);
+    const Shapes shapes = random_layouts(dice, image, dice.between(1, 40), taps, image.channels);
     const auto padding = any_padding(dice, 2);
     if (stride.area() == 1 && dice.one_in(2)) {
       expect_match(dice, Conv2d{stride, padding}, shapes, random_recipe(dice));

@@ -65,6 +65,8 @@ struct GemmOf : ConvPlan<In, Out> {
 /// The tier, the operands and the side of Winograd's squares of each matrix multiply that a test
 /// has held to the reference.
 inline std::set<std::tuple<Isa, simd::Operands, std::int64_t>> products_compared;
+/// The same for the steps that their tiles take at once.
+inline std::set<std::pair<Isa, std::int64_t>> folds_compared;
 
 /// Every buffer has its exact size, so that AddressSanitizer sees any stray access.
 template <class In, class Out>
@@ -163,6 +165,7 @@ class RandomLayer {
       ASSERT_EQ(made->isa(), isa);
       if (const simd::GemmLayer* layer = GemmOf<In, Out>::layer(*made)) {
         products_compared.emplace(isa, layer->operands, layer->winograd_side);
+        folds_compared.emplace(isa, layer->folds(*layer->passes) ? layer->passes->fold : 1);
       }
       const int parts = dice_.among({1, 1, 2, 3, 7});
       ASSERT_EQ(run(*made, parts, 77), expected)

@@ -86,6 +86,7 @@ void run_loads_and_stores(Tier tag, const Operands& given, Results& results) {
   const auto bytes = given.at<std::uint8_t>(1);
   const int count = given.below(width + 1);
   QNPU_NOTE(load_bytes(tag, source, count));
+  QNPU_NOTE(repeat_sixteen_bytes(tag, source));
   QNPU_NOTE(load_as_int16(tag, source));
   QNPU_NOTE(load_as_int16(tag, reinterpret_cast<const std::int8_t*>(source)));
   QNPU_NOTE(load_as_int32(tag, source));

@@ -87,6 +87,8 @@ inline constexpr std::int64_t winograd_4_inputs = 8;
 inline constexpr std::int64_t winograd_4_squares = 8;
 /// Beside byte dot products, or a window under 3x3, they gain less and need more inputs (Zen 5).
 inline constexpr std::int64_t winograd_4_close_inputs = 32;
+/// To add up the lanes of a folded tile costs so many products for each of its steps (Zen 5).
+inline constexpr std::int64_t unfolding_products = 2;
 /// Winograd's inner product needs a layer so deep and so wide.
 inline constexpr std::int64_t inner_product_depth = 64;
 inline constexpr std::int64_t inner_product_outputs = 80;

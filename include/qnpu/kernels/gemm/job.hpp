@@ -36,6 +36,14 @@ constexpr std::int64_t packed_size(Operands operands) {
   return operands < Operands::int16 ? 1 : 2;
 }
 
+/// Whether a tier with so many lanes of sums has the tiles of run_folded.hpp, and what they take.
+constexpr bool has_folded_tiles(std::int64_t lanes) {
+  return lanes >= 8;
+}
+constexpr Operands folded_operands(Operands narrow_operands) {
+  return narrow_operands == Operands::bytes ? Operands::bytes : Operands::int16;
+}
+
 /// The bytes that one step takes of a pixel's inputs, and of an output channel's weights.
 struct GemmStep {
   std::int64_t input_bytes = gemm_step_bytes;
@@ -128,6 +136,9 @@ struct GemmPass {
 
   /// [panel][run][step][channel of the panel]
   std::uint8_t* weights = nullptr;
+  /// Above 1, tiles take so many steps at once, from [group][run][folded step][channel][step].
+  std::int64_t fold = 1;
+  std::uint8_t* folded_weights = nullptr;
   /// A batch of weights that are all 1, where the weights' zero points need sums of the inputs.
   std::uint8_t* ones = nullptr;
   /// For each slot, what the input's zero point adds to the sum of products.
@@ -136,6 +147,13 @@ struct GemmPass {
   std::int32_t* starts = nullptr;
 
   constexpr std::int64_t steps() const { return runs * steps_per_run; }
+  constexpr std::int64_t folded_steps_per_run() const {
+    return detail::divide_up(steps_per_run, fold);
+  }
+  /// Of one group.
+  constexpr std::int64_t folded_bytes(std::int64_t lanes) const {
+    return fold == 1 ? 0 : runs * folded_steps_per_run() * 2 * lanes * gemm_step_bytes;
+  }
   constexpr std::int64_t packed_rows(std::int64_t output_rows) const {
     return runs == 0 ? 0 : (whole_grains(output_rows) - 1) * rows_per_output + packed_taps(rows);
   }
@@ -193,6 +211,8 @@ struct GemmLayer {
   ScalarEpilogue scalar_epilogue = nullptr;
 
   constexpr GemmStep step() const { return GemmStep::of(operands, tier.dot_depth); }
+
+  constexpr bool folds(const GemmPass& pass) const { return pass.fold > 1 && !is_wide; }
 
   /// Whether whole tiles become codes in their registers.
   constexpr bool fuses_epilogue() const {

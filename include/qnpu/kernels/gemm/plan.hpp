@@ -6,6 +6,7 @@
 
 #include "qnpu/kernels/gemm/job.hpp"
 #include "qnpu/kernels/gemm/plan_direct.hpp"
+#include "qnpu/kernels/gemm/plan_fold.hpp"
 #include "qnpu/kernels/gemm/plan_matrix.hpp"
 #include "qnpu/kernels/gemm/plan_operands.hpp"
 #include "qnpu/kernels/gemm/plan_passes.hpp"
@@ -71,7 +72,9 @@ class GemmKernel {
   void lay_out(Carver& carver) {
     layer_.passes = carver.take<simd::GemmPass>(layer_.pass_count + (tries_small_bytes_ ? 1 : 0));
     for (std::int64_t i = 0; i < layer_.pass_count; ++i) {
-      lay_out_pass(carver, describe_pass(layer_, i), i);
+      simd::GemmPass pass = describe_pass(layer_, i);
+      pass.fold = fold_for(layer_, pass);
+      lay_out_pass(carver, pass, i);
     }
     if (tries_small_bytes_) {
       lay_out_pass(carver, describe_pass(as_small_bytes(), 0), 1);
@@ -87,6 +90,9 @@ class GemmKernel {
     for (std::int64_t i = 0; i < layer_.pass_count; ++i) {
       list_runs(layer_, layer_.passes[i]);
       bound = larger(bound, pack_pass_(layer_, layer_.passes[i], weights));
+      if (layer_.passes[i].fold > 1) {
+        fold_weights(layer_, layer_.passes[i]);
+      }
     }
     layer_.stages.start(layer_.params.stage, smaller(bound, power_of_two(31)));
     const ConvGeometry& geometry = layer_.params.geometry;
@@ -134,6 +140,8 @@ class GemmKernel {
     const std::int64_t slot_bytes = pass.steps() * layer_.step().weight_bytes;
     pass.run_offsets = carver.take<std::int32_t>(pass.runs);
     pass.weights = carver.take<std::uint8_t>(slots() * slot_bytes);
+    pass.folded_weights = carver.take<std::uint8_t>(layer_.params.geometry.groups *
+                                                    pass.folded_bytes(layer_.tier.lanes));
     pass.ones = carver.take<std::uint8_t>(sums_windows_ ? layer_.tier.lanes * slot_bytes : 0);
     pass.corrections = carver.take<std::int64_t>(slots());
     pass.starts = carver.take<std::int32_t>(slots());

@@ -75,11 +75,13 @@ inline std::int64_t winograd_side_for(const simd::GemmLayer& layer, const AnyCon
   const auto squares = [&](std::int64_t side) {
     return geometry.output.batch * divide_up(outputs.height, side) * divide_up(outputs.width, side);
   };
-  // With its transforms, a square of 4x4 costs a little under three of 2x2, or 54 taps of int16
-  // products, or twice as many of bytes. Its larger weights need several squares to share them.
+  // Bytes of few outputs are folded instead. With its transforms, a square of 4x4 costs a little
+  // under three of 2x2, or 54 taps of int16 products, or twice as many of bytes. Its larger weights
+  // need several squares to share them.
   const bool has_bytes = layer.tier.least_winograd_side == 4;
   const bool two_may_pay = !has_bytes && taps.area() == 9 * stride.area();
   const bool four_pays =
+      (!has_bytes || geometry.outputs_per_group() > layer.tier.lanes) &&
       squares(4) >= tuning::conv::winograd_4_squares &&
       (two_may_pay
            ? filter.inputs >= tuning::conv::winograd_4_inputs && 8 * squares(4) <= 3 * squares(2)

@@ -83,8 +83,8 @@ class Runner {
   void run_block(const GemmPass& planned, const Block& block, Interval panels) {
     const Operands operands = pack_block(planned, block);
     const GemmPass& pass = operands == Operands::small_bytes ? *layer_.small_pass : planned;
-    multiply_[0] = multiply_for<Tier, 1>(operands);
-    multiply_[1] = multiply_for<Tier, 2>(operands);
+    kernels_[0] = panel_kernels<Tier, 1>(layer_, pass, operands);
+    kernels_[1] = panel_kernels<Tier, 2>(layer_, pass, operands);
     std::uint8_t* output =
         output_ +
         output_offset<Tier>(layer_, block.item,
@@ -111,7 +111,7 @@ class Runner {
         find_pixel_terms<Tier>(operands, product, scratch_.pixel_terms);
       }
       if (layer_.window_factors != nullptr) {
-        multiply_[0](product);
+        multiply_for<Tier, 1>(operands)(product);
       }
       share_out_prefetches(pass, product);
       const std::int64_t before = group * panels_per_group_;
@@ -134,17 +134,20 @@ class Runner {
     strip.output = output + channel * code_size_;
     strip.doubted_targets = scratch_.doubted_targets;
     product.weights = pass.weights + strip.slot * pass.steps() * layer_.step().weight_bytes;
+    if (layer_.folds(pass)) {
+      product.weights = pass.folded_weights + group * pass.folded_bytes(lanes);
+      product.steps_per_run = pass.folded_steps_per_run();
+    }
     product.starts = pass.starts + strip.slot;
     const int columns = strip.channels > lanes ? 2 : 1;
     product.upcoming = reinterpret_cast<std::uintptr_t>(product.weights) +
                        static_cast<std::uintptr_t>(columns * batch_bytes(pass));
     if (uses_winograd()) {
-      winograd_.multiply(layer_, multiply_[columns - 1], product, columns * lanes, squares_,
+      winograd_.multiply(layer_, kernels_[columns - 1].plain, product, columns * lanes, squares_,
                          scratch_);
     }
     std::int64_t pixel = 0;
-    if (const FusedMultiply fused = (columns == 1 ? fused_multiply_for<Tier, 1>
-                                                  : fused_multiply_for<Tier, 2>)(layer_, product)) {
+    if (const auto fused = kernels_[columns - 1].fused) {
       strip.sums = scratch_.sums;
       strip.pixels = pixels;
       strip.targets = scratch_.targets;
@@ -162,7 +165,7 @@ class Runner {
         run_wide(pass, product, strip, layer_.channels + channel, pixel);
       } else {
         if (!uses_winograd()) {
-          multiply_[columns - 1](product);
+          kernels_[columns - 1].plain(product);
         }
         if (layer_.window_factors != nullptr) {
           add_window_sums(strip, columns, pixel);
@@ -225,7 +228,7 @@ class Runner {
     if (uses_winograd()) {
       add_to_totals<Tier>(strip.sums, strip.pixels * width, totals);
     } else {
-      multiply_wide<Tier>(multiply_[columns - 1], product, width, layer_.step(), totals);
+      multiply_wide<Tier>(kernels_[columns - 1].plain, product, width, layer_.step(), totals);
     }
     if (layer_.stages.stage.form() != StageForm::none &&
         narrow_sums<Tier>(channels, strip, width, totals)) {
@@ -245,7 +248,7 @@ class Runner {
   /// Of the current block.
   std::int64_t squares_ = 0;
   /// For panels of one batch and of two.
-  Multiply multiply_[2] = {};
+  PanelKernels kernels_[2];
   WinogradSteps<Tier> winograd_;
   Epilogue epilogue_[2];
 };

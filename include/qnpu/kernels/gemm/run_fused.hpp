@@ -8,15 +8,15 @@
 namespace qnpu::simd::gemm {
 
 /// Writes the strip's whole tiles, and returns their pixels.
-template <class Tier, int Columns, bool HasOneRun, bool BySign>
+template <class Tier, class Sums, bool HasOneRun, bool BySign>
 QNPU_NOINLINE std::int64_t multiply_to_codes(const GemmLayer& layer, const Product& product,
                                              const Strip& strip) {
-  using Writer = EstimateWriter<Tier, BySign, Columns>;
-  constexpr int rows = tile_rows<Tier, Operands::bytes, Columns>;
+  using Writer = EstimateWriter<Tier, BySign, Sums::columns>;
+  constexpr int rows = Sums::rows;
   static_assert(rows % Writer::pixels == 0);
   const std::int64_t pixels = strip.pixels / rows * rows;
   Writer writer(layer, strip);
-  for_each_tile<Tier, Operands::bytes, rows, Columns, HasOneRun>(
+  for_each_tile<Tier, Sums, HasOneRun>(
       product, {0, pixels}, [&](auto& tile, std::int64_t first) QNPU_INLINE_LAMBDA {
         tile.finish([&](auto sums_at) QNPU_INLINE_LAMBDA {
           for_each_register<rows / Writer::pixels>([&](int group) QNPU_INLINE_LAMBDA {
@@ -29,22 +29,41 @@ QNPU_NOINLINE std::int64_t multiply_to_codes(const GemmLayer& layer, const Produ
   return pixels;
 }
 
-using FusedMultiply = std::int64_t (*)(const GemmLayer&, const Product&, const Strip&);
+/// How a panel's pixels are multiplied: as many as it takes by `fused`, unless that is null.
+struct PanelKernels {
+  Multiply plain = nullptr;
+  std::int64_t (*fused)(const GemmLayer&, const Product&, const Strip&) = nullptr;
+};
 
-/// Null where the sums need more than their estimates.
-template <class Tier, int Columns>
-FusedMultiply fused_multiply_for([[maybe_unused]] const GemmLayer& layer,
-                                 [[maybe_unused]] const Product& product) {
+template <class Tier, class Sums, bool HasOneRun>
+PanelKernels with_fused(Multiply plain, [[maybe_unused]] const GemmLayer& layer) {
   if constexpr (Traits<Tier>::dots_bytes) {
-    static constexpr FusedMultiply kernels[2][2] = {{multiply_to_codes<Tier, Columns, false, false>,
-                                                     multiply_to_codes<Tier, Columns, false, true>},
-                                                    {multiply_to_codes<Tier, Columns, true, false>,
-                                                     multiply_to_codes<Tier, Columns, true, true>}};
-    if (layer.fuses_epilogue() && product.runs != 0) {
-      return kernels[product.has_one_run() ? 1 : 0][layer.stages.estimates_by_sign() ? 1 : 0];
+    if (layer.fuses_epilogue()) {
+      return {plain, layer.stages.estimates_by_sign()
+                         ? multiply_to_codes<Tier, Sums, HasOneRun, true>
+                         : multiply_to_codes<Tier, Sums, HasOneRun, false>};
     }
   }
-  return nullptr;
+  return {plain};
+}
+
+/// For panels of one batch or of two.
+template <class Tier, int Columns>
+PanelKernels panel_kernels(const GemmLayer& layer, const GemmPass& pass, Operands operands) {
+  if constexpr (Columns == 1 && has_folded_tiles(lanes_of<std::int32_t, Tier>)) {
+    if (layer.folds(pass)) {
+      return pass.fold == 2
+                 ? with_fused<Tier, FoldedTileOf<Tier, 2>, false>(multiply_folded<Tier, 2>, layer)
+                 : with_fused<Tier, FoldedTileOf<Tier, 4>, false>(multiply_folded<Tier, 4>, layer);
+    }
+  }
+  using Sums = Tile<Tier, Operands::bytes, tile_rows<Tier, Operands::bytes, Columns>, Columns>;
+  const Multiply plain = multiply_for<Tier, Columns>(operands);
+  if (pass.runs == 0) {
+    return {plain};
+  }
+  return product_of(pass).has_one_run() ? with_fused<Tier, Sums, true>(plain, layer)
+                                        : with_fused<Tier, Sums, false>(plain, layer);
 }
 
 }  // namespace qnpu::simd::gemm

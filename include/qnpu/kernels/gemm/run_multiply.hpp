@@ -2,6 +2,7 @@
 #pragma once
 
 #include "qnpu/core/executor.hpp"
+#include "qnpu/kernels/gemm/run_folded.hpp"
 #include "qnpu/kernels/gemm/run_tile.hpp"
 #include "qnpu/simd/packets.hpp"
 #include "qnpu/simd/tuning.hpp"
@@ -65,23 +66,23 @@ template <class Tier, Operands Kind, int Columns>
 inline constexpr int tile_rows = Columns == 1 ? most_tile_pixels : tile_pixels<Tier, Kind>;
 
 /// Calls `take(tile, first_pixel)` for some of a product's pixels, which are whole tiles.
-template <class Tier, Operands Kind, int Rows, int Columns, bool HasOneRun, class Take>
+template <class Tier, class Sums, bool HasOneRun, class Take>
 QNPU_INLINE void for_each_tile(const Product& given, Interval pixels, Take take) {
-  using Sums = Tile<Tier, Kind, Rows, Columns>;
+  constexpr int rows = Sums::rows;
   // A copy, which the stores cannot alias.
   Product product = given;
   const std::int64_t run_bytes = product.steps_per_run * Sums::step_bytes;
-  for (std::int64_t first = pixels.begin; first != pixels.end; first += Rows) {
+  for (std::int64_t first = pixels.begin; first != pixels.end; first += rows) {
     for (std::int64_t i = product.upcoming_lines_per_tile;
          !prefetches_in_steps<Tier> && QNPU_UNLIKELY(i > 0); --i) {
       prefetch(Tier{}, product.upcoming);
       product.upcoming += memory_alignment;
     }
-    std::ptrdiff_t windows[Rows];
-    for_each_register<Rows>(
-        [&](int i) QNPU_INLINE_LAMBDA { windows[i] = window_of<Kind>(product, first + i); });
+    std::ptrdiff_t windows[rows];
+    for_each_register<rows>(
+        [&](int i) QNPU_INLINE_LAMBDA { windows[i] = window_of<Sums::kind>(product, first + i); });
     Sums tile(product.starts, product.pixel_terms);
-    product.pixel_terms += Kind == Operands::inner_product ? Rows : 0;
+    product.pixel_terms += Sums::kind == Operands::inner_product ? rows : 0;
     const std::uint8_t* weights = product.weights;
     const std::int32_t* run = product.run_offsets;
     do {
@@ -90,7 +91,7 @@ QNPU_INLINE void for_each_tile(const Product& given, Interval pixels, Take take)
       do {
         tile.advance(inputs, windows, weights);
         inputs = hidden(inputs);
-        if constexpr (prefetches_in_steps<Tier> && Columns == 2) {
+        if constexpr (prefetches_in_steps<Tier> && Sums::columns == 2) {
           detail::prefetch<2>(product.upcoming);
           product.upcoming += product.upcoming_bytes_per_step;
         }
@@ -101,12 +102,12 @@ QNPU_INLINE void for_each_tile(const Product& given, Interval pixels, Take take)
   given.upcoming = product.upcoming;
 }
 
-template <class Tier, Operands Kind, int Rows, int Columns, bool HasOneRun>
+template <class Tier, class Sums, bool HasOneRun>
 QNPU_NOINLINE void multiply_tiles(const Product& product, Interval pixels) {
   std::int32_t* const sums = product.sums;
-  for_each_tile<Tier, Kind, Rows, Columns, HasOneRun>(
+  for_each_tile<Tier, Sums, HasOneRun>(
       product, pixels, [&](auto& tile, std::int64_t first) QNPU_INLINE_LAMBDA {
-        tile.store(sums + first * Columns * lanes_of<std::int32_t, Tier>);
+        store_tile(tile, sums + first * Sums::columns * Sums::lanes);
       });
 }
 
@@ -140,7 +141,7 @@ QNPU_NOINLINE void multiply_pixel(const Product& product, std::int64_t pixel) {
     }
   }
   for_each_register<3>([&](int i) QNPU_INLINE_LAMBDA { ways[0].add(ways[i + 1]); });
-  ways[0].store(product.sums + pixel * Columns * Sums::lanes);
+  store_tile(ways[0], product.sums + pixel * Columns * Sums::lanes);
 }
 
 template <class Tier, Operands Kind, int Columns>
@@ -153,14 +154,15 @@ QNPU_NOINLINE void multiply(const Product& product) {
     // A last tile that would be half empty costs more than its pixels do one by one.
     tiled = (pixels + rows / 2 - 1) / rows * rows;
     if (tiled > 0 && (Kind == Operands::small_bytes || product.has_one_run())) {
-      multiply_tiles<Tier, Kind, rows, Columns, true>(product, {0, tiled});
+      multiply_tiles<Tier, Tile<Tier, Kind, rows, Columns>, true>(product, {0, tiled});
     } else if (tiled > 0) {
-      multiply_tiles<Tier, Kind, rows, Columns, false>(product, {0, tiled});
+      multiply_tiles<Tier, Tile<Tier, Kind, rows, Columns>, false>(product, {0, tiled});
     }
     // Half of sixteen sums still hide a product's latency.
     if constexpr (rows * Columns == 16 && !needs_pixel_terms(Kind)) {
       if (pixels - tiled > 1) {
-        multiply_tiles<Tier, Kind, rows / 2, Columns, false>(product, {tiled, tiled + rows / 2});
+        multiply_tiles<Tier, Tile<Tier, Kind, rows / 2, Columns>, false>(product,
+                                                                         {tiled, tiled + rows / 2});
         tiled += rows / 2;
       }
     }
@@ -168,6 +170,15 @@ QNPU_NOINLINE void multiply(const Product& product) {
   for (std::int64_t pixel = tiled; pixel < product.pixels; ++pixel) {
     multiply_pixel<Tier, Kind, Columns>(product, pixel);
   }
+}
+
+template <class Tier, int Fold>
+using FoldedTileOf = FoldedTile<Tier, folded_operands(narrow_operands<Tier>), Fold>;
+
+template <class Tier, int Fold>
+void multiply_folded(const Product& product) {
+  using Sums = FoldedTileOf<Tier, Fold>;
+  multiply_tiles<Tier, Sums, false>(product, {0, detail::round_up(product.pixels, Sums::rows)});
 }
 
 using Multiply = void (*)(const Product&);

@@ -38,6 +38,9 @@ QNPU_INLINE Int16s<Tier> load_int16s(Tier tag, const std::uint8_t* bytes) {
 template <class Tier, Operands Kind, int Rows, int Columns>
 class Tile {
  public:
+  static constexpr Operands kind = Kind;
+  static constexpr int rows = Rows;
+  static constexpr int columns = Columns;
   static constexpr std::int64_t lanes = lanes_of<std::int32_t, Tier>;
   static constexpr std::int64_t batch_bytes = lanes * step_of<Tier, Kind>.weight_bytes;
   static constexpr std::int64_t step_bytes = Columns * batch_bytes;
@@ -92,13 +95,6 @@ class Tile {
     take([&](int i) QNPU_INLINE_LAMBDA {
       const int row = i / Columns;
       return batch_of(sums_[(row / together * Columns + i % Columns) * together + row % together]);
-    });
-  }
-
-  QNPU_INLINE void store(std::int32_t* target) {
-    finish([&](auto sums_at) QNPU_INLINE_LAMBDA {
-      for_each_register<Rows * Columns>(
-          [&](int i) QNPU_INLINE_LAMBDA { sums_at(i).store_aligned(target + i * lanes); });
     });
   }
 
@@ -188,5 +184,14 @@ class Tile {
 
   DotSums<Tier> sums_[count];
 };
+
+/// Ends a tile's use.
+template <class Sums>
+QNPU_INLINE void store_tile(Sums& tile, std::int32_t* target) {
+  tile.finish([&](auto sums_at) QNPU_INLINE_LAMBDA {
+    for_each_register<Sums::rows * Sums::columns>(
+        [&](int i) QNPU_INLINE_LAMBDA { sums_at(i).store_aligned(target + i * Sums::lanes); });
+  });
+}
 
 }  // namespace qnpu::simd::gemm

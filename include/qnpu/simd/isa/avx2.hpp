@@ -28,6 +28,11 @@ QNPU_INLINE __m256i high_words(__m256i even, __m256i odd, WideLanes<Tier> bias) 
 }  // namespace avx2
 
 template <class Tier>
+QNPU_INLINE Bytes<Tier> repeat_sixteen_bytes(On<tier::Avx2, Tier>, const std::uint8_t* source) {
+  return _mm256_broadcastsi128_si256(avx2::load_half(source));
+}
+
+template <class Tier>
 QNPU_INLINE Int16s<Tier> load_as_int16(On<tier::Avx2, Tier>, const std::uint8_t* codes) {
   return _mm256_cvtepu8_epi16(avx2::load_half(codes));
 }

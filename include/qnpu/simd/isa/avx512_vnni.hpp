@@ -32,6 +32,12 @@ QNPU_INLINE __m512i high_words(__m512i even, __m512i odd, WideLanes<Tier> bias) 
 }  // namespace avx512
 
 template <class Tier>
+QNPU_INLINE Bytes<Tier> repeat_sixteen_bytes(On<tier::Avx512Vnni, Tier>,
+                                             const std::uint8_t* source) {
+  return _mm512_maskz_broadcast_i32x4(0xffff, avx512::load_quarter(source));
+}
+
+template <class Tier>
 QNPU_INLINE Bytes<Tier> load_bytes(On<tier::Avx512Vnni, Tier>, const void* source,
                                    std::int64_t count) {
   return _mm512_maskz_loadu_epi8(avx512::first_bytes(count), source);

@@ -83,6 +83,11 @@ QNPU_INLINE Int32s<Tier> repeat_four_bytes(On<tier::Generic, Tier>, const void* 
   return Int32s<Tier>(word);
 }
 
+template <class Tier>
+QNPU_INLINE Bytes<Tier> repeat_sixteen_bytes(On<tier::Generic, Tier>, const std::uint8_t* source) {
+  return batch_from<std::uint8_t, Tier>([source](std::size_t i) { return source[i % 16]; });
+}
+
 /// Stores the first `count` bytes of piece `Index`, where a batch is cut into pieces of `Size`.
 template <std::size_t Size, std::size_t Index, class Tier>
 QNPU_INLINE void store_piece(On<tier::Generic, Tier>, void* target, Bytes<Tier> bytes,
