@@ -48,7 +48,12 @@ class TileBlocks : CopySides<Tier> {
   }
 
  private:
+  /// Where a store fills a cache line, a strip is best as long as the cache allows (Zen 5).
+  static constexpr bool wants_long_strips = Traits<Tier>::TileShuffle::bytes == tuning::cache_line;
+
   std::int64_t units_in(std::int64_t bytes) const { return bytes >> detail::trailing_zeros(unit_); }
+
+  bool columns_share_a_set() const { return first_column().to % tuning::l1_way_bytes == 0; }
 
   /// A strip's rows must stay cached while its columns go by, and so must one tile's columns.
   void avoid_set_conflicts() {
@@ -57,7 +62,12 @@ class TileBlocks : CopySides<Tier> {
     const std::int64_t rows_held = this->conflict_free(rows, &Loop::from);
     rows.is_buffered = rows_held < rows.tile;
     if (!rows.is_buffered) {
-      job_.strip = detail::smaller(job_.strip, rows_held & -rows.tile);
+      // Columns that share one cache set cost more to come back to than rows do to read again.
+      const bool overruns = wants_long_strips && columns_share_a_set();
+      const std::int64_t held = detail::smaller(rows_held, job_.strip) & -rows.tile;
+      job_.strip =
+          detail::smaller(job_.strip, overruns ? detail::larger(2 * held, tuning::copy::short_side)
+                                               : rows_held & -rows.tile);
     }
     const bool splits_lines = job_.strip * unit_ < tuning::cache_line && job_.strip < rows.size();
     const std::int64_t needed = splits_lines ? columns_ : columns.tile;
@@ -108,14 +118,17 @@ class TileBlocks : CopySides<Tier> {
     if (job_.boxes != nullptr) {
       return max_block_side;
     }
-    if (unit_ >= 4 && has_strips_ &&
+    const bool has_streams = job_.columns.size() * unit_ >= 2 * tuning::copy::long_stream_bytes;
+    const bool stays_long = wants_long_strips && (!has_streams || columns_share_a_set());
+    if (unit_ >= 4 && has_strips_ && !stays_long &&
         bytes_ >= (rows_ > tuning::copy::many_rows ? 4 * tuning::copy::beyond_l2_bytes
                                                    : tuning::copy::beyond_l3_bytes)) {
       return tuning::prefetched_rows;
     }
     return detail::clamped<std::int64_t>(
-        units_in(bytes_ < tuning::copy::beyond_l2_bytes ? tuning::copy::near_strip_bytes
-                                                        : tuning::copy::far_strip_bytes),
+        units_in(wants_long_strips || bytes_ < tuning::copy::beyond_l2_bytes
+                     ? tuning::copy::near_strip_bytes
+                     : tuning::copy::far_strip_bytes),
         tuning::copy::short_side, max_block_side);
   }
 
