@@ -118,7 +118,7 @@ class TileBlocks : CopySides<Tier> {
     if (job_.boxes != nullptr) {
       return max_block_side;
     }
-    const bool has_streams = job_.columns.size() * unit_ >= 2 * tuning::copy::long_stream_bytes;
+    const bool has_streams = job_.columns.size() * unit_ > tuning::copy::short_stream_bytes;
     const bool stays_long = wants_long_strips && (!has_streams || columns_share_a_set());
     if (unit_ >= 4 && has_strips_ && !stays_long &&
         bytes_ >= (rows_ > tuning::copy::many_rows ? 4 * tuning::copy::beyond_l2_bytes
