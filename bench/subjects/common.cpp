@@ -37,7 +37,9 @@ qnpu::Layout image_layout(const Workload& workload) {
 Variants variants_of(const Settings& settings) {
   static qnpu::io::ThreadPool pool(settings.threads);
   Variants variants;
-  variants.tier.isa = *qnpu::parse_isa(settings.isa);
+  // A user names no tier, and the shortest calls gain from that.
+  const qnpu::Isa isa = *qnpu::parse_isa(settings.isa);
+  variants.tier.isa = isa == qnpu::best_isa() ? qnpu::Isa::best : isa;
   variants.reference.isa = qnpu::Isa::reference;
   variants.threaded = variants.tier;
   variants.threaded.executor = &pool;

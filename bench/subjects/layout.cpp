@@ -46,7 +46,7 @@ Subject conversion(const Workload& workload, const Settings& settings) {
   Subject subject = one_call_subject(
       settings, [=](const qnpu::Options& options) { return qnpu::convert(from, to, options); });
   if (from.dtype == to.dtype) {
-    const qnpu::Isa isa = variants_of(settings).tier.isa;
+    const qnpu::Isa isa = *qnpu::resolve_isa("--isa", variants_of(settings).tier.isa);
     const auto make = [=] {
       return qnpu::CopyPlan::make(to.shape, from.strides, to.strides, qnpu::size_of(to.dtype), isa);
     };

@@ -94,6 +94,39 @@ TEST(Quantize, EveryTierGivesTheReferenceCodes) {
   expect_quantize_exact<int32_t>(1 << 24);
 }
 
+template <class Code>
+void expect_default_options(int reach) {
+  Dice dice(2);
+  Options plain;
+  plain.isa = Isa::reference;
+  for (int trial = length_trials - 70; trial < length_trials + 40; ++trial) {
+    const Quantized tensor = draw_tensor(dice, trial).template redrawn<Code>(dice, -8, 8);
+    const QuantParams quant = tensor.params();
+    std::vector<float> reals(static_cast<std::size_t>(tensor.shape.elements()));
+    for (float& real : reals) {
+      real = draw_real(dice, quant.scale(), reach, false);
+    }
+    std::vector<float> wanted_reals = reals;
+    std::vector<Code> codes(reals.size());
+    std::vector<Code> wanted = codes;
+    const TensorView input(reals, tensor.shape);
+    const TensorView output(codes, tensor.shape, quant);
+    ASSERT_TRUE(succeeds(quantize(input, output)));
+    ASSERT_TRUE(succeeds(quantize(input, TensorView(wanted, tensor.shape, quant), plain)));
+    ASSERT_EQ(codes, wanted) << "trial " << trial;
+    ASSERT_TRUE(succeeds(dequantize(output, input)));
+    ASSERT_TRUE(succeeds(dequantize(output, TensorView(wanted_reals, tensor.shape), plain)));
+    ASSERT_EQ(reals, wanted_reals) << "trial " << trial;
+  }
+}
+
+TEST(Quantize, ACallWithoutOptionsGivesWhatTheDefaultOnesDo) {
+  expect_default_options<int8_t>(140);
+  expect_default_options<uint8_t>(140);
+  expect_default_options<int16_t>(20000);
+  expect_default_options<int32_t>(1 << 24);
+}
+
 TEST(Quantize, RealsOnAGridOfHalfStepsGiveTheReferenceCodes) {
   Dice dice(16);
   Tally tally;
@@ -341,7 +374,7 @@ TEST(Dequantize, AFewCodesNeedNoKernelAndAreCheckedAsMuch) {
   const std::vector<int8_t> codes = dice.codes<int8_t>(77);
   std::vector<float> at_once(77);
   std::vector<float> planned(77);
-  ASSERT_TRUE(detail::dequantizes_at_once(codes.data(), at_once.data(), 77, 0.3F, -9, {}));
+  ASSERT_TRUE(detail::dequantizes_at_once(codes.data(), at_once.data(), 77, 0.3F, -9));
   ASSERT_TRUE(succeeds(
       dequantize(codes.data(), planned.data(), 77, 0.3F, -9, {Engine::tflite(), Isa::reference})));
   EXPECT_EQ(at_once, planned);

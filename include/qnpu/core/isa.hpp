@@ -5,6 +5,7 @@
 #include <optional>
 #include <string_view>
 
+#include "qnpu/core/compiler.hpp"
 #include "qnpu/core/names.hpp"
 
 // The tier list, slowest first. cmake/dispatch.cmake reads it too. A row holds:
@@ -77,6 +78,15 @@
 #endif
 
 namespace qnpu {
+
+namespace detail {
+/// Whether the compiler can make vector code of a plain loop, with or without xsimd.
+#ifdef QNPU_FLAGS_ALLOW
+inline constexpr bool vectorizes_loops = optimizes_for_speed;
+#else
+inline constexpr bool vectorizes_loops = false;
+#endif
+}  // namespace detail
 
 enum class Isa : std::uint8_t {
   best,  ///< the fastest that this build has and this processor runs

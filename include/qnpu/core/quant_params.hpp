@@ -75,6 +75,12 @@ class QuantParams {
                                    : zero_point_;
   }
 
+  /// `scale_count()` and `zero_point_count()` values, in the lists or in this object.
+  constexpr const float* scale_data() const { return is_list_ ? scales_ : &scale_; }
+  constexpr const std::int32_t* zero_point_data() const {
+    return zero_points_ != nullptr ? zero_points_ : &zero_point_;
+  }
+
   /// The lists themselves, or null where a single value is held inline.
   constexpr const float* scales() const { return scales_; }
   constexpr const std::int32_t* zero_points() const { return zero_points_; }

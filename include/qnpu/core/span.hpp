@@ -15,9 +15,14 @@ class Span {
   constexpr Span() = default;
   constexpr Span(T* first, std::size_t count) : first_(first), count_(count) {}
 
-  /// From an array or container, but not a temporary one.
-  template <class Range, class = std::enable_if_t<std::is_convertible_v<
-                             decltype(std::data(std::declval<Range&>())), const value_type*>>>
+  /// An array needs none of the tests below, which would be compiled anew for each length.
+  template <std::size_t Count>
+  constexpr Span(T (&array)[Count]) : first_(array), count_(Count) {}
+
+  /// From a container, but not a temporary one.
+  template <class Range, class = std::enable_if_t<std::is_class_v<Range>>,
+            class = std::enable_if_t<std::is_convertible_v<
+                decltype(std::data(std::declval<Range&>())), const value_type*>>>
   constexpr Span(Range& range) : first_(std::data(range)), count_(std::size(range)) {
     static_assert(sizeof(*std::data(range)) == sizeof(T), "the elements are of a derived type");
   }

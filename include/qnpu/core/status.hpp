@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
+#include <initializer_list>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -33,15 +34,28 @@ class [[nodiscard]] Status {
 
   /// Each `{}` in `text` stands for the next value: a number or a static string.
   template <class... Values>
-  QNPU_CALL_FOR_SIZE constexpr Status(Code code, const char* subject, const char* text,
-                                      Values... values)
-      : code_(code), kinds_{kind_of<Values>()...}, cause_({subject, text, {stored(values)...}}) {
+#ifdef QNPU_NO_MESSAGES
+  QNPU_INLINE constexpr Status(Code code, const char* subject, const char* /*text*/, Values...)
+      : Status(static_cast<unsigned>(code), subject, "refused (built with QNPU_NO_MESSAGES)",
+               nullptr) {
+  }
+#else
+  QNPU_INLINE constexpr Status(Code code, const char* subject, const char* text, Values... values)
+      : Status(static_cast<unsigned>(code) | kinds_of<Values...> << 8, subject, text,
+               std::initializer_list<Value>{stored(values)...}.begin()) {
     static_assert(sizeof...(Values) <= max_values);
   }
+#endif
 
-  constexpr bool ok() const { return code_ == Code::ok; }
-  constexpr explicit operator bool() const { return ok(); }
-  constexpr Code code() const { return code_; }
+  constexpr bool ok() const {
+    return code_ == Code::ok;
+  }
+  constexpr explicit operator bool() const {
+    return ok();
+  }
+  constexpr Code code() const {
+    return code_;
+  }
   /// The operator or function that refused.
   constexpr const char* subject() const {
     return !ok() && cause_.error.subject != nullptr ? cause_.error.subject : "";
@@ -77,9 +91,9 @@ class [[nodiscard]] Status {
         continue;
       }
       const Value& value = error.values[next];
-      if (kinds_[next] == Kind::text) {
+      if (kind_at(next) == Kind::text) {
         append("%s", value.text);
-      } else if (kinds_[next] == Kind::real) {
+      } else if (kind_at(next) == Kind::real) {
         append("%.9g", value.real);
       } else {
         append("%lld", static_cast<long long>(value.integer));
@@ -98,7 +112,7 @@ class [[nodiscard]] Status {
   }
 
  private:
-  enum class Kind : std::uint8_t { integer, real, text };
+  enum class Kind : std::uint8_t { none, integer, real, text };
 
   union Value {
     std::int64_t integer;
@@ -111,11 +125,33 @@ class [[nodiscard]] Status {
   };
 
   template <class T>
-  static constexpr Kind kind_of() {
-    if constexpr (std::is_pointer_v<T>) {
-      return Kind::text;
-    } else {
-      return std::is_floating_point_v<T> ? Kind::real : Kind::integer;
+  static constexpr Kind kind_of = std::is_pointer_v<T>          ? Kind::text
+                                  : std::is_floating_point_v<T> ? Kind::real
+                                                                : Kind::integer;
+
+  /// Two bits for each, the first lowest.
+  static constexpr unsigned packed(std::initializer_list<Kind> kinds) {
+    unsigned bits = 0;
+    for (std::size_t i = 0; i < kinds.size(); ++i) {
+      bits |= static_cast<unsigned>(kinds.begin()[i]) << 2 * i;
+    }
+    return bits;
+  }
+  template <class... Values>
+  static constexpr unsigned kinds_of = packed({kind_of<Values>...});
+
+  constexpr Kind kind_at(std::size_t index) const {
+    return static_cast<Kind>(kinds_ >> 2 * index & 3);
+  }
+
+  /// Every error is made by this one function, which keeps each check short.
+  QNPU_NOINLINE constexpr Status(unsigned code_and_kinds, const char* subject, const char* text,
+                                 const Value* values)
+      : code_(static_cast<Code>(code_and_kinds & 255)),
+        kinds_(static_cast<std::uint8_t>(code_and_kinds >> 8)),
+        cause_({subject, text, {}}) {
+    for (std::size_t i = 0; kind_at(i) != Kind::none; ++i) {
+      cause_.error.values[i] = values[i];
     }
   }
 
@@ -145,7 +181,7 @@ class [[nodiscard]] Status {
   };
 
   Code code_ = Code::ok;
-  Kind kinds_[max_values] = {};
+  std::uint8_t kinds_ = 0;
   Cause cause_;
 };
 
@@ -223,10 +259,10 @@ class [[nodiscard]] Result {
 
 /// Declares `name` as the value of a `Result`, or returns its error to the caller.
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define QNPU_LET(name, ...)                                   \
-  auto name##_result = __VA_ARGS__;                           \
-  if (QNPU_UNLIKELY(!name##_result.ok())) {                   \
-    return ::qnpu::detail::passed_on(name##_result.status()); \
-  }                                                           \
+#define QNPU_LET(name, ...)                 \
+  auto name##_result = __VA_ARGS__;         \
+  if (QNPU_UNLIKELY(!name##_result.ok())) { \
+    return name##_result.status();          \
+  }                                         \
   auto& name = name##_result.value()
 // NOLINTEND(bugprone-macro-parentheses)

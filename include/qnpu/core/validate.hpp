@@ -8,12 +8,25 @@
 
 namespace qnpu {
 
+namespace detail {
+
+constexpr Status bad_scale(const char* subject, const char* role, float scale) {
+  return invalid(subject, "{} has the scale {}, which must be positive, finite and not subnormal",
+                 role, scale);
+}
+
+/// Whether an integer type has the code.
+constexpr bool holds(DType dtype, std::int32_t code) {
+  const TypeRow& row = row_of(dtype);
+  const int sign_bits = row.kind == TypeKind::signed_integer ? 1 : 0;
+  const std::int32_t above = code >> smaller(row.bits - sign_bits, 31);
+  return above == 0 || above == -sign_bits;
+}
+
+}  // namespace detail
+
 constexpr Status check_scale(const char* subject, const char* role, float scale) {
-  if (!detail::is_positive_normal(scale)) {
-    return invalid(subject, "{} has the scale {}, which must be positive, finite and not subnormal",
-                   role, scale);
-  }
-  return {};
+  return detail::is_positive_normal(scale) ? Status{} : detail::bad_scale(subject, role, scale);
 }
 
 /// The axis that per-channel parameters follow, counted from the front.
@@ -51,11 +64,13 @@ constexpr Status check_quant_values(const char* subject, const char* role,
                                     const TensorInfo& tensor) {
   const QuantParams& quant = tensor.quant;
   for (std::int64_t i = 0; i < quant.scale_count(); ++i) {
-    QNPU_TRY(check_scale(subject, role, quant.scale(i)));
+    if (const float scale = quant.scale_data()[i]; !is_positive_normal(scale)) {
+      return bad_scale(subject, role, scale);
+    }
   }
-  for (std::int64_t i = 0; i < quant.zero_point_count() && is_integer(tensor.dtype); ++i) {
-    const std::int32_t zero_point = quant.zero_point(i);
-    if (zero_point < lowest_code(tensor.dtype) || zero_point > highest_code(tensor.dtype)) {
+  for (std::int64_t i = 0; i < quant.zero_point_count(); ++i) {
+    const std::int32_t zero_point = quant.zero_point_data()[i];
+    if (is_integer(tensor.dtype) && !holds(tensor.dtype, zero_point)) {
       return invalid(subject, "{} has the zero point {}, outside the range of {}", role, zero_point,
                      name(tensor.dtype));
     }
@@ -132,9 +147,6 @@ constexpr Status check_reach(const char* subject, const char* role, const ViewIn
     return invalid(subject, "{} has {} strides for {} axes", role, view.strides.given_rank(),
                    view.shape.given_rank());
   }
-  if (is_packed(view.dtype) && !view.is_dense()) {
-    return invalid(subject, "{} is {}, and must be dense", role, name(view.dtype));
-  }
   const std::int64_t limit =
       smaller<std::int64_t>(max_elements, highest<std::ptrdiff_t> / larger(size_of(view.dtype), 1));
   if (reach.stop > limit || reach.first < -limit) {
@@ -156,6 +168,10 @@ constexpr Status check_reach(const char* subject, const char* role, const ViewIn
 
 constexpr Status check_buffer(const char* subject, const char* role, const ViewInfo& view,
                               const void* data) {
+  if (is_packed(view.dtype) && view.strides.given_rank() == view.shape.given_rank() &&
+      !view.is_dense()) {
+    return invalid(subject, "{} is {}, and must be dense", role, name(view.dtype));
+  }
   return check_reach(subject, role, view, data, reach_of(view));
 }
 
@@ -238,8 +254,7 @@ constexpr bool has_plain_parameters(const TensorInfo& tensor) {
     return false;
   }
   const std::int32_t zero_point = quant.zero_point();
-  return zero_point == 0 || (is_integer(tensor.dtype) && zero_point >= lowest_code(tensor.dtype) &&
-                             zero_point <= highest_code(tensor.dtype));
+  return zero_point == 0 || (is_integer(tensor.dtype) && holds(tensor.dtype, zero_point));
 }
 
 /// Whether two arrays have no byte in common.

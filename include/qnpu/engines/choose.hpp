@@ -139,7 +139,7 @@ QNPU_NOINLINE constexpr Result<Chosen> choose_rule(const Engine& engine, const c
   const RescaleRule rescale = restated(product, as_forced(stated, engine));
   return Chosen{rescale,
                 rescale.formula == Formula::fp64_away ? MultiplierRule::f64 : settings.multiplier,
-                found->quantize.value_or(settings.quantize),
+                found->has_quantize ? found->quantize : settings.quantize,
                 settings.activation,
                 words.forms.find(found->form),
                 found->parameter};

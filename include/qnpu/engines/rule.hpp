@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 
 #include "qnpu/core/dtype.hpp"
 #include "qnpu/core/span.hpp"
@@ -53,8 +52,9 @@ struct Rule {
   /// There the engine follows the next rule that fits. qnpu computes all by this one, and the
   /// checker takes the other's result there as `close`.
   Tail tail = {};
-  /// In place of the engine's, for a form that quantizes a real number.
-  std::optional<QuantizeRule> quantize = std::nullopt;
+  /// Whether `quantize` stands in place of the engine's, for a form that quantizes a real number.
+  bool has_quantize = false;
+  QuantizeRule quantize = {};
 };
 
 /// A rescale of one accumulator: the precision of its scale and the scheme that applies it.
@@ -82,11 +82,15 @@ struct RuleTable {
   bool converts = (shared != nullptr && shared->converts) || has_conversion(rows);
 
   static constexpr bool has_conversion(Span<const Rule> listed) {
-    bool found = false;
     for (const Rule& rule : listed) {
-      found = found || Words("quantize dequantize").find(rule.op) >= 0;
+      // Every file that names an engine evaluates this for all rules, so the first test is quick.
+      const char first = rule.op[0];
+      if ((first == 'q' || (first == 'd' && rule.op[2] == 'q')) &&
+          Words("quantize dequantize").find(rule.op) >= 0) {
+        return true;
+      }
     }
-    return found;
+    return false;
   }
 };
 
@@ -125,7 +129,8 @@ constexpr Rule with_tail(Tail tail, Rule rule) {
 }
 
 constexpr Rule with_quantize(QuantizeRule quantize, Rule rule) {
-  rule.quantize = std::optional(quantize);
+  rule.has_quantize = true;
+  rule.quantize = quantize;
   return rule;
 }
 

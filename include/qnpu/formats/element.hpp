@@ -1,6 +1,7 @@
 // One element of a dense array of any type, read or written by the type's row.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <cstring>
 
@@ -74,6 +75,21 @@ inline void write_bits(DType dtype, void* data, std::int64_t position, std::uint
 inline std::int64_t read_code(DType dtype, const void* data, std::int64_t position) {
   const int unused = is_signed(dtype) ? 64 - bits_of(dtype) : 0;
   return static_cast<std::int64_t>(read_bits(dtype, data, position) << unused) >> unused;
+}
+
+/// Codes of 8 bits, or signed ones of 4 or 2, as a byte each.
+inline void unpack_to_bytes(DType dtype, const void* codes, std::uint8_t* bytes,
+                            std::size_t count) {
+  const auto bits = static_cast<std::size_t>(bits_of(dtype));
+  if (bits == 8 && count != 0) {
+    std::memcpy(bytes, codes, count);
+    return;
+  }
+  for (std::size_t i = 0; i < count; ++i) {
+    const std::uint8_t byte = static_cast<const std::uint8_t*>(codes)[i / (8 / bits)];
+    const auto highest = static_cast<std::int8_t>(byte << (8 - bits - i * bits % 8));
+    bytes[i] = static_cast<std::uint8_t>(highest >> (8 - bits));
+  }
 }
 
 /// An element of any type, without its scale.

@@ -33,8 +33,8 @@ class BinaryPlan : public detail::ElementwisePlan {
 
   Status run(const TensorView<const In>& left, const TensorView<const In>& right,
              const TensorView<Out>& output, Buffer scratch = {}, Part part = {}) const {
-    if (broadcasts_ || !is_plain_output(output, part) || !is_plain_input(left, output) ||
-        !is_plain_input(right, output)) {
+    if (!detail::optimizes_for_speed || broadcasts_ || !is_plain_output(output, part) ||
+        !is_plain_input(left, output) || !is_plain_input(right, output)) {
       QNPU_TRY(check_run(scratch, part));
       QNPU_TRY(check_dense_view(subject_, "the input", left, left_));
       QNPU_TRY(check_dense_view(subject_, "the output", output, shape_));

@@ -43,9 +43,7 @@ class UntypedConvPlan : public PlanBase {
     for (std::int64_t channel = 0; channel < filter.outputs; ++channel) {
       channels_[channel] = derivation.channel(channel, bias);
     }
-    for (std::int64_t i = 0; i < copied; ++i) {
-      own_weights[i] = static_cast<std::uint8_t>(read_code(weights.dtype, weights.data, i));
-    }
+    unpack_to_bytes(weights.dtype, weights.data, own_weights, static_cast<std::size_t>(copied));
     weights_ = copied > 0 ? own_weights : weights.data;
     if (has_kernel) {
       kernel_.pack(channels_, weights_);

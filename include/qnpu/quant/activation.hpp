@@ -101,7 +101,8 @@ constexpr Bounds activation_bounds(RealRange range, DType dtype, float scale,
 constexpr Bounds activation_bounds(FusedActivation activation, DType dtype, float scale,
                                    std::int32_t zero_point, QuantizeRule rule = {}) {
   const Bounds named = activation_bounds(range_of(activation), dtype, scale, zero_point, rule);
-  return {named.clamp(activation.codes().low), named.clamp(activation.codes().high)};
+  return {detail::clamped(activation.codes().low, named.low, named.high),
+          detail::clamped(activation.codes().high, named.low, named.high)};
 }
 
 /// The real numbers that it lets through into a tensor with this quantization.
@@ -116,8 +117,8 @@ constexpr RealRange range_of(FusedActivation activation, float scale, std::int32
 constexpr Status check_activation_codes(const char* subject, FusedActivation activation,
                                         DType dtype) {
   const Bounds codes = activation.codes();
-  if (codes.low > codes.high || codes.low > highest_code(dtype) ||
-      codes.high < lowest_code(dtype)) {
+  const Bounds whole = bounds_of(dtype);
+  if (codes.low > codes.high || codes.low > whole.high || codes.high < whole.low) {
     return invalid(subject, "the activation's bounds {} and {} let no {} code through", codes.low,
                    codes.high, name(dtype));
   }

@@ -121,7 +121,7 @@ constexpr Multiplier multiplier_with_bits(double scale, int bits) {
 }
 
 /// Cuts a 31-bit multiplier to 15 bits, as the engines do for int64 accumulators.
-constexpr Multiplier reduce15(Multiplier multiplier) {
+QNPU_CALL_FOR_SIZE constexpr Multiplier reduce15(Multiplier multiplier) {
   const std::int64_t cut = shift_right(multiplier.mantissa, 16, Direction::nearest_up);
   return {detail::clamped<std::int64_t>(cut, -32768, 32767) * 65536, multiplier.shift};
 }

@@ -122,23 +122,20 @@ QNPU_NOINLINE static constexpr std::int64_t shift_any_product(std::int64_t left,
                                                               Direction direction) {
   const bool negative = (left < 0) != (right < 0);
   Wide product = wide_product(magnitude(left), magnitude(right));
-  if (product.high == 0 && product.low >> 63 == 0) {
+  // Low bits are dropped until it fits, and the last that stays says whether they were zero. The
+  // rounding needs that one and the half.
+  const auto is_long = [&] { return product.high != 0 || product.low >> 63 != 0; };
+  for (; is_long() && bits > 2; --bits) {
+    product = {product.high >> 1, product.high << 63 | product.low >> 1 | (product.low & 1)};
+  }
+  if (!is_long()) {
     return shift_magnitude(negative, product.low, bits, direction);
   }
-  if (bits <= 0) {
+  if (product.high != 0 || bits < 2) {
     return negative ? -rounding_limit : rounding_limit;
   }
-  // Whole words are dropped early, leaving a low bit that says whether they were zero.
-  for (bits = smaller<std::int64_t>(bits, 130); bits > 63; bits -= 32) {
-    const std::uint64_t sticky = (product.low & 0xffffffff) != 0 ? 1 : 0;
-    product = {product.high >> 32, product.high << 32 | product.low >> 32 | sticky};
-  }
-  const std::uint64_t unit = std::uint64_t{1} << bits;
-  const std::uint64_t left_over = product.low & (unit - 1);
-  const std::uint64_t whole = product.high >> bits != 0
-                                  ? highest<std::uint64_t>
-                                  : product.high << (64 - bits) | product.low >> bits;
-  return rounded(negative, whole, classify(left_over, unit - left_over), direction);
+  const std::int64_t top = negative ? -power_of_two(61) : power_of_two(61);
+  return top + shift_magnitude(negative, product.low << 1 >> 1, bits, direction);
 }
 
 }  // namespace detail
@@ -149,7 +146,7 @@ constexpr std::int64_t shift_product(std::int64_t left, std::int64_t right, std:
                                      Direction direction) {
   const bool is_narrow =
       detail::is_int32(left) && detail::is_int32(right) && bits >= 1 && bits <= 62;
-  return QNPU_LIKELY(is_narrow)
+  return QNPU_LIKELY(detail::optimizes_for_speed && is_narrow)
              ? detail::shift_signed(left * right, static_cast<int>(bits), direction)
              : detail::shift_any_product(left, right, bits, direction);
 }
@@ -192,12 +189,21 @@ constexpr std::int64_t round_real(float value, Direction direction) {
 constexpr std::int32_t saturating_rounding_doubling_high_mul(std::int32_t left,
                                                              std::int32_t right) {
   const std::int64_t product = std::int64_t{left} * right;
-  return detail::saturate<std::int32_t>((product + detail::power_of_two(30)) >> 31);
+  const auto high = static_cast<std::int32_t>((product + detail::power_of_two(30)) >> 31);
+  // Only the square of the lowest int32 wraps, and no other product gives that code.
+  return high == detail::lowest<std::int32_t> ? detail::highest<std::int32_t> : high;
 }
 
 /// gemmlowp's RoundingDivideByPOT: `value / 2^exponent`, ties away from zero.
 constexpr std::int32_t rounding_divide_by_pot(std::int32_t value, int exponent) {
-  return detail::saturate<std::int32_t>(shift_right(value, exponent, Direction::nearest_away));
+  if (QNPU_LIKELY(exponent >= 0 && exponent <= 31)) {
+    const std::uint32_t half = std::uint32_t{1} << exponent >> 1;
+    const auto sign = static_cast<std::uint32_t>(value >> 31);
+    const std::uint32_t size = (static_cast<std::uint32_t>(value) ^ sign) - sign;
+    return static_cast<std::int32_t>((((size + half) >> exponent) ^ sign) - sign);
+  }
+  return detail::saturate<std::int32_t>(
+      detail::shift_any_product(value, 1, exponent, Direction::nearest_away));
 }
 
 }  // namespace qnpu

@@ -60,8 +60,7 @@ constexpr std::int64_t round_once(std::int64_t value, Multiplier multiplier, Dir
   return shift_product(value, multiplier.mantissa, std::int64_t{31} - multiplier.shift, direction);
 }
 
-QNPU_NOINLINE constexpr std::int64_t round_any_twice(std::int64_t value, Multiplier multiplier,
-                                                     Direction second) {
+constexpr std::int64_t round_twice(std::int64_t value, Multiplier multiplier, Direction second) {
   if (multiplier.shift >= 0) {
     return round_once(value, multiplier, Direction::nearest_up);
   }
@@ -69,19 +68,26 @@ QNPU_NOINLINE constexpr std::int64_t round_any_twice(std::int64_t value, Multipl
   return shift_right(high, -std::int64_t{multiplier.shift}, second);
 }
 
-constexpr std::int64_t round_twice(std::int64_t value, Multiplier multiplier, Direction second) {
-  const bool is_usual = second == Direction::nearest_away && is_int32(value) &&
-                        is_int32(multiplier.mantissa) && multiplier.shift >= -62 &&
-                        multiplier.shift <= 30;
-  if (QNPU_UNLIKELY(!is_usual)) {
-    return round_any_twice(value, multiplier, second);
+/// The common schemes in 32 bits: a high multiply, and a shift to the right by 1 to 31.
+struct NarrowScheme {
+  /// 2^30 where the multiply rounds.
+  std::int32_t first_half = 0;
+  /// -1 where the shift's ties go away from zero.
+  std::int32_t away = 0;
+  /// 1 where the shift rounds.
+  std::int32_t last_half = 1;
+
+  /// For a mantissa of at least 0. `early_bits` is the shift less one.
+  QNPU_INLINE constexpr std::int32_t operator()(std::int32_t value, std::int32_t mantissa,
+                                                int early_bits) const {
+    const auto high =
+        static_cast<std::int32_t>((std::int64_t{value} * mantissa + first_half) >> 31);
+    return (((high + (high >> 31 & away)) >> early_bits) + last_half) >> 1;
   }
-  // TFLite's own range, with no branch: the second step of a left shift is one of no bits.
-  const int bits = larger<std::int32_t>(-multiplier.shift, 0);
-  const std::int64_t high = shift_signed(value * multiplier.mantissa, 31 - multiplier.shift - bits,
-                                         Direction::nearest_up);
-  return (high + ((power_of_two(bits) + (high >> 63)) >> 1)) >> bits;
-}
+};
+
+inline constexpr NarrowScheme narrow_single_round = {};
+inline constexpr NarrowScheme narrow_double_round = {1 << 30, -1};
 
 constexpr std::int64_t round_preshifted(std::int64_t value, Multiplier multiplier) {
   const Multiplier narrow = quantize_multiplier(multiplier.value(), MultiplierRule::q15);
@@ -138,6 +144,54 @@ constexpr std::int32_t requantize_wide(std::int64_t accumulator, Multiplier mult
   return requantize(accumulator, reduce15(multiplier), Rounding::single_round);
 }
 
+namespace detail {
+
+// The calls that lie outside TFLite's own ranges. Out of line, they cost the others nothing.
+QNPU_NOINLINE constexpr std::int32_t multiply_any(std::int64_t accumulator, std::int32_t mantissa,
+                                                  int shift) {
+  return requantize_wide(accumulator, {mantissa, shift});
+}
+QNPU_NOINLINE constexpr std::int32_t multiply_any(std::int32_t accumulator, std::int32_t mantissa,
+                                                  int shift, Rounding rounding) {
+  return requantize(accumulator, {mantissa, shift}, rounding);
+}
+
+template <bool RoundsOnce>
+constexpr std::int32_t multiply_narrow(std::int32_t accumulator, std::int32_t mantissa, int shift) {
+  if (QNPU_LIKELY(mantissa >= 0)) {
+    if (const auto bits = static_cast<unsigned>(~shift); QNPU_LIKELY(bits <= 30)) {
+      constexpr NarrowScheme scheme = RoundsOnce ? narrow_single_round : narrow_double_round;
+      return scheme(accumulator, mantissa, static_cast<int>(bits));
+    }
+    if (static_cast<unsigned>(shift) <= 30) {
+      const auto lifted =
+          static_cast<std::int32_t>(static_cast<std::uint32_t>(accumulator) << shift);
+      if (QNPU_LIKELY(lifted >> shift == accumulator)) {
+        return static_cast<std::int32_t>((std::int64_t{lifted} * mantissa + (1 << 30)) >> 31);
+      }
+    }
+  }
+  return multiply_any(accumulator, mantissa, shift,
+                      RoundsOnce ? Rounding::single_round : Rounding::double_round);
+}
+
+constexpr std::int32_t multiply_wide(std::int64_t accumulator, std::int32_t mantissa, int shift) {
+  // With a shift of at most -1, an int32 accumulator's result fits int32.
+  const auto bits = static_cast<unsigned>(~shift);
+  const auto rounded = static_cast<std::int32_t>(static_cast<std::uint32_t>(mantissa) + 0x8000);
+  if (QNPU_LIKELY(is_int32(accumulator) && (mantissa | rounded) >= 0 && bits <= 30)) {
+    return narrow_single_round(static_cast<std::int32_t>(accumulator), rounded & ~0xffff,
+                               static_cast<int>(bits));
+  }
+  if (mantissa >= 0 && shift >= -31 && shift <= 14 && magnitude(accumulator) >> 47 == 0) {
+    const std::int64_t product = accumulator * (rounded < 0 ? 0x7fff : rounded >> 16);
+    return saturate<std::int32_t>(((product >> (14 - shift)) + 1) >> 1);
+  }
+  return multiply_any(accumulator, mantissa, shift);
+}
+
+}  // namespace detail
+
 /// TFLite's function: its build's rounding for an int32 accumulator, the wide path for an int64
 /// one.
 template <class Accumulator, bool RoundsOnce = QNPU_TFLITE_ROUNDS_ONCE,
@@ -145,7 +199,9 @@ template <class Accumulator, bool RoundsOnce = QNPU_TFLITE_ROUNDS_ONCE,
 constexpr std::int32_t MultiplyByQuantizedMultiplier(Accumulator accumulator, std::int32_t mantissa,
                                                      int shift) {
   if constexpr (sizeof(Accumulator) > sizeof(std::int32_t)) {
-    return requantize_wide(static_cast<std::int64_t>(accumulator), {mantissa, shift});
+    return detail::multiply_wide(static_cast<std::int64_t>(accumulator), mantissa, shift);
+  } else if constexpr (detail::fits<std::int32_t>(detail::highest<Accumulator>)) {
+    return detail::multiply_narrow<RoundsOnce>(accumulator, mantissa, shift);
   } else {
     return requantize(accumulator, {mantissa, shift},
                       RoundsOnce ? Rounding::single_round : Rounding::double_round);
@@ -180,7 +236,7 @@ struct Bounds {
   std::int32_t low = detail::lowest<std::int32_t>;
   std::int32_t high = detail::highest<std::int32_t>;
 
-  constexpr std::int32_t clamp(std::int64_t code) const {
+  QNPU_CALL_FOR_SIZE constexpr std::int32_t clamp(std::int64_t code) const {
     return static_cast<std::int32_t>(detail::clamped<std::int64_t>(code, low, high));
   }
 };

@@ -20,27 +20,39 @@ struct QuantizeRule {
 };
 
 /// The whole range of an integer type, held within int32.
-constexpr Bounds bounds_of(DType dtype) {
+QNPU_CALL_FOR_SIZE constexpr Bounds bounds_of(DType dtype) {
   return {detail::saturate<std::int32_t>(lowest_code(dtype)),
           detail::saturate<std::int32_t>(highest_code(dtype))};
 }
 
 namespace detail {
 
-/// `round_real` to the nearest, as far as 2^33 and not for NaN. Every file that quantizes compiles
-/// this, and the general form would show in that time.
-constexpr std::int64_t round_steps(float steps, bool ties_to_even) {
-  // Twice the magnitude is exact, and is an odd whole number at a tie. It is made on the bits.
-  constexpr auto limit = bit_cast<std::uint32_t>(0x1p33F);
-  const std::uint32_t bits = bit_cast<std::uint32_t>(opaque(steps)) & 0x7fffffff;
-  const auto halves = bit_cast<float>(smaller(bits, limit) + 0x800000);
-  const auto whole_halves = static_cast<std::int64_t>(halves);
-  const bool falls =
-      ties_to_even && whole_halves % 4 == 1 && halves <= static_cast<float>(whole_halves);
-  const std::int64_t size = (whole_halves + (falls ? 0 : 1)) >> 1;
-  // A mask and no choice, which compilers would make a branch on the data.
-  const std::int64_t sign = bit_cast<std::int32_t>(steps) >> 31;
+/// `round_real` to the nearest for under 2^29 steps. It works on the bits, which takes a few
+/// instructions with or without a floating-point unit, and has no branch on the data.
+constexpr std::int32_t round_few_steps(std::uint32_t bits, bool ties_to_even) {
+  // The magnitude is `significand / 2^shift`.
+  const std::uint32_t significand = (bits << 8 | 0x80000000) >> 2;
+  const std::uint32_t shift = smaller<std::uint32_t>(156 - (bits << 1 >> 24), 31);
+  const std::uint32_t is_even = ties_to_even ? ~significand >> shift & 1 : 0;
+  const auto size = static_cast<std::int32_t>((((significand - is_even) >> (shift - 1)) + 1) >> 1);
+  const std::int32_t sign = static_cast<std::int32_t>(bits) >> 31;
   return (size ^ sign) - sign;
+}
+
+constexpr bool are_few_steps(std::uint32_t bits) {
+  return bits << 1 >> 24 < 156;
+}
+
+/// The same as far as 2^33, and not for NaN. Every file that quantizes compiles this, and the
+/// general form would show in that time.
+constexpr std::int64_t round_steps(float steps, bool ties_to_even) {
+  const auto bits = bit_cast<std::uint32_t>(opaque(steps));
+  if (are_few_steps(bits)) {
+    return round_few_steps(bits, ties_to_even);
+  }
+  const std::int64_t size = std::int64_t{(bits & 0x7fffff) | 0x800000} *
+                            (1 << smaller<std::uint32_t>((bits << 1 >> 24) - 150, 10));
+  return bits >> 31 != 0 ? -size : size;
 }
 
 }  // namespace detail

@@ -139,30 +139,49 @@ constexpr Result<std::int64_t> split_by_indices(std::int64_t extent, const Range
   return count;
 }
 
+namespace detail {
+
+/// The extent that a shape has on `axis` once it is padded to `rank` axes.
+constexpr std::int64_t padded_extent(const Shape& shape, int rank, int axis) {
+  const int own = axis - (rank - shape.rank());
+  return own < 0 ? 1 : shape[own];
+}
+
+}  // namespace detail
+
 /// NumPy's rule: shapes are aligned at their ends, and an extent of 1 stretches.
 template <class Left = Dims, class Right = Dims>
 constexpr Result<Shape> broadcast_shapes(const Left& left_extents, const Right& right_extents) {
-  QNPU_LET(left, to_shape(left_extents).in("broadcast"));
-  QNPU_LET(right, to_shape(right_extents).in("broadcast"));
-  const int rank = detail::larger(left.rank(), right.rank());
-  Shape shape = *pad_to_rank(left, rank);
-  const Shape other = *pad_to_rank(right, rank);
-  for (int axis = 0; axis < rank; ++axis) {
-    if (shape[axis] != other[axis] && shape[axis] != 1 && other[axis] != 1) {
-      return invalid("broadcast", "the extents {} and {} on axis {} do not broadcast", shape[axis],
-                     other[axis], axis);
+  const Shape left = Dims::from(left_extents);
+  const Shape right = Dims::from(right_extents);
+  QNPU_TRY(check_shape("broadcast", "the shape", left));
+  QNPU_TRY(check_shape("broadcast", "the shape", right));
+  Shape shape = left.rank() > right.rank() ? left : right;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    const std::int64_t one = detail::padded_extent(left, shape.rank(), axis);
+    const std::int64_t other = detail::padded_extent(right, shape.rank(), axis);
+    if (one != other && one != 1 && other != 1) {
+      return invalid("broadcast", "the extents {} and {} on axis {} do not broadcast", one, other,
+                     axis);
     }
-    shape[axis] = shape[axis] == 1 ? other[axis] : shape[axis];
+    shape[axis] = one == 1 ? other : one;
   }
-  return to_shape(shape).in("broadcast");
+  QNPU_TRY(check_shape("broadcast", "the shape", shape));
+  return shape;
 }
 
 /// The strides that read a dense tensor as if stretched to `rank` axes: 0 where its extent is 1.
 constexpr Strides broadcast_strides(const Shape& shape, int rank) {
-  const Shape padded = *pad_to_rank(shape, rank);
-  Strides strides = dense_strides(padded);
-  for (int axis = 0; axis < padded.rank(); ++axis) {
-    strides[axis] = padded[axis] == 1 ? 0 : strides[axis];
+  if (shape.given_rank() > rank || rank > max_rank) {
+    return {};
+  }
+  Strides strides = Dims::filled(rank, 0);
+  std::int64_t step = 1;
+  for (int axis = rank - 1; axis >= 0; --axis) {
+    if (const std::int64_t extent = detail::padded_extent(shape, rank, axis); extent != 1) {
+      strides[axis] = step;
+      step = detail::saturating_multiply(step, detail::larger<std::int64_t>(extent, 1));
+    }
   }
   return strides;
 }

@@ -112,10 +112,10 @@ constexpr void derive_weighted(BinaryParams& params, int bits) {
 
 /// The operand that is a scalar along the output's innermost run goes into the inner step.
 constexpr void derive_fused_floats(BinaryParams& params, const Shape& left, const Shape& output) {
-  const Shape padded = *pad_to_rank(left, output.rank());
   params.left_is_inner = true;
   for (int axis = 0; axis < output.rank(); ++axis) {
-    params.left_is_inner = output[axis] != 1 ? padded[axis] == 1 : params.left_is_inner;
+    params.left_is_inner =
+        output[axis] != 1 ? padded_extent(left, output.rank(), axis) == 1 : params.left_is_inner;
   }
   const BinaryOperand& outer = params.left_is_inner ? params.right : params.left;
   const BinaryOperand& inner = params.left_is_inner ? params.left : params.right;
@@ -175,9 +175,10 @@ inline constexpr SumFormula sum_formulas[] = {
     {BinaryForm::reals, Rounding::double_round, Formula::scheme, /*fuses_reals=*/true}};
 
 constexpr bool has_scalar_runs(const Shape& left, const Shape& right) {
-  for (int back = 1; back <= larger(left.rank(), right.rank()); ++back) {
-    const std::int64_t first = back <= left.rank() ? left[left.rank() - back] : 1;
-    const std::int64_t second = back <= right.rank() ? right[right.rank() - back] : 1;
+  const int rank = larger(left.rank(), right.rank());
+  for (int axis = rank - 1; axis >= 0; --axis) {
+    const std::int64_t first = padded_extent(left, rank, axis);
+    const std::int64_t second = padded_extent(right, rank, axis);
     if (first != 1 || second != 1) {
       return first != second;
     }

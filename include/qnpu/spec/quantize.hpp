@@ -87,14 +87,14 @@ struct QuantizeParams {
   QuantizeRule rule;
   RealsForm form = RealsForm::usual;
 
-  /// `codes` is the input or the output. A caller that knows its type spares the code to look.
+  /// With TFLite's arithmetic. `codes` is the input or the output.
   constexpr Status describe(const char* subject, const TensorInfo& input, const TensorInfo& output,
-                            const TensorInfo& codes, DType code_type, const Engine& engine) {
+                            const TensorInfo& codes, Bounds code_bounds) {
     QNPU_TRY(check_elementwise(subject, input, output));
     channels = channels_of(codes);
     quant = codes.quant;
-    bounds = bounds_of(code_type);
-    return follow(engine, subject, code_type);
+    bounds = code_bounds;
+    return {};
   }
 
   static constexpr bool may_have_rule(const Engine& engine) {
@@ -120,8 +120,11 @@ struct QuantizeParams {
   }
 
   constexpr std::int32_t quantized(float real, std::int64_t position, Bounds limits) const {
+    return quantized_in(real, index_of(position), limits);
+  }
+
+  constexpr std::int32_t quantized_in(float real, std::int64_t channel, Bounds limits) const {
     using namespace detail;
-    const std::int64_t channel = index_of(position);
     if (form == RealsForm::in_double && !is_nan(widen(real))) {
       const double steps = over(widen(real), widen(quant.scale(channel)));
       return limits.clamp(round_real(steps, Direction::nearest_away) + quant.zero_point(channel));
@@ -187,7 +190,8 @@ struct Quantize {
   static constexpr Result<Derived> derive(const TensorInfo& input, const TensorInfo& output,
                                           const Engine& engine) {
     Derived params;
-    QNPU_TRY(params.describe(name(), input, output, output, output.dtype, engine));
+    QNPU_TRY(params.describe(name(), input, output, output, bounds_of(output.dtype)));
+    QNPU_TRY(params.follow(engine, name(), output.dtype));
     return params;
   }
 };
@@ -225,7 +229,8 @@ struct Dequantize {
                                           const Engine& engine) {
     Derived params;
     QNPU_TRY(check_float_codes(name(), input));
-    QNPU_TRY(params.describe(name(), input, output, input, input.dtype, engine));
+    QNPU_TRY(params.describe(name(), input, output, input, bounds_of(input.dtype)));
+    QNPU_TRY(params.follow(engine, name(), input.dtype));
     return params;
   }
 };

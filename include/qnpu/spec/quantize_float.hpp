@@ -49,7 +49,8 @@ struct QuantizeFloat {
                                   const Engine& engine) const {
     Params params;
     QNPU_TRY(check_float_codes(name(), output));
-    QNPU_TRY(params.describe(name(), input, output, output, DType::int8, engine));
+    QNPU_TRY(params.describe(name(), input, output, output, bounds_of(DType::int8)));
+    QNPU_TRY(params.follow(engine, name(), DType::int8));
     params.saturate = saturate;
     return params;
   }

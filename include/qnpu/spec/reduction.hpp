@@ -42,10 +42,25 @@ struct Reduction {
   constexpr void for_each(std::int64_t position, Visit visit) const {
     const Strides strides = dense_strides(input);
     const std::int64_t first = offset_of(coordinates_of(position, kept), strides);
+    // The last reduced axis is a plain loop, as are those before it that continue it in memory.
+    Shape outer = reduced;
+    int axis = input.rank() - 1;
+    while (axis >= 0 && reduced[axis] == 1) {
+      --axis;
+    }
+    const std::int64_t step = axis >= 0 ? strides[axis] : 0;
+    std::int64_t run = 1;
+    for (; axis >= 0 && kept[axis] == 1; --axis) {
+      run *= outer[axis];
+      outer[axis] = 1;
+    }
     Dims at = Dims::filled(input.rank(), 0);
-    for (std::int64_t left = count(); left > 0; --left) {
-      visit(first + offset_of(at, strides));
-      next_coordinates(at, reduced);
+    for (std::int64_t left = outer.elements(); left > 0; --left) {
+      const std::int64_t start = first + offset_of(at, strides);
+      for (std::int64_t i = 0; i < run; ++i) {
+        visit(start + i * step);
+      }
+      next_coordinates(at, outer);
     }
   }
 };

@@ -111,7 +111,8 @@ Rule rule_from(const Json& json, ListStore& lists, LoadedEngines& loaded) {
     }
   }
   if (const Json* given = fields.find("quantize")) {
-    read_quantize("quantize", *given, lists, rule.quantize.emplace());
+    rule.has_quantize = true;
+    read_quantize("quantize", *given, lists, rule.quantize);
   }
   fields.attributes(settings_of(rule));
 
@@ -262,10 +263,10 @@ std::string rule_text(Rule rule) {
     object.add(rule.tail.of_channels ? "channel_tail" : "tail", int{rule.tail.block});
   }
   std::string text = add_settings(object, settings_of(rule)).text();
-  if (rule.quantize) {
+  if (rule.has_quantize) {
     JsonObject own;
     text.back() = ',';
-    text += joined("\"quantize\":", add_settings(own, settings_of(*rule.quantize)).text(), '}');
+    text += joined("\"quantize\":", add_settings(own, settings_of(rule.quantize)).text(), '}');
   }
   return text;
 }

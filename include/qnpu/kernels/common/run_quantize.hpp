@@ -19,9 +19,9 @@ QNPU_INLINE Int32s<Tier> round_few_steps(Tier tag, Floats<Tier> steps, bool ties
 /// `quantize_code` before its clamp, on several batches for one test of the rule. The reals become
 /// steps, which saturate at 2^Bits, and the zero points become the codes. With 31 bits, for int32
 /// codes, the zero points must be 0.
-template <int Bits, class Tier, int Count>
+template <int Bits, class Tier, int Count, class Rule>
 QNPU_INLINE void quantize_batches(Floats<Tier> (&steps)[Count], const Floats<Tier> (&scales)[Count],
-                                  Int32s<Tier> (&codes)[Count], QuantizeRule rule) {
+                                  Int32s<Tier> (&codes)[Count], Rule rule) {
   constexpr Tier tag;
   constexpr auto limit = static_cast<float>(detail::power_of_two(Bits));
   if (rule.fused) {

@@ -1,47 +1,89 @@
-// The output stage of the loops that run without vectors.
+// What the loops without vectors share. They count in the pointer's own width and compute in 32
+// bits, which is all that a microcontroller does quickly.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
-#include "qnpu/simd/packed_stage.hpp"
+#include "qnpu/core/isa.hpp"
+#include "qnpu/quant/rounding.hpp"
 
 namespace qnpu::scalar {
 
-constexpr bool is_linear(const OutputStage& stage, Multiplier multiplier) {
-  const bool is_integer = stage.formula == Formula::floor ||
-                          (stage.formula == Formula::scheme && !is_float(stage.rounding) &&
-                           stage.rounding != Rounding::preshift16);
-  return is_integer && multiplier.mantissa >= 0 &&
-         multiplier.mantissa <= detail::power_of_two(31) && multiplier.shift <= 30;
+/// Compilers make vector code of a loop with a constant count, even at -O2.
+inline constexpr int block = 16;
+
+/// For an extent or an offset within a tensor that lies in memory.
+constexpr std::ptrdiff_t narrow(std::int64_t value) {
+  return static_cast<std::ptrdiff_t>(value);
 }
 
-/// `stage(accumulator, multiplier)` where `is_linear` holds: one product and one shift, as in the
-/// vector kernels.
-class LinearStage {
+/// `stage(accumulator, multiplier)`, for the accumulators that it `takes`. With a float32 scheme,
+/// or another that `NarrowScheme` does not have, those are none.
+class NarrowStage {
  public:
-  constexpr LinearStage(const OutputStage& stage, Multiplier multiplier)
-      : scheme_(simd::LinearScheme::of(multiplier, stage.rounding, stage.formula)),
-        zero_point_(stage.zero_point),
-        bounds_(stage.bounds) {}
+  /// It takes nothing before `set`.
+  constexpr explicit NarrowStage(const OutputStage& stage = {})
+      : zero_point_(stage.zero_point), bounds_(stage.bounds) {
+    const Rounding rounding = stage.rounding;
+    const bool is_scheme = stage.formula == Formula::scheme;
+    const bool rounds_twice =
+        is_scheme && (rounding == Rounding::double_round || rounding == Rounding::double_round_up);
+    const bool rounds_first = rounds_twice || stage.formula == Formula::round_then_floor;
+    right_ = {rounds_first ? 1 << 30 : 0,
+              rounds_twice && rounding == Rounding::double_round ? -1 : 0, is_scheme ? 1 : 0};
+    is_known_ = (rounds_first || stage.formula == Formula::floor ||
+                 (is_scheme && rounding == Rounding::single_round)) &&
+                zero_point_ > -(1 << 30) && zero_point_ < 1 << 30;
+  }
+
+  constexpr NarrowStage(const OutputStage& stage, Multiplier multiplier) : NarrowStage(stage) {
+    set(multiplier);
+  }
+
+  constexpr void set(Multiplier multiplier) {
+    mantissa_ = static_cast<std::int32_t>(multiplier.mantissa);
+    early_bits_ = ~multiplier.shift;
+    scheme_ = right_;
+    lift_ = 0;
+    if (QNPU_UNLIKELY(early_bits_ < 0)) {
+      // A left shift is made first, with one bit more for the one rounding to take back.
+      lift_ = detail::smaller<std::int32_t>(multiplier.shift, 30) + 1;
+      early_bits_ = 0;
+      scheme_ = {0, 0, right_.first_half != 0 ? 1 : right_.last_half};
+    }
+    const bool fits = is_known_ && static_cast<std::uint64_t>(multiplier.mantissa) >> 31 == 0 &&
+                      early_bits_ <= 30;
+    taken_ = fits ? detail::highest<std::uint32_t> >> lift_ : 0;
+  }
+
+  /// Where it takes a number, it takes all of a smaller magnitude.
+  QNPU_INLINE constexpr bool takes(std::int64_t accumulator) const {
+    return static_cast<std::uint64_t>(accumulator) + taken_ / 2 < taken_;
+  }
 
   /// Before the zero point and the clamp.
-  constexpr std::int64_t steps(std::int32_t accumulator) const {
-    // A mask and no choice, which compilers would make a branch on the data.
-    const std::int64_t change = (scheme_.negative_bias - scheme_.bias) & (accumulator >> 31);
-    return (accumulator * scheme_.mantissa + (scheme_.bias + change)) >> scheme_.bits;
+  QNPU_INLINE constexpr std::int32_t steps(std::int32_t accumulator) const {
+    return scheme_(static_cast<std::int32_t>(static_cast<std::uint32_t>(accumulator) << lift_),
+                   mantissa_, early_bits_);
   }
 
   constexpr std::int32_t operator()(std::int32_t accumulator) const {
-    return bounds_.clamp(steps(accumulator) + zero_point_);
+    return detail::clamped(steps(accumulator) + zero_point_, bounds_.low, bounds_.high);
   }
 
  private:
-  simd::LinearScheme scheme_;
   std::int32_t zero_point_;
   Bounds bounds_;
+  /// For a shift to the right, and for this multiplier.
+  detail::NarrowScheme right_;
+  detail::NarrowScheme scheme_;
+  bool is_known_ = false;
+  std::int32_t mantissa_ = 0;
+  std::int32_t early_bits_ = 0;
+  std::int32_t lift_ = 0;
+  /// How many accumulators around 0 it takes.
+  std::uint32_t taken_ = 0;
 };
-
-/// Compilers make vector code of a loop with a constant count, even at -O2.
-inline constexpr int block = 16;
 
 }  // namespace qnpu::scalar

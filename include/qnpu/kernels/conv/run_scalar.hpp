@@ -3,8 +3,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <type_traits>
 
+#include "qnpu/kernels/common/scalar_image.hpp"
 #include "qnpu/kernels/common/scalar_stage.hpp"
 #include "qnpu/spec/conv_params.hpp"
 
@@ -21,64 +23,81 @@ struct Walk {
 struct Taps : Walk {
   std::ptrdiff_t input = 0;
   std::ptrdiff_t weight = 0;
+  /// The cells of the image after the last.
+  std::ptrdiff_t room = 0;
 };
 
-/// One axis of a convolution, in the pointer's own width, which is cheaper on small processors.
-class Axis {
- public:
-  Axis(const ConvGeometry& geometry, std::int64_t Size2::*axis, std::int64_t before,
-       std::int64_t input_step, std::int64_t weight_step)
-      : geometry_(geometry),
-        axis_(axis),
-        before_(before),
-        input_step_(static_cast<std::ptrdiff_t>(input_step)),
-        weight_step_(static_cast<std::ptrdiff_t>(weight_step)) {}
+/// One axis of a convolution.
+struct Axis {
+  const ConvGeometry& geometry;
+  std::int64_t Size2::*axis;
+  std::int64_t before;
+  std::ptrdiff_t extent;
+  std::ptrdiff_t input_step;
+  std::ptrdiff_t weight_step;
 
   /// The taps that meet the image are evenly spaced, so the first two tell where all are.
-  QNPU_NOINLINE Taps at(std::int64_t position) const {
+  QNPU_NOINLINE Taps at(std::ptrdiff_t position) const {
     Taps taps{{0}};
-    for (std::ptrdiff_t tap = 0; tap < geometry_.filter.size.*axis_; ++tap) {
-      const auto source = static_cast<std::ptrdiff_t>(
-          reference::source_of(position, tap, geometry_.stride.*axis_, geometry_.dilation.*axis_,
-                               before_, geometry_.input.size().*axis_, geometry_.is_transposed));
-      if (source >= 0 && ++taps.count == 1) {
-        taps.input = source * input_step_;
-        taps.weight = tap * weight_step_;
-      } else if (source >= 0 && taps.count == 2) {
-        taps.input_step = source * input_step_ - taps.input;
-        taps.weight_step = tap * weight_step_ - taps.weight;
+    for (std::ptrdiff_t tap = 0; tap < narrow(geometry.filter.size.*axis); ++tap) {
+      const std::ptrdiff_t source =
+          narrow(reference::source_of(position, tap, geometry.stride.*axis, geometry.dilation.*axis,
+                                      before, extent, geometry.is_transposed));
+      if (source < 0) {
+        continue;
+      }
+      taps.room = extent - 1 - source;
+      if (++taps.count == 1) {
+        taps.input = source * input_step;
+        taps.weight = tap * weight_step;
+      } else if (taps.count == 2) {
+        taps.input_step = source * input_step - taps.input;
+        taps.weight_step = tap * weight_step - taps.weight;
       }
     }
     return taps;
   }
-
- private:
-  const ConvGeometry& geometry_;
-  std::int64_t Size2::*axis_;
-  std::int64_t before_;
-  std::ptrdiff_t input_step_;
-  std::ptrdiff_t weight_step_;
 };
 
-/// Weights less their zero point. int8 ones are read as uint8 codes, so that one loop serves both.
-struct Weights {
-  const std::uint8_t* bytes;
-  std::uint8_t flip;
-  std::int32_t zero_point;
+/// The loops over one pixel's window, outermost first.
+struct Window {
+  Walk outer;
+  Walk middle;
+  Walk inner;
+  bool is_one_run = outer.count == 1 && middle.count == 1;
 
-  std::int32_t operator[](std::ptrdiff_t i) const { return (bytes[i] ^ flip) - zero_point; }
-  Weights from(std::ptrdiff_t i) const { return {bytes + i, flip, zero_point}; }
+  /// Joins the columns and the channels where they lie in one run.
+  static Window of(const Walk& rows, const Walk& columns, const Walk& channels) {
+    if (channels.count == 1) {
+      return {{}, rows, columns};
+    }
+    if (columns.count == 1 || (columns.input_step == channels.count * channels.input_step &&
+                               columns.weight_step == channels.count * channels.weight_step)) {
+      return {
+          {}, rows, {columns.count * channels.count, channels.input_step, channels.weight_step}};
+    }
+    return {rows, columns, channels};
+  }
+};
+
+/// What turns codes into steps. int8 weights are read as uint8 ones, so that one loop serves both.
+struct ZeroPoints {
+  std::int32_t input;
+  std::uint8_t flip;
+  std::int32_t weights;
+
+  QNPU_INLINE std::int32_t weight(std::uint8_t byte) const { return (byte ^ flip) - weights; }
 };
 
 /// One block of products of neighbours, which compilers turn into vector code.
 template <class In>
-std::int32_t dot(const In* input, std::int32_t input_zero, Weights weights) {
+QNPU_INLINE std::int32_t dot(const In* input, const std::uint8_t* weights, ZeroPoints zero) {
   using Steps = std::conditional_t<sizeof(In) == 1, std::int16_t, std::int32_t>;
   Steps steps[block];
   std::int16_t taps[block];
   for (int i = 0; i < block; ++i) {
-    steps[i] = static_cast<Steps>(input[i] - input_zero);
-    taps[i] = static_cast<std::int16_t>(weights[i]);
+    steps[i] = static_cast<Steps>(input[i] - zero.input);
+    taps[i] = static_cast<std::int16_t>(zero.weight(weights[i]));
   }
   std::int32_t sum = 0;
   for (int i = 0; i < block; ++i) {
@@ -87,142 +106,219 @@ std::int32_t dot(const In* input, std::int32_t input_zero, Weights weights) {
   return sum;
 }
 
-/// Neighbouring output pixels that meet the same taps.
-struct Pixels {
-  /// It bounds the stack.
-  static constexpr std::ptrdiff_t most = 32;
-
-  std::ptrdiff_t count = 1;
-  std::ptrdiff_t input_step = 0;
-  std::ptrdiff_t output_step = 0;
-};
-
-/// Adds the products of one run of weights to each pixel's sum.
+/// The sum of the products along `run`.
 template <class In>
-QNPU_INLINE void add_run(Walk run, const In* input, std::int32_t input_zero, Weights weights,
-                         Pixels pixels, std::int64_t* sums) {
-  std::ptrdiff_t i = 0;
-  if (detail::optimizes_for_speed && run.input_step == 1 && run.weight_step == 1) {
-    for (; i + block <= run.count; i += block) {
-      for (std::ptrdiff_t pixel = 0; pixel < pixels.count; ++pixel) {
-        sums[pixel] += dot(input + pixel * pixels.input_step + i, input_zero, weights.from(i));
+QNPU_INLINE std::int64_t sum_run(Walk run, const In* input, const std::uint8_t* weights,
+                                 ZeroPoints zero, std::int64_t sum) {
+  for (std::ptrdiff_t i = 0; i < run.count; ++i) {
+    sum += std::int64_t{input[i * run.input_step] - zero.input} *
+           zero.weight(weights[i * run.weight_step]);
+  }
+  return sum;
+}
+
+/// The same for neighbours in both.
+template <class In>
+QNPU_INLINE std::int64_t sum_neighbours(std::ptrdiff_t count, const In* input,
+                                        const std::uint8_t* weights, ZeroPoints zero) {
+  std::int64_t sum = 0;
+  const In* const stop = input + count;
+  for (; stop - input >= block; input += block, weights += block) {
+    sum += dot(input, weights, zero);
+  }
+  return sum_run({stop - input, 1, 1}, input, weights, zero, sum);
+}
+
+/// The same without a vector unit, for the usual weights: int8 around a zero point of 0.
+template <class In>
+QNPU_CALL_FOR_SIZE inline std::int64_t sum_centred(const In* input, const std::int8_t* weights,
+                                                   std::ptrdiff_t count, std::int32_t input_zero) {
+  std::int64_t sum = 0;
+  const In* const stop = input + count;
+  const auto product = [&](int i) QNPU_INLINE_LAMBDA {
+    return std::int64_t{input[i] - input_zero} * weights[i];
+  };
+  for (const In* const uneven = input + (count & 3); input != uneven; ++input, ++weights) {
+    sum += product(0);
+  }
+  for (; input != stop; input += 4, weights += 4) {
+    sum = sum + product(0) + product(1) + product(2) + product(3);
+  }
+  return sum;
+}
+
+template <class In>
+QNPU_INLINE std::int64_t sum_window(const Window& window, const In* input,
+                                    const std::uint8_t* weights, ZeroPoints zero) {
+  const auto& [outer, middle, inner, is_one_run] = window;
+  const bool is_fast = inner.input_step == 1 && inner.weight_step == 1 &&
+                       (detail::vectorizes_loops || (zero.flip != 0 && zero.weights == zero.flip));
+  const auto sum_fast = [&, count = inner.count](const In* codes,
+                                                 const std::uint8_t* taps) QNPU_INLINE_LAMBDA {
+    return detail::vectorizes_loops
+               ? sum_neighbours(count, codes, taps, zero)
+               : sum_centred(codes, reinterpret_cast<const std::int8_t*>(taps), count, zero.input);
+  };
+  if (is_one_run && is_fast) {
+    return sum_fast(input, weights);
+  }
+  std::int64_t sum = 0;
+  for (std::ptrdiff_t i = 0; i < outer.count; ++i) {
+    for (std::ptrdiff_t j = 0; j < middle.count; ++j) {
+      const In* codes = input + i * outer.input_step + j * middle.input_step;
+      const std::uint8_t* taps = weights + i * outer.weight_step + j * middle.weight_step;
+      sum = is_fast ? sum + sum_fast(codes, taps) : sum_run(inner, codes, taps, zero, sum);
+    }
+  }
+  return sum;
+}
+
+QNPU_NOINLINE inline std::int32_t finish_by_definition(const ConvParams& params,
+                                                       const ChannelParams& channel,
+                                                       std::int64_t sum) {
+  return reference::finish(params, channel, sum);
+}
+
+/// Neighbouring pixels that meet the same taps, and where their first channel lies.
+template <class In, class Out>
+struct ConvRun {
+  const ConvParams& params;
+  const ChannelParams* channels;
+  Window window;
+  Pixels pixels;
+  const In* input;
+  const std::uint8_t* weights;
+  Out* output;
+  /// From one group to the next in the input, and from one channel to the next.
+  std::ptrdiff_t group_step;
+  std::ptrdiff_t filter_step;
+  std::ptrdiff_t output_step;
+  std::ptrdiff_t per_group;
+
+  std::uint8_t flip() const { return params.weight_dtype == DType::int8 ? 128 : 0; }
+
+  /// A real bias needs a float32 scheme, which the stage leaves to the definition.
+  QNPU_INLINE Out finish(const NarrowStage& stage, const ChannelParams& channel,
+                         std::int64_t sum) const {
+    // No sum is so large that this could wrap to a number that the stage takes.
+    const auto total = static_cast<std::int64_t>(static_cast<std::uint64_t>(sum) +
+                                                 static_cast<std::uint64_t>(channel.bias));
+    return static_cast<Out>(QNPU_LIKELY(stage.takes(total))
+                                ? stage(static_cast<std::int32_t>(total))
+                                : finish_by_definition(params, channel, sum));
+  }
+
+  /// The channels from `first` to `stop`, one at a time.
+  QNPU_NOINLINE void compute(std::ptrdiff_t first, std::ptrdiff_t stop) const {
+    const ConvRun own = *this;
+    NarrowStage stage(params.stage);
+    ZeroPoints zero{params.input_zero_point, flip(), 0};
+    for (std::ptrdiff_t index = first; index < stop; ++index) {
+      const ChannelParams& channel = own.channels[index];
+      stage.set(channel.multiplier);
+      zero.weights = channel.weight_zero_point + zero.flip;
+      const In* codes = own.input + index / own.per_group * own.group_step;
+      for (std::ptrdiff_t i = 0; i < own.pixels.count; ++i) {
+        const std::int64_t sum = sum_window(own.window, codes + i * own.pixels.input_step,
+                                            own.weights + index * own.filter_step, zero);
+        own.output[index * own.output_step + i * own.pixels.output_step] =
+            own.finish(stage, channel, sum);
       }
     }
   }
-  // Three taps at a time, since a 3x3 filter has no longer runs.
-  for (; i + 3 <= run.count; i += 3) {
-    const std::int32_t first = weights[i * run.weight_step];
-    const std::int32_t second = weights[(i + 1) * run.weight_step];
-    const std::int32_t third = weights[(i + 2) * run.weight_step];
-    const std::int32_t offset = (first + second + third) * input_zero;
-    for (std::ptrdiff_t pixel = 0; pixel < pixels.count; ++pixel) {
-      const In* codes = input + i * run.input_step + pixel * pixels.input_step;
-      sums[pixel] += codes[0] * first + codes[run.input_step] * second +
-                     codes[2 * run.input_step] * third - offset;
-    }
-  }
-  for (; i < run.count; ++i) {
-    const std::int32_t weight = weights[i * run.weight_step];
-    for (std::ptrdiff_t pixel = 0; pixel < pixels.count; ++pixel) {
-      sums[pixel] += (input[i * run.input_step + pixel * pixels.input_step] - input_zero) * weight;
-    }
-  }
-}
 
-/// The loops over one pixel's window, outermost first.
-struct Window {
-  Walk outer;
-  Walk middle;
-  Walk inner;
+  /// Whether this is a depthwise layer with its channels side by side, and sums that fit int32.
+  bool has_blocks() const {
+    const Filter& filter = params.geometry.filter;
+    return per_group == 1 && group_step == 1 && filter_step == 1 && filter.inputs == 1 &&
+           filter.size.area() <= 128;
+  }
 
-  /// Joins the columns and the channels where they lie in one run.
-  static Window of(const Walk& rows, const Walk& columns, const Walk& channels) {
-    if (channels.count == 1) {
-      return {{}, rows, columns};
+  /// A block of its channels at once, which compilers turn into vector code.
+  QNPU_NOINLINE void compute_block(std::ptrdiff_t first) const {
+    using Steps = std::conditional_t<sizeof(In) == 1, std::int16_t, std::int32_t>;
+    const ConvRun own = *this;
+    const std::uint8_t sign = flip();
+    const std::int32_t input_zero = params.input_zero_point;
+    std::int16_t zeros[block];
+    for (int i = 0; i < block; ++i) {
+      zeros[i] = static_cast<std::int16_t>(channels[first + i].weight_zero_point + sign);
     }
-    if (columns.input_step == channels.count * channels.input_step &&
-        columns.weight_step == channels.count * channels.weight_step) {
-      return {
-          {}, rows, {columns.count * channels.count, channels.input_step, channels.weight_step}};
+    std::int32_t sums[Pixels::most][block];
+    const Walk& rows = own.window.middle;
+    const Walk& columns = own.window.inner;
+    for (std::ptrdiff_t pixel = 0; pixel < own.pixels.count; ++pixel) {
+      std::int32_t lanes[block] = {};
+      for (std::ptrdiff_t row = 0; row < rows.count; ++row) {
+        for (std::ptrdiff_t column = 0; column < columns.count; ++column) {
+          const In* codes = own.input + first + pixel * own.pixels.input_step +
+                            row * rows.input_step + column * columns.input_step;
+          const std::uint8_t* taps =
+              own.weights + first + row * rows.weight_step + column * columns.weight_step;
+          for (int i = 0; i < block; ++i) {
+            lanes[i] += static_cast<Steps>(codes[i] - input_zero) *
+                        static_cast<std::int16_t>((taps[i] ^ sign) - zeros[i]);
+          }
+        }
+      }
+      std::memcpy(sums[pixel], lanes, sizeof(lanes));
     }
-    return {rows, columns, channels};
+    NarrowStage stage(params.stage);
+    for (int i = 0; i < block; ++i) {
+      const ChannelParams& channel = own.channels[first + i];
+      stage.set(channel.multiplier);
+      for (std::ptrdiff_t pixel = 0; pixel < own.pixels.count; ++pixel) {
+        own.output[(first + i) * own.output_step + pixel * own.pixels.output_step] =
+            own.finish(stage, channel, sums[pixel][i]);
+      }
+    }
   }
 };
-
-/// One channel of the pixels.
-template <class In, class Out>
-QNPU_NOINLINE void conv_pixels(const ConvParams& params, const ChannelParams& channel,
-                               const Window& window, const In* input, const std::uint8_t* bytes,
-                               Out* output, Pixels pixels) {
-  std::int64_t sums[Pixels::most];
-  for (std::ptrdiff_t i = 0; i < pixels.count; ++i) {
-    sums[i] = 0;
-  }
-  const std::uint8_t flip = params.weight_dtype == DType::int8 ? 128 : 0;
-  const Weights weights{bytes, flip, channel.weight_zero_point + flip};
-  const auto& [outer, middle, inner] = window;
-  for (std::ptrdiff_t i = 0; i < outer.count; ++i) {
-    for (std::ptrdiff_t j = 0; j < middle.count; ++j) {
-      add_run(inner, input + i * outer.input_step + j * middle.input_step, params.input_zero_point,
-              weights.from(i * outer.weight_step + j * middle.weight_step), pixels, sums);
-    }
-  }
-  std::ptrdiff_t i = 0;
-  if (!params.adds_real_bias && is_linear(params.stage, channel.multiplier)) {
-    const LinearStage stage(params.stage, channel.multiplier);
-    const std::int64_t bias = channel.bias;
-    for (std::int32_t sum = 0; i < pixels.count && !detail::add_overflows(sums[i], bias, sum);
-         ++i) {
-      output[i * pixels.output_step] = static_cast<Out>(stage(sum));
-    }
-  }
-  for (; i < pixels.count; ++i) {
-    output[i * pixels.output_step] = static_cast<Out>(reference::finish(params, channel, sums[i]));
-  }
-}
 
 /// Computes every channel of the output pixels in `range`, counted over batch, rows and columns.
 template <class In, class Out>
 void conv(const ConvParams& params, const ChannelParams* channels, const In* input,
           const std::uint8_t* weights, Out* output, Interval range) {
-  const auto narrow = [](std::int64_t value) { return static_cast<std::ptrdiff_t>(value); };
   const ConvGeometry& geometry = params.geometry;
   const Filter& filter = geometry.filter;
-  const Image& from = geometry.input;
-  const Image& to = geometry.output;
-  const Axis down(geometry, &Size2::height, geometry.padding.top, from.offset(0, 1, 0, 0),
-                  filter.row_stride);
-  const Axis across(geometry, &Size2::width, geometry.padding.left, from.offset(0, 0, 1, 0),
-                    filter.column_stride);
-  const Walk depth{narrow(filter.inputs), narrow(from.channel_stride()),
-                   narrow(filter.input_stride)};
-  const std::ptrdiff_t width = narrow(to.width);
-  const std::ptrdiff_t height = narrow(to.height);
-  for (std::ptrdiff_t pixel = narrow(range.begin); pixel < range.end;) {
-    const std::ptrdiff_t column = pixel % width;
-    const std::ptrdiff_t row = pixel / width % height;
-    const std::ptrdiff_t item = pixel / width / height;
+  const ImageSteps from(geometry.input);
+  const ImageSteps to(geometry.output);
+  const Axis down{geometry,    &Size2::height, geometry.padding.top,
+                  from.height, from.row,       narrow(filter.row_stride)};
+  const Axis across{geometry,   &Size2::width, geometry.padding.left,
+                    from.width, from.column,   narrow(filter.column_stride)};
+  const Walk depth{narrow(filter.inputs), from.channel, narrow(filter.input_stride)};
+  const std::ptrdiff_t outputs = narrow(filter.outputs);
+  const std::ptrdiff_t end = narrow(range.end);
+  for (std::ptrdiff_t pixel = narrow(range.begin); pixel < end;) {
+    const std::ptrdiff_t column = pixel % to.width;
+    const std::ptrdiff_t row = pixel / to.width % to.height;
+    const std::ptrdiff_t item = pixel / to.width / to.height;
     const Taps rows = down.at(row);
     const Taps columns = across.at(column);
-    Pixels pixels{1, 0, narrow(to.offset(0, 0, 1, 0))};
-    const std::ptrdiff_t left = detail::smaller(width - column, narrow(range.end) - pixel);
-    for (; pixels.count < detail::smaller(left, Pixels::most); ++pixels.count) {
-      const Taps next = across.at(column + pixels.count);
-      if (next.count != columns.count || next.weight != columns.weight) {
-        break;
+    Pixels pixels{1, 0, to.column};
+    if (columns.count == filter.size.width && !geometry.is_transposed) {
+      pixels.extend(columns.room, geometry.stride.width, from.column,
+                    detail::smaller(to.width - column, end - pixel));
+    }
+    const ConvRun<In, Out> run{params,
+                               channels,
+                               Window::of(rows, columns, depth),
+                               pixels,
+                               input + item * from.item + rows.input + columns.input,
+                               weights + rows.weight + columns.weight,
+                               output + item * to.item + row * to.row + column * to.column,
+                               depth.count * depth.input_step,
+                               narrow(filter.output_stride),
+                               to.channel,
+                               outputs / narrow(geometry.groups)};
+    std::ptrdiff_t done = 0;
+    if constexpr (detail::vectorizes_loops) {
+      for (; done + block <= outputs && run.has_blocks(); done += block) {
+        run.compute_block(done);
       }
-      pixels.input_step = pixels.count == 1 ? next.input - columns.input : pixels.input_step;
     }
-    const Window window = Window::of(rows, columns, depth);
-    const In* group = input + narrow(from.offset(item, 0, 0, 0)) + rows.input + columns.input;
-    Out* codes = output + narrow(to.offset(item, row, column, 0));
-    const std::ptrdiff_t per_group = narrow(filter.outputs) / narrow(geometry.groups);
-    for (std::ptrdiff_t channel = 0; channel < to.channels; ++channel) {
-      conv_pixels(params, channels[channel], window,
-                  group + channel / per_group * depth.count * depth.input_step,
-                  weights + channel * narrow(filter.output_stride) + rows.weight + columns.weight,
-                  codes + channel * narrow(to.channel_stride()), pixels);
-    }
+    run.compute(done, outputs);
     pixel += pixels.count;
   }
 }

@@ -56,14 +56,15 @@ struct LoopNest {
 };
 
 /// Calls `visit(from, to, channel, inner)` with the offsets at which the innermost loop starts, and
-/// with that loop. No loop may be empty.
+/// with that loop. No loop may be empty. The last `skipped` loops are left to `visit`.
 template <class Visit>
-void for_each_run(const LoopNest& nest, Visit visit) {
+void for_each_run(const LoopNest& nest, Visit visit, int skipped = 0) {
   constexpr Loop once{1, 0, 0, 0};
-  const Loop inner = nest.depth < 1 ? once : nest.loops[nest.depth - 1];
-  const Loop middle = nest.depth < 2 ? once : nest.loops[nest.depth - 2];
+  const int depth = nest.depth - skipped;
+  const Loop inner = depth < 1 ? once : nest.loops[depth - 1];
+  const Loop middle = depth < 2 ? once : nest.loops[depth - 2];
   std::int64_t left[max_loops];
-  for (int level = 0; level < nest.depth - 2; ++level) {
+  for (int level = 0; level < depth - 2; ++level) {
     left[level] = nest.loops[level].count;
   }
   Loop start{0, nest.from, nest.to, nest.channel};
@@ -77,7 +78,7 @@ void for_each_run(const LoopNest& nest, Visit visit) {
       visit(start.from + j * middle.from, start.to + j * middle.to,
             start.channel + j * middle.channel, inner);
     }
-    int level = nest.depth - 3;
+    int level = depth - 3;
     for (; level >= 0 && --left[level] == 0; --level) {
       left[level] = nest.loops[level].count;
       step(nest.loops[level], 1 - left[level]);

@@ -20,28 +20,54 @@
 namespace qnpu {
 namespace detail {
 
-/// The plain loop that defines a copy. `Size` is the unit where that is a constant, or 0.
+/// `across.count` runs of `along.count` units. `Size` is the unit where that is a constant, or 0.
+template <std::size_t Size>
+QNPU_NOINLINE void copy_plane(const std::byte* from, std::byte* to, const Loop& across,
+                              const Loop& along, std::size_t unit) {
+  const auto narrow = [](std::int64_t value) { return static_cast<std::ptrdiff_t>(value); };
+  const std::ptrdiff_t count = narrow(along.count);
+  const std::ptrdiff_t from_step = narrow(along.from);
+  const std::ptrdiff_t to_step = narrow(along.to);
+  const std::ptrdiff_t from_row = narrow(across.from);
+  const std::ptrdiff_t to_row = narrow(across.to);
+  for (std::ptrdiff_t row = 0, rows = narrow(across.count); row < rows; ++row) {
+    std::ptrdiff_t source = row * from_row;
+    std::ptrdiff_t target = row * to_row;
+    const auto move = [&]() QNPU_INLINE_LAMBDA {
+      std::memcpy(to + target, from + source, Size != 0 ? Size : unit);
+      source += from_step;
+      target += to_step;
+    };
+    std::ptrdiff_t left = count;
+    // Counting would cost more than moving.
+    for (; Size != 0 && left >= 4; left -= 4) {
+      move(), move(), move(), move();
+    }
+    for (; left > 0; --left) {
+      move();
+    }
+  }
+}
+
+/// The plain loop that defines a copy. Where its innermost loop is short, it goes along the next
+/// one, in strips that stay in the cache.
 template <std::size_t Size>
 void copy_by_index(const simd::CopyJob& job, const std::byte* from, std::byte* to) {
-  const auto unit = Size != 0 ? Size : static_cast<std::size_t>(job.unit);
-  for_each_run(job.nest, [=](std::int64_t source, std::int64_t target, std::int64_t, Loop run) {
-    const auto move = [&](std::int64_t step) {
-      std::memcpy(to + (target + step * run.to), from + (source + step * run.from),
-                  Size != 0 ? Size : unit);
-    };
-    // Counting would cost more than moving.
-    for (; Size != 0 && run.count >= 4; run.count -= 4) {
-      move(0);
-      move(1);
-      move(2);
-      move(3);
-      source += 4 * run.from;
-      target += 4 * run.to;
+  constexpr std::int64_t short_run = 16;
+  constexpr std::int64_t strip = 64;
+  const LoopNest& nest = job.nest;
+  const Loop inner = nest.depth < 1 ? Loop{1, 0, 0, 0} : nest.loops[nest.depth - 1];
+  const auto unit = static_cast<std::size_t>(job.unit);
+  const auto copy = [&](std::int64_t source, std::int64_t target, std::int64_t, const Loop& outer) {
+    if (inner.count >= short_run || inner.count >= outer.count) {
+      return copy_plane<Size>(from + source, to + target, outer, inner, unit);
     }
-    for (std::int64_t i = 0; i < run.count; ++i) {
-      move(i);
+    for (std::int64_t first = 0; first < outer.count; first += strip) {
+      copy_plane<Size>(from + (source + first * outer.from), to + (target + first * outer.to),
+                       inner, {smaller(strip, outer.count - first), outer.from, outer.to, 0}, unit);
     }
-  });
+  };
+  for_each_run(nest, copy, /*skipped=*/1);
 }
 
 inline namespace QNPU_BUILD {

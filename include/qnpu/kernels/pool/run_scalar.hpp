@@ -3,76 +3,122 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
-#include "qnpu/kernels/common/scalar_stage.hpp"
+#include "qnpu/kernels/common/scalar_image.hpp"
 #include "qnpu/spec/pool.hpp"
 
 namespace qnpu::scalar {
 
-/// `Count` neighbouring channels of one output cell, which lie side by side unless `Count` is 1.
-template <int Count, class T>
-void pool_channels(const PoolParams& params, const reference::PoolWindow& window, const T* input,
-                   T* output) {
-  const auto row_step = static_cast<std::ptrdiff_t>(params.input.offset(0, 1, 0, 0));
-  const auto column_step = static_cast<std::ptrdiff_t>(params.input.offset(0, 0, 1, 0));
-  const auto for_each_code = [&](auto visit) {
-    for (auto row = static_cast<std::ptrdiff_t>(window.rows.begin); row < window.rows.end; ++row) {
-      for (auto column = static_cast<std::ptrdiff_t>(window.columns.begin);
-           column < window.columns.end; ++column) {
-        const T* codes = input + row * row_step + column * column_step;
+/// Neighbouring pixels whose windows have one shape, and lie at least partly in the image.
+template <class T>
+struct PoolRun {
+  /// The sum of so many codes fits int32, with room to round.
+  static constexpr std::int64_t most_cells = 32767;
+
+  const PoolParams& params;
+  Pixels pixels;
+  std::ptrdiff_t rows;
+  std::ptrdiff_t columns;
+  std::ptrdiff_t row_step;
+  std::ptrdiff_t column_step;
+  std::int32_t divisor;
+
+  /// `Count` channels, which lie side by side. `input` is the first cell of the first window.
+  template <int Count>
+  QNPU_INLINE void compute(const T* input, T* output) const {
+    const Bounds bounds = params.bounds;
+    const auto for_each_pixel = [&](auto start, auto add, auto finish) QNPU_INLINE_LAMBDA {
+      for (std::ptrdiff_t pixel = 0; pixel < pixels.count; ++pixel) {
+        decltype(start) totals[Count];
+        for (auto& total : totals) {
+          total = start;
+        }
+        for (std::ptrdiff_t row = 0; row < rows; ++row) {
+          const T* codes = input + pixel * pixels.input_step + row * row_step;
+          for (std::ptrdiff_t column = 0; column < columns; ++column) {
+            for (int i = 0; i < Count; ++i) {
+              totals[i] = add(totals[i], codes[column * column_step + i]);
+            }
+          }
+        }
         for (int i = 0; i < Count; ++i) {
-          visit(i, codes[i]);
+          output[pixel * pixels.output_step + i] = static_cast<T>(finish(totals[i]));
         }
       }
+    };
+    if (params.form == PoolForm::maximum) {
+      using Code = std::conditional_t<Count == 1, std::int32_t, T>;
+      return for_each_pixel(
+          static_cast<Code>(bounds.low),
+          [](Code most, Code code) { return detail::larger(most, code); },
+          [=](Code most) { return detail::smaller(most, static_cast<Code>(bounds.high)); });
     }
-  };
-  const Bounds bounds = params.bounds;
-  if (params.form == PoolForm::maximum) {
-    T largest[Count];
-    for (T& code : largest) {
-      code = static_cast<T>(bounds.low);
+    const auto add = [](std::int32_t sum, T code) { return sum + code; };
+    const auto cells = static_cast<std::int32_t>(rows * columns);
+    const std::int32_t zero_point = params.input_zero_point;
+    if (params.form == PoolForm::divide_codes && params.direction == Direction::nearest_away) {
+      return for_each_pixel((divisor - cells) * zero_point, add, [&](std::int32_t sum) {
+        const std::int32_t sign = sum >> 31;
+        return detail::clamped((sum + ((divisor / 2 ^ sign) - sign)) / divisor, bounds.low,
+                               bounds.high);
+      });
     }
-    for_each_code([&](int i, T code) { largest[i] = detail::larger(largest[i], code); });
-    for (int i = 0; i < Count; ++i) {
-      output[i] = detail::smaller(largest[i], static_cast<T>(bounds.high));
-    }
-    return;
+    for_each_pixel(-cells * zero_point, add, [&](std::int32_t sum) {
+      return bounds.clamp(reference::average_of_sum(params, sum, divisor));
+    });
   }
-  std::int32_t sums[Count] = {};
-  for_each_code([&](int i, T code) { sums[i] += code; });
-  const std::int64_t offset = window.rows.size() * window.columns.size() * params.input_zero_point;
-  for (int i = 0; i < Count; ++i) {
-    output[i] = static_cast<T>(
-        bounds.clamp(reference::average_of_sum(params, sums[i] - offset, window.count)));
-  }
-}
+};
 
 /// Every channel of the output cells in `range`, counted over batch, rows and columns.
 template <class T>
 QNPU_NOINLINE void pool(const PoolParams& params, const T* input, T* output, Interval range) {
-  const Image& from = params.input;
-  const Image& to = params.output;
-  // The sum of so many codes fits int32.
-  constexpr std::int64_t most_cells = 65535;
-  for (std::int64_t pixel = range.begin; pixel < range.end; ++pixel) {
-    Cell cell{pixel / to.size().area(), pixel / to.width % to.height, pixel % to.width};
-    const reference::PoolWindow window = reference::pool_window(params, cell.row, cell.column);
-    const bool is_plain = params.form != PoolForm::sum_reals && window.count > 0 &&
-                          window.rows.size() * window.columns.size() <= most_cells;
-    const T* codes = input + from.offset(cell.item, 0, 0, 0);
-    T* results = output + to.offset(cell.item, cell.row, cell.column, 0);
-    const bool in_blocks = is_plain && !from.is_nchw && !to.is_nchw;
-    for (; in_blocks && cell.channel + block <= to.channels; cell.channel += block) {
-      pool_channels<block>(params, window, codes + cell.channel, results + cell.channel);
+  const ImageSteps from(params.input);
+  const ImageSteps to(params.output);
+  const std::ptrdiff_t channels = narrow(params.output.channels);
+  const std::ptrdiff_t end = narrow(range.end);
+  for (std::ptrdiff_t pixel = narrow(range.begin); pixel < end;) {
+    const std::ptrdiff_t column = pixel % to.width;
+    const std::ptrdiff_t row = pixel / to.width % to.height;
+    const std::ptrdiff_t item = pixel / to.width / to.height;
+    const reference::PoolWindow window = reference::pool_window(params, row, column);
+    const std::ptrdiff_t rows = narrow(window.rows.size());
+    const std::ptrdiff_t columns = narrow(window.columns.size());
+    T* results = output + item * to.item + row * to.row + column * to.column;
+    if (params.form == PoolForm::sum_reals || rows == 0 || columns == 0 ||
+        window.count > PoolRun<T>::most_cells) {
+      for (std::ptrdiff_t channel = 0; channel < channels; ++channel) {
+        results[channel * to.channel] = static_cast<T>(
+            reference::pool_step(params, input, {item, row, column, channel}).code());
+      }
+      ++pixel;
+      continue;
     }
-    for (; cell.channel < to.channels; ++cell.channel) {
-      T* result = results + cell.channel * to.channel_stride();
-      if (is_plain) {
-        pool_channels<1>(params, window, codes + cell.channel * from.channel_stride(), result);
-      } else {
-        *result = static_cast<T>(reference::pool_step(params, input, cell).code());
+    Pixels pixels{1, 0, to.column};
+    if (columns == params.window.width) {
+      pixels.extend(from.width - narrow(window.columns.end), params.stride.width, from.column,
+                    detail::smaller(to.width - column, end - pixel));
+    }
+    const PoolRun<T> run{params,
+                         pixels,
+                         rows,
+                         columns,
+                         from.row,
+                         from.column,
+                         static_cast<std::int32_t>(window.count)};
+    const T* codes = input + item * from.item + narrow(window.rows.begin) * from.row +
+                     narrow(window.columns.begin) * from.column;
+    std::ptrdiff_t channel = 0;
+    if constexpr (detail::vectorizes_loops) {
+      for (; from.channel == 1 && to.channel == 1 && channel + block <= channels;
+           channel += block) {
+        run.template compute<block>(codes + channel, results + channel);
       }
     }
+    for (; channel < channels; ++channel) {
+      run.template compute<1>(codes + channel * from.channel, results + channel * to.channel);
+    }
+    pixel += pixels.count;
   }
 }
 

@@ -43,6 +43,14 @@ struct PackedQuantize {
   }
 };
 
+/// The same where the rule is known to be the default, so that a kernel compiles no other.
+struct PackedUsualQuantize : PackedQuantize {
+  struct Rule {
+    static constexpr bool reciprocal = false, ties_to_even = false, biased = false, fused = false;
+  };
+  static constexpr Rule rule = {};
+};
+
 struct PackedRequantize {
   PackedChannels channels;
   PackedStage stage;
@@ -97,8 +105,8 @@ struct PackedRequantize {
 
 // Each computes the elements in `range`. `Out` is a `Stored` type.
 
-template <class Tier, class Out>
-void quantize(const PackedQuantize& packed, const float* input, Out* output, Interval range);
+template <class Tier, class Out, class Packed>
+void quantize(const Packed& packed, const float* input, Out* output, Interval range);
 
 template <class Tier, class In>
 void dequantize(const PackedChannels& packed, const In* input, float* output, Interval range);

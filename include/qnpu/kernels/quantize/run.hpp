@@ -61,8 +61,8 @@ QNPU_NOINLINE std::int64_t quantize_ordinary(const ChannelValues& values, const 
 }
 
 /// The `count` elements from `first`, exactly. The bounds are all of int8 or of uint8.
-template <class Tier>
-QNPU_NOINLINE void quantize_bytes(const PackedQuantize& packed, const ChannelCursor<Tier>& cursor,
+template <class Tier, class Packed>
+QNPU_NOINLINE void quantize_bytes(const Packed& packed, const ChannelCursor<Tier>& cursor,
                                   const float* input, std::uint8_t* output, std::int64_t first,
                                   std::int64_t count) {
   constexpr Tier tag;
@@ -87,7 +87,7 @@ QNPU_NOINLINE void quantize_bytes(const PackedQuantize& packed, const ChannelCur
       own_zero_points[i] = cursor.values->zero_point;
     }
   }
-  const QuantizeRule rule = packed.rule;
+  const auto rule = packed.rule;
   const bool is_signed = packed.bounds.low < 0;
 
   for (std::int64_t done = first; done < first + count; done += half) {
@@ -152,8 +152,8 @@ QNPU_NOINLINE void quantize_among_ties(const PackedQuantize& packed,
       });
 }
 
-template <class Tier>
-QNPU_INLINE void quantize_packets(const PackedQuantize& packed, const ChannelCursor<Tier>& cursor,
+template <class Tier, class Packed>
+QNPU_INLINE void quantize_packets(const Packed& packed, const ChannelCursor<Tier>& cursor,
                                   const float* input, std::uint8_t* output, std::int64_t count) {
   if constexpr (!Traits<Tier>::estimates_quotients) {
     quantize_bytes(packed, cursor, input, output, 0, count);
@@ -189,8 +189,8 @@ QNPU_INLINE void quantize_packets(const PackedQuantize& packed, const ChannelCur
   quantize_exactly(packed, cursor, input, output, count);
 }
 
-template <class Tier, class Out>
-void quantize(const PackedQuantize& packed, const float* input, Out* output, Interval range) {
+template <class Tier, class Out, class Packed>
+void quantize(const Packed& packed, const float* input, Out* output, Interval range) {
   walk_channels<Tier, Traits<Tier>::estimates_quotients>(
       packed.channels, input, output, range,
       [&](const ChannelCursor<Tier>& cursor, std::int64_t count, Out* to, const float* from)

@@ -9,47 +9,86 @@
 
 namespace qnpu::scalar {
 
-/// Calls `run(channel, first, stop)` for each stretch of `range` that lies in one channel.
+/// The elements `first`, `first + step` and so on below `stop`, which lie in one channel.
+struct Stretch {
+  std::ptrdiff_t channel;
+  std::ptrdiff_t first;
+  std::ptrdiff_t stop;
+  std::ptrdiff_t step;
+};
+
+/// Calls `run(Stretch)` until `range` is covered. Where the channels are the last axis, a stretch
+/// goes down a few rows.
 template <class Run>
 void for_each_stretch(const Channels& channels, Interval range, Run run) {
-  const std::int64_t inner = channels.inner;
-  const std::int64_t row = range.begin == 0 ? 0 : range.begin / inner;
-  std::int64_t channel = row == 0 ? 0 : row % channels.count;
-  for (std::int64_t first = range.begin, stop = (row + 1) * inner; first < range.end;
-       first = stop, stop += inner) {
-    run(channel, static_cast<std::ptrdiff_t>(first),
-        static_cast<std::ptrdiff_t>(detail::smaller(stop, range.end)));
-    channel = channel + 1 == channels.count ? 0 : channel + 1;
+  constexpr std::ptrdiff_t rows = 8;
+  const std::ptrdiff_t count = narrow(channels.count);
+  const std::ptrdiff_t inner = narrow(channels.inner);
+  const std::ptrdiff_t end = narrow(range.end);
+  std::ptrdiff_t first = narrow(range.begin);
+  const std::ptrdiff_t passed = first == 0 ? 0 : first / inner;
+  std::ptrdiff_t channel = passed == 0 ? 0 : passed % count;
+  std::ptrdiff_t stop = inner == 1 ? first : passed * inner;
+  // Each turn is a band of whole rows with a stretch a channel, or else one stretch.
+  const std::ptrdiff_t step = inner == 1 ? count : 1;
+  const std::int64_t length = inner == 1 ? rows * channels.count : inner;
+  for (; first < end; first = stop) {
+    stop = narrow(detail::smaller(stop + length, range.end));
+    for (std::ptrdiff_t i = 0; i < detail::smaller(step, stop - first); ++i) {
+      run(Stretch{channel, first + i, stop, step});
+      channel = channel + 1 == count ? 0 : channel + 1;
+    }
   }
 }
 
-/// For the rules that divide and then round, which most engines have.
-template <class Out>
-QNPU_NOINLINE QNPU_FLATTEN void quantize_by_division(const float* input, Out* output,
-                                                     std::ptrdiff_t count, float scale,
-                                                     std::int32_t zero_point, Bounds bounds,
-                                                     bool ties_to_even) {
-  for (std::ptrdiff_t i = 0; i < count; ++i) {
-    output[i] =
-        static_cast<Out>(quantize_code(input[i], scale, zero_point, bounds, {false, ties_to_even}));
+/// For the rules that divide and then round, which most engines have. It stops at a quotient that
+/// is huge or NaN, and returns where.
+template <bool TiesToEven, class Out>
+QNPU_NOINLINE std::ptrdiff_t quantize_by_division(const float* input, Out* output, Stretch stretch,
+                                                  float scale, std::int32_t zero_point) {
+  using namespace detail;
+  std::ptrdiff_t i = stretch.first;
+  for (; i < stretch.stop; i += stretch.step) {
+    const auto bits = bit_cast<std::uint32_t>(over(input[i], scale));
+    if (QNPU_UNLIKELY(!are_few_steps(bits))) {
+      break;
+    }
+    const std::int32_t steps = round_few_steps(bits, TiesToEven);
+    if constexpr (sizeof(Out) < 4) {
+      output[i] =
+          static_cast<Out>(clamped<std::int32_t>(steps + zero_point, lowest<Out>, highest<Out>));
+    } else {
+      output[i] = saturate<Out>(std::int64_t{steps} + zero_point);
+    }
   }
+  return i;
 }
 
 template <class Out>
 QNPU_NOINLINE void quantize(const QuantizeParams& params, const float* input, Out* output,
                             Interval range) {
   const QuantizeRule rule = params.rule;
-  if (params.form == RealsForm::in_double || rule.reciprocal || rule.biased) {
-    for (std::int64_t i = range.begin; i < range.end; ++i) {
-      output[i] = static_cast<Out>(params.quantized(input[i], i, params.bounds));
+  const bool divides = params.form != RealsForm::in_double && !rule.reciprocal && !rule.biased;
+  const auto by_division =
+      rule.ties_to_even ? quantize_by_division<true, Out> : quantize_by_division<false, Out>;
+  for_each_stretch(params.channels, range, [&](Stretch left) {
+    for (; left.first < left.stop; left.first += left.step) {
+      if (divides) {
+        left.first = by_division(input, output, left, params.quant.scale(left.channel),
+                                 params.quant.zero_point(left.channel));
+      }
+      if (left.first < left.stop) {
+        output[left.first] =
+            static_cast<Out>(params.quantized_in(input[left.first], left.channel, params.bounds));
+      }
     }
-    return;
-  }
-  const auto run = [&](std::int64_t channel, std::ptrdiff_t first, std::ptrdiff_t stop) {
-    quantize_by_division(input + first, output + first, stop - first, params.quant.scale(channel),
-                         params.quant.zero_point(channel), params.bounds, rule.ties_to_even);
-  };
-  for_each_stretch(params.channels, range, run);
+  });
+}
+
+template <class In>
+float dequantize_code(In code, float scale, std::int32_t zero_point) {
+  return sizeof(In) < 4 ? detail::times(detail::to_float(code - zero_point), scale)
+                        : dequantize_value(code, scale, zero_point);
 }
 
 template <class In>
@@ -57,13 +96,13 @@ QNPU_NOINLINE void dequantize_stretch(const In* QNPU_RESTRICT input, float* QNPU
                                       std::ptrdiff_t count, float scale, std::int32_t zero_point) {
   std::ptrdiff_t first = 0;
   // A lone product of exact numbers needs no float barrier, as this function is never inlined.
-  for (; sizeof(In) < 4 && first + block <= count; first += block) {
+  for (; detail::vectorizes_loops && sizeof(In) < 4 && first + block <= count; first += block) {
     for (int i = 0; i < block; ++i) {
       output[first + i] = static_cast<float>(input[first + i] - zero_point) * scale;
     }
   }
   for (; first < count; ++first) {
-    output[first] = dequantize_value(input[first], scale, zero_point);
+    output[first] = dequantize_code(input[first], scale, zero_point);
   }
 }
 
@@ -76,34 +115,42 @@ QNPU_NOINLINE void dequantize(const QuantizeParams& params, const In* input, flo
     }
     return;
   }
-  const auto run = [&](std::int64_t channel, std::ptrdiff_t first, std::ptrdiff_t stop) {
-    dequantize_stretch(input + first, output + first, stop - first, params.quant.scale(channel),
-                       params.quant.zero_point(channel));
-  };
-  for_each_stretch(params.channels, range, run);
+  for_each_stretch(params.channels, range, [&](Stretch stretch) {
+    const auto [channel, first, stop, step] = stretch;
+    const float scale = params.quant.scale(channel);
+    const std::int32_t zero_point = params.quant.zero_point(channel);
+    if (step == 1) {
+      return dequantize_stretch(input + first, output + first, stop - first, scale, zero_point);
+    }
+    for (std::ptrdiff_t i = first; i < stop; i += step) {
+      output[i] = dequantize_code(input[i], scale, zero_point);
+    }
+  });
 }
 
 /// `multipliers` holds `params.multiplier(channel)` for each channel.
 template <class In, class Out>
 QNPU_NOINLINE void requantize(const RequantizeParams& params, const Multiplier* multipliers,
                               const In* input, Out* output, Interval range) {
-  const auto run = [=, &params](std::int64_t channel, std::ptrdiff_t first, std::ptrdiff_t stop) {
+  for_each_stretch(params.channels, range, [=, &params](Stretch stretch) {
+    const auto [channel, first, stop, step] = stretch;
     const OutputStage stage = params.stage_of(channel);
+    const NarrowStage narrowed(stage, multipliers[channel]);
     const std::int32_t zero_point = params.input.zero_point(channel);
-    if (is_linear(stage, multipliers[channel])) {
-      const LinearStage linear(stage, multipliers[channel]);
-      // Only an int32 code less its zero point can leave int32.
-      for (std::int32_t steps = 0;
-           first < stop && !detail::subtract_overflows(input[first], zero_point, steps); ++first) {
-        output[first] = static_cast<Out>(linear(steps));
+    std::ptrdiff_t i = first;
+    if constexpr (sizeof(In) < 4) {
+      for (const bool takes_all = narrowed.takes(1 << 8 * sizeof(In)); takes_all && i < stop;
+           i += step) {
+        output[i] = static_cast<Out>(narrowed(input[i] - zero_point));
       }
     }
-    for (; first < stop; ++first) {
-      const std::int64_t steps = std::int64_t{input[first]} - zero_point;
-      output[first] = static_cast<Out>(stage(steps, multipliers[channel]));
+    for (; i < stop; i += step) {
+      const std::int64_t steps = std::int64_t{input[i]} - zero_point;
+      output[i] = static_cast<Out>(QNPU_LIKELY(narrowed.takes(steps))
+                                       ? narrowed(static_cast<std::int32_t>(steps))
+                                       : stage(steps, multipliers[channel]));
     }
-  };
-  for_each_stretch(params.channels, range, run);
+  });
 }
 
 }  // namespace qnpu::scalar
