@@ -200,7 +200,65 @@ TEST(Estimate, FindsOtherAttributesAndScalesOfAnyOperator) {
                "the negative inputs");
 }
 
+TEST(Estimate, FindsCrossedAndInvertedBits) {
+  const auto check = [](auto change) {
+    return check_planted(planted_conv(), {},
+                         {in_output([&](auto given, auto i) { return change(given(i) & 255); })});
+  };
+  expect_named(check([](int code) { return code ^ ((code >> 1 ^ code >> 2) & 1) * 6; }), {"bits"},
+               "1 holds 2, 2 holds 1");
+  expect_named(check([](int code) { return code ^ 255; }), {"bits"}, "bits 0 to 7 inverted");
+}
+
+TEST(Estimate, FindsAnInputThatIsMisread) {
+  const Plant late = in_input(0, [](auto given, auto i) { return i < 1 ? 0 : given(i - 1); });
+  expect_named(check_planted(planted_conv(), {late}), {"misplaced"},
+               "the input were 1 element late");
+  const Tensor image = test::random_tensor(test::int8_info({2, 6, 6, 8}, 0.05F, 7), 3);
+  const Case sum{Add{},
+                 {image, test::random_tensor(image.info(), 4)},
+                 {Tensor(test::int8_info({2, 6, 6, 8}, 0.11F))}};
+  expect_named(check_planted(sum, {in_input(1, [](auto given, auto i) { return given(i % 288); })}),
+               {"misplaced"}, "the first 288");
+  expect_named(check_planted(sum, {[](Case& call) { call.op = Sub{}; }}), {"attribute"},
+               "subtracts");
+}
+
+TEST(Estimate, FindsHowAPoolReducesItsWindow) {
+  const Tensor image = test::random_tensor(test::int8_info({1, 40, 2, 8}, 0.05F, 7), 3);
+  const auto check = [&](PoolKind kind, auto reduce) {
+    const Case call{
+        Pool2d{kind, {1, 2}}, {image}, {Tensor(test::int8_info({1, 40, 1, 8}, 0.05F, 7))}};
+    return check_planted(call, {}, {in_output([&](auto, auto i) {
+                           const auto first = i / 8 * 16 + i % 8;
+                           return reduce(static_cast<int>(image.get(first)),
+                                         static_cast<int>(image.get(first + 8)));
+                         })});
+  };
+  const auto wrapped_mean = [](int one, int other) {
+    const int sum = (one + other + 384) % 256 - 128;
+    return (sum + (sum < 0 ? -1 : 1)) / 2;
+  };
+  expect_named(check(PoolKind::average, wrapped_mean), {"accumulator"}, "wraps in 8 bits");
+  const auto unsigned_max = [](int one, int other) { return std::max(one & 255, other & 255); };
+  expect_named(check(PoolKind::maximum, unsigned_max), {"signedness"}, "other signedness");
+}
+
+TEST(Estimate, FindsAFaultThatOnlyOnePartHas) {
+  Case doubled = planted_conv();
+  doubled_bias(doubled);
+  const Tensor faulty = (*run_case(doubled))[0];
+  const Plant last_row =
+      in_output([&](auto given, auto i) { return i / 80 % 12 == 11 ? faulty.get(i) : given(i); });
+  expect_named(check_planted(planted_conv(), {}, {last_row}), {"bias"},
+               "only in the box from [0, 11, 0, 0] to [1, 11, 9, 7]");
+}
+
 TEST(Estimate, FindsTwoFaultsAtOnce) {
+  expect_named(
+      check_planted(planted_conv(), {doubled_bias},
+                    {in_output([](auto given, auto i) { return given((i + 200) % 1920); })}),
+      {"bias", "misplaced"}, "200 elements early");
   expect_named(check_planted(planted_conv(), {doubled_bias}, {swapped_channels}),
                {"bias", "misplaced"}, "2 times");
   expect_named(check_planted(planted_conv(), {one_weight_bit}, {unwritten_line}),

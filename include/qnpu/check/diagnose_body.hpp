@@ -99,8 +99,7 @@ class Diagnoser {
   /// Below this, one of the listed hypotheses often fits by chance.
   static constexpr double least_evidence = 8;
 
-  /// An estimator has many more ways to fit, and needs evidence well beyond its price.
-  double most_bits() const { return (evidence_ - 12) / 1.5; }
+  double most_bits() const { return (evidence_ - 12) / evidence_per_bit; }
 
   /// One value throughout, which no clamp or zero point accounts for.
   bool is_blank() const {
@@ -190,11 +189,12 @@ class Diagnoser {
     if (!sums) {
       return steps;
     }
-    steps.insert(steps.end(), {"other attributes", "scales", "zero points", "clamps"});
+    steps.insert(steps.end(),
+                 {"misread inputs", "other attributes", "scales", "zero points", "clamps"});
     if (sums->stage->has_bias) {
       steps.emplace_back("biases");
     }
-    if (sums->stage->rescales) {
+    if (sums->stage->rescales || (sums->products && sums->products->pool)) {
       steps.emplace_back("narrow accumulators");
     }
     if (sums->products && !sums->products->geometry.is_matrix) {

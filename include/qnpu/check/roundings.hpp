@@ -1,7 +1,7 @@
 // Other arithmetic that a correct kernel may have: schemes, engines, divisions, multiplier widths.
 #pragma once
 
-#include <optional>
+#include <cstdint>
 #include <string>
 #include <variant>
 #include <vector>
@@ -81,14 +81,18 @@ inline void add_quantize_rules(std::vector<Hypothesis>& table) {
     const char* name;
     const char* text;
     bool ties_to_even;
-    std::optional<Direction> direction;
+    std::int64_t (*round)(float);
   };
   static constexpr Manner manners[] = {
-      {"ties_away", "ties away from zero", false, std::nullopt},
-      {"ties_even", "ties to even", true, std::nullopt},
-      {"ties_up", "ties up", false, Direction::nearest_up},
-      {"toward_zero", "toward zero", false, Direction::toward_zero},
-      {"floor", "down", false, Direction::floor}};
+      {"ties_away", "ties away from zero", false, nullptr},
+      {"ties_even", "ties to even", true, nullptr},
+      {"ties_up", "ties up", false, [](float x) { return round_real(x, Direction::nearest_up); }},
+      {"toward_zero", "toward zero", false,
+       [](float x) { return round_real(x, Direction::toward_zero); }},
+      {"floor", "down", false, [](float x) { return round_real(x, Direction::floor); }},
+      {"ceiling", "up", false, [](float x) { return -round_real(-x, Direction::floor); }},
+      {"half_then_cast", "by adding a half and cutting toward zero", false,
+       [](float x) { return round_real(plus(x, 0.5F), Direction::toward_zero); }}};
   for (const bool reciprocal : {false, true}) {
     for (const bool biased : {false, true}) {
       for (const Manner& manner : manners) {
@@ -102,11 +106,11 @@ inline void add_quantize_rules(std::vector<Hypothesis>& table) {
                              ": round as the engine does.",
                          [&manner, biased, reciprocal](Trial& trial) {
                            if (!std::holds_alternative<Quantize>(trial.call.op) ||
-                               (reciprocal && manner.direction)) {
+                               (reciprocal && manner.round != nullptr)) {
                              return false;
                            }
                            trial.call.engine.quantize = {reciprocal, manner.ties_to_even, biased};
-                           trial.quirks.quantize_direction = manner.direction;
+                           trial.quirks.quantize_rounding = manner.round;
                            return true;
                          }});
       }

@@ -114,16 +114,16 @@ inline Step pool_step(const PoolParams& params, const Operands& in, const Quirks
 }
 
 /// And with another rounding of quantize.
-inline Step quantize_step(const Quantize::Params& params, const Operands& in, Direction direction,
-                          std::int64_t position) {
+inline Step quantize_step(const Quantize::Params& params, const Operands& in,
+                          std::int64_t (*round)(float), std::int64_t position) {
   Step step = params.step(in, position);
   const float scale =
       params.quant.scale(scale_index({DType::int8, in[0].info().shape, params.quant}, position));
   const float steps = over(to_float(in[0].value(position)), scale);
   if (!is_nan(widen(steps))) {
     const std::int32_t zero_point = step.stage.zero_point;
-    step.unclamped = params.rule.biased ? round_real(plus(steps, to_float(zero_point)), direction)
-                                        : round_real(steps, direction) + zero_point;
+    step.unclamped =
+        params.rule.biased ? round(plus(steps, to_float(zero_point))) : round(steps) + zero_point;
   }
   return step;
 }
@@ -182,8 +182,8 @@ inline Result<Tracer> make_tracer(const Trial& trial) {
       return detail::pool_step(*pool, in, quirks, position);
     }
     if (const auto* params = own.definition.params_if<Quantize::Params>();
-        params != nullptr && quirks.quantize_direction) {
-      return detail::quantize_step(*params, in, *quirks.quantize_direction, position);
+        params != nullptr && quirks.quantize_rounding != nullptr) {
+      return detail::quantize_step(*params, in, quirks.quantize_rounding, position);
     }
     const auto* layer = own.definition.params_if<ConvDerivation>();
     return detail::with_quirks(layer != nullptr ? detail::conv_step(*layer, in, quirks, position)

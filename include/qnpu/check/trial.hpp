@@ -36,14 +36,14 @@ struct Quirks {
   int multiplier_bits = 0;
   Direction multiplier_cut = Direction::nearest_away;
   Overflow overflow = Overflow::saturates;
-  /// quantize rounds this way, and not to the nearest as the engine does.
-  std::optional<Direction> quantize_direction = std::nullopt;
+  /// How quantize rounds its quotient, in place of the engine's way.
+  std::int64_t (*quantize_rounding)(float) = nullptr;
 
   /// Whether the library's own plans compute the values.
   bool keeps_arithmetic() const {
     return input_zero_point_factor == 1 && !omits_output_zero_point && !pad_code &&
            !centres_average && pairing == Pairing::none && multiplier_bits == 0 &&
-           overflow == Overflow::saturates && !quantize_direction;
+           overflow == Overflow::saturates && quantize_rounding == nullptr;
   }
 };
 

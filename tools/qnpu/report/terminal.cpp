@@ -6,6 +6,15 @@
 #include "report/print.hpp"
 
 namespace qnpu::tool {
+namespace {
+
+/// The name of a fault starts with its cause, and that of a rounding does not.
+std::string cause_cell(const Diagnosis& diagnosis) {
+  const std::string& fit = diagnosis.fits[0];
+  return fit.rfind(diagnosis.cause, 0) == 0 ? fit : comma_list(diagnosis.causes) + ": " + fit;
+}
+
+}  // namespace
 
 void print_paragraph(const std::string& paragraph, std::size_t indent) {
   const std::size_t width = 100 - indent;
@@ -63,8 +72,7 @@ void print_layer_table(const std::vector<Finding>& findings) {
     print_row({finding.tensor ? joined(*finding.tensor) : "", finding.op, shape_text(finding.shape),
                finding.status(), differs ? joined(finding.mismatches()) : "",
                differs ? number_text(finding.max_abs_diff(), 4) : "", failed,
-               diagnosis.cause.empty() ? no_cause
-                                       : comma_list(diagnosis.causes) + ": " + diagnosis.fits[0]});
+               diagnosis.cause.empty() ? no_cause : cause_cell(diagnosis)});
   }
   print_line("");
 }

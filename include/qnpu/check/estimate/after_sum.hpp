@@ -2,6 +2,7 @@
 // under which they give the kernel's codes.
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -46,12 +47,12 @@ class AfterSum {
         try_patterns({&rounding}, smaller(limits_.faults, 1));
       }
       for (const StageChange& rounding : patterns_.roundings) {
-        if (found_.empty() || limits_.bits > 100) {
+        if (is_unsettled()) {
           try_numbers({&rounding}, smaller(limits_.faults, 1));
         }
       }
     }
-    if (found_.empty() && limits_.faults > 1) {
+    if (is_unsettled() && limits_.faults > 1) {
       try_numbers_in_pairs();
     }
     return found_;
@@ -81,15 +82,21 @@ class AfterSum {
                 price(bounds.high, given.high, type.high)},
            [bounds](Index, Channel& own) { own.output.bounds = bounds; }});
     };
-    std::vector<std::pair<std::int32_t, std::int32_t>> known = {{given.low, given.high}};
-    for (const std::int32_t low :
-         {given.low, seen.low < given.low ? type.low : given.low, seen.low}) {
-      for (const std::int32_t high :
-           {given.high, seen.high > given.high ? type.high : given.high, seen.high}) {
-        if (seen.low < seen.high && low <= seen.low && high >= seen.high &&
-            std::find(known.begin(), known.end(), std::pair(low, high)) == known.end()) {
-          known.emplace_back(low, high);
-          add_clamp({low, high});
+    List<Index> lows = {given.low, seen.low < given.low ? type.low : given.low, seen.low};
+    List<Index> highs = {given.high, seen.high > given.high ? type.high : given.high, seen.high};
+    // Under a stuck bit a bound may lie on either side of the extreme that shows.
+    const std::uint32_t hidden = points_.all()[0].reading.hidden;
+    const Index blur = hidden <= 16 ? hidden : 0;
+    for (Index distance = -blur; distance <= blur; ++distance) {
+      lows.push_back(type.clamp(seen.low + distance));
+      highs.push_back(type.clamp(seen.high + distance));
+    }
+    std::set<std::pair<Index, Index>> known = {{given.low, given.high}};
+    for (const Index low : lows) {
+      for (const Index high : highs) {
+        if (seen.low < seen.high && low - blur <= seen.low && high + blur >= seen.high &&
+            low <= high && known.emplace(low, high).second) {
+          add_clamp({static_cast<std::int32_t>(low), static_cast<std::int32_t>(high)});
         }
       }
     }
@@ -127,6 +134,9 @@ class AfterSum {
   bool is_worth(const Setting& setting, double more = 0) const {
     return cost(setting) + more < limits_.bits && !(limits_.stops_at_first && !found_.empty());
   }
+
+  /// An explanation with many numbers may hide a simpler one with two faults.
+  bool is_unsettled() const { return found_.empty() || limits_.bits > 100; }
 
   bool try_setting(const Setting& setting) {
     if (!is_worth(setting) || !points_.fits(setting)) {
@@ -197,9 +207,8 @@ class AfterSum {
   bool fits_inside(const Setting& setting) const {
     const List<Point>& all = points_.all();
     for (Index i = 0; i < 8; ++i) {
-      const Point& point = all[(i * all.count() / 8 + i * 7919) % all.count()];
-      if (point.reading.code > limits_.seen.low && point.reading.code < limits_.seen.high &&
-          point.reading.hidden == 0 &&
+      const Point& point = all[scattered(i, 8, all.count())];
+      if (point.reading.lies_inside(limits_.seen) && point.reading.hidden == 0 &&
           points_.channel(setting, point.channel).code(point.sum) != point.reading.code) {
         return false;
       }
@@ -261,15 +270,17 @@ class AfterSum {
     }
   }
 
-  /// The zero point at which the longest channel's line starts.
+  /// How far from the given zero point the lines of most channels start.
   Index zero_point_distance() const {
-    Line best;
-    for (const Index channel : spread_over(points_.channels(), 16)) {
-      const Line own = points_.line(channel);
-      best = own.count() > best.count() ? own : best;
-    }
     const double given = stage_.channels[0].output.zero_point;
-    return static_cast<Index>(std::round(clamped(best.at(given) - given, -0x1p16, 0x1p16)));
+    List<double> distances;
+    for (const Index channel : spread_over(points_.channels(), 16)) {
+      if (const Line own = points_.line(channel); own.has_slope()) {
+        distances.push_back(clamped(own.at(given) - given, -0x1p16, 0x1p16));
+      }
+    }
+    std::sort(distances.begin(), distances.end());
+    return distances.empty() ? 0 : std::llround(distances[distances.count() / 2]);
   }
 
   /// Numbers beside another fault. The cheapest other fault that works is taken.
@@ -297,7 +308,7 @@ class AfterSum {
     }
     for (const StageChanges* list : {&clamps_, &zero_points}) {
       for (const StageChange& other : *list) {
-        add(&other, limits_.is_straight, limits_.is_straight && list == &clamps_);
+        add(&other, limits_.is_straight, limits_.is_straight);
       }
     }
     std::stable_sort(pairs.begin(), pairs.end(), [](const auto& one, const auto& other) {

@@ -21,10 +21,6 @@ struct Arrangement {
   std::function<Index(Index)> source;
 };
 
-inline Index wrapped_index(Index index, Index count) {
-  return (index % count + count) % count;
-}
-
 /// The letter that a layout has for an axis, or else its number.
 inline std::string axis_name(Layout layout, int rank, int axis) {
   const std::string letters = name(layout == Layout::any && rank == 4 ? Layout::nhwc : layout);

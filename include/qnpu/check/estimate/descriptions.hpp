@@ -59,7 +59,7 @@ class DescriptionCandidates {
     for (std::size_t input = 0; input < smaller<std::size_t>(call_.inputs.size(), 4); ++input) {
       if (!call_.inputs[input].info().quant.empty()) {
         zero_points(input);
-        scales(&Case::inputs, input, role_of(input));
+        scales(&Case::inputs, input, input_role(call_, input));
       }
     }
     if (!call_.outputs[0].info().quant.empty() && !sums_.stage->rescales) {
@@ -71,11 +71,6 @@ class DescriptionCandidates {
 
  private:
   using Side = std::vector<Tensor> Case::*;
-
-  std::string role_of(std::size_t input) const {
-    const Port& port = port_at(info_of(call_.op).signature.inputs, input);
-    return port.is(Port::variadic) ? "input " + std::to_string(input) : port.role;
-  }
 
   Result<Sums> made(const Fault& fault, const Trial& trial) const {
     return sums_of(trial, sums_.faults + Faults{fault}, options_);
@@ -203,7 +198,7 @@ class DescriptionCandidates {
     const Index given = quant.zero_point();
     const auto with = [&](Index used) {
       return made(
-          zero_point_fault("input", role_of(input), used, given),
+          zero_point_fault("input", input_role(call_, input), used, given),
           with_quant(&Case::inputs, input, quant.with_zero_point(static_cast<std::int32_t>(used))));
     };
     List<Index> likely = {0,
@@ -292,7 +287,7 @@ class DescriptionCandidates {
                   tried = with(factor_of(guess));
                 }
                 if (!tried) {
-                  return guess > 0 ? -1 : 1;
+                  return guess > 0 ? -sure_way : sure_way;
                 }
                 const int way =
                     way_to(observed_.elements[i], static_cast<std::int32_t>(code(*tried, i, true)));
@@ -311,6 +306,16 @@ class DescriptionCandidates {
     Trial trial = *sums_.trial;
     std::swap(trial.call.inputs[0], trial.call.inputs[1]);
     add({"attribute", "operands", "The kernel takes its two inputs in the other order.", 3}, trial);
+    trial = *sums_.trial;
+    if (const auto* sum = std::get_if<Add>(&call_.op)) {
+      trial.call.op = Sub{sum->activation};
+      add({"attribute", "kind", "The kernel subtracts its second input: it should add it.", 3},
+          trial);
+    } else if (const auto* difference = std::get_if<Sub>(&call_.op)) {
+      trial.call.op = Add{difference->activation};
+      add({"attribute", "kind", "The kernel adds its second input: it should subtract it.", 3},
+          trial);
+    }
     const QuantParams& first = call_.inputs[0].info().quant;
     const QuantParams& second = call_.inputs[1].info().quant;
     for (const bool scales : {false, true}) {

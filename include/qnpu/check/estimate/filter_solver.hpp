@@ -43,8 +43,9 @@ class FilterSolver {
     work_ -= 20 * real(products_.pixels());
   }
 
-  /// What must be added to each weight.
-  std::optional<Codes> run() {
+  /// What must be added to each weight. `factor` is the stage's, as far as other filters have shown
+  /// it, and this one may set it.
+  std::optional<Codes> run(double& factor) {
     const auto all_agree = [&](auto sum_of) {
       return std::all_of(all_.begin(), all_.end(), [&](const Row& row) {
         return row.reading.agrees(channel_.code(sum_of(row)));
@@ -60,11 +61,11 @@ class FilterSolver {
         std::all_of(all_.begin(), all_.end(), is_clamped)) {
       return Codes::filled(depth_);
     }
-    for (const std::int32_t factor : {0, -1}) {
-      if (all_agree([factor](const Row& row) { return factor * row.sum; })) {
+    for (const std::int32_t times : {0, -1}) {
+      if (all_agree([times](const Row& row) { return times * row.sum; })) {
         Codes change = products_.filter(filter_);
         std::transform(change.begin(), change.end(), change.begin(),
-                       [factor](std::int32_t weight) { return (factor - 1) * weight; });
+                       [times](std::int32_t weight) { return (times - 1) * weight; });
         return change;
       }
     }
@@ -76,16 +77,18 @@ class FilterSolver {
     if (leeway_.in_stage && closed_ < 12) {
       return Codes::filled(depth_);
     }
-    std::optional<Codes> change = leeway_.in_stage ? std::nullopt : as_other_filter();
-    change = change ? change : pursue();
+    std::optional<Codes> change = as_other_filter();
+    change = change ? change : pursue(factor);
     if (!change && all_.count() >= 2 * depth_) {
       gather(larger<Index>(4096, 8 * depth_));
-      List<Index> every = List<Index>::filled(depth_);
-      std::iota(every.begin(), every.end(), 0);
-      change = closed_ >= 2 * depth_ ? solve(every, 1, /*is_dense=*/true) : std::nullopt;
+      is_too_clamped_ = closed_ < 4 * depth_;
+      change = closed_ >= 2 * depth_ ? solve_all(factor) : std::nullopt;
     }
     return change;
   }
+
+  /// The layer is large enough, but this filter shows too little of it.
+  bool is_too_clamped() const { return is_too_clamped_; }
 
   /// What must be added beyond that, where whole numbers could not be found. Otherwise it is empty.
   const List<double>& fractions() const { return fractions_; }
@@ -156,6 +159,7 @@ class FilterSolver {
   /// and with `frees_factor` a share of the given sum.
   Inequalities system_of(const List<Index>& columns, double factor, bool frees_factor) {
     Inequalities system;
+    system.favours_ends = !rows_.empty() && rows_[0].reading.hidden > 1;
     const double slack = !leeway_.in_stage ? 0 : (factor == 1 ? 0.02 : 0.08) * step();
     for (Index i = 0; i < rows_.count(); ++i) {
       for (const Index column : columns) {
@@ -183,6 +187,7 @@ class FilterSolver {
     const Solution solution =
         solve_inequalities(system_of(columns, factor, false),
                            takes_reals ? Wanted::integers_or_reals : Wanted::integers);
+    last_fit_ = solution.is_near ? solution.unknowns : std::vector<double>();
     const bool is_solved = solution.is_exact || solution.is_feasible;
     work_ -= solution.is_feasible ? 10 * std::pow(real(depth_), 3) : 0;
     Codes change = Codes::filled(depth_);
@@ -199,6 +204,49 @@ class FilterSolver {
     return is_solved ? std::optional(change) : std::nullopt;
   }
 
+  std::optional<Codes> solve_all(double factor) {
+    List<Index> every = List<Index>::filled(depth_);
+    std::iota(every.begin(), every.end(), 0);
+    last_fit_.clear();
+    std::optional<Codes> change = solve(every, factor, /*is_dense=*/true);
+    if (change || !leeway_.in_stage || last_fit_.empty()) {
+      return change;
+    }
+    // Weights that are only reordered keep their length, which then tells the factor.
+    const Codes given = products_.filter(filter_);
+    double squares[2] = {1e-9, 1e-9};
+    for (Index i = 0; i < depth_; ++i) {
+      squares[0] += std::pow(given[i], 2);
+      squares[1] += std::pow(given[i] + last_fit_[static_cast<std::size_t>(i)], 2);
+    }
+    return solve(every, factor * std::sqrt(squares[1] / squares[0]), /*is_dense=*/true);
+  }
+
+  Index sum_with(const Codes& weights, Index row) const {
+    return std::inner_product(weights.begin(), weights.end(), &windows_[row * depth_], Index{0});
+  }
+
+  bool gives_codes(const Codes& weights) const {
+    Index row = 0;
+    while (row < rows_.count() &&
+           rows_[row].reading.agrees(channel_.code(sum_with(weights, row)))) {
+      ++row;
+    }
+    return row == rows_.count();
+  }
+
+  /// Whether the codes lie on a line over these weights' sums, as they would under any stage.
+  bool gives_line(const Codes& weights) {
+    Line line;
+    for (Index row = 0; row < rows_.count() && line.count() < 16; ++row) {
+      if (rows_[row].is_closed()) {
+        line.add(real(sum_with(weights, row)), rows_[row].reading.code);
+      }
+    }
+    work_ -= line.count() * real(depth_);
+    return line.correlation() > 0.998;
+  }
+
   /// Whether the weights of a filter nearby give the codes.
   std::optional<Codes> as_other_filter() {
     constexpr Index reach = 64;
@@ -206,13 +254,7 @@ class FilterSolver {
          closed_ >= 6 && other < smaller(filter_ + reach + 1, products_.filters()); ++other) {
       Codes weights = products_.filter(other);
       work_ -= 10 * real(depth_);
-      Index row = 0;
-      while (row < rows_.count() &&
-             rows_[row].reading.agrees(channel_.code(std::inner_product(
-                 weights.begin(), weights.end(), &windows_[row * depth_], Index{0})))) {
-        ++row;
-      }
-      if (row == rows_.count()) {
+      if (leeway_.in_stage ? other != filter_ && gives_line(weights) : gives_codes(weights)) {
         const Codes given = products_.filter(filter_);
         std::transform(weights.begin(), weights.end(), given.begin(), weights.begin(),
                        std::minus<>());
@@ -223,7 +265,7 @@ class FilterSolver {
   }
 
   /// Orthogonal matching pursuit: adds the weight that best explains what is left, and fits again.
-  std::optional<Codes> pursue() {
+  std::optional<Codes> pursue(double& found_factor) {
     constexpr Index most_weights = 12;
     List<Index> columns;
     double last_squares = open_end;
@@ -235,6 +277,7 @@ class FilterSolver {
       double factor = leeway_.in_stage ? 1 + fit.back() / 16 : 1;
       factor = std::abs(factor - 1) < 0.004 ? 1 : factor;
       if (auto change = is_fitted && factor > 0.01 ? solve(columns, factor) : std::nullopt) {
+        found_factor = factor;
         return change;
       }
       List<double> residuals;
@@ -294,6 +337,9 @@ class FilterSolver {
   Codes windows_;
   List<double> means_;
   List<double> fractions_;
+  /// The last solution, if it came near.
+  std::vector<double> last_fit_;
+  bool is_too_clamped_ = false;
 };
 
 }  // namespace qnpu::detail::estimate

@@ -13,12 +13,16 @@ struct Inequalities {
   std::vector<double> rows;
   std::vector<double> low;
   std::vector<double> high;
+  /// The true sums lie near either end of their rows, as under a stuck bit, and not evenly between.
+  bool favours_ends = false;
 };
 
 enum class Wanted : unsigned char { fit, integers, integers_or_reals };
 
 struct Solution {
   std::vector<double> unknowns;
+  /// Least squares came as near as rounding errors allow.
+  bool is_near = false;
   /// They are whole numbers, and satisfy every row.
   bool is_exact = false;
   /// They are not whole, but satisfy every row to within less than a half.

@@ -20,7 +20,7 @@ class InequalitySolver {
   using Matrix = Eigen::MatrixXd;
   using Vector = Eigen::VectorXd;
 
-  explicit InequalitySolver(const Inequalities& system) {
+  explicit InequalitySolver(const Inequalities& system) : favours_ends_(system.favours_ends) {
     const auto count = static_cast<Eigen::Index>(system.low.size());
     const auto unknowns = static_cast<Eigen::Index>(system.rows.size()) / count;
     columns_ = Eigen::Map<const Matrix>(system.rows.data(), unknowns, count).transpose();
@@ -53,15 +53,16 @@ class InequalitySolver {
     bool is_exact = false;
     bool is_feasible = false;
     // Uniform errors have a mean square of a third of their reach's.
-    if (wanted != Wanted::fit &&
-        squares <= 0.6 * half_width_ * half_width_ * static_cast<double>(closed_.rows())) {
+    const bool is_near = squares <= (favours_ends_ ? 1.1 : 0.6) * half_width_ * half_width_ *
+                                        static_cast<double>(closed_.rows());
+    if (wanted != Wanted::fit && is_near) {
       sharpen(unknowns);
       Vector whole = rounded(unknowns);
       is_exact = mend(whole);
       unknowns = is_exact ? whole : unknowns;
       is_feasible = !is_exact && wanted == Wanted::integers_or_reals && satisfy(unknowns);
     }
-    return {{unknowns.data(), unknowns.data() + unknowns.size()}, is_exact, is_feasible};
+    return {{unknowns.data(), unknowns.data() + unknowns.size()}, is_near, is_exact, is_feasible};
   }
 
  private:
@@ -178,6 +179,7 @@ class InequalitySolver {
     return false;
   }
 
+  bool favours_ends_;
   Matrix columns_;
   Vector low_;
   Vector high_;

@@ -68,6 +68,22 @@ List<T> spread_over(const List<T>& all, Index most) {
   return some;
 }
 
+/// The position of sample `i` of `samples` among `count`, clear of the tensor's own periods.
+inline Index scattered(Index i, Index samples, Index count) {
+  return (i * count / samples + i * 7919) % count;
+}
+
+inline Index wrapped_index(Index index, Index count) {
+  return (index % count + count) % count;
+}
+
+/// What a signed register of that many bits makes of a value.
+inline Index narrowed(Index value, int bits, bool wraps) {
+  const Index limit = power_of_two(bits - 1);
+  return wraps ? wrapped_index(value % (2 * limit) + limit, 2 * limit) - limit
+               : clamped(value, -limit, limit - 1);
+}
+
 /// Such as "channel 3" or "channels 0, 2, 8 to 15", for sorted indices.
 inline std::string indices_text(const std::string& noun, const List<Index>& indices) {
   constexpr int shown = 6;
@@ -105,6 +121,9 @@ inline Faults operator+(Faults some, const Faults& others) {
 
 /// What it costs to say in which step a fault lies.
 inline constexpr double step_bits = 4;
+
+/// An estimator has many ways to fit, so each bit of its cost needs this much evidence.
+inline constexpr double evidence_per_bit = 1.5;
 
 inline double cost_of(const Faults& faults) {
   double bits = 0;
@@ -152,6 +171,11 @@ struct Reading {
   static constexpr std::uint32_t all = ~0U;
 
   bool is_lost() const { return hidden == all; }
+  /// Whether no clamp at these extremes can have given it. A stuck bit blurs them.
+  bool lies_inside(Bounds extremes) const {
+    const Index blur = hidden <= 16 ? hidden : 0;
+    return code - blur > extremes.low && code + blur < extremes.high;
+  }
   bool agrees(std::int32_t other) const {
     return (static_cast<std::uint32_t>(code ^ other) & ~hidden) == 0;
   }

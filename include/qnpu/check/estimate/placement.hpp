@@ -2,8 +2,10 @@
 #pragma once
 
 #include <algorithm>
+#include <bitset>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "qnpu/check/estimate/arrangements.hpp"
@@ -26,7 +28,7 @@ class PlacementEstimator {
   explicit PlacementEstimator(const Stored& stored) : stored_(stored) {
     sample_ = spread_over(stored.differing, 64);
     for (Index i = 0; i < 32; ++i) {
-      sample_.push_back((i * stored.count() / 32 + i * 7919) % stored.count());
+      sample_.push_back(scattered(i, 32, stored.count()));
     }
   }
 
@@ -36,11 +38,7 @@ class PlacementEstimator {
     const Grid grid(stored_.info);
     Arrangements regular(shape, stored_.info.layout, {grid.channels_first ? 1 : shape.rank() - 1});
     add_found_shifts(regular);
-    // Beside a second fault no run can be found, so the shorter shifts are all tried.
-    for (Index distance = 3; distance <= smaller<Index>(64, stored_.count() / 8); ++distance) {
-      regular.add_shift(distance, 9);
-      regular.add_shift(-distance, 9);
-    }
+    add_likeliest_shift(regular);
     std::vector<Arrangement> all = {other_layout(stored_.info)};
     all.insert(all.end(), regular.all().begin(), regular.all().end());
     add_slice_orders(all);
@@ -166,7 +164,6 @@ class PlacementEstimator {
   /// Looks for a few runs of the kernel's values in the right output.
   void add_found_shifts(Arrangements& regular) const {
     constexpr Index run = 8;
-    const Shape& shape = stored_.info.shape;
     for (const Index anchor : spread_over(stored_.differing, 4)) {
       const Index first = smaller(anchor, stored_.count() - run);
       for (Index from = 0, hits = 0; first >= 0 && hits < 2 && from + run <= stored_.count();
@@ -179,14 +176,54 @@ class PlacementEstimator {
           continue;
         }
         ++hits;
-        regular.add_shift(first - from, 2 + choice_bits(stored_.count()));
-        Dims distances = coordinates_of(first, shape);
-        for (int axis = 0; axis < shape.rank(); ++axis) {
-          distances[axis] -= coordinates_of(from, shape)[axis];
-        }
-        regular.add_shift(distances, 3 + choice_bits(stored_.count()));
+        add_shifts(regular, from, first);
       }
     }
+  }
+
+  /// Beside a second fault no run is found whole, but it still rises and falls with its source. The
+  /// changes from one pixel to the next are compared, since those do not show a channel's bias.
+  void add_likeliest_shift(Arrangements& regular) const {
+    constexpr Index run = 96;
+    const Index step =
+        stored_.info.shape.last() * 4 <= stored_.count() ? stored_.info.shape.last() : 1;
+    const Index count = stored_.count() - step;
+    if (count < 2 * run || 2 * stored_.differing.count() < stored_.count() ||
+        is_float(stored_.info.dtype)) {
+      return;
+    }
+    // Their signs are enough, and a word holds many of those.
+    const auto rises = [&](Index i) { return stored_.expected[i + step] > stored_.expected[i]; };
+    for (const Index first : {count * 3 / 7 - run / 2, count * 4 / 7 - run / 2}) {
+      std::bitset<run> got;
+      std::bitset<run> changes;
+      for (Index i = first; i < first + run; ++i) {
+        (got <<= 1)[0] = stored_[i + step].code > stored_[i].code;
+        (changes <<= 1)[0] = stored_[i + step].code != stored_[i].code;
+      }
+      std::bitset<run> right;
+      std::pair<std::size_t, Index> best = {changes.count() / 4, first};
+      for (Index i = 0; i < count; ++i) {
+        (right <<= 1)[0] = rises(i);
+        if (i >= run - 1) {
+          best = std::min(best, {((got ^ right) & changes).count(), i + 1 - run});
+        }
+      }
+      if (best.second != first) {
+        add_shifts(regular, best.second, first);
+      }
+    }
+  }
+
+  /// Those that take one position to another: in memory, and along the axes.
+  void add_shifts(Arrangements& regular, Index from, Index to) const {
+    const Shape& shape = stored_.info.shape;
+    regular.add_shift(to - from, 2 + choice_bits(stored_.count()));
+    Dims distances = coordinates_of(to, shape);
+    for (int axis = 0; axis < shape.rank(); ++axis) {
+      distances[axis] -= coordinates_of(from, shape)[axis];
+    }
+    regular.add_shift(distances, 3 + choice_bits(stored_.count()));
   }
 
   Arrangement in_order(const Slices& slices, const List<Index>& sources) const {
@@ -298,9 +335,24 @@ class PlacementEstimator {
         return;
       }
     }
-    if (moves) {
-      undo(in_order(slices, sources));
+    if (!moves) {
+      return;
     }
+    // A slice that clamps too often to be matched has lost its place, and takes a vacant one.
+    const auto takers = [&](Index from) {
+      return std::count(sources.begin(), sources.end(), from);
+    };
+    for (Index slice = 0; slice < slices.extent; ++slice) {
+      const bool is_displaced = sources[slice] == slice && takers(slice) > 1;
+      double best = -1;
+      for (Index from = 0; is_displaced && from < slices.extent; ++from) {
+        if (takers(from) == 0 && correlation(slice, from) > best) {
+          best = correlation(slice, from);
+          sources[slice] = from;
+        }
+      }
+    }
+    undo(in_order(slices, sources));
   }
 
   const Stored& stored_;

@@ -102,7 +102,7 @@ class Points {
     const Bounds seen = extremes(index);
     Line line;
     for (const Point& point : of(index)) {
-      if (point.reading.code > seen.low && point.reading.code < seen.high) {
+      if (point.reading.lies_inside(seen)) {
         line.add(stage_.channels[index].steps(point.sum), point.reading.code);
       }
     }

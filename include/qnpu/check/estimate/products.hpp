@@ -2,6 +2,7 @@
 // convolutions, fully connected, matmul and the pools.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <map>
 #include <memory>
@@ -45,6 +46,9 @@ struct Padder {
 /// A weight less its zero point, by filter and by its index among [row, column, input channel].
 using WeightAt = std::function<std::int32_t(Index filter, Index index)>;
 
+/// From the codes in a pool's window, and the count that an average divides by, to the result.
+using Reduce = std::function<Index(const Codes& cells, Index count)>;
+
 /// Weights as they lie in memory.
 struct StoredWeights {
   Tensor tensor;
@@ -74,10 +78,8 @@ struct Products {
   /// The running sum saturates at this width after each product; 0 for never.
   int running_bits = 0;
   std::optional<PoolParams> pool = std::nullopt;
-  /// In place of an average's count of cells, unless 0.
-  Index divisor = 0;
-  /// It divides the sum of the codes, and not of their distances from the zero point.
-  bool divides_codes = false;
+  /// In place of the pool's own maximum or average, unless it is empty.
+  Reduce reduce = {};
 
   static constexpr Index no_cell = -1;
   static constexpr Index constant_cell = -2;
@@ -170,9 +172,8 @@ struct Products {
     const Index count = values.count();
     Index total = 0;
     if (running_bits != 0) {
-      const Index limit = power_of_two(running_bits - 1);
       for (Index i = 0; i < count; ++i) {
-        total = clamped(total + Index{first[i]} * second[i], -limit, limit - 1);
+        total = narrowed(total + Index{first[i]} * second[i], running_bits, /*wraps=*/false);
       }
       return total;
     }
@@ -256,21 +257,23 @@ struct Products {
   }
 
   Index pooled(const List<Index>& sources, const Codes& values) const {
-    Index count = 0;
-    Index total = 0;
-    Index largest = pool->lowest;
+    Codes cells;
+    cells.reserve(sources.size());
     for (Index i = 0; i < sources.count(); ++i) {
       if (sources[i] != no_cell) {
-        ++count;
-        total += values[i];
-        largest = larger<Index>(largest, values[i] + zero_point);
+        cells.push_back(values[i] + zero_point);
       }
     }
-    total += divides_codes ? (count - divisor) * zero_point : 0;
-    count = divisor != 0 ? divisor : (pool->count == PoolCount::image ? count : sources.count());
-    return pool->form == PoolForm::maximum
-               ? largest
-               : reference::average_of_sum(*pool, total, larger<Index>(count, 1));
+    const Index count =
+        larger<Index>(pool->count == PoolCount::image ? cells.count() : sources.count(), 1);
+    if (reduce && !cells.empty()) {
+      return reduce(cells, count);
+    }
+    if (pool->form == PoolForm::maximum) {
+      return cells.empty() ? pool->lowest : *std::max_element(cells.begin(), cells.end());
+    }
+    return reference::average_of_sum(*pool, std::accumulate(values.begin(), values.end(), Index{0}),
+                                     count);
   }
 };
 

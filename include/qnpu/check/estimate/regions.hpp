@@ -71,15 +71,18 @@ class RegionEstimator {
         repeated.push_back(i);
       }
     }
+    const Bounds type = is_float(dtype_) ? Bounds{} : bounds_of(dtype_);
     std::vector<std::int32_t> codes = {0, commonest(sample), commonest(repeated)};
     std::sort(codes.begin(), codes.end());
     codes.erase(std::unique(codes.begin(), codes.end()), codes.end());
     for (const std::int32_t code : codes) {
       const float size = bit_cast<float>(saturate<std::int32_t>(std::abs(Index{code})));
       const double value = is_float(dtype_) ? widen(code < 0 ? -size : size) : code;
-      try_content({{"unwritten", "constant", number_text(value), code == 0 ? 1.0 : 9.0},
+      const double bits = code == 0 ? 1 : (code == stored_.info.quant.zero_point() ? 3 : 9);
+      try_content({{"unwritten", "constant", number_text(value), bits},
                    [code](Index) { return code; },
-                   code != 0 && (code <= *least || code >= *most)});
+                   code != 0 &&
+                       (code == *least || code == *most || code == type.low || code == type.high)});
     }
   }
 
@@ -370,41 +373,5 @@ class RegionEstimator {
   Marks held_;
   std::vector<Observed> found_;
 };
-
-/// Most of the channels past the last whole block are wrong, whatever they hold, and few others.
-struct WrongTail {
-  Observed without;
-  /// The bits that it saves in listing the differences.
-  double evidence = 0;
-};
-
-inline std::optional<WrongTail> wrong_tail(const Stored& stored) {
-  const Grid grid(stored.info);
-  for (const Index block : {8, 16}) {
-    const Index start = grid.tail_start(block);
-    const auto is_in_tail = [&](Index position) { return grid.channel(position) >= start; };
-    const Index size = stored.count() / grid.channels * (grid.channels - start);
-    const Index inside =
-        size == 0 ? 0 : std::count_if(stored.differing.begin(), stored.differing.end(), is_in_tail);
-    const Index outside = stored.differing.count() - inside;
-    if (2 * inside <= size || 4 * outside > stored.count() - size || 2 * outside > inside) {
-      continue;
-    }
-    WrongTail tail{stored.observed,
-                   subset_bits(inside + outside, stored.count()) - subset_bits(inside, size) -
-                       (outside > 0 ? subset_bits(outside, stored.count() - size) : 0)};
-    for (Index i = 0; i < stored.count(); ++i) {
-      tail.without.elements[i].hidden |= is_in_tail(i) ? Reading::all : 0;
-    }
-    const std::string width = std::to_string(block);
-    tail.without.faults.push_back({"tail", width,
-                                   "The channels past the last multiple of " + width +
-                                       " are wrong" +
-                                       (outside == 0 ? " and all others are right" : "") +
-                                       ": handle the remainder of the channel loop."});
-    return tail;
-  }
-  return std::nullopt;
-}
 
 }  // namespace qnpu::detail::estimate

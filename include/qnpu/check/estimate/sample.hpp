@@ -99,7 +99,7 @@ class Sample {
       total = misfit_through(group, steps, codes, total);
       const Misfit& before = base_misfits_[group];
       if (differs && steps.count() >= 48 && total.direct > 0.9 * before.direct &&
-          total.bent >= 0.9 * before.bent && (total.bent > 0 || before.bent == 0)) {
+          total.bent >= 0.9 * before.bent && (total.bent > 0 || base().bent == 0)) {
         return std::nullopt;
       }
     }
@@ -116,8 +116,8 @@ class Sample {
       Line change;
       const auto for_each = [&](auto visit) {
         for (Index i = first; i < ends_[group]; ++i) {
-          if (const double code = reading(i).code; code > seen_.low && code < seen_.high) {
-            visit(base_[i], code,
+          if (reading(i).lies_inside(seen_)) {
+            visit(base_[i], reading(i).code,
                   moved.stage->channels[other[i].channel].steps(other[i].sum) - base_[i]);
           }
         }
@@ -143,14 +143,20 @@ class Sample {
     return multiples;
   }
 
-  /// The first wrong code, which a padding's constant may be.
-  std::int32_t first_wrong_code() const {
+  List<Index> wrong_positions() const {
+    List<Index> wrong;
     for (Index i = 0; i < positions_.count(); ++i) {
       if (!reading(i).agrees(base_codes_[i])) {
-        return reading(i).code;
+        wrong.push_back(positions_[i]);
       }
     }
-    return 0;
+    return wrong;
+  }
+
+  /// The first wrong code, which a padding's constant may be.
+  std::int32_t first_wrong_code() const {
+    const List<Index> wrong = wrong_positions();
+    return wrong.empty() ? 0 : observed_.elements[wrong[0]].code;
   }
 
  private:
@@ -166,9 +172,7 @@ class Sample {
       direct += reading(i).agrees(codes[i]) ? 0 : difference_bits(real(codes[i]) - reading(i).code);
     }
     // A channel's extremes may have been clamped.
-    const auto is_inside = [&](Index i) {
-      return reading(i).code > own.low && reading(i).code < own.high;
-    };
+    const auto is_inside = [&](Index i) { return reading(i).lies_inside(own); };
     Line line;
     for (Index i = first; i < ends_[group]; ++i) {
       if (is_inside(i)) {
@@ -198,6 +202,12 @@ class Sample {
   List<Misfit> base_misfits_;
 };
 
+inline List<Index> distinct(List<Index> values) {
+  std::sort(values.begin(), values.end());
+  values.erase(std::unique(values.begin(), values.end()), values.end());
+  return values;
+}
+
 /// The whole numbers near `given + step x multiple`, and those in `likely`.
 inline List<Index> values_near(Index given, Index step, const List<double>& multiples,
                                List<Index> likely) {
@@ -205,8 +215,7 @@ inline List<Index> values_near(Index given, Index step, const List<double>& mult
     const auto nearest = static_cast<Index>(std::round(multiple * real(step)));
     likely.insert(likely.end(), {given + nearest, given + nearest - 1, given + nearest + 1});
   }
-  std::sort(likely.begin(), likely.end());
-  likely.erase(std::unique(likely.begin(), likely.end()), likely.end());
+  likely = distinct(likely);
   likely.erase(
       std::remove_if(likely.begin(), likely.end(),
                      [&](Index value) { return value == given || std::abs(value) > 1 << 16; }),
@@ -214,13 +223,16 @@ inline List<Index> values_near(Index given, Index step, const List<double>& mult
   return likely;
 }
 
-/// A zero point that is dropped or negated is likelier than any other.
-inline Fault zero_point_fault(const std::string& form, const std::string& whose, Index used,
-                              Index given) {
-  return {"zero-point", form,
-          "The kernel takes the zero point of " + whose + " as " + std::to_string(used) +
-              ": it should be " + std::to_string(given) + ".",
-          used == 0 || used == -given ? 2 : 3 + choice_bits(std::abs(used - given))};
+inline Fault input_signedness_fault() {
+  return {"signedness", "input",
+          "The kernel reads its input's bytes in the other signedness: check how it loads and "
+          "compares them.",
+          3};
+}
+
+inline std::string input_role(const Case& call, std::size_t input) {
+  const Port& port = port_at(info_of(call.op).signature.inputs, input);
+  return port.is(Port::variadic) ? "input " + std::to_string(input) : port.role;
 }
 
 using Propose = std::function<void(const Sums&)>;

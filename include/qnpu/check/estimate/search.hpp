@@ -3,15 +3,18 @@
 #pragma once
 
 #include <algorithm>
-
 #include <map>
 #include <memory>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "qnpu/check/estimate/after_sum.hpp"
 #include "qnpu/check/estimate/descriptions.hpp"
+#include "qnpu/check/estimate/inputs.hpp"
+#include "qnpu/check/estimate/parts.hpp"
 #include "qnpu/check/estimate/placement.hpp"
+#include "qnpu/check/estimate/pools.hpp"
 #include "qnpu/check/estimate/regions.hpp"
 #include "qnpu/check/estimate/weight_patterns.hpp"
 #include "qnpu/check/estimate/weights.hpp"
@@ -45,10 +48,27 @@ class Search {
 
   /// The cheapest first, and then its rivals.
   std::vector<Answer> run(const Observed& observed) {
+    const double most_bits = most_bits_;
+    search(observed);
+    try_tail(observed);
+    try_part(observed, most_bits);
+    return std::move(answers_);
+  }
+
+ private:
+  static constexpr int most_faults = 2;
+  static constexpr double budget = 2.5e9;
+
+  struct Ranked {
+    Sums sums;
+    Misfit misfit;
+  };
+
+  void search(const Observed& observed) {
     const std::vector<Observed> partly_undone = undo_store(observed);
     // These come first, since what they have undone would mislead a search of the sums for long.
     for (const Observed& back : partly_undone) {
-      if (is_worth(back.faults, step_bits)) {
+      if (back.faults.size() < most_faults && is_worth(back.faults, step_bits)) {
         undo_store(back);
         work_ = budget / real(static_cast<Index>(partly_undone.size()));
         look_before_store(back);
@@ -62,27 +82,16 @@ class Search {
     while (!answers_.empty() && !is_worth(answers_.back().faults)) {
       answers_.pop_back();
     }
-    try_tail(observed);
-    return std::move(answers_);
   }
-
- private:
-  static constexpr int most_faults = 2;
-  static constexpr double budget = 2.5e9;
-
-  struct Ranked {
-    Sums sums;
-    Misfit misfit;
-  };
 
   bool is_worth(const Faults& faults, double more = 0) const {
     return cost_of(faults) + more < most_bits_;
   }
 
   void record(const Faults& faults, const Sums* sums) {
-    if (!faults.empty() && is_worth(faults)) {
+    if (const Faults told = with_part_told(faults); !told.empty() && is_worth(faults)) {
       answers_.push_back(
-          {faults, sums != nullptr && !sums->faults.empty() ? std::optional(*sums) : std::nullopt});
+          {told, sums != nullptr && !sums->faults.empty() ? std::optional(*sums) : std::nullopt});
       most_bits_ = smaller(most_bits_, cost_of(faults) + rival_margin);
     }
   }
@@ -102,6 +111,23 @@ class Search {
       }
     } else if (answers_.empty() || answers_[0].faults[0].cause == "unwritten") {
       answers_.insert(answers_.begin(), {tail->without.faults});
+    }
+  }
+
+  /// A fault that shows in one part only may be far simpler than any that covers the whole.
+  void try_part(const Observed& observed, double most_bits) {
+    constexpr double simple = 64;
+    const bool is_settled = !answers_.empty() && cost_of(answers_[0].faults) < simple;
+    const auto part = is_settled ? std::nullopt : faulty_part(output_, expected_, observed);
+    if (!part) {
+      return;
+    }
+    std::vector<Answer> whole = std::exchange(answers_, {});
+    most_bits_ = smaller(most_bits_ - (whole.empty() ? 0 : rival_margin),
+                         most_bits - part->spent_evidence / evidence_per_bit);
+    search(part->alone);
+    if (answers_.empty()) {
+      answers_ = std::move(whole);
     }
   }
 
@@ -181,12 +207,6 @@ class Search {
     return most_faults - static_cast<int>(sums.faults.size() + observed.faults.size());
   }
 
-  static bool has_other_weights(const Sums& sums) {
-    return std::any_of(sums.faults.begin(), sums.faults.end(), [](const Fault& fault) {
-      return fault.cause == "weights" || fault.cause == "weight-layout";
-    });
-  }
-
   template <class Position>
   std::vector<Faults> after_sum(const Sums& sums, const List<Term>& terms, const Observed& observed,
                                 AfterSum::Limits limits, Position position) {
@@ -196,7 +216,7 @@ class Search {
     if (limits.faults == 0) {
       return AfterSum(points, StagePatterns(sums, /*only_rounds=*/true), limits).run();
     }
-    if (sums.stage != sums_->stage || has_other_weights(sums)) {
+    if (sums.stage != sums_->stage || sums.has_other_weights()) {
       return AfterSum(points, StagePatterns(sums), limits).run();
     }
     if (!given_patterns_) {
@@ -233,6 +253,9 @@ class Search {
       return;
     }
     follow(ranked_candidates(sums, sample, observed), sample, observed);
+    if (sums.faults.empty() && is_worth(so_far, step_bits + 4)) {
+      try_inputs(sums, sample, observed);
+    }
     if (sums.products && !sums.products->pool && is_worth(so_far, step_bits + 8)) {
       solve_weights(sums, terms, sample, observed);
     }
@@ -253,8 +276,9 @@ class Search {
     if (sums.products) {
       WindowCandidates(sums, sample, propose).run();
     }
-
-    if (sums.products && !sums.products->pool && !has_other_weights(sums)) {
+    if (sums.products && sums.products->pool) {
+      PoolCandidates(sums, propose).run();
+    } else if (sums.products) {
       WeightPatterns(sums, sample, propose).run();
     }
     // The order in which they are followed: by what they leave unexplained, then by their price.
@@ -295,6 +319,15 @@ class Search {
       if (one < helpful.begin() + 2 || one == straightest) {
         look_whole((*one)->sums, observed);
       }
+    }
+  }
+
+  void try_inputs(const Sums& sums, const Sample& sample, const Observed& observed) {
+    const Propose propose = [&](const Sums& other) { look_whole(other, observed); };
+    // The second input of a product is its weights, which have estimators of their own.
+    const std::size_t count = sums.products ? 1 : sums.trial->call.inputs.size();
+    for (std::size_t input = 0; input < smaller<std::size_t>(count, 2); ++input) {
+      InputCandidates(sums, input, sample, observed, options_, propose).run();
     }
   }
 

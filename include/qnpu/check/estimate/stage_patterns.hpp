@@ -11,6 +11,23 @@
 
 namespace qnpu::detail::estimate {
 
+/// A zero point that is dropped or negated is likelier than any other.
+inline Fault zero_point_fault(const std::string& form, const std::string& whose, Index used,
+                              Index given) {
+  return {"zero-point", form,
+          "The kernel takes the zero point of " + whose + " as " + std::to_string(used) +
+              ": it should be " + std::to_string(given) + ".",
+          used == 0 || used == -given ? 2 : 3 + choice_bits(std::abs(used - given))};
+}
+
+inline Fault accumulator_fault(int bits, bool wraps, bool is_before_bias = false) {
+  const std::string width = std::to_string(bits);
+  return {"accumulator", width + (wraps ? "-bit-wrapping" : "-bit-saturating"),
+          std::string("The sum ") + (wraps ? "wraps" : "saturates") + " in " + width + " bits" +
+              (is_before_bias ? ", before the bias is added" : "") + ": widen the accumulator.",
+          (bits % 16 == 0 ? 3.0 : 6.0) + (is_before_bias ? 1 : 0)};
+}
+
 struct StageChange {
   Fault fault;
   std::function<void(Index, Channel&)> apply;
@@ -88,6 +105,8 @@ class StagePatterns {
                 2 + choice_bits(std::abs(shift)),
                 [shift](Index, Channel& own) { own.params.multiplier.shift += shift; });
     }
+    add_scale("negated", "rescales by the negative of the right factor", 5,
+              [](Index, Channel& own) { own.params.multiplier.mantissa *= -1; });
     const Stage& stage = *stage_;
     for (Index branch = -1; stage.rescales && branch < (stage.has_branches ? 2 : 0); ++branch) {
       const std::string place = branch < 0 ? "" : " " + stage.channels_text({branch});
@@ -172,16 +191,13 @@ class StagePatterns {
                 3 + choice_bits(std::abs(shift)), std::exp2(shift));
     }
     for (const int bits : {8, 16, 24}) {
-      const Index limit = power_of_two(bits - 1);
       const std::string width = std::to_string(bits) + " bits";
-      add_bias("narrow", "keeps the low " + width + " of the bias", 5,
-               [limit](Index, Channel& own) {
-                 own.params.bias =
-                     wrapped_index(own.params.bias % (2 * limit) + limit, 2 * limit) - limit;
-               });
-      add_bias("narrow", "saturates the bias to " + width, 5, [limit](Index, Channel& own) {
-        own.params.bias = clamped(own.params.bias, -limit, limit - 1);
-      });
+      for (const bool wraps : {true, false}) {
+        add_bias(
+            "narrow",
+            wraps ? "keeps the low " + width + " of the bias" : "saturates the bias to " + width, 5,
+            [=](Index, Channel& own) { own.params.bias = narrowed(own.params.bias, bits, wraps); });
+      }
     }
   }
 
@@ -204,32 +220,22 @@ class StagePatterns {
         "leaves out both the bias and the input zero point's term, which is often folded into it",
         4, [=](Index channel, Channel& own) { own.params.bias = given * (*total)(channel); });
     for (Index used = given - 255; used <= given + 255; ++used) {
-      add(biases, {{"zero-point", "input",
-                    "The kernel takes the input zero point as " + std::to_string(used) +
-                        ": it should be " + std::to_string(given) + ".",
-                    used == 0 || used == -given ? 2 : 3 + choice_bits(std::abs(used - given))},
-                   [=](Index channel, Channel& own) {
-                     own.params.bias += (given - used) * (*total)(channel);
-                   }});
+      add(biases,
+          {zero_point_fault("input", "the input", used, given), [=](Index channel, Channel& own) {
+             own.params.bias += (given - used) * (*total)(channel);
+           }});
     }
   }
 
   void add_widths() {
-    for (int bits = 8; bits < 32; ++bits) {
+    for (int bits = 8; bits <= 32; ++bits) {
       for (const bool wraps : {false, true}) {
         for (int before = 0; before < (stage_->has_bias ? 2 : 1); ++before) {
-          const std::string width = std::to_string(bits);
-          widths.push_back(
-              {{"accumulator", width + (wraps ? "-bit-wrapping" : "-bit-saturating"),
-                std::string("The sum ") + (wraps ? "wraps" : "saturates") + " in " + width +
-                    " bits" + (before != 0 ? ", before the bias is added" : "") +
-                    ": accumulate in 32.",
-                (bits == 16 ? 3.0 : 6.0) + before},
-               [=](Index, Channel& own) {
-                 own.width = bits;
-                 own.wraps = wraps;
-                 own.narrows_before_bias = before != 0;
-               }});
+          widths.push_back({accumulator_fault(bits, wraps, before != 0), [=](Index, Channel& own) {
+                              own.width = bits;
+                              own.wraps = wraps;
+                              own.narrows_before_bias = before != 0;
+                            }});
         }
       }
     }

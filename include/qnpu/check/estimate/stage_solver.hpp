@@ -76,7 +76,7 @@ class StageSolver {
         const auto bias =
             solve(changed(own, Unknown::factor, guess), channel, Unknown::bias, pulls);
         biases[channel] = bias.value_or(0);
-        return bias ? 0 : (pulls[1] > pulls[0] ? 1 : -1);
+        return bias ? 0 : (pulls[1] > pulls[0] ? sure_way : -sure_way);
       });
       factors[channel] = factor.value_or(0);
       return factor.has_value();
@@ -181,11 +181,15 @@ class StageSolver {
     return points_.all().count() / larger<Index>(points_.channels().count(), 1);
   }
 
-  /// Any number explains a channel that holds one value, so most must hold several.
+  /// Any number explains a channel that holds one value, so most must hold several: three, or two
+  /// in a long channel.
   bool is_informative(const Values& values) const {
     std::size_t varied = 0;
     for (const auto& entry : values) {
-      varied += points_.line(entry.first).count() > 0 ? 1U : 0U;
+      const Bounds seen = points_.extremes(entry.first);
+      const bool is_long = points_.of(entry.first).size() >= 64;
+      varied +=
+          points_.line(entry.first).count() > 0 || (is_long && seen.high == seen.low + 1) ? 1U : 0U;
     }
     return varied > 0 && 3 * varied >= values.size();
   }
@@ -217,7 +221,9 @@ class StageSolver {
             : 3 + choice_bits(is_shared ? points_.all().count() : points_per_channel());
     bool is_half_step = unknown == Unknown::bias &&
                         4 * static_cast<Index>(values.size()) >= 3 * points_.channels().count();
+    bool is_last_bits = unknown == Unknown::factor;
     for (const auto& [channel, value] : values) {
+      is_last_bits = is_last_bits && std::abs(factor_of(value) - 1) < 0x1p-13;
       const double steps = std::abs(steps_of(unknown, channel, value));
       is_half_step = is_half_step && std::abs(steps - 0.5) < 0.1;
       bits += is_shared && !channels.empty() ? 0 : precision + std::log2(1 + steps);
@@ -234,6 +240,9 @@ class StageSolver {
       fault = {"rounding", "offset",
                "The kernel is off by half a step before it rounds: check its rounding constant.",
                bits};
+    } else if (is_last_bits) {
+      fault = {"rounding", "multiplier",
+               "The kernel's multipliers differ from the engine's in their last bits.", bits};
     } else if (unknown == Unknown::factor) {
       fault.cause = "scale";
       fault.advice = "The kernel rescales " + place + " by " +

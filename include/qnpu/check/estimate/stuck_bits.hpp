@@ -1,4 +1,4 @@
-// Bits of the output that are stuck or inverted, in every element or in some lanes of a bus.
+// Bits of the output that are crossed, stuck or inverted, in every element or in some lanes.
 #pragma once
 
 #include <bitset>
@@ -33,7 +33,9 @@ class BitsEstimator {
         }
       }
     }
-    undo_beside_another_fault();
+    if (!undo_crossed()) {
+      undo_beside_another_fault();
+    }
     return std::move(found_);
   }
 
@@ -86,6 +88,53 @@ class BitsEstimator {
       }
     }
     return lanes;
+  }
+
+  /// Whether each bit is one of the right code's own, as with crossed lines or swapped bytes.
+  bool undo_crossed() {
+    List<std::uint32_t> sources = List<std::uint32_t>::filled(width_, mask());
+    for (Index i = 0; i < stored_.count(); ++i) {
+      const auto right = static_cast<std::uint32_t>(stored_.expected[i]);
+      for (int bit = 0; bit < width_ && !stored_[i].is_lost(); ++bit) {
+        const bool is_set = (static_cast<std::uint32_t>(stored_[i].code) >> bit & 1U) != 0;
+        sources[bit] &= is_set ? right : ~right;
+        if (sources[bit] == 0) {
+          return false;
+        }
+      }
+    }
+    std::uint32_t used = 0;
+    Index moved = 0;
+    std::string text;
+    for (int bit = 0; bit < width_; ++bit) {
+      const std::uint32_t free = sources[bit] & ~used;
+      if (free == 0) {
+        return false;
+      }
+      const int from = (free >> bit & 1U) != 0 ? bit : bit_length(free) - 1;
+      used |= 1U << from;
+      if (from != bit && moved++ < 4) {
+        text += (moved > 1 ? ", " : "") + std::to_string(bit) + " holds " + std::to_string(from);
+      }
+    }
+    const bool swaps_bytes = width_ == 16 && [&] {
+      int bit = 0;
+      while (bit < width_ && (sources[bit] >> (bit ^ 8) & 1U) != 0) {
+        ++bit;
+      }
+      return bit == width_;
+    }();
+    Observed back = Observed::of(stored_.expected);
+    back.faults = stored_.observed.faults;
+    back.faults.push_back(
+        swaps_bytes ? Fault{"misplaced", "byte-order",
+                            "The two bytes of every element are swapped: check the byte order.", 3}
+                    : Fault{"bits", "crossed",
+                            "Every element has its bits in another order (" + text +
+                                (moved > 4 ? ", and so on" : "") + "): check the data lines.",
+                            4 + 3 * real(moved)});
+    found_.push_back(std::move(back));
+    return true;
   }
 
   /// A stuck bit shows in the output alone. An inverted one shows where undoing it helps.
@@ -174,7 +223,8 @@ class BitsEstimator {
       if (const Lane& lane = lanes[i]; lane.faulty() != 0) {
         faulty.push_back(i);
         any = {any.high | lane.high, any.low | lane.low, any.inverted | lane.inverted};
-        bits += choice_bits(lanes.count()) + 2 + 3 * ones(lane.faulty());
+        bits += choice_bits(lanes.count()) + 2 +
+                (lane.inverted == mask() ? 1 : 3 * ones(lane.faulty()));
       }
     }
     const std::string place = lanes.count() == 1

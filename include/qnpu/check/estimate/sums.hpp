@@ -3,6 +3,7 @@
 // only adds the zero point and clamps.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -26,11 +27,8 @@ struct Channel {
     if (width == 0) {
       return saturating_add(sum, params.bias);
     }
-    const Index limit = power_of_two(width - 1);
-    const Index held = narrows_before_bias ? sum : saturating_add(sum, params.bias);
-    const Index narrow = wraps ? wrapped_index(held % (2 * limit) + limit, 2 * limit) - limit
-                               : clamped(held, -limit, limit - 1);
-    return narrows_before_bias ? saturating_add(narrow, params.bias) : narrow;
+    return narrows_before_bias ? saturating_add(narrowed(sum, width, wraps), params.bias)
+                               : narrowed(saturating_add(sum, params.bias), width, wraps);
   }
 
   Index unclamped(Index sum) const {
@@ -85,6 +83,12 @@ struct Sums {
 
   Sums with(Products changed, const Fault& fault) const {
     return {trial, stage, std::move(changed), {}, faults + Faults{fault}, true};
+  }
+
+  bool has_other_weights() const {
+    return std::any_of(faults.begin(), faults.end(), [](const Fault& fault) {
+      return fault.cause == "weights" || fault.cause == "weight-layout";
+    });
   }
 
   List<Term> all_terms() const {
@@ -161,7 +165,7 @@ inline bool agrees_with(const Sums& sums, const Tracer& tracer) {
   TermReader read(sums);
   const Index count = sums.trial->call.outputs[0].elements();
   for (Index i = 0; i < 32; ++i) {
-    const Index position = i == 31 ? count - 1 : (i * count / 32 + i * 7919) % count;
+    const Index position = i == 31 ? count - 1 : scattered(i, 32, count);
     const Term term = read(position);
     if (sums.stage->channels[term.channel].unclamped(term.sum) != tracer(position).unclamped) {
       return false;
@@ -264,26 +268,11 @@ inline Result<Sums> sums_of(Trial changed, const Faults& faults, const RunOption
 
 }  // namespace QNPU_BUILD
 
-/// Bisects for the value of a parameter under which each of `count` elements is right. `side(value,
-/// i)` is 0 where element `i` is, and otherwise has the sign of the way that the value must go. A
-/// wrong value is left at its first wrong element, so this takes only a few passes over them.
-template <class Side>
-std::optional<Index> bisect(Index low, Index high, Index count, Side side) {
-  for (Index at = 0; low <= high;) {
-    const Index value = low + (high - low) / 2;
-    int way = 0;
-    for (Index seen = 0; seen < count && (way = side(value, at)) == 0; ++seen) {
-      at = at + 1 < count ? at + 1 : 0;
-    }
-    if (way == 0) {
-      return value;
-    }
-    (way > 0 ? low : high) = value + (way > 0 ? 1 : -1);
-  }
-  return std::nullopt;
-}
+/// The way that a code, or a value that it depends on, must go: its sign tells which. Where a stuck
+/// bit leaves a code on either side, the way is to the nearer one, and is only a guess.
+inline constexpr int guessed_way = 1;
+inline constexpr int sure_way = 2;
 
-/// Which way a code must go to agree with a reading.
 inline int way_to(const Reading& reading, std::int32_t code) {
   if (reading.agrees(code)) {
     return 0;
@@ -292,7 +281,31 @@ inline int way_to(const Reading& reading, std::int32_t code) {
   const Index other =
       static_cast<std::int32_t>(static_cast<std::uint32_t>(reading.code) ^ reading.hidden) -
       Index{code};
-  return (std::abs(other) < std::abs(shown) ? other : shown) > 0 ? 1 : -1;
+  const int size = (shown > 0) == (other > 0) ? sure_way : guessed_way;
+  return (std::abs(other) < std::abs(shown) ? other : shown) > 0 ? size : -size;
+}
+
+/// Bisects for the value of a parameter under which each of `count` elements is right. `side(value,
+/// i)` is 0 where element `i` is, and otherwise the way that the value must go. A wrong value is
+/// left at its first sure way, so this takes only a few passes over the elements.
+template <class Side>
+std::optional<Index> bisect(Index low, Index high, Index count, Side side) {
+  for (Index at = 0; low <= high;) {
+    const Index value = low + (high - low) / 2;
+    int way = 0;
+    for (Index seen = 0; seen < count; ++seen, at = at + 1 < count ? at + 1 : 0) {
+      const int own = side(value, at);
+      way = own != 0 ? own : way;
+      if (std::abs(way) == sure_way) {
+        break;
+      }
+    }
+    if (way == 0) {
+      return value;
+    }
+    (way > 0 ? low : high) = value + (way > 0 ? 1 : -1);
+  }
+  return std::nullopt;
 }
 
 /// A factor from 2^-16 to 2^16, in steps that are finer than a multiplier's.

@@ -15,9 +15,12 @@ class WeightPatterns {
 
   void run() const {
     zero_points();
-    dropped();
-    values();
-    reordered();
+    if (!sums_.has_other_weights()) {
+      dropped();
+      blank_bytes();
+      values();
+      reordered();
+    }
   }
 
  private:
@@ -97,6 +100,44 @@ class WeightPatterns {
     }
   }
 
+  /// Weights that a transfer did not deliver: an aligned run that the first wrong filter reads, or
+  /// all from there on.
+  void blank_bytes() const {
+    const auto stored = given_.stored;
+    const Index first_wrong = sample_.wrong_channels()[0];
+    const Index total = stored->codes.count();
+    for (Index run = 16; run <= 256 && run < total; run *= 2) {
+      List<Index> starts;
+      for (Index i = 0; i < given_.depth(); ++i) {
+        starts.push_back(stored->position(first_wrong, i) / run * run);
+      }
+      for (const Index start : spread_over(distinct(starts), 16)) {
+        blank(start, smaller(start + run, total));
+        if (run == 16) {
+          blank(start, total);
+        }
+      }
+    }
+  }
+
+  void blank(Index start, Index stop) const {
+    const auto stored = given_.stored;
+    // The bytes are 0, or the weights count for nothing.
+    for (const Index code : distinct({0, stored->zero_points[0]})) {
+      propose_(with(fault("zeroed",
+                          "reads the code " + std::to_string(code) + " for the weights " +
+                              std::to_string(start) + " to " + std::to_string(stop - 1) +
+                              ", as they lie in memory",
+                          8 + choice_bits(stored->codes.count() / 16)),
+                    [=](Index filter, Index index) {
+                      const Index at = stored->position(filter, index);
+                      return static_cast<std::int32_t>(
+                          (at >= start && at < stop ? code : stored->codes[at]) -
+                          stored->zero_points[filter]);
+                    }));
+    }
+  }
+
   /// `change` goes from a stored code to the one that the kernel takes it for.
   template <class Change>
   void map(const char* form, const std::string& text, double bits, Change change) const {
@@ -110,6 +151,7 @@ class WeightPatterns {
   void values() const {
     const DType dtype = given_.stored->tensor.info().dtype;
     map("negated", "negates the weights", 5, [](std::int32_t code) { return -code; });
+    map("sign", "drops the weights' signs", 7, [](std::int32_t code) { return std::abs(code); });
     map("sign", "reads the weights' bytes in the other signedness", 4, [dtype](std::int32_t code) {
       return in_type(code, dtype == DType::uint8 ? DType::int8 : DType::uint8);
     });

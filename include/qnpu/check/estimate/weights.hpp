@@ -19,13 +19,19 @@ class WeightEstimator {
   /// Hears of weights, and whether they were guessed from a few filters. It returns true to stop.
   using Hear = std::function<bool(const Sums&, bool is_guess)>;
 
-  /// It gives up at the first filter that no weights explain.
+  /// It gives up at the first filter that no weights explain. It looks past a few that clamp too
+  /// often to tell, for a pattern that the others share.
   void run(const List<Index>& wrong_filters, Leeway leeway, const Hear& propose) {
     used_.clear();
     fractions_.clear();
+    double factor = 1;
+    int passed_over = 0;
     for (const Index filter : wrong_filters) {
       FilterSolver solver(sums_, terms_, observed_, filter, leeway, work_);
-      const auto change = work_ > 0 ? solver.run() : std::nullopt;
+      const auto change = work_ > 0 ? solver.run(factor) : std::nullopt;
+      if (!change && solver.is_too_clamped() && ++passed_over <= 4) {
+        continue;
+      }
       if (!change) {
         if (!used_.empty()) {
           propose_shared(propose);
@@ -45,7 +51,9 @@ class WeightEstimator {
         return;
       }
     }
-    if (!used_.empty()) {
+    if (!used_.empty() && passed_over > 0) {
+      propose_shared(propose);
+    } else if (!used_.empty()) {
       Products own = given_;
       own.weight = [used = std::make_shared<const Filters>(used_), weight = given_.weight](
                        Index filter, Index index) {

@@ -17,6 +17,7 @@ class WindowCandidates {
     const ConvGeometry& geometry = given_.geometry;
     if (!given_.pool) {
       zero_points();
+      other_signedness();
       running_sums();
     }
     if (geometry.is_matrix) {
@@ -27,13 +28,8 @@ class WindowCandidates {
     }
     geometries();
     if (given_.pool) {
-      pools();
+      vary("window", [](ConvGeometry& own) -> Size2& { return own.filter.size; });
     }
-    add({"misplaced", "input-layout",
-         "The kernel reads its input in the other layout (NCHW for NHWC, or the reverse): convert "
-         "it first.",
-         4},
-        [](Products& own) { own.geometry.input.is_nchw = !own.geometry.input.is_nchw; });
     if (geometry.groups > 1 && geometry.outputs_per_group() > 1) {
       add({"attribute", "groups",
            "The kernel deals its filters out to the groups in turn: neighbouring filters share a "
@@ -68,11 +64,25 @@ class WindowCandidates {
     }
   }
 
+  void other_signedness() const {
+    const DType dtype = sums_.trial->call.inputs[0].info().dtype;
+    // The copy of the input is not worth making beside another fault.
+    if (!is_8_bit(dtype) || !sums_.faults.empty()) {
+      return;
+    }
+    Codes codes = *given_.input;
+    for (std::int32_t& code : codes) {
+      code = dtype == DType::int8 ? code & 255 : (code ^ 128) - 128;
+    }
+    add(input_signedness_fault(),
+        [&](Products& own) { own.input = std::make_shared<const Codes>(std::move(codes)); });
+  }
+
   void running_sums() const {
     for (int bits = 14; bits <= 20; ++bits) {
       const std::string width = std::to_string(bits);
       add({"accumulator", width + "-bit-running",
-           "The running sum saturates in " + width + " bits after each product: accumulate in 32.",
+           "The running sum saturates in " + width + " bits after each product: widen it.",
            bits == 16 ? 5.0 : 8.0},
           [bits](Products& own) { own.running_bits = bits; });
     }
@@ -105,7 +115,7 @@ class WindowCandidates {
       const auto with = [&](Fill fill, Index code, const std::string& text, double bits) {
         return changed({"pad-value", fill == Fill::constant ? "constant" : "image",
                         ("The kernel pads with " + text).append(place.second).append(remedy),
-                        bits + (place.first == 15 ? 0 : 3)},
+                        bits + (place.first == Padder::all_sides ? 0 : 3)},
                        [&](Products& own) {
                          own.padder = {fill, place.first, static_cast<std::int32_t>(code)};
                        });
@@ -117,14 +127,24 @@ class WindowCandidates {
         propose_(with(fill, 0, text, 4));
       }
       constexpr Index step = 32;
-      List<Index> likely = {0};
+      const List<double> multiples = sample_.multiples_of(constant(zero_point + step));
+      List<Index> likely = {0, lowest_code(dtype), highest_code(dtype)};
       if (given_.pool) {
-        likely.insert(likely.end(),
-                      {sample_.first_wrong_code(), lowest_code(dtype), highest_code(dtype)});
+        likely.push_back(sample_.first_wrong_code());
         propose_(constant(zero_point));
       }
-      for (const Index code : values_near(
-               zero_point, step, sample_.multiples_of(constant(zero_point + step)), likely)) {
+      // Beside another fault the estimate is rough. In a pool it is of little use, and trying every
+      // code is cheap.
+      for (const Index code : values_near(zero_point, step, multiples, {})) {
+        if (place.first == Padder::all_sides) {
+          likely.insert(likely.end(), {code - 2, code + 2});
+        }
+      }
+      const bool tries_all = given_.pool && is_8_bit(dtype) && place.first == Padder::all_sides;
+      for (Index code = lowest_code(dtype); tries_all && code < highest_code(dtype); ++code) {
+        likely.push_back(code);
+      }
+      for (const Index code : values_near(zero_point, step, multiples, likely)) {
         propose_(constant(code));
       }
     }
@@ -173,7 +193,7 @@ class WindowCandidates {
     }
     const Padding given = given_.geometry.padding;
     const auto nearby = [](Index before, Index after) {
-      return values_near(1 << 20, 1, {}, {0, after, before - 1, before, before + 1});
+      return distinct({0, after, before - 1, before, before + 1});
     };
     for (const Index top : nearby(given.top, given.bottom)) {
       for (const Index left : nearby(given.left, given.right)) {
@@ -187,39 +207,6 @@ class WindowCandidates {
             [&](Products& own) {
               own.geometry.padding.top = top;
               own.geometry.padding.left = left;
-            });
-      }
-    }
-  }
-
-  void pools() const {
-    vary("window", [](ConvGeometry& own) -> Size2& { return own.filter.size; });
-    const bool is_maximum = given_.pool->form == PoolForm::maximum;
-    add({"attribute", "kind",
-         is_maximum ? "The kernel takes the average: this is a max pool."
-                    : "The kernel takes the maximum: this is an average pool.",
-         3},
-        [&](Products& own) {
-          own.pool->form = is_maximum ? PoolForm::divide_codes : PoolForm::maximum;
-        });
-    if (is_maximum) {
-      return;
-    }
-    const Index area = given_.depth();
-    const Size2 size = given_.geometry.filter.size;
-    const Index lower = power_of_two(bit_length(static_cast<std::uint64_t>(area)) - 1);
-    for (const Index divisor :
-         values_near(area, 1, {},
-                     {1, larger<Index>(area - 1, 1), area + 1, 2 * area, area / 2, lower, 2 * lower,
-                      size.height, size.width, size.height + size.width})) {
-      for (const bool centres : {false, true}) {
-        add({"scale", "divisor",
-             "The average divides by " + std::to_string(divisor) + ": its window has " +
-                 std::to_string(area) + " cells.",
-             6},
-            [&](Products& own) {
-              own.divisor = divisor;
-              own.divides_codes = !centres;
             });
       }
     }
