@@ -255,6 +255,9 @@ TEST(Estimate, FindsAFaultThatOnlyOnePartHas) {
 }
 
 TEST(Estimate, FindsTwoFaultsAtOnce) {
+  const Plant paired_weights = in_input(1, [](auto given, auto i) { return given(i ^ 1); });
+  expect_named(check_planted(planted_conv(), {paired_weights}, {swapped_channels}),
+               {"weights", "misplaced"}, "reversed along I");
   expect_named(
       check_planted(planted_conv(), {doubled_bias},
                     {in_output([](auto given, auto i) { return given((i + 200) % 1920); })}),

@@ -64,6 +64,11 @@ inline bool move_padding(Trial& trial) {
   });
 }
 
+inline bool is_max_pool(const Trial& trial) {
+  const auto* pool = std::get_if<Pool2d>(&trial.call.op);
+  return pool != nullptr && pool->kind == PoolKind::maximum;
+}
+
 inline bool pad_with_code_zero(Trial& trial) {
   if (auto* pad = std::get_if<Pad>(&trial.call.op)) {
     pad->fill = 0;
@@ -71,8 +76,7 @@ inline bool pad_with_code_zero(Trial& trial) {
   }
   trial.quirks.pad_code = 0;
   const auto* pool = std::get_if<Pool2d>(&trial.call.op);
-  return uses_weights(trial) ||
-         (pool != nullptr && (pool->kind == PoolKind::maximum || pool->count_include_pad));
+  return uses_weights(trial) || is_max_pool(trial) || (pool != nullptr && pool->count_include_pad);
 }
 
 inline bool toggle_pad_count(Trial& trial) {
@@ -278,9 +282,11 @@ inline std::vector<Hypothesis> known_faults() {
        "the zero point.",
        flip_input_sign_bit},
       {"pad-value", "pad-value",
-       "The kernel pads with the code 0: pad with the input's zero point, and leave padding out of "
-       "a maximum.",
-       pad_with_code_zero},
+       "The kernel pads with the code 0: pad with the input's zero point.",
+       [](Trial& trial) { return !is_max_pool(trial) && pad_with_code_zero(trial); }},
+      {"pad-value", "pad-value",
+       "The kernel pads with the code 0: leave the padding out of a maximum.",
+       [](Trial& trial) { return is_max_pool(trial) && pad_with_code_zero(trial); }},
       {"pad-side", "pad-side",
        "The kernel puts the odd cell of padding on the other side: with SAME it goes after the "
        "image, with SAME_LOWER before.",

@@ -88,6 +88,7 @@ std::string engines_text(const std::vector<Finding>& findings) {
 std::string table_row(const Finding& finding, std::size_t number) {
   const CaseReport& report = finding.report;
   const bool differs = report.mismatches() > 0;
+  const bool is_open = report.verdict == Verdict::mismatch && report.diagnosis.causes.empty();
   std::string verdict = element("span", finding.status(), finding.status());
   if (finding.is_worth_showing()) {
     verdict = joined("<a href=\"#row", number, "\">", verdict, "</a>");
@@ -97,7 +98,7 @@ std::string table_row(const Finding& finding, std::size_t number) {
          element("td", finding.shape.empty() ? "" : shape_text(finding.shape)) + "<td>" + verdict +
          "</td>" + element("td", differs ? joined(finding.mismatches()) : "", "number") +
          element("td", differs ? number_text(finding.max_abs_diff(), 4) : "", "number") +
-         element("td", comma_list(report.diagnosis.causes)) + "</tr>\n";
+         element("td", is_open ? "not found" : comma_list(report.diagnosis.causes)) + "</tr>\n";
 }
 
 std::string section_of(const Finding& finding, std::size_t number) {

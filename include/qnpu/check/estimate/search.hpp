@@ -3,7 +3,6 @@
 #pragma once
 
 #include <algorithm>
-#include <map>
 #include <memory>
 #include <optional>
 #include <utility>
@@ -65,11 +64,11 @@ class Search {
   };
 
   void search(const Observed& observed) {
-    const std::vector<Observed> partly_undone = undo_store(observed);
+    const std::vector<Observed> partly_undone = undo_store(observed, expected_);
     // These come first, since what they have undone would mislead a search of the sums for long.
     for (const Observed& back : partly_undone) {
       if (back.faults.size() < most_faults && is_worth(back.faults, step_bits)) {
-        undo_store(back);
+        undo_store(back, expected_);
         work_ = budget / real(static_cast<Index>(partly_undone.size()));
         look_before_store(back);
       }
@@ -131,47 +130,17 @@ class Search {
     }
   }
 
-  /// Whole channels that hold just what their bias alone gives were written, by filters of zeros.
-  void name_empty_filters(const Observed& before, Observed& back) const {
-    if (sums_ == nullptr || !sums_->products || !sums_->stage->has_bias) {
-      return;
-    }
-    std::map<Index, Index> counts;
-    for (Index i = 0; i < back.elements.count(); ++i) {
-      if (const Reading& reading = back.elements[i];
-          reading.is_lost() && !before.elements[i].is_lost()) {
-        const Index filter = sums_->products->cell(i).channel;
-        const Channel& channel = sums_->stage->channels[filter];
-        // Any of these is a likelier fill than a filter's result.
-        if (reading.code != channel.unclamped(0) || reading.code == 0 ||
-            reading.code == channel.output.zero_point) {
-          return;
-        }
-        ++counts[filter];
-      }
-    }
-    List<Index> filters;
-    for (const auto& [filter, count] : counts) {
-      if (count != sums_->products->pixels()) {
-        return;
-      }
-      filters.push_back(filter);
-    }
-    back.faults.back() = {
-        "weights", "zeroed",
-        "The kernel leaves out the weights of " + indices_text("filter", filters) + ".",
-        back.faults.back().bits};
-  }
-
-  /// Records the faults of the store that leave nothing wrong, and returns the others.
-  std::vector<Observed> undo_store(const Observed& observed) {
-    const List<Index> differing = observed.differing(expected_);
-    const Stored stored{output_, expected_, observed, differing};
+  /// Records the faults of the store that leave nothing wrong, and returns the others. `codes` are
+  /// those of `sums`, or without them the right ones.
+  std::vector<Observed> undo_store(const Observed& observed, const Codes& codes,
+                                   const Sums* sums = nullptr) {
+    const List<Index> differing = observed.differing(codes);
+    const Stored stored{output_, codes, observed, differing};
     std::vector<Observed> partly_undone;
     const auto sort_out = [&](std::vector<Observed> list) {
       for (Observed& back : list) {
-        if (back.differing(expected_).empty()) {
-          record(back.faults, nullptr);
+        if (back.differing(codes).empty()) {
+          record((sums != nullptr ? sums->faults : Faults{}) + back.faults, sums);
         } else if (is_worth(back.faults, step_bits)) {
           partly_undone.push_back(std::move(back));
         }
@@ -179,7 +148,9 @@ class Search {
     };
     std::vector<Observed> regions = RegionEstimator(stored, neighbours_).run();
     for (Observed& back : regions) {
-      name_empty_filters(observed, back);
+      if (sums_ != nullptr) {
+        name_empty_filters(*sums_, observed, back);
+      }
     }
     sort_out(std::move(regions));
     sort_out(BitsEstimator(stored).run());
@@ -251,6 +222,14 @@ class Search {
     const Faults so_far = sums.faults + observed.faults;
     if (room_after(sums, observed) == 0 || !is_worth(so_far, step_bits + 2)) {
       return;
+    }
+    // Beside a fault that changes every element, one in the store shows only now.
+    if (answers_.empty() && !sums.faults.empty()) {
+      Codes codes;
+      for (const Term& term : terms) {
+        codes.push_back(sums.stage->channels[term.channel].code(term.sum));
+      }
+      undo_store(observed, codes, &sums);
     }
     follow(ranked_candidates(sums, sample, observed), sample, observed);
     if (sums.faults.empty() && is_worth(so_far, step_bits + 4)) {

@@ -231,11 +231,8 @@ class StagePatterns {
     for (int bits = 8; bits <= 32; ++bits) {
       for (const bool wraps : {false, true}) {
         for (int before = 0; before < (stage_->has_bias ? 2 : 1); ++before) {
-          widths.push_back({accumulator_fault(bits, wraps, before != 0), [=](Index, Channel& own) {
-                              own.width = bits;
-                              own.wraps = wraps;
-                              own.narrows_before_bias = before != 0;
-                            }});
+          widths.push_back({accumulator_fault(bits, wraps, before != 0),
+                            [=](Index, Channel& own) { own.narrow(bits, wraps, before != 0); }});
         }
       }
     }

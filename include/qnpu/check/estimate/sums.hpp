@@ -23,6 +23,12 @@ struct Channel {
   bool wraps = false;
   bool narrows_before_bias = false;
 
+  void narrow(int bits, bool wrapping, bool is_before_bias) {
+    width = bits;
+    wraps = wrapping;
+    narrows_before_bias = is_before_bias;
+  }
+
   Index accumulator(Index sum) const {
     if (width == 0) {
       return saturating_add(sum, params.bias);

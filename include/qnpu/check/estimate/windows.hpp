@@ -1,6 +1,7 @@
 // Other windows than the given ones: their padding, their zero point and their geometry.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <utility>
 
@@ -19,6 +20,7 @@ class WindowCandidates {
       zero_points();
       other_signedness();
       running_sums();
+      wrapping_sums();
     }
     if (geometry.is_matrix) {
       return;
@@ -85,6 +87,20 @@ class WindowCandidates {
            "The running sum saturates in " + width + " bits after each product: widen it.",
            bits == 16 ? 5.0 : 8.0},
           [bits](Products& own) { own.running_bits = bits; });
+    }
+  }
+
+  /// The stage finds a narrow accumulator by itself. But one that wraps hides any other fault until
+  /// it is undone.
+  void wrapping_sums() const {
+    for (const bool is_before_bias : {false, true}) {
+      Stage stage = *sums_.stage;
+      for (Channel& channel : stage.channels) {
+        channel.narrow(16, /*wrapping=*/true, is_before_bias);
+      }
+      Sums own = sums_.with(given_, accumulator_fault(16, /*wraps=*/true, is_before_bias));
+      own.stage = std::make_shared<const Stage>(std::move(stage));
+      propose_(own);
     }
   }
 
