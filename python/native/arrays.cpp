@@ -110,11 +110,24 @@ nb::object array_from_dlpack(nb::handle object) {
   return array;
 }
 
+/// PyTorch may negate a tensor by a flag alone, which DLPack drops.
+bool is_negated(nb::handle object) {
+  return nb::hasattr(object, "is_neg") && object.attr("is_neg")().is(Py_True);
+}
+
 nb::object shared_array_from(nb::handle object) {
   if (is_array(object)) {
     return nb::borrow(object);
   }
-  return nb::hasattr(object, "__dlpack__") ? array_from_dlpack(object) : nb::object();
+  if (!nb::hasattr(object, "__dlpack__")) {
+    return {};
+  }
+  if (!is_negated(object)) {
+    return array_from_dlpack(object);
+  }
+  nb::object copy = array_from_dlpack(object.attr("resolve_neg")());
+  PyArray_CLEARFLAGS(numpy_array(copy), NPY_ARRAY_WRITEABLE);
+  return copy;
 }
 
 /// Whether a view, whose strides count elements, can describe it.
@@ -144,13 +157,23 @@ void import_numpy() {
   }
 }
 
+std::string_view text_from(nb::handle value, const char* key) {
+  Py_ssize_t size = 0;
+  const char* text = PyUnicode_AsUTF8AndSize(value.ptr(), &size);
+  if (text == nullptr) {
+    PyErr_Clear();
+    refuse_type(key, " must be a string, and is ", excerpt(nb::repr(value).c_str()));
+  }
+  return {text, static_cast<std::size_t>(size)};
+}
+
 bool is_array(nb::handle object) {
   return PyArray_Check(object.ptr()) != 0;
 }
 
 DType dtype_from(nb::handle type) {
   if (nb::isinstance<nb::str>(type)) {
-    return dtype_named(nb::borrow<nb::str>(type).c_str());
+    return dtype_named(std::string(text_from(type, "dtype")));
   }
   PyArray_Descr* elements = nullptr;
   if (PyArray_DescrConverter(type.ptr(), &elements) == 0) {

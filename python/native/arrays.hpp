@@ -20,6 +20,9 @@ template <class... Parts>
   throw nb::type_error(joined(parts...).c_str());
 }
 
+/// The refusal names `key`.
+std::string_view text_from(nb::handle value, const char* key);
+
 void import_numpy();
 
 bool is_array(nb::handle object);

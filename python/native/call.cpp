@@ -89,14 +89,20 @@ Call::Call(const Function& function, const nb::tuple& values, const nb::dict& ke
     inputs.resize(1);
   }
   for (const nb::handle& value : usual) {
-    if (!value.is_none()) {
-      read_keyword(common_keywords[&value - usual.begin()].first, value, inputs);
+    const auto& [key, member] = common_keywords[&value - usual.begin()];
+    if (function.attributes.empty() && !(given_.*member)) {
+      given_.*member = unless_none(value);
+    } else if (!value.is_none()) {
+      read_keyword(key, value, inputs);
     }
   }
   for (const auto& [key, value] : keywords) {
     read_keyword(text_from(key, "a keyword"), value, inputs);
   }
   read_inputs(inputs);
+  if (given_.has_quantization() && std::holds_alternative<Dequantize>(function.op)) {
+    describe_codes();
+  }
 }
 
 void Call::read_keyword(std::string_view key, nb::handle value, Handles& inputs) {
@@ -149,15 +155,28 @@ void Call::read_inputs(const Handles& inputs) {
       inputs_.emplace_back();
       continue;
     }
-    Operand& input = inputs_.emplace_back(input_from(given));
-    // NumPy's reals are float64 unless told otherwise, and every engine's are float32.
+    Operand& input =
+        inputs_.emplace_back(function_.is_quantize ? reals_from(given) : input_from(given));
     if (is_float(input.view.dtype) && !contains(port.types.set, input.view.dtype) &&
         contains(port.types.set, DType::float32) && input.view.quant.empty()) {
-      const Layout layout = input.view.layout;
-      input = input_from(cast_array(input.array(), DType::float32));
-      input.view.layout = layout;
+      input = as_float32(input);
     }
   }
+}
+
+void Call::describe_codes() {
+  AnyView& codes = inputs_[0].view;
+  if (codes.quant != QuantParams()) {
+    refuse_type(
+        "dequantize: the codes are a Tensor with a scale, so leave out scale= and zero_point=");
+  }
+  Description moved;
+  for (const auto member :
+       {&Description::scale, &Description::zero_point, &Description::axis, &Description::block}) {
+    std::swap(moved.*member, given_.*member);
+  }
+  codes_ = moved.applied_to(codes.info());
+  codes.quant = codes_.info().quant;
 }
 
 void Call::read_outputs(Operand (*read)(nb::handle)) {
@@ -317,6 +336,7 @@ nb::object Call::run() {
   read_outputs(output_from);
   const std::shared_ptr<const Planned> chosen = planned();
   const std::vector<Tensor>& descriptions = chosen->call.outputs;
+  outputs_.reserve(descriptions.size());
   for (std::size_t i = 0; i < descriptions.size(); ++i) {
     if (destinations_.empty()) {
       outputs_.push_back(new_operand(descriptions[i].info()));

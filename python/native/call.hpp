@@ -68,6 +68,8 @@ class Call {
 
   void read_keyword(std::string_view key, nb::handle value, Handles& inputs);
   void read_inputs(const Handles& inputs);
+  /// Real numbers have no scale, so that which `dequantize` is given belongs to its input.
+  void describe_codes();
   void read_outputs(Operand (*read)(nb::handle));
   /// What the keywords and `out` say of an output, without the operator.
   Tensor requested(std::size_t output) const;
@@ -86,6 +88,8 @@ class Call {
   std::string attributes_;
   std::pmr::vector<Operand> inputs_{&memory_};
   std::pmr::vector<Operand> outputs_{&memory_};
+  /// It owns the lists of `describe_codes`.
+  Tensor codes_;
   /// The entries of `out`.
   std::pmr::vector<nb::object> destinations_{&memory_};
   /// Whatever the inputs came from, since a list may change while the GIL is released.

@@ -39,7 +39,7 @@ nb::tuple run_on_arrays(const std::vector<nb::bytes>& given, const nb::dict& arr
   }
   tool::Transcript kept;
   const tool::Exit outcome = [&] {
-    const nb::gil_scoped_release unlocked;
+    const LongCall unlocked;
     return tool::run_command_line(words);
   }();
   return nb::make_tuple(static_cast<int>(outcome), kept.text, kept.warnings, kept.records,

@@ -68,7 +68,7 @@ nb::object or_none(nb::handle value) {
 }  // namespace
 
 bool is_encoded(nb::handle object) {
-  return object.type().is(encoded_type);
+  return object.type().is(encoded_type) && nb::inst_ready(object);
 }
 
 nb::object quantize_to_format(const nb::tuple& values, const Description& usual, nb::handle out,
@@ -96,10 +96,7 @@ nb::object quantize_to_format(const nb::tuple& values, const Description& usual,
     format.axis =
         static_cast<int>(detail::clamped<std::int64_t>(integer_from(axis, "axis"), -99, 99));
   }
-  Operand reals = input_from(values[0]);
-  if (reals.view.dtype == DType::float64) {
-    reals = input_from(cast_array(reals.array(), DType::float32));
-  }
+  Operand reals = reals_from(values[0]);
   std::vector<Operand> held;
   FormatArrays arrays = arrays_from(given, held);
   for (auto& entry : arrays) {
@@ -132,25 +129,21 @@ nb::object dequantize_from_format(const nb::tuple& values, const Description& us
   const auto scales = arrays.find("scales");
   const Format format =
       format_of(tensor, scales != arrays.end() && is_float(scales->second.info().dtype));
-  Operand target = out ? output_from(out) : Operand();
-  const DType real = usual.dtype ? dtype_from(usual.dtype)
-                     : out       ? target.view.dtype
-                                 : DType::float32;
   const Shape shape = require(shape_of_arrays(format, arrays));
-  if (out && (target.view.dtype != real || target.view.shape != shape)) {
+  const DType real = usual.dtype ? dtype_from(usual.dtype) : DType::float32;
+  Operand target = out ? output_from(out) : new_operand({real, shape});
+  if ((usual.dtype && target.view.dtype != real) || target.view.shape != shape) {
     refuse("dequantize: out must be ", name(real), " ", shape_text(shape));
   }
   Threads workers(keyword(keywords, "threads"));
-  Tensor reals;
   {
-    const LongCall unlocked(bytes_of(real, shape.elements()));
-    reals = require(
-        dequantize_arrays(format, arrays, real, {Engine::tflite(), Isa::best, workers.executor()}));
-    if (out) {
-      copy_into(target, reals);
-    }
+    const LongCall unlocked(bytes_of(target.view));
+    const AnyView reals(target.dense_output(), {target.view.dtype, shape});
+    require(dequantize_arrays(format, arrays, reals,
+                              {Engine::tflite(), Isa::best, workers.executor()}));
+    target.store();
   }
-  return out ? nb::borrow(out) : array_on(reals);
+  return out ? nb::borrow(out) : target.array();
 }
 
 void bind_formats(nb::module_& module) {

@@ -72,9 +72,12 @@ void transfer(const Side& from, const Side& to, double fill, const Options& opti
 
 nb::object converted(nb::handle input, Side from, Side to, Conversion given, double fill,
                      const Options& options) {
-  const Operand source = input_from(input);
+  Operand source = input_from(input);
   const Operand out = given.out ? output_from(given.out) : Operand();
   const DType dtype = given.dtype ? dtype_from(given.dtype) : (given.out ? out : source).view.dtype;
+  if (source.view.dtype == DType::float64 && dtype != DType::float64) {
+    source = as_float32(source);
+  }
   describe_source(from, to, source.view, given.shape);
   // The keywords describe whichever side holds the codes.
   const bool dequantizes = is_float(dtype) && !is_float(source.view.dtype);

@@ -26,18 +26,22 @@ struct Prepared {
   Threads threads;
   Model model;
   std::optional<ModelPlan> plan;
-  /// By tensor index: whether it depends on an operator that qnpu lacks, which `gap` names.
+  /// By tensor index: whether the plan does not compute it. `gap` names an operator that qnpu
+  /// lacks.
   std::vector<bool> is_lost;
   std::string gap;
+  /// The model took a parameter, such as a scale, from the values of an input.
+  bool is_for_one_run = false;
   /// The plan holds the tensors of one run.
   std::mutex running;
 };
 
 class ModelFile {
  public:
-  explicit ModelFile(Path path) : path_(std::move(path)) {
-    const nb::gil_scoped_release unlocked;
-    content_ = within(path_.string(), [&] { return read_file(path_); });
+  /// `path` is the file's, perhaps with the key of a signature.
+  ModelFile(const Path& file, Path path) : path_(std::move(path)) {
+    const LongCall unlocked;
+    content_ = within(path_.string(), [&] { return read_file(file); });
     model_ = parsed({});
   }
 
@@ -97,7 +101,8 @@ class ModelFile {
     nb::list arrays;
     for (const std::size_t index : wanted) {
       if (ready->is_lost.at(index) && !targets.is_none()) {
-        refuse(ready->gap);
+        refuse(ready->gap.empty() ? joined("tensor ", index, " lies within a fused operator")
+                                  : ready->gap);
       }
       const nb::object out = targets.is_none() ? nb::none() : nb::object(targets[outputs.size()]);
       outputs.push_back(ready->is_lost[index] ? Operand()
@@ -110,7 +115,7 @@ class ModelFile {
       nb::raise_python_error();
     }
 
-    const nb::gil_scoped_release unlocked;
+    const LongCall unlocked;
     const std::lock_guard<std::mutex> lock(ready->running);
     for (std::size_t i = 0; i < values.size(); ++i) {
       std::memcpy(ready->plan->mutable_view(ready->model.inputs[i]).data, values[i].data(),
@@ -132,7 +137,7 @@ class ModelFile {
     return within(path_.string(), [&] { return parse_model(content_, shapes, path_); });
   }
 
-  std::shared_ptr<Prepared> prepared(const std::vector<Operand>& inputs, const EngineChoice& engine,
+  std::shared_ptr<Prepared> prepared(std::vector<Operand>& inputs, const EngineChoice& engine,
                                      const Threads& threads, bool keep_all) {
     constexpr std::size_t most_plans = 4;
     const int settings[] = {static_cast<int>(keep_all), threads.threads()};
@@ -153,14 +158,16 @@ class ModelFile {
     }
     auto made = std::make_shared<Prepared>(std::string(key.text()), threads);
     plan(*made, inputs, engine, keep_all);
-    recent_.insert(recent_.begin(), made);
-    recent_.resize(detail::smaller(recent_.size(), most_plans));
+    if (!made->is_for_one_run) {
+      recent_.insert(recent_.begin(), made);
+      recent_.resize(detail::smaller(recent_.size(), most_plans));
+    }
     return made;
   }
 
-  void plan(Prepared& made, const std::vector<Operand>& inputs, const EngineChoice& engine,
+  void plan(Prepared& made, std::vector<Operand>& inputs, const EngineChoice& engine,
             bool keep_all) const {
-    const nb::gil_scoped_release unlocked;
+    const LongCall unlocked;
     InputShapes shapes;
     bool is_reshaped = false;
     for (const Operand& input : inputs) {
@@ -169,6 +176,13 @@ class ModelFile {
       shapes.emplace_back(input.view.shape);
     }
     made.model = is_reshaped ? parsed(shapes) : model_;
+    made.is_for_one_run = may_need_input_values(made.model);
+    if (made.is_for_one_run) {
+      for (Operand& input : inputs) {
+        shapes.values.push_back(conformed(input, made.model, shapes.values.size()));
+      }
+      made.model = parsed(shapes);
+    }
     if (made.model.tensors.size() != model_.tensors.size() &&
         made.model.outputs != model_.outputs) {
       refuse(path_.string(), ": its tensors are numbered otherwise at these extents");
@@ -187,12 +201,15 @@ class ModelFile {
 
   static void keep_computable(Prepared& made) {
     ComputablePart part = computable_part(made.model);
-    made.is_lost.resize(made.model.tensors.size());
-    for (const Model* model : {&made.model, &part.model}) {
-      for (const Layer& layer : model->layers) {
-        for (const std::size_t index : layer.outputs) {
-          made.is_lost[index] = model == &made.model;
-        }
+    for (const ModelTensor& entry : part.model.tensors) {
+      made.is_lost.push_back(!entry.tensor.has_data());
+    }
+    for (const std::size_t index : part.model.inputs) {
+      made.is_lost[index] = false;
+    }
+    for (const Layer& layer : part.model.layers) {
+      for (const std::size_t index : layer.outputs) {
+        made.is_lost[index] = false;
       }
     }
     if (!part.unsupported.empty()) {
@@ -242,7 +259,7 @@ class ModelFile {
 
 void bind_model(nb::module_& module) {
   nb::class_<ModelFile>(module, "_ModelFile")
-      .def(nb::init<Path>())
+      .def(nb::init<const Path&, Path>())
       .def("tensors", &ModelFile::tensors)
       .def("results", &ModelFile::results)
       .def("inputs", [](const ModelFile& file) { return file.model().inputs; })

@@ -87,8 +87,8 @@ Manual manual_of(const Function& function, const std::string& label) {
 
 constexpr const char* quantize_signature =
     "def quantize(input: typing.Any, scale: typing.Any = None, zero_point: typing.Any = None, "
-    "dtype: "
-    "typing.Any = None, *, axis: int | None = None, block: int | None = None, layout: str | None = "
+    "dtype: typing.Any = None, *, axis: int | None = None, block: int | None = None, layout: str | "
+    "None = "
     "None, format: str | None = None, engine: typing.Any = None, out: typing.Any = None, threads: "
     "int | None = None, **options: typing.Any) -> typing.Any";
 
@@ -109,8 +109,11 @@ array([  3,   1, 127], dtype=int8)
 
 constexpr const char* dequantize_docstring = R"(
 The real values of a Tensor or an Encoded, as float32 unless `dtype` or `out` has another type.
+For a plain array of codes, give `scale` and `zero_point`.
 
 >>> qnpu.dequantize(qnpu.Tensor([4, 1], scale=0.5, zero_point=3, dtype="int8"))
+array([ 0.5, -1. ], dtype=float32)
+>>> qnpu.dequantize(np.int8([4, 1]), scale=0.5, zero_point=3)
 array([ 0.5, -1. ], dtype=float32))";
 
 /// They live as long as the functions that point to them.

@@ -22,7 +22,7 @@ Enum choice_named(const char* key, const Names& names, const std::string& text) 
   return *found;
 }
 
-Operand reals_from(nb::handle values) {
+Operand floats_from(nb::handle values) {
   return input_from(cast_array(array_from(values), DType::float32));
 }
 
@@ -37,7 +37,7 @@ nb::object params_of(nb::handle values, nb::handle type, std::optional<int> axis
                      bool narrow_range, const std::string& nudging) {
   const RangeRule rule{choice_named<Nudging>("nudging", detail::nudging_names, nudging), symmetric,
                        narrow_range};
-  const Operand given = reals_from(values);
+  const Operand given = floats_from(values);
   const TensorView<const float> reals = AnyConstView(given.view).as<float>();
   TensorInfo info{dtype_from(type), reals.shape};
   std::size_t room = 0;
@@ -53,8 +53,8 @@ nb::object params_of(nb::handle values, nb::handle type, std::optional<int> axis
 }
 
 nb::object bias_of(nb::handle values, float input_scale, nb::handle weight_scale, nb::handle type) {
-  const Operand reals = reals_from(values);
-  const Operand scales = reals_from(weight_scale);
+  const Operand reals = floats_from(values);
+  const Operand scales = floats_from(weight_scale);
   const Operand codes = new_operand({dtype_from(type), reals.view.shape});
   const Span<const float> listed(static_cast<const float*>(reals.view.data),
                                  static_cast<std::size_t>(reals.view.elements()));

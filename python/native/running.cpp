@@ -152,4 +152,19 @@ void Threads::run(int count, Task task, void* context) {
   workers.at_least(count_).run(count, task, context);
 }
 
+LongCall::~LongCall() {
+  if (saved_ == nullptr) {
+    return;
+  }
+  try {
+    PyEval_RestoreThread(saved_);
+  } catch (...) {
+    // At its exit, Python ends a daemon thread by unwinding it from here, which would abort the
+    // process. So the thread waits for the end, as Python 3.14 makes it do.
+    while (true) {
+      pause();
+    }
+  }
+}
+
 }  // namespace qnpu::python

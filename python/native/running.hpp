@@ -3,7 +3,6 @@
 
 #include <array>
 #include <cstring>
-#include <optional>
 #include <string>
 
 #include "qnpu/core/executor.hpp"
@@ -75,15 +74,16 @@ class Threads final : public Executor {
 /// one, waiting to get the GIL back could take a thousand times as long as the job.
 class LongCall {
  public:
-  explicit LongCall(std::int64_t cost) {
-    constexpr std::int64_t a_few_microseconds = 65536;
-    if (cost >= a_few_microseconds) {
-      released_.emplace();
-    }
-  }
+  static constexpr std::int64_t a_few_microseconds = 65536;
+
+  explicit LongCall(std::int64_t cost = a_few_microseconds)
+      : saved_(cost >= a_few_microseconds ? PyEval_SaveThread() : nullptr) {}
+  LongCall(const LongCall&) = delete;
+  LongCall& operator=(const LongCall&) = delete;
+  ~LongCall();
 
  private:
-  std::optional<nb::gil_scoped_release> released_;
+  PyThreadState* saved_;
 };
 
 }  // namespace qnpu::python

@@ -69,14 +69,28 @@ Operand described(const nb::object& array, const TensorInfo& description) {
   return {array, view};
 }
 
+Shape shape_of_blocks(const TensorInfo& tensor) {
+  Shape shape = tensor.shape;
+  std::int64_t& along = shape[channel_axis(tensor)];
+  along = detail::divide_up(along, tensor.quant.block());
+  return shape;
+}
+
+/// A transposed list has the right count too.
+void require_shape_of_blocks(const Shape& given, const TensorInfo& tensor) {
+  const int rank = tensor.shape.rank();
+  const int axis = tensor.quant.axis();
+  if (tensor.quant.block() > 0 && given.rank() == rank && rank > 1 && axis >= -rank &&
+      axis < rank && given.elements() > 1 &&
+      given.elements() == shape_of_blocks(tensor).elements() && given != shape_of_blocks(tensor)) {
+    refuse("the blocks' scales and zero points must be ", shape_text(shape_of_blocks(tensor)),
+           ", and these are ", shape_text(given));
+  }
+}
+
 template <class T>
 nb::object list_of(const TensorInfo& tensor, const T* values, std::int64_t count) {
-  Shape shape = {count};
-  if (tensor.quant.block() > 0) {
-    shape = tensor.shape;
-    std::int64_t& along = shape[channel_axis(tensor)];
-    along = detail::divide_up(along, tensor.quant.block());
-  }
+  const Shape shape = tensor.quant.block() > 0 ? shape_of_blocks(tensor) : Shape{count};
   return array_of(require(Tensor::copy_of({values, {dtype_of<T>, shape}})));
 }
 
@@ -136,16 +150,6 @@ double real_from(nb::handle value, const char* key) {
   return number;
 }
 
-std::string_view text_from(nb::handle value, const char* key) {
-  Py_ssize_t size = 0;
-  const char* text = PyUnicode_AsUTF8AndSize(value.ptr(), &size);
-  if (text == nullptr) {
-    PyErr_Clear();
-    refuse_type(key, " must be a string, and is ", excerpt(nb::repr(value).c_str()));
-  }
-  return {text, static_cast<std::size_t>(size)};
-}
-
 Layout layout_named(std::string_view text) {
   const std::optional<Layout> layout = parse_layout(text);
   if (!layout) {
@@ -189,6 +193,9 @@ Tensor Description::applied_to(TensorInfo info) const {
   info.quant = QuantParams::per_channel(along, first_scale, scales.elements(), first_offset,
                                         offsets.elements())
                    .in_blocks(block ? int32_from(block, "block") : 0);
+  for (const Shape& given : {scales.shape, offsets.info().shape}) {
+    require_shape_of_blocks(given, info);
+  }
   return Tensor(info);
 }
 
@@ -206,6 +213,20 @@ Operand output_from(nb::handle object) {
   const nb::object array =
       writable_array_from(tensor != nullptr ? nb::handle(tensor->codes) : object);
   return input_from(tensor != nullptr ? object : nb::handle(array));
+}
+
+Operand as_float32(const Operand& reals) {
+  Operand rounded = input_from(cast_array(reals.array(), DType::float32));
+  rounded.view.layout = reals.view.layout;
+  return rounded;
+}
+
+Operand reals_from(nb::handle object) {
+  Operand given = input_from(object);
+  const DType dtype = given.view.dtype;
+  const bool is_rounded =
+      dtype == DType::float64 || (dtype == DType::int64 && !nb::hasattr(object, "dtype"));
+  return is_rounded && given.view.quant.empty() ? as_float32(given) : std::move(given);
 }
 
 nb::object result_of(const nb::object& array, const Tensor& description) {

@@ -38,12 +38,16 @@ inline nb::handle unless_none(nb::handle value) {
 /// The refusal names `key`.
 std::int64_t integer_from(nb::handle value, const char* key);
 double real_from(nb::handle value, const char* key);
-std::string_view text_from(nb::handle value, const char* key);
 Layout layout_named(std::string_view text);
 
 /// A Tensor or an array, which must outlive the result.
 Operand input_from(nb::handle object);
 Operand output_from(nb::handle object);
+
+/// NumPy's reals are float64 unless told otherwise, and every engine's are float32.
+Operand as_float32(const Operand& reals);
+/// For what must be real numbers. A list of Python's may hold whole ones.
+Operand reals_from(nb::handle object);
 
 /// A Tensor, or the array itself where the description says no more than that does.
 nb::object result_of(const nb::object& array, const Tensor& description);

@@ -15,6 +15,7 @@ import numpy as np
 from qnpu._core import _main
 from qnpu.recording import RESOLVERS, record
 from qnpu.report import BAD_INPUT
+from qnpu.source import ModelSource
 from qnpu.tensors import Tensors
 
 SUMMARY = "Write every layer's tensor as LiteRT or ONNX Runtime computes it"
@@ -71,7 +72,7 @@ def record_command(words: list[str]) -> int:
         description=SUMMARY,
         epilog="Example: qnpu record model.tflite --input picture.npy --out dumps/",
     )
-    parser.add_argument("model", help="a .tflite or .onnx file")
+    parser.add_argument("model", help="a .tflite or .onnx file, or FILE.tflite:SIGNATURE")
     parser.add_argument(
         "--input",
         action="append",
@@ -84,7 +85,8 @@ def record_command(words: list[str]) -> int:
     parser.add_argument("--force", action="store_true", help="replace files that exist")
     given = parser.parse_args(words)
     try:
-        read = [given.model, *(text.split("=", 1)[-1] for text in given.input), *given.input]
+        model_file = str(ModelSource.of(given.model).content)
+        read = [model_file, *(text.split("=", 1)[-1] for text in given.input), *given.input]
         inputs = read_inputs(given.input)
         tensors = record(given.model, *inputs, kernels=given.kernels)
         save(tensors, given.out, given.force, read)

@@ -1,17 +1,15 @@
 """Whole models: load, run and check."""
 
 import os
-import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from qnpu._core import _ModelFile
 from qnpu.report import Report, run_command
+from qnpu.source import ModelSource, Source
 from qnpu.tensors import Key, Tensors, by_unique_name, in_order
-
-Source = str | os.PathLike[str] | bytes
 
 
 class TensorInfo(NamedTuple):
@@ -29,13 +27,6 @@ class TensorInfo(NamedTuple):
     zero_point: Any
 
 
-def is_tflite(source: Source) -> bool:
-    if isinstance(source, bytes):
-        return source[4:8] == b"TFL3"
-    with open(source, "rb") as file:
-        return is_tflite(file.read(8)) or Path(source).suffix.lower() == ".tflite"
-
-
 class Model:
     """A .tflite or .onnx model. `qnpu.load` says what it takes.
 
@@ -48,13 +39,14 @@ class Model:
     """
 
     def __init__(self, source: Source, *, engine: Any = None, threads: int | None = None) -> None:
-        if not isinstance(source, bytes):
-            source = Path(source).absolute()  # and TypeError for any other object
-        self._source, self._is_tflite = source, is_tflite(source)
-        self._version = self._version_on_disk()
         self.engine, self.threads = engine, threads
-        with self._as_file() as path:
-            self._file = _ModelFile(path)
+        self._open(ModelSource.of(source))
+
+    def _open(self, source: ModelSource) -> None:
+        self._source, self._is_tflite = source, source.is_tflite()
+        self._version = source.version_on_disk()
+        with source.as_file() as file:
+            self._file = _ModelFile(file, source.with_signature(file))
         self.tensors = {row[0]: TensorInfo(*row) for row in self._file.tensors()}
         self._outputs, self._results = self._file.outputs(), self._file.results()
         self.inputs = [self.tensors[index] for index in self._file.inputs()]
@@ -67,6 +59,15 @@ class Model:
             key: index if self._is_tflite else names[int(index)]
             for key, index in self._indices.items()
         }
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        """A copy reads the model again, and starts with no state."""
+        self._require_unchanged()
+        return self._source, self.engine, self.threads
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        source, self.engine, self.threads = state
+        self._open(source)
 
     def __repr__(self) -> str:
         def listed(tensors: list[TensorInfo]) -> str:
@@ -94,6 +95,10 @@ class Model:
         >>> len(model.run(x, out=y))
         1
         """
+        if isinstance(out, np.ndarray) and self._outputs:  # kept short, for tiny models
+            first = self._outputs[0]
+            self._run(inputs, (first,), (out,), engine, rounding, threads)
+            return Tensors({self._keys[first]: out}, self._keys)
         if out is None:
             arrays = self._run(inputs, self._results, None, engine, rounding, threads)
             found = zip(self._results, arrays)
@@ -172,7 +177,7 @@ class Model:
     def _run(
         self,
         inputs: tuple[Any, ...],
-        wanted: list[int],
+        wanted: Sequence[int],
         targets: tuple[Any, ...] | None,
         engine: Any,
         rounding: str | None,
@@ -193,30 +198,23 @@ class Model:
                 given, array = f"inputs.npz:{position}", given
                 arrays[given] = array
             files.append(given)
-        if self._version_on_disk() != self._version:
-            raise ValueError(f"{self._source!s} has changed since it was loaded; load it again")
+        self._require_unchanged()
         settings = {"input": files, "engine": self.engine, "threads": self.threads}
-        with self._as_file() as path:
-            return run_command([name, str(path)], settings | options, arrays)
+        with self._source.as_file() as file:
+            return run_command(
+                [name, self._source.with_signature(file)], settings | options, arrays
+            )
 
-    def _version_on_disk(self) -> tuple[int, int] | None:
-        status = None if isinstance(self._source, bytes) else os.stat(self._source)
-        return status and (status.st_size, status.st_mtime_ns)
-
-    @contextmanager
-    def _as_file(self) -> Iterator[Path]:
-        if not isinstance(self._source, bytes):
-            yield self._source
-            return
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "model.tflite" if self._is_tflite else "model.onnx")
-            path.write_bytes(self._source)
-            yield path
+    def _require_unchanged(self) -> None:
+        if self._source.version_on_disk() != self._version:
+            raise ValueError(
+                f"{self._source.content!s} has changed since it was loaded; load it again"
+            )
 
 
 def load(source: Source, *, engine: Any = None, threads: int | None = None) -> Model:
-    """Reads a .tflite or .onnx model from a path or from bytes. `engine` and `threads` become the
-    defaults of its methods.
+    """Reads a .tflite or .onnx model from a path or from bytes. "model.tflite:KEY" takes a
+    signature. `engine` and `threads` become the defaults of its methods.
 
     >>> model = qnpu.load("model.tflite", engine="litert")
     """

@@ -2,16 +2,14 @@
 
 import contextlib
 import importlib
-import os
 import struct
 import warnings
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from qnpu.model import Source, is_tflite
+from qnpu.source import ModelSource, Source
 from qnpu.tensors import Key, Tensors, by_unique_name, in_order
 
 RESOLVERS = {
@@ -40,8 +38,8 @@ def record(
     >>> qnpu.load("model.tflite").check(x, dumps=dumps, engine="litert-optimized").passed
     True
     """
-    source = model if isinstance(model, bytes) else os.fspath(model)
-    if not is_tflite(source):
+    source = ModelSource.of(model)
+    if not source.is_tflite():
         if kernels is not None:
             raise ValueError("kernels are those of LiteRT, and this is no .tflite model")
         return record_onnx(source, inputs, session_options or {})
@@ -70,13 +68,36 @@ def as_fed(given: Any, dtype: Any) -> np.ndarray:
     return array.astype(dtype) if (array.dtype, dtype) == (np.float64, np.float32) else array
 
 
+def tflite_root(content: bytes) -> Any:
+    return runtime("ai_edge_litert.schema_py_generated", "litert").Model.GetRootAs(content)
+
+
+def with_signature_first(content: bytes, key: str) -> bytes:
+    """The interpreter lists the operators of the first subgraph alone. No operator calls that one
+    or a signature's, so the two can change places."""
+    subgraphs_slot = 8  # in the table Model
+    try:
+        model = tflite_root(content)
+        signatures = map(model.SignatureDefs, range(model.SignatureDefsLength()))
+        indices = {each.SignatureKey().decode(): each.SubgraphIndex() for each in signatures}
+        if key not in indices:
+            raise ValueError(f"the model has no signature {key!r}, only {list(indices)}")
+        entries = model._tab.Vector(model._tab.Offset(subgraphs_slot))
+        swapped = bytearray(content)
+        for place, index in (0, indices[key]), (indices[key], 0):
+            entry = entries + 4 * place
+            struct.pack_into("<I", swapped, entry, model.Subgraphs(index)._tab.Pos - entry)
+    except (struct.error, TypeError, AttributeError) as error:
+        raise ValueError("the model is cut short or corrupt") from error
+    return bytes(swapped)
+
+
 def with_valid_axes(content: bytes) -> bytes:
     """Old converters gave the scales of a depthwise bias the axis 3, which LiteRT now refuses."""
-    schema = runtime("ai_edge_litert.schema_py_generated", "litert")
     axis_slot = 16  # of quantized_dimension, in the table QuantizationParameters
     mended = bytearray(content)
     with contextlib.suppress(struct.error, TypeError, AttributeError):  # LiteRT says what is broken
-        graph = schema.Model.GetRootAs(content).Subgraphs(0)
+        graph = tflite_root(content).Subgraphs(0)
         for tensor in map(graph.Tensors, range(graph.TensorsLength())):
             scales = tensor.Quantization()
             if tensor.ShapeLength() == 1 and scales and scales.QuantizedDimension():
@@ -84,9 +105,11 @@ def with_valid_axes(content: bytes) -> bytes:
     return bytes(mended)
 
 
-def record_litert(source: str | bytes, inputs: tuple[Any, ...], resolver: str) -> Tensors:
+def record_litert(source: ModelSource, inputs: tuple[Any, ...], resolver: str) -> Tensors:
     litert = runtime("ai_edge_litert.interpreter", "litert")
-    content = source if isinstance(source, bytes) else Path(source).read_bytes()
+    content = source.read()
+    if source.signature is not None:
+        content = with_signature_first(content, source.signature)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*preserve_all_tensors")
         interpreter = litert.Interpreter(
@@ -99,6 +122,12 @@ def record_litert(source: str | bytes, inputs: tuple[Any, ...], resolver: str) -
     given = in_order(inputs, [(port["index"], str(port["index"]), port["name"]) for port in ports])
     arrays = [as_fed(array, port["dtype"]) for array, port in zip(given, ports)]
     for port, array in zip(ports, arrays):
+        extents = port["shape_signature"].tolist()
+        fits = all(extent in (-1, had) for extent, had in zip(extents, array.shape))
+        if not fits or array.ndim != len(extents):
+            raise ValueError(
+                f"{port['name']} has the shape {extents}, and {list(array.shape)} is given"
+            )
         if array.shape != tuple(port["shape"]):
             interpreter.resize_tensor_input(port["index"], array.shape, strict=True)
     # Before a delegate adds nodes of its own.
@@ -159,17 +188,17 @@ def has_signed_activations(graph: Any, exposed: list[str]) -> bool:
 
 
 def record_onnx(
-    source: str | bytes, inputs: tuple[Any, ...], entries: Mapping[str, str]
+    source: ModelSource, inputs: tuple[Any, ...], entries: Mapping[str, str]
 ) -> Tensors:
     onnx, onnxruntime = runtime("onnx", "onnx"), runtime("onnxruntime", "onnx")
     try:
         model = (
-            onnx.load_from_string(source)
-            if isinstance(source, bytes)
-            else onnx.load(source, "protobuf")
+            onnx.load_from_string(source.content)
+            if isinstance(source.content, bytes)
+            else onnx.load(source.content, "protobuf")
         )
     except runtime("google.protobuf.message", "onnx").DecodeError as error:
-        name = "it" if isinstance(source, bytes) else Path(source).name
+        name = "it" if isinstance(source.content, bytes) else source.content.name
         raise ValueError(f"{name} is neither a .tflite nor an .onnx model") from error
     graph = model.graph
     exposed, outputs = tensors_to_expose(graph), {value.name for value in graph.output}

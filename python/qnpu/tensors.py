@@ -20,6 +20,8 @@ class Tensors(Mapping[Key, np.ndarray]):
     >>> tensors[last] = tensors[last] + 1
     """
 
+    __slots__ = ("_aliases", "_arrays")
+
     def __init__(self, arrays: dict[Key, np.ndarray], aliases: Mapping[Key, Key]) -> None:
         self._arrays, self._aliases = arrays, aliases
 

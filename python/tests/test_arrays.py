@@ -3,6 +3,7 @@
 import gc
 import multiprocessing
 import pickle
+import subprocess
 import sys
 import threading
 
@@ -70,6 +71,37 @@ def test_takes_pytorch_tensors():
     assert torch.from_dlpack(qnpu.quantize(x, 0.5, dtype=torch.int8)).tolist() == [2, -5]
     with pytest.raises(TypeError, match="host's memory"):
         qnpu.quantize(x.to("meta"), 0.5)
+
+
+def test_reads_a_pytorch_tensor_that_is_negated_by_a_flag():
+    torch = pytest.importorskip("torch")
+    negated = torch.tensor([1 + 2j, 3 - 4j]).conj().imag
+    assert qnpu.quantize(negated, 1.0).codes.tolist() == [-2, 4]
+    with pytest.raises(ValueError, match="writable"):
+        qnpu.dequantize(np.int8([1, 2]), scale=1.0, out=negated)
+
+
+def test_takes_reals_as_people_write_them(random):
+    assert qnpu.quantize([1, 2], 0.5).codes.tolist() == [2, 4]
+    assert qnpu.dequantize(qnpu.quantize([1, 2], format="float16")).tolist() == [1, 2]
+    x = random.normal(0, 1, (1, 3, 4, 5))
+    moved = qnpu.convert(x, "NCHW", "NHWC", dtype="int8", scale=0.05)
+    np.testing.assert_array_equal(moved, qnpu.quantize(x.transpose(0, 2, 3, 1), 0.05))
+
+
+def test_dequantizes_plain_codes_by_its_keywords():
+    codes = np.int8([[1, 2], [3, 4]])
+    reals = qnpu.dequantize(codes, scale=[1, 0.5], zero_point=[0, 2], axis=0)
+    assert reals.tolist() == [[1, 2], [0.5, 1]]
+    with pytest.raises(TypeError, match="leave out"):
+        qnpu.dequantize(qnpu.Tensor(codes, 0.5), scale=0.5)
+
+
+def test_refuses_the_scales_of_blocks_transposed():
+    x, scales = np.ones((8, 32)), np.ones((8, 2))
+    assert qnpu.quantize(x, scales, block=16).scale.shape == (8, 2)
+    with pytest.raises(ValueError, match="must be 8x2"):
+        qnpu.quantize(x, scales.T, block=16)
 
 
 def test_writes_only_the_elements_of_out():
@@ -190,6 +222,19 @@ def test_threads_give_the_same_bytes_also_after_a_fork(random):
     child.start()
     child.join(30)
     assert child.exitcode == 0
+
+
+def test_a_program_may_end_while_a_daemon_thread_computes():
+    program = """
+import threading, time, numpy, qnpu
+x = numpy.ones(1 << 20, "float32")
+def forever():
+    while True:
+        qnpu.quantize(x, 0.5)
+threading.Thread(target=forever, daemon=True).start()
+time.sleep(0.05)
+"""
+    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
 
 
 def test_a_long_call_releases_the_gil():

@@ -58,3 +58,12 @@ def test_a_wrong_rule_is_a_mismatch(random):
 def test_names_a_bad_argument(kind, words, keywords):
     with pytest.raises(kind, match=words):
         qnpu.quantize(np.zeros(32), **keywords)
+
+
+@pytest.mark.parametrize("name", ["uint2", "uint4", "uint8"])
+def test_reads_matmul_nbits_from_its_packed_arrays(name, random):
+    t = qnpu.quantize(random.normal(0, 1, (5, 352)), format=name, engine="onnxruntime-nbits")
+    stored = {key: t.arrays[key] for key in ("packed", "scales", "packed_zero_points")}
+    np.testing.assert_array_equal(
+        qnpu.dequantize(qnpu.Encoded(name, t.engine, **stored)), qnpu.dequantize(t), strict=True
+    )

@@ -1,6 +1,7 @@
 """Loading, running, recording and checking whole models."""
 
 import os
+import pickle
 import shutil
 import subprocess
 import sys
@@ -41,6 +42,27 @@ def test_results_outlive_later_runs_and_the_model(tflite):
     del model
     for given, tensors in zip(inputs, results):
         assert_same(tensors, qnpu.load(path).run(given))
+
+
+def test_a_model_goes_to_another_process_with_its_settings(tflite):
+    path, x = tflite
+    engine = {"name": "mine", "base": "tflite", "rounding": "truncate"}
+    for source in path, bytearray(path.read_bytes()):
+        model = qnpu.load(source, engine=engine)
+        assert_same(pickle.loads(pickle.dumps(model)).run(x), model.run(x))
+
+
+@pytest.mark.parametrize(("key", "expected"), [("half", 4), ("less", 5)])
+def test_records_runs_and_checks_a_signature(key, expected):
+    path = DATA / f"sequence/signatures.tflite:{key}"
+    model = qnpu.load(path)
+    x = np.full(model.inputs[0].shape, 8, np.float32)
+    dumps = qnpu.record(path, x)
+    assert np.all(dumps[model.outputs[0].index] == expected)
+    assert_same(model.run(x), dumps)
+    assert model.check(x, dumps=dumps).passed
+    with pytest.raises(ValueError, match="no signature"):
+        qnpu.record(f"{path}x", x)
 
 
 def test_runs_what_needs_no_unsupported_operator():
@@ -116,6 +138,7 @@ def test_refuses_what_it_cannot_check_or_run(tflite, tmp_path):
         ("not expected", lambda: model.check(x, dumps=dumps, tolerence=1)),
         ("no model", lambda: qnpu.load(ROOT / "LICENSE")),
         ("neither", lambda: qnpu.record(ROOT / "LICENSE", x)),
+        ("has the shape", lambda: qnpu.record(path, x.ravel())),
         ("unknown kernels", lambda: qnpu.record(path, x, kernels="fast")),
     ]:
         with pytest.raises(ValueError, match=words):

@@ -55,3 +55,15 @@ def test_records_runs_and_finds_a_planted_fault(dtype, random, tmp_path):
         "3",
         ["rounding"],
     )
+
+
+def test_a_scale_may_be_an_input():
+    def value(name, kind, shape):
+        return helper.make_tensor_value_info(name, kind, shape)
+
+    node = helper.make_node("QuantizeLinear", ["x", "scale"], ["y"])
+    inputs = [value("x", TensorProto.FLOAT, [2]), value("scale", TensorProto.FLOAT, [])]
+    graph = helper.make_graph([node], "one", inputs, [value("y", TensorProto.UINT8, [2])])
+    model = qnpu.load(helper.make_model(graph).SerializeToString())
+    assert model([4.0, 8.0], 2.0).tolist() == [2, 4]
+    assert model.run([4.0, 8.0], 0.5)["y"].tolist() == [8, 16]

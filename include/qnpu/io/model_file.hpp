@@ -1,6 +1,7 @@
 // Model files, of any format.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -19,6 +20,14 @@ struct InputShapes : std::vector<std::optional<Shape>> {
   /// such as a scale. The model that is read then holds for that value alone.
   std::vector<Tensor> values;
 };
+
+/// Whether to read the model again with `InputShapes::values`: a layer that was left out may take a
+/// parameter from an input.
+inline bool may_need_input_values(const Model& model) {
+  const auto is_left_out = [](const Layer& layer) { return !layer.op; };
+  return model.in_double > UsesDouble::for_floats && model.inputs.size() > 1 &&
+         std::any_of(model.layers.begin(), model.layers.end(), is_left_out);
+}
 
 struct ModelFormat {
   /// Its files' extension, with the dot.

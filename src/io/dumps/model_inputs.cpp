@@ -110,17 +110,12 @@ LoadedModel load_model(const Path& path, const std::vector<std::string>& inputs,
       loaded.doubts.push_back(files[i].string() + ": " + dump.doubt);
     }
   }
-  // An input may turn out to be a parameter, such as a scale or a shape.
-  if (model.in_double > UsesDouble::for_floats) {
-    const auto is_left_out = [](const Layer& layer) { return !layer.op; };
+  if (may_need_input_values(model)) {
     for (const std::size_t index : model.inputs) {
       shapes.values.push_back(loaded.values[index]);
     }
-    if (model.inputs.size() > 1 &&
-        std::any_of(model.layers.begin(), model.layers.end(), is_left_out)) {
-      model = read_model(path, shapes);
-      loaded.values.resize(model.tensors.size());
-    }
+    model = read_model(path, shapes);
+    loaded.values.resize(model.tensors.size());
   }
   loaded.files = files;
   return loaded;
