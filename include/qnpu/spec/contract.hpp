@@ -4,9 +4,9 @@
 //     static constexpr const char* name();
 //     static constexpr Signature signature;             // its ports, and the words of its rules
 //     template <class List> void attributes(List& list);
-//     std::int64_t terms(Inputs inputs) const;          // about the steps behind one output
-//     element Result<Shape> output_shape(required inputs...) const; Result<Params>
-//     derive(inputs..., outputs..., const Engine&) const;
+//     std::int64_t terms(Inputs inputs) const;          // about the work for one output element
+//     Result<Shape> output_shape(required inputs...) const;
+//     Result<Params> derive(inputs..., outputs..., const Engine&) const;
 //
 // definition.hpp says what `Params` holds. The tensors come as `const AnyConstView&`, of which a
 // `const TensorInfo&` is enough; only constants have their elements. `derive` may assume that they
