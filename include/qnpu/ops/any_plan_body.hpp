@@ -19,6 +19,7 @@
 #include "qnpu/ops/move.hpp"
 #include "qnpu/ops/pool.hpp"
 #include "qnpu/ops/quantize.hpp"
+#include "qnpu/ops/real_kernels.hpp"
 #include "qnpu/ops/requantize.hpp"
 #include "qnpu/ops/softmax.hpp"
 #include "qnpu/ops/unary.hpp"
@@ -171,7 +172,7 @@ class AnyPlanMaker {
     auto* plan = new DefinitionPlan;
     adopt(plan, release<DefinitionPlan>, *plan, untyped<DefinitionPlan>);
     QNPU_TRY(plan->prepare(subject_, &op, operator_info<Op>, inputs_, outputs_, options_));
-    offer<ParamsOf<Op>>(*plan, Kernels{});
+    offer<ParamsOf<Op>>(*plan, op);
     return {};
   }
 
@@ -183,12 +184,21 @@ class AnyPlanMaker {
     const OperatorInfo info{Op::signature, Erased<Op>::attributes, Erased<Op>::terms, nullptr,
                             define_reals<Op>};
     QNPU_TRY(plan->prepare(subject_, &op, info, inputs_, outputs_, options_));
-    offer<DoubleParams>(*plan, Kernels{});
+    offer<DoubleParams>(*plan, op);
     return {};
   }
 
+  template <class Params, class Op>
+  void offer(DefinitionPlan& plan, [[maybe_unused]] const Op& op) const {
+    offer_listed<Params>(plan, Kernels{});
+    if constexpr (has_vector_kernels && std::is_same_v<Params, DoubleParams>) {
+      offer_real_kernels(plan, op, plan.inputs(), output());
+    }
+  }
+
   template <class Params, class... Listed>
-  static void offer([[maybe_unused]] DefinitionPlan& plan, KernelList<Listed...> /*kernels*/) {
+  static void offer_listed([[maybe_unused]] DefinitionPlan& plan,
+                           KernelList<Listed...> /*kernels*/) {
     (offer_one<Params, Listed>(plan), ...);
   }
 

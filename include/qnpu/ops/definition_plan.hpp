@@ -38,13 +38,16 @@ class DefinitionPlan : public PlanBase {
     return start(subject, Isa::reference, saturating_multiply(work_, plain_cost));
   }
 
+  /// Only the constants among them have their elements.
+  Inputs inputs() const { return inputs_; }
+
   /// Lets a kernel of kernel_table.hpp take over, if it is exact for these parameters.
-  template <class Kernel>
-  void offer() {
+  template <class Kernel, class... Arguments>
+  void offer(const Arguments&... arguments) {
     if (tier_ == Isa::reference || kernel_ != nullptr || work_ == 0) {
       return;
     }
-    const auto kernel = std::make_shared<Kernel>();
+    const auto kernel = std::make_shared<Kernel>(arguments...);
     if (kernel->prepare(*definition_.params_if<typename Kernel::Params>(), inputs_, outputs_,
                         tier_)) {
       kernel_ = kernel;

@@ -18,8 +18,10 @@
 #include "qnpu/kernels/recurrent/plan.hpp"
 #include "qnpu/kernels/resize/plan.hpp"
 #include "qnpu/kernels/values/plan.hpp"
+#include "qnpu/ops/dynamic_kernels.hpp"
 #include "qnpu/ops/linear_kernel.hpp"
 #include "qnpu/ops/sum_kernel.hpp"
+#include "qnpu/ops/uint16_kernel.hpp"
 
 namespace qnpu::detail {
 inline namespace QNPU_BUILD {
@@ -31,10 +33,11 @@ struct KernelList {};
 using Kernels = KernelList<
     ArgExtremeKernel<>,
     LinearKernel<Quantize>, LinearKernel<QuantizeFloat>, LinearKernel<Dequantize>,
+    Uint16Kernel<Quantize>, Uint16Kernel<Dequantize>,
     FunctionKernel<>, PairwiseKernel<>, FloatKernel<>, CastKernel<>, SelectKernel<>,
     SumKernel<>, ExtremeKernel<>, LogSoftmaxKernel<>, L2NormalizeKernel<>,
     GatherKernel<>, RepeatKernel<>, UpdateSliceKernel<>,
-    LookupKernel<>,
+    LookupKernel<>, DynamicQuantizeKernel<>, ConvIntegerKernel<>,
     MatMulKernel<>, IntegerMatMulKernel<>, HybridKernel<>, LstmKernel<>, SvdfKernel<>,
     ResizeKernel<BilinearParams>, ResizeKernel<NearestParams>>;
 // clang-format on

@@ -19,26 +19,32 @@ struct DynamicQuantize {
     static constexpr Exact real = {};
 
     static void run(const Operands& in, Outputs out, Part part, void* /*scratch*/) {
-      using namespace detail;
       const auto* reals = static_cast<const float*>(in[0].data());
       const std::int64_t count = out[0].elements();
-      float low = 0;
-      float high = 0;
+      RealRange ends{0, 0};
       for (std::int64_t i = 0; i < count; ++i) {
-        low = reals[i] < low ? reals[i] : low;
-        high = reals[i] > high ? reals[i] : high;
+        ends = {detail::smaller(ends.low, reals[i]), detail::larger(ends.high, reals[i])};
       }
-      const float scale = high > low ? over(minus(high, low), 255.0F) : 1.0F;
-      const Bounds bounds = bounds_of(DType::uint8);
-      const std::int32_t zero_point = quantize_code(-low, scale, 0, bounds, rules::divide_even);
+      const QuantParams quant = quantization_for(ends);
       const Interval range = part.of(count);
       for (std::int64_t i = range.begin; i < range.end; ++i) {
-        static_cast<std::uint8_t*>(out[0].data)[i] =
-            quantize_value<std::uint8_t>(reals[i], scale, zero_point, rules::divide_even);
+        static_cast<std::uint8_t*>(out[0].data)[i] = quantize_value<std::uint8_t>(
+            reals[i], quant.scale(), quant.zero_point(), rules::divide_even);
       }
+      write_quantization(quant, out, part);
+    }
+
+    static QuantParams quantization_for(RealRange ends) {
+      const float scale =
+          ends.high > ends.low ? detail::over(detail::minus(ends.high, ends.low), 255.0F) : 1.0F;
+      return {scale,
+              quantize_code(-ends.low, scale, 0, bounds_of(DType::uint8), rules::divide_even)};
+    }
+
+    static void write_quantization(const QuantParams& quant, Outputs out, Part part) {
       if (part.index == 0) {
-        *static_cast<float*>(out[1].data) = scale;
-        *static_cast<std::uint8_t*>(out[2].data) = static_cast<std::uint8_t>(zero_point);
+        *static_cast<float*>(out[1].data) = quant.scale();
+        *static_cast<std::uint8_t*>(out[2].data) = static_cast<std::uint8_t>(quant.zero_point());
       }
     }
   };

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <type_traits>
 
 #include "qnpu/spec/in_double.hpp"
@@ -70,17 +71,47 @@ Reals reals_of_sums(Sum sum, std::int64_t count, const TensorInfo& output, RealR
   return reals;
 }
 
-/// One sum of a convolution of bytes, which is exact in integers and far quicker there.
-inline double real_sum_of_bytes(const ConvGeometry& geometry, const Operands& in,
-                                const Cell& cell) {
+/// One sum of a convolution with weights of a byte, which is exact in integers and far quicker
+/// there. Empty for an input of another type, and where an explanation watches what is read.
+inline std::optional<double> real_sum_of_codes(const ConvGeometry& geometry, const Operands& in,
+                                               const Cell& cell) {
   const QuantParams& input = in[0].info().quant;
   const QuantParams& weights = in[1].info().quant;
   const ConvParams params{geometry, in[1].info().dtype, input.zero_point(), {}};
-  std::int64_t sum = 0;
-  with_byte_arrays(in, [&](auto* codes, auto* taps) {
-    sum = reference::sum_of_products(params, weights.zero_point(cell.channel), codes, taps, cell);
-  });
-  return static_cast<double>(sum) * widen(input.scale()) * widen(weights.scale(cell.channel));
+  std::optional<double> real;
+  const auto add_up = [&](auto* codes, auto* taps) {
+    if (codes != nullptr && taps != nullptr) {
+      const std::int64_t sum =
+          reference::sum_of_products(params, weights.zero_point(cell.channel), codes, taps, cell);
+      real = static_cast<double>(sum) * widen(input.scale()) * widen(weights.scale(cell.channel));
+    }
+  };
+  const auto with_taps = [&](auto* codes) {
+    add_up(codes, in[1].plain<std::int8_t>());
+    add_up(codes, in[1].plain<std::uint8_t>());
+  };
+  with_taps(in[0].plain<std::int8_t>());
+  with_taps(in[0].plain<std::uint8_t>());
+  with_taps(in[0].plain<std::int16_t>());
+  with_taps(in[0].plain<std::uint16_t>());
+  return real;
+}
+
+inline Result<PoolParams> real_pool_geometry(const Pool2d& op, const TensorInfo& input,
+                                             const TensorInfo& output) {
+  QNPU_LET(found, op.geometry(input));
+  QNPU_LET(image, output_image(op.name(), output, found.output));
+  found.output = image;
+  found.count = op.count_include_pad ? PoolCount::image_and_padding : PoolCount::image;
+  return found;
+}
+
+inline Result<ResizeGeometry> real_resize_geometry(const ResizeBilinear& op,
+                                                   const TensorInfo& input,
+                                                   const TensorInfo& output) {
+  QNPU_LET(found, ResizeGeometry::of(op, input));
+  QNPU_TRY(found.check_output(op.name(), {output.dtype, {}, {}, input.layout}, output));
+  return found;
 }
 
 /// An integer bias without a scale counts in the product of the input's and the weights'.
@@ -176,11 +207,27 @@ inline Result<Reals> reals_of(const Mean& op, Inputs inputs, const TensorInfo& o
       .in(op.name());
 }
 
+inline Result<Reals> reals_of(const Concat& op, Inputs inputs, const TensorInfo& output) {
+  QNPU_LET(shape, op.joined_shape(inputs));
+  QNPU_TRY(check_same_shape(op.name(), "the output", output.shape, shape));
+  QNPU_LET(along, detail::check_pieces(op.name(), op.axis, "an input", inputs, output));
+  const auto real = [axis = along, width = shape.product(along, shape.rank())](
+                        const Operands& in, std::int64_t position) {
+    std::int64_t offset = position % width;
+    for (std::size_t i = 0;; ++i) {
+      const Shape& piece = in[i].info().shape;
+      const std::int64_t own = piece.product(axis, piece.rank());
+      if (offset < own) {
+        return in[i].real(position / width * own + offset);
+      }
+      offset -= own;
+    }
+  };
+  return Reals::each(real).rounded_once(output);
+}
+
 inline Result<Reals> reals_of(const Pool2d& op, Inputs inputs, const TensorInfo& output) {
-  QNPU_LET(found, op.geometry(inputs[0]));
-  QNPU_LET(image, output_image(op.name(), output, found.output));
-  found.output = image;
-  found.count = op.count_include_pad ? PoolCount::image_and_padding : PoolCount::image;
+  QNPU_LET(found, detail::real_pool_geometry(op, inputs[0], output));
   const auto real = [params = found, kind = op.kind](const Operands& in, std::int64_t position) {
     const Cell cell = cell_at(params.output, position);
     const reference::PoolWindow window = reference::pool_window(params, cell.row, cell.column);
@@ -203,8 +250,7 @@ inline Result<Reals> reals_of(const Pool2d& op, Inputs inputs, const TensorInfo&
 }
 
 inline Result<Reals> reals_of(const ResizeBilinear& op, Inputs inputs, const TensorInfo& output) {
-  QNPU_LET(found, ResizeGeometry::of(op, inputs[0]));
-  QNPU_TRY(found.check_output(op.name(), {output.dtype, {}, {}, inputs[0].layout}, output));
+  QNPU_LET(found, detail::real_resize_geometry(op, inputs[0], output));
   const Reals reals = Reals::each([geometry = found](const Operands& in, std::int64_t position) {
     const Cell cell = cell_at(geometry.output, position);
     const auto rows = geometry.rows.true_taps(cell.row);
@@ -215,7 +261,8 @@ inline Result<Reals> reals_of(const ResizeBilinear& op, Inputs inputs, const Ten
       };
       return at(columns.lower) * (1 - columns.fraction) + at(columns.upper) * columns.fraction;
     };
-    return across(rows.lower) * (1 - rows.fraction) + across(rows.upper) * rows.fraction;
+    // A sum starts from 0, so that it is never -0.
+    return 0 + across(rows.lower) * (1 - rows.fraction) + across(rows.upper) * rows.fraction;
   });
   // Engines find a pixel's place in float32, so its error grows with the image.
   const auto extents = static_cast<double>(found.input.height + found.input.width);
@@ -245,16 +292,14 @@ Result<Reals> reals_of(const Op& op, Inputs inputs, const TensorInfo& output) {
       (!is_absent(bias) && bias.shape.elements() != found.filter.outputs)) {
     return invalid(op.name(), "in double it takes no multipliers, and one bias a channel");
   }
-  const bool has_bytes = is_8_bit(inputs[0].dtype) && !inputs[0].quant.is_per_channel() &&
-                         is_8_bit(inputs[1].dtype) &&
+  const bool has_codes = !inputs[0].quant.is_per_channel() && is_8_bit(inputs[1].dtype) &&
                          detail::check_weights(op.name(), inputs[1], found.filter).ok();
-  const auto real = [geometry = found, has_bytes](const Operands& in, std::int64_t position,
+  const auto real = [geometry = found, has_codes](const Operands& in, std::int64_t position,
                                                   bool of_sizes) {
     const Cell cell = cell_at(geometry.output, position);
-    // An explanation watches each element that is read.
-    if (has_bytes && !of_sizes &&
-        (in[0].plain<std::int8_t>() != nullptr || in[0].plain<std::uint8_t>() != nullptr)) {
-      return detail::real_sum_of_bytes(geometry, in, cell) + detail::real_bias(in, cell.channel);
+    if (const std::optional<double> exact =
+            has_codes && !of_sizes ? detail::real_sum_of_codes(geometry, in, cell) : std::nullopt) {
+      return *exact + detail::real_bias(in, cell.channel);
     }
     double sum = 0;
     reference::for_each_tap(geometry, cell, [&](std::int64_t pixel, std::int64_t tap) {
@@ -268,7 +313,7 @@ Result<Reals> reals_of(const Op& op, Inputs inputs, const TensorInfo& output) {
   Reals reals =
       detail::reals_of_sums(real, found.filter.depth(), output, range_of(op.activation, output));
   // A quantized group has the usual margin.
-  return has_bytes ? reals.with_margin(1) : reals;
+  return has_codes && is_8_bit(inputs[0].dtype) ? reals.with_margin(1) : reals;
 }
 
 }  // namespace qnpu
