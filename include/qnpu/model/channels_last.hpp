@@ -9,10 +9,12 @@
 #include <optional>
 #include <set>
 #include <type_traits>
+#include <utility>
 #include <variant>
 #include <vector>
 
 #include "qnpu/model/model.hpp"
+#include "qnpu/spec/in_double.hpp"
 
 namespace qnpu::detail {
 
@@ -40,6 +42,8 @@ class ChannelsLast {
   }
 
  private:
+  static constexpr Dims as_given = {0, 1, 2, 3};
+
   explicit ChannelsLast(const Model& model) : model_(model) { model_.layers.clear(); }
 
   TensorInfo info(std::size_t tensor) const { return model_.tensors[tensor].tensor.info(); }
@@ -63,6 +67,66 @@ class ChannelsLast {
            (!first || (first->form == last->form && first->direction == last->direction));
   }
 
+  bool is_in_double(const Layer& layer) const {
+    Case call{*layer.op, {}, {}, model_.engine.with_double(model_.in_double)};
+    for (const auto& [indices, tensors] :
+         {std::pair(&layer.inputs, &call.inputs), std::pair(&layer.outputs, &call.outputs)}) {
+      for (const std::size_t index : *indices) {
+        tensors->push_back(model_.tensors[index].tensor);
+      }
+    }
+    const Result<DefinedCase> defined = define_case(call);
+    return defined && defined->definition.params_if<DoubleParams>() != nullptr;
+  }
+
+  /// False where the terms would come in another order: the channels' among the pixels'.
+  static bool turn_reduction(Dims& axes) {
+    std::ptrdiff_t channels = 0;
+    for (int i = 0; i < axes.rank(); ++i) {
+      axes[i] = turned_axis(axes[i]);
+      channels += axes[i] == 3 ? 1 : 0;
+    }
+    return channels == 0 || channels == axes.rank();
+  }
+
+  /// A transpose reads or writes a twin in place of changing the layout beside it.
+  bool add_transpose(Layer layer, Dims order) {
+    if (order.given_rank() != 4 || !is_image(layer.inputs[0]) || !is_image(layer.outputs[0]) ||
+        !std::is_permutation(order.begin(), order.end(), as_given.begin())) {
+      return false;
+    }
+    if (unwritten_.count(layer.inputs[0]) > 0) {
+      layer.inputs[0] = twins_[layer.inputs[0]];
+      for (int i = 0; i < order.rank(); ++i) {
+        order[i] = turned_axis(order[i]);
+      }
+    }
+    if (turned(order) == as_given) {
+      unwritten_.insert(layer.outputs[0]);
+      layer.outputs[0] = add_twin(layer.outputs[0]);
+      order = as_given;
+    }
+    layer.op = order == as_given ? Operator(Reshape{info(layer.outputs[0]).shape})
+                                 : Operator(Transpose{order});
+    model_.layers.push_back(layer);
+    return true;
+  }
+
+  bool is_image(std::size_t tensor) const {
+    const TensorInfo own = info(tensor);
+    return own.shape.given_rank() == 4 && own.layout != Layout::nhwc && !own.quant.is_per_channel();
+  }
+
+  /// A constant with a number for each channel, as [C, 1, 1], which has the same bytes in NHWC.
+  bool is_channel_list(std::size_t tensor) const {
+    const TensorInfo own = info(tensor);
+    const auto is_state = [&](const ModelState& state) { return state.read == tensor; };
+    return model_.tensors[tensor].tensor.has_data() && own.shape.rank() >= 3 &&
+           own.shape.given_rank() <= 4 && own.shape[own.shape.rank() - 3] == own.shape.elements() &&
+           !own.quant.is_per_channel() &&
+           std::none_of(model_.states.begin(), model_.states.end(), is_state);
+  }
+
   /// The operator for NHWC, and how many of its first inputs are images. None where it must stay.
   template <class Op>
   std::size_t turn(Op& op, const Layer& layer) const {
@@ -79,9 +143,17 @@ class ChannelsLast {
       return is_nchw && pools_alike(op, layer) ? 1 : 0;
     } else if constexpr (is_one_of<Op, Add, Sub>) {
       // In ONNX Runtime the order of a sum's terms depends on the axis that broadcasts.
-      return follows && info(layer.inputs[0]).shape == info(layer.inputs[1]).shape ? count : 0;
+      const bool is_alike = info(layer.inputs[0]).shape == info(layer.inputs[1]).shape;
+      return follows && (is_alike || is_in_double(layer)) ? count : 0;
+    } else if constexpr (is_one_of<Op, Mean, Reduce>) {
+      return follows && op.keep_dims && is_in_double(layer) && turn_reduction(op.axes) ? 1 : 0;
+    } else if constexpr (std::is_same_v<Op, Reshape>) {
+      const Shape shape = info(layer.inputs[0]).shape;
+      const bool stays = shape.given_rank() == 4 && shape == info(layer.outputs[0]).shape;
+      op = {stays ? turned(shape) : shape};
+      return follows && stays ? 1 : 0;
     } else if constexpr (is_one_of<Op, Mul, Quantize, Dequantize, Relu, Clip, LeakyRelu, Sigmoid,
-                                   Tanh, HardSwish, Function, Pairwise>) {
+                                   Tanh, HardSwish, Function, Pairwise, Cast, Select>) {
       return follows ? count : 0;
     } else if constexpr (is_one_of<Op, Concat, Split>) {
       const bool is_valid = op.axis >= -4 && op.axis < 4;
@@ -104,20 +176,21 @@ class ChannelsLast {
     Layer changed = layer;
     const bool is_whole = layer.op && !layer.inputs.empty() && !layer.outputs.empty() &&
                           check_arity(*layer.op, layer.inputs.size(), layer.outputs.size());
+    if (const auto* transpose = is_whole ? std::get_if<Transpose>(&*layer.op) : nullptr;
+        transpose != nullptr && add_transpose(layer, transpose->perm)) {
+      return;
+    }
     const std::size_t images =
         is_whole ? std::visit([&](auto& op) { return turn(op, layer); }, *changed.op) : 0;
-    const auto is_image = [&](std::size_t tensor) {
-      const TensorInfo own = info(tensor);
-      return own.shape.given_rank() == 4 && own.layout != Layout::nhwc &&
-             !own.quant.is_per_channel();
-    };
     // One element broadcasts alike in either order.
     const auto is_scalar = [&](std::size_t tensor) {
       return info(tensor).shape.rank() < 4 && info(tensor).shape.elements() == 1;
     };
-    bool turns = images > 0 && std::all_of(layer.outputs.begin(), layer.outputs.end(), is_image);
+    bool turns = images > 0 && std::all_of(layer.outputs.begin(), layer.outputs.end(),
+                                           [&](std::size_t output) { return is_image(output); });
     for (std::size_t i = 0; i < images; ++i) {
-      turns = turns && (is_image(layer.inputs[i]) || is_scalar(layer.inputs[i]));
+      turns = turns && (is_image(layer.inputs[i]) || is_scalar(layer.inputs[i]) ||
+                        is_channel_list(layer.inputs[i]));
     }
     for (std::size_t i = 0; i < layer.inputs.size(); ++i) {
       if (turns && i < images && !is_scalar(layer.inputs[i])) {
@@ -145,7 +218,13 @@ class ChannelsLast {
   }
 
   std::size_t twin_of(std::size_t tensor) {
-    if (twins_.count(tensor) == 0) {
+    if (twins_.count(tensor) == 0 && is_channel_list(tensor)) {
+      const Tensor list = model_.tensors[tensor].tensor;
+      const TensorInfo last{
+          list.info().dtype, {1, 1, 1, list.elements()}, list.info().quant, Layout::nhwc};
+      model_.tensors.push_back({"", list.described_as(last), true});
+      twins_[tensor] = model_.tensors.size() - 1;
+    } else if (twins_.count(tensor) == 0) {
       convert(tensor, add_twin(tensor), {0, 2, 3, 1}, info(tensor).shape);
     }
     return twins_[tensor];
