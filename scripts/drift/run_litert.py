@@ -222,7 +222,7 @@ def run_micro(model: bytes, call: Call, fed: list[Tensor]) -> list[np.ndarray]:
     types = [tensor.dtype for tensor in call.inputs]
     if types[0] == "uint8" and call.op not in ("requantize", "dequantize"):
         raise NotInEngine
-    # Its results follow no comparison of the codes or of the reals, so qnpu refuses the call.
+    # It leaves the multipliers unset, so its results follow what the arena held before.
     if call.op == "greater" and types[0] == "int16":
         raise NotInEngine
     if not call.outputs[0].shape:  # it infers no shapes

@@ -204,9 +204,9 @@ def run(engine: str, call: Call, dice: Dice) -> list[np.ndarray]:
     if engine == "onnx" and ("." in name or name in ("ArgMax", "ArgMin", "Resize")):
         raise NotInEngine
     if engine == "onnx" and name == "MaxPool" and attributes["strides"] == [1, 1]:
-        _, left, bottom, _ = attributes["pads"]
-        if left != bottom:  # the evaluator reads these two in each other's place
-            raise NotInEngine
+        top, left, bottom, right = attributes["pads"]
+        # With these strides alone, the evaluator reads them in another order than ONNX's.
+        attributes["pads"] = [top, bottom, left, right]
     named = {f"operand{index}": operand for index, operand in enumerate(operands)}
     feeds = {key: value.data for key, value in named.items() if isinstance(value, Tensor)}
     nodes = nodes_of(name, named, attributes, call.outputs[0])

@@ -58,7 +58,7 @@ def rescale(graph: Graph, call: Call, dice: Dice, x: Tensor, y: Tensor | None = 
     if is_stated:
         call.attrs["multiplier"] = [multiplier << (31 - bits) for multiplier in multipliers]
         call.attrs["shift"] = [exponent for _, exponent in pairs]
-    call.rounding = dice.pick(*MODES) if bits == 31 else None
+    call.rounding = (call.rounding or dice.pick(*MODES)) if bits == 31 else None
     operands = [
         graph.constant(multipliers, f"int{bits + 1}"),
         graph.constant([bits - exponent for _, exponent in pairs], "int8"),
@@ -218,7 +218,19 @@ GRAPHS: dict[str, Callable[[Call, Dice], Graph]] = {
 }
 
 
+def joined(call: Call, dice: Dice) -> np.ndarray:
+    """CONCAT only copies, so a RESCALE brings each input to the output's quantization first."""
+    pieces, mode = [], dice.pick(*MODES)
+    for piece in call.inputs:
+        step = Call("requantize", [piece], [call.outputs[0].alike(piece.shape)], rounding=mode)
+        pieces += run("tosa", step, dice)
+    call.rounding = mode
+    return np.concatenate(pieces, call.attrs["axis"])
+
+
 def run(_: str, call: Call, dice: Dice) -> list[np.ndarray]:
+    if call.op == "concat":
+        return [joined(call, dice)]
     if call.op not in GRAPHS:
         raise NotInEngine
     graph, x, y = GRAPHS[call.op](call, dice), call.inputs[0], call.outputs[0]

@@ -65,6 +65,8 @@ inline constexpr Rule tflite_micro_values_rows[] = {
     {recorded, "less", "fixed_point", {bytes}},
     {recorded, "less_equal", "fixed_point", {bytes}},
     {recorded, "greater", "fixed_point", {bytes}},
+    // The wheel of 2026.10 leaves its multipliers unset, so it has no result to record.
+    {read,     "greater", "fixed_point", {int16}},
     {recorded, "greater_equal", "fixed_point", {bytes}},
     {recorded, "reduce_sum", "fixed_point", {}, f64, double_round},
     {recorded, "reduce_max", "codes"},

@@ -20,6 +20,7 @@ inline constexpr Rule tosa_narrow_rows[] = {
     {recorded, "fully_connected", "integer"},
     {recorded, "matmul", "sum", {any, "sums"}},
     {recorded, "matmul", "integer"},
+    {recorded, "concat", "rescale"},
     {recorded, "max_pool2d", "maximum"},
     {recorded, "avg_pool2d", "fixed_reciprocal"},
     {recorded, "resize_bilinear", "exact"},

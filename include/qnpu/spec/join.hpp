@@ -90,7 +90,7 @@ void for_each_of_piece(const Shape& piece, const Shape& whole, int axis, std::in
 struct ConcatRescale {
   static constexpr const char* name() { return "concat"; }
   static constexpr Signature signature = {
-      ports::scaled_input, ports::scaled_output, {"scale_and_offset reals copy", ""}};
+      ports::scaled_input, ports::scaled_output, {"scale_and_offset reals copy rescale", ""}};
 
   QNPU_NOINLINE static constexpr Result<UnaryParams> derive(const TensorInfo& input,
                                                             const TensorInfo& output,
@@ -104,7 +104,12 @@ struct ConcatRescale {
     QNPU_TRY(rule.status());
     params.form = rule->form == 0 ? UnaryForm::scale_and_offset : UnaryForm::real_identity;
     params.quantize = rule->quantize;
-    if (rule->form == signature.words.forms.find("copy")) {
+    if (rule->form == signature.words.forms.find("rescale")) {
+      params.form = UnaryForm::rescale;
+      params.multiplier = params.second_multiplier = derive_multiplier(
+          params.input_scale, 1, params.output_scale, rule->precision, rule->multiplier);
+      params.stage = {rule->rounding, params.stage.zero_point, params.stage.bounds, rule->formula};
+    } else if (rule->form == signature.words.forms.find("copy")) {
       params.form = UnaryForm::rescale;
       params.multiplier = params.second_multiplier = quantize_multiplier(1);
       params.input_zero_point = 0;
