@@ -51,9 +51,9 @@ target_compile_options(qnpu_io_cases PUBLIC -fexceptions)
 add_library(qnpu_io STATIC)
 add_library(qnpu::io ALIAS qnpu_io)
 file(GLOB model_sources CONFIGURE_DEPENDS models/*.cpp tflite/*.cpp)
-qnpu_unit(qnpu_io models dumps/dump_list.cpp dumps/dump_pair.cpp dumps/dump_writer.cpp
-  dumps/model_check.cpp dumps/model_dumps.cpp dumps/model_inputs.cpp dumps/named_dumps.cpp
-  dumps/pairing.cpp dumps/samples.cpp ${model_sources})
+qnpu_unit(qnpu_io models dumps/dump_list.cpp dumps/dump_names.cpp dumps/dump_pair.cpp
+  dumps/dump_writer.cpp dumps/model_check.cpp dumps/model_dumps.cpp dumps/model_inputs.cpp
+  dumps/named_dumps.cpp dumps/pairing.cpp dumps/samples.cpp ${model_sources})
 qnpu_unit(qnpu_io formats formats/format_archive.cpp formats/weight_file.cpp)
 add_dependencies(qnpu_io qnpu_schema)
 target_link_libraries(qnpu_io PUBLIC qnpu_io_cases)
@@ -81,8 +81,10 @@ if(QNPU_ONNX)
   target_sources(qnpu_io PRIVATE ${generated}/schema.pb.cc)
   set_source_files_properties(${generated}/schema.pb.cc PROPERTIES COMPILE_OPTIONS -w)
   target_link_libraries(qnpu_io PRIVATE protobuf::libprotobuf-lite)
+  target_link_libraries(qnpu_io_cases PRIVATE protobuf::libprotobuf-lite)
 else()
   target_compile_definitions(qnpu_io PRIVATE QNPU_NO_ONNX)
+  target_compile_definitions(qnpu_io_cases PRIVATE QNPU_NO_ONNX)
 endif()
 
 foreach(target qnpu_io_cases qnpu_io)

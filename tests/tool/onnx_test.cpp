@@ -168,6 +168,30 @@ TEST_F(Onnx, AnotherEngineRoundsInItsOwnWay) {
   EXPECT_EQ(check(folder, own).exit, 1);
 }
 
+TEST_F(Onnx, EveryEngineJoinsTensorsOfDifferentScales) {
+  const Path folder = onnx_data / "yolo_qdq_u8";
+  for (const std::string engine : {"tosa"}) {
+    const Path own = scratch / engine;
+    const ToolRun run =
+        run_qnpu({"run", folder / "model.onnx", "--input", folder / "input.npy", "--out", own},
+                 "--engine " + engine);
+    EXPECT_EQ(run.exit, 0) << run.errors;
+    EXPECT_EQ(check(folder, own, "--engine " + engine).exit, 0) << engine;
+  }
+}
+
+TEST_F(Onnx, AnExtensionMayBeInCapitals) {
+  expect_both_layers(scratch.write("T.NPZ", content_of(small_onnx / "tensors.npz")));
+  expect_both_layers(scratch.write("P.JSON", content_of(small_onnx / "polygraphy.json")));
+}
+
+TEST_F(Onnx, AMapMayGiveTheFileFirst) {
+  write_npy("dumps/first.npy", recorded("conv.q"));
+  const Path map = scratch.write("map.txt", "first.npy /conv/Conv_output_0\n");
+  const ToolRun run = check(small_onnx, scratch / "dumps", "--map " + map.string());
+  EXPECT_EQ(judged(run, "match"), std::set<std::string>{"conv.q"}) << run.errors;
+}
+
 TEST_F(Onnx, ReadsQnnsFolders) {
   for (const auto& [label, file] :
        {std::pair("conv.q", "_conv_Conv_output_0"), std::pair("pool.q", "_2")}) {

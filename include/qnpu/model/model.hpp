@@ -64,6 +64,8 @@ struct Model {
   std::vector<OtherName> other_names = {};
   /// For a constant that was quantized as ONNX Runtime's optimizer does it, the file's own floats.
   std::map<std::size_t, std::size_t> unrounded_constants = {};
+  /// For the output of a QuantizeLinear that repeats another, the output of the group's layer.
+  std::map<std::size_t, std::size_t> repeated_quantizers = {};
 };
 
 /// Checks that every index names a tensor, and that each is written at most once and before it is

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "dumps/squeezed.hpp"
 #include "qnpu/io/dump.hpp"
 #include "qnpu/io/elements.hpp"
 #include "qnpu/io/error.hpp"
@@ -12,16 +13,6 @@ namespace qnpu::io {
 namespace {
 
 using Form = Stored::Form;
-
-Shape squeezed(const Shape& shape) {
-  Shape kept;
-  for (const std::int64_t extent : shape) {
-    if (extent != 1) {
-      kept.push_back(extent);
-    }
-  }
-  return kept;
-}
 
 /// Whether `held` is `wanted` but for axes of extent 1 and neighbouring axes run together.
 bool is_flattening_of(const Shape& held, const Shape& wanted) {

@@ -4,8 +4,8 @@
 #include <cctype>
 #include <charconv>
 #include <initializer_list>
-#include <tuple>
 
+#include "dumps/latest_file.hpp"
 #include "dumps/polygraphy.hpp"
 #include "qnpu/io/error.hpp"
 #include "qnpu/io/held.hpp"
@@ -24,18 +24,8 @@ bool is_named_as_text(const Path& file) {
                   {".txt", ".csv", ".tsv", ".h", ".hpp", ".c", ".cc", ".cpp", ".inc"});
 }
 
-/// The members of one archive are read in turn, so the latest stays open until its file changes.
 const NpzArchive& shared_archive(const Path& file) {
-  namespace fs = std::filesystem;
-  using Version = std::tuple<Path, fs::file_time_type, std::uintmax_t>;
-  static thread_local std::optional<std::pair<Version, NpzArchive>> latest;
-  std::error_code ignored;
-  const Version version = {file, fs::last_write_time(file, ignored), fs::file_size(file, ignored)};
-  if (!latest || latest->first != version) {
-    latest = {version, NpzArchive(read_file(file))};
-  }
-  protect_file(file);
-  return latest->second;
+  return latest_file<NpzArchive>(file, [&] { return NpzArchive(read_file(file)); });
 }
 
 /// Digits with separators between them, and no control bytes, are no kernel's raw output.
@@ -150,8 +140,13 @@ Stored parse_stored(const Bytes& content, const Path& file, const std::string& m
 
 Path file_of(const Path& path) {
   const std::string text = path.string();
-  const std::size_t mark = std::min(text.find(".npz:"), text.find(".json:"));
-  return mark == std::string::npos ? path : Path(text.substr(0, text.find(':', mark)));
+  for (std::size_t mark = text.find(':'); mark != std::string::npos;
+       mark = text.find(':', mark + 1)) {
+    if (Path file = text.substr(0, mark); is_among(extension_of(file), {".npz", ".json"})) {
+      return file;
+    }
+  }
+  return path;
 }
 
 Stored read_stored(const Path& path, std::int64_t expected_bytes, std::int64_t limit) {

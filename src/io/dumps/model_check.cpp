@@ -4,6 +4,7 @@
 #include <map>
 
 #include "dumps/dump_options.hpp"
+#include "dumps/named_dumps.hpp"
 #include "qnpu/io/error.hpp"
 #include "qnpu/io/model_file.hpp"
 
@@ -124,6 +125,9 @@ class SampleChecker {
     Model& model = dumps.model;
     const Engine own = check_.engine.value_or(model.engine);
     model.engine = pinned_.value_or(check_.rounding ? own.with_rounding(*check_.rounding) : own);
+    if (model.engine.in_double == UsesDouble::beside_bytes) {
+      unfuse_repeated_quantizers(model, dumps.is_dumped);
+    }
     restore_state(state_, dumps.values);
     // A layer's cause is looked for once, in the first sample that it fails.
     ModelReport report = checked(dumps, false);

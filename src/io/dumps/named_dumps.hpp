@@ -1,46 +1,18 @@
-// The dumps of a model whose tensors have several names, as vendors write them for ONNX: named
-// after any tensor of a group, as real numbers in place of codes, and with the channels last.
+// Reads the dumps of an ONNX model as vendors write them: as real numbers in place of codes, and
+// with the channels last.
 #pragma once
 
 #include <map>
 #include <set>
 
 #include "qnpu/io/dump.hpp"
-#include "qnpu/io/dump_list.hpp"
 #include "qnpu/io/pairing.hpp"
 
 namespace qnpu::io {
 
-/// Tools replace the signs in a tensor's name to make a file name, and may keep or drop a ":0".
-std::string loose_name(std::string text);
-
-class NamedDumpFinder {
- public:
-  /// It finds nothing in a model without further names.
-  NamedDumpFinder(const Model& model, const Path& dumps);
-
-  /// Null where no tensor has this very name.
-  const OtherName* exactly(const std::string& label) const;
-  /// Of a tensor's further names, the later stands for the later node.
-  std::size_t position_of(const std::string& label) const { return positions_.at(label); }
-  /// Empty where the dump's name fits no tensor, or several.
-  std::optional<NamedDump> find(const FoundDump& dump) const;
-  /// For what RKNN writes beside the dumps that count: a float model's, and twins as text.
-  bool is_beside_snapshot(const FoundDump& dump) const;
-
- private:
-  void add(const OtherName& label);
-  const OtherName* loosely(const std::string& key) const;
-  void read_snapshot(const Path& dumps);
-
-  std::map<std::string, OtherName> by_name_;
-  std::map<std::string, std::size_t> positions_;
-  std::map<std::string, std::set<std::string>> by_loose_name_;
-  /// RKNN's folder, its subfolder that counts, and the tensor's name for each file's stem.
-  Path snapshot_;
-  Path counted_;
-  std::map<std::string, std::string> renamed_;
-};
+/// ONNX Runtime merges equal QuantizeLinear nodes, unless they are outputs of its session. Where
+/// the dumps show that they were, it has left the group before them in float.
+void unfuse_repeated_quantizers(Model& model, const std::vector<bool>& is_dumped);
 
 class NamedDumpReader {
  public:

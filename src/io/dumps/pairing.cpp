@@ -7,7 +7,7 @@
 #include <map>
 #include <set>
 
-#include "dumps/named_dumps.hpp"
+#include "dumps/dump_names.hpp"
 #include "qnpu/io/dump.hpp"
 #include "qnpu/io/dump_list.hpp"
 #include "qnpu/io/error.hpp"
@@ -42,9 +42,8 @@ class TensorNames {
   void add(std::size_t index, const ModelTensor& tensor) {
     if (!tensor.is_internal && indices_.insert(index).second) {
       by_name_[tensor.name].push_back(index);
-      by_loose_name_[loose_name(tensor.name)].push_back(index);
-      if (ends_with(tensor.name, ":0")) {
-        by_loose_name_[loose_name(tensor.name) + "_0"].push_back(index);
+      for (const std::string& loose : loose_names(tensor.name)) {
+        by_loose_name_[loose].push_back(index);
       }
     }
   }
@@ -95,12 +94,12 @@ class Pairer {
   }
 
   void add_mapped(const MapEntry& line, const Path& dumps, const Path& map) {
-    if (const OtherName* label = named_.exactly(line.tensor)) {
-      add_named({mapped_file(line.file, dumps, map), *label});
+    const MapEntry entry = resolved(line);
+    if (const OtherName* label = named_.exactly(entry.tensor)) {
+      add_named({mapped_file(entry.file, dumps, map), *label});
       set_aside(pairing.named.back().file);
       return;
     }
-    const MapEntry entry = resolved(line);
     const Tensors tensors = named_in_map(entry.tensor);
     const Path file = mapped_file(entry.file, dumps, map);
     if (tensors.size() > 1) {
@@ -111,7 +110,8 @@ class Pairer {
       assign(tensors[0], file);
       mapped_tensors_.insert(tensors[0]);
       set_aside(file);
-    } else if (!mapped_tensors_.empty() || entry.file.find('.') != std::string::npos) {
+    } else if (!mapped_tensors_.empty() || !pairing.named.empty() ||
+               entry.file.find('.') != std::string::npos) {
       // Only the first lines with no tensor and no file name pass, as titles.
       pairing.unpaired.push_back(joined(map.string(), ": ", excerpt(entry.tensor),
                                         " is no input or operator output of the model"));
@@ -195,12 +195,15 @@ class Pairer {
   /// With the tensor first, and without any columns of remarks that follow the two.
   MapEntry resolved(const MapEntry& line) const {
     constexpr int most_words = 16;
+    const auto is_tensor = [&](const std::string& key) {
+      return named_.exactly(key) != nullptr || !named_in_map(key).empty();
+    };
     std::optional<MapEntry> entry = line;
     for (int dropped = 0; entry && dropped < most_words; ++dropped) {
-      if (!named_in_map(entry->tensor).empty()) {
+      if (is_tensor(entry->tensor)) {
         return *entry;
       }
-      if (!named_in_map(entry->file).empty()) {
+      if (is_tensor(entry->file)) {
         return {entry->file, entry->tensor};
       }
       entry = map_line(entry->tensor);

@@ -1,35 +1,36 @@
 #include "dumps/polygraphy.hpp"
 
 #include <nlohmann/json.hpp>
-#include <optional>
-#include <tuple>
 
+#include "dumps/latest_file.hpp"
 #include "json_reader.hpp"
 #include "qnpu/io/error.hpp"
+
+// Release 22 of protobuf left its string functions to Abseil.
+#ifndef QNPU_NO_ONNX
+#include <google/protobuf/stubs/common.h>
+#if GOOGLE_PROTOBUF_VERSION >= 4022000
+#include <absl/strings/escaping.h>
+using absl::Base64Unescape;
+#else
+#include <google/protobuf/stubs/strutil.h>
+using google::protobuf::Base64Unescape;
+#endif
+#endif
 
 namespace qnpu::io {
 namespace {
 
-Bytes from_base64(std::string_view text) {
-  constexpr std::string_view digits =
-      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  text = text.substr(0, text.find_last_not_of('=') + 1);
-  Bytes bytes(text.size() * 6 / 8);
-  char* next = bytes.data();
-  std::size_t held = 0;
-  int bits = 0;
-  for (const char letter : text) {
-    const std::size_t value = digits.find(letter);
-    if (value == std::string_view::npos) {
-      refuse("its array is not in base64");
-    }
-    held = held << 6 | value;
-    if (bits += 6; bits >= 8) {
-      bits -= 8;
-      *next++ = static_cast<char>(held >> bits);
-    }
+Bytes from_base64([[maybe_unused]] const std::string& text) {
+#ifdef QNPU_NO_ONNX
+  refuse("this build of qnpu reads no Polygraphy files; configure it with -DQNPU_ONNX=ON");
+#else
+  std::string bytes;
+  if (!Base64Unescape(text, &bytes)) {
+    refuse("its array is not in base64");
   }
-  return bytes;
+  return Bytes::copy_of(bytes);
+#endif
 }
 
 /// An array has the name of the nearest key above it that is not one of Polygraphy's own.
@@ -57,21 +58,14 @@ bool is_polygraphy(std::string_view text) {
 }
 
 const PolygraphyArrays& polygraphy_arrays(const Path& file) {
-  namespace fs = std::filesystem;
-  using Version = std::tuple<Path, fs::file_time_type, std::uintmax_t>;
-  static thread_local std::pair<std::optional<Version>, PolygraphyArrays> latest;
-  std::error_code ignored;
-  const Version version = {file, fs::last_write_time(file, ignored), fs::file_size(file, ignored)};
-  if (latest.first != version) {
+  return latest_file<PolygraphyArrays>(file, [&] {
     const Bytes content = read_file(file, max_text_bytes);
     PolygraphyArrays arrays;
     if (is_polygraphy(content.text())) {
       collect_arrays(parse_json(utf8_text(content.text())), "", arrays);
     }
-    latest = {version, std::move(arrays)};
-  }
-  protect_file(file);
-  return latest.second;
+    return arrays;
+  });
 }
 
 Stored polygraphy_array(const Path& file, const std::string& member) {

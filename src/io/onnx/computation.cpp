@@ -146,22 +146,6 @@ void softmax(Node& node) {
   node.write(is_old ? Reshape{shape} : there, {shares}, {target});
 }
 
-Dims reduced_axes(const Node& node) {
-  Dims axes = Dims::from(node.integers("axes", 1));
-  const bool takes_all = axes.empty() && node.integer("noop_with_empty_axes", 0) == 0;
-  for (int axis = 0; takes_all && axis < node.shape().rank(); ++axis) {
-    axes.push_back(axis);
-  }
-  return axes;
-}
-
-void euclidean_norm(Node& node) {
-  const TensorInfo reals{node.dtype()};
-  const std::size_t squares = node.step(Function(FunctionKind::square), {node.operand(0)}, reals);
-  const Reduce total{ReduceKind::sum, reduced_axes(node), node.integer("keepdims", 1) != 0};
-  node.compute(Function(FunctionKind::sqrt), {node.step(total, squares)});
-}
-
 void cumulative_sum(Node& node) {
   const CumulativeSum op{round_real(node.number(1), Direction::floor),
                          node.integer("exclusive", 0) != 0, node.integer("reverse", 0) != 0};
@@ -282,6 +266,7 @@ constexpr OperatorRow computing_rows[] = {
     {"GreaterOrEqual", comparison<Kind::greater_equal>},
     {"And", comparison<Kind::logical_and>},
     {"Or", comparison<Kind::logical_or>},
+    {"Xor", comparison<Kind::not_equal>},
     {"Not", function<FunctionKind::logical_not>},
     {"Relu", clip},
     {"Clip", clip},
@@ -315,7 +300,6 @@ constexpr OperatorRow computing_rows[] = {
     {"ReduceProd", reduction<ReduceKind::product>},
     {"ReduceMax", reduction<ReduceKind::maximum>},
     {"ReduceMin", reduction<ReduceKind::minimum>},
-    {"ReduceL2", euclidean_norm},
     {"CumSum", cumulative_sum},
     {"TopK", top_k},
     {"ArgMax", arg_extreme<ArgExtreme::Kind::maximum>},
@@ -329,6 +313,15 @@ constexpr OperatorRow computing_rows[] = {
 };
 
 }  // namespace
+
+Dims reduced_axes(const Node& node) {
+  Dims axes = Dims::from(node.integers("axes", 1));
+  const bool takes_all = axes.empty() && node.integer("noop_with_empty_axes", 0) == 0;
+  for (int axis = 0; takes_all && axis < node.shape().rank(); ++axis) {
+    axes.push_back(axis);
+  }
+  return axes;
+}
 
 RealRange clip_range(const Node& node) {
   const RealRange whole =

@@ -29,7 +29,7 @@ std::optional<Node> look_ahead(Scope& scope, const FileNode& stored, const std::
     }
     const auto found = scope.values.find(stored.inputs[i]);
     if (found == scope.values.end() || !scope.graph.is_known(found->second.tensor) ||
-        found->second.dequantized || scope.graph.known(found->second.tensor).elements() != 1) {
+        scope.graph.known(found->second.tensor).elements() != 1) {
       return std::nullopt;
     }
     node.inputs[i] = found->second;
@@ -73,13 +73,13 @@ std::string after_moves(const Scope& scope, std::string label) {
 }
 
 /// None where the codes' own range clamps as much, as ONNX Runtime judges that.
-FusedActivation activation_for(RealRange range, const TensorInfo& codes) {
+FusedActivation activation_for(RealRange range, const TensorInfo& codes, bool is_kept) {
   const float scale = codes.quant.scale();
   const std::int32_t zero_point = codes.quant.zero_point();
   const float lowest = dequantize_value(lowest_code(codes.dtype), scale, zero_point);
   const float highest = dequantize_value(highest_code(codes.dtype), scale, zero_point);
   constexpr float slack = std::numeric_limits<float>::epsilon();
-  if (range.low - lowest <= slack && highest - range.high <= slack) {
+  if (!is_kept && range.low - lowest <= slack && highest - range.high <= slack) {
     return Activation::none;
   }
   return activation_bounds(range, codes.dtype, scale, zero_point, rules::divide_even);
@@ -184,9 +184,13 @@ std::optional<Target> Node::folded_output(const TensorInfo* required, bool takes
   std::vector<std::string> names = {output_name(position)};
   const std::vector<const FileNode*> readers = only_readers(scope, names[0]);
   RealRange range = range_of(Activation::none);
+  // ONNX Runtime keeps a Clip whose bound it has to dequantize, and so the group stays float.
+  bool is_clip_kept = false;
   if (readers.size() == 1 && (readers[0]->kind == "Relu" || readers[0]->kind == "Clip")) {
     if (const std::optional<Node> clip = look_ahead(scope, *readers[0], names[0])) {
       range = clip_range(*clip);
+      is_clip_kept = std::any_of(clip->inputs.begin(), clip->inputs.end(),
+                                 [](const auto& bound) { return bound && bound->dequantized; });
       names.push_back(readers[0]->outputs[0]);
     }
   }
@@ -200,11 +204,15 @@ std::optional<Target> Node::folded_output(const TensorInfo* required, bool takes
   const bool is_quantized_here = last == names.back();
   const std::string& label =
       is_quantized_here ? scope.readers.at(last)[0]->outputs[0] : names.back();
-  const Target target{scope.places.at(label), activation_for(range, *codes)};
+  const Target target{scope.places.at(label), activation_for(range, *codes, is_clip_kept)};
   if (target.activation != Activation::none && !takes_activation) {
     return std::nullopt;
   }
   graph.describe(target.tensor, Tensor(*codes));
+  const std::vector<const FileNode*>& quantizers = scope.readers.at(last);
+  for (std::size_t i = 1; required == nullptr && i < quantizers.size(); ++i) {
+    graph.model().repeated_quantizers[scope.places.at(quantizers[i]->outputs[0])] = target.tensor;
+  }
   for (const std::string& folded : names) {
     results.emplace_back(folded,
                          Value{target.tensor, DType::float32, {}, target.activation.codes()});
@@ -222,6 +230,14 @@ Target Node::real_output(bool takes_activation) {
   const std::optional<Target> folded =
       dtype() == DType::float32 ? folded_output(nullptr, takes_activation, 0) : std::nullopt;
   return folded ? *folded : Target{output({dtype()})};
+}
+
+std::optional<std::size_t> Node::quantized_place(std::size_t position) {
+  const std::string& label = output_name(position);
+  const std::optional<TensorInfo> codes = common_codes(scope, label);
+  const std::optional<Target> folded =
+      codes ? folded_output(&*codes, false, position) : std::nullopt;
+  return folded ? std::optional(folded->tensor) : std::nullopt;
 }
 
 std::size_t Node::moved() const {

@@ -200,6 +200,7 @@ void matmul_nbits(Node& node) {
 }
 
 constexpr OperatorRow matrix_rows[] = {
+    {"Einsum", einsum},
     {"Gemm", gemm},
     {"MatMul", matmul},
     {"MatMulInteger", integer_matmul},

@@ -208,14 +208,25 @@ void pad(Node& node) {
   if (cells.size() != 2 * count) {
     refuse("it has ", cells.size(), " pads for ", count, " axes");
   }
-  if (std::any_of(cells.begin(), cells.end(), [](std::int64_t cell) { return cell < 0; })) {
-    throw Unsupported("it crops");
-  }
   Pads pads{Dims::filled(shape.rank(), 0), Dims::filled(shape.rank(), 0)};
+  // A negative pad crops, before the others add anything.
+  Slice kept{pads.before, shape};
   for (std::size_t i = 0; i < count; ++i) {
     const int axis = axes.empty() ? static_cast<int>(i) : checked_axis(axes[i], shape.rank());
-    pads.before[axis] = cells[i];
-    pads.after[axis] = cells[i + count];
+    const auto cropped = [&](std::int64_t cell) {
+      return -std::clamp<std::int64_t>(cell, -shape[axis], 0);
+    };
+    pads.before[axis] = std::max<std::int64_t>(cells[i], 0);
+    pads.after[axis] = std::max<std::int64_t>(cells[i + count], 0);
+    kept.begin[axis] = cropped(cells[i]);
+    kept.size[axis] =
+        std::max<std::int64_t>(shape[axis] - cropped(cells[i]) - cropped(cells[i + count]), 0);
+  }
+  if (kept.size != shape) {
+    const std::size_t source = node.moved();
+    const bool has_codes = !node.graph.info(source).quant.empty();
+    node.inputs[0] = {node.step(kept, source),
+                      has_codes ? node.input(0).dequantized : std::nullopt};
   }
   const std::string mode = node.text("mode", "constant");
   if (mode != "constant") {
@@ -236,14 +247,6 @@ void pad(Node& node) {
   node.move(Pad{pads, fill});
 }
 
-void gather(Node& node) {
-  node.move(Gather{node.integer("axis", 0)}, {node.plain(1)});
-}
-
-void gather_nd(Node& node) {
-  node.move(GatherNd{node.integer("batch_dims", 0)}, {node.plain(1)});
-}
-
 void expand(Node& node) {
   node.move(
       BroadcastTo{require(broadcast_shapes(node.shape(), Dims::from(node.integers("shape", 1))))});
@@ -251,15 +254,6 @@ void expand(Node& node) {
 
 void tile(Node& node) {
   node.move(Tile{Dims::from(node.integers("repeats", 1))});
-}
-
-void where(Node& node) {
-  const Indices from = {node.plain(0), node.plain(1), node.plain(2)};
-  if (node.quantized_output) {
-    return node.write(Quantize{}, {node.step(Select{}, from, {node.dtype(1)})},
-                      {node.real_output().tensor});
-  }
-  node.write(Select{}, from, {node.output({node.dtype(1)})});
 }
 
 constexpr OperatorRow moving_rows[] = {
@@ -271,9 +265,7 @@ constexpr OperatorRow moving_rows[] = {
     {"Unsqueeze", unsqueeze}, {"Transpose", transpose},
     {"Concat", concat},       {"Split", split},
     {"Slice", slice},         {"Pad", pad},
-    {"Gather", gather},       {"GatherND", gather_nd},
     {"Expand", expand},       {"Tile", tile},
-    {"Where", where},
 };
 
 }  // namespace

@@ -91,6 +91,8 @@ class Node {
   std::size_t output(const TensorInfo& like, std::size_t position = 0);
   /// For an operator on real numbers: the codes of the QuantizeLinear that follows, or else floats.
   Target real_output(bool takes_activation = false);
+  /// For one that qnpu does not have: those codes alone, if there are any.
+  std::optional<std::size_t> quantized_place(std::size_t position);
   /// For an operator that moves the elements of `source`, which it gets from `moved`.
   std::size_t moved_output(std::size_t source, std::size_t position = 0);
   /// The first input, as codes where moving those is the same as moving their real numbers.
@@ -138,7 +140,13 @@ Span<const OperatorRow> quantizing_operators();
 Span<const OperatorRow> window_operators();
 Span<const OperatorRow> matrix_operators();
 Span<const OperatorRow> computing_operators();
+Span<const OperatorRow> composed_operators();
 Span<const OperatorRow> moving_operators();
+Span<const OperatorRow> indexing_operators();
+
+// Those with a file of their own.
+void resize(Node& node);
+void einsum(Node& node);
 
 /// Null for an operator that qnpu does not read.
 const OperatorRow* find_operator(const std::string& kind);
@@ -147,6 +155,8 @@ const OperatorRow* find_operator(const std::string& kind);
 Tensor quantized_by(const Node& node, const Shape& shape);
 /// Of a Relu or a Clip node.
 RealRange clip_range(const Node& node);
+/// Of a node such as ReduceSum. Empty where it is to do nothing.
+Dims reduced_axes(const Node& node);
 
 /// The tensors of an operator with weights, in the order of its ports. `weights` gives the layout
 /// and the shape that the second input is to have.

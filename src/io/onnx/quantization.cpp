@@ -117,6 +117,24 @@ void dequantize_linear(Node& node) {
   node.write(Mul{}, {steps, node.step(Reshape{}, node.plain(1))}, {node.output(reals)});
 }
 
+/// A table of embeddings with a scale for each block of a row.
+void gather_block_quantized(Node& node) {
+  const TensorInfo table = node.info();
+  if (!is_packed(table.dtype)) {
+    throw Unsupported("its table is not of int4 or uint4");
+  }
+  const Tensor scaled =
+      node.quantization(2, 3, table.dtype, table.shape, node.integer("quantize_axis", 1),
+                        node.integer("block_size", 128));
+  if (scaled.info().dtype != table.dtype) {
+    refuse("its zero points are not of its table's type");
+  }
+  const std::size_t codes = node.graph.add_internal(node.constant(0).described_as(scaled.info()));
+  node.write(Gather{node.integer("gather_axis", 0)},
+             {reals_of_constant(node, codes, node.dtype(2)), node.plain(1)},
+             {node.output({node.dtype(2)})});
+}
+
 void dynamic_quantize(Node& node) {
   node.write(DynamicQuantize{}, {node.plain(0)},
              {node.output({DType::uint8}), node.output({DType::float32}, 1),
@@ -183,6 +201,7 @@ constexpr OperatorRow quantizing_rows[] = {
     {"QuantizeLinear", quantize_linear},
     {"DequantizeLinear", dequantize_linear},
     {"DynamicQuantizeLinear", dynamic_quantize},
+    {"GatherBlockQuantized", gather_block_quantized},
     {"QLinearConv", qlinear_conv},
     {"QLinearMatMul", qlinear<2>},
     {"QGemm", qgemm},

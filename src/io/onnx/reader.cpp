@@ -14,7 +14,7 @@ const std::vector<OperatorRow>& operator_rows() {
     std::vector<OperatorRow> rows;
     for (const Span<const OperatorRow> family :
          {quantizing_operators(), window_operators(), matrix_operators(), computing_operators(),
-          moving_operators()}) {
+          composed_operators(), moving_operators(), indexing_operators()}) {
       rows.insert(rows.end(), family.begin(), family.end());
     }
     return rows;
@@ -150,7 +150,7 @@ class GraphReader {
           outputs.push_back(scope_.places.at(label));
         }
       }
-      graph_.add_operator(stored.kind, inputs, outputs, [&] { translate(node); });
+      graph_.add_operator(stored.kind, inputs, outputs, [&] { translate(node, outputs); });
       for (const auto& [label, value] : node.results) {
         scope_.values[label] = value;
       }
@@ -160,7 +160,7 @@ class GraphReader {
     });
   }
 
-  void translate(Node& node) {
+  void translate(Node& node, Indices& outputs) {
     try {
       const OperatorRow* row = find_operator(node.stored.kind);
       if (row == nullptr) {
@@ -169,13 +169,13 @@ class GraphReader {
       row->translate(node);
       require_results(node);
     } catch (const Unsupported&) {
-      pass_over(node);
+      outputs = pass_over(node);
       throw;
     } catch (const BadInput& error) {
       if (!is_guessed_) {
         throw;
       }
-      pass_over(node);
+      outputs = pass_over(node);
       throw Unsupported(joined(error.what(), "; an input's open extents were taken as 1, and a ",
                                ".npy file sets them"));
     }
@@ -195,20 +195,29 @@ class GraphReader {
     }
   }
 
-  /// Checking goes on from the outputs' dumps, wherever the file declares their shapes.
-  void pass_over(Node& node) {
+  /// Checking goes on from the outputs' dumps, wherever the file declares their shapes. An output
+  /// that is only quantized is its codes, as a device has it.
+  Indices pass_over(Node& node) {
     node.results.clear();
-    for (const std::string& label : node.stored.outputs) {
+    Indices outputs;
+    for (std::size_t i = 0; i < node.stored.outputs.size(); ++i) {
+      const std::string& label = node.stored.outputs[i];
       if (label.empty()) {
         continue;
       }
       const std::size_t tensor = scope_.places.at(label);
       const std::optional<TensorInfo> info = declared_info(label);
-      graph_.describe(tensor, Tensor(info.value_or(no_tensor)));
+      const bool has_reals = info && info->dtype == DType::float32;
+      if (const auto place = has_reals ? node.quantized_place(i) : std::nullopt) {
+        graph_.set_shape(outputs.emplace_back(*place), info->shape);
+        continue;
+      }
+      graph_.describe(outputs.emplace_back(tensor), Tensor(info.value_or(no_tensor)));
       scope_.unscaled.insert(tensor);
       scope_.values[label] = {
           tensor, {}, info ? "" : "the shape of " + excerpt(label) + " is not known"};
     }
+    return outputs;
   }
 
   std::optional<TensorInfo> declared_info(const std::string& label) const {

@@ -1,4 +1,4 @@
-// Resize, to the nearest cell or linearly.
+// Resize, to the nearest cell, linearly or cubically.
 #include <algorithm>
 #include <cmath>
 
@@ -112,16 +112,10 @@ void resize_to_nearest(Node& node, const Resizing& resizing) {
   node.write(Reshape{to}, {source}, {node.moved_output(source)});
 }
 
-}  // namespace
-
-void resize(Node& node) {
-  const Resizing resizing(node);
-  const std::string method = node.text("mode", "nearest");
-  if (method == "nearest") {
-    return resize_to_nearest(node, resizing);
-  }
-  if (method != "linear" || !resizing.is_of_images() || !is_float(node.dtype())) {
-    throw Unsupported("qnpu interpolates only linearly, in the real numbers of an NCHW image");
+/// Empty unless the library's operator finds the same cells.
+std::optional<ResizeBilinear> as_bilinear(const Resizing& resizing) {
+  if (!resizing.is_of_images()) {
+    return std::nullopt;
   }
   const bool corners = resizing.mode == "align_corners";
   const ResizeBilinear op{resizing.size(), corners, !corners && resizing.mode != "asymmetric"};
@@ -136,10 +130,85 @@ void resize(Node& node) {
     const double ratio = static_cast<double>(last + 1) / static_cast<double>(resizing.from[axis]);
     const double scale = detail::widen(resizing.scales[static_cast<std::size_t>(axis)]);
     if (std::abs(place - own) > 1e-2 || (!corners && std::abs(scale / ratio - 1) > 1e-6)) {
-      throw Unsupported("its scale is not the ratio of its sizes");
+      return std::nullopt;
     }
   }
-  Sliding(node).write(op, {node.operand(0)}, node.real_output().tensor);
+  return op;
+}
+
+/// Keys's cubic kernel, at a distance of up to 2.
+float cubic_weight(float distance, float slope) {
+  using namespace detail;
+  const auto step = [&](float sum, float term) { return plus(times(sum, distance), term); };
+  return distance <= 1 ? step(times(step(slope + 2, -(slope + 3)), distance), 1)
+                       : step(step(step(slope, -5 * slope), times(8.0F, slope)), -4 * slope);
+}
+
+/// [output cell, input cell]: what each of the first takes of the second.
+std::size_t interpolation_matrix(const Node& node, const Resizing& resizing, int axis) {
+  const std::int64_t extent = resizing.from[axis];
+  const Shape shape = {resizing.to[axis], extent};
+  const std::int64_t reach = node.text("mode", "") == "cubic" ? 2 : 1;
+  const bool excludes = node.integer("exclude_outside", 0) != 0;
+  node.graph.charge(static_cast<std::size_t>(checked_bytes({DType::float32, shape})));
+  std::vector<float> weights(static_cast<std::size_t>(shape.elements()));
+  for (std::int64_t cell = 0; cell < shape[0]; ++cell) {
+    const float place = resizing.place(axis, cell);
+    const std::int64_t below = round_real(place, Direction::floor);
+    float* row = weights.data() + cell * extent;
+    float total = 0;
+    for (std::int64_t tap = below + 1 - reach; tap <= below + reach; ++tap) {
+      const float distance = std::abs(place - static_cast<float>(tap));
+      const float weight =
+          reach == 1 ? 1 - distance : cubic_weight(distance, node.real("cubic_coeff_a", -0.75F));
+      if (!excludes || (tap >= 0 && tap < extent)) {
+        row[std::clamp<std::int64_t>(tap, 0, extent - 1)] += weight;
+        total += weight;
+      }
+    }
+    for (std::int64_t i = 0; excludes && i < extent; ++i) {
+      row[i] /= total;
+    }
+  }
+  return node.add_reals(shape, weights);
+}
+
+/// A matrix product for each axis that changes.
+void interpolate_by_axes(Node& node, const Resizing& resizing) {
+  Shape shape = resizing.from;
+  std::size_t source = node.plain(0);
+  for (int axis = shape.rank() - 1; axis >= 0; --axis) {
+    if (resizing.scales[static_cast<std::size_t>(axis)] == 1) {
+      continue;
+    }
+    const std::size_t weights = interpolation_matrix(node, resizing, axis);
+    const Shape lines = {shape.product(0, axis), shape[axis],
+                         shape.product(axis + 1, shape.rank())};
+    source =
+        lines[2] == 1
+            ? node.step(MatMul{false, true},
+                        {node.step(Reshape{{lines[0], lines[1]}}, source), weights}, {node.dtype()})
+            : node.step(MatMul{}, {weights, node.step(Reshape{lines}, source)}, {node.dtype()});
+    shape[axis] = resizing.to[axis];
+  }
+  node.write(Reshape{shape}, {source}, {node.output({node.dtype()})});
+}
+
+}  // namespace
+
+void resize(Node& node) {
+  const Resizing resizing(node);
+  const std::string method = node.text("mode", "nearest");
+  if (method == "nearest") {
+    return resize_to_nearest(node, resizing);
+  }
+  if ((method != "linear" && method != "cubic") || !is_float(node.dtype())) {
+    throw Unsupported("qnpu interpolates only real numbers, linearly or cubically");
+  }
+  if (const auto op = method == "linear" ? as_bilinear(resizing) : std::nullopt) {
+    return Sliding(node).write(*op, {node.operand(0)}, node.real_output().tensor);
+  }
+  interpolate_by_axes(node, resizing);
 }
 
 }  // namespace qnpu::io::onnx

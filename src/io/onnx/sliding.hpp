@@ -89,6 +89,4 @@ class Sliding {
   Layout layout_ = Layout::nchw;
 };
 
-void resize(Node& node);
-
 }  // namespace qnpu::io::onnx
