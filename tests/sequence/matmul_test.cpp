@@ -72,6 +72,45 @@ TEST(MatMul, KernelsFollowTheDefinition) {
   }
 }
 
+TEST(Hybrid, KernelsFollowTheDefinition) {
+  std::mt19937 random(7);
+  const auto among = [&](std::vector<std::int64_t> values) {
+    return values[random() % values.size()];
+  };
+  const auto reals = [&](const Shape& shape, int lowest) {
+    Tensor tensor = test::tight_random_tensor({DType::float32, shape}, random);
+    for (std::int64_t i = 0; i < tensor.elements(); ++i) {
+      tensor.set(i, (lowest + static_cast<int>(random() % 509)) / 8.0);
+    }
+    return tensor;
+  };
+  for (int round = 0; round < 160; ++round) {
+    const std::int64_t depth = among({1, 3, 16, 37});
+    const std::int64_t side = among({1, 3});
+    const std::int64_t outputs = round % 4 == 1 ? depth * among({1, 1, 3}) : among({1, 9, 40});
+    const bool is_asymmetric = random() % 2 == 0;
+    const Conv2d conv{{among({1, 2}), 1}, PaddingMode::same, Activation::relu};
+    const std::pair<Operator, Shape> layers[] = {
+        {Hybrid<Conv2d>{conv, is_asymmetric}, {outputs, side, side, depth}},
+        {Hybrid<DepthwiseConv2d>{{conv.stride, conv.padding}, is_asymmetric},
+         {1, side, 3, outputs}},
+        {Hybrid<FullyConnected>{{}, is_asymmetric}, {outputs, depth}},
+        {Hybrid<MatMul>{{}, is_asymmetric}, {depth, outputs}}};
+    const auto& [op, filter] = layers[round % 4];
+    Case call{op,
+              {reals({among({1, 3}), 5, 4, depth}, static_cast<int>(among({-254, -30, 0}))),
+               test::tight_random_tensor({DType::int8, filter, {0.013F, 0}}, random)},
+              {},
+              round % 8 < 4 ? Engine::litert() : Engine::litert_default()};
+    if (round % 4 != 3) {
+      call.inputs.push_back(reals({outputs}, -254));
+    }
+    const std::vector<AnyConstView> views = views_of(call.inputs);
+    call.outputs = {Tensor({DType::float32, *infer_shape(op, views)})};
+    ASSERT_TRUE(test::kernels_follow_definition(call, random)) << round;
+  }
+}
+
 TEST(MatMul, TakesVectorsAndZeroPointsByRow) {
   const std::vector<float> scales = {1, 1};
   const std::vector<std::int32_t> zero_points = {1, 4};

@@ -138,13 +138,22 @@ TEST_F(ValueKernels, AlongAxes) {
     const Reduce reduce{among({ReduceKind::sum, ReduceKind::maximum, ReduceKind::minimum}),
                         among<Dims>({{2}, {1}, {0, 1}, {1, 2}})};
     ASSERT_TRUE(follows(reduce, {filled(input)}, codes(input.dtype, {}, 9)));
-    if (is_8_bit(input.dtype)) {
-      const Bounds bounds = bounds_of(input.dtype);
-      ASSERT_TRUE(
-          follows(LogSoftmax{}, {filled(input)}, {input.dtype, {}, {0x1p-4F, bounds.high}}));
-      ASSERT_TRUE(
-          follows(L2Normalize{}, {filled(input)}, {input.dtype, {}, {0x1p-7F, bounds.low + 128}}));
+  }
+}
+
+TEST_F(ValueKernels, RowsOfBytes) {
+  for (int round = 0; round < 120; ++round) {
+    const std::int64_t length = among({1, 2, 3, 16, 29, 65, 300});
+    const TensorInfo info = codes(among({DType::int8, DType::uint8}),
+                                  {length < 20 ? 150 : 5, length}, among({0.01F, 1.0F, 40.0F}));
+    // Codes near the zero point give the shortest lengths.
+    const int centre = std::min(info.quant.zero_point(), bounds_of(info.dtype).high - 2);
+    const Tensor input = round % 3 == 0 ? numbers(info, centre, centre + 3) : filled(info);
+    const Bounds bounds = bounds_of(info.dtype);
+    for (const Engine& engine : {Engine::litert(), Engine::litert_optimized()}) {
+      ASSERT_TRUE(follows(LogSoftmax{}, {input}, {info.dtype, {}, {0x1p-4F, bounds.high}}, engine));
     }
+    ASSERT_TRUE(follows(L2Normalize{}, {input}, {info.dtype, {}, {0x1p-7F, bounds.low + 128}}));
   }
 }
 

@@ -68,7 +68,7 @@ class ByteChains {
     const auto suits = [&](const TensorInfo& info) {
       return is_8_bit(info.dtype) && !info.quant.is_per_channel() && info.shape == output.shape;
     };
-    if (!suits(output) || output.shape.elements() < codes) {
+    if (!suits(output) || output.shape.elements() <= 1) {
       return std::nullopt;
     }
     std::optional<std::size_t> source;

@@ -46,8 +46,47 @@ inline std::vector<int> count_readers(const Model& model) {
   return readers;
 }
 
-/// The layers, less each pad that only one convolution reads.
-inline std::vector<Layer> with_pads_folded(const Model& model) {
+/// Whether it swaps the last two axes, and moves no other.
+inline bool transposes_matrices(const Transpose& op) {
+  const int rank = op.perm.rank();
+  bool swaps = rank >= 2;
+  for (int axis = 0; swaps && axis < rank; ++axis) {
+    swaps = op.perm[axis] == (axis < rank - 2 ? axis : 2 * rank - 3 - axis);
+  }
+  return swaps;
+}
+
+/// Lets a layer read its input at `position` from before `move`, if it can do that move itself.
+inline bool fold_move(const Model& model, const Layer& move, Layer& layer, std::size_t position) {
+  const auto info = [&](std::size_t index) { return model.tensors[index].tensor.info(); };
+  const TensorInfo moved = info(move.outputs[0]);
+  if (const Pad* pad = std::get_if<Pad>(&*move.op); pad != nullptr && position == 0) {
+    const auto folds = [&](auto* conv) {
+      return conv != nullptr &&
+             fold_pad(*conv, *pad, info(move.inputs[0]), moved, info(layer.inputs[1]));
+    };
+    return folds(std::get_if<Conv2d>(&*layer.op)) ||
+           folds(std::get_if<DepthwiseConv2d>(&*layer.op));
+  }
+  const auto* transpose = std::get_if<Transpose>(&*move.op);
+  auto* product = std::get_if<MatMul>(&*layer.op);
+  if (transpose == nullptr || product == nullptr || !transposes_matrices(*transpose)) {
+    return false;
+  }
+  const TensorInfo source = info(move.inputs[0]);
+  const Result<Shape> shape = output_shape(*transpose, source);
+  if (!shape || *shape != moved.shape || source.dtype != moved.dtype ||
+      source.quant != moved.quant || source.quant.is_per_channel()) {
+    return false;
+  }
+  bool& flag = position == 0 ? product->transpose_left : product->transpose_right;
+  flag = !flag;
+  return true;
+}
+
+/// The layers, less each pad that only one convolution reads, and each transpose of matrices that
+/// only one matmul does.
+inline std::vector<Layer> with_moves_folded(const Model& model) {
   std::vector<Layer> layers = model.layers;
   const std::vector<int> readers = count_readers(model);
   std::vector<Layer*> writers(model.tensors.size());
@@ -56,22 +95,13 @@ inline std::vector<Layer> with_pads_folded(const Model& model) {
       writers[index] = &layer;
     }
   }
-  const auto info = [&](std::size_t index) { return model.tensors[index].tensor.info(); };
   for (Layer& layer : layers) {
-    if (layer.inputs.empty()) {
-      continue;
-    }
-    const std::size_t padded = layer.inputs[0];
-    Layer* writer = readers[padded] == 1 ? writers[padded] : nullptr;
-    const Pad* pad = writer != nullptr ? std::get_if<Pad>(&*writer->op) : nullptr;
-    const auto folds = [&](auto* conv) {
-      return conv != nullptr &&
-             fold_pad(*conv, *pad, info(writer->inputs[0]), info(padded), info(layer.inputs[1]));
-    };
-    if (pad != nullptr && (folds(std::get_if<Conv2d>(&*layer.op)) ||
-                           folds(std::get_if<DepthwiseConv2d>(&*layer.op)))) {
-      layer.inputs[0] = writer->inputs[0];
-      writer->op.reset();
+    for (std::size_t i = 0; i < layer.inputs.size(); ++i) {
+      Layer* writer = readers[layer.inputs[i]] == 1 ? writers[layer.inputs[i]] : nullptr;
+      if (writer != nullptr && fold_move(model, *writer, layer, i)) {
+        layer.inputs[i] = writer->inputs[0];
+        writer->op.reset();
+      }
     }
   }
   layers.erase(
@@ -79,5 +109,47 @@ inline std::vector<Layer> with_pads_folded(const Model& model) {
       layers.end());
   return layers;
 }
+
+inline namespace QNPU_BUILD {
+
+/// Runs each layer of constants now, unless its results would take much more memory than they do.
+inline void fold_constants(Model& model, const RunOptions& options) {
+  constexpr std::int64_t most_growth = 2;
+  constexpr std::int64_t small_bytes = 1 << 16;
+  std::vector<Tensor> values = tensors_of(model);
+  std::vector<bool> stays_computed(values.size());
+  for (const ModelState& state : model.states) {
+    values[state.read] = values[state.read].without_data();
+    stays_computed[state.written] = true;
+  }
+  const auto folds = [&](const Layer& layer) {
+    std::int64_t room = small_bytes;
+    bool is_fixed = layer.op.has_value();
+    for (const std::size_t index : layer.inputs) {
+      is_fixed = is_fixed && (values[index].has_data() || is_absent(values[index].info()));
+      room += is_fixed ? most_growth * values[index].bytes() : 0;
+    }
+    for (const std::size_t index : layer.outputs) {
+      is_fixed = is_fixed && !stays_computed[index] && values[index].bytes() <= room;
+    }
+    if (!is_fixed) {
+      return false;
+    }
+    const Result<std::vector<Tensor>> results = run_case(case_of(model, layer, values), options);
+    for (std::size_t i = 0; results && i < results->size(); ++i) {
+      model.tensors[layer.outputs[i]].tensor = values[layer.outputs[i]] = (*results)[i];
+    }
+    return results.ok();
+  };
+  std::vector<Layer> kept;
+  for (const Layer& layer : model.layers) {
+    if (!folds(layer)) {
+      kept.push_back(layer);
+    }
+  }
+  model.layers = std::move(kept);
+}
+
+}  // namespace QNPU_BUILD
 
 }  // namespace qnpu::detail

@@ -12,14 +12,14 @@
 #include "qnpu/model/byte_chains.hpp"
 #include "qnpu/model/channels_last.hpp"
 #include "qnpu/model/passes.hpp"
+#include "qnpu/model/placement.hpp"
 
 namespace qnpu {
 
 struct ModelOptions {
   RunOptions run = {};
   /// Keeps every layer's output. Otherwise only the model's outputs are kept: memory is reused,
-  /// a pad is folded into the convolution after it, a reshape moves nothing, images are NHWC, and
-  /// a chain of elementwise layers on bytes is one table.
+  /// and layers are fused or dropped wherever that changes none of their bytes.
   bool keep_all = false;
 };
 
@@ -34,8 +34,9 @@ class ModelPlan {
                                   std::size_t* failed_layer = nullptr) {
     QNPU_TRY(check_graph(model));
     if (!options.keep_all) {
-      const Model quicker = detail::ByteChains::as_tables(
-          detail::has_nchw_images(model) ? detail::ChannelsLast::of(model) : model);
+      Model quicker = detail::has_nchw_images(model) ? detail::ChannelsLast::of(model) : model;
+      detail::fold_constants(quicker, options.run);
+      quicker = detail::ByteChains::as_tables(quicker);
       // A refusal comes from the model as it was given, whose layers the caller knows.
       if (Result<ModelPlan> plan = as_given(quicker, options, nullptr)) {
         return plan;
@@ -117,12 +118,14 @@ class ModelPlan {
         return blame(layer, status);
       }
     }
-    for (const Layer& layer : options.keep_all ? model.layers : detail::with_pads_folded(model)) {
-      if (const Status status = plan.add_step(layer, options.keep_all); !status) {
+    detail::SharedPlaces places(model, plan.tensors_);
+    for (const Layer& layer : options.keep_all ? model.layers : detail::with_moves_folded(model)) {
+      if (const Status status = plan.add_step(layer); !status) {
         return blame(layer, status);
       }
+      plan.steps_.back().is_alias = !options.keep_all && places.absorb(layer);
     }
-    QNPU_TRY(plan.place_tensors(model, options.keep_all));
+    QNPU_TRY(plan.place_tensors(model, places, options.keep_all));
     plan.reset_state();
     return plan;
   }
@@ -138,6 +141,7 @@ class ModelPlan {
     std::vector<AnyView> outputs = {};
     /// A port that must be constant gets a computed tensor.
     bool plans_each_run = false;
+    /// Its outputs share their bytes with its inputs, so there is nothing to do.
     bool is_alias = false;
   };
 
@@ -154,7 +158,7 @@ class ModelPlan {
     }
   }
 
-  Status add_step(const Layer& layer, bool keep_all) {
+  Status add_step(const Layer& layer) {
     Planned step{layer};
     bind(step);
     const Ports ports = info_of(*layer.op).signature.inputs;
@@ -171,23 +175,17 @@ class ModelPlan {
       QNPU_LET(plan, AnyPlan::create(*layer.op, step.inputs, step.outputs, options));
       step.plan = plan;
     }
-    step.is_alias = !keep_all && std::holds_alternative<Reshape>(*layer.op) &&
-                    !tensors_[layer.inputs[0]].has_data();
     steps_.push_back(std::move(step));
     return {};
   }
 
-  Status place_tensors(const Model& model, bool keep_all) {
+  Status place_tensors(const Model& model, const detail::SharedPlaces& places, bool keep_all) {
     const std::size_t forever = steps_.size();
-    // A reshape's output lives in its input's place, which is its home.
-    std::vector<std::size_t> home(tensors_.size());
     std::vector<std::size_t> last_use(tensors_.size(), keep_all ? forever : 0);
-    for (std::size_t i = 0; i < home.size(); ++i) {
-      home[i] = i;
-    }
     std::vector<std::pair<std::size_t, std::size_t>> births;
     const auto use = [&](std::size_t index, std::size_t step) {
-      last_use[home[index]] = detail::larger(last_use[home[index]], step);
+      std::size_t& last = last_use[places.place_of(index).home];
+      last = detail::larger(last, step);
     };
     for (const std::size_t index : model.inputs) {
       births.emplace_back(index, 0);
@@ -203,7 +201,6 @@ class ModelPlan {
         use(index, step);
       }
       for (const std::size_t index : layer.outputs) {
-        home[index] = steps_[step].is_alias ? home[layer.inputs[0]] : index;
         births.emplace_back(index, step);
         use(index, step);
       }
@@ -215,16 +212,18 @@ class ModelPlan {
       use(state.written, forever);
     }
     detail::ArenaLayout layout;
-    std::vector<std::int64_t> offsets(tensors_.size());
+    // A home is placed when the first of its tensors is written.
+    std::vector<std::int64_t> offsets(tensors_.size(), -1);
     for (const auto& [index, step] : births) {
       QNPU_TRY(check_shape("model", "a tensor", tensors_[index].info().shape));
-      offsets[index] = home[index] == index
-                           ? layout.place(tensors_[index].bytes(), step, last_use[index])
-                           : offsets[home[index]];
+      if (const std::size_t home = places.place_of(index).home; offsets[home] < 0) {
+        offsets[home] = layout.place(tensors_[home].bytes(), step, last_use[home]);
+      }
     }
     QNPU_LET(arena, Tensor::allocate({DType::uint8, {layout.bytes()}}));
     for (const auto& birth : births) {
-      tensors_[birth.first] = arena.part(offsets[birth.first], tensors_[birth.first].info());
+      const auto [home, offset] = places.place_of(birth.first);
+      tensors_[birth.first] = arena.part(offsets[home] + offset, tensors_[birth.first].info());
     }
     return bind_steps();
   }

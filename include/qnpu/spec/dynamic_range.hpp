@@ -25,8 +25,14 @@ struct DynamicRange {
       least = smaller(least, values[i * stride]);
       most = larger(most, values[i * stride]);
     }
-    const double low = widen(to_float(least));
-    const double high = widen(to_float(most));
+    return between({to_float(least), to_float(most)}, is_asymmetric);
+  }
+
+  /// For a range that includes 0.
+  static DynamicRange between(RealRange ends, bool is_asymmetric) {
+    using namespace detail;
+    const double low = widen(ends.low);
+    const double high = widen(ends.high);
     if (low == high) {
       return {};
     }

@@ -26,23 +26,42 @@ constexpr Multiplier reciprocal_of(std::int32_t value) {
   return {one_over_one_plus(static_cast<std::int32_t>(fraction)), headroom - 30};
 }
 
+/// A value on its way to its inverse square root.
+struct RootStart {
+  /// Half of the value in Q3.28, once pairs of bits have brought it into [1/4, 1).
+  std::int32_t half = 0;
+  int pairs = 0;
+  bool is_under_two = false;
+
+  static constexpr RootStart of(std::int32_t value) {
+    if (value <= 1) {
+      return {1 << 26, 0, /*is_under_two=*/true};
+    }
+    const int pairs = headroom_of(value) / 2 - 1;
+    const std::int32_t scaled = pairs < 0 ? value / 4 : value << (2 * pairs);
+    return {((scaled >> 1) + 1) >> 1, pairs};
+  }
+
+  /// The result, from the inverse root of twice `half`.
+  constexpr Multiplier finish(std::int32_t root) const {
+    if (is_under_two) {
+      return {q31_one, 0};
+    }
+    const std::int64_t mantissa = high_mul(root, q31_sqrt_half);
+    const int shift = pairs - 11;
+    return shift > 0 ? Multiplier{mantissa << shift, 0} : Multiplier{mantissa, shift};
+  }
+};
+
 /// 1 / sqrt(value) by five Newton steps in Q3.28, and 1 for a value under 2.
 constexpr Multiplier inverse_sqrt(std::int32_t value) {
-  if (value <= 1) {
-    return {q31_one, 0};
-  }
-  // Pairs of bits bring the value into [2^27, 2^29).
-  const int pairs = headroom_of(value) / 2 - 1;
-  const std::int32_t scaled = pairs < 0 ? value / 4 : value << (2 * pairs);
-  const std::int32_t half = rounding_divide_by_pot(scaled >> 1, 1);
+  const RootStart start = RootStart::of(value);
   std::int32_t root = 1 << 28;
   for (int step = 0; step < 5; ++step) {
     const std::int32_t cube = saturating_shift_left(high_mul(high_mul(root, root), root), 6);
-    root = saturating_shift_left(high_mul(3 << 27, root) - high_mul(half, cube), 3);
+    root = saturating_shift_left(high_mul(3 << 27, root) - high_mul(start.half, cube), 3);
   }
-  const std::int64_t mantissa = high_mul(root, q31_sqrt_half);
-  const int shift = pairs - 11;
-  return shift > 0 ? Multiplier{mantissa << shift, 0} : Multiplier{mantissa, shift};
+  return start.finish(root);
 }
 
 /// The natural logarithm as Q5.26, of a Q12.19 value of at least 1.

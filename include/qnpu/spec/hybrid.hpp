@@ -35,12 +35,16 @@ struct HybridParams {
     std::int64_t channel;
   };
 
+  /// Whether each pixel of a convolution's input is the whole window of one of its output.
+  bool is_pointwise() const {
+    return conv.filter.size.area() == 1 && conv.stride.area() == 1 && conv.padding == Padding{} &&
+           conv.groups == 1 && !conv.input.is_nchw && !conv.output.is_nchw;
+  }
+
   /// Makes a pointwise convolution a fully connected layer, unless it has one channel in and one
   /// out.
   void take_pixels_as_rows() {
-    if (conv.filter.size.area() != 1 || conv.stride.area() != 1 || conv.padding != Padding{} ||
-        conv.groups != 1 || conv.input.channels + conv.output.channels <= 2 || conv.input.is_nchw ||
-        conv.output.is_nchw) {
+    if (!is_pointwise() || conv.input.channels + conv.output.channels <= 2) {
       return;
     }
     const std::int64_t pixels = conv.input.batch * conv.input.size().area();

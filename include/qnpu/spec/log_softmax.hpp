@@ -41,25 +41,25 @@ struct LogSoftmaxParams : Lines {
   float output_scale = 0;
   std::array<float, 256> float_powers = {};
 
-  /// That form, on the line whose codes are `code_at(i)`. It calls `store(i, code)`.
-  template <class CodeAt, class Store>
-  void float_line(CodeAt code_at, Store store) const {
+  bool is_in_float() const { return input_scale > 0; }
+
+  /// In that form a result is `float_scale() x code - float_offset(...)`, in the output's steps.
+  float float_scale() const { return detail::over(input_scale, output_scale); }
+  /// For the line whose codes are `code_at(i)`. The order of its sum matters.
+  template <class CodeAt>
+  float float_offset(CodeAt code_at, std::int64_t largest) const {
     using namespace detail;
-    std::int64_t largest = lowest<std::int32_t>;
-    for (std::int64_t i = 0; i < count; ++i) {
-      largest = larger<std::int64_t>(largest, code_at(i));
-    }
     float sum = 0;
     for (std::int64_t i = 0; i < count; ++i) {
       sum = plus(sum, float_powers[static_cast<std::size_t>(largest - code_at(i))]);
     }
     const float logarithm = to_float(opaque(std::log(widen(sum))));
-    const float offset = over(plus(times(input_scale, to_float(largest)), logarithm), output_scale);
-    const float scale = over(input_scale, output_scale);
-    for (std::int64_t i = 0; i < count; ++i) {
-      const float steps = minus(times(scale, to_float(std::int64_t{code_at(i)})), offset);
-      store(i, bounds.clamp(round_steps(steps, /*ties_to_even=*/true) + bounds.high));
-    }
+    return over(plus(times(input_scale, to_float(largest)), logarithm), output_scale);
+  }
+  std::int32_t float_code(std::int64_t own, float offset) const {
+    using namespace detail;
+    const float steps = minus(times(float_scale(), to_float(own)), offset);
+    return bounds.clamp(round_steps(steps, /*ties_to_even=*/true) + bounds.high);
   }
 
   /// The logarithm of a line's sum as Q5.26, and the distance from which codes are the lowest.
@@ -72,14 +72,12 @@ struct LogSoftmaxParams : Lines {
   std::int32_t term(std::int32_t distance) const {
     return reference::softmax_term(reference::softmax_power(powers, distance));
   }
-  std::int32_t exponent(std::int32_t distance) const {
-    return qnpu::requantize(-distance, powers.multiplier);
-  }
-  std::int32_t code(std::int32_t distance, std::int64_t own_exponent, LogSum line) const {
+  std::int32_t code(std::int32_t distance, LogSum line) const {
     if (distance >= line.cutoff) {
       return bounds.low;
     }
-    const std::int64_t gap = own_exponent - line.logarithm;
+    const std::int64_t gap =
+        std::int64_t{qnpu::requantize(-distance, powers.multiplier)} - line.logarithm;
     return bounds.clamp(shift_right(gap, 22, Direction::nearest_away) + bounds.high);
   }
 
@@ -95,17 +93,18 @@ struct LogSoftmaxParams : Lines {
     const Interval lines = part.of(total());
     for (std::int64_t line = lines.begin; line < lines.end; ++line) {
       const std::int64_t first = start_of(line);
-      if (input_scale > 0) {
-        float_line([&](std::int64_t i) { return codes[first + i * inner]; },
-                   [&](std::int64_t i, std::int32_t result) {
-                     write_code(out[0].dtype, out[0].data, first + i * inner, result);
-                   });
-        continue;
-      }
       const std::int64_t stop = first + count * inner;
       std::int64_t largest = codes[first];
       for (std::int64_t at = first; at < stop; at += inner) {
         largest = detail::larger(largest, codes[at]);
+      }
+      if (is_in_float()) {
+        const float offset =
+            float_offset([&](std::int64_t i) { return codes[first + i * inner]; }, largest);
+        for (std::int64_t at = first; at < stop; at += inner) {
+          write_code(out[0].dtype, out[0].data, at, float_code(codes[at], offset));
+        }
+        continue;
       }
       std::int64_t sum = 0;
       for (std::int64_t at = first; at < stop; at += inner) {
@@ -114,7 +113,7 @@ struct LogSoftmaxParams : Lines {
       const LogSum shared = log_sum(sum);
       for (std::int64_t at = first; at < stop; at += inner) {
         const auto distance = static_cast<std::int32_t>(largest - codes[at]);
-        write_code(out[0].dtype, out[0].data, at, code(distance, exponent(distance), shared));
+        write_code(out[0].dtype, out[0].data, at, code(distance, shared));
       }
     }
   }

@@ -2,6 +2,8 @@
 // file is compiled for.
 #include "qnpu/kernels/values/run.hpp"
 
+#include "qnpu/kernels/values/run_rows.hpp"
+
 namespace qnpu::simd {
 
 using std::int64_t, std::uint8_t;
@@ -19,5 +21,10 @@ template void follow_pieces<Native>(const std::int32_t*, const std::int16_t*, st
                                     int64_t);
 template void select_of_bytes<Native>(const uint8_t*, const uint8_t*, const uint8_t*, uint8_t*,
                                       int64_t);
+template void sum_squares<Native>(const ByteRows&, std::int32_t*);
+template void refine_roots<Native>(std::int32_t*, int64_t);
+template void scale_rows<Native>(const ByteRows&, const RowScale*);
+template void subtract_logarithms<Native>(const ByteRows&, RowScale, const RowLogarithm*);
+template void subtract_offsets<Native>(const ByteRows&, float, const float*);
 
 }  // namespace qnpu::simd

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "qnpu/kernels/gemm/plan.hpp"
-#include "qnpu/kernels/matmul/plan_hybrid.hpp"
+#include "qnpu/kernels/hybrid/plan.hpp"
 #include "qnpu/spec/dynamic.hpp"
 #include "qnpu/spec/matmul.hpp"
 

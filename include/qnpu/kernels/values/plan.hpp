@@ -16,6 +16,7 @@
 #ifdef QNPU_INLINE_KERNELS
 #include "qnpu/kernels/common/run_byte_map.hpp"
 #include "qnpu/kernels/values/run.hpp"
+#include "qnpu/kernels/values/run_rows.hpp"
 #endif
 
 namespace qnpu::detail {

@@ -1,14 +1,11 @@
 // The kernels along axes: the extremes, log_softmax and l2_normalize.
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 
-#include "qnpu/kernels/common/byte_map.hpp"
-#include "qnpu/kernels/common/stored.hpp"
 #include "qnpu/kernels/values/job.hpp"
+#include "qnpu/kernels/values/job_rows.hpp"
 #include "qnpu/simd/tier.hpp"
 #include "qnpu/spec/l2_normalize.hpp"
 #include "qnpu/spec/log_softmax.hpp"
@@ -69,22 +66,23 @@ class ExtremeKernel {
   bool is_minimum_ = false;
 };
 
-/// Calls `visit(codes, results)` for each of a part's dense rows of int8 or uint8.
+/// Calls `visit(tier, rows)` for each few of a part's rows. `rows` has all but their place.
 template <class Visit>
-void for_each_byte_row(const Lines& lines, const Elements& input, void* output, Part part,
-                       Visit visit) {
-  const Interval rows = part.of(lines.total());
-  for (std::int64_t at = rows.begin * lines.count; at < rows.end * lines.count; at += lines.count) {
-    std::uint8_t* results = static_cast<std::uint8_t*>(output) + at;
-    if (input.info().dtype == DType::int8) {
-      visit(static_cast<const std::int8_t*>(input.data()) + at, results);
-    } else {
-      visit(static_cast<const std::uint8_t*>(input.data()) + at, results);
+void for_byte_rows(Isa isa, const Lines& lines, simd::ByteRows rows, const void* input,
+                   void* output, Part part, Visit visit) {
+  const Interval own = part.of(lines.total());
+  rows.length = lines.count;
+  with_tier(isa, [&](auto tier) {
+    for (std::int64_t first = own.begin; first < own.end; first += simd::most_byte_rows) {
+      rows.codes = static_cast<const std::uint8_t*>(input) + first * lines.count;
+      rows.results = static_cast<std::uint8_t*>(output) + first * lines.count;
+      rows.count = smaller(own.end - first, simd::most_byte_rows);
+      visit(tier, rows);
     }
-  }
+  });
 }
 
-/// Both of a code's terms follow from its distance to the largest, so they are tables.
+/// A row's sum is of a table, by each code's distance to the largest.
 template <class Deferred = void>
 class LogSoftmaxKernel {
  public:
@@ -92,114 +90,113 @@ class LogSoftmaxKernel {
 
   bool prepare(const Params& params, Inputs inputs, Outputs /*outputs*/, Isa isa) {
     params_ = &params;
-    dtype_ = inputs[0].dtype;
     isa_ = isa;
-    for (std::int32_t distance = 0; distance < 256; ++distance) {
+    rows_.dtype = inputs[0].dtype;
+    rows_.bounds = params.bounds;
+    rows_.output_zero_point = params.bounds.high;
+    for (std::int32_t distance = 0; !params.is_in_float() && distance < 256; ++distance) {
       terms_[distance] = params.term(distance);
-      exponents_[distance] = params.exponent(distance);
     }
     return params.inner == 1;
   }
 
   static constexpr std::size_t scratch_bytes() { return 0; }
-  std::int64_t cost() const { return 32 * params_->total() * params_->count; }
+  std::int64_t cost() const { return params_->total() * (1024 + 16 * params_->count); }
 
   void run(const Operands& in, Outputs out, Part part, void* /*scratch*/) const {
-    with_tier(isa_, [&](auto tier) {
-      for_each_byte_row(*params_, in[0], out[0].data, part,
-                        [&](const auto* codes, std::uint8_t* results) {
-                          run_row<decltype(tier)>(codes, results);
-                        });
-    });
+    for_byte_rows(isa_, *params_, rows_, in[0].data(), out[0].data, part,
+                  [&](auto tier, const simd::ByteRows& rows) {
+                    if (rows.dtype == DType::int8) {
+                      run_rows<decltype(tier), std::int8_t>(rows);
+                    } else {
+                      run_rows<decltype(tier), std::uint8_t>(rows);
+                    }
+                  });
   }
 
  private:
   template <class Tier, class Code>
-  void run_row(const Code* codes, std::uint8_t* results) const {
-    if (params_->input_scale > 0) {
-      // The order of the float sum matters, so it stays scalar.
-      params_->float_line(
-          [&](std::int64_t i) { return codes[i]; },
-          [&](std::int64_t i, std::int32_t code) { results[i] = static_cast<std::uint8_t>(code); });
-      return;
-    }
-    // A copy, which the stores of bytes cannot be taken to change.
-    const Params params = *params_;
-    Code largest = 0;
-    simd::extremes_of_rows<Tier>(dtype_, /*is_minimum=*/false, codes, 1, params.count, &largest);
-    std::int64_t sum = 0;
-    for (std::int64_t i = 0; i < params.count; ++i) {
-      sum += terms_[largest - codes[i]];
-    }
-    const Params::LogSum shared = params.log_sum(sum);
-    const auto result = [&](std::int32_t distance) {
-      return static_cast<std::uint8_t>(params.code(distance, exponents_[distance], shared));
-    };
-    if (params.count < 256) {
-      for (std::int64_t i = 0; i < params.count; ++i) {
-        results[i] = result(largest - codes[i]);
+  void run_rows(const simd::ByteRows& rows) const {
+    Code largest[simd::most_byte_rows];
+    simd::extremes_of_rows<Tier>(rows.dtype, /*is_minimum=*/false, rows.codes, rows.count,
+                                 rows.length, largest);
+    const auto* codes = reinterpret_cast<const Code*>(rows.codes);
+    if (params_->is_in_float()) {
+      float offsets[simd::most_byte_rows];
+      for (std::int64_t row = 0; row < rows.count; ++row, codes += rows.length) {
+        offsets[row] =
+            params_->float_offset([=](std::int64_t i) { return codes[i]; }, largest[row]);
       }
-      return;
+      return simd::subtract_offsets<Tier>(rows, params_->float_scale(), offsets);
     }
-    // A longer row has more codes than there are results.
-    simd::ByteMap map = {};
-    for (std::int32_t distance = 0; distance <= largest - lowest<Code>; ++distance) {
-      map.table[static_cast<std::uint8_t>(largest - distance)] = result(distance);
+    simd::RowLogarithm logarithms[simd::most_byte_rows];
+    for (std::int64_t row = 0; row < rows.count; ++row, codes += rows.length) {
+      std::int64_t sum = 0;
+      for (std::int64_t i = 0; i < rows.length; ++i) {
+        sum += terms_[largest[row] - codes[i]];
+      }
+      const Params::LogSum shared = params_->log_sum(sum);
+      logarithms[row] = {largest[row], shared.logarithm, shared.cutoff};
     }
-    simd::map_bytes<Tier>(map, simd::as_stored(codes), results, params.count);
+    const Multiplier exponent = params_->powers.multiplier;
+    simd::subtract_logarithms<Tier>(
+        rows, {exponent.shift, static_cast<std::int32_t>(exponent.mantissa)}, logarithms);
   }
 
   Isa isa_ = Isa::reference;
-  DType dtype_ = DType::int8;
   const Params* params_ = nullptr;
+  simd::ByteRows rows_;
   std::int32_t terms_[256] = {};
-  std::int32_t exponents_[256] = {};
 };
 
-/// Each row's multiplier becomes one product, one bias and one shift.
+/// The rows' inverse lengths are found side by side, each in a lane.
 template <class Deferred = void>
 class L2NormalizeKernel {
  public:
   using Params = L2NormalizeParams;
 
-  bool prepare(const Params& params, Inputs inputs, Outputs /*outputs*/, Isa /*isa*/) {
-    params_ = params;
-    zero_point_ = inputs[0].quant.zero_point();
-    return params.inner == 1 && params.stage.rounding < Rounding::preshift16 &&
-           params.stage.formula == Formula::scheme && most_steps(inputs[0]) < 256;
+  bool prepare(const Params& params, Inputs inputs, Outputs /*outputs*/, Isa isa) {
+    params_ = &params;
+    isa_ = isa;
+    rows_.dtype = inputs[0].dtype;
+    rows_.input_zero_point = inputs[0].quant.zero_point();
+    rows_.output_zero_point = params.stage.zero_point;
+    rows_.bounds = params.stage.bounds;
+    return params.inner == 1 && params.stage.rounding == Rounding::double_round &&
+           params.stage.formula == Formula::scheme && most_steps(inputs[0]) < 256 &&
+           params.count <= highest<std::int32_t> / (255 * 255);
   }
 
   static constexpr std::size_t scratch_bytes() { return 0; }
-  std::int64_t cost() const { return 16 * params_.total() * params_.count; }
+  std::int64_t cost() const { return params_->total() * (256 + 4 * params_->count); }
 
   void run(const Operands& in, Outputs out, Part part, void* /*scratch*/) const {
-    const OutputStage stage = params_.stage;
-    const std::int64_t count = params_.count;
-    const std::int32_t zero_point = zero_point_;
-    for_each_byte_row(
-        params_, in[0], out[0].data, part, [&](const auto* codes, std::uint8_t* results) {
-          std::int64_t squares = 0;
-          for (std::int64_t i = 0; i < count; ++i) {
-            squares += (codes[i] - zero_point) * (codes[i] - zero_point);
-          }
-          Multiplier inverse = reference::inverse_sqrt(saturate<std::int32_t>(squares));
-          inverse.shift += params_.is_lifted ? 0 : 7;
-          simd::LinearScheme scheme =
-              simd::LinearScheme::of(inverse, stage.rounding, stage.formula);
-          scheme.mantissa *= params_.is_lifted ? 128 : 1;
-          for (std::int64_t i = 0; i < count; ++i) {
-            const std::int64_t steps = codes[i] - zero_point;
-            const std::int64_t bias =
-                scheme.bias + ((steps >> 63) & (scheme.negative_bias - scheme.bias));
-            results[i] = static_cast<std::uint8_t>(stage.bounds.clamp(
-                ((steps * scheme.mantissa + bias) >> scheme.bits) + stage.zero_point));
-          }
-        });
+    for_byte_rows(isa_, *params_, rows_, in[0].data(), out[0].data, part,
+                  [&](auto tier, const simd::ByteRows& rows) { run_rows<decltype(tier)>(rows); });
   }
 
  private:
-  Params params_;
-  std::int32_t zero_point_ = 0;
+  template <class Tier>
+  void run_rows(const simd::ByteRows& rows) const {
+    std::int32_t squares[simd::most_byte_rows];
+    std::int32_t roots[simd::most_byte_rows] = {};
+    simd::sum_squares<Tier>(rows, squares);
+    for (std::int64_t row = 0; row < rows.count; ++row) {
+      roots[row] = reference::RootStart::of(squares[row]).half;
+    }
+    simd::refine_roots<Tier>(roots, rows.count);
+    simd::RowScale scales[simd::most_byte_rows];
+    for (std::int64_t row = 0; row < rows.count; ++row) {
+      const Multiplier inverse = reference::RootStart::of(squares[row]).finish(roots[row]);
+      const int lift = params_->is_lifted ? 7 : larger(inverse.shift + 7, 0);
+      scales[row] = {lift, static_cast<std::int32_t>(inverse.mantissa), lift - inverse.shift - 7};
+    }
+    simd::scale_rows<Tier>(rows, scales);
+  }
+
+  Isa isa_ = Isa::reference;
+  const Params* params_ = nullptr;
+  simd::ByteRows rows_;
 };
 
 }  // namespace QNPU_BUILD
