@@ -333,5 +333,29 @@ TYPED_TEST(CmsisNnSdk, SoftmaxGivesQnpusBytes) {
   }
 }
 
+TEST(CmsisNnExtremes, GiveQnpusBytesForEveryWayToBroadcast) {
+  Dice dice;
+  for (int pattern = 0; pattern < 512; ++pattern) {
+    const Pairwise op{pattern < 256 ? PairwiseKind::minimum : PairwiseKind::maximum};
+    Shape shapes[2];
+    for (int bit = 0; bit < 8; ++bit) {
+      shapes[bit / 4].push_back(((pattern >> bit) & 1) != 0 ? 2 + bit % 4 : 1);
+    }
+    const auto first = dice.values<std::int8_t>(shapes[0].elements());
+    const auto second = dice.values<std::int8_t>(shapes[1].elements());
+    const AnyConstView inputs[] = {{first.data(), codes(shapes[0])},
+                                   {second.data(), codes(shapes[1])}};
+    const TensorInfo output = codes(*op.output_shape(inputs[0], inputs[1]));
+    const PairwiseParams defined = *op.derive(inputs[0], inputs[1], output, Engine::cmsis_nn());
+    std::vector<std::int8_t> actual(static_cast<std::size_t>(output.shape.elements()));
+    ASSERT_EQ(run(*to_arguments(op, inputs[0], inputs[1], output), first.data(), second.data(),
+                  actual.data()),
+              ARM_CMSIS_NN_SUCCESS);
+    for (std::int64_t i = 0; i < output.shape.elements(); ++i) {
+      ASSERT_EQ(actual.data()[i], defined.step(Operands(inputs), i).code()) << pattern;
+    }
+  }
+}
+
 }  // namespace
 }  // namespace qnpu::backends::cmsis_nn

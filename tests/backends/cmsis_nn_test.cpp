@@ -118,5 +118,13 @@ TEST(CmsisNn, WhatTheKernelsWouldGetWrongIsRefused) {
                       "32767"));
 }
 
+TEST(CmsisNn, AMinimumGoesByRowsWhereTheKernelWouldSkipValues) {
+  constexpr Pairwise least{PairwiseKind::minimum};
+  const TensorInfo whole = codes({3, 4, 5});
+  EXPECT_TRUE(to_arguments(least, codes({3, 1, 1}), whole, whole)->goes_by_rows);
+  EXPECT_FALSE(to_arguments(least, codes({5}), whole, whole)->goes_by_rows);
+  EXPECT_TRUE(refused(to_arguments(Pairwise{PairwiseKind::div}, whole, whole, whole), "only"));
+}
+
 }  // namespace
 }  // namespace qnpu::backends::cmsis_nn

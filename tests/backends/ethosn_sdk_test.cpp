@@ -131,7 +131,8 @@ class RandomOperations {
     const std::int64_t block = dice_.between(1, 4);
     const auto cells = [this] { return dice_.between(0, 8); };
     output_ = inputs_[0].quant;
-    switch (dice_.between(0, 8)) {
+    const auto doubled = [this](std::int64_t extent) { return 2 * extent + dice_.between(-2, 1); };
+    switch (dice_.between(0, 10)) {
       case 0:
         return Mean{{1, 2}, dice_.one_in(2)};
       case 1:
@@ -151,6 +152,10 @@ class RandomOperations {
       case 6:
         input = {1, side() * block, dice_.between(1, 300) * block, dice_.between(1, 600)};
         return SpaceToDepth{block};
+      case 7:
+        return ResizeNearest{{doubled(input[1]), doubled(input[2])}};
+      case 8:
+        return ResizeBilinear{{doubled(input[1]), doubled(input[2])}, dice_.one_in(2)};
       default:
         input = {1, dice_.between(1, 130), dice_.between(1, 130), dice_.between(1, 130)};
         Transpose transpose{{0, 1, 2, 3}};
@@ -189,7 +194,7 @@ TEST(EthosnSdk, TheLibrarysQueriesAgreeOnEveryVariant) {
       ++counts[answer.level];
     }
   }
-  EXPECT_EQ(kinds.size(), 21U);
+  EXPECT_EQ(kinds.size(), 23U);
   for (const Level level : {Level::unsupported, Level::estimate_only, Level::supported}) {
     EXPECT_GT(counts[level], 5000);
     RecordProperty(name(level), counts[level]);
@@ -218,7 +223,7 @@ TEST(EthosnSdk, EveryKindJoinsANetworkAndGivesTheDescribedOutputs) {
     EXPECT_EQ(sdk::GetTensorInfo(outputs.back()), to_sdk(operation.outputs.back()));
     kinds.insert(operation.kind);
   }
-  EXPECT_EQ(kinds.size(), 21U);
+  EXPECT_EQ(kinds.size(), 23U);
 }
 
 TEST(EthosnSdk, CompilesAConvolutionAPoolAndAFullyConnectedLayer) {

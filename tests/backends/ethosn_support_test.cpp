@@ -57,6 +57,13 @@ TEST(EthosnSupport, CeilModeCanMakeAPoolSupported) {
   EXPECT_EQ(verdict_on(pool, {codes({1, 8, 8, 4})}).level, Level::supported);
 }
 
+TEST(EthosnSupport, AResizeMustDoubleEachExtentOrFallOneShort) {
+  EXPECT_EQ(verdict_on(ResizeNearest{{8, 9}}, {codes({1, 4, 5, 3})}).level, Level::supported);
+  EXPECT_EQ(verdict_on(ResizeBilinear{{7, 10}}, {codes({1, 4, 5, 3})}).level, Level::supported);
+  EXPECT_EQ(verdict_on(ResizeBilinear{{8, 11}}, {codes({1, 4, 5, 3})}).level, Level::unsupported);
+  EXPECT_EQ(verdict_on(ResizeNearest{{6, 10}}, {codes({1, 4, 5, 3})}).level, Level::unsupported);
+}
+
 TEST(EthosnSupport, WhatDoesNotConvertIsUnsupportedForThatReason) {
   const Verdict verdict = verdict_on(Relu{}, {codes({2, 4})});
   EXPECT_EQ(verdict.level, Level::unsupported);

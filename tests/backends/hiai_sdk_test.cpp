@@ -109,6 +109,44 @@ TEST(HiaiSdk, EveryKindJoinsOneGraph) {
   }
 }
 
+TEST(HiaiSdk, TheIndexingKindsAndAMatMulJoinOneGraph) {
+  GraphBuilder builder;
+  TensorInfo flowing = {DType::float32, {1, 2, 3, 4}, {}, Layout::nchw};
+  Output last = builder.add(*to_data("input", flowing))->at(0);
+  const auto append = [&](const Converted<Node>& node, std::vector<Output> more = {}) {
+    ASSERT_TRUE(node.ok()) << node.errors().message();
+    more.insert(more.begin(), last);
+    last = builder.add(*node, more)->at(0);
+    flowing = {last.desc.dtype,
+               last.desc.shape,
+               {},
+               last.desc.shape.rank() == 4 ? Layout::nchw : Layout::any};
+  };
+  const std::int32_t rows[] = {1, 0};
+  const std::vector<std::int8_t> matrix(3 * 2, 1);
+  const Output indices = builder.add(*to_constant("rows", TensorView(rows, {2})))->at(0);
+  append(to_node("a", ResizeBilinear{{6, 8}, /*align_corners=*/true}, flowing));
+  append(to_node("b", ResizeNearest{{4, 4}}, flowing));
+  append(to_node("c", MirrorPad{{{0, 0, 1, 1}, {0, 0, 1, 1}}}, flowing));
+  append(to_node("d", StridedSlice{{0, 0, 0, 0}, {1, 2, 3, 6}, {1, 1, 2, 1}}, flowing));
+  append(to_node("e", Tile{{1, 2, 1, 1}}, flowing));
+  append(to_node("f", BroadcastTo{{2, 4, 3, 6}}, flowing));
+  append(to_node("g", Gather{1}, flowing, {DType::int32, {2}}), {indices});
+  append(to_node("h", TopK{2}, flowing));
+  append(to_node("i", Reduce{ReduceKind::maximum, {0}}, flowing));
+  append(to_node("j", Reduce{ReduceKind::minimum, {0}}, flowing));
+  append(to_node("k", MatMul{false, true}, codes(flowing.shape),
+                 TensorView(matrix, {3, 2}, {0.5F, 0})));
+  append(to_node("l", ArgExtreme{}, flowing));
+
+  const std::string file = saved(builder.build("graph", {last.producer}));
+  for (const char* part :
+       {"a_size:0", "b_size:0", "c_paddings:0", "REFLECT", "d_strides:0", "e_multiples:0",
+        "f_shape:0", "rows:0", "h_k:0", "i_axes:0", "j_axes:0", "k_right:0", "l_axis:0"}) {
+    EXPECT_NE(file.find(part), std::string::npos) << part;
+  }
+}
+
 TEST(HiaiSdk, TakenNamesAndWrongInputsAreRefused) {
   GraphBuilder builder;
   const auto input = *builder.add(*to_data("cut_size", image));

@@ -179,6 +179,31 @@ TEST(Hiai, AQuantizedConvolutionHasAnOihwFilterAndFloatEnds) {
               "zero point"));
 }
 
+TEST(Hiai, ListsOfIndexingOperatorsMoveWithTheAxes) {
+  const TensorInfo picture = {DType::float32, {1, 4, 6, 8}};
+  const Options planar{Placement::nchw};
+  const auto list = [](const Converted<Node>& node, std::size_t which) {
+    const std::vector<std::uint8_t>& bytes = node->constants.at(which).bytes;
+    std::vector<std::int32_t> values(bytes.size() / sizeof(std::int32_t));
+    std::memcpy(values.data(), bytes.data(), bytes.size());
+    return Longs(values.begin(), values.end());
+  };
+  const StridedSlice slice{{0, 1, 0, 2}, {1, 2, 6, 2}, {1, 2, 1, 3}};
+  EXPECT_EQ(list(to_node("n", slice, picture, planar), 1), (Longs{1, 6, 4, 6}));
+  EXPECT_EQ(list(to_node("n", Tile{{1, 2, 3, 4}}, picture, planar), 0), (Longs{1, 4, 2, 3}));
+  EXPECT_EQ(list(to_node("n", MirrorPad{{{0, 1, 2, 0}, {0, 3, 4, 0}}}, picture, planar), 0),
+            (Longs{0, 0, 0, 0, 1, 3, 2, 4}));
+  const Reduce largest{ReduceKind::maximum, {-1, 1}, /*keep_dims=*/true};
+  EXPECT_EQ(list(to_node("n", largest, picture, planar), 0), (Longs{1, 2}));
+  EXPECT_EQ(to_node("n", ResizeNearest{{8, 9}}, picture, planar)->outputs.at(0).shape,
+            (Shape{1, 8, 8, 9}));
+  EXPECT_TRUE(refused(to_node("n", TopK{2}, picture, planar), "the device's last axis"));
+  EXPECT_TRUE(refused(to_node("n", ArgExtreme{}, picture, planar), "placement as_given"));
+  EXPECT_TRUE(refused(to_node("n", ResizeBilinear{{8, 9}}, picture), "NHWC"));
+  EXPECT_TRUE(refused(to_node("n", Tile{{1, 2}}, codes({2, 2})), "int8"));
+  EXPECT_TRUE(refused(to_data("n", {DType::int4, {2}}), "no type int4"));
+}
+
 TEST(Hiai, DepthwiseWithExplicitPaddingIsAGroupedConvolution) {
   const std::int8_t filter[] = {1, 2, 3, 4};
   const auto convert = [&](PaddingSpec padding) {

@@ -92,6 +92,17 @@ struct SoftmaxArguments {
   std::int32_t diff_min = 0;
 };
 
+/// Of `arm_minimum_s8` and `arm_maximum_s8`, which broadcast.
+struct ExtremeArguments {
+  bool is_maximum = false;
+  Extents input_1_dims;
+  Extents input_2_dims;
+  Extents output_dims;
+  /// The kernels skip values of an input that has one for each row, where the other has several
+  /// columns. They must then be called for each row.
+  bool goes_by_rows = false;
+};
+
 namespace detail {
 
 using namespace qnpu::detail;
@@ -381,6 +392,30 @@ constexpr Result<SoftmaxArguments> to_arguments(const Softmax& op, const TensorI
                           to_int32(params.multiplier.mantissa),
                           params.multiplier.shift,
                           -params.radius};
+}
+
+/// For the kinds `minimum` and `maximum`.
+constexpr Result<ExtremeArguments> to_arguments(const Pairwise& op, const TensorInfo& first,
+                                                const TensorInfo& second,
+                                                const TensorInfo& output) {
+  using detail::to_int32;
+  const bool is_maximum = op.kind == PairwiseKind::maximum;
+  if ((!is_maximum && op.kind != PairwiseKind::minimum) || op.activation != Activation::none ||
+      output.dtype != DType::int8 || output.shape.rank() > 4) {
+    return unsupported(op.name(),
+                       "CMSIS-NN has only minimum and maximum, of int8 with up to 4 axes");
+  }
+  QNPU_TRY(check_broadcast(op.name(), first, second, output));
+  QNPU_TRY(detail::check_tensors(op.name(), first, output));
+  QNPU_TRY(detail::check_tensors(op.name(), second, output));
+  const auto extents = [](const TensorInfo& tensor) {
+    const Shape shape = *pad_to_rank(tensor.shape, 4);
+    return Extents{to_int32(shape[0]), to_int32(shape[1]), to_int32(shape[2]), to_int32(shape[3])};
+  };
+  const Extents whole = extents(output);
+  const auto is_column = [](Extents dims) { return dims.h > 1 && dims.w == 1 && dims.c == 1; };
+  return ExtremeArguments{is_maximum, extents(first), extents(second), whole,
+                          whole.w > 1 && (is_column(extents(first)) || is_column(extents(second)))};
 }
 
 }  // namespace qnpu::backends::cmsis_nn

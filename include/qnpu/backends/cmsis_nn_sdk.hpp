@@ -258,4 +258,24 @@ arm_cmsis_nn_status run(const LayerArguments& layer, cmsis_nn_context scratch,
   }
 }
 
+inline arm_cmsis_nn_status run(const ExtremeArguments& with, const std::int8_t* first,
+                               const std::int8_t* second, std::int8_t* output) {
+  const auto kernel = with.is_maximum ? arm_maximum_s8 : arm_minimum_s8;
+  const Extents all[] = {with.input_1_dims, with.input_2_dims, with.output_dims};
+  const std::int32_t rows = with.goes_by_rows ? all[2].n * all[2].h : 1;
+  arm_cmsis_nn_status status = ARM_CMSIS_NN_SUCCESS;
+  for (std::int32_t row = 0; row < rows && status == ARM_CMSIS_NN_SUCCESS; ++row) {
+    cmsis_nn_dims dims[3] = {};
+    std::int32_t starts[3] = {};
+    for (int i = 0; i < 3; ++i) {
+      const Extents& own = all[i];
+      dims[i] = to_sdk(with.goes_by_rows ? Extents{1, 1, own.w, own.c} : own);
+      starts[i] = (row / all[2].h % own.n * own.h + row % own.h) * own.w * own.c;
+    }
+    status = kernel(nullptr, first + starts[0], &dims[0], second + starts[1], &dims[1],
+                    output + starts[2], &dims[2]);
+  }
+  return status;
+}
+
 }  // namespace qnpu::backends::cmsis_nn

@@ -95,6 +95,13 @@ inline sdk::RequantizeInfo requantize_info(const Operation& op) {
   return info;
 }
 
+inline sdk::ResizeInfo resize_info(const Operation& op) {
+  const TensorShape& shape = op.outputs.front().shape;
+  const auto algorithm = op.kind == Kind::resize_nearest ? sdk::ResizeAlgorithm::NEAREST_NEIGHBOUR
+                                                         : sdk::ResizeAlgorithm::BILINEAR;
+  return {algorithm, shape[1], shape[2], output_quantization(op)};
+}
+
 inline sdk::SplitInfo split_info(const Operation& op) {
   sdk::SplitInfo info(op.axis, {});
   for (const Tensor& output : op.outputs) {
@@ -166,6 +173,9 @@ inline sdk::SupportedLevel query_kind(const sdk::SupportQueries& queries, const 
       return queries.IsDepthToSpaceSupported(input, {op.block}, output, reason);
     case Kind::space_to_depth:
       return queries.IsSpaceToDepthSupported(input, {op.block}, output, reason);
+    case Kind::resize_nearest:
+    case Kind::resize_bilinear:
+      return queries.IsResizeSupported(resize_info(op), input, output, reason);
   }
   return sdk::SupportedLevel::Unsupported;
 }
@@ -260,6 +270,9 @@ inline sdk::TensorAndId<sdk::Operand> add_kind(const Network& network, const Ope
       return sdk::AddDepthToSpace(network, input, {op.block});
     case Kind::space_to_depth:
       return sdk::AddSpaceToDepth(network, input, {op.block});
+    case Kind::resize_nearest:
+    case Kind::resize_bilinear:
+      return sdk::AddResize(network, input, resize_info(op));
     default:
       return add_with_weights(network, op, input);
   }

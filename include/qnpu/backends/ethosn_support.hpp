@@ -101,6 +101,9 @@ class Judge {
         require(op.block >= 2, "the block is {}, and must be at least 2", op.block);
         check_sram(Level::unsupported, space_to_depth_bytes(input_, op.block, hardware_));
         return estimate_unless(false, "the library can estimate this operator, but not compile it");
+      case Kind::resize_nearest:
+      case Kind::resize_bilinear:
+        return check_resize();
       case Kind::relu:
       case Kind::sigmoid:
       case Kind::tanh:
@@ -164,6 +167,13 @@ class Judge {
                       "the input scale {} must be below 128 times the output scale {}", scale,
                       output_scale());
     }
+  }
+
+  void check_resize() {
+    const TensorShape& output = operation_.outputs.front().shape;
+    require(divide_up(output[1], 2) == height() && divide_up(output[2], 2) == width(),
+            "the {}x{} plane becomes {}x{}, and each extent n must become 2n or 2n - 1", height(),
+            width(), output[1], output[2]);
   }
 
   void check_convolution() {

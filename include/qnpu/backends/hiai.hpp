@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "qnpu/backends/constants.hpp"
+#include "qnpu/backends/hiai/indexing.hpp"
 #include "qnpu/backends/hiai/node.hpp"
 #include "qnpu/spec/operator.hpp"
 
@@ -251,6 +252,33 @@ Converted<Node> to_node(const std::string& node_name, const Op& op, const Tensor
                                       {{filter.outputs}, Format::nchw, DType::int32},
                                       errors.take(dense_bytes(op.name(), "the bias", bias))});
     }
+  }
+  return draft.finish();
+}
+
+/// A matrix by a constant one. As with a convolution, the device reads and writes float32.
+inline Converted<Node> to_node(const std::string& node_name, const MatMul& op,
+                               const TensorInfo& left, const AnyConstView& right) {
+  detail::Draft draft(Kind::quantized_matmul, op.name(), node_name, {});
+  Errors& errors = draft.errors;
+  errors.check(check_port(op.name(), {"the left input", ports::bytes, Scales::one}, left));
+  errors.check(check_port(op.name(), {"the right input", ports::bytes, Scales::one}, right));
+  draft.require(right.dtype == DType::int8 && right.quant.zero_point() == 0,
+                "the right input must be int8 with no zero point");
+  draft.require(left.shape.rank() == 2 && right.shape.rank() == 2, "each input must be a matrix");
+  draft.require(op.multipliers.empty(), "HiAI takes scales, not multipliers");
+  const Shape shape = errors.take(output_shape(op, left, right));
+  if (errors.empty()) {
+    draft.add_input({DType::float32, left.shape});
+    draft.add_output({DType::float32, left.shape}, shape);
+    draft.node.transpose_left = op.transpose_left;
+    draft.node.transpose_right = op.transpose_right;
+    draft.node.convolution.x_quant_scale = left.quant.scale();
+    draft.node.convolution.x_quant_offset = left.quant.zero_point() - lowest_code(left.dtype);
+    draft.node.convolution.filter_quant_scales = {right.quant.scale()};
+    draft.node.constants = {{node_name + "_right",
+                             {right.shape, Format::nchw, DType::int8},
+                             errors.take(dense_bytes(op.name(), "the right input", right))}};
   }
   return draft.finish();
 }

@@ -92,6 +92,8 @@ class GraphBuilder {
   }
 
  private:
+  static constexpr std::int64_t eight_bits = 1;
+
   static Status check_inputs(const Node& node, const std::vector<Output>& inputs) {
     if (node.outputs.empty()) {
       return invalid("hiai", "the node is empty, as after a conversion that failed");
@@ -139,7 +141,6 @@ class GraphBuilder {
 
   template <class Convolution>
   static Convolution make_convolution(const Node& node) {
-    constexpr std::int64_t eight_bits = 1;
     const ConvolutionAttributes& attributes = node.convolution;
     return Convolution(node.name)
         .set_attr_strides(attributes.strides)
@@ -151,6 +152,24 @@ class GraphBuilder {
         .set_attr_x_quant_offset(attributes.x_quant_offset)
         .set_attr_filter_quant_type(eight_bits)
         .set_attr_filter_quant_scales(attributes.filter_quant_scales);
+  }
+
+  static ge::Operator make_matmul(const Node& node) {
+    return ::hiai::op::QuantizedMatMul(node.name)
+        .set_attr_transpose_x1(node.transpose_left)
+        .set_attr_transpose_x2(node.transpose_right)
+        .set_attr_x1_quant_type(eight_bits)
+        .set_attr_x1_quant_scale(node.convolution.x_quant_scale)
+        .set_attr_x1_quant_offset(node.convolution.x_quant_offset)
+        .set_attr_x2_quant_type(eight_bits)
+        .set_attr_x2_quant_scales(node.convolution.filter_quant_scales);
+  }
+
+  template <class Resize>
+  static Resize make_resize(const Node& node) {
+    return Resize(node.name)
+        .set_attr_align_corners(node.align_corners)
+        .set_attr_half_pixel_centers(node.half_pixel_centers);
   }
 
   static ge::Operator make(const Node& node) {
@@ -188,6 +207,30 @@ class GraphBuilder {
             node.convolution.groups);
       case Kind::quantized_convolution_depthwise:
         return make_convolution<op::QuantizedConvolutionDepthwise>(node);
+      case Kind::quantized_matmul:
+        return make_matmul(node);
+      case Kind::strided_slice:
+        return op::StridedSlice(node.name);
+      case Kind::tile:
+        return op::Tile(node.name);
+      case Kind::broadcast_to:
+        return op::BroadcastTo(node.name);
+      case Kind::mirror_pad:
+        return op::MirrorPad(node.name).set_attr_mode(node.mode);
+      case Kind::gather:
+        return op::GatherV2D(node.name).set_attr_axis(node.axis);
+      case Kind::top_k:
+        return op::TopK(node.name);
+      case Kind::arg_max:
+        return op::ArgMaxExt2(node.name).set_attr_keep_dims(node.keep_dims);
+      case Kind::reduce_max:
+        return op::ReduceMax(node.name).set_attr_keep_dims(node.keep_dims);
+      case Kind::reduce_min:
+        return op::ReduceMin(node.name).set_attr_keep_dims(node.keep_dims);
+      case Kind::resize_bilinear:
+        return make_resize<op::ResizeBilinearV2>(node);
+      case Kind::resize_nearest:
+        return make_resize<op::ResizeNearestNeighborV2>(node);
     }
     return {};
   }

@@ -95,6 +95,8 @@ enum class Kind : std::uint8_t {
   padding,
   depth_to_space,
   space_to_depth,
+  resize_nearest,
+  resize_bilinear,
 };
 
 /// The name of qnpu's operator, as errors show it.
@@ -119,7 +121,9 @@ constexpr const char* name(Kind kind) {
                                    "transpose",
                                    "pad",
                                    "depth_to_space",
-                                   "space_to_depth"};
+                                   "space_to_depth",
+                                   "resize_nearest",
+                                   "resize_bilinear"};
   return detail::name_at(names, kind);
 }
 
@@ -130,7 +134,7 @@ constexpr bool takes_weights(Kind kind) {
 /// One operator of a network. A field that its kind does not use keeps its default.
 struct Operation {
   Kind kind = Kind::relu;
-  /// The activations. A split's sizes and a reshape's extents are those of its outputs.
+  /// The activations. The sizes of a split, a reshape and a resize are those of its outputs.
   std::vector<Tensor> inputs;
   std::vector<Tensor> outputs;
   Constant weights;

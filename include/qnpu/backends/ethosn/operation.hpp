@@ -355,6 +355,15 @@ class Translator {
   void describe(const DepthToSpace& op) { describe_blocks(op, Kind::depth_to_space); }
   void describe(const SpaceToDepth& op) { describe_blocks(op, Kind::space_to_depth); }
 
+  void describe(const ResizeNearest& op) {
+    result_.kind = Kind::resize_nearest;
+    expect_output(output_shape(op, input()));
+  }
+  void describe(const ResizeBilinear& op) {
+    result_.kind = Kind::resize_bilinear;
+    expect_output(output_shape(op, input()));
+  }
+
   template <class Op>
   void describe(const Op& /*op*/) {
     is_known_ = false;

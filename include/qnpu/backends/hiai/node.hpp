@@ -50,10 +50,22 @@ enum class Kind : std::uint8_t {
   permute,
   concat_d,
   split_d,
-  split_v,                         ///< size_splits, split_dim
-  reshape,                         ///< shape
-  quantized_convolution,           ///< filter, and any bias
-  quantized_convolution_depthwise  ///< the same
+  split_v,                          ///< size_splits, split_dim
+  reshape,                          ///< shape
+  quantized_convolution,            ///< filter, and any bias
+  quantized_convolution_depthwise,  ///< the same
+  quantized_matmul,                 ///< the right side
+  strided_slice,                    ///< begin, end, strides
+  tile,                             ///< multiples
+  broadcast_to,                     ///< shape
+  mirror_pad,                       ///< paddings
+  gather,
+  top_k,            ///< k
+  arg_max,          ///< axis
+  reduce_max,       ///< axes
+  reduce_min,       ///< the same
+  resize_bilinear,  ///< size
+  resize_nearest,   ///< the same
 };
 
 /// All shapes and axes are the device's.
@@ -63,10 +75,18 @@ struct Node {
   std::vector<TensorDesc> inputs;
   std::vector<TensorDesc> outputs;
   std::vector<Constant> constants;
-  /// Of concat and split.
+  /// Of concat, split and gather.
   std::int64_t axis = 0;
   /// Of permute.
   Dims order;
+  /// Of mirror_pad.
+  const char* mode = "";
+  bool keep_dims = false;
+  bool align_corners = false;
+  bool half_pixel_centers = false;
+  /// Of the quantized matmul, which takes its scales and its offset from `convolution`.
+  bool transpose_left = false;
+  bool transpose_right = false;
   ConvolutionAttributes convolution;
   Errors undocumented;
 };

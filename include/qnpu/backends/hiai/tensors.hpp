@@ -102,7 +102,7 @@ constexpr Result<AxisMap> axis_map(const TensorInfo& tensor, Placement placement
 
 constexpr Result<TensorDesc> to_desc(const TensorInfo& tensor,
                                      Placement placement = Placement::as_given) {
-  if (tensor.dtype == DType::bfloat16) {
+  if (tensor.dtype == DType::bfloat16 || tensor.dtype > DType::boolean) {
     return unsupported("hiai", "there is no type {}", name(tensor.dtype));
   }
   QNPU_LET(map, axis_map(tensor, placement));
