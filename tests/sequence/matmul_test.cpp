@@ -90,16 +90,20 @@ TEST(Hybrid, KernelsFollowTheDefinition) {
     const std::int64_t outputs = round % 4 == 1 ? depth * among({1, 1, 3}) : among({1, 9, 40});
     const bool is_asymmetric = random() % 2 == 0;
     const Conv2d conv{{among({1, 2}), 1}, PaddingMode::same, Activation::relu};
+    const MatMul product{/*transpose_left=*/round % 12 == 3};
     const std::pair<Operator, Shape> layers[] = {
         {Hybrid<Conv2d>{conv, is_asymmetric}, {outputs, side, side, depth}},
         {Hybrid<DepthwiseConv2d>{{conv.stride, conv.padding}, is_asymmetric},
          {1, side, 3, outputs}},
         {Hybrid<FullyConnected>{{}, is_asymmetric}, {outputs, depth}},
-        {Hybrid<MatMul>{{}, is_asymmetric}, {depth, outputs}}};
+        {Hybrid<MatMul>{product, is_asymmetric}, {depth, outputs}}};
     const auto& [op, filter] = layers[round % 4];
+    const Shape image =
+        product.transpose_left ? Shape{2, depth, 5} : Shape{among({1, 3}), 5, 4, depth};
+    const DType weights = round % 5 == 0 ? DType::int4 : DType::int8;
     Case call{op,
-              {reals({among({1, 3}), 5, 4, depth}, static_cast<int>(among({-254, -30, 0}))),
-               test::tight_random_tensor({DType::int8, filter, {0.013F, 0}}, random)},
+              {reals(image, static_cast<int>(among({-254, -30, 0}))),
+               test::tight_random_tensor({weights, filter, {0.013F, 0}}, random)},
               {},
               round % 8 < 4 ? Engine::litert() : Engine::litert_default()};
     if (round % 4 != 3) {

@@ -153,31 +153,6 @@ TEST(Svdf, KernelsFollowTheDefinition) {
   }
 }
 
-TEST(Hybrid, KernelsFollowTheDefinition) {
-  RandomLayers layers;
-  for (int round = 0; round < 45; ++round) {
-    const bool is_asymmetric = layers.one_in(2);
-    const std::int64_t depth = layers.among({1, 6, 35});
-    const std::int64_t outputs = layers.among({1, 7, 34});
-    const MatMul product{layers.one_in(2), true};
-    const Operator ops[] = {
-        Hybrid<Conv2d>{{{2, 1}, PaddingMode::same, Activation::relu}, is_asymmetric},
-        Hybrid<FullyConnected>{{}, is_asymmetric}, Hybrid<MatMul>{product, is_asymmetric}};
-    const Shape image =
-        round % 3 == 2 && product.transpose_left ? Shape{2, depth, 5} : Shape{2, 4, 5, depth};
-    Case call{ops[round % 3],
-              {layers.numbers(DType::float32, image, 3),
-               layers.codes(layers.one_in(4) ? DType::int4 : DType::int8,
-                            round % 3 == 0 ? Shape{outputs, 2, 3, depth} : Shape{outputs, depth},
-                            0.01F)}};
-    if (round % 3 != 2) {
-      call.inputs.push_back(layers.numbers(DType::float32, {outputs}, 1));
-    }
-    call.outputs = {Tensor({DType::float32, *infer_shape(call.op, views_of(call.inputs))})};
-    ASSERT_TRUE(test::kernels_follow_definition(call, layers.random)) << round;
-  }
-}
-
 TEST(FloatSequenceOperators, AreCloseToTheirRecordingsAndNoFurther) {
   int count = 0;
   io::for_each_case(QNPU_TEST_DATA "/sequence/close.jsonl", {}, [&](const io::CaseEntry& entry) {

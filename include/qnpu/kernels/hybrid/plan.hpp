@@ -30,7 +30,7 @@ class HybridKernel {
     const ConvGeometry& conv = params.conv;
     const MatrixSide& right = params.matmul.right;
     is_depthwise_ = !params.is_matmul && conv.groups > 1;
-    if (params.weights.block() != 0 || params.lines.depth_stride != 1 ||
+    if (params.weights.block() != 0 ||
         (params.is_matmul ? right.batches.elements() != 1 : !takes(conv))) {
       return false;
     }
@@ -81,6 +81,8 @@ class HybridKernel {
   static constexpr std::size_t spare = simd::most_lanes;
 
   struct Scratch {
+    /// A line whose elements lie apart.
+    float* gathered;
     std::int8_t* codes;
     simd::LineRange* ranges;
     /// Copies of windows, or for a depthwise layer one pixel of padding.
@@ -100,7 +102,8 @@ class HybridKernel {
   Scratch carve(Carver& carver) const {
     const std::int64_t rows = smaller(strip, rows_);
     const std::int64_t lines = params_.line_count();
-    return {carver.take<std::int8_t>(lines * params_.lines.depth * copies() + simd::most_lanes),
+    return {carver.take<float>(params_.lines.depth_stride != 1 ? depth_ : 0),
+            carver.take<std::int8_t>(lines * params_.lines.depth * copies() + simd::most_lanes),
             carver.take<simd::LineRange>(lines),
             carver.take<std::int8_t>(has_windows_ ? rows * depth_ : columns_ + simd::most_lanes),
             carver.take<const std::int8_t*>(is_depthwise_ ? depth_ : 0),
@@ -142,7 +145,13 @@ class HybridKernel {
   void quantize(const float* input, std::int64_t line, const Scratch& own) const {
     const std::int64_t count = params_.lines.depth;
     const std::int64_t repeats = copies();
-    const float* values = input + line * count;
+    const float* values = input + params_.line_start(line);
+    if (const std::int64_t stride = params_.lines.depth_stride; stride != 1) {
+      for (std::int64_t i = 0; i < count; ++i) {
+        own.gathered[i] = values[i * stride];
+      }
+      values = own.gathered;
+    }
     std::int8_t* codes = own.codes + line * count * repeats;
     const DynamicRange range =
         DynamicRange::between(simd::range_of_floats<Tier>(values, count), params_.is_asymmetric);
