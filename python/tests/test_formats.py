@@ -2,6 +2,7 @@
 
 import pickle
 
+import ml_dtypes
 import numpy as np
 import pytest
 from conftest import DATA
@@ -67,3 +68,13 @@ def test_reads_matmul_nbits_from_its_packed_arrays(name, random):
     np.testing.assert_array_equal(
         qnpu.dequantize(qnpu.Encoded(name, t.engine, **stored)), qnpu.dequantize(t), strict=True
     )
+
+
+def test_the_command_reads_bfloat16_as_numpy_saves_it(random, tmp_path):
+    x = random.normal(0, 1, (2, 64)).astype(ml_dtypes.bfloat16)
+    np.save(tmp_path / "x.npy", x)
+    options = {"format": "mxfp4", "out": tmp_path / "q.npz"}
+    qnpu.report.run_command(["quantize", str(tmp_path / "x.npy")], options, {})
+    written = np.load(tmp_path / "q.npz")
+    np.testing.assert_array_equal(written["codes"], qnpu.quantize(x, format="mxfp4").codes)
+    assert written["input"].tobytes() == x.tobytes()

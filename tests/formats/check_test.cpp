@@ -237,6 +237,25 @@ TEST(FormatCheck, NamesAMissingOrNeedlessSwizzle) {
   EXPECT_EQ(needless.causes(), Causes{"swizzle"});
 }
 
+TEST(FormatCheck, NamesWhereTheScalesOfALargeTensorLie) {
+  const Archive right("mxfp4", "", coarse_weights({256, 384}));
+  Archive swizzled = right;
+  swizzled["scales"] = *swizzle_scales(swizzled["scales"]);
+  EXPECT_EQ(swizzled.causes(), Causes{"swizzle"});
+
+  Archive stored = right;
+  stored.fill("scales",
+              [&](std::int64_t i) { return right.byte("scales", i % 256 * 12 + i / 256); });
+  stored["scales"] = stored["scales"].described_as({DType::uint8, {12, 256}});
+  EXPECT_EQ(stored.causes(), Causes{"scale-order"});
+
+  Archive read = right;
+  read.fill("scales", [&](std::int64_t i) { return right.byte("scales", i % 12 * 256 + i / 12); });
+  read["dequantized"] = *dequantize_arrays(read.format, read.arrays);
+  read["scales"] = right.arrays.at("scales");
+  EXPECT_EQ(read.causes(), Causes{"scale-order"});
+}
+
 TEST(FormatCheck, NamesTwoFaultsAndInventsNone) {
   Archive archive("mxfp4", "torchao-ceil", coarse_weights());
   archive.format = *find_format("mxfp4");

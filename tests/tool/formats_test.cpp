@@ -29,6 +29,18 @@ TEST(FormatCommands, WriteAndCheckARecordedArchive) {
   EXPECT_TRUE(mentions(run_qnpu({"check", recorded}).errors, "with --format"));
 }
 
+TEST(FormatCommands, RefuseAnArrayWithNearlyTheRightName) {
+  const Scratch scratch;
+  FormatArrays arrays = read_format_archive(format_recordings / "int4.onnxruntime.npz");
+  arrays["zero_point"] = arrays.at("zero_points");
+  arrays.erase("zero_points");
+  const Path file = scratch.write("slip.npz", format_archive_content(arrays));
+  EXPECT_TRUE(mentions(run_qnpu({"check", file}, "--format int4").errors, "name it `zero_points`"));
+  EXPECT_TRUE(
+      mentions(run_qnpu({"quantize", file, "--out", scratch / "q.npz"}, "--format int4").errors,
+               "name it `zero_points`"));
+}
+
 TEST(FormatCommands, RepackRefusesALoss) {
   const Scratch scratch;
   const Path layer = format_recordings / "layouts" / "awq.autoawq.npz";

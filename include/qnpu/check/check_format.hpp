@@ -15,7 +15,7 @@ inline namespace QNPU_BUILD {
 /// Adds faults one at a time, each the one that leaves the fewest differences. It names them only
 /// if they end in the kernel's very bytes.
 template <class Trial>
-std::vector<FormatFault> fitting_faults(const Trial& whole, const Trial& sample) {
+std::vector<FormatFault> fitting_faults(const Trial& whole, const Trial& few_rows) {
   constexpr std::size_t most_faults = 5;
   const std::vector<FormatFault> faults = faults_of(whole.format());
   const auto kernel_with = [](const Trial& trial, const std::vector<FormatFault>& chosen) {
@@ -25,6 +25,12 @@ std::vector<FormatFault> fitting_faults(const Trial& whole, const Trial& sample)
     }
     return kernel;
   };
+  const std::int64_t at_first = whole.misses_of(kernel_with(whole, {}));
+  const auto needs_all_rows = [&](const FormatFault& fault) {
+    return fault.spans_rows && whole.misses_of(kernel_with(whole, {fault})) < at_first;
+  };
+  const Trial& sample =
+      std::any_of(faults.begin(), faults.end(), needs_all_rows) ? whole : few_rows;
   std::vector<FormatFault> chosen;
   for (std::int64_t misses = sample.misses_of(kernel_with(sample, chosen)); misses > 0;) {
     const FormatFault* best = nullptr;

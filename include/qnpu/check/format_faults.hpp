@@ -36,6 +36,8 @@ struct FormatKernel {
   bool stores_inverse = false;
   bool writes_with_inverse = false;
   bool reads_with_inverse = false;
+  bool transposes_scales = false;
+  bool reads_scales_transposed = false;
   SwizzleFault swizzle = SwizzleFault::none;
   SwizzleFault read_swizzle = SwizzleFault::none;
 };
@@ -44,6 +46,8 @@ struct FormatFault {
   const char* cause;
   std::string sentence;
   std::function<void(FormatKernel&)> apply;
+  /// Whether it takes one row's numbers to another, so that a few rows cannot show it.
+  bool spans_rows = false;
 };
 
 template <class Choice>
@@ -160,8 +164,43 @@ inline void add_order_faults(std::vector<FormatFault>& faults) {
   }
 }
 
-inline std::vector<FormatFault> faults_of(const Format& format) {
+/// Those of where scales and zero points lie.
+inline std::vector<FormatFault> layout_faults_of(const Format& format) {
   std::vector<FormatFault> faults;
+  if (format.scaling == Scaling::range) {
+    faults.push_back({"zero-point-padding",
+                      "It reads packed zero points as if no row were padded to a whole byte",
+                      [](FormatKernel& kernel) { kernel.ignores_zero_point_padding = true; }});
+  }
+  if (format.has_scales() && !format.has_float_scales()) {
+    faults.push_back({"swizzle", "Its scales lie row by row, and lack the 128x4 swizzle",
+                      [](FormatKernel& kernel) { kernel.swizzle = SwizzleFault::missing; }});
+    faults.push_back({"swizzle", "Its `scales` have the 128x4 swizzle, and should lie row by row",
+                      [](FormatKernel& kernel) { kernel.swizzle = SwizzleFault::extra; }});
+    faults.push_back(
+        {"swizzle-padding",
+         "The padding among its swizzled scales is not zeros, and a NaN there spoils real rows",
+         [](FormatKernel& kernel) { kernel.swizzle = SwizzleFault::stale_padding; }});
+    faults.push_back({"swizzle", "It reads swizzled scales row by row",
+                      [](FormatKernel& kernel) { kernel.read_swizzle = SwizzleFault::missing; }});
+    faults.push_back({"swizzle", "It reads scales as swizzled that lack the 128x4 swizzle",
+                      [](FormatKernel& kernel) { kernel.read_swizzle = SwizzleFault::extra; }});
+  }
+  if (format.has_scales()) {
+    faults.push_back({"scale-order", "Its scales lie block by block, and should lie row by row",
+                      [](FormatKernel& kernel) { kernel.transposes_scales = true; }});
+    faults.push_back({"scale-order", "It reads scales block by block that lie row by row",
+                      [](FormatKernel& kernel) { kernel.reads_scales_transposed = true; }});
+  }
+  for (FormatFault& fault : faults) {
+    fault.spans_rows = true;
+  }
+  return faults;
+}
+
+inline std::vector<FormatFault> faults_of(const Format& format) {
+  // These are the quickest to try, so they go first.
+  std::vector<FormatFault> faults = layout_faults_of(format);
   add_arithmetic_faults(faults, format);
   if (format.packs() || (format.gguf != nullptr && format.gguf->low.bits <= 4)) {
     add_order_faults(faults);
@@ -183,11 +222,6 @@ inline std::vector<FormatFault> faults_of(const Format& format) {
              kernel.writer.rules.zero_point_offset = kernel.reader.rules.zero_point_offset = offset;
            }});
     }
-  }
-  if (format.scaling == Scaling::range) {
-    faults.push_back({"zero-point-padding",
-                      "It reads packed zero points as if no row were padded to a whole byte",
-                      [](FormatKernel& kernel) { kernel.ignores_zero_point_padding = true; }});
   }
   for (const auto& [listed, text] :
        {std::pair(TensorScale::none, "It has no tensor scale"),
@@ -222,20 +256,6 @@ inline std::vector<FormatFault> faults_of(const Format& format) {
                       "Its tensor scale does not follow from the largest magnitude, though the "
                       "rest follows from it",
                       [](FormatKernel& kernel) { kernel.has_own_tensor_scale = true; }});
-  }
-  if (format.has_scales() && !format.has_float_scales()) {
-    faults.push_back({"swizzle", "Its scales lie row by row, and lack the 128x4 swizzle",
-                      [](FormatKernel& kernel) { kernel.swizzle = SwizzleFault::missing; }});
-    faults.push_back({"swizzle", "Its `scales` have the 128x4 swizzle, and should lie row by row",
-                      [](FormatKernel& kernel) { kernel.swizzle = SwizzleFault::extra; }});
-    faults.push_back(
-        {"swizzle-padding",
-         "The padding among its swizzled scales is not zeros, and a NaN there spoils real rows",
-         [](FormatKernel& kernel) { kernel.swizzle = SwizzleFault::stale_padding; }});
-    faults.push_back({"swizzle", "It reads swizzled scales row by row",
-                      [](FormatKernel& kernel) { kernel.read_swizzle = SwizzleFault::missing; }});
-    faults.push_back({"swizzle", "It reads scales as swizzled that lack the 128x4 swizzle",
-                      [](FormatKernel& kernel) { kernel.read_swizzle = SwizzleFault::extra; }});
   }
   return faults;
 }

@@ -89,6 +89,24 @@ inline Result<Tensor> swizzled_with(SwizzleFault fault, const Tensor& scales,
   return scales.bytes() <= made.bytes() ? made : right;
 }
 
+/// Replaces the scales by the same shape with the elements of their transpose, or undoes that.
+inline Status transpose_scales(bool undoes, FormatArrays& arrays) {
+  const Tensor* scales = find_array(arrays, "scales");
+  if (scales == nullptr || scales->elements() == 0) {
+    return {};
+  }
+  QNPU_LET(moved, scales->clone());
+  const std::int64_t count = moved.elements();
+  const std::int64_t blocks = moved.info().shape.last();
+  const std::int64_t columns = undoes ? count / blocks : blocks;
+  for (std::int64_t i = 0; i < count; ++i) {
+    write_bits(moved.info().dtype, moved.data(), i % columns * (count / columns) + i / columns,
+               read_bits(moved.info().dtype, scales->data(), i));
+  }
+  arrays["scales"] = moved;
+  return {};
+}
+
 inline Result<Tensor> float_scalar(float value) {
   return Tensor::copy_of({&value, {DType::float32, {}}});
 }
@@ -113,6 +131,7 @@ inline Status misread(const FormatKernel& kernel, FormatArrays& arrays) {
     }
     arrays["scales"] = taken;
   }
+  QNPU_TRY(kernel.reads_scales_transposed ? transpose_scales(true, arrays) : Status{});
   if (const Tensor* zero_points = find_array(arrays, "zero_points");
       zero_points != nullptr && kernel.ignores_zero_point_padding) {
     QNPU_LET(taken, zero_points->clone());
@@ -168,7 +187,7 @@ inline Status misstore(const FormatKernel& kernel, const FormatArrays& actual,
     QNPU_LET(stored, resized_bytes(swizzled, seen->info().shape));
     arrays["scales"] = stored;
   }
-  return {};
+  return kernel.transposes_scales ? transpose_scales(false, arrays) : Status{};
 }
 
 }  // namespace qnpu::detail

@@ -87,9 +87,8 @@ class FormatTrial {
     constexpr std::int64_t wanted_elements = 1 << 15;
     const std::int64_t rows = shape_.product(0, larger(shape_.rank() - 1, 0));
     const auto is_in_rows = [&](const auto& entry) {
-      return entry.first == "tensor_scale" ||
-             (entry.first != "swizzled" && entry.second.elements() % rows == 0 &&
-              entry.second.info().shape.rank() > 1);
+      return entry.first == "tensor_scale" || entry.first == "swizzled" ||
+             (entry.second.elements() % rows == 0 && entry.second.info().shape.rank() > 1);
     };
     if (shape_.elements() <= 2 * wanted_elements ||
         (format_.axis != -1 && format_.axis != shape_.rank() - 1) ||
@@ -101,24 +100,26 @@ class FormatTrial {
       return array.part(row * (array.bytes() / rows),
                         {array.info().dtype, {array.elements() / rows}});
     };
+    FormatTrial part = *this;
+    part.actual_.erase("swizzled");
+    const std::size_t kept = input_ && format_.has_tensor_scale() ? 1 : 0;
     std::vector<std::int64_t> chosen;
-    if (input_ && format_.has_tensor_scale()) {
+    if (kept > 0) {
       chosen.push_back(position_of_largest(*input_) / shape_.last());
     }
     for (std::int64_t row = 0;
          row < rows && (chosen.size() < 2 ||
                         static_cast<std::int64_t>(chosen.size()) * shape_.last() < wanted_elements);
          ++row) {
-      if (std::any_of(actual_.begin(), actual_.end(), [&](const auto& entry) {
+      if (std::any_of(part.actual_.begin(), part.actual_.end(), [&](const auto& entry) {
             const Tensor* wanted = find_array(expected, entry.first.c_str());
-            const Tensor part = wanted != nullptr ? row_of_array(*wanted, row) : Tensor();
+            const Tensor right = wanted != nullptr ? row_of_array(*wanted, row) : Tensor();
             return entry.first != "tensor_scale" &&
-                   differing_elements(&part, row_of_array(entry.second, row)) > 0;
+                   differing_elements(&right, row_of_array(entry.second, row)) > 0;
           })) {
         chosen.push_back(row);
       }
     }
-    FormatTrial part = *this;
     part.shape_ = {static_cast<std::int64_t>(chosen.size()), shape_.last()};
     const auto gather = [&](Tensor& array) {
       Result<Tensor> made =
@@ -137,7 +138,9 @@ class FormatTrial {
       }
     }
     part.format_.axis = -1;
-    return is_whole && !chosen.empty() ? part : *this;
+    // Where only `swizzled` differs, no row shows it.
+    const bool is_telling = chosen.size() > kept || (kept > 0 && actual_.count("swizzled") == 0);
+    return is_whole && is_telling ? part : *this;
   }
 
  private:
@@ -183,8 +186,11 @@ class FormatTrial {
     const bool may_be_swizzled = word == "scales" && !is_given && !format_.has_float_scales() &&
                                  array.bytes() == swizzle_of(Tensor(described.at(key))).bytes() &&
                                  array.elements() != described.at(key).shape.elements();
-    QNPU_LET(conformed,
-             may_be_swizzled ? array : conformed_array(format_, key, array, described.at(key)));
+    // What the kernel wrote is judged by its order in memory, whatever its shape.
+    const Tensor flat = array.described_as({array.info().dtype, {array.elements()}});
+    QNPU_LET(conformed, may_be_swizzled ? array
+                                        : conformed_array(format_, key, is_given ? array : flat,
+                                                          described.at(key)));
     if (widest.scaling == format_.scaling || format_.scaling == Scaling::symmetric) {
       (is_given ? given_ : actual_)[key] = conformed;
     }

@@ -22,6 +22,8 @@ PackedLayout packed_layout_named(const std::string& layout);
 /// Every array of a .npz, or a .npy as `input`. Real numbers in float64 are rounded to float32. Its
 /// refusals do not name the file.
 FormatArrays read_format_archive(const Path& path);
+/// Any array of a format may be absent, so one with nearly its name would not be missed.
+void refuse_misspelt_arrays(const FormatArrays& arrays);
 std::string format_archive_content(const FormatArrays& arrays);
 
 }  // namespace qnpu::io

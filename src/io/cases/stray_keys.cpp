@@ -32,24 +32,6 @@ std::string key_letters(std::string_view key) {
   return letters;
 }
 
-/// The same but for case, separators and a plural, or in a longer word one slip of the fingers.
-bool is_near_miss(std::string_view key, std::string_view known) {
-  const std::string typed = key_letters(key);
-  const std::string meant = key_letters(known);
-  if (typed == meant || typed == meant + 's' || meant.size() < 5) {
-    return typed == meant || typed == meant + 's';
-  }
-  const auto [start, other_start] =
-      std::mismatch(typed.begin(), typed.end(), meant.begin(), meant.end());
-  const auto [end, other_end] =
-      std::mismatch(typed.rbegin(), std::make_reverse_iterator(start), meant.rbegin(),
-                    std::make_reverse_iterator(other_start));
-  const std::string one(start, end.base());
-  const std::string other(other_start, other_end.base());
-  return (one.size() <= 1 && other.size() <= 1) ||
-         (one.size() == 2 && other == std::string{one[1], one[0]});
-}
-
 void refuse_stray_key(const std::string& key, const std::vector<const char*>& attributes) {
   for (const std::string_view known : case_keys) {
     if (is_near_miss(key, known)) {
@@ -69,6 +51,23 @@ void refuse_stray_key(const std::string& key, const std::vector<const char*>& at
 }
 
 }  // namespace
+
+bool is_near_miss(std::string_view key, std::string_view known) {
+  const std::string typed = key_letters(key);
+  const std::string meant = key_letters(known);
+  if (typed == meant || typed == meant + 's' || meant.size() < 5) {
+    return typed == meant || typed == meant + 's';
+  }
+  const auto [start, other_start] =
+      std::mismatch(typed.begin(), typed.end(), meant.begin(), meant.end());
+  const auto [end, other_end] =
+      std::mismatch(typed.rbegin(), std::make_reverse_iterator(start), meant.rbegin(),
+                    std::make_reverse_iterator(other_start));
+  const std::string one(start, end.base());
+  const std::string other(other_start, other_end.base());
+  return (one.size() <= 1 && other.size() <= 1) ||
+         (one.size() == 2 && other == std::string{one[1], one[0]});
+}
 
 void refuse_stray_keys(const Json& call, const std::vector<Attribute>& attributes) {
   std::vector<const char*> names(std::begin(common_attributes), std::end(common_attributes));

@@ -17,10 +17,12 @@ struct NpyType {
   DType dtype;
 };
 
+/// Of all types that NumPy saves as bytes (V), only ml_dtypes' bfloat16 has two and a byte order.
 constexpr NpyType npy_types[] = {
     {"i1", DType::int8},    {"u1", DType::uint8},   {"i2", DType::int16},   {"u2", DType::uint16},
     {"i4", DType::int32},   {"u4", DType::uint32},  {"i8", DType::int64},   {"u8", DType::uint64},
-    {"f2", DType::float16}, {"f4", DType::float32}, {"f8", DType::float64}, {"b1", DType::boolean}};
+    {"f2", DType::float16}, {"f4", DType::float32}, {"f8", DType::float64}, {"b1", DType::boolean},
+    {"V2", DType::bfloat16}};
 
 /// What follows `'key':` in the header, which is a Python dictionary.
 std::string_view header_field(std::string_view header, const std::string& key) {
@@ -100,11 +102,12 @@ NpyHeader parse_npy_header(const Bytes& content) {
   const auto* type = std::find_if(std::begin(npy_types), std::end(npy_types), [&](NpyType known) {
     return descr.size() > 4 && descr[0] == descr[4] &&
            (is_complex ? "f4" : descr.substr(2, 2)) == known.code &&
-           std::string_view("<>|=").find(descr[1]) != std::string_view::npos;
+           std::string_view(known.code == "V2" ? "<" : "<>|=").find(descr[1]) !=
+               std::string_view::npos;
   });
   if (type == std::end(npy_types)) {
     refuse("its elements have the type ", printable(descr.substr(0, descr.find(',')).substr(0, 40)),
-           "; integers, bools, float16, float32 and float64 can be read");
+           "; integers, bools, float16, bfloat16, float32 and float64 can be read");
   }
   const std::string_view order = header_field(header, "fortran_order");
   const bool column_major = order.substr(0, 4) == "True";

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cases/stray_keys.hpp"
 #include "qnpu/io/error.hpp"
 #include "qnpu/io/held.hpp"
 #include "qnpu/io/npz.hpp"
@@ -89,6 +90,18 @@ FormatArrays read_format_archive(const Path& path) {
     budget.add_tensor(arrays[member].info());
   }
   return arrays;
+}
+
+void refuse_misspelt_arrays(const FormatArrays& arrays) {
+  std::vector<std::string_view> known = {"input", "dequantized", "swizzled"};
+  known.insert(known.end(), std::begin(format_array_names), std::end(format_array_names));
+  for (const auto& entry : arrays) {
+    for (const std::string_view meant : known) {
+      if (arrays.count(meant) == 0 && is_near_miss(entry.first, meant)) {
+        refuse("it has an array ", excerpt(entry.first), "; name it `", meant, "` to have it read");
+      }
+    }
+  }
 }
 
 std::string format_archive_content(const FormatArrays& arrays) {

@@ -213,7 +213,7 @@ class FormatStudy {
       }
       text += "Relative error of each tensor:\n" +
               cross_table_of(some, {{"tensor", "tensor"}}, "format",
-                             {"relative_error", "", Shown::percent}) +
+                             {"relative_error", "", Shown::percent}, /*breaks_headings=*/false) +
               "\n\n";
     }
     return text;

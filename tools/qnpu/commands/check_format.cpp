@@ -57,6 +57,7 @@ class FormatSession : CheckSession {
     }
     format_named(named, engine);
     return [this](const FormatArrays& arrays) {
+      refuse_misspelt_arrays(arrays);
       Format format =
           format_named(arguments_.format, settings_.library, arrays.count("scales") != 0);
       format.block = arguments_.block != 0 ? arguments_.block : format.block;

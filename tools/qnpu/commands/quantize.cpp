@@ -79,6 +79,7 @@ Exit run_quantize(const QuantizeArguments& arguments, const Settings& settings) 
   const FormatArrays made = within(arguments.file, [&] {
     FormatArrays given = read_format_archive(arguments.file);
     const Tensor input = take_input(given);
+    refuse_misspelt_arrays(given);
     const bool is_blocked = arguments.block != 0 || arguments.axis != -1;
     format =
         format_named(arguments.format, settings.library, is_blocked || given.count("scales") != 0);

@@ -137,7 +137,7 @@ std::string table_of(const std::vector<Record>& records, const std::vector<Colum
 }
 
 std::string cross_table_of(const std::vector<Record>& records, std::vector<Column> rows,
-                           const std::string& across, const Column& cell) {
+                           const std::string& across, const Column& cell, bool breaks_headings) {
   std::vector<Record> merged;
   std::vector<Column> added;
   for (const Record& record : records) {
@@ -146,10 +146,9 @@ std::string cross_table_of(const std::vector<Record>& records, std::vector<Colum
       merged.push_back(record);
     }
     if (merged.size() == 1) {
-      // A long name such as fp32_even_biased takes a line for each word.
       std::string heading;
       for (const char letter : label) {
-        heading += letter == '_' ? "_\n" : std::string(1, letter);
+        heading += letter == '_' && breaks_headings ? "_\n" : std::string(1, letter);
       }
       added.push_back({label, heading, cell.shown});
     }

@@ -53,8 +53,9 @@ struct Column {
 std::string table_of(const std::vector<Record>& records, const std::vector<Column>& columns);
 
 /// A row for each value of the `rows` columns, and a column of `cell` for each value of `across`.
-/// The records of one row must be neighbours.
+/// The records of one row must be neighbours. A heading may take a line for each word.
 std::string cross_table_of(const std::vector<Record>& records, std::vector<Column> rows,
-                           const std::string& across, const Column& cell);
+                           const std::string& across, const Column& cell,
+                           bool breaks_headings = true);
 
 }  // namespace qnpu::tool
