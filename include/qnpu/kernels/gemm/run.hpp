@@ -4,6 +4,7 @@
 #include "qnpu/core/executor.hpp"
 #include "qnpu/kernels/gemm/run_epilogue.hpp"
 #include "qnpu/kernels/gemm/run_fused.hpp"
+#include "qnpu/kernels/gemm/run_lone_row.hpp"
 #include "qnpu/kernels/gemm/run_multiply.hpp"
 #include "qnpu/kernels/gemm/run_pack_input.hpp"
 #include "qnpu/kernels/gemm/run_pixel_terms.hpp"
@@ -252,42 +253,6 @@ class Runner {
   WinogradSteps<Tier> winograd_;
   Epilogue epilogue_[2];
 };
-
-/// Whether the layer is one row of a plain matrix, which needs no blocks, lists or strips.
-template <class Tier>
-QNPU_INLINE bool is_lone_row(const GemmLayer& layer) {
-  const ConvGeometry& geometry = layer.params.geometry;
-  return geometry.output.batch * geometry.output.size().area() == 1 && geometry.groups == 1 &&
-         layer.pass_count == 1 && layer.winograd_side == 0 && !needs_pixel_terms(layer.operands) &&
-         layer.window_factors == nullptr && !layer.is_wide;
-}
-
-/// A small row would take longer to set the runner up than to multiply.
-template <class Tier>
-QNPU_NOINLINE void run_lone_row(const GemmLayer& layer, const std::uint8_t* input,
-                                std::uint8_t* output, const GemmScratch& scratch, Part part) {
-  constexpr std::int64_t lanes = lanes_of<std::int32_t, Tier>;
-  constexpr std::ptrdiff_t target = 0;
-  const GemmPass& pass = *layer.passes;
-  pack_input<Tier>(layer, pass, {}, input, scratch.packed);
-  Product product = product_of(pass);
-  product.packed = scratch.packed;
-  product.windows = zero_starts;
-  product.pixels = 1;
-  product.sums = scratch.sums;
-  const Interval channels = part.of(layer.params.geometry.filter.outputs, 2 * lanes);
-  for (std::int64_t first = channels.begin; first < channels.end; first += 2 * lanes) {
-    const std::int64_t count = detail::smaller(2 * lanes, channels.end - first);
-    product.weights = pass.weights + first * pass.steps() * layer.step().weight_bytes;
-    product.starts = pass.starts + first;
-    (count > lanes ? multiply_for<Tier, 2> : multiply_for<Tier, 1>)(layer.operands)(product);
-    (count > lanes
-         ? epilogue_for<Tier, 2>
-         : epilogue_for<Tier, 1>)(layer)(layer, {scratch.sums, 1, first, count,
-                                                 output + first * size_of(layer.output_dtype),
-                                                 &target, scratch.doubted_targets});
-  }
-}
 
 }  // namespace gemm
 

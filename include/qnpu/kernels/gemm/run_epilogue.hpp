@@ -140,7 +140,11 @@ QNPU_NOINLINE void estimated_epilogue(const GemmLayer& layer, const Strip& strip
     writer.write(sums_at, pixel);
   }
   if (pixel < end) {
-    writer.write(sums_at, pixel, end - pixel);
+    // The first pixel stands in for those past the end, whose memory would often be in doubt.
+    const auto within = [&](int i) QNPU_INLINE_LAMBDA {
+      return sums_at(i < (end - pixel) * Columns ? i : i % Columns);
+    };
+    writer.write(within, pixel, end - pixel);
   }
   writer.settle(layer);
 }
