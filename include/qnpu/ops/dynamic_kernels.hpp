@@ -21,8 +21,8 @@ class DynamicQuantizeKernel {
 
   bool prepare(const Params& /*params*/, Inputs inputs, Outputs /*outputs*/, Isa isa) {
     const Shape flat = {inputs[0].elements()};
-    return job_.describe({DType::float32, flat}, {DType::uint8, flat, {1.0F, 0}},
-                         {Engine::onnxruntime(), isa}) &&
+    return job_.describe({DType::float32, flat}, {DType::uint8, flat, {1.0F, 0}}) &&
+           job_.follow(Options{Engine::onnxruntime(), isa}) &&
            with_tier(isa, [&](auto tier) { passes_ = simd::real_passes<decltype(tier)>(); });
   }
 
