@@ -98,8 +98,11 @@ class EstimateWriter {
     const auto estimates = estimator_.estimate(sums_at);
     if (estimates.are_in_doubt()) {
       std::int32_t* kept = strip_.sums + doubted_ * Columns * lanes;
-      for_each_register<4>([&](int i)
-                               QNPU_INLINE_LAMBDA { sums_at(i).store_aligned(kept + i * lanes); });
+      for_each_register<4>([&](int i) QNPU_INLINE_LAMBDA {
+        if (i < count * Columns) {
+          sums_at(i).store_aligned(kept + i * lanes);
+        }
+      });
       for (std::int64_t i = 0; i < count; ++i) {
         strip_.doubted_targets[doubted_++] = pieces_.targets[first + i];
       }
