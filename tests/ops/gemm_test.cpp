@@ -168,13 +168,13 @@ TEST(Gemm, LargerAndGroupedThreeByThreeLayersMatchTheReference) {
   for_seeds(40, [](Dice& dice) {
     Conv2d op{{}, any_padding(dice, 2), dice.activation()};
     op.groups = dice.among({1, 1, 2, 3});
-    const std::int64_t inputs = dice.one_in(3) ? dice.between(30, 67) : dice.between(8, 12);
+    const std::int64_t inputs = dice.one_in(2) ? dice.between(30, 67) : dice.between(8, 12);
     const Image image{dice.between(1, 2), dice.between(11, 18), dice.between(11, 22),
                       inputs * op.groups};
     Recipe recipe = random_recipe(dice);
     recipe.bias_gain = dice.one_in(8) ? 1e6 : 1;
     recipe.scale_gain = 1 / recipe.bias_gain;
-    const std::int64_t outputs = op.groups * dice.between(1, 40 / op.groups);
+    const std::int64_t outputs = op.groups * dice.between(1, 36);
     expect_match(dice, op, random_layouts(dice, image, outputs, {3, 3}, inputs), recipe);
   });
   expect_products(Operands::int16, 4, has_large_squares);
@@ -237,10 +237,10 @@ TEST(Gemm, RandomTransposedConvolutionsMatchTheReference) {
 TEST(Gemm, PassesOfTwoOrThreeTapsMatchTheReference) {
   for_seeds(40, [](Dice& dice) {
     const Size2 stride{dice.between(1, 2), dice.between(1, 3)};
-    const Size2 taps{dice.between(2 * stride.height, 3 * stride.height),
-                     dice.between(2 * stride.width, 3 * stride.width)};
-    const Image image{dice.between(1, 2), dice.between(11, 17), dice.between(11, 17),
-                      dice.between(32, 37)};
+    const std::int64_t fewest = dice.among({2, 2, 3});
+    const Size2 taps{dice.between(fewest * stride.height, 3 * stride.height),
+                     dice.between(fewest * stride.width, 3 * stride.width)};
+    const Image image{1, dice.among({12, 15, 16}), dice.among({12, 16, 19}), dice.between(32, 37)};
     const Shapes shapes = random_layouts(dice, image, dice.between(1, 40), taps, image.channels);
     const auto padding = any_padding(dice, 2);
     if (stride.area() == 1 && dice.one_in(2)) {
