@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "qnpu/core/dtype.hpp"
+#include "qnpu/formats/rules.hpp"
 
 namespace qnpu::simd {
 
@@ -13,8 +13,9 @@ inline constexpr std::int64_t least_halves = 32;
 template <class Tier>
 void widen_halves(DType half, const std::uint16_t* halves, std::int64_t count, float* reals);
 
-/// To the nearest, ties to even. False if there may be a NaN, whose code is left to the caller.
+/// To the nearest, ties to even. False if it may have left the code of a NaN to the caller.
 template <class Tier>
-bool narrow_to_halves(DType half, const float* reals, std::int64_t count, std::uint16_t* halves);
+bool narrow_to_halves(DType half, NanCode nan, const float* reals, std::int64_t count,
+                      std::uint16_t* halves);
 
 }  // namespace qnpu::simd

@@ -42,7 +42,7 @@ void narrow_to_halves(Isa isa, DType half, const float* reals, std::int64_t coun
     if (has_kernel) {
       with_tier(isa, [&](auto tier) {
         is_done =
-            simd::narrow_to_halves<decltype(tier)>(half, reals + first, length, codes + first);
+            simd::narrow_to_halves<decltype(tier)>(half, nan, reals + first, length, codes + first);
       });
     }
     if (is_done) {

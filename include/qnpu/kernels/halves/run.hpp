@@ -61,10 +61,18 @@ void widen_halves(DType half, const std::uint16_t* codes, std::int64_t count, fl
 }
 
 template <class Tier>
-bool narrow_to_halves(DType half, const float* reals, std::int64_t count, std::uint16_t* codes) {
+bool narrow_to_halves(DType half, NanCode nan, const float* reals, std::int64_t count,
+                      std::uint16_t* codes) {
   using Ints = Int32s<Tier>;
   using Reals = Floats<Tier>;
   constexpr std::int64_t step = lanes_of<float, Tier>;
+  if (half == DType::float16 && nan == NanCode::quiet_payload) {
+    halves::for_each_pair<Tier>(codes, count, [=](std::int64_t i) QNPU_INLINE_LAMBDA {
+      store_float16(Tier{}, codes + i, load(Tier{}, reals + i));
+      store_float16(Tier{}, codes + i + step, load(Tier{}, reals + i + step));
+    });
+    return true;
+  }
   // A sum carries a NaN along in one instruction a register.
   Reals sum(0.0F);
   const auto narrow_with = [&](auto store_pair) QNPU_INLINE_LAMBDA {
