@@ -45,7 +45,8 @@ TEST(DropIns, MultiplyAsTheSchemesDoForAnyArguments) {
   EXPECT_EQ(saturating_rounding_doubling_high_mul(INT32_MIN, INT32_MIN), INT32_MAX);
 }
 
-TEST(NarrowStage, GivesTheStagesCodeForWhatItTakes) {
+template <class Stage>
+void expect_the_stages_code() {
   EdgeNumbers numbers;
   int taken = 0;
   for (int trial = 0; trial < 400000; ++trial) {
@@ -55,13 +56,18 @@ TEST(NarrowStage, GivesTheStagesCodeForWhatItTakes) {
                             trial % 2 == 0 ? Bounds{} : Bounds{-128, 127}, formulas[trial % 5]};
     const Multiplier multiplier{std::int64_t{numbers.narrow()} + trial % 7 / 6, numbers.shift()};
     const std::int64_t accumulator = trial % 11 == 0 ? numbers.wide() : numbers.narrow();
-    if (const scalar::NarrowStage narrow(stage, multiplier); narrow.takes(accumulator)) {
+    if (const Stage narrow(stage, multiplier); narrow.takes(accumulator)) {
       ++taken;
       ASSERT_EQ(narrow(static_cast<std::int32_t>(accumulator)), stage(accumulator, multiplier))
           << trial;
     }
   }
   EXPECT_GT(taken, 40000);
+}
+
+TEST(NarrowStage, GivesTheStagesCodeForWhatItTakes) {
+  expect_the_stages_code<scalar::BasicNarrowStage<false>>();
+  expect_the_stages_code<scalar::BasicNarrowStage<true>>();
 }
 
 }  // namespace

@@ -68,7 +68,9 @@ constexpr Multiplier rounded_fraction(double scale, int bits, Direction directio
     return {};
   }
   const Decomposed parts = decompose(scale);
-  const std::int64_t size = shift_right(parts.significand, 53 - bits, direction) << (31 - bits);
+  const std::int64_t size =
+      shift_magnitude(false, static_cast<std::uint64_t>(parts.significand), 53 - bits, direction)
+      << (31 - bits);
   return {has_sign(scale) ? -size : size, parts.exponent};
 }
 

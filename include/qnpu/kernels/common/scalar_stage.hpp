@@ -1,9 +1,10 @@
-// What the loops without vectors share. They count in the pointer's own width and compute in 32
-// bits, which is all that a microcontroller does quickly.
+// What the loops without vectors share. They count and compute in the pointer's own width,
+// since a microcontroller is slow in 64 bits.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include "qnpu/core/isa.hpp"
 #include "qnpu/quant/rounding.hpp"
@@ -20,10 +21,11 @@ constexpr std::ptrdiff_t narrow(std::int64_t value) {
 
 /// `stage(accumulator, multiplier)`, for the accumulators that it `takes`. With a float32 scheme,
 /// or another that `NarrowScheme` does not have, those are none.
-class NarrowStage {
+template <bool Has64Bits>
+class BasicNarrowStage {
  public:
   /// It takes nothing before `set`.
-  constexpr explicit NarrowStage(const OutputStage& stage = {})
+  constexpr explicit BasicNarrowStage(const OutputStage& stage = {})
       : zero_point_(stage.zero_point), bounds_(stage.bounds) {
     const Rounding rounding = stage.rounding;
     const bool is_scheme = stage.formula == Formula::scheme;
@@ -37,7 +39,8 @@ class NarrowStage {
                 zero_point_ > -(1 << 30) && zero_point_ < 1 << 30;
   }
 
-  constexpr NarrowStage(const OutputStage& stage, Multiplier multiplier) : NarrowStage(stage) {
+  constexpr BasicNarrowStage(const OutputStage& stage, Multiplier multiplier)
+      : BasicNarrowStage(stage) {
     set(multiplier);
   }
 
@@ -55,6 +58,12 @@ class NarrowStage {
     const bool fits = is_known_ && static_cast<std::uint64_t>(multiplier.mantissa) >> 31 == 0 &&
                       early_bits_ <= 30;
     taken_ = fits ? detail::highest<std::uint32_t> >> lift_ : 0;
+    if constexpr (Has64Bits) {
+      const int bits = 32 + (early_bits_ & 31);
+      wide_ = {mantissa_ * detail::power_of_two(lift_),
+               scheme_.first_half + (std::int64_t{scheme_.last_half} << (bits - 1)),
+               scheme_.away & detail::lowest<std::int32_t>, bits};
+    }
   }
 
   /// Where it takes a number, it takes all of a smaller magnitude.
@@ -64,6 +73,10 @@ class NarrowStage {
 
   /// Before the zero point and the clamp.
   QNPU_INLINE constexpr std::int32_t steps(std::int32_t accumulator) const {
+    if constexpr (Has64Bits) {
+      const std::int64_t bias = wide_.bias + (wide_.negative_change & accumulator >> 31);
+      return static_cast<std::int32_t>((accumulator * wide_.factor + bias) >> wide_.bits);
+    }
     return scheme_(static_cast<std::int32_t>(static_cast<std::uint32_t>(accumulator) << lift_),
                    mantissa_, early_bits_);
   }
@@ -73,6 +86,15 @@ class NarrowStage {
   }
 
  private:
+  /// The same as one product and one shift.
+  struct Wide {
+    std::int64_t factor = 0;
+    std::int64_t bias = 0;
+    std::int32_t negative_change = 0;
+    int bits = 0;
+  };
+  struct Nothing {};
+
   std::int32_t zero_point_;
   Bounds bounds_;
   /// For a shift to the right, and for this multiplier.
@@ -84,6 +106,9 @@ class NarrowStage {
   std::int32_t lift_ = 0;
   /// How many accumulators around 0 it takes.
   std::uint32_t taken_ = 0;
+  std::conditional_t<Has64Bits, Wide, Nothing> wide_;
 };
+
+using NarrowStage = BasicNarrowStage<sizeof(void*) >= 8>;
 
 }  // namespace qnpu::scalar

@@ -89,15 +89,18 @@ struct ZeroPoints {
   QNPU_INLINE std::int32_t weight(std::uint8_t byte) const { return (byte ^ flip) - weights; }
 };
 
-/// One block of products of neighbours, which compilers turn into vector code.
+/// One block of products of neighbours but for the first `skipped`, which compilers turn into
+/// vector code.
 template <class In>
-QNPU_INLINE std::int32_t dot(const In* input, const std::uint8_t* weights, ZeroPoints zero) {
+QNPU_INLINE std::int32_t dot(const In* input, const std::uint8_t* weights, ZeroPoints zero,
+                             std::int16_t skipped = 0) {
   using Steps = std::conditional_t<sizeof(In) == 1, std::int16_t, std::int32_t>;
   Steps steps[block];
   std::int16_t taps[block];
-  for (int i = 0; i < block; ++i) {
+  for (std::int16_t i = 0; i < block; ++i) {
     steps[i] = static_cast<Steps>(input[i] - zero.input);
-    taps[i] = static_cast<std::int16_t>(zero.weight(weights[i]));
+    const auto weight = static_cast<std::int16_t>(zero.weight(weights[i]));
+    taps[i] = i < skipped ? std::int16_t{0} : weight;
   }
   std::int32_t sum = 0;
   for (int i = 0; i < block; ++i) {
@@ -121,12 +124,18 @@ QNPU_INLINE std::int64_t sum_run(Walk run, const In* input, const std::uint8_t* 
 template <class In>
 QNPU_INLINE std::int64_t sum_neighbours(std::ptrdiff_t count, const In* input,
                                         const std::uint8_t* weights, ZeroPoints zero) {
-  std::int64_t sum = 0;
-  const In* const stop = input + count;
-  for (; stop - input >= block; input += block, weights += block) {
-    sum += dot(input, weights, zero);
+  if (count < block) {
+    return sum_run({count, 1, 1}, input, weights, zero, 0);
   }
-  return sum_run({stop - input, 1, 1}, input, weights, zero, sum);
+  std::int64_t sum = 0;
+  std::ptrdiff_t done = 0;
+  for (; done + block <= count; done += block) {
+    sum += dot(input + done, weights + done, zero);
+  }
+  if (const std::ptrdiff_t last = count - block; done != count) {
+    sum += dot(input + last, weights + last, zero, static_cast<std::int16_t>(done - last));
+  }
+  return sum;
 }
 
 /// The same without a vector unit, for the usual weights: int8 around a zero point of 0.

@@ -20,54 +20,77 @@
 namespace qnpu {
 namespace detail {
 
-/// `across.count` runs of `along.count` units. `Size` is the unit where that is a constant, or 0.
-template <std::size_t Size>
-QNPU_NOINLINE void copy_plane(const std::byte* from, std::byte* to, const Loop& across,
-                              const Loop& along, std::size_t unit) {
-  const auto narrow = [](std::int64_t value) { return static_cast<std::ptrdiff_t>(value); };
-  const std::ptrdiff_t count = narrow(along.count);
-  const std::ptrdiff_t from_step = narrow(along.from);
-  const std::ptrdiff_t to_step = narrow(along.to);
-  const std::ptrdiff_t from_row = narrow(across.from);
-  const std::ptrdiff_t to_row = narrow(across.to);
-  for (std::ptrdiff_t row = 0, rows = narrow(across.count); row < rows; ++row) {
-    std::ptrdiff_t source = row * from_row;
-    std::ptrdiff_t target = row * to_row;
-    const auto move = [&]() QNPU_INLINE_LAMBDA {
-      std::memcpy(to + target, from + source, Size != 0 ? Size : unit);
-      source += from_step;
-      target += to_step;
-    };
-    std::ptrdiff_t left = count;
-    // Counting would cost more than moving.
-    for (; Size != 0 && left >= 4; left -= 4) {
-      move(), move(), move(), move();
-    }
-    for (; left > 0; --left) {
-      move();
-    }
-  }
-}
+/// An innermost loop of fewer units costs more to start than to run.
+inline constexpr std::int64_t short_run = 12;
 
-/// The plain loop that defines a copy. Where its innermost loop is short, it goes along the next
-/// one, in strips that stay in the cache.
+/// A `Loop` in the pointer's own width.
+struct NarrowLoop {
+  std::ptrdiff_t count;
+  std::ptrdiff_t from;
+  std::ptrdiff_t to;
+
+  explicit NarrowLoop(const Loop& loop)
+      : count(static_cast<std::ptrdiff_t>(loop.count)),
+        from(static_cast<std::ptrdiff_t>(loop.from)),
+        to(static_cast<std::ptrdiff_t>(loop.to)) {}
+};
+
+/// The plain loop that defines a copy. It takes the last two loops in strips that stay in the
+/// cache, along the last one unless that is short. `Size` is the unit where that is a constant, or
+/// 0.
 template <std::size_t Size>
 void copy_by_index(const simd::CopyJob& job, const std::byte* from, std::byte* to) {
-  constexpr std::int64_t short_run = 16;
-  constexpr std::int64_t strip = 64;
+  constexpr std::ptrdiff_t strip = 64;
   const LoopNest& nest = job.nest;
-  const Loop inner = nest.depth < 1 ? Loop{1, 0, 0, 0} : nest.loops[nest.depth - 1];
   const auto unit = static_cast<std::size_t>(job.unit);
-  const auto copy = [&](std::int64_t source, std::int64_t target, std::int64_t, const Loop& outer) {
-    if (inner.count >= short_run || inner.count >= outer.count) {
-      return copy_plane<Size>(from + source, to + target, outer, inner, unit);
-    }
-    for (std::int64_t first = 0; first < outer.count; first += strip) {
-      copy_plane<Size>(from + (source + first * outer.from), to + (target + first * outer.to),
-                       inner, {smaller(strip, outer.count - first), outer.from, outer.to, 0}, unit);
+  const NarrowLoop inner(nest.depth < 1 ? Loop{1, 0, 0, 0} : nest.loops[nest.depth - 1]);
+  const NarrowLoop outer(nest.depth < 2 ? Loop{1, 0, 0, 0} : nest.loops[nest.depth - 2]);
+  const bool turns = inner.count < short_run && inner.count < outer.count;
+  const NarrowLoop along = turns ? outer : inner;
+  const NarrowLoop across = turns ? inner : outer;
+  const auto copy_run = [=](const std::byte* source, std::byte* target,
+                            std::ptrdiff_t count) QNPU_INLINE_LAMBDA {
+    // Two at a time, and no pointer steps past its last unit.
+    for (;; source += 2 * along.from, target += 2 * along.to) {
+      std::memcpy(target, source, Size != 0 ? Size : unit);
+      if ((count -= 2) < 0) {
+        return;
+      }
+      std::memcpy(target + along.to, source + along.from, Size != 0 ? Size : unit);
+      if (count == 0) {
+        return;
+      }
     }
   };
-  for_each_run(nest, copy, /*skipped=*/1);
+  const auto copy_plane = [=](std::int64_t source, std::int64_t target, std::int64_t, const Loop&) {
+    for (std::ptrdiff_t first = 0; first < along.count; first += strip) {
+      const std::byte* read = from + (static_cast<std::ptrdiff_t>(source) + first * along.from);
+      std::byte* written = to + (static_cast<std::ptrdiff_t>(target) + first * along.to);
+      for (std::ptrdiff_t row = 0; row < across.count; ++row) {
+        copy_run(read + row * across.from, written + row * across.to,
+                 smaller(strip, along.count - first));
+      }
+    }
+  };
+  for_each_run(nest, copy_plane, /*skipped=*/1);
+}
+
+/// Brings next to the innermost loop the one that makes the best strips with it: a long one that
+/// writes nearby if that is short, and otherwise the one that reads nearest.
+inline void pair_innermost(LoopNest& nest) {
+  const int last = nest.depth - 2;
+  int best = last;
+  for (int i = last - 1; i >= 0; --i) {
+    const Loop& loop = nest.loops[i];
+    const bool is_better =
+        nest.loops[last + 1].count < short_run
+            ? loop.count > nest.loops[best].count && loop.to <= 4 * tuning::cache_line
+            : magnitude(loop.from) < magnitude(nest.loops[best].from) && loop.count >= short_run;
+    best = is_better ? i : best;
+  }
+  for (; best < last; ++best) {
+    std::swap(nest.loops[best], nest.loops[best + 1]);
+  }
 }
 
 inline namespace QNPU_BUILD {
@@ -162,6 +185,8 @@ class BasicCopyPlan {
     // So few fit the cache in any order, and the longest loop is cheapest inside.
     if (is_few && nest.depth > 1) {
       std::swap(nest.loops[longest], nest.loops[nest.depth - 1]);
+    } else {
+      pair_innermost(nest);
     }
   }
 

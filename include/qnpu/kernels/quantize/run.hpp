@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "qnpu/kernels/common/run_quantize.hpp"
+#include "qnpu/kernels/common/stored.hpp"
 #include "qnpu/kernels/quantize/job.hpp"
 #include "qnpu/kernels/quantize/run_channels.hpp"
 #include "qnpu/simd/tuning.hpp"
@@ -208,9 +210,39 @@ QNPU_INLINE Floats<Tier> dequantize_batch(const In* codes, Floats<Tier> scale,
   }
 }
 
+/// For batches of 16 bytes, which widen a step at a time. A byte under the bits of 2^23 is a
+/// float that is so much more, so unpacking does the conversion too.
+template <class Tier, class In>
+QNPU_INLINE void dequantize_by_unpacking(const ChannelValues& values, const In* input,
+                                         float* output, std::int64_t count) {
+  constexpr Tier tag;
+  constexpr std::uint8_t flip = std::is_signed_v<In> ? 128 : 0;
+  const Floats<Tier> origin(static_cast<float>((1 << 23) + flip + values.zero_point));
+  const Floats<Tier> scale(values.scale);
+  for (std::int64_t done = 0; done < count; done += packet_of<Tier>) {
+    Bytes<Tier> halves[] = {load(tag, as_stored(input + done)) ^ Bytes<Tier>(flip),
+                            Bytes<Tier>(std::uint8_t{0})};
+    zip(tag, halves[0], halves[1]);
+    QNPU_UNROLL
+    for (int half = 0; half < 2; ++half) {
+      Int16s<Tier> quarters[] = {reinterpret<std::int16_t>(halves[half]),
+                                 Int16s<Tier>(std::int16_t{0x4b00})};
+      zip(tag, quarters[0], quarters[1]);
+      QNPU_UNROLL
+      for (int i = 0; i < 2; ++i) {
+        times(tag, reinterpret<float>(quarters[i]) - origin, scale)
+            .store_unaligned(output + done + 8 * half + 4 * i);
+      }
+    }
+  }
+}
+
 template <class Tier, bool Streams, bool BySlot, class In>
 QNPU_NOINLINE void dequantize_packets(const ChannelCursor<Tier>& cursor, const In* input,
                                       float* output, std::int64_t count) {
+  if constexpr (packet_of<Tier> == 16 && sizeof(In) == 1 && !Streams && !BySlot) {
+    return dequantize_by_unpacking<Tier>(*cursor.values, input, output, count);
+  }
   ChannelLanes<Tier> constants(cursor, BySlot);
   QNPU_UNROLL_BY(2)
   for (std::int64_t done = 0; done < count; done += packet_of<Tier>, constants.next_packet()) {

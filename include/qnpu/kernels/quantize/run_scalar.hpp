@@ -41,6 +41,15 @@ void for_each_stretch(const Channels& channels, Interval range, Run run) {
   }
 }
 
+/// `round_few_steps` where floats are in hardware, for under 2^22 steps. A sum of 1.5 x 2^23 has no
+/// fraction. A tie's last bit is 0, and setting it moves that away from zero and nothing else
+/// across.
+QNPU_INLINE std::int32_t round_by_adding(std::uint32_t bits, bool ties_to_even) {
+  using detail::bit_cast;
+  const float sum = bit_cast<float>(bits | (ties_to_even ? 0 : 1)) + 0x1.8p23F;
+  return bit_cast<std::int32_t>(sum) - bit_cast<std::int32_t>(0x1.8p23F);
+}
+
 /// For the rules that divide and then round, which most engines have. It stops at a quotient that
 /// is huge or NaN, and returns where.
 template <bool TiesToEven, class Out>
@@ -50,10 +59,12 @@ QNPU_NOINLINE std::ptrdiff_t quantize_by_division(const float* input, Out* outpu
   std::ptrdiff_t i = stretch.first;
   for (; i < stretch.stop; i += stretch.step) {
     const auto bits = bit_cast<std::uint32_t>(over(input[i], scale));
-    if (QNPU_UNLIKELY(!are_few_steps(bits))) {
+    if (QNPU_UNLIKELY(vectorizes_loops ? bits << 1 >= bit_cast<std::uint32_t>(0x1p22F) << 1
+                                       : !are_few_steps(bits))) {
       break;
     }
-    const std::int32_t steps = round_few_steps(bits, TiesToEven);
+    const std::int32_t steps =
+        vectorizes_loops ? round_by_adding(bits, TiesToEven) : round_few_steps(bits, TiesToEven);
     if constexpr (sizeof(Out) < 4) {
       output[i] =
           static_cast<Out>(clamped<std::int32_t>(steps + zero_point, lowest<Out>, highest<Out>));
@@ -128,27 +139,44 @@ QNPU_NOINLINE void dequantize(const QuantizeParams& params, const In* input, flo
   });
 }
 
+/// Stops at a code that the stage does not take, and returns where.
+template <class In, class Out>
+QNPU_NOINLINE std::ptrdiff_t requantize_narrowly(const In* input, Out* output, Stretch stretch,
+                                                 const NarrowStage& given,
+                                                 std::int32_t zero_point) {
+  const NarrowStage stage = given;
+  constexpr bool is_wide = sizeof(In) == 4;
+  std::ptrdiff_t i = stretch.first;
+  if (!is_wide && !stage.takes(detail::power_of_two(8 * sizeof(In)))) {
+    return i;
+  }
+  for (; i < stretch.stop; i += stretch.step) {
+    const std::int64_t steps = std::int64_t{input[i]} - zero_point;
+    if (is_wide && QNPU_UNLIKELY(!stage.takes(steps))) {
+      break;
+    }
+    output[i] = static_cast<Out>(stage(static_cast<std::int32_t>(steps)));
+  }
+  return i;
+}
+
 /// `multipliers` holds `params.multiplier(channel)` for each channel.
 template <class In, class Out>
 QNPU_NOINLINE void requantize(const RequantizeParams& params, const Multiplier* multipliers,
                               const In* input, Out* output, Interval range) {
-  for_each_stretch(params.channels, range, [=, &params](Stretch stretch) {
-    const auto [channel, first, stop, step] = stretch;
-    const OutputStage stage = params.stage_of(channel);
-    const NarrowStage narrowed(stage, multipliers[channel]);
-    const std::int32_t zero_point = params.input.zero_point(channel);
-    std::ptrdiff_t i = first;
-    if constexpr (sizeof(In) < 4) {
-      for (const bool takes_all = narrowed.takes(1 << 8 * sizeof(In)); takes_all && i < stop;
-           i += step) {
-        output[i] = static_cast<Out>(narrowed(input[i] - zero_point));
+  for_each_stretch(params.channels, range, [&](Stretch left) {
+    const OutputStage stage = params.stage_of(left.channel);
+    const Multiplier multiplier = multipliers[left.channel];
+    const NarrowStage narrowed(stage, multiplier);
+    const std::int32_t zero_point = params.input.zero_point(left.channel);
+    for (; left.first < left.stop; left.first += left.step) {
+      if (narrowed.takes(0)) {
+        left.first = requantize_narrowly(input, output, left, narrowed, zero_point);
       }
-    }
-    for (; i < stop; i += step) {
-      const std::int64_t steps = std::int64_t{input[i]} - zero_point;
-      output[i] = static_cast<Out>(QNPU_LIKELY(narrowed.takes(steps))
-                                       ? narrowed(static_cast<std::int32_t>(steps))
-                                       : stage(steps, multipliers[channel]));
+      if (left.first < left.stop) {
+        const std::int64_t steps = std::int64_t{input[left.first]} - zero_point;
+        output[left.first] = static_cast<Out>(stage(steps, multiplier));
+      }
     }
   });
 }
