@@ -113,12 +113,15 @@ inline namespace QNPU_BUILD {
 ///             TensorView(pixels, {1, 224, 224, 3}, QuantParams(0.02F, -5), Layout::nhwc));
 template <class From, class To,
           class = std::enable_if_t<detail::is_view<From> && detail::is_view<To>>>
-Status convert(const From& from, const To& to, const Options& options = {}) {
+Status convert(const From& from, const To& to, const Options& options) {
   static_assert(!std::is_const_v<std::remove_pointer_t<decltype(To::data)>>,
                 "the destination must be writable");
   using namespace detail;
-  if (options.isa == Isa::best && converts_at_once(from, to)) {
-    return {};
+  if constexpr (std::is_void_v<ElementOf<From>> || std::is_void_v<ElementOf<To>> ||
+                std::is_same_v<ElementOf<From>, ElementOf<To>>) {
+    if (options.isa == Isa::best && converts_at_once(from, to)) {
+      return {};
+    }
   }
   QNPU_LET(isa, resolve_isa(convert_name, options.isa));
   Addresses read;
@@ -142,6 +145,14 @@ Status convert(const From& from, const To& to, const Options& options = {}) {
   Transfer<ElementOf<From>, ElementOf<To>>(from.data, to.data, rule, isa, options.executor)
       .run(nest);
   return {};
+}
+
+template <class From, class To,
+          class = std::enable_if_t<detail::is_view<From> && detail::is_view<To>>>
+Status convert(const From& from, const To& to) {
+  // It converts as the default engine does, whose rules the program then need not hold.
+  static constexpr Options options = {Engine{}};
+  return convert(from, to, options);
 }
 
 }  // namespace QNPU_BUILD

@@ -3,35 +3,28 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 
+#include "qnpu/kernels/copy/plan.hpp"
 #include "qnpu/layout/operand.hpp"
 #include "qnpu/simd/tuning.hpp"
 
 namespace qnpu::detail {
 
-/// Fills a dense destination of four axes. The source's `steps` count elements.
+/// Runs four loops whose steps count elements, of which the last is the longest.
 template <std::size_t Size>
-void gather_few(const void* from, void* to, const std::int64_t* counts, const std::int64_t* steps) {
-  auto* target = static_cast<std::byte*>(to);
-  const std::int64_t rows = counts[2];
-  const std::int64_t columns = counts[3];
-  const std::int64_t row_step = steps[2] * std::int64_t{Size};
-  const std::int64_t step = steps[3] * std::int64_t{Size};
-  for (std::int64_t item = 0; item < counts[0]; ++item) {
-    for (std::int64_t plane = 0; plane < counts[1]; ++plane) {
-      const std::int64_t first = (item * steps[0] + plane * steps[1]) * std::int64_t{Size};
-      for (std::int64_t row = 0; row < rows; ++row) {
-        const std::byte* source = static_cast<const std::byte*>(from) + first + row * row_step;
-        std::int64_t column = 0;
-        for (; column + 2 <= columns; column += 2, target += 2 * Size) {
-          std::memcpy(target, source + column * step, Size);
-          std::memcpy(target + Size, source + (column + 1) * step, Size);
-        }
-        if (column < columns) {
-          std::memcpy(target, source + column * step, Size);
-          target += Size;
-        }
+void gather_few(const void* from, void* to, const Loop (&loops)[4]) {
+  constexpr auto size = std::int64_t{Size};
+  const auto [items, planes, rows, run] = loops;
+  for (std::int64_t item = 0; item < items.count; ++item) {
+    for (std::int64_t plane = 0; plane < planes.count; ++plane) {
+      std::int64_t source = (item * items.from + plane * planes.from) * size;
+      std::int64_t target = (item * items.to + plane * planes.to) * size;
+      for (std::int64_t left = rows.count; left > 0; --left) {
+        copy_run<Size>(static_cast<const std::byte*>(from) + source,
+                       static_cast<std::byte*>(to) + target,
+                       NarrowLoop({run.count, run.from * size, run.to * size, 0}), Size);
+        source += rows.from * size;
+        target += rows.to * size;
       }
     }
   }
@@ -58,20 +51,27 @@ bool converts_at_once(const From& from, const To& to) {
   const bool to_nchw = from.layout == Layout::nhwc && to.layout == Layout::nchw;
   const auto& order = orders[to_nhwc ? 1 : (to_nchw ? 2 : 0)];
   bool fits = to_nhwc || to_nchw || from.layout == to.layout;
-  std::int64_t counts[4] = {1, 1, 1, 1};
-  std::int64_t steps[4] = {};
-  for (int axis = 0; axis < rank; ++axis) {
+  int longest = rank - 1;
+  for (int axis = rank - 1; axis >= 0; --axis) {
     fits = fits && from.shape[order[axis]] == to.shape[axis];
-    counts[4 - rank + axis] = to.shape[axis];
-    steps[4 - rank + axis] = from.strides[order[axis]];
+    longest = to.shape[axis] > to.shape[longest] ? axis : longest;
   }
   const std::int64_t reach = plain_reach(from);
   const int size = size_of(pointed_dtype(to));
-  if (!fits || reach == 0 || (size != 1 && size != 4) ||
+  if (!fits || reach == 0 || size == 0 || size > 4 ||
       addresses_from(from.data, reach, to.dtype).meets(addresses_from(to.data, count, to.dtype))) {
     return false;
   }
-  (size == 1 ? gather_few<1> : gather_few<4>)(from.data, to.data, counts, steps);
+  const auto loop_at = [&](int place) QNPU_INLINE_LAMBDA -> Loop {
+    const int usual = place - (4 - rank);
+    if (usual < 0) {
+      return {1, 0, 0, 0};
+    }
+    const int axis = place == 3 ? longest : usual + (usual >= longest ? 1 : 0);
+    return {to.shape[axis], from.strides[order[axis]], to.strides[axis], 0};
+  };
+  const auto gather = size == 1 ? gather_few<1> : (size == 2 ? gather_few<2> : gather_few<4>);
+  gather(from.data, to.data, {loop_at(0), loop_at(1), loop_at(2), loop_at(3)});
   return true;
 }
 

@@ -29,6 +29,18 @@ struct PaddedBox {
 
 inline namespace QNPU_BUILD {
 
+/// A file that compiles its own kernels takes those for its elements alone. Of two sizes, it is the
+/// narrower elements that are reordered.
+template <class From, class To>
+constexpr int own_kernels() {
+#ifdef QNPU_INLINE_KERNELS
+  if constexpr (!std::is_void_v<From> && !std::is_void_v<To>) {
+    return static_cast<int>(smaller(sizeof(From), sizeof(To)));
+  }
+#endif
+  return 0;
+}
+
 /// `From` and `To` are the element types, or void for an erased view.
 template <class From, class To>
 class Transfer {
@@ -88,7 +100,9 @@ class Transfer {
                      [[maybe_unused]] const PlaneLoop& planes) const {
 #if defined(QNPU_INLINE_KERNELS) || defined(QNPU_LINKED_KERNELS)
     in_shares(nest, [&](const LoopNest& share) {
-      BufferedConversion<>(share, planes, rule_, call_, isa_).run(from_, to_);
+      BufferedConversion<std::conditional_t<may_change, Copy, CopyPlan>>(share, planes, rule_,
+                                                                         call_, isa_)
+          .run(from_, to_);
     });
 #endif
   }
@@ -96,18 +110,10 @@ class Transfer {
  private:
   static constexpr bool may_change = std::is_void_v<From> || !std::is_same_v<From, To>;
 
-  /// A file that compiles its own kernels takes those for its elements alone.
-  static constexpr int own_kernels() {
-#ifdef QNPU_INLINE_KERNELS
-    if constexpr (!may_change) {
-      return sizeof(To);
-    }
-#endif
-    return 0;
-  }
+  using Copy = BasicCopyPlan<simd::CopyJob, own_kernels<From, To>()>;
 
   void copy(const LoopNest& nest, const void* from) const {
-    const BasicCopyPlan<simd::CopyJob, own_kernels()> plan(nest, size_of(rule_.to), isa_);
+    const Copy plan(nest, size_of(rule_.to), isa_);
     const int parts = executor_ == nullptr ? 1 : parts_for(executor_, plan.bytes());
     for_each_part(executor_, parts, [&](Part part) { plan.run(from, to_, part); });
   }

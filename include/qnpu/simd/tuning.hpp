@@ -162,7 +162,7 @@ inline constexpr std::int64_t few_fixed_units = 200;
 inline constexpr std::int64_t few_units = 24;
 inline constexpr std::int64_t run_cost_in_units = 6;
 /// Up to so many elements, `convert` makes no plan.
-inline constexpr std::int64_t few_elements = 160;
+inline constexpr std::int64_t few_elements = 256;
 /// A thread's share of a loop is long from so many bytes, and is cut on cache lines from so many
 /// steps.
 inline constexpr std::int64_t long_share_bytes = 4096;

@@ -35,9 +35,25 @@ struct NarrowLoop {
         to(static_cast<std::ptrdiff_t>(loop.to)) {}
 };
 
+/// At least one unit. `Size` is the unit where that is a constant, or 0.
+template <std::size_t Size>
+QNPU_INLINE void copy_run(const std::byte* source, std::byte* target, NarrowLoop run,
+                          std::size_t unit) {
+  // Two at a time, and no pointer steps past its last unit.
+  for (;; source += 2 * run.from, target += 2 * run.to) {
+    std::memcpy(target, source, Size != 0 ? Size : unit);
+    if ((run.count -= 2) < 0) {
+      return;
+    }
+    std::memcpy(target + run.to, source + run.from, Size != 0 ? Size : unit);
+    if (run.count == 0) {
+      return;
+    }
+  }
+}
+
 /// The plain loop that defines a copy. It takes the last two loops in strips that stay in the
-/// cache, along the last one unless that is short. `Size` is the unit where that is a constant, or
-/// 0.
+/// cache, along the last one unless that is short.
 template <std::size_t Size>
 void copy_by_index(const simd::CopyJob& job, const std::byte* from, std::byte* to) {
   constexpr std::ptrdiff_t strip = 64;
@@ -48,27 +64,14 @@ void copy_by_index(const simd::CopyJob& job, const std::byte* from, std::byte* t
   const bool turns = inner.count < short_run && inner.count < outer.count;
   const NarrowLoop along = turns ? outer : inner;
   const NarrowLoop across = turns ? inner : outer;
-  const auto copy_run = [=](const std::byte* source, std::byte* target,
-                            std::ptrdiff_t count) QNPU_INLINE_LAMBDA {
-    // Two at a time, and no pointer steps past its last unit.
-    for (;; source += 2 * along.from, target += 2 * along.to) {
-      std::memcpy(target, source, Size != 0 ? Size : unit);
-      if ((count -= 2) < 0) {
-        return;
-      }
-      std::memcpy(target + along.to, source + along.from, Size != 0 ? Size : unit);
-      if (count == 0) {
-        return;
-      }
-    }
-  };
   const auto copy_plane = [=](std::int64_t source, std::int64_t target, std::int64_t, const Loop&) {
     for (std::ptrdiff_t first = 0; first < along.count; first += strip) {
       const std::byte* read = from + (static_cast<std::ptrdiff_t>(source) + first * along.from);
       std::byte* written = to + (static_cast<std::ptrdiff_t>(target) + first * along.to);
+      NarrowLoop run = along;
+      run.count = smaller(strip, along.count - first);
       for (std::ptrdiff_t row = 0; row < across.count; ++row) {
-        copy_run(read + row * across.from, written + row * across.to,
-                 smaller(strip, along.count - first));
+        copy_run<Size>(read + row * across.from, written + row * across.to, run, unit);
       }
     }
   };
