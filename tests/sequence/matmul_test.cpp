@@ -89,7 +89,8 @@ TEST(Hybrid, KernelsFollowTheDefinition) {
     const std::int64_t side = among({1, 3});
     const std::int64_t outputs = round % 4 == 1 ? depth * among({1, 1, 3}) : among({1, 9, 40});
     const bool is_asymmetric = random() % 2 == 0;
-    const Conv2d conv{{among({1, 2}), 1}, PaddingMode::same, Activation::relu};
+    Conv2d conv{{among({1, 2}), among({1, 3})}, PaddingMode::same, Activation::relu};
+    conv.dilation = {among({1, 2}), among({1, 2})};
     const MatMul product{/*transpose_left=*/round % 12 == 3};
     const std::pair<Operator, Shape> layers[] = {
         {Hybrid<Conv2d>{conv, is_asymmetric}, {outputs, side, side, depth}},

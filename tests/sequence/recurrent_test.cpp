@@ -153,6 +153,19 @@ TEST(Svdf, KernelsFollowTheDefinition) {
   }
 }
 
+TEST(AttentionMasks, OverflowAsInTheEngineAndTheCheckSaysSo) {
+  int count = 0;
+  io::for_each_case(
+      QNPU_TEST_DATA "/sequence/overflows.jsonl", {}, [&](const io::CaseEntry& entry) {
+        ASSERT_TRUE(entry.call) << entry.error;
+        const CaseReport report = check_case(*entry.call);
+        EXPECT_EQ(report.verdict, Verdict::match) << entry.name;
+        EXPECT_NE(report.corner.find("the model overflows"), std::string::npos) << entry.name;
+        ++count;
+      });
+  EXPECT_EQ(count, 6);
+}
+
 TEST(FloatSequenceOperators, AreCloseToTheirRecordingsAndNoFurther) {
   int count = 0;
   io::for_each_case(QNPU_TEST_DATA "/sequence/close.jsonl", {}, [&](const io::CaseEntry& entry) {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "qnpu/check/oddities.hpp"
+#include "qnpu/check/wrapped.hpp"
 #include "qnpu/model/case.hpp"
 #include "qnpu/model/text.hpp"
 
@@ -98,16 +99,29 @@ inline std::int64_t first_crowded_row(const Case& call, const SoftmaxParams& par
   }
   for (std::int64_t first = 0; first < input.elements(); first += params.depth) {
     const Elements codes(input.info(), input.data());
-    std::int64_t largest = codes[first];
-    for (std::int64_t i = first; i < first + params.depth; ++i) {
-      largest = larger(largest, codes[i]);
-    }
+    const std::int64_t largest = largest_code(codes, first, params.depth);
     std::int64_t sum = 0;
     for (std::int64_t i = first; i < first + params.depth; ++i) {
       sum += terms[static_cast<std::size_t>(largest - codes[i])];
     }
     if (sum >= limit) {
       return first;
+    }
+  }
+  return -1;
+}
+
+/// The first element of an int16 softmax whose distance to its row's largest leaves int32 when it
+/// is shifted left, or -1. An attention mask gives the input such a scale.
+inline std::int64_t first_distant_code(const Tensor& input, const SoftmaxParams& params) {
+  const Elements codes(input.info(), input.data());
+  const int shift = params.is_int16 && input.has_data() ? params.multiplier.shift : 0;
+  for (std::int64_t first = 0; shift > 15 && first < input.elements(); first += params.depth) {
+    const std::int64_t largest = largest_code(codes, first, params.depth);
+    for (std::int64_t i = first; i < first + params.depth; ++i) {
+      if (largest - codes[i] > (shift > 31 ? 0 : power_of_two(31 - shift))) {
+        return i;
+      }
     }
   }
   return -1;
@@ -122,14 +136,19 @@ inline std::string find_corner(const Case& call) {
   const Result<DefinedCase> defined = define_case(call);
   const Definition& definition = defined->definition;
   if (const auto* softmax = definition.params_if<SoftmaxParams>()) {
+    if (const std::int64_t distant = detail::first_distant_code(call.inputs[0], *softmax);
+        distant >= 0) {
+      return "At " + list_text(coordinates_of(distant, call.inputs[0].info().shape)) +
+             " the distance to the row's largest value overflows int32" + consequence + ".";
+    }
     const std::int64_t first = detail::first_crowded_row(call, *softmax);
     return first < 0 ? std::string()
                      : "In the row from " +
                            list_text(coordinates_of(first, call.inputs[0].info().shape)) +
                            " too many values lie near the largest" + consequence + ".";
   }
-  if (const auto* sum = definition.params_if<BinaryParams>();
-      sum != nullptr && sum->form == BinaryForm::lifted && sum->multiplier.shift > 0) {
+  if (detail::is_overscaled_sum(definition)) {
+    const auto* sum = definition.params_if<BinaryParams>();
     return "The output scale " + number_text(detail::widen(sum->output_scale)) +
            " is so small beside the inputs' " + number_text(detail::widen(sum->left.scale)) +
            " and " + number_text(detail::widen(sum->right.scale)) +

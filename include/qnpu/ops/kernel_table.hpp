@@ -12,6 +12,7 @@
 #pragma once
 
 #include "qnpu/kernels/arg_extreme/plan.hpp"
+#include "qnpu/kernels/hybrid/plan.hpp"
 #include "qnpu/kernels/lookup/plan.hpp"
 #include "qnpu/kernels/matmul/plan.hpp"
 #include "qnpu/kernels/pick/plan.hpp"

@@ -162,12 +162,29 @@ class HybridKernel {
     }
   }
 
-  /// Calls `visit(pixel)` for each tap of a row's window, with -1 in the padding.
+  /// Calls `visit(pixel, count)` for the taps of a row's window in order, with -1 in the padding.
+  /// Where `merges`, neighbours within the image come as one run.
   template <class Visit>
-  void for_each_pixel(std::int64_t row, Visit visit) const {
+  void for_each_run(std::int64_t row, bool merges, Visit visit) const {
     const ConvGeometry& conv = params_.conv;
-    reference::for_each_tap(conv, cell_at(conv.output, row * conv.output.channels),
-                            [&](std::int64_t pixel, std::int64_t /*tap*/) { visit(pixel); });
+    const Image image = conv.input;
+    const Size2 size = conv.filter.size;
+    const std::int64_t line = row / conv.output.width;
+    const std::int64_t item = line / conv.output.height;
+    const std::int64_t top =
+        (line - item * conv.output.height) * conv.stride.height - conv.padding.top;
+    const std::int64_t left =
+        (row - line * conv.output.width) * conv.stride.width - conv.padding.left;
+    for (std::int64_t tap_row = 0; tap_row < size.height; ++tap_row) {
+      const std::int64_t y = top + tap_row * conv.dilation.height;
+      const bool is_within = y >= 0 && y < image.height;
+      for (std::int64_t tap = 0, count = 1; tap < size.width; tap += count) {
+        const std::int64_t x = left + tap * conv.dilation.width;
+        const bool meets = is_within && x >= 0 && x < image.width;
+        count = merges && meets ? smaller(size.width - tap, image.width - x) : 1;
+        visit(meets ? ((item * image.height + y) * image.width + x) * image.channels : -1, count);
+      }
+    }
   }
 
   template <class Tier>
@@ -178,9 +195,10 @@ class HybridKernel {
     for (std::int64_t row = rows.begin; (has_windows_ || is_depthwise_) && row < rows.end; ++row) {
       const auto padding = static_cast<std::int8_t>(own.ranges[row / rows_per_line_].zero_point);
       if (has_windows_) {
-        for_each_pixel(row, [&](std::int64_t pixel) {
+        const bool merges = params_.conv.dilation.width == 1;
+        for_each_run(row, merges, [&](std::int64_t pixel, std::int64_t count) {
           window = pixel < 0 ? std::fill_n(window, channels, padding)
-                             : std::copy_n(own.codes + pixel, channels, window);
+                             : std::copy_n(own.codes + pixel, count * channels, window);
         });
         continue;
       }
@@ -188,7 +206,7 @@ class HybridKernel {
         std::fill_n(own.rows, columns_, padding);
       }
       const std::int8_t** next = own.pixels;
-      for_each_pixel(row, [&](std::int64_t pixel) {
+      for_each_run(row, /*merges=*/false, [&](std::int64_t pixel, std::int64_t /*count*/) {
         *next++ = pixel < 0 ? own.rows : own.codes + pixel * repeats;
       });
       simd::sum_taps<Tier>(own.pixels, taps_.data(), depth_, columns_,

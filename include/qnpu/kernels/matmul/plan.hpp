@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "qnpu/kernels/gemm/plan.hpp"
-#include "qnpu/kernels/hybrid/plan.hpp"
 #include "qnpu/spec/dynamic.hpp"
 #include "qnpu/spec/matmul.hpp"
 
