@@ -64,7 +64,9 @@ inline std::optional<FaultyPart> faulty_part(const TensorInfo& info, const Codes
   const Place place = finder.place();
   const bool is_box = place.box_elements() <= place.last - place.first + 1;
   const Index size = is_box ? place.box_elements() : place.last - place.first + 1;
-  if (8 * size > 7 * expected.count()) {
+  // Around a few differences there is always a small part, and something that fits it.
+  constexpr Index least_differences = 16;
+  if (differing.count() < least_differences || 8 * size > 7 * expected.count()) {
     return std::nullopt;
   }
   Observed part = observed;
