@@ -53,53 +53,68 @@ inline std::int64_t largest_weight_sum(const ConvParams& params, const AnyConstV
   return largest;
 }
 
-/// The side of the squares with which Winograd's method is exact for a layer of bytes and saves
-/// the most work, or else 0.
-inline std::int64_t winograd_side_for(const simd::GemmLayer& layer, const AnyConstView& weights) {
-  const ConvGeometry& geometry = layer.params.geometry;
-  const Filter& filter = geometry.filter;
+/// Which of Winograd's squares would save work, if they are exact.
+struct PayingSquares {
+  bool of_two = false;
+  bool of_four = false;
+};
+
+constexpr PayingSquares paying_squares(const ConvGeometry& geometry, const simd::GemmTier& tier) {
   // The passes of a transposed convolution share out its taps and its outputs.
-  const Size2 stride = geometry.stride;
-  const Size2 taps = filter.size;
-  const auto has_two_or_three = [](std::int64_t count, std::int64_t passes) {
-    return count >= 2 * passes && count <= 3 * passes;
-  };
-  const Size2 outputs{geometry.output.height / stride.height, geometry.output.width / stride.width};
+  const Size2 passes = geometry.stride;
+  const Size2 taps = geometry.filter.size;
+  const Size2 outputs{geometry.output.height / passes.height, geometry.output.width / passes.width};
   const std::int64_t pixels = geometry.output.batch * outputs.area();
-  if (layer.tier.least_winograd_side == 0 || (stride.area() != 1 && !geometry.is_transposed) ||
-      !has_two_or_three(taps.height, stride.height) ||
-      !has_two_or_three(taps.width, stride.width) || geometry.dilation != Size2{} ||
-      smaller(outputs.height, outputs.width) < 2 || pixels < tuning::conv::winograd_pixels) {
-    return 0;
+  const auto suits = [&](std::int64_t Size2::*axis) {
+    return taps.*axis >= 2 * passes.*axis && taps.*axis <= 3 * passes.*axis && outputs.*axis >= 2;
+  };
+  if (tier.least_winograd_side == 0 || (passes.area() != 1 && !geometry.is_transposed) ||
+      geometry.dilation != Size2{} || !suits(&Size2::height) || !suits(&Size2::width) ||
+      pixels < tuning::conv::winograd_pixels) {
+    return {};
   }
   const auto squares = [&](std::int64_t side) {
     return geometry.output.batch * divide_up(outputs.height, side) * divide_up(outputs.width, side);
   };
-  // Bytes of few outputs are folded instead. With its transforms, a square of 4x4 costs a little
-  // under three of 2x2, or 54 taps of int16 products, or twice as many of bytes. Its larger weights
-  // need several squares to share them.
-  const bool has_bytes = layer.tier.least_winograd_side == 4;
-  const bool two_may_pay = !has_bytes && taps.area() == 9 * stride.area();
-  const bool four_pays =
-      (!has_bytes || geometry.outputs_per_group() > layer.tier.lanes) &&
-      squares(4) >= tuning::conv::winograd_4_squares &&
-      (two_may_pay
-           ? filter.inputs >= tuning::conv::winograd_4_inputs && 8 * squares(4) <= 3 * squares(2)
-           : filter.inputs >= tuning::conv::winograd_4_close_inputs &&
-                 (has_bytes ? 108 : 54) * squares(4) * stride.area() <= pixels * taps.area());
+  // The larger weights of 4x4 need several squares to share them.
+  const bool has_enough = squares(4) >= tuning::conv::winograd_4_squares;
+  const std::int64_t inputs = geometry.filter.inputs;
+  const bool has_bytes = tier.narrow_operands == simd::Operands::bytes;
+  if (!has_bytes && taps.area() == 9 * passes.area()) {
+    // A square of 4x4 costs a little under three of 2x2.
+    return {inputs >= tuning::conv::winograd_2_inputs,
+            has_enough && inputs >= tuning::conv::winograd_4_inputs &&
+                8 * squares(4) <= 3 * squares(2)};
+  }
+  // With its transforms, a point costs as much as 1.5 taps of int16 products or 3 of bytes. Bytes
+  // of few outputs are folded instead.
+  const std::int64_t points = (3 * passes.height + taps.height) * (3 * passes.width + taps.width);
+  return {false, has_enough && inputs >= tuning::conv::winograd_4_close_inputs &&
+                     (!has_bytes || geometry.outputs_per_group() > tier.lanes) &&
+                     (has_bytes ? 6 : 3) * points * squares(4) <= 2 * pixels * taps.area()};
+}
+
+/// The side of the squares with which Winograd's method is exact for a layer of bytes and saves
+/// the most work, or else 0.
+inline std::int64_t winograd_side_for(const simd::GemmLayer& layer, const AnyConstView& weights) {
+  const PayingSquares paying = paying_squares(layer.params.geometry, layer.tier);
+  if (!paying.of_two && !paying.of_four) {
+    return 0;
+  }
   // Codes are packed as they are, with their zero point.
   const std::int64_t largest_code = is_signed(layer.input_dtype) ? 128 : 255;
   const std::int64_t largest_weight = weight_reach(layer.params, weights.quant).largest_magnitude;
   const auto sums_fit = [&](int bits) {
-    return largest_code * filter.depth() * largest_weight < power_of_two(bits) ||
+    return largest_code * layer.params.geometry.filter.depth() * largest_weight <
+               power_of_two(bits) ||
            largest_code * largest_weight_sum(layer.params, weights) < power_of_two(bits);
   };
   // Squares of 4x4 grow the weights by up to 144, and leave sums six bits short. Those of 2x2
   // leave them two bits short.
-  if (four_pays && 144 * largest_weight <= highest<std::int16_t> && sums_fit(25)) {
+  if (paying.of_four && 144 * largest_weight <= highest<std::int16_t> && sums_fit(25)) {
     return 4;
   }
-  return two_may_pay && filter.inputs >= tuning::conv::winograd_2_inputs && sums_fit(29) ? 2 : 0;
+  return paying.of_two && sums_fit(29) ? 2 : 0;
 }
 
 /// Sets the layer's operands, and how its inputs are packed for them.

@@ -144,8 +144,8 @@ class Runner {
     product.upcoming = reinterpret_cast<std::uintptr_t>(product.weights) +
                        static_cast<std::uintptr_t>(columns * batch_bytes(pass));
     if (uses_winograd()) {
-      winograd_.multiply(layer_, kernels_[columns - 1].plain, product, columns * lanes, squares_,
-                         scratch_);
+      winograd_.multiply(layer_, pass, kernels_[columns - 1].plain, product, columns * lanes,
+                         squares_, scratch_);
     }
     std::int64_t pixel = 0;
     if (const auto fused = kernels_[columns - 1].fused) {

@@ -4,6 +4,8 @@
 // products.
 #pragma once
 
+#include <cstring>
+
 #include "qnpu/kernels/gemm/run_multiply.hpp"
 #include "qnpu/kernels/gemm/run_winograd_transforms.hpp"
 #include "qnpu/simd/batch.hpp"
@@ -112,8 +114,10 @@ QNPU_NOINLINE void transform_products(const std::int32_t* products, const std::i
 
 /// The sums of a whole block for the panel in `product`, which is `width` channels wide.
 template <class Tier, int Side>
-void multiply_squares(const GemmLayer& layer, Multiply multiply, const Product& product,
-                      std::int64_t width, std::int64_t squares, const GemmScratch& scratch) {
+void multiply_squares(const GemmLayer& layer, const GemmPass& pass, Multiply multiply,
+                      const Product& product, std::int64_t width, std::int64_t squares,
+                      const GemmScratch& scratch) {
+  constexpr int points = Side + 2;
   constexpr std::int64_t pitch = winograd_product_pitch(lanes_of<std::int32_t, Tier>);
   const std::int64_t square_bytes = layer.winograd_square_bytes();
   std::int32_t windows[winograd_strip_squares];
@@ -134,7 +138,14 @@ void multiply_squares(const GemmLayer& layer, Multiply multiply, const Product& 
       point.packed = scratch.transformed + first * square_bytes + i * layer.winograd_point_bytes();
       point.weights = product.weights + i * product.steps_per_run * width * gemm_step_bytes;
       point.sums = scratch.products + i * pitch;
-      multiply(point);
+      // An axis's last point holds its third tap alone.
+      if ((pass.rows.taps < 3 && i % points == points - 1) ||
+          (pass.columns.taps < 3 && i / points == points - 1)) {
+        std::memset(point.sums, 0,
+                    static_cast<std::size_t>(point.pixels * width) * sizeof(std::int32_t));
+      } else {
+        multiply(point);
+      }
     }
     transform_products<Tier, Side>(scratch.products, scratch.squares + first * Side * Side,
                                    point.pixels, width,
