@@ -124,7 +124,8 @@ TEST(Gemm, DeepLayersOfFewOutputsMatchTheReference) {
     const Size2 taps{dice.between(1, 3), dice.between(1, 3)};
     const std::int64_t inputs = dice.between(20, 150);
     const Image image{1, dice.between(3, 9), dice.between(7, 30), inputs * op.groups};
-    const std::int64_t outputs = op.groups * dice.between(1, dice.among({4, 8, 16}));
+    const std::int64_t outputs =
+        op.groups * (dice.among({0, 0, 32}) + dice.between(1, dice.among({4, 8, 16})));
     expect_match(dice, op, random_layouts(dice, image, outputs, taps, inputs), random_recipe(dice));
   });
   for (const Isa isa : vector_tiers()) {

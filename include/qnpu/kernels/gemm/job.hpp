@@ -136,7 +136,8 @@ struct GemmPass {
 
   /// [panel][run][step][channel of the panel]
   std::uint8_t* weights = nullptr;
-  /// Above 1, tiles take so many steps at once, from [group][run][folded step][channel][step].
+  /// Above 1, the tiles of a last panel take so many steps at once, from [group][run][folded
+  /// step][channel][step].
   std::int64_t fold = 1;
   std::uint8_t* folded_weights = nullptr;
   /// A batch of weights that are all 1, where the weights' zero points need sums of the inputs.
@@ -212,7 +213,10 @@ struct GemmLayer {
 
   constexpr GemmStep step() const { return GemmStep::of(operands, tier.dot_depth); }
 
-  constexpr bool folds(const GemmPass& pass) const { return pass.fold > 1 && !is_wide; }
+  /// Of a panel of one batch.
+  constexpr bool folds(const GemmPass& pass) const {
+    return pass.fold > 1 && !is_wide && !needs_pixel_terms(operands);
+  }
 
   /// Whether whole tiles become codes in their registers.
   constexpr bool fuses_epilogue() const {

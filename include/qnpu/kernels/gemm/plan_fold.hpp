@@ -1,4 +1,5 @@
-// Whether a layer of few outputs is multiplied as run_folded.hpp says, and its weights for that.
+// Whether a last panel of few outputs is multiplied as run_folded.hpp says, and its weights for
+// that.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +13,7 @@ namespace qnpu::detail {
 /// The steps that a channel's lanes take at once, or 1 where the plain tiles are as fast.
 constexpr std::int64_t fold_for(const simd::GemmLayer& layer, const simd::GemmPass& pass) {
   const std::int64_t lanes = layer.tier.lanes;
-  const std::int64_t outputs = layer.params.geometry.outputs_per_group();
+  const std::int64_t outputs = (layer.params.geometry.outputs_per_group() - 1) % (2 * lanes) + 1;
   if (!simd::has_folded_tiles(lanes) ||
       layer.operands != simd::folded_operands(layer.tier.narrow_operands) ||
       layer.winograd_side != 0 || outputs > lanes || pass.block.count() < simd::most_tile_pixels) {
@@ -25,13 +26,15 @@ constexpr std::int64_t fold_for(const simd::GemmLayer& layer, const simd::GemmPa
   return 4 * cost < 5 * pass.steps() ? fold : 1;
 }
 
-/// From the panel of each group, once that is packed.
+/// From the last panel of each group, once that is packed.
 inline void fold_weights(const simd::GemmLayer& layer, const simd::GemmPass& pass) {
   constexpr std::int64_t word = simd::gemm_step_bytes;
   const std::int64_t lanes = layer.tier.lanes;
   std::uint8_t* target = pass.folded_weights;
   for (std::int64_t run = 0; run < layer.params.geometry.groups * pass.runs; ++run) {
-    const std::uint8_t* own = pass.weights + run * pass.steps_per_run * lanes * word;
+    const std::int64_t slot = (run / pass.runs + 1) * layer.slots_per_group - lanes;
+    const std::uint8_t* own =
+        pass.weights + (slot * pass.runs + run % pass.runs * lanes) * pass.steps_per_run * word;
     for (std::int64_t first = 0; first < pass.steps_per_run; first += pass.fold) {
       const std::int64_t steps = smaller(pass.fold, pass.steps_per_run - first);
       std::memset(target, 0, static_cast<std::size_t>(2 * lanes * word));

@@ -135,7 +135,7 @@ class Runner {
     strip.output = output + channel * code_size_;
     strip.doubted_targets = scratch_.doubted_targets;
     product.weights = pass.weights + strip.slot * pass.steps() * layer_.step().weight_bytes;
-    if (layer_.folds(pass)) {
+    if (strip.channels <= lanes && layer_.folds(pass)) {
       product.weights = pass.folded_weights + group * pass.folded_bytes(lanes);
       product.steps_per_run = pass.folded_steps_per_run();
     }

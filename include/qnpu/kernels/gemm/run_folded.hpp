@@ -1,5 +1,6 @@
-// A tile for layers whose outputs would leave most of a panel empty. Each channel takes `Fold`
-// neighbouring lanes, which go through as many steps at once and are added up at the end.
+// A tile for the last outputs, where they would leave half a panel or more empty. Each channel
+// takes `Fold` neighbouring lanes, which go through as many steps at once and are added up at the
+// end.
 #pragma once
 
 #include <cstring>
