@@ -36,6 +36,31 @@ TEST(Softmax, EveryTierGivesTheReferenceCodesAtEveryDepth) {
   expect_softmax_exact<std::int16_t, std::int16_t>(3);
 }
 
+template <class Code>
+void expect_many_rows_exact(int depth_step) {
+  Dice dice(34);
+  Tally tally;
+  for (int depth = 3; depth <= 130; depth += depth_step) {
+    const Shape shape{dice.between(2000, 5000) / depth + 16, depth};
+    std::vector<Code> codes = dice.codes<Code>(shape.elements());
+    // Few different codes make equal shares, and the same rounding in every term.
+    const int mask = dice.among({-1, -1, 0x81, 0x1f});
+    for (Code& code : codes) {
+      code = static_cast<Code>(code & mask);
+    }
+    ASSERT_TRUE((unary_tiers_agree<SoftmaxPlan, Code, Code, Code>(
+        dice, tally, Engine::tflite(), Softmax{}, codes, shape, {dice.scale(-9, 0), 0},
+        {0x1p-8F, detail::lowest<Code>})));
+  }
+  tally.expect_in_vectors(1);
+}
+
+/// Wide tiers estimate these.
+TEST(Softmax, ManyShortRowsGiveTheReferenceCodes) {
+  expect_many_rows_exact<std::int8_t>(1);
+  expect_many_rows_exact<std::uint8_t>(5);
+}
+
 /// An int16 output shows more of each power's bits, and pairs of codes show every power.
 TEST(Softmax, EveryDistanceGivesTheReferenceCodesAtAnyScale) {
   Dice dice(32);

@@ -196,6 +196,7 @@ void run_floats(Tier tag, const Operands& given, Results& results) {
   results.note("store_float16", halves);
   QNPU_NOTE(round_to_int(tag, real(0)));
   QNPU_NOTE(round_to_int(tag, ties));
+  QNPU_NOTE(look_up_lanes(tag, real(0), given.at<std::int32_t>(1)));
   QNPU_NOTE(without_nan(tag, given.at<float>(4)));
   QNPU_NOTE(smaller(scale_in_double(tag, given.at<std::int32_t>(0), scales, 3), limit));
   QNPU_NOTE(scale_in_double(tag, given.at<std::int32_t>(0) >> 8, Floats<Tier>(0.5F), -7));

@@ -58,6 +58,9 @@ inline constexpr std::int64_t least_gathered_rows = 16;
 inline constexpr std::int64_t longest_gathered_row = 24;
 /// A longer softmax row of bytes becomes a table.
 inline constexpr std::int64_t longest_short_row = 512;
+/// Rows of up to so many bytes are estimated, if there are so many bytes in all (Zen 5).
+inline constexpr std::int64_t longest_estimated_row = 128;
+inline constexpr std::int64_t least_estimated_codes = 256;
 
 /// Up to so many codes, dequantizing by a plain loop ends before a kernel would.
 inline constexpr std::uint64_t few_codes = 512;

@@ -7,6 +7,7 @@
 
 #include "qnpu/kernels/common/byte_map.hpp"
 #include "qnpu/kernels/softmax/job.hpp"
+#include "qnpu/kernels/softmax/run_estimate.hpp"
 #include "qnpu/kernels/softmax/run_fixed_point.hpp"
 #include "qnpu/simd/packets.hpp"
 #include "qnpu/simd/tuning.hpp"
@@ -213,8 +214,8 @@ QNPU_INLINE void share_int16_rows(const PackedSoftmax& packed, const std::int16_
 }
 
 template <class Tier, class In, class Out>
-void softmax_short_rows(const PackedSoftmax& packed, const In* input, Out* output,
-                        std::int64_t rows) {
+QNPU_NOINLINE void softmax_short_rows(const PackedSoftmax& packed, const In* input, Out* output,
+                                      std::int64_t rows) {
   const std::int64_t depth = packed.depth;
   const std::int64_t at_once = detail::smaller(SoftmaxBlock::size / depth, most_short_rows);
   SoftmaxBlock powers;
@@ -233,6 +234,28 @@ void softmax_short_rows(const PackedSoftmax& packed, const In* input, Out* outpu
     }
     write_shares<Tier, In>(packed, steps.values, output + first * depth, count * depth);
   }
+}
+
+/// Writes as many of the first rows as suit an estimate, and returns how many.
+template <class Tier, class In>
+std::int64_t softmax_by_estimates(const PackedSoftmax& packed, const In* input,
+                                  std::uint8_t* output, std::int64_t rows) {
+  using Rows = EstimatedRows<Tier>;
+  const std::int64_t depth = packed.depth;
+  const std::int64_t whole = rows - rows % Rows::lanes;
+  if (depth < 4 || depth > Rows::most_depth ||
+      whole * depth < tuning::elementwise::least_estimated_codes) {
+    return 0;
+  }
+  const Rows estimated(packed);
+  if (!estimated.is_bounded(packed)) {
+    return 0;
+  }
+  estimated.run(input, output, whole,
+                [&](const In* codes, std::uint8_t* outputs, std::int64_t count) {
+                  softmax_short_rows<Tier>(packed, codes, outputs, count);
+                });
+  return whole;
 }
 
 /// From bytes to bytes, a long row is a table: that of the 256 powers which it can hold.
@@ -279,6 +302,11 @@ template <class Tier, class In, class Out>
 void softmax(const PackedSoftmax& packed, const In* input, Out* output, Interval rows) {
   constexpr bool in_bytes = sizeof(In) == 1 && sizeof(Out) == 1;
   const std::int64_t depth = packed.depth;
+  // Four lanes hold too little of the table.
+  if constexpr (in_bytes && lanes_of<float, Tier> >= 8) {
+    rows.begin += softmax_by_estimates<Tier>(packed, input + rows.begin * depth,
+                                             output + rows.begin * depth, rows.size());
+  }
   if (depth <= (in_bytes ? tuning::elementwise::longest_short_row : SoftmaxBlock::size)) {
     softmax_short_rows<Tier>(packed, input + rows.begin * depth, output + rows.begin * depth,
                              rows.size());

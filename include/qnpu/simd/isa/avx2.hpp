@@ -237,6 +237,12 @@ QNPU_INLINE Floats<Tier> without_nan(On<tier::Avx2, Tier>, Floats<Tier> values) 
 }
 
 template <class Tier>
+QNPU_INLINE Floats<Tier> look_up_lanes(On<tier::Avx2, Tier>, Floats<Tier> table,
+                                       Int32s<Tier> indices) {
+  return _mm256_permutevar8x32_ps(table, indices);
+}
+
+template <class Tier>
 QNPU_INLINE bool any_lower_half_below(On<tier::Avx2, Tier>, const Int32s<Tier> (&batches)[4],
                                       Int32s<Tier> limit) {
   const __m256i least = _mm256_min_epu16(_mm256_min_epu16(batches[0], batches[1]),

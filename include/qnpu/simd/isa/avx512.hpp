@@ -6,6 +6,12 @@
 namespace qnpu::simd {
 
 template <class Tier>
+QNPU_INLINE Floats<Tier> look_up_lanes(On<tier::Avx512, Tier>, Floats<Tier> table,
+                                       Int32s<Tier> indices) {
+  return _mm512_permutexvar_ps(indices, table);
+}
+
+template <class Tier>
 QNPU_INLINE Int16s<Tier> pack_upper_halves(On<tier::Avx512, Tier>, Int32s<Tier> first,
                                            Int32s<Tier> second) {
   return zip_upper_halves(Tier{}, first, second);

@@ -134,4 +134,15 @@ QNPU_INLINE Floats<Tier> without_nan(On<tier::Generic, Tier>, Floats<Tier> value
   return reinterpret<float>(bits & ((size - Int32s<Tier>(0x7f800001)) >> 31));
 }
 
+/// The lanes of `table` that the lowest bits of the indices name.
+template <class Tier>
+QNPU_INLINE Floats<Tier> look_up_lanes(On<tier::Generic, Tier>, Floats<Tier> table,
+                                       Int32s<Tier> indices) {
+  const Spilled entries(table);
+  const auto entry = [&](std::int32_t index) {
+    return entries.lane[index & (lanes_of<float, Tier> - 1)];
+  };
+  return map_lanes<float, Tier>(entry, indices);
+}
+
 }  // namespace qnpu::simd
