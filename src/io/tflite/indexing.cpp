@@ -25,23 +25,44 @@ void translate_gather(const Node& node) {
   node.graph.add_shaped_layer(Cast{}, {picked}, node.outputs);
 }
 
+/// Picks the rows and their scales first, so that a large table is never held as floats.
+void emit_scaled_rows(const Node& node) {
+  Graph& graph = node.graph;
+  const Tensor table = graph.known(node.input(1));
+  const Shape& shape = table.info().shape;
+  const QuantParams& quant = table.info().quant;
+  const std::int64_t blocks = quant.scale_count() / shape[0];
+  const Shape cut = {shape[0], blocks, shape.elements() / quant.scale_count()};
+  const auto picked = [&](const Tensor& rows) {
+    return graph.add_step(Gather{}, {graph.add_internal(rows), node.input(0)}, rows.info().dtype);
+  };
+  const std::size_t codes = picked(table.described_as({table.info().dtype, cut}));
+  const std::size_t scales =
+      picked(require(Tensor::copy_of({quant.scales(), {DType::float32, {shape[0], blocks, 1}}})));
+  const std::size_t steps = graph.add_step(Cast{}, {codes}, DType::float32);
+  const std::size_t reals = graph.add_step(Mul{}, {steps, scales}, graph.info(node.output()).dtype);
+  const Shape result = require(output_shape(Gather{}, table.info(), graph.info(node.input(0))));
+  graph.add_shaped_layer(Reshape{result}, {reals}, node.outputs);
+}
+
 void translate_embedding_lookup(const Node& node) {
   Graph& graph = node.graph;
   const TensorInfo table = graph.info(node.input(1));
-  if (table.dtype == graph.info(node.output()).dtype) {
+  const DType dtype = graph.info(node.output()).dtype;
+  if (table.dtype == dtype) {
     node.emit(Gather{}, {1, 0});
-    return;
-  }
-  // The scales of a table's rows go with them only if they are applied first.
-  const bool scales_first = table.quant.is_per_channel();
-  const std::size_t between = scales_first ? graph.add_internal(node.output(), table.shape)
-                                           : graph.add_internal(node.input(1), {});
-  if (scales_first) {
-    graph.add_shaped_layer(Dequantize{}, {node.input(1)}, {between});
-    graph.add_shaped_layer(Gather{}, {between, node.input(0)}, node.outputs);
+  } else if (!table.quant.is_per_channel()) {
+    const std::size_t codes = graph.add_internal(node.input(1), {});
+    graph.add_shaped_layer(Gather{}, {node.input(1), node.input(0)}, {codes});
+    graph.add_shaped_layer(Dequantize{}, {codes}, node.outputs);
   } else {
-    graph.add_shaped_layer(Gather{}, {node.input(1), node.input(0)}, {between});
-    graph.add_shaped_layer(Dequantize{}, {between}, node.outputs);
+    require(check_any_port("lookup", {"the table", ports::any_type, Scales::blocks}, table));
+    if (!is_float(dtype) || table.shape.rank() < 2 || table.shape.elements() == 0 ||
+        table.quant.zero_point_count() > 1 || table.quant.zero_point() != 0 ||
+        (table.quant.block() == 0 && channel_axis(table) != 0)) {
+      throw Unsupported("it has several scales, and is no lookup of symmetric rows as floats");
+    }
+    emit_scaled_rows(node);
   }
 }
 

@@ -96,6 +96,9 @@ void translate_transposed_conv_3d(const Node& node) {
   Indices inputs = flattened_inputs(node, 2, shape[1]);
   // That operator has no dilation, so its taps are moved apart.
   const auto& options = node.required_options<schema::Conv3d>();
+  if (options.dilation_height() > shape[2] || options.dilation_width() > shape[3]) {
+    throw Unsupported("its dilation exceeds its output");
+  }
   inputs[1] =
       graph.add_step(Dilate{{1, options.dilation_height(), options.dilation_width(), 1}},
                      {inputs[1], graph.add_constant(DType::float32, {}, {0})}, DType::float32);

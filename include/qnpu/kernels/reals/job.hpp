@@ -41,7 +41,7 @@ struct RealTarget {
   double high = 0;
 };
 
-struct Estimates {
+struct RealEstimates {
   double* values = nullptr;
   double* errors = nullptr;
 };
@@ -94,21 +94,21 @@ struct RealPasses {
   void (*load)(const RealSource& source, const void* data, std::int64_t first, std::int64_t stride,
                double* reals, std::int64_t count);
   /// Stores the elements. True if any is unsettled, and then only those have an error other than 0.
-  bool (*settle)(const RealTarget& target, Estimates own, void* data, std::int64_t first,
+  bool (*settle)(const RealTarget& target, RealEstimates own, void* data, std::int64_t first,
                  std::int64_t stride, std::int64_t count);
-  void (*map)(const RealMap& map, Estimates own, const double* others, std::int64_t count);
-  void (*softmax)(Estimates row, std::int64_t count);
-  void (*normalize)(const RealNorm& norm, Estimates row, const double* gains, const double* biases,
-                    std::int64_t count);
+  void (*map)(const RealMap& map, RealEstimates own, const double* others, std::int64_t count);
+  void (*softmax)(RealEstimates row, std::int64_t count);
+  void (*normalize)(const RealNorm& norm, RealEstimates row, const double* gains,
+                    const double* biases, std::int64_t count);
   /// The sum of `terms` into the first value, and its error.
-  void (*add_up)(Estimates sum, const double* terms, std::int64_t count);
+  void (*add_up)(RealEstimates sum, const double* terms, std::int64_t count);
   /// Adds `terms x factors`, and its size times `precision` to the errors. `step` is 1 for a list
   /// of factors, and 0 for a single one.
-  void (*add_products)(Estimates sums, const double* terms, const double* factors, int step,
+  void (*add_products)(RealEstimates sums, const double* terms, const double* factors, int step,
                        double precision, std::int64_t count);
   /// `pitch` counts the columns in whole panels, and is that of the results' rows.
   void (*multiply)(const double* rows, std::int64_t count, std::int64_t depth,
-                   const RealMatrix& matrix, std::int64_t pitch, Estimates results);
+                   const RealMatrix& matrix, std::int64_t pitch, RealEstimates results);
   /// With 0 in it. NaN does not count.
   RealRange (*range_of_floats)(const float* reals, std::int64_t count);
 };

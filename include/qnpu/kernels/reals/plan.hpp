@@ -89,7 +89,7 @@ class RealMapKernel {
 
   void run(const Operands& in, Outputs out, Part part, void* /*scratch*/) const {
     alignas(memory_alignment) double arrays[3][Estimator::block + 2 * simd::real_overrun];
-    const simd::Estimates own{arrays[0], arrays[1]};
+    const simd::RealEstimates own{arrays[0], arrays[1]};
     const Interval range = part.of(elements_, memory_alignment);
     for (std::int64_t first = range.begin; first < range.end; first += Estimator::block) {
       const Interval positions{first, smaller(first + Estimator::block, range.end)};
@@ -132,7 +132,7 @@ class RealRowKernel {
   }
 
   struct Scratch {
-    simd::Estimates row;
+    simd::RealEstimates row;
     double* lists[2];
   };
 

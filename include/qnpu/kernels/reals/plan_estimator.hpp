@@ -35,7 +35,7 @@ class RealEstimator {
   static double* take_reals(Carver& carver, std::int64_t count) {
     return carver.take<double>(saturating_add(count, 2 * simd::real_overrun));
   }
-  static simd::Estimates take_estimates(Carver& carver, std::int64_t count) {
+  static simd::RealEstimates take_estimates(Carver& carver, std::int64_t count) {
     return {take_reals(carver, count), take_reals(carver, count)};
   }
 
@@ -97,8 +97,8 @@ class RealEstimator {
 
   /// Writes the output's elements from `first` on, by the definition where the estimates leave
   /// them open.
-  void settle(const Operands& in, simd::Estimates own, const AnyView& output, std::int64_t first,
-              std::int64_t count, std::int64_t stride = 1) const {
+  void settle(const Operands& in, simd::RealEstimates own, const AnyView& output,
+              std::int64_t first, std::int64_t count, std::int64_t stride = 1) const {
     if (!passes.settle(target_, own, output.data, first, stride, count)) {
       return;
     }

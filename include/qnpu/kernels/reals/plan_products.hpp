@@ -55,7 +55,7 @@ class RealProductKernel {
 
   struct Scratch {
     double* rows;
-    simd::Estimates results;
+    simd::RealEstimates results;
     simd::RealMatrix right;
   };
 

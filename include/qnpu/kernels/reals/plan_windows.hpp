@@ -36,7 +36,7 @@ class RealWindowKernel {
   }
 
   struct Scratch {
-    simd::Estimates sums;
+    simd::RealEstimates sums;
     double* pixel;
   };
 

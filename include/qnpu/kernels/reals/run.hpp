@@ -70,7 +70,7 @@ struct RealLoops : RealLanes<Tier> {
 
   /// Leaves in the values what `round` makes of the lower ends.
   template <class Round>
-  QNPU_INLINE static bool round_ends(RealTarget target, Estimates own, std::int64_t length,
+  QNPU_INLINE static bool round_ends(RealTarget target, RealEstimates own, std::int64_t length,
                                      Round round) {
     Bits any = {};
     for (std::int64_t i = 0; i < length; i += lanes) {
@@ -93,7 +93,7 @@ struct RealLoops : RealLanes<Tier> {
     return found != 0;
   }
 
-  static bool settle(const RealTarget& target, Estimates own, void* data, std::int64_t first,
+  static bool settle(const RealTarget& target, RealEstimates own, void* data, std::int64_t first,
                      std::int64_t stride, std::int64_t length) {
     const bool any =
         target.dtype == DType::float32
@@ -121,7 +121,7 @@ struct RealLoops : RealLanes<Tier> {
 
   /// `formula(real, other, error)` gives the value, and may set the error, which is otherwise 0.
   template <class Formula>
-  QNPU_INLINE static void each(Estimates own, const double* others, std::int64_t length,
+  QNPU_INLINE static void each(RealEstimates own, const double* others, std::int64_t length,
                                Formula formula) {
     for (std::int64_t i = 0; i < length; i += lanes) {
       Vector error = {};
@@ -130,7 +130,7 @@ struct RealLoops : RealLanes<Tier> {
     }
   }
 
-  static void map_pairs(RealFormula formula, Estimates own, const double* others,
+  static void map_pairs(RealFormula formula, RealEstimates own, const double* others,
                         std::int64_t length) {
     const auto pairs = [&](auto combine) QNPU_INLINE_LAMBDA {
       each(own, others, length, [=](Vector one, Vector other, Vector&) QNPU_INLINE_LAMBDA {
@@ -157,7 +157,8 @@ struct RealLoops : RealLanes<Tier> {
     }
   }
 
-  static void map(const RealMap& given, Estimates own, const double* others, std::int64_t length) {
+  static void map(const RealMap& given, RealEstimates own, const double* others,
+                  std::int64_t length) {
     constexpr double sqrt_half = 0.70710678118654752;
     constexpr double sqrt_two_over_pi = 0.79788456080286536;
     const double alpha = given.alpha;
@@ -222,7 +223,7 @@ struct RealLoops : RealLanes<Tier> {
     return static_cast<double>(length + 16) * last_place;
   }
 
-  static void softmax(Estimates row, std::int64_t length) {
+  static void softmax(RealEstimates row, std::int64_t length) {
     Vector most = all(row.values[0]);
     put(row.values + length, most);
     for (std::int64_t i = 0; i < length; i += lanes) {
@@ -244,7 +245,7 @@ struct RealLoops : RealLanes<Tier> {
   }
 
   /// The mean's error goes with the elements' size, and reaches each result over the deviation.
-  static void normalize(const RealNorm& norm, Estimates row, const double* gains,
+  static void normalize(const RealNorm& norm, RealEstimates row, const double* gains,
                         const double* biases, std::int64_t length) {
     const auto terms = static_cast<double>(length);
     const double mean =
@@ -261,12 +262,12 @@ struct RealLoops : RealLanes<Tier> {
     }
   }
 
-  static void add_up(Estimates sum, const double* terms, std::int64_t length) {
+  static void add_up(RealEstimates sum, const double* terms, std::int64_t length) {
     *sum.values = sum_of(terms, length, [](Vector term) { return term; });
     *sum.errors = sum_of(terms, length, [](Vector term) { return size_of(term); }) * of_sum(length);
   }
 
-  static void add_products(Estimates sums, const double* terms, const double* factors, int step,
+  static void add_products(RealEstimates sums, const double* terms, const double* factors, int step,
                            double relative, std::int64_t length) {
     const Vector single = all(*factors);
     for (std::int64_t i = 0; i < length; i += lanes) {
@@ -298,7 +299,7 @@ struct RealLoops : RealLanes<Tier> {
 
   /// The sizes of a sum's products add up to no more than the product of the two norms.
   static void multiply(const double* rows, std::int64_t length, std::int64_t depth,
-                       const RealMatrix& matrix, std::int64_t pitch, Estimates results) {
+                       const RealMatrix& matrix, std::int64_t pitch, RealEstimates results) {
     constexpr int tall = real_tile_rows;
     for (std::int64_t column = 0; column < pitch; column += 2 * lanes) {
       const float* columns =
