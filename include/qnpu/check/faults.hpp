@@ -300,7 +300,7 @@ inline std::vector<Hypothesis> known_faults() {
        "cells inside the image.",
        [](Trial& trial) {
          trial.quirks.pad_code = 0;
-         return toggle_pad_count(trial);
+         return !is_max_pool(trial) && toggle_pad_count(trial);
        }},
       {"bias", "bias",
        "The kernel leaves out the bias: add it to the accumulator before the rescale.",

@@ -21,6 +21,12 @@ class RegionEstimator {
 
   std::vector<Observed> run() {
     add_constants();
+    // Any other content would only be a costlier way to hold the same constant.
+    if (std::any_of(found_.begin(), found_.end(), [&](const Observed& back) {
+          return back.differing(stored_.expected).empty();
+        })) {
+      return std::move(found_);
+    }
     add_pattern();
     for (const Neighbour& neighbour : neighbours_) {
       add_bytes_of(neighbour);
