@@ -43,6 +43,8 @@ class StoredTensorReader {
       // The engine starts int8 at its zero point, and any other type at 0.
       const TensorInfo start = info.dtype == DType::int8 ? tensor.info() : info;
       tensor = require(initial_state(Tensor(start))).described_as(tensor.info());
+    } else if (problem.empty() && stored.sparsity() != nullptr && bytes.size() == 0) {
+      problem = "is sparse, and has no elements";
     } else if (problem.empty() && stored.sparsity() != nullptr) {
       file_.budget->add_tensor(info);
       tensor = made_dense(tensor, *stored.sparsity(), bytes);
