@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "qnpu/kernels/softmax/run_fixed_point.hpp"
+#include "qnpu/kernels/common/run_high_mul.hpp"
 #include "qnpu/kernels/values/job_rows.hpp"
 #include "qnpu/kernels/values/run.hpp"
 
