@@ -154,7 +154,7 @@ def mover(dice: Dice, op: str, dtype: str) -> Call:
         "reverse_sequence": lambda: ([x, indices(dice, h + 1, [n])], {"axis": 1, "batch_axis": 0}),
         "scatter_nd": lambda: (
             [zeros, plain(dice, "int32", [4, depth], 0, 1), like([4, *shape[depth:]])],
-            {"add": True},
+            {"reduction": "add"},
         ),
         "update_slice": lambda: ([x, like([1, 2, 3]), plain(dice, "int32", [3], -1, 4)], {}),
         "set_diagonal": lambda: ([x, like([n, min(h, c)])], {}),

@@ -28,7 +28,8 @@ inline constexpr Rule litert_rows[] = {
     {recorded, "matmul", "reduced", {int16, "!per_channel"}},
     {recorded, "matmul", "integer", {int8, "!sums !per_channel"}},
     {recorded, "abs", "fixed_point", {}, f64, double_round},
-    {read,     "rsqrt", "fixed_point", {bytes}, f64, double_round},
+    {recorded, "rsqrt", "fixed_point", {bytes}, f64, double_round},
+    {recorded, "softmax", "interpolated", {int16}, f64},
     {recorded, "div", "fixed_point", {}, f64, double_round},
     {recorded, "prelu", "fixed_point", {}, f64, double_round},
 };

@@ -17,7 +17,7 @@ inline constexpr Rule onnxruntime_rows[] = {
     {recorded, "conv2d", "integer", {any, "!narrow"}},
     {recorded, "depthwise_conv2d", "integer", {any, "!narrow"}},
     // It has no such kernel, and computes in float.
-    with_tail({1}, {read, "transpose_conv2d", "integer", {any, "!narrow"}}),
+    with_tail({1}, {recorded, "transpose_conv2d", "integer", {any, "!narrow"}}),
     {recorded, "fully_connected", "integer", {any, "!narrow"}},
     {recorded, "matmul", "integer", {bytes, "!sums"}},
     {recorded, "max_pool2d", "maximum"},
