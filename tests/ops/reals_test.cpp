@@ -133,6 +133,24 @@ TEST_F(InDoubleKernels, Products) {
   }
 }
 
+TEST_F(InDoubleKernels, ProductsOfBytes) {
+  for (int turn = 0; turn < 32; ++turn) {
+    const std::int64_t groups = between(1, 3);
+    const std::int64_t inputs = between(1, 5);
+    const std::int64_t outputs = groups * between(1, 12);
+    TensorInfo codes = image(groups * inputs, Layout::nhwc);
+    codes.dtype = turn % 2 == 0 ? DType::uint8 : DType::int8;
+    codes.quant = {turn % 4 < 2 ? 0.0625F : 0.07F, static_cast<int>(between(0, 127))};
+    const DType taps = turn % 3 == 0 ? DType::int4 : (turn % 3 == 1 ? DType::int8 : DType::uint8);
+    const QuantParams quant(0x1p-8F, taps == DType::uint8 ? 128 : 0);
+    expect_definition(
+        Conv2d{{between(1, 2), 1}, PaddingMode::same, Activation::none, {1, 2}, groups},
+        {filled(codes), filled({taps, {outputs, inputs, 2, 3}, quant, Layout::oihw}),
+         filled(described({outputs}))},
+        Layout::nhwc);
+  }
+}
+
 TEST_F(InDoubleKernels, Windows) {
   for (int turn = 0; turn < 24; ++turn) {
     const Layout layout = turn % 2 == 0 ? Layout::nhwc : Layout::nchw;

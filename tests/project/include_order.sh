@@ -49,7 +49,7 @@ family_allows() {
     outside:*/plan.hpp) ;;
     outside:* | common:*) return 1 ;;
     *:common/* | *:copy/plan.hpp | formats:halves/plan.hpp | conv:gemm/plan.hpp | conv:depthwise/plan.hpp) ;;
-    matmul:gemm/plan.hpp | recurrent:gemm/plan.hpp) ;;
+    hybrid:gemm/plan.hpp | matmul:gemm/plan.hpp | reals:gemm/plan.hpp | recurrent:gemm/plan.hpp) ;;
     *) return 1 ;;
   esac
 }

@@ -120,6 +120,7 @@ void offer_real_kernels(Plan& plan, const Op& op, Inputs inputs, const TensorInf
     plan.template offer<RealProductKernel<>>(*op.geometry(inputs[0], inputs[1]));
   } else if constexpr (has_weights<Op>) {
     const ConvGeometry conv = *geometry_for(op, inputs[0], inputs[1], output);
+    plan.template offer<RealByteProductKernel<>>(conv);
     if (conv.groups > 1 && conv.filter.inputs == 1 && conv.outputs_per_group() == 1) {
       plan.template offer<RealWindowKernel<ConvGeometry>>(conv);
     }

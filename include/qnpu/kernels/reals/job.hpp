@@ -25,7 +25,7 @@ inline constexpr std::int64_t real_overrun = 8;
 inline constexpr std::int64_t real_panel = 16;
 inline constexpr std::int64_t real_tile_rows = 6;
 
-/// Elements of float32, or of an integer type of 8 or 16 bits.
+/// Elements of float32, int32, or an integer type of 8 or 16 bits.
 struct RealSource {
   DType dtype = DType::float32;
   double zero_point = 0;
@@ -39,6 +39,8 @@ struct RealTarget {
   /// In steps.
   double low = 0;
   double high = 0;
+  /// The relative error of counting in steps.
+  double precision = 0;
 };
 
 struct RealEstimates {

@@ -1,4 +1,4 @@
-// The kernels of the operators in double that work element by element, or row by row. The other two
+// The kernels of the operators in double that work element by element, or row by row. The other
 // plans hold the products and the windows.
 #pragma once
 
@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "qnpu/kernels/common/byte_map.hpp"
+#include "qnpu/kernels/reals/plan_bytes.hpp"
 #include "qnpu/kernels/reals/plan_products.hpp"
 #include "qnpu/kernels/reals/plan_windows.hpp"
 

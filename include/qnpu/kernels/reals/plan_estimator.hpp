@@ -7,6 +7,7 @@
 #include "qnpu/kernels/reals/job.hpp"
 #include "qnpu/simd/tier.hpp"
 #include "qnpu/spec/broadcast.hpp"
+#include "qnpu/spec/conv_geometry.hpp"
 #include "qnpu/spec/in_double.hpp"
 
 namespace qnpu::detail {
@@ -58,6 +59,9 @@ class RealEstimator {
     };
     target_ = {output.dtype, zero_point, 1 / scale, end(range.low <= lowest<float>, range.low, -1),
                end(range.high >= highest<float>, range.high, 1)};
+    // Times the reciprocal of a power of two, a tie stays a tie.
+    constexpr std::uint64_t fraction_bits = (std::uint64_t{1} << 52) - 1;
+    target_.precision = (bit_cast<std::uint64_t>(scale) & fraction_bits) == 0 ? 0 : 0x1p-50;
     return simd::can_estimate_reals && is_loadable(input) && is_loadable(output) &&
            with_tier(isa, [&](auto tier) { passes = simd::real_passes<decltype(tier)>(); });
   }
@@ -127,6 +131,13 @@ class RealEstimator {
   simd::RealTarget target_;
   bool shares_rows_ = false;
 };
+
+/// Whether all of an output channel's weights share their scale.
+inline bool has_column_scales(const TensorInfo& weights, const Filter& filter) {
+  return !weights.quant.is_per_channel() ||
+         (weights.quant.block() == 0 && weights.layout != Layout::hwim &&
+          channel_axis(weights) == filter.output_axis);
+}
 
 /// The size of the scratch that `kernel.carve(carver)` lays out.
 template <class Kernel>

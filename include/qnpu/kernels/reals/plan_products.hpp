@@ -38,10 +38,7 @@ class RealProductKernel {
     columns_ = conv_.outputs_per_group();
     pitch_ = round_up(columns_, simd::real_panel);
     rows_ = conv_.output.batch * conv_.output.size().area();
-    const bool has_column_scales = !right.quant.is_per_channel() ||
-                                   (right.quant.block() == 0 && right.layout != Layout::hwim &&
-                                    channel_axis(right) == conv_.filter.output_axis);
-    if (depth_ == 0 || !has_column_scales ||
+    if (depth_ == 0 || !has_column_scales(right, conv_.filter) ||
         !(Estimator::is_loadable(right.dtype) ||
           (is_integer(right.dtype) && is_packed(right.dtype))) ||
         !estimator_.prepare(params, inputs[0], isa)) {

@@ -30,6 +30,8 @@ struct RealLoops : RealLanes<Tier> {
         return visit(std::int16_t{});
       case DType::uint16:
         return visit(std::uint16_t{});
+      case DType::int32:
+        return visit(std::int32_t{});
       default:
         return visit(float{});
     }
@@ -76,7 +78,7 @@ struct RealLoops : RealLanes<Tier> {
     for (std::int64_t i = 0; i < length; i += lanes) {
       const Vector steps = at(own.values + i) * target.steps_per_unit;
       const Vector error =
-          at(own.errors + i) * target.steps_per_unit + size_of(steps) * (4 * last_place);
+          at(own.errors + i) * target.steps_per_unit + size_of(steps) * target.precision;
       const Vector low = round(held(steps - error, target.low, target.high));
       const Vector high = round(held(steps + error, target.low, target.high));
       // NaN and the infinities have no finite error.
@@ -130,6 +132,7 @@ struct RealLoops : RealLanes<Tier> {
     }
   }
 
+  /// Each is the definition's one operation on exact operands, so it has no error.
   static void map_pairs(RealFormula formula, RealEstimates own, const double* others,
                         std::int64_t length) {
     const auto pairs = [&](auto combine) QNPU_INLINE_LAMBDA {
@@ -138,6 +141,10 @@ struct RealLoops : RealLanes<Tier> {
       });
     };
     switch (formula) {
+      case RealFormula::add:
+        return pairs([](Vector one, Vector other) { return one + other; });
+      case RealFormula::subtract:
+        return pairs([](Vector one, Vector other) { return one - other; });
       case RealFormula::multiply:
         return pairs([](Vector one, Vector other) { return one * other; });
       case RealFormula::divide:
@@ -146,14 +153,8 @@ struct RealLoops : RealLanes<Tier> {
         return pairs([](Vector one, Vector other) { return one > other ? one : other; });
       case RealFormula::minimum:
         return pairs([](Vector one, Vector other) { return one < other ? one : other; });
-      case RealFormula::prelu:
-        return pairs([](Vector one, Vector other) { return one < all(0) ? one * other : one; });
       default:
-        const double sign = formula == RealFormula::add ? 1 : -1;
-        return each(own, others, length, [=](Vector one, Vector other, Vector& error) {
-          error = (size_of(one) + size_of(other)) * last_place;
-          return one + sign * other;
-        });
+        return pairs([](Vector one, Vector other) { return one < all(0) ? one * other : one; });
     }
   }
 
