@@ -152,9 +152,26 @@ TEST_F(Onnx, ChannelsLastChangesNoOutputOnAnyTier) {
   }
 }
 
-TEST_F(Onnx, AConvolutionalModelChangesItsLayoutOnceAtEachEnd) {
+TEST_F(Onnx, AClassifierChangesItsLayoutOnlyAtItsInput) {
   const Model model = read_model(onnx_data / "mobilenet_v2_qoperator/model.onnx");
-  EXPECT_EQ(detail::ChannelsLast::of(model).layers.size(), model.layers.size() + 2);
+  EXPECT_EQ(detail::ChannelsLast::of(model).layers.size(), model.layers.size() + 1);
+}
+
+TEST_F(Onnx, AnNpuIsAskedAboutTheLayersWithTheirChannelsLast) {
+  const std::vector<Json> lines =
+      run_qnpu({"support", small_onnx / "model.onnx"}, "--backend ethosn --json").lines();
+  EXPECT_EQ(lines.at(1).at("name"), "tensor 5 (Conv)");
+  EXPECT_EQ(lines.at(1).at("level"), "supported") << lines.at(1);
+  EXPECT_EQ(lines.at(1).at("output_shape"), Json({1, 1, 1, 6}));
+}
+
+TEST_F(Onnx, AnArchiveOfSeveralArraysGivesEachInputByItsName) {
+  const Tensor input = read_stored(small_onnx / "input.npy").values;
+  const std::vector<NamedArray> arrays = {{"pool.q", recorded("pool.q")}, {"x", input}};
+  const ToolRun run =
+      run_qnpu({"check", small_onnx / "model.onnx", "--dumps", small_onnx / "tensors.npz",
+                "--input", scratch.write("inputs.npz", npz_content(arrays))});
+  EXPECT_EQ(run.exit, 0) << run.errors;
 }
 
 TEST_F(Onnx, AnotherEngineRoundsInItsOwnWay) {
@@ -170,7 +187,7 @@ TEST_F(Onnx, AnotherEngineRoundsInItsOwnWay) {
 
 TEST_F(Onnx, EveryEngineJoinsTensorsOfDifferentScales) {
   const Path folder = onnx_data / "yolo_qdq_u8";
-  for (const std::string engine : {"tosa"}) {
+  for (const std::string engine : {"tosa", "cmsis-nn", "onnx"}) {
     const Path own = scratch / engine;
     const ToolRun run =
         run_qnpu({"run", folder / "model.onnx", "--input", folder / "input.npy", "--out", own},

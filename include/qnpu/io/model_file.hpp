@@ -25,7 +25,7 @@ struct InputShapes : std::vector<std::optional<Shape>> {
 /// parameter from an input.
 inline bool may_need_input_values(const Model& model) {
   const auto is_left_out = [](const Layer& layer) { return !layer.op; };
-  return model.in_double > UsesDouble::for_floats && model.inputs.size() > 1 &&
+  return model.in_double > UsesDouble::for_floats &&
          std::any_of(model.layers.begin(), model.layers.end(), is_left_out);
 }
 

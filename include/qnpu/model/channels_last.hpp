@@ -26,6 +26,9 @@ inline bool has_nchw_images(const Model& model) {
 
 class ChannelsLast {
  public:
+  /// That of the layers which the pass adds. The others are the model's, in their order.
+  static constexpr const char* label = "(change of layout)";
+
   /// The tensors keep their indices, and the NHWC twins follow them.
   static Model of(const Model& model) {
     ChannelsLast pass(model);
@@ -47,6 +50,9 @@ class ChannelsLast {
   explicit ChannelsLast(const Model& model) : model_(model) { model_.layers.clear(); }
 
   TensorInfo info(std::size_t tensor) const { return model_.tensors[tensor].tensor.info(); }
+
+  /// Whether the two layouts have its elements in different orders.
+  static bool moves(const Shape& nchw) { return nchw[1] != 1 && nchw[2] * nchw[3] != 1; }
 
   static Dims turned(const Dims& list) { return {list[0], list[2], list[3], list[1]}; }
   static std::int64_t turned_axis(std::int64_t axis) {
@@ -174,6 +180,7 @@ class ChannelsLast {
 
   void add(const Layer& layer) {
     Layer changed = layer;
+    Layer kept = layer;
     const bool is_whole = layer.op && !layer.inputs.empty() && !layer.outputs.empty() &&
                           check_arity(*layer.op, layer.inputs.size(), layer.outputs.size());
     if (const auto* transpose = is_whole ? std::get_if<Transpose>(&*layer.op) : nullptr;
@@ -195,6 +202,9 @@ class ChannelsLast {
     for (std::size_t i = 0; i < layer.inputs.size(); ++i) {
       if (turns && i < images && !is_scalar(layer.inputs[i])) {
         changed.inputs[i] = twin_of(layer.inputs[i]);
+      } else if (is_whole && std::holds_alternative<Reshape>(*layer.op) &&
+                 unwritten_.count(layer.inputs[i]) > 0 && !moves(info(layer.inputs[i]).shape)) {
+        kept.inputs[i] = twins_[layer.inputs[i]];
       } else {
         restore(layer.inputs[i]);
       }
@@ -203,7 +213,7 @@ class ChannelsLast {
       changed.outputs[i] = add_twin(layer.outputs[i]);
       unwritten_.insert(layer.outputs[i]);
     }
-    model_.layers.push_back(turns ? changed : layer);
+    model_.layers.push_back(turns ? changed : kept);
   }
 
   std::size_t add_twin(std::size_t tensor) {
@@ -212,9 +222,9 @@ class ChannelsLast {
   }
 
   void convert(std::size_t from, std::size_t to, const Dims& order, const Shape& nchw) {
-    const bool moves = nchw[1] != 1 && nchw[2] * nchw[3] != 1;
-    const Operator op = moves ? Operator(Transpose{order}) : Operator(Reshape{info(to).shape});
-    model_.layers.push_back({op, {from}, {to}, "(change of layout)"});
+    const Operator op =
+        moves(nchw) ? Operator(Transpose{order}) : Operator(Reshape{info(to).shape});
+    model_.layers.push_back({op, {from}, {to}, label});
   }
 
   std::size_t twin_of(std::size_t tensor) {

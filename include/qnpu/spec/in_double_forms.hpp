@@ -106,9 +106,9 @@ inline Result<PoolParams> real_pool_geometry(const Pool2d& op, const TensorInfo&
   return found;
 }
 
-inline Result<ResizeGeometry> real_resize_geometry(const ResizeBilinear& op,
-                                                   const TensorInfo& input,
-                                                   const TensorInfo& output) {
+template <class Op>
+Result<ResizeGeometry> real_resize_geometry(const Op& op, const TensorInfo& input,
+                                            const TensorInfo& output) {
   QNPU_LET(found, ResizeGeometry::of(op, input));
   QNPU_TRY(found.check_output(op.name(), {output.dtype, {}, {}, input.layout}, output));
   return found;
@@ -267,6 +267,14 @@ inline Result<Reals> reals_of(const ResizeBilinear& op, Inputs inputs, const Ten
   // Engines find a pixel's place in float32, so its error grows with the image.
   const auto extents = static_cast<double>(found.input.height + found.input.width);
   return reals.with_margin_of_input(1 + extents / 4, output);
+}
+
+inline Result<Reals> reals_of(const ResizeNearest& op, Inputs inputs, const TensorInfo& output) {
+  QNPU_LET(found, detail::real_resize_geometry(op, inputs[0], output));
+  const auto real = [cells = NearestParams{found}](const Operands& in, std::int64_t position) {
+    return in[0].real(cells.source(in, position).position);
+  };
+  return Reals::each(real).rounded_once(output);
 }
 
 inline Result<Reals> reals_of(const MatMul& op, Inputs inputs, const TensorInfo& output) {

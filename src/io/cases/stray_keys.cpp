@@ -19,8 +19,11 @@ constexpr std::pair<std::string_view, std::string_view> key_synonyms[] = {
     {"rounding_scheme", "rounding"}};
 
 /// They are meant as attributes whichever operator they stand beside.
-constexpr const char* common_attributes[] = {"activation", "fused_activation", "stride", "padding",
-                                             "dilation"};
+constexpr const char* common_attributes[] = {
+    "activation",     "fused_activation", "fused_activation_function",
+    "activation_min", "activation_max",   "relu",
+    "relu6",          "stride",           "padding",
+    "pads",           "dilation"};
 
 std::string key_letters(std::string_view key) {
   std::string letters;

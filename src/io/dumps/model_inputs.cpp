@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "qnpu/io/dump_list.hpp"
 #include "qnpu/io/error.hpp"
 #include "qnpu/io/model_file.hpp"
 
@@ -17,6 +18,25 @@ std::string input_list(const Model& model) {
                              shape_text(tensor.info().shape)));
   }
   return comma_list(entries);
+}
+
+/// A lone archive of several arrays, as "TENSOR=FILE:NAME" for each that is named as an input.
+std::vector<std::string> with_members(const Model& model,
+                                      const std::vector<std::string>& arguments) {
+  std::error_code ignored;
+  const bool is_lone_file =
+      arguments.size() == 1 && std::filesystem::is_regular_file(arguments[0], ignored);
+  const std::vector<FoundDump> members =
+      is_lone_file ? list_dumps(arguments[0]) : std::vector<FoundDump>();
+  std::vector<std::string> named;
+  for (const std::size_t index : model.inputs) {
+    for (const FoundDump& member : members) {
+      if (members.size() > 1 && member.key == model.tensors[index].name) {
+        named.push_back(joined(index, "=", member.path.string()));
+      }
+    }
+  }
+  return named.empty() ? arguments : named;
 }
 
 /// For each input of the model its file, or an empty path.
@@ -80,7 +100,7 @@ LoadedModel load_model(const Path& path, const std::vector<std::string>& inputs,
                        const DumpFormat& format) {
   LoadedModel loaded{read_model(path), {}, {}};
   Model& model = loaded.model;
-  const std::vector<Path> files = assign_inputs(model, inputs);
+  const std::vector<Path> files = assign_inputs(model, with_members(model, inputs));
   std::vector<Stored> stored(files.size());
   InputShapes shapes(files.size());
   bool is_reshaped = false;

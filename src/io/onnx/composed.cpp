@@ -4,30 +4,34 @@
 namespace qnpu::io::onnx {
 namespace {
 
-/// The steps of one node. Each gives a tensor of floats, and the last is the node's output.
+/// The steps of one node. Each gives a tensor of at least float32, and the last is the node's
+/// output.
 class Formula {
  public:
-  explicit Formula(Node& node) : node_(node) {
+  explicit Formula(Node& node)
+      : node_(node), dtype_(node.dtype() == DType::float64 ? DType::float64 : DType::float32) {
     if (!is_float(node.dtype())) {
       throw Unsupported(joined("its input is ", name(node.dtype())));
     }
   }
 
-  std::size_t input() const { return node_.plain(0); }
-  std::size_t number(float value) const {
-    const std::size_t real = node_.add_reals({}, {value});
-    return node_.dtype() == DType::float32 ? real : of(Cast{}, {real});
-  }
+  std::size_t input() const { return widened(node_.plain(0)); }
+  std::size_t number(float value) const { return widened(node_.add_reals({}, {value})); }
   std::size_t attribute(const char* key, float otherwise) const {
     return number(node_.real(key, otherwise));
   }
   std::size_t of(const Operator& op, const Indices& from) const {
-    return node_.step(op, from, {node_.dtype()});
+    return node_.step(op, from, {dtype_});
   }
   void give(const Operator& op, const Indices& from) const { node_.compute(op, from); }
 
  private:
+  std::size_t widened(std::size_t tensor) const {
+    return node_.graph.info(tensor).dtype == dtype_ ? tensor : of(Cast{}, {tensor});
+  }
+
   Node& node_;
+  DType dtype_;
 };
 
 const Pairwise quotient{PairwiseKind::div};
@@ -79,7 +83,8 @@ void thresholded_relu(Node& node) {
   const std::size_t input = steps.input();
   const std::size_t passes = node.step(Pairwise{PairwiseKind::greater},
                                        {input, steps.attribute("alpha", 1)}, {DType::boolean});
-  node.write(Select{}, {passes, input, steps.number(0)}, {node.output({node.dtype()})});
+  node.write(Cast{}, {steps.of(Select{}, {passes, input, steps.number(0)})},
+             {node.output({node.dtype()})});
 }
 
 void is_not_a_number(Node& node) {
@@ -146,9 +151,12 @@ void local_response_normalization(Node& node) {
     refuse("it cannot take ", size, " neighbouring channels of ", shape_text(shape));
   }
   const std::size_t input = steps.input();
-  const std::size_t squares = node.described(
-      steps.of(Function(FunctionKind::square), {input}),
-      {node.dtype(), {shape[0], shape[1], 1, shape.product(2, shape.rank())}, {}, Layout::nhwc});
+  const std::size_t squares =
+      node.described(steps.of(Function(FunctionKind::square), {input}),
+                     {node.graph.info(input).dtype,
+                      {shape[0], shape[1], 1, shape.product(2, shape.rank())},
+                      {},
+                      Layout::nhwc});
   Pool2d pool{PoolKind::average, {size, 1}, {}, Padding{(size - 1) / 2, 0, size / 2, 0}};
   pool.count_include_pad = true;
   const std::size_t means = node.step(Reshape{shape}, steps.of(pool, {squares}));

@@ -57,10 +57,13 @@ void gather_elements(Node& node) {
 }
 
 void scatter_nd(Node& node) {
-  if (node.text("reduction", "none") != "none") {
-    throw Unsupported("it combines its updates with what is there");
+  constexpr const char* reductions[] = {"none", "add", "mul", "max", "min"};
+  const std::string reduction = node.text("reduction", "none");
+  const auto kind = detail::find_name<ScatterKind>(reductions, reduction);
+  if (!kind) {
+    throw Unsupported("it has the reduction " + excerpt(reduction));
   }
-  node.write(ScatterNd{}, {node.plain(0), node.plain(1), node.plain(2)},
+  node.write(ScatterNd{*kind}, {node.plain(0), node.plain(1), node.plain(2)},
              {node.output({node.dtype()})});
 }
 

@@ -213,14 +213,14 @@ void pad(Node& node) {
   Slice kept{pads.before, shape};
   for (std::size_t i = 0; i < count; ++i) {
     const int axis = axes.empty() ? static_cast<int>(i) : checked_axis(axes[i], shape.rank());
-    const auto cropped = [&](std::int64_t cell) {
-      return -std::clamp<std::int64_t>(cell, -shape[axis], 0);
-    };
-    pads.before[axis] = std::max<std::int64_t>(cells[i], 0);
-    pads.after[axis] = std::max<std::int64_t>(cells[i + count], 0);
-    kept.begin[axis] = cropped(cells[i]);
-    kept.size[axis] =
-        std::max<std::int64_t>(shape[axis] - cropped(cells[i]) - cropped(cells[i + count]), 0);
+    const std::int64_t extent = shape[axis];
+    const std::int64_t before = std::clamp(cells[i], -max_elements, max_elements);
+    const std::int64_t after = std::clamp(cells[i + count], -max_elements, max_elements);
+    const std::int64_t padded = std::max<std::int64_t>(extent + before + after, 0);
+    kept.begin[axis] = std::clamp<std::int64_t>(-before, 0, extent);
+    kept.size[axis] = std::clamp(extent + after, kept.begin[axis], extent) - kept.begin[axis];
+    pads.before[axis] = std::clamp<std::int64_t>(before, 0, padded);
+    pads.after[axis] = padded - pads.before[axis] - kept.size[axis];
   }
   if (kept.size != shape) {
     const std::size_t source = node.moved();

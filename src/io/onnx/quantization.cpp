@@ -2,6 +2,8 @@
 #include <algorithm>
 
 #include "onnx/node.hpp"
+#include "qnpu/formats/gguf.hpp"
+#include "qnpu/formats/libraries.hpp"
 
 namespace qnpu::io::onnx {
 namespace {
@@ -135,6 +137,33 @@ void gather_block_quantized(Node& node) {
              {node.output({node.dtype(2)})});
 }
 
+/// GGUF's blocks, which are weights and so constants.
+void dequantize_packed(Node& node) {
+  const std::string label = node.text("format", "");
+  const std::string_view prefix = "gguf:";
+  const Result<Format> format =
+      find_format("gguf_" + label.substr(std::min(prefix.size(), label.size())));
+  if (label.rfind(prefix, 0) != 0 || !format || format->gguf == nullptr) {
+    throw Unsupported("qnpu lacks the format " + excerpt(label));
+  }
+  const GgufType& type = *format->gguf;
+  const TensorInfo info{DType::float32, Dims::from(node.integers("shape"))};
+  checked_bytes(info);
+  const Tensor bytes = node.constant(0);
+  const std::int64_t blocks = info.shape.elements() / type.elements;
+  if (info.shape.last() % type.elements != 0 || bytes.bytes() != blocks * type.bytes) {
+    refuse("its ", bytes.bytes(), " bytes are not ", shape_text(info.shape), " in ", label);
+  }
+  Tensor reals = require(Tensor::allocate(info));
+  for (std::int64_t i = 0; i < blocks; ++i) {
+    gguf::decode_block(type, format->rules,
+                       static_cast<const std::uint8_t*>(bytes.data()) + i * type.bytes,
+                       static_cast<float*>(reals.data()) + i * type.elements);
+  }
+  node.write(Cast{}, {node.graph.add_internal(reals)},
+             {node.output({type_attribute(node, "output_dtype", DType::float32)})});
+}
+
 void dynamic_quantize(Node& node) {
   node.write(DynamicQuantize{}, {node.plain(0)},
              {node.output({DType::uint8}), node.output({DType::float32}, 1),
@@ -200,6 +229,7 @@ void qgemm(Node& node) {
 constexpr OperatorRow quantizing_rows[] = {
     {"QuantizeLinear", quantize_linear},
     {"DequantizeLinear", dequantize_linear},
+    {"DequantizePacked", dequantize_packed},
     {"DynamicQuantizeLinear", dynamic_quantize},
     {"GatherBlockQuantized", gather_block_quantized},
     {"QLinearConv", qlinear_conv},

@@ -37,11 +37,14 @@ void refuse_scale_options(const AccuracyArguments& typed) {
   }
 }
 
-/// Codes from the whole of an 8-bit range, or reals from -1 to 1.
+/// Codes from their whole range, or reals from -1 to 1. Other integers are tokens or masks, which
+/// are sure to take 0 and 1.
 Tensor noise_for(const TensorInfo& info) {
   Tensor noise = require(Tensor::allocate(info));
   detail::SplitMix dice;
-  const DType codes = is_activation_type(info.dtype) ? info.dtype : DType::int8;
+  const bool has_codes = is_activation_type(info.dtype) || info.dtype == DType::uint16;
+  const DType codes =
+      has_codes ? info.dtype : (is_float(info.dtype) ? DType::int8 : DType::boolean);
   for (std::int64_t i = 0; i < noise.elements(); ++i) {
     const std::int64_t code =
         lowest_code(codes) + dice.below(highest_code(codes) - lowest_code(codes) + 1);
@@ -102,8 +105,9 @@ Exit warn_of_first_failure(const Model& model, const std::vector<LayerAccuracy>&
 AccuracyStudy study_model(const AccuracyArguments& arguments, const Settings& settings) {
   refuse_scale_options(arguments);
   const Metric metric = metric_named(arguments.metric, model_metrics());
-  LoadedModel loaded =
-      load_model(arguments.model, arguments.inputs, arguments.input_format.format());
+  const DumpFormat format = arguments.input_format.format();
+  LoadedModel loaded = load_model(arguments.model, arguments.inputs, format);
+  format.require_used();
   Model& model = loaded.model;
   model.engine = settings.engine.value_or(model.engine);
   const std::vector<Tensor> inputs = study_inputs(loaded, arguments.inputs.empty());

@@ -142,7 +142,9 @@ class ModelRunner {
       state_[state.read] = require(plan.tensor(state.read).clone());
     }
     for (const std::size_t index : model.outputs) {
-      print_run_output(joined("tensor ", index), plan.tensor(index), settings_);
+      const std::string label =
+          model.other_names.empty() ? "" : " " + excerpt(model.tensors[index].name);
+      print_run_output(joined("tensor ", index, label), plan.tensor(index), settings_);
     }
     print_run_time(sample.name.empty() ? arguments_.file : sample.name, best, arguments_.repeat,
                    settings_);

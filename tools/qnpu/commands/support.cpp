@@ -8,6 +8,7 @@
 #include "qnpu/io/case_file.hpp"
 #include "qnpu/io/json.hpp"
 #include "qnpu/io/model_file.hpp"
+#include "qnpu/model/channels_last.hpp"
 
 namespace qnpu::tool {
 namespace {
@@ -84,12 +85,19 @@ class SupportReport {
     });
   }
 
+  /// A compiler puts the channels last before it asks the NPU, and so does this.
   void add_model(const Model& model) {
-    const std::vector<Tensor> tensors = tensors_of(model);
+    const Model compiled = detail::has_nchw_images(model) ? detail::ChannelsLast::of(model) : model;
+    const std::vector<Tensor> tensors = tensors_of(compiled);
+    auto given = model.layers.begin();
     SupportLine line;
-    for (const Layer& layer : model.layers) {
+    for (const Layer& asked : compiled.layers) {
+      if (asked.label == detail::ChannelsLast::label) {
+        continue;
+      }
+      const Layer& layer = *given++;
       if (layer.op) {
-        judge(case_of(model, layer, tensors), hardware_, line);
+        judge(case_of(compiled, asked, tensors), hardware_, line);
       } else {
         line = {{}, ethosn::Level::unsupported, {layer.unsupported_reason}};
       }
