@@ -11,11 +11,11 @@ namespace qnpu::simd {
 inline constexpr std::int64_t least_halves = 32;
 
 template <class Tier>
-void widen_halves(DType half, const std::uint16_t* halves, std::int64_t count, float* reals);
+void widen_halves(DType half, const std::uint16_t* codes, std::int64_t count, float* reals);
 
 /// To the nearest, ties to even. False if it may have left the code of a NaN to the caller.
 template <class Tier>
 bool narrow_to_halves(DType half, NanCode nan, const float* reals, std::int64_t count,
-                      std::uint16_t* halves);
+                      std::uint16_t* codes);
 
 }  // namespace qnpu::simd
