@@ -4,6 +4,8 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <utility>
+#include <vector>
 
 #include "peers/peers.hpp"
 
@@ -48,12 +50,62 @@ Call each_element(const Tensor& output, Compute compute) {
   };
 }
 
+/// `compute(i, constant)` for every element of a matrix, with a constant for each column.
+template <class Out, class Constant, class Compute>
+Call each_column(const Tensor& output, std::vector<Constant> constants, Compute compute) {
+  return [compute, list = std::move(constants), first = output.data<Out>(),
+          elements = output.count()] {
+    const Compute own = compute;
+    const Constant* const columns = list.data();
+    Out* const results = first;
+    for (std::size_t row = 0, width = list.size(), count = elements; row < count; row += width) {
+      for (std::size_t i = 0; i < width; ++i) {
+        results[row + i] = own(row + i, columns[i]);
+      }
+    }
+  };
+}
+
+/// With the channels on the last axis.
+Call plain_per_channel(const Workload& workload) {
+  const Tensor& input = workload.input();
+  const Tensor& output = workload.output;
+  const int32_t input_zero = input.zero_point;
+  const int32_t zero = output.zero_point;
+  if (workload.op == Op::quantize) {
+    return each_column<int8_t>(
+        output, output.scales, [=, reals = input.data<float>()](std::size_t i, float scale) {
+          return clamp_to_byte(static_cast<int32_t>(std::round(reals[i] / scale)) + zero);
+        });
+  }
+  if (workload.op == Op::dequantize) {
+    return each_column<float>(output, input.scales,
+                              [=, codes = input.data<int8_t>()](std::size_t i, float scale) {
+                                return scale * static_cast<float>(codes[i] - input_zero);
+                              });
+  }
+  if (input.type != Type::int32) {
+    return {};
+  }
+  std::vector<PlainMultiplier> multipliers;
+  for (const float scale : input.scales) {
+    multipliers.emplace_back(double{scale} / output.scale());
+  }
+  return each_column<int8_t>(
+      output, multipliers, [=, sums = input.data<int32_t>()](std::size_t i, PlainMultiplier scale) {
+        return clamp_to_byte(scale(sums[i] - input_zero) + zero);
+      });
+}
+
 Call plain_elementwise(const Workload& workload) {
   const Tensor& input = workload.input();
   const Tensor& other = workload.inputs.back();
   const Tensor& output = workload.output;
-  if (input.per_channel() || output.per_channel() || other.shape != input.shape) {
+  if (other.shape != input.shape) {
     return {};
+  }
+  if (input.per_channel() || output.per_channel()) {
+    return plain_per_channel(workload);
   }
   const int8_t* left = input.data<int8_t>();
   const int8_t* right = other.data<int8_t>();

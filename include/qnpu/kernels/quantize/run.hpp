@@ -210,28 +210,31 @@ QNPU_INLINE Floats<Tier> dequantize_batch(const In* codes, Floats<Tier> scale,
   }
 }
 
-/// For batches of 16 bytes, which widen a step at a time. A byte under the bits of 2^23 is a
-/// float that is so much more, so unpacking does the conversion too.
-template <class Tier, class In>
-QNPU_INLINE void dequantize_by_unpacking(const ChannelValues& values, const In* input,
+/// For batches of 16 bytes, which widen a step at a time. A byte under the upper bits of 1.5 x 2^23
+/// is a float that is so much more, so unpacking does the conversion too.
+template <class Tier, bool BySlot, class In>
+QNPU_INLINE void dequantize_by_unpacking(const ChannelCursor<Tier>& cursor, const In* input,
                                          float* output, std::int64_t count) {
   constexpr Tier tag;
   constexpr std::uint8_t flip = std::is_signed_v<In> ? 128 : 0;
-  const Floats<Tier> origin(static_cast<float>((1 << 23) + flip + values.zero_point));
-  const Floats<Tier> scale(values.scale);
-  for (std::int64_t done = 0; done < count; done += packet_of<Tier>) {
+  ChannelLanes<Tier> constants(cursor, BySlot);
+  const Floats<Tier> origin(
+      static_cast<float>((3 << 22) + flip + (BySlot ? 0 : cursor.values->zero_point)));
+  for (std::int64_t done = 0; done < count; done += packet_of<Tier>, constants.next_packet()) {
     Bytes<Tier> halves[] = {load(tag, as_stored(input + done)) ^ Bytes<Tier>(flip),
                             Bytes<Tier>(std::uint8_t{0})};
     zip(tag, halves[0], halves[1]);
     QNPU_UNROLL
     for (int half = 0; half < 2; ++half) {
       Int16s<Tier> quarters[] = {reinterpret<std::int16_t>(halves[half]),
-                                 Int16s<Tier>(std::int16_t{0x4b00})};
+                                 Int16s<Tier>(std::int16_t{0x4b40})};
       zip(tag, quarters[0], quarters[1]);
       QNPU_UNROLL
       for (int i = 0; i < 2; ++i) {
-        times(tag, reinterpret<float>(quarters[i]) - origin, scale)
-            .store_unaligned(output + done + 8 * half + 4 * i);
+        const std::int64_t at = 8 * half + 4 * i;
+        const Int32s<Tier> bits = reinterpret<std::int32_t>(quarters[i]);
+        const auto raised = reinterpret<float>(BySlot ? bits - constants.zero_point(at) : bits);
+        times(tag, raised - origin, constants.scale(at)).store_unaligned(output + done + at);
       }
     }
   }
@@ -240,8 +243,8 @@ QNPU_INLINE void dequantize_by_unpacking(const ChannelValues& values, const In* 
 template <class Tier, bool Streams, bool BySlot, class In>
 QNPU_NOINLINE void dequantize_packets(const ChannelCursor<Tier>& cursor, const In* input,
                                       float* output, std::int64_t count) {
-  if constexpr (packet_of<Tier> == 16 && sizeof(In) == 1 && !Streams && !BySlot) {
-    return dequantize_by_unpacking<Tier>(*cursor.values, input, output, count);
+  if constexpr (packet_of<Tier> == 16 && sizeof(In) == 1 && !Streams) {
+    return dequantize_by_unpacking<Tier, BySlot>(cursor, input, output, count);
   }
   ChannelLanes<Tier> constants(cursor, BySlot);
   QNPU_UNROLL_BY(2)

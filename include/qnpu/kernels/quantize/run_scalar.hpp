@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include "qnpu/kernels/common/scalar_stage.hpp"
 #include "qnpu/spec/quantize.hpp"
@@ -21,8 +22,9 @@ struct Stretch {
 /// goes down a few rows.
 template <class Run>
 void for_each_stretch(const Channels& channels, Interval range, Run run) {
-  constexpr std::ptrdiff_t rows = 8;
   const std::ptrdiff_t count = narrow(channels.count);
+  // A band stays in the cache from one channel to the next.
+  const std::ptrdiff_t rows = count <= 128 ? 32 : (count <= 512 ? 16 : 8);
   const std::ptrdiff_t inner = narrow(channels.inner);
   const std::ptrdiff_t end = narrow(range.end);
   std::ptrdiff_t first = narrow(range.begin);
@@ -102,18 +104,26 @@ float dequantize_code(In code, float scale, std::int32_t zero_point) {
                         : dequantize_value(code, scale, zero_point);
 }
 
-template <class In>
+/// `scale` is a number, or points to one for each code.
+template <class In, class Scale>
 QNPU_NOINLINE void dequantize_stretch(const In* QNPU_RESTRICT input, float* QNPU_RESTRICT output,
-                                      std::ptrdiff_t count, float scale, std::int32_t zero_point) {
+                                      std::ptrdiff_t count, Scale scale, std::int32_t zero_point) {
+  const auto scale_at = [scale]([[maybe_unused]] std::ptrdiff_t i) QNPU_INLINE_LAMBDA {
+    if constexpr (std::is_pointer_v<Scale>) {
+      return scale[i];
+    } else {
+      return scale;
+    }
+  };
   std::ptrdiff_t first = 0;
   // A lone product of exact numbers needs no float barrier, as this function is never inlined.
   for (; detail::vectorizes_loops && sizeof(In) < 4 && first + block <= count; first += block) {
     for (int i = 0; i < block; ++i) {
-      output[first + i] = static_cast<float>(input[first + i] - zero_point) * scale;
+      output[first + i] = static_cast<float>(input[first + i] - zero_point) * scale_at(first + i);
     }
   }
   for (; first < count; ++first) {
-    output[first] = dequantize_code(input[first], scale, zero_point);
+    output[first] = dequantize_code(input[first], scale_at(first), zero_point);
   }
 }
 
@@ -123,6 +133,17 @@ QNPU_NOINLINE void dequantize(const QuantizeParams& params, const In* input, flo
   if (params.form == RealsForm::with_offset) {
     for (std::int64_t i = range.begin; i < range.end; ++i) {
       output[i] = params.dequantized(input[i], i);
+    }
+    return;
+  }
+  if (const std::int64_t row = params.channels.count; params.channels.inner == 1 && row >= block &&
+                                                      params.quant.scale_count() == row &&
+                                                      params.quant.zero_point_count() == 1) {
+    for (std::int64_t first = range.begin, channel = first % row; first < range.end;
+         first += row - channel, channel = 0) {
+      dequantize_stretch(input + first, output + first,
+                         narrow(detail::smaller(row - channel, range.end - first)),
+                         params.quant.scale_data() + channel, params.quant.zero_point());
     }
     return;
   }
