@@ -116,7 +116,7 @@ constexpr Decomposed decompose(double value) {
 }
 
 /// 2^exponent, held within the normal doubles.
-constexpr double two_to_the(int exponent) {
+QNPU_CALL_FOR_SIZE constexpr double two_to_the(int exponent) {
   return bit_cast<double>(static_cast<std::uint64_t>(clamped(exponent, -1022, 1023) + 1023) << 52);
 }
 

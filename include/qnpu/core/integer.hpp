@@ -58,7 +58,7 @@ constexpr int bit_length(std::uint64_t value) {
 }
 
 /// For a dividend of at least 0 and a positive divisor.
-constexpr std::int64_t divide_up(std::int64_t dividend, std::int64_t divisor) {
+QNPU_CALL_FOR_SIZE constexpr std::int64_t divide_up(std::int64_t dividend, std::int64_t divisor) {
   return dividend / divisor + (dividend % divisor != 0 ? 1 : 0);
 }
 

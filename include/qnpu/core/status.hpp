@@ -62,7 +62,7 @@ class [[nodiscard]] Status {
   }
 
   /// The same error under the name of the operator that ran into it.
-  constexpr Status in(const char* subject) const {
+  QNPU_CALL_FOR_SIZE constexpr Status in(const char* subject) const {
     Status renamed = *this;
     if (!ok()) {
       renamed.cause_.error.subject = subject;

@@ -76,11 +76,11 @@ class ConvPlan : public detail::UntypedConvPlan {
                                  const AnyConstView& bias, const TensorInfo& output,
                                  const Options& options = {},
                                  const Memory& memory = Memory::heap()) {
-    QNPU_TRY(detail::check_plan_types<In, Out>(op.name(), input, output));
-    QNPU_LET(derivation, derive(op, input, weights, bias, output, options.engine));
-    ConvPlan plan;
-    QNPU_TRY(plan.prepare(op.name(), derivation, input, weights, bias, output, options, memory));
-    return plan;
+    return made_by<ConvPlan>([&](ConvPlan& plan) -> Status {
+      QNPU_TRY(detail::check_plan_types<In, Out>(op.name(), input, output));
+      QNPU_LET(derivation, derive(op, input, weights, bias, output, options.engine));
+      return plan.prepare(op.name(), derivation, input, weights, bias, output, options, memory);
+    });
   }
 
   Status run(const TensorView<const In>& input, const TensorView<Out>& output, Buffer scratch = {},

@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <type_traits>
-#include <utility>
 
 #include "qnpu/ops/plan.hpp"
 
@@ -37,16 +36,6 @@ Status check_dense_apart(const char* subject, const In* input, const Out* output
 
 class ElementwisePlan : public PlanBase {
  protected:
-  /// The plan that `prepare(plan)` makes. One that fails does not run.
-  template <class Plan, class Prepare>
-  static Result<Plan> made_by(Prepare prepare) {
-    return {std::in_place, [&](Plan& plan) {
-              const Status status = prepare(plan);
-              plan.isa_ = status.ok() ? plan.isa_ : Isa::best;
-              return status;
-            }};
-  }
-
   void set_shape(const Shape& shape) {
     shape_ = shape;
     elements_ = shape.elements();

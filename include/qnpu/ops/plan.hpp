@@ -32,6 +32,16 @@ class PlanBase {
   std::int64_t cost() const { return cost_; }
 
  protected:
+  /// The plan that `prepare(plan)` makes. One that fails does not run.
+  template <class Plan, class Prepare>
+  static Result<Plan> made_by(Prepare prepare) {
+    return {std::in_place, [&](Plan& plan) {
+              const Status status = prepare(plan);
+              plan.isa_ = status.ok() ? plan.isa_ : Isa::best;
+              return status;
+            }};
+  }
+
   /// `tier` comes from `resolve_isa`, which depends on the build as this class does not.
   Status start(const char* subject, const Result<Isa>& tier, std::int64_t cost) {
     subject_ = subject;

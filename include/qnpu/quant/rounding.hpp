@@ -47,7 +47,7 @@ constexpr bool is_float(Rounding rounding) {
 }
 
 /// The float32 scale that the fp32 schemes use. It is exact for a multiplier made from a float32.
-constexpr float float_scale(Multiplier multiplier) {
+QNPU_CALL_FOR_SIZE constexpr float float_scale(Multiplier multiplier) {
   // The cap keeps a product with zero from being NaN.
   return detail::to_float(
       Multiplier{multiplier.mantissa, detail::smaller<std::int32_t>(multiplier.shift, 127)}

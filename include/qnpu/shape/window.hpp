@@ -93,7 +93,8 @@ constexpr Status check_window(const Window& window, Size2 image) {
 
 namespace detail {
 
-constexpr std::int64_t same_total(std::int64_t extent, std::int64_t reach, std::int64_t stride) {
+QNPU_CALL_FOR_SIZE constexpr std::int64_t same_total(std::int64_t extent, std::int64_t reach,
+                                                     std::int64_t stride) {
   const std::int64_t total = (divide_up(extent, stride) - 1) * stride + reach - extent;
   return extent == 0 ? 0 : larger<std::int64_t>(total, 0);
 }

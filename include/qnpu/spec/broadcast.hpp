@@ -11,9 +11,17 @@ namespace qnpu {
 /// The position in an input of the element that meets an output's.
 constexpr std::int64_t broadcast_position(const Shape& input, const Shape& output,
                                           std::int64_t position) {
-  return input == output
-             ? position
-             : offset_of(coordinates_of(position, output), broadcast_strides(input, output.rank()));
+  if (input == output) {
+    return position;
+  }
+  std::int64_t offset = 0;
+  std::int64_t step = 1;
+  for (int axis = input.rank() - 1, own = output.rank() - 1; axis >= 0 && own >= 0; --axis, --own) {
+    offset += input[axis] != 1 ? position % output[own] * step : 0;
+    position /= output[own];
+    step *= input[axis];
+  }
+  return offset;
 }
 
 QNPU_NOINLINE constexpr Status check_broadcast(const char* subject, const TensorInfo& left,

@@ -44,7 +44,7 @@ class BasicNarrowStage {
     set(multiplier);
   }
 
-  constexpr void set(Multiplier multiplier) {
+  QNPU_CALL_FOR_SIZE constexpr void set(Multiplier multiplier) {
     mantissa_ = static_cast<std::int32_t>(multiplier.mantissa);
     early_bits_ = ~multiplier.shift;
     scheme_ = right_;
@@ -72,7 +72,7 @@ class BasicNarrowStage {
   }
 
   /// Before the zero point and the clamp.
-  QNPU_INLINE constexpr std::int32_t steps(std::int32_t accumulator) const {
+  constexpr std::int32_t steps(std::int32_t accumulator) const {
     if constexpr (Has64Bits) {
       const std::int64_t bias = wide_.bias + (wide_.negative_change & accumulator >> 31);
       return static_cast<std::int32_t>((accumulator * wide_.factor + bias) >> wide_.bits);

@@ -188,7 +188,7 @@ class L2NormalizeKernel {
     simd::RowScale scales[simd::most_byte_rows];
     for (std::int64_t row = 0; row < rows.count; ++row) {
       const Multiplier inverse = reference::RootStart::of(squares[row]).finish(roots[row]);
-      const int lift = params_->is_lifted ? 7 : larger(inverse.shift + 7, 0);
+      const int lift = params_->is_lifted ? 7 : larger<int>(inverse.shift + 7, 0);
       scales[row] = {lift, static_cast<std::int32_t>(inverse.mantissa), lift - inverse.shift - 7};
     }
     simd::scale_rows<Tier>(rows, scales);
