@@ -27,18 +27,21 @@ nb::object checked(PyObject* made) {
   return nb::steal(made);
 }
 
-std::optional<DType> dtype_of_elements(PyArray_Descr* elements) {
+QNPU_NOINLINE std::optional<DType> dtype_by_name(PyArray_Descr* elements) {
+  const nb::handle type(reinterpret_cast<PyObject*>(elements));
+  return parse_dtype(nb::cast<std::string>(type.attr("name")));
+}
+
+QNPU_INLINE std::optional<DType> dtype_of_elements(PyArray_Descr* elements) {
   static std::array<std::optional<DType>, NPY_USERDEF> builtin;
   const auto number = static_cast<std::size_t>(elements->type_num);
-  if (number < builtin.size() && builtin[number]) {
-    return builtin[number];
+  if (number >= builtin.size()) {
+    return dtype_by_name(elements);
   }
-  const nb::handle type(reinterpret_cast<PyObject*>(elements));
-  const std::optional<DType> found = parse_dtype(nb::cast<std::string>(type.attr("name")));
-  if (number < builtin.size()) {
-    builtin[number] = found;
+  if (!builtin[number]) {
+    builtin[number] = dtype_by_name(elements);
   }
-  return found;
+  return builtin[number];
 }
 
 /// A new reference, since NumPy's constructors take one over.

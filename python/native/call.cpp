@@ -65,6 +65,9 @@ Function::Function(const Operator& usual)
   }
   for (const Attribute& attribute : attributes_of(op)) {
     attributes.emplace_back(attribute.key);
+    for (std::size_t i = 0; i < usual_keywords; ++i) {
+      hides_usual_keyword |= attributes.back() == common_keywords[i].first;
+    }
   }
 }
 
@@ -90,7 +93,7 @@ Call::Call(const Function& function, const nb::tuple& values, const nb::dict& ke
   }
   for (const nb::handle& value : usual) {
     const auto& [key, member] = common_keywords[&value - usual.begin()];
-    if (function.attributes.empty() && !(given_.*member)) {
+    if (!function.hides_usual_keyword && !(given_.*member)) {
       given_.*member = unless_none(value);
     } else if (!value.is_none()) {
       read_keyword(key, value, inputs);
@@ -201,7 +204,7 @@ Tensor Call::requested(std::size_t output) const {
     info.shape = inputs_[0].view.shape;
     info.layout = inputs_[0].view.layout;
   } else if (outputs_.empty()) {
-    info.shape = Shape::filled(max_rank, 1);  // so that a list of scales must name its axis
+    info.shape = {1, 1};  // so that a list of scales must name its axis
   }
   if (given_.dtype) {
     info.dtype = dtype_from(given_.dtype);

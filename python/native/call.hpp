@@ -22,6 +22,8 @@ struct Function {
   std::vector<std::string> attributes;
   /// Whether its first arguments after the input are `scale`, `zero_point` and `dtype`.
   bool is_quantize;
+  /// Whether an attribute has the name of one of the `usual_keywords`.
+  bool hides_usual_keyword = false;
 };
 
 const Function& function_named(std::string_view text);
@@ -42,10 +44,13 @@ inline constexpr std::pair<std::string_view, nb::handle Keywords::*> common_keyw
     {"threads", &Keywords::threads}, {"axis", &Keywords::axis},
     {"block", &Keywords::block},     {"layout", &Keywords::layout}};
 
+/// So many of them are arguments of every function, which spares a usual call a dictionary.
+inline constexpr std::size_t usual_keywords = 4;
+
 /// It points to the arguments.
 class Call {
  public:
-  /// `usual` has values or None for the first of `common_keywords`. That spares a dictionary.
+  /// `usual` has a value or None for each of `usual_keywords`.
   Call(const Function& function, const nb::tuple& values, const nb::dict& keywords,
        std::initializer_list<nb::handle> usual = {});
 

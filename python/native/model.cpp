@@ -82,6 +82,7 @@ class ModelFile {
                   " are given");
     }
     std::vector<Operand> inputs;
+    inputs.reserve(given.size());
     for (const nb::handle input : given) {
       inputs.push_back(input_from(input));
     }
@@ -98,6 +99,7 @@ class ModelFile {
       values.push_back(conformed(input, ready->model, values.size()));
     }
     std::vector<Operand> outputs;
+    outputs.reserve(wanted.size());
     nb::list arrays;
     for (const std::size_t index : wanted) {
       if (ready->is_lost.at(index) && !targets.is_none()) {

@@ -128,10 +128,12 @@ Engine EngineChoice::engine_or(const Engine& fallback) const {
 }
 
 void EngineChoice::add_to(PlanKey& key) const {
-  const bool kind[] = {is_given_, is_json_};
+  const bool kind[] = {is_given_, is_json_, rounding_.empty()};
   key.add(kind, std::size(kind));
-  key.add(engine_);
-  key.add(rounding_);
+  if (is_given_ || !rounding_.empty()) {
+    key.add(engine_);
+    key.add(rounding_);
+  }
 }
 
 bool EngineChoice::is_file() const {
