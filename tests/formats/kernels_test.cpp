@@ -168,7 +168,8 @@ TEST(Halves, HaveTheirCodesAtEveryLengthAndAlignment) {
   for (int round = 0; round < 400; ++round) {
     const Format format = *find_format(dice.among({"float16", "bfloat16"}),
                                        dice.among({"ml-dtypes", "pytorch", "ggml"}));
-    const auto count = static_cast<std::size_t>(dice.between(1, 200) + (round % 50 == 0) * 16384);
+    const auto count =
+        dice.between(std::size_t{1}, std::size_t{200}) + (round % 50 == 0 ? 16384 : 0);
     const auto offset = static_cast<std::size_t>(dice.between(0, 32));
     std::vector<float> reals(count);
     std::vector<std::uint16_t> expected(offset + count + 32, untouched);

@@ -221,7 +221,7 @@ inline std::string summary_of(const Diagnosis& diagnosis) {
   if (!diagnosis.found()) {
     std::string searched;
     for (const std::string& step : diagnosis.ruled_out) {
-      searched += (searched.empty() ? " Also ruled out, alone and in pairs: " : ", ") + step;
+      searched += (searched.empty() ? " Also ruled out as the only fault: " : ", ") + step;
     }
     return "No known fault, rounding or engine reproduces this output." + searched +
            (searched.empty() ? "" : ".");

@@ -207,6 +207,10 @@ struct GemmLayer {
   SlotStages stages;
   bool uses_estimates = false;
 
+  bool is_pointwise = false;
+  /// Whether it is one row of a plain matrix, which needs no blocks, lists or strips.
+  bool is_lone_row = false;
+
   /// Whether a sum may leave int32. Then `scalar_epilogue` takes those that do.
   bool is_wide = false;
   ScalarEpilogue scalar_epilogue = nullptr;

@@ -118,6 +118,10 @@ class GemmKernel {
         subtract_terms_(layer_, layer_.passes[i]);
       }
     }
+    layer_.is_pointwise = is_pointwise(geometry);
+    layer_.is_lone_row = geometry.output.batch * geometry.output.size().area() == 1 &&
+                         geometry.groups == 1 && !simd::needs_pixel_terms(layer_.operands) &&
+                         !sums_windows_ && !layer_.is_wide;
   }
 
   const simd::GemmLayer& layer() const { return layer_; }

@@ -154,6 +154,9 @@ inline simd::GemmScratch carve_gemm_scratch(const simd::GemmLayer& layer, Carver
   simd::GemmScratch scratch;
   scratch.packed = carver.take<std::uint8_t>(
       layer.packed_bytes * (layer.operands == simd::Operands::split_bytes ? 2 : 1));
+  if (layer.is_lone_row) {
+    return scratch;
+  }
   scratch.windows = carver.take<std::int32_t>(pixels);
   scratch.targets = carver.take<std::ptrdiff_t>(pixels);
   scratch.doubted_targets = carver.take<std::ptrdiff_t>(pixels);

@@ -259,9 +259,9 @@ class Runner {
 template <class Tier>
 void run_gemm(const GemmLayer& layer, const void* input, void* output, const GemmScratch& scratch,
               Part part) {
-  if (gemm::is_lone_row<Tier>(layer)) {
+  if (layer.is_lone_row) {
     return gemm::run_lone_row<Tier>(layer, static_cast<const std::uint8_t*>(input),
-                                    static_cast<std::uint8_t*>(output), scratch, part);
+                                    static_cast<std::uint8_t*>(output), scratch.packed, part);
   }
   gemm::Runner<Tier> runner(layer, input, output, scratch);
   for (std::int64_t i = 0; i < layer.pass_count; ++i) {

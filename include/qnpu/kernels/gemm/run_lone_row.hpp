@@ -8,15 +8,6 @@
 
 namespace qnpu::simd::gemm {
 
-/// Whether the layer is one row of a plain matrix, which needs no blocks, lists or strips.
-template <class Tier>
-QNPU_INLINE bool is_lone_row(const GemmLayer& layer) {
-  const ConvGeometry& geometry = layer.params.geometry;
-  return geometry.output.batch * geometry.output.size().area() == 1 && geometry.groups == 1 &&
-         layer.pass_count == 1 && layer.winograd_side == 0 && !needs_pixel_terms(layer.operands) &&
-         layer.window_factors == nullptr && !layer.is_wide;
-}
-
 /// Writes a whole batch of bytes from their estimates, and says whether those can be trusted.
 template <class Tier, bool BySign>
 QNPU_INLINE bool estimate_row(const GemmLayer& layer, std::int64_t slot, const std::int32_t* sums,
@@ -32,42 +23,55 @@ QNPU_INLINE bool estimate_row(const GemmLayer& layer, std::int64_t slot, const s
 /// Two panels at a time, since their bytes fill one batch.
 template <class Tier>
 QNPU_NOINLINE void run_lone_row(const GemmLayer& layer, const std::uint8_t* input,
-                                std::uint8_t* output, const GemmScratch& scratch, Part part) {
+                                std::uint8_t* output, std::uint8_t* packed, Part part) {
   constexpr std::int64_t lanes = lanes_of<std::int32_t, Tier>;
   constexpr std::int64_t panel = 2 * lanes;
   constexpr std::ptrdiff_t target = 0;
   const GemmPass& pass = *layer.passes;
-  pack_input<Tier>(layer, pass, {}, input, scratch.packed);
+  const std::int64_t depth = layer.params.geometry.filter.inputs;
+  constexpr bool has_bytes = Traits<Tier>::dots_bytes;
+  if (has_bytes && layer.operands == Operands::bytes && layer.is_pointwise) {
+    const Bytes<Tier> flip(static_cast<std::uint8_t>(layer.flips_inputs ? 0x80 : 0));
+    convert<std::uint8_t, false>(Tier{}, input, packed, depth, flip);
+  } else {
+    pack_input<Tier>(layer, pass, {}, input, packed);
+  }
+  // An epilogue reads four batches from a panel's first.
+  alignas(memory_alignment) std::int32_t sums[6 * lanes];
+  std::ptrdiff_t doubted_target = 0;
   Product product = product_of(pass);
-  product.packed = scratch.packed;
+  product.packed = packed;
   product.windows = zero_starts;
   product.pixels = 1;
   const std::int64_t slot_bytes = pass.steps() * layer.step().weight_bytes;
-  const Multiply multiply[] = {multiply_for<Tier, 1>(layer.operands),
-                               multiply_for<Tier, 2>(layer.operands)};
   const Interval channels = part.of(layer.params.geometry.filter.outputs, panel);
   for (std::int64_t first = channels.begin; first < channels.end; first += 2 * panel) {
     const std::int64_t end = detail::smaller(first + 2 * panel, channels.end);
     for (std::int64_t slot = first; slot < end; slot += panel) {
       product.weights = pass.weights + slot * slot_bytes;
       product.starts = pass.starts + slot;
-      product.sums = scratch.sums + (slot - first);
-      multiply[end - slot > lanes ? 1 : 0](product);
+      product.sums = sums + (slot - first);
+      if (has_bytes && layer.operands == Operands::bytes && end - slot > lanes) {
+        multiply_pixel<Tier, narrow_operands<Tier>, 2>(product, 0);
+      } else {
+        (end - slot > lanes ? multiply_for<Tier, 2>
+                            : multiply_for<Tier, 1>)(layer.operands)(product);
+      }
     }
     if (layer.uses_estimates && end - first == 2 * panel &&
         (layer.stages.estimates_by_sign()
-             ? estimate_row<Tier, true>(layer, first, scratch.sums, output + first)
-             : estimate_row<Tier, false>(layer, first, scratch.sums, output + first))) {
+             ? estimate_row<Tier, true>(layer, first, sums, output + first)
+             : estimate_row<Tier, false>(layer, first, sums, output + first))) {
       continue;
     }
     for (std::int64_t slot = first; slot < end; slot += panel) {
-      const Strip strip{scratch.sums + (slot - first),
+      const Strip strip{sums + (slot - first),
                         1,
                         slot,
                         detail::smaller(panel, end - slot),
                         output + slot * size_of(layer.output_dtype),
                         &target,
-                        scratch.doubted_targets};
+                        &doubted_target};
       (strip.channels > lanes ? epilogue_for<Tier, 2> : epilogue_for<Tier, 1>)(layer)(layer, strip);
     }
   }
