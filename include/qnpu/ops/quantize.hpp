@@ -19,6 +19,7 @@ static_assert(!QuantizeParams::may_have_rule(Options{}.engine));
 
 inline namespace QNPU_BUILD {
 
+// A file that compiles its own kernel can fit it to the call.
 #ifdef QNPU_INLINE_KERNELS
 template <class Given>
 using PackedFor = std::conditional_t<std::is_same_v<Given, NoOptions>, simd::PackedUsualQuantize,
@@ -33,7 +34,6 @@ using PackedFor = simd::PackedQuantize;
 template <class Op, class In, class Out, class Packed = simd::PackedQuantize>
 struct RealsJob {
   static constexpr bool quantizes = std::is_same_v<Op, Quantize>;
-
   static constexpr DType code_type = dtype_of<std::conditional_t<quantizes, Out, In>>;
   static_assert(contains(ports::wide_codes.set, code_type), "not a type of codes");
 
@@ -75,6 +75,7 @@ struct RealsJob {
   bool is_exact() const {
     return !quantizes || sizeof(Out) < 4 || simd::PackedQuantize::is_exact(params);
   }
+
   bool in_vectors() const { return has_vector_kernels && isa != Isa::reference; }
   std::int64_t cost() const { return params.channels.elements() * std::int64_t{sizeof(float)}; }
 
@@ -115,12 +116,10 @@ struct RealsJob {
 
   void run_all(const In* input, Out* output, NoOptions) const {
     const Interval all = {0, params.channels.elements()};
-#ifdef QNPU_INLINE_KERNELS
-    if constexpr (!quantizes || sizeof(Out) < 4) {
-      return run_kernel<tier::NativeVectors>(input, output, all);
-    } else
-#endif
-    {
+    if constexpr (std::is_same_v<Packed, simd::PackedUsualQuantize> &&
+                  (!quantizes || sizeof(Out) < 4)) {
+      with_tier(isa, [&](auto tier) { run_kernel<decltype(tier)>(input, output, all); });
+    } else {
       run(input, output, all);
     }
   }
