@@ -205,6 +205,9 @@ constexpr OperatorRow matrix_rows[] = {
     {"MatMul", matmul},
     {"MatMulInteger", integer_matmul},
     {"MatMulNBits", matmul_nbits},
+    {"LSTM", recurrent},
+    {"GRU", recurrent},
+    {"RNN", recurrent},
 };
 
 }  // namespace

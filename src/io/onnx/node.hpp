@@ -147,6 +147,7 @@ Span<const OperatorRow> indexing_operators();
 // Those with a file of their own.
 void resize(Node& node);
 void einsum(Node& node);
+void recurrent(Node& node);
 
 /// Null for an operator that qnpu does not read.
 const OperatorRow* find_operator(const std::string& kind);
