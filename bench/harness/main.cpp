@@ -34,7 +34,7 @@ void declare(CLI::App& app, Options& options) {
   app.add_option("--family", options.families, "Only these families")
       ->check(CLI::IsMember({"elementwise", "layout", "layers", "pools", "formats", "models"}));
   app.add_option("filter,--filter", options.filters, "Only rows whose name holds one of these");
-  app.add_flag("--core", options.core, "Only the rows on which the targets are set");
+  app.add_flag("--core", options.core, "Only the rows of each family's mean");
   app.add_flag("--list", options.list, "Name the rows and stop");
   app.add_option("--isa", settings.isa, "qnpu's tier; oneDNN is held to the same instructions");
   app.add_option("--threads", settings.threads, "Also time qnpu on this many threads")

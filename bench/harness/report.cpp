@@ -160,7 +160,7 @@ void print_summary(std::ostream& out, const Measurements& rows) {
   }
   print_family(out, rows, "formats", true, "quantize");
   print_family(out, rows, "formats", true, "dequantize");
-  out << "\nRatios are geometric means. † marks the other rows, on which no target is set.\n";
+  out << "\nRatios are geometric means. † marks the other rows, which have a mean of their own.\n";
 }
 
 void print_flatness_head(std::ostream& out) {
