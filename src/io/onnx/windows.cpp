@@ -100,11 +100,47 @@ void transposed_convolution(Node& node) {
                Shape{node.shape()[0], weights.shape[1], size.height, size.width});
 }
 
+/// The operator has no dilation, so each window's cells are gathered side by side first. A cell in
+/// the padding repeats one of the others, which changes no maximum.
+void dilated_max_pool(Node& node, const Sliding& sliding) {
+  const Window window{sliding.size("kernel_shape"), sliding.size("strides"),
+                      sliding.size("dilations")};
+  const Padding padding = require(resolve_padding(sliding.padding(), sliding.image(), window));
+  const Size2 size = require(output_size(sliding.image(), window, padding));
+  std::size_t source = node.moved();
+  const auto gather = [&](int axis, std::int64_t Size2::*along, std::int64_t before) {
+    const std::int64_t step = window.dilation.*along;
+    const std::int64_t extent = sliding.image().*along;
+    const Shape shape = {size.*along * window.size.*along};
+    node.graph.charge(static_cast<std::size_t>(checked_bytes({DType::int64, shape})));
+    Integers cells;
+    for (std::int64_t i = 0; i < shape[0]; ++i) {
+      std::int64_t cell =
+          i / window.size.*along * window.stride.*along - before + i % window.size.*along * step;
+      cell += detail::divide_up(std::max<std::int64_t>(-cell, 0), step) * step;
+      cell -= detail::divide_up(std::max<std::int64_t>(cell - extent + 1, 0), step) * step;
+      cells.push_back(std::max<std::int64_t>(cell, 0));
+    }
+    source = node.step(Gather{axis}, {source, node.graph.add_constant(DType::int64, shape, cells)},
+                       node.graph.info(source));
+  };
+  gather(2, &Size2::height, padding.top);
+  gather(3, &Size2::width, padding.left);
+  TensorInfo cells = node.graph.info(source);
+  cells.layout = Layout::nchw;
+  node.write(Pool2d{PoolKind::maximum, window.size, window.size}, {node.described(source, cells)},
+             {node.moved_output(source)});
+}
+
 template <PoolKind Kind, bool IsGlobal>
 void pooling(Node& node) {
   const Sliding window(node);
   if (window.size("dilations") != Size2{}) {
-    throw Unsupported("it has a dilation");
+    if (Kind != PoolKind::maximum || node.shape().rank() != 4 ||
+        node.integer("ceil_mode", 0) != 0) {
+      throw Unsupported("it has a dilation");
+    }
+    return dilated_max_pool(node, window);
   }
   const Pool2d pool{Kind,
                     IsGlobal ? window.image() : window.size("kernel_shape"),
