@@ -78,7 +78,7 @@ QNPU_CALL_FOR_SIZE constexpr std::int64_t saturating_multiply(std::int64_t left,
                                                               std::int64_t right) {
   std::int64_t product = 0;
   if (multiply_overflows(left, right, product)) {
-    return (left < 0) != (right < 0) ? lowest<std::int64_t> : highest<std::int64_t>;
+    return (left ^ right) >> 63 ^ highest<std::int64_t>;
   }
   return product;
 }

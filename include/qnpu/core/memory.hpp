@@ -94,7 +94,7 @@ class Memory {
   static Memory heap() {
     Memory memory(nullptr, 0);
     memory.allocate_ = [](std::size_t bytes) { return ::operator new(bytes, std::nothrow); };
-    memory.release_ = [](void* data) { ::operator delete(data); };
+    memory.release_ = ::operator delete;
     return memory;
   }
 

@@ -162,8 +162,8 @@ class RealsPlan : public ElementwisePlan {
 };
 
 template <class Op, class In, class Out, class Given>
-Status convert_reals(const TensorView<In>& input, const TensorView<Out>& output,
-                     const Given& options) {
+QNPU_NOINLINE Status convert_reals(const TensorView<In>& input, const TensorView<Out>& output,
+                                   const Given& options) {
   const char* subject = Op::name();
   RealsJob<Op, Plain<In>, Out, PackedFor<Given>> job;
   QNPU_TRY(job.describe(input, output));
