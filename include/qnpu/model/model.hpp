@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstring>
 #include <map>
 #include <optional>
 #include <string>
@@ -150,8 +151,13 @@ inline Result<Tensor> initial_state(const Tensor& read) {
     return read;
   }
   QNPU_LET(filled, Tensor::allocate(read.info()));
-  for (std::int64_t i = 0; i < filled.elements(); ++i) {
-    filled.set(i, read.info().quant.zero_point(scale_index(read.info(), i)));
+  const QuantParams& quant = read.info().quant;
+  if (quant.zero_point_count() <= 1 && (quant.zero_point() == 0 || is_8_bit(read.info().dtype))) {
+    std::memset(filled.data(), quant.zero_point(), static_cast<std::size_t>(filled.bytes()));
+    return filled;
+  }
+  for (std::int64_t i = 0, count = filled.elements(); i < count; ++i) {
+    filled.set(i, quant.zero_point(scale_index(read.info(), i)));
   }
   return filled;
 }
