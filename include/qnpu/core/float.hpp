@@ -39,8 +39,9 @@ constexpr double widen(float value) {
 }
 
 constexpr float over(float dividend, float divisor) {
-#if __FINITE_MATH_ONLY__
-  // In double, which rounds the same: -Ofast may turn a float division into an estimate.
+#if __FINITE_MATH_ONLY__ || (defined(__SOFTFP__) && defined(__OPTIMIZE_SIZE__))
+  // In double, which rounds the same. -Ofast may turn a float division into an estimate, and
+  // firmware without a floating-point unit would link a second routine for it.
   return to_float(over(widen(dividend), widen(divisor)));
 #else
   return opaque(opaque(dividend) / opaque(divisor));

@@ -272,7 +272,7 @@ constexpr Status check_bias_scales(const char* subject, const TensorInfo& bias,
     if (stated < 0.99 * wanted || stated > 1.01 * wanted) {
       return invalid(subject,
                      "the bias has the scale {} in channel {}, and must have the input's times the "
-                     "weights', {}; engines add its codes as they are",
+                     "weights', {}",
                      own.scale(i), i, wanted);
     }
   }
