@@ -206,7 +206,7 @@ class PlacementEstimator {
       for (Index i = 0; i < count; ++i) {
         (right <<= 1)[0] = rises(i);
         if (i >= run - 1) {
-          best = std::min(best, {((got ^ right) & changes).count(), i + 1 - run});
+          best = smaller(best, {((got ^ right) & changes).count(), i + 1 - run});
         }
       }
       if (best.second != first) {
