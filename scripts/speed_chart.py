@@ -8,6 +8,8 @@ from html import escape
 from pathlib import Path
 
 LEFT, UNIT, ROW = 250, 90, 26
+# A longer bar is cut here, so that one model does not dwarf the others.
+LONGEST = 4.0
 
 
 def speed_ups(files: list[str]) -> dict[str, float]:
@@ -23,7 +25,7 @@ def speed_ups(files: list[str]) -> dict[str, float]:
 
 
 def chart(bars: dict[str, float]) -> str:
-    width, bottom = LEFT + UNIT * max(bars.values()) + 70, 40 + ROW * len(bars)
+    width, bottom = LEFT + UNIT * LONGEST + 70, 40 + ROW * len(bars)
     size = f"width='{width:.0f}' height='{bottom + 26}' font-size='13'"
     parts = [
         f"<svg xmlns='http://www.w3.org/2000/svg' {size} font-family='sans-serif' fill='#333'>",
@@ -31,7 +33,7 @@ def chart(bars: dict[str, float]) -> str:
         "<text x='14' y='24' font-weight='bold'>Speed over the fastest peer, one thread</text>",
     ]
     for i, (label, ratio) in enumerate(bars.items()):
-        top, length = 40 + ROW * i, UNIT * ratio
+        top, length = 40 + ROW * i, UNIT * min(ratio, LONGEST)
         parts += [
             f"<text x='{LEFT - 8}' y='{top + 14}' text-anchor='end'>{escape(label)}</text>",
             f"<rect x='{LEFT}' y='{top}' width='{length:.0f}' height='19' fill='#5b9bd5'/>",
