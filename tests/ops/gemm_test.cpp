@@ -1,102 +1,11 @@
-#include <gtest/gtest.h>
-
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <type_traits>
 
-#include "ops/random_layer.hpp"
-#include "ops/window_support.hpp"
+#include "ops/gemm_support.hpp"
 
 namespace qnpu::test {
 namespace {
-
-using simd::Operands;
-using window_test::any_padding;
-
-Recipe random_recipe(Dice& dice) {
-  Recipe recipe;
-  if (!dice.one_in(3)) {
-    recipe.engine = dice.among(all_engines);
-  }
-  if (dice.one_in(6)) {
-    recipe.engine = recipe.engine.with_rounding(dice.among(all_roundings));
-  }
-  recipe.inputs = dice.one_in(4) ? Codes::extremes : Codes::uniform;
-  recipe.weights = dice.one_in(4) ? Codes::extremes : Codes::uniform;
-  recipe.weight_dtype = dice.one_in(3) ? DType::uint8 : DType::int8;
-  recipe.has_weight_zero_points = dice.one_in(3);
-  recipe.borrows_weights = dice.one_in(3);
-  return recipe;
-}
-
-Shapes random_layouts(Dice& dice, Image image, std::int64_t outputs, Size2 taps,
-                      std::int64_t inputs) {
-  image.is_nchw = dice.one_in(4);
-  Shapes shapes{image.shape(), {outputs, taps.height, taps.width, inputs}, Layout::ohwi};
-  shapes.input_layout = image.is_nchw ? Layout::nchw : Layout::nhwc;
-  shapes.output_layout =
-      dice.one_in(8) ? dice.among({Layout::nchw, Layout::nhwc}) : shapes.input_layout;
-  if (dice.one_in(4)) {
-    shapes.weights = {taps.height, taps.width, inputs, outputs};
-    shapes.weight_layout = Layout::hwio;
-  } else if (dice.one_in(3)) {
-    shapes.weights = {outputs, inputs, taps.height, taps.width};
-    shapes.weight_layout = Layout::oihw;
-  }
-  return shapes;
-}
-
-/// Calls `run(In{}, Out{})`.
-template <class Run>
-void with_random_types(Dice& dice, Run run) {
-  switch (dice.between(0, 7)) {
-    case 0:
-    case 1:
-      return run(std::uint8_t{}, std::uint8_t{});
-    case 2:
-      return run(std::int16_t{}, std::int16_t{});
-    case 3:
-      return run(std::int8_t{}, std::int16_t{});
-    default:
-      return run(std::int8_t{}, std::int8_t{});
-  }
-}
-
-template <class Op>
-void expect_match(Dice& dice, const Op& op, const Shapes& shapes, const Recipe& recipe) {
-  with_random_types(dice, [&](auto input, auto output) {
-    RandomLayer<decltype(input), decltype(output)>(dice, op, shapes, recipe).expect_tiers_match(op);
-  });
-}
-
-template <class Check>
-void for_seeds(std::uint32_t count, Check check) {
-  products_compared.clear();
-  for (std::uint32_t seed = 0; seed < count && !testing::Test::HasFailure(); ++seed) {
-    SCOPED_TRACE(seed);
-    Dice dice(seed);
-    check(dice);
-  }
-}
-
-constexpr bool dots_bytes(Isa isa) {
-  return isa != Isa::generic && isa != Isa::sse2 && isa != Isa::avx2 && isa != Isa::neon;
-}
-
-constexpr bool has_large_squares(Isa isa) {
-  return isa != Isa::neon_dot && isa != Isa::i8mm;
-}
-
-/// The last `for_seeds` compared these products on the tiers that `take` them, and on no other.
-template <class Take>
-void expect_products(Operands operands, std::int64_t winograd_side, Take take) {
-  for (const Isa isa : vector_tiers()) {
-    EXPECT_EQ(products_compared.count({isa, operands, winograd_side}) != 0, take(isa))
-        << "operands " << static_cast<int>(operands) << " in squares of " << winograd_side << " on "
-        << name(isa);
-  }
-}
 
 TEST(Gemm, RandomConvolutionsMatchTheReference) {
   for_seeds(300, [](Dice& dice) {
@@ -149,74 +58,6 @@ TEST(Gemm, ImagesOfManyBlocksAndBandsMatchTheReference) {
   });
 }
 
-TEST(Gemm, ThreeByThreeLayersMatchTheReference) {
-  for_seeds(60, [](Dice& dice) {
-    const Conv2d op{{}, any_padding(dice, 2), dice.activation()};
-    Image image{dice.between(1, 3), dice.between(4, 9), dice.between(6, 11), dice.between(10, 35)};
-    if (dice.one_in(4)) {
-      image = dice.among<Image>({{1, 5, 141, 10}, {1, 27, 21, 11}, {21, 4, 5, 10}, {1, 7, 7, 131}});
-    }
-    Recipe recipe = random_recipe(dice);
-    recipe.bias_gain = dice.one_in(8) ? 1e6 : 1;
-    recipe.scale_gain = 1 / recipe.bias_gain;
-    const Shapes shapes = random_layouts(dice, image, dice.between(1, 20), {3, 3}, image.channels);
-    expect_match(dice, op, shapes, recipe);
-  });
-  expect_products(Operands::int16, 2, [](Isa isa) { return !dots_bytes(isa); });
-}
-
-TEST(Gemm, LargerAndGroupedThreeByThreeLayersMatchTheReference) {
-  for_seeds(40, [](Dice& dice) {
-    Conv2d op{{}, any_padding(dice, 2), dice.activation()};
-    op.groups = dice.among({1, 1, 2, 3});
-    const std::int64_t inputs = dice.one_in(2) ? dice.between(30, 67) : dice.between(8, 12);
-    const Image image{dice.between(1, 2), dice.between(11, 18), dice.between(11, 22),
-                      inputs * op.groups};
-    Recipe recipe = random_recipe(dice);
-    recipe.bias_gain = dice.one_in(8) ? 1e6 : 1;
-    recipe.scale_gain = 1 / recipe.bias_gain;
-    const std::int64_t outputs = op.groups * dice.between(1, 36);
-    expect_match(dice, op, random_layouts(dice, image, outputs, {3, 3}, inputs), recipe);
-  });
-  expect_products(Operands::int16, 4, has_large_squares);
-}
-
-TEST(Gemm, LayersTooDeepForTheWorstWeightsTakeLargeSquares) {
-  for_seeds(6, [](Dice& dice) {
-    const Conv2d op{{}, PaddingMode::same};
-    const std::int64_t inputs = dice.between(228, 260);
-    RandomLayer<std::int8_t, std::int8_t>(dice, op, {{1, 8, 16, inputs}, {17, 3, 3, inputs}}, {})
-        .expect_tiers_match(op);
-  });
-  expect_products(Operands::int16, 4, has_large_squares);
-}
-
-/// Every product has the largest magnitude that the types and the weights' zero point allow.
-template <class Code>
-void expect_largest_sums_match(std::int64_t inputs, std::int32_t weight_zero_offset) {
-  SCOPED_TRACE(inputs);
-  Dice dice(1);
-  Recipe recipe;
-  recipe.inputs = std::is_signed_v<Code> ? Codes::lowest : Codes::highest;
-  recipe.weights = weight_zero_offset < 0 ? Codes::highest : Codes::lowest;
-  recipe.weight_zero_offset = weight_zero_offset;
-  const Conv2d op{{}, PaddingMode::same};
-  RandomLayer<Code, Code>(dice, op, {{1, 8, 16, inputs}, {17, 3, 3, inputs}}, recipe)
-      .expect_tiers_match(op);
-}
-
-TEST(Gemm, TheLargestThreeByThreeSumsDoNotWrap) {
-  // The last layer that each of Winograd's squares takes, and the first that it leaves.
-  for (const std::int32_t past : {0, 1}) {
-    expect_largest_sums_match<std::int8_t>(227 + past, 0);
-    expect_largest_sums_match<std::uint8_t>(114 + past, 0);
-    expect_largest_sums_match<std::int8_t>(32, 99 + past);
-    expect_largest_sums_match<std::int8_t>(32, -100 - past);
-    expect_largest_sums_match<std::int8_t>(3640 + past, 0);
-    expect_largest_sums_match<std::uint8_t>(917 + past, 127);
-  }
-}
-
 TEST(Gemm, RandomTransposedConvolutionsMatchTheReference) {
   for_seeds(150, [](Dice& dice) {
     const Size2 taps{dice.between(1, 5), dice.between(1, 5)};
@@ -233,24 +74,6 @@ TEST(Gemm, RandomTransposedConvolutionsMatchTheReference) {
       layer.expect_tiers_match(op);
     });
   });
-}
-
-TEST(Gemm, PassesOfTwoOrThreeTapsMatchTheReference) {
-  for_seeds(40, [](Dice& dice) {
-    const Size2 stride{dice.between(1, 2), dice.between(1, 3)};
-    const std::int64_t fewest = dice.among({2, 2, 3});
-    const Size2 taps{dice.between(fewest * stride.height, 3 * stride.height),
-                     dice.between(fewest * stride.width, 3 * stride.width)};
-    const Image image{1, dice.among({12, 15, 16}), dice.among({12, 16, 19}), dice.between(32, 37)};
-    const Shapes shapes = random_layouts(dice, image, dice.between(1, 40), taps, image.channels);
-    const auto padding = any_padding(dice, 2);
-    if (stride.area() == 1 && dice.one_in(2)) {
-      expect_match(dice, Conv2d{stride, padding}, shapes, random_recipe(dice));
-    } else {
-      expect_match(dice, TransposeConv2d{stride, padding}, shapes, random_recipe(dice));
-    }
-  });
-  expect_products(Operands::int16, 4, has_large_squares);
 }
 
 TEST(Gemm, RandomMatricesMatchTheReference) {
