@@ -5,8 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "qnpu/kernels/hybrid/plan.hpp"
 #include "qnpu/kernels/matmul/plan.hpp"
-#include "qnpu/kernels/reals/plan.hpp"
 #include "qnpu/ops/quantize.hpp"
 #include "qnpu/spec/dynamic.hpp"
 
@@ -23,7 +23,7 @@ class DynamicQuantizeKernel {
     const Shape flat = {inputs[0].elements()};
     return job_.describe({DType::float32, flat}, {DType::uint8, flat, {1.0F, 0}}) &&
            job_.follow(Options{Engine::onnxruntime(), isa}) &&
-           with_tier(isa, [&](auto tier) { passes_ = simd::real_passes<decltype(tier)>(); });
+           with_tier(isa, [&](auto tier) { range_of_ = simd::range_of_floats<decltype(tier)>; });
   }
 
   std::size_t scratch_bytes() const {
@@ -37,7 +37,7 @@ class DynamicQuantizeKernel {
     const auto* reals = static_cast<const float*>(in[0].data());
     const std::int64_t count = out[0].elements();
     Job job = job_;
-    job.params.quant = Params::quantization_for(passes_.range_of_floats(reals, count));
+    job.params.quant = Params::quantization_for(range_of_(reals, count));
     if (const float scale = job.params.quant.scale(); !(scale > 0x1p-100F && scale < 0x1p100F)) {
       return Params::run(in, out, part, scratch);
     }
@@ -50,7 +50,7 @@ class DynamicQuantizeKernel {
 
  private:
   Job job_;
-  simd::RealPasses passes_ = {};
+  RealRange (*range_of_)(const float*, std::int64_t) = nullptr;
 };
 
 /// For NCHW images, OIHW weights and one zero point for those. A group's weights are the left side

@@ -14,9 +14,9 @@ namespace qnpu::simd {
 
 /// The bounds count on NaN and on the order of operations, which -Ofast gives up.
 #if (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__) || defined(__ASSOCIATIVE_MATH__)
-inline constexpr bool can_estimate_reals = false;
+constexpr bool can_estimate_reals = false;
 #else
-inline constexpr bool can_estimate_reals = true;
+constexpr bool can_estimate_reals = true;
 #endif
 
 /// A pass may read and write this many doubles past the end of an array of them.
@@ -111,8 +111,8 @@ struct RealPasses {
   /// `pitch` counts the columns in whole panels, and is that of the results' rows.
   void (*multiply)(const double* rows, std::int64_t count, std::int64_t depth,
                    const RealMatrix& matrix, std::int64_t pitch, RealEstimates results);
-  /// With 0 in it. NaN does not count.
-  RealRange (*range_of_floats)(const float* reals, std::int64_t count);
+  /// `can_estimate_reals` where these were compiled, which need not be with the plan's flags.
+  bool can_estimate;
 };
 
 template <class Tier>

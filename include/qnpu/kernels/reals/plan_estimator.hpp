@@ -63,7 +63,8 @@ class RealEstimator {
     constexpr std::uint64_t fraction_bits = (std::uint64_t{1} << 52) - 1;
     target_.precision = (bit_cast<std::uint64_t>(scale) & fraction_bits) == 0 ? 0 : 0x1p-50;
     return simd::can_estimate_reals && is_loadable(input) && is_loadable(output) &&
-           with_tier(isa, [&](auto tier) { passes = simd::real_passes<decltype(tier)>(); });
+           with_tier(isa, [&](auto tier) { passes = simd::real_passes<decltype(tier)>(); }) &&
+           passes.can_estimate;
   }
 
   void load(const Elements& input, std::int64_t first, std::int64_t stride, double* reals,

@@ -333,35 +333,13 @@ struct RealLoops : RealLanes<Tier> {
       }
     }
   }
-
-  static RealRange range_of_floats(const float* reals, std::int64_t length) {
-    constexpr std::int64_t step = lanes_of<float, Tier>;
-    Floats<Tier> low(0.0F);
-    Floats<Tier> high(0.0F);
-    for (std::int64_t i = 0; i < length; i += step) {
-      const Floats<Tier> own =
-          without_nan(Tier{}, i + step <= length ? simd::load(Tier{}, reals + i)
-                                                 : load_partial(Tier{}, reals + i, length - i));
-      low = smaller(low, own);
-      high = larger(high, own);
-    }
-    const Spilled lows(low);
-    const Spilled highs(high);
-    RealRange range{0, 0};
-    for (std::int64_t i = 0; i < step; ++i) {
-      range.low = lows.lane[i] < range.low ? lows.lane[i] : range.low;
-      range.high = highs.lane[i] > range.high ? highs.lane[i] : range.high;
-    }
-    return range;
-  }
 };
 
 template <class Tier>
-RealPasses real_passes() {
+QNPU_NOINLINE RealPasses real_passes() {
   using Loops = RealLoops<Tier>;
-  return {Loops::load,         Loops::settle,    Loops::map,
-          Loops::softmax,      Loops::normalize, Loops::add_up,
-          Loops::add_products, Loops::multiply,  Loops::range_of_floats};
+  return {Loops::load,   Loops::settle,       Loops::map,      Loops::softmax,    Loops::normalize,
+          Loops::add_up, Loops::add_products, Loops::multiply, can_estimate_reals};
 }
 
 }  // namespace qnpu::simd
