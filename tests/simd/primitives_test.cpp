@@ -189,6 +189,9 @@ void run_floats(Tier tag, const Operands& given, Results& results) {
   const Int32s<Tier> limit(1 << 30);
   QNPU_NOTE(divide(tag, real(0), xsimd::abs(scales) + Floats<Tier>(0.01F)));
   QNPU_NOTE(fused_multiply_add(tag, real(0), scales, real(2)));
+  const auto infinities =
+      reinterpret<float>((given.at<std::int32_t>(4) << 31) | Int32s<Tier>(0x7f800000));
+  QNPU_NOTE(fused_multiply_add(tag, infinities, Floats<Tier>(0.3F), real(2)));
   QNPU_NOTE(load_float16(tag, reinterpret_cast<const std::uint16_t*>(given.bytes[0])));
   std::uint16_t halves[32] = {};
   store_float16(tag, halves, given.at<float>(5));

@@ -84,8 +84,8 @@ struct Doubles {
   }
 };
 
-/// `left * right + addend` with one rounding, for finite results. Without the instruction, an
-/// inexact sum of doubles is made odd, so that narrowing it rounds as if once.
+/// `left * right + addend` with one rounding. Without the instruction, an inexact finite
+/// sum of doubles is made odd, so that narrowing it rounds as if once.
 template <class Tier>
 QNPU_INLINE Floats<Tier> fused_multiply_add(On<tier::Generic, Tier>, Floats<Tier> left,
                                             Floats<Tier> right, Floats<Tier> addend) {
@@ -96,7 +96,9 @@ QNPU_INLINE Floats<Tier> fused_multiply_add(On<tier::Generic, Tier>, Floats<Tier
   const Wide addend_part = sum - product;
   const Wide error = (product - (sum - addend_part)) + (Wide(addend) - addend_part);
   const auto bits = reinterpret_cast<Bits>(sum.lanes);
-  const auto inexact = reinterpret_cast<Bits>(error.lanes != 0);
+  constexpr std::int64_t exponent = std::int64_t{0x7ff} << 52;
+  const Bits is_finite = ((bits & exponent) - exponent) >> 63;
+  const Bits inexact = reinterpret_cast<Bits>(error.lanes != 0) & is_finite;
   const Bits overshot = ((bits ^ reinterpret_cast<Bits>(error.lanes)) >> 63) & inexact;
   return Wide(reinterpret_cast<typename Wide::Wide>((bits + overshot) | (inexact & 1))).to_floats();
 }
