@@ -90,9 +90,6 @@ class GemmKernel {
     for (std::int64_t i = 0; i < layer_.pass_count; ++i) {
       list_runs(layer_, layer_.passes[i]);
       bound = larger(bound, pack_pass_(layer_, layer_.passes[i], weights));
-      if (layer_.passes[i].fold > 1) {
-        fold_weights(layer_, layer_.passes[i]);
-      }
     }
     layer_.stages.start(layer_.params.stage, smaller(bound, power_of_two(31)));
     const ConvGeometry& geometry = layer_.params.geometry;
@@ -116,6 +113,11 @@ class GemmKernel {
       layer_.operands = simd::Operands::inner_product;
       for (std::int64_t i = 0; i < layer_.pass_count; ++i) {
         subtract_terms_(layer_, layer_.passes[i]);
+      }
+    }
+    for (std::int64_t i = 0; i < layer_.pass_count; ++i) {
+      if (layer_.folds(layer_.passes[i])) {
+        fold_weights(layer_, layer_.passes[i]);
       }
     }
     layer_.is_pointwise = is_pointwise(geometry);
