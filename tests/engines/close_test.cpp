@@ -3,7 +3,7 @@
 #include <limits>
 #include <vector>
 
-#include "qnpu/check/check_case.hpp"
+#include "qnpu/check.hpp"
 #include "support/tensors.hpp"
 
 namespace qnpu {
@@ -94,6 +94,52 @@ TEST(Close, ElementsAreNotCountedInAMismatch) {
 
 TEST(Close, IsNeverForAKernelWithOneResult) {
   EXPECT_EQ(check_case(depthwise_of_ties(Engine::litert())).verdict, Verdict::mismatch);
+}
+
+/// The difference of a product and its rounded self is 0, unless the engine fuses the two steps.
+TEST(Close, FollowsRoundingErrorsThroughFloatsThatHaveNoDump) {
+  const TensorInfo floats{DType::float32, {50}};
+  Model model;
+  model.tensors.assign(4, {"floats", Tensor(floats)});
+  model.layers = {{Mul{}, {0, 0}, {2}, "Mul"}, {Sub{}, {2, 1}, {3}, "Sub"}};
+  model.inputs = {0, 1};
+  model.outputs = {3};
+  model.engine = Engine::onnxruntime();
+  model.in_double = UsesDouble::beside_bytes;
+  std::vector<Tensor> dumps = {*Tensor::allocate(floats), *Tensor::allocate(floats), Tensor(),
+                               *Tensor::allocate(floats)};
+  for (std::int64_t i = 0; i < 50; ++i) {
+    dumps[0].set(i, 1 + static_cast<double>(i) / 101);
+    const double square = dumps[0].get(i) * dumps[0].get(i);
+    dumps[1].set(i, square);
+    dumps[3].set(i, square - dumps[1].get(i));
+  }
+  EXPECT_EQ(check_model(model, dumps)->layers.at(1).report.verdict, Verdict::close);
+  dumps[3].set(7, 1e-5);
+  EXPECT_EQ(check_model(model, dumps)->layers.at(1).report.mismatches(), 1);
+}
+
+/// ONNX Runtime dequantizes the mask to minus infinity, and quantizes 0 times that to the code 0.
+TEST(Close, AGroupThatOverflowsFloat32IsACorner) {
+  const TensorInfo mask{DType::uint16, {3}, {5.192376e33F, 65535}};
+  const auto tensor_of = [](const TensorInfo& info, const std::vector<double>& codes) {
+    Tensor tensor = *Tensor::allocate(info);
+    for (std::int64_t i = 0; i < tensor.elements(); ++i) {
+      tensor.set(i, codes[static_cast<std::size_t>(i)]);
+    }
+    return tensor;
+  };
+  const auto check = [&](const std::vector<double>& codes) {
+    return check_case(
+        {Mul{},
+         {tensor_of({DType::uint16, {3}, {0.5F, 0}}, {0, 2, 0}), tensor_of(mask, {0, 0, 9})},
+         {tensor_of(mask, codes)},
+         Engine::onnxruntime().with_double(UsesDouble::beside_bytes)});
+  };
+  EXPECT_EQ(check({65535, 0, 65535}).verdict, Verdict::match);
+  EXPECT_EQ(check({0, 0, 65535}).verdict, Verdict::match);
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "beyond float32", check({0, 0, 65535}).corner);
+  EXPECT_EQ(check({0, 0, 0}).verdict, Verdict::mismatch);
 }
 
 }  // namespace

@@ -2,9 +2,12 @@
 // convolution in float that is then quantized, pooled and reshaped.
 #pragma once
 
+#include <array>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <random>
 #include <type_traits>
 #include <variant>
 #include <vector>
@@ -31,7 +34,9 @@ class CarriedSpread {
       }
     }
     QNPU_LET(defined, define_case(call));
-    if (is_unsure && (defined.definition.has_source() || keeps_order(call.op))) {
+    const bool only_selects = defined.definition.has_source() || keeps_order(call.op);
+    QNPU_TRY(run_trials(layer, call, results, only_selects));
+    if (is_unsure && only_selects) {
       QNPU_LET(lows, run_case(lowest));
       QNPU_LET(highs, run_case(highest));
       for (std::size_t i = 0; i < layer.outputs.size(); ++i) {
@@ -40,8 +45,8 @@ class CarriedSpread {
       return {};
     }
     QNPU_LET(spread, spread_of(call));
-    if (is_unsure && !spread.empty() && is_float(results[0].info().dtype)) {
-      widen_to_margin(results[0], spread);
+    if (is_unsure && is_computed_float(results[0])) {
+      widen(layer.outputs[0], results[0], spread);
     }
     return spread.empty() ? Status{} : keep(layer.outputs[0], results[0], spread);
   }
@@ -68,6 +73,14 @@ class CarriedSpread {
     Tensor high;
   };
 
+  /// A tensor of floats, from runs that each disturbed the results before it in another way.
+  using Trials = std::array<Tensor, 6>;
+
+  /// Smaller floats are codes.
+  static bool is_computed_float(const Tensor& tensor) {
+    return is_float(tensor.info().dtype) && row_of(tensor.info().dtype).bits >= 16;
+  }
+
   /// Whether it only selects, clamps or rounds, so that a larger input gives no smaller output.
   static bool keeps_order(const Operator& op) {
     const auto* pool = std::get_if<Pool2d>(&op);
@@ -78,12 +91,57 @@ class CarriedSpread {
     return pool != nullptr ? pool->kind == PoolKind::maximum : std::visit(is_listed, op);
   }
 
-  /// One IEEE operation has next to no margin of its own, but its inputs had one.
-  static void widen_to_margin(const Tensor& result, std::vector<Spread>& spread) {
-    std::vector<Spread> usual(spread.size());
+  /// Monte Carlo arithmetic: each float that the layer computes moves up or down at random, and the
+  /// layers after it show how much that matters. Codes end the trials.
+  Status run_trials(const Layer& layer, const Case& call, const std::vector<Tensor>& results,
+                    bool only_selects) {
+    for (std::size_t trial = 0; trial < Trials().size(); ++trial) {
+      Case disturbed = call;
+      bool is_disturbed = false;
+      for (std::size_t i = 0; i < layer.inputs.size(); ++i) {
+        if (const auto found = trials_.find(layer.inputs[i]); found != trials_.end()) {
+          disturbed.inputs[i] = found->second[trial];
+          is_disturbed = true;
+        }
+      }
+      if (!is_computed_float(results[0]) || (only_selects && !is_disturbed)) {
+        break;
+      }
+      QNPU_LET(outputs, run_case(disturbed));
+      for (std::size_t i = 0; i < outputs.size(); ++i) {
+        if (is_computed_float(outputs[i])) {
+          trials_[layer.outputs[i]][trial] = only_selects ? outputs[i] : disturb(outputs[i]);
+        }
+      }
+    }
+    return {};
+  }
+
+  /// By a last place or two.
+  const Tensor& disturb(Tensor& floats) {
+    const TypeRow& type = row_of(floats.info().dtype);
+    const double step = std::ldexp(1.0, 1 + type.exponent_bits - type.bits);
+    for (std::int64_t i = 0; i < floats.elements(); ++i) {
+      floats.set(i, floats.get(i) * (random_() % 2 == 0 ? 1 + step : 1 - step));
+    }
+    return floats;
+  }
+
+  /// Adds the usual margin, which one IEEE operation lacks, and four times the trials' largest
+  /// change, since so few trials may all fall short of the engine's.
+  void widen(std::size_t tensor, const Tensor& result, std::vector<Spread>& spread) const {
+    std::vector<Spread> usual(static_cast<std::size_t>(result.elements()));
     InDouble{result.info()}.spread([&](std::int64_t i) { return result.get(i); }, usual);
+    spread = spread.empty() ? usual : spread;
     for (std::size_t i = 0; i < spread.size(); ++i) {
-      spread[i] = {smaller(spread[i].low, usual[i].low), larger(spread[i].high, usual[i].high)};
+      const auto position = static_cast<std::int64_t>(i);
+      double change = 0;
+      for (const Tensor& trial : trials_.at(tensor)) {
+        const double own = std::abs(trial.get(position) - result.get(position));
+        change = is_finite(own) ? larger(change, own) : change;
+      }
+      spread[i] = {smaller(spread[i].low, usual[i].low) - 4 * change,
+                   larger(spread[i].high, usual[i].high) + 4 * change};
     }
   }
 
@@ -99,6 +157,8 @@ class CarriedSpread {
   }
 
   std::map<std::size_t, Ends> ends_;
+  std::map<std::size_t, Trials> trials_;
+  std::minstd_rand random_;
 };
 
 }  // namespace QNPU_BUILD

@@ -135,6 +135,10 @@ inline std::string find_corner(const Case& call) {
       ", where the engine's own result is undefined; qnpu gives the saturated true value";
   const Result<DefinedCase> defined = define_case(call);
   const Definition& definition = defined->definition;
+  if (const auto input = defined ? detail::overflowing_input(call, *defined) : std::nullopt) {
+    return "Input " + std::to_string(*input) + " holds real values beyond float32" + consequence +
+           ".";
+  }
   if (const auto* softmax = definition.params_if<SoftmaxParams>()) {
     if (const std::int64_t distant = detail::first_distant_code(call.inputs[0], *softmax);
         distant >= 0) {

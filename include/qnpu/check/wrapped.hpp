@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "qnpu/check/float_overflow.hpp"
 #include "qnpu/model/case.hpp"
 
 namespace qnpu::detail {
@@ -76,6 +77,10 @@ inline Result<Tensor> wrapped_output(const Case& call, const Tensor& expected) {
   QNPU_LET(defined, define_case(call));
   QNPU_LET(wrapped, expected.clone());
   const Operands in = defined.operands();
+  if (overflowing_input(call, defined)) {
+    QNPU_TRY(overflow_in_float(call, in, wrapped));
+    return wrapped;
+  }
   if (const auto* softmax = defined.definition.params_if<SoftmaxParams>();
       softmax != nullptr && softmax->is_int16 && softmax->multiplier.shift > 0) {
     wrap_softmax(*softmax, in[0], wrapped);
