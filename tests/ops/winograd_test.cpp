@@ -96,5 +96,20 @@ TEST(Winograd, PassesOfTwoOrThreeTapsMatchTheReference) {
   expect_products(Operands::int16, 4, has_large_squares);
 }
 
+TEST(Winograd, LargerWindowsMatchTheReference) {
+  for_seeds(30, [](Dice& dice) {
+    const Size2 stride{dice.among({1, 1, 2, 3}), dice.among({1, 1, 2})};
+    Conv2d op{stride, any_padding(dice, 2), dice.activation()};
+    op.groups = dice.among({1, 1, 2});
+    const Size2 taps{2 * stride.height + dice.between(0, 5), 2 * stride.width + dice.between(2, 5)};
+    const std::int64_t inputs = dice.between(8, 35);
+    const Image image{1, taps.height + dice.among({6, 7, 11}) * stride.height,
+                      taps.width + dice.among({7, 10, 11}) * stride.width, inputs * op.groups};
+    const std::int64_t outputs = op.groups * dice.between(1, 20);
+    expect_match(dice, op, random_layouts(dice, image, outputs, taps, inputs), random_recipe(dice));
+  });
+  expect_products(Operands::int16, 4, [](Isa isa) { return !dots_bytes(isa); });
+}
+
 }  // namespace
 }  // namespace qnpu::test

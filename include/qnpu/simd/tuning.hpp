@@ -80,10 +80,13 @@ inline constexpr std::int64_t least_prefetching_tiles = 4;
 inline constexpr std::int64_t most_prefetched_lines = 64;
 /// How far ahead a lone pixel fetches int8 weights.
 inline constexpr std::int64_t weight_lead_bytes = 1024;
+/// How far ahead, at least, a point of Winograd's method fetches its weights (Zen 5).
+inline constexpr std::int64_t point_lead_bytes = 16384;
 /// For a few pixels, so many weights load faster as int8 than as int16.
 inline constexpr std::int64_t fewest_awaited_weights = 4096;
 /// Winograd's method needs so many pixels, and so many inputs for squares of 2x2. Those of 4x4 need
-/// fewer inputs, but several squares to share their larger weights.
+/// fewer inputs, but several squares to share their larger weights: half as many where those stay
+/// in the second-level cache.
 inline constexpr std::int64_t winograd_pixels = 32;
 inline constexpr std::int64_t winograd_2_inputs = 10;
 inline constexpr std::int64_t winograd_4_inputs = 8;
@@ -94,7 +97,7 @@ inline constexpr std::int64_t winograd_4_close_inputs = 32;
 inline constexpr std::int64_t unfolding_products = 2;
 /// Winograd's inner product needs a layer so deep and so wide.
 inline constexpr std::int64_t inner_product_depth = 64;
-inline constexpr std::int64_t inner_product_outputs = 80;
+inline constexpr std::int64_t inner_product_outputs = 64;
 /// A scale with fewer bits after the point makes too many ties for estimates.
 inline constexpr std::int64_t fewest_fraction_bits = 9;
 /// A band of an NCHW image: its elements, and its fewest pixels.

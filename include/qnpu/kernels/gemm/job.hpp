@@ -103,6 +103,16 @@ struct GemmAxis {
   std::int64_t dilation = 1;
 
   constexpr std::int64_t filter_tap(std::int64_t tap) const { return tap_first + tap * tap_step; }
+
+  /// Winograd's method sums over subfilters of three taps, which lie a stride apart. Taps beyond
+  /// the filter's weigh 0.
+  constexpr std::int64_t subfilters() const {
+    return taps / (3 * stride) * stride + detail::smaller(taps % (3 * stride), stride);
+  }
+  constexpr std::int64_t subfilter_tap(std::int64_t subfilter, std::int64_t tap) const {
+    return subfilter % stride + (subfilter / stride * 3 + tap) * stride;
+  }
+  constexpr bool has_third_taps() const { return taps > 2 * stride; }
 };
 
 /// A box of output pixels. It spans several images only if they are whole.
@@ -163,9 +173,8 @@ struct GemmPass {
                      : (whole_grains(output_columns) - 1) * columns.stride +
                            (packed_taps(columns) - 1) * columns.dilation + 1;
   }
-  /// Winograd's method pads a window of two taps with a third, whose weights are 0.
   constexpr std::int64_t packed_taps(const GemmAxis& axis) const {
-    return grain > 1 ? 3 : axis.taps;
+    return grain > 1 ? axis.subfilter_tap(axis.subfilters() - 1, 2) + 1 : axis.taps;
   }
   constexpr std::int64_t whole_grains(std::int64_t count) const {
     return (count + grain - 1) & -grain;
@@ -197,6 +206,8 @@ struct GemmLayer {
   /// The most that any pass needs.
   std::int64_t block_pixels = 0;
   std::int64_t block_squares = 0;
+  /// Of a square's transformed inputs at one point.
+  std::int64_t winograd_point_bytes = 0;
   /// With room for whole batches after the last row.
   std::int64_t packed_bytes = 0;
 
@@ -230,13 +241,9 @@ struct GemmLayer {
   constexpr std::int64_t winograd_points() const {
     return (winograd_side + 2) * (winograd_side + 2);
   }
-  /// Of a square's transformed inputs. A spare cache line keeps squares off each other's cache
-  /// sets.
-  constexpr std::int64_t winograd_point_bytes() const {
-    return detail::round_up(2 * params.geometry.filter.inputs, 4 * tier.lanes);
-  }
+  /// A spare cache line keeps squares off each other's cache sets.
   constexpr std::int64_t winograd_square_bytes() const {
-    return winograd_points() * winograd_point_bytes() + memory_alignment;
+    return winograd_points() * winograd_point_bytes + memory_alignment;
   }
 };
 

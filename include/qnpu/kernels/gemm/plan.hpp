@@ -60,6 +60,7 @@ class GemmKernel {
       layer_.block_squares =
           larger(layer_.block_squares, pass.block.items * divide_up(pass.block.rows, pass.grain) *
                                            divide_up(pass.block.columns, pass.grain));
+      layer_.winograd_point_bytes = larger(layer_.winograd_point_bytes, point_bytes(layer_, pass));
     }
     if (layer_.packed_bytes > power_of_two(30)) {
       return false;

@@ -59,28 +59,40 @@ struct PayingSquares {
   bool of_four = false;
 };
 
+/// The products that 4 outputs along an axis take, or 0 where the method does not apply.
+constexpr std::int64_t points_along(const ConvGeometry& geometry, std::int64_t Size2::*along) {
+  const std::int64_t taps = geometry.filter.size.*along;
+  const std::int64_t stride = geometry.stride.*along;
+  if (taps < 2 * stride || geometry.dilation.*along != 1) {
+    return 0;
+  }
+  // The passes of a transposed convolution share out its taps.
+  if (geometry.is_transposed) {
+    return taps <= 3 * stride ? 3 * stride + taps : 0;
+  }
+  const simd::GemmAxis axis = forward_axis(4, taps, stride, 1, 0);
+  return axis.subfilters() * (axis.has_third_taps() ? 6 : 5);
+}
+
 constexpr PayingSquares paying_squares(const ConvGeometry& geometry, const simd::GemmTier& tier) {
-  // The passes of a transposed convolution share out its taps and its outputs.
-  const Size2 passes = geometry.stride;
-  const Size2 taps = geometry.filter.size;
+  const Size2 passes = geometry.is_transposed ? geometry.stride : Size2{};
   const Size2 outputs{geometry.output.height / passes.height, geometry.output.width / passes.width};
   const std::int64_t pixels = geometry.output.batch * outputs.area();
-  const auto suits = [&](std::int64_t Size2::*axis) {
-    return taps.*axis >= 2 * passes.*axis && taps.*axis <= 3 * passes.*axis && outputs.*axis >= 2;
-  };
-  if (tier.least_winograd_side == 0 || (passes.area() != 1 && !geometry.is_transposed) ||
-      geometry.dilation != Size2{} || !suits(&Size2::height) || !suits(&Size2::width) ||
+  const std::int64_t points =
+      points_along(geometry, &Size2::height) * points_along(geometry, &Size2::width);
+  if (tier.least_winograd_side == 0 || points == 0 || smaller(outputs.height, outputs.width) < 2 ||
       pixels < tuning::conv::winograd_pixels) {
     return {};
   }
   const auto squares = [&](std::int64_t side) {
     return geometry.output.batch * divide_up(outputs.height, side) * divide_up(outputs.width, side);
   };
-  // The larger weights of 4x4 need several squares to share them.
-  const bool has_enough = squares(4) >= tuning::conv::winograd_4_squares;
   const std::int64_t inputs = geometry.filter.inputs;
+  const bool is_cached = 2 * points * inputs * geometry.filter.outputs <= tuning::l2_bytes;
+  const bool has_enough = squares(4) >= tuning::conv::winograd_4_squares / (is_cached ? 2 : 1);
+  const std::int64_t taps = geometry.filter.size.area();
   const bool has_bytes = tier.narrow_operands == simd::Operands::bytes;
-  if (!has_bytes && taps.area() == 9 * passes.area()) {
+  if (!has_bytes && taps == 9 * passes.area()) {
     // A square of 4x4 costs a little under three of 2x2.
     return {inputs >= tuning::conv::winograd_2_inputs,
             has_enough && inputs >= tuning::conv::winograd_4_inputs &&
@@ -88,17 +100,21 @@ constexpr PayingSquares paying_squares(const ConvGeometry& geometry, const simd:
   }
   // With its transforms, a point costs as much as 1.5 taps of int16 products or 3 of bytes. Bytes
   // of few outputs are folded instead.
-  const std::int64_t points = (3 * passes.height + taps.height) * (3 * passes.width + taps.width);
-  return {false, has_enough && inputs >= tuning::conv::winograd_4_close_inputs &&
+  const bool gains_much = !has_bytes && 2 * points * squares(4) <= pixels * taps;
+  return {false, has_enough &&
+                     inputs >= (gains_much ? tuning::conv::winograd_4_inputs
+                                           : tuning::conv::winograd_4_close_inputs) &&
                      (!has_bytes || geometry.outputs_per_group() > tier.lanes) &&
-                     (has_bytes ? 6 : 3) * points * squares(4) <= 2 * pixels * taps.area()};
+                     (has_bytes ? 6 : 3) * points * squares(4) <= 2 * pixels * taps};
 }
 
 /// The side of the squares with which Winograd's method is exact for a layer of bytes and saves
 /// the most work, or else 0.
 inline std::int64_t winograd_side_for(const simd::GemmLayer& layer, const AnyConstView& weights) {
   const PayingSquares paying = paying_squares(layer.params.geometry, layer.tier);
-  if (!paying.of_two && !paying.of_four) {
+  // The offsets of a strip's transformed inputs must fit int32.
+  if ((!paying.of_two && !paying.of_four) ||
+      layer.params.geometry.filter.depth() > power_of_two(20)) {
     return 0;
   }
   // Codes are packed as they are, with their zero point.

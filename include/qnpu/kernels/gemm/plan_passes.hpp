@@ -122,7 +122,8 @@ constexpr simd::GemmPass describe_pass(const simd::GemmLayer& layer, std::int64_
   if (layer.winograd_side != 0) {
     pass.grain = layer.winograd_side;
     pass.runs = layer.winograd_points();
-    pass.steps_per_run = divide_up(geometry.filter.inputs, 2);
+    pass.steps_per_run =
+        pass.rows.subfilters() * pass.columns.subfilters() * divide_up(geometry.filter.inputs, 2);
   }
 
   const bool shares_rows = pass.rows.dilation == 1 && pass.rows.stride <= pass.rows.taps;
@@ -136,11 +137,19 @@ constexpr simd::GemmPass describe_pass(const simd::GemmLayer& layer, std::int64_
   return pass;
 }
 
+/// The subfilters' inputs follow each other, and the last ones are written in whole batches.
+constexpr std::int64_t point_bytes(const simd::GemmLayer& layer, const simd::GemmPass& pass) {
+  const std::int64_t batch = 4 * layer.tier.lanes;
+  const std::int64_t own =
+      divide_up(layer.params.geometry.filter.inputs, 2) * simd::gemm_step_bytes;
+  return round_up(pass.steps_per_run * simd::gemm_step_bytes - own + round_up(own, batch), batch);
+}
+
 constexpr void list_runs(const simd::GemmLayer& layer, const simd::GemmPass& pass) {
   const std::int64_t tap_bytes = pass.columns.dilation * layer.params.geometry.input.channels *
                                  simd::packed_size(layer.operands);
   std::int32_t* offset = pass.run_offsets;
-  for (std::int64_t row = 0; row < pass.rows.taps; ++row) {
+  for (std::int64_t row = 0; pass.grain == 1 && row < pass.rows.taps; ++row) {
     for (std::int64_t tap = 0; tap < pass.columns.taps; tap += pass.taps_per_run) {
       *offset++ = static_cast<std::int32_t>(row * pass.packed_row_bytes + tap * tap_bytes);
     }

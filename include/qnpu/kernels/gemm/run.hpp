@@ -11,7 +11,6 @@
 #include "qnpu/kernels/gemm/run_small_bytes.hpp"
 #include "qnpu/kernels/gemm/run_wide.hpp"
 #include "qnpu/kernels/gemm/run_winograd.hpp"
-#include "qnpu/simd/tuning.hpp"
 
 namespace qnpu::simd {
 namespace gemm {
@@ -55,7 +54,6 @@ class Runner {
 
  private:
   static constexpr std::int64_t lanes = lanes_of<std::int32_t, Tier>;
-  static constexpr std::int64_t tile_pixels = usual_tile_pixels<Tier>;
 
   bool uses_winograd() const {
     return Traits<Tier>::least_winograd_side != 0 && layer_.winograd_side != 0;
@@ -114,7 +112,8 @@ class Runner {
       if (layer_.window_factors != nullptr) {
         multiply_for<Tier, 1>(operands)(product);
       }
-      share_out_prefetches(pass, product);
+      share_out_prefetches<Tier>(product,
+                                 layer_.is_wide ? 0 : 2 * lanes * layer_.step().weight_bytes);
       const std::int64_t before = group * panels_per_group_;
       for (std::int64_t panel = detail::larger<std::int64_t>(panels.begin - before, 0);
            panel < detail::smaller(panels.end - before, panels_per_group_); ++panel) {
@@ -179,21 +178,6 @@ class Runner {
   /// Of the weights of one batch of channels.
   std::int64_t batch_bytes(const GemmPass& pass) const {
     return lanes * pass.steps() * layer_.step().weight_bytes;
-  }
-
-  /// The next panel is fetched while this one is used, unless that would take bursts too long for
-  /// the processor to track.
-  void share_out_prefetches(const GemmPass& pass, Product& product) const {
-    const std::int64_t tiles = (uses_winograd() ? squares_ : product.pixels) / tile_pixels;
-    if constexpr (prefetches_in_steps<Tier>) {
-      const std::int64_t step_bytes = 2 * lanes * layer_.step().weight_bytes;
-      product.upcoming_bytes_per_step = static_cast<std::uintptr_t>(
-          detail::divide_up(step_bytes, detail::larger<std::int64_t>(tiles, 2)));
-    } else if (!layer_.is_wide && !uses_winograd() &&
-               tiles >= tuning::conv::least_prefetching_tiles) {
-      const std::int64_t lines = 2 * batch_bytes(pass) / memory_alignment / tiles;
-      product.upcoming_lines_per_tile = lines > tuning::conv::most_prefetched_lines ? 0 : lines;
-    }
   }
 
   void add_window_sums(const Strip& strip, int columns, std::int64_t first_pixel) {

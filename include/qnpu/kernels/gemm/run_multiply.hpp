@@ -61,6 +61,23 @@ QNPU_INLINE void prefetch(Tier, std::uintptr_t address) {
   detail::prefetch(address);
 }
 
+/// Has the product's tiles fetch `step_bytes` for each of its steps, unless that would take bursts
+/// too long for the processor to track.
+template <class Tier>
+QNPU_INLINE void share_out_prefetches(Product& product, std::int64_t step_bytes) {
+  const std::int64_t tiles = product.pixels / usual_tile_pixels<Tier>;
+  if constexpr (prefetches_in_steps<Tier>) {
+    product.upcoming_bytes_per_step = static_cast<std::uintptr_t>(
+        detail::divide_up(step_bytes, detail::larger<std::int64_t>(tiles, 2)));
+  } else if (tiles >= tuning::conv::least_prefetching_tiles) {
+    const std::int64_t lines =
+        product.runs * product.steps_per_run * step_bytes / memory_alignment / tiles;
+    product.upcoming_lines_per_tile = lines > tuning::conv::most_prefetched_lines ? 0 : lines;
+  } else {
+    product.upcoming_lines_per_tile = 0;
+  }
+}
+
 /// A panel of one batch needs more pixels for as many sums.
 template <class Tier, Operands Kind, int Columns>
 inline constexpr int tile_rows = Columns == 1 ? most_tile_pixels : tile_pixels<Tier, Kind>;

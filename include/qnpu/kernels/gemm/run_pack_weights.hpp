@@ -68,10 +68,19 @@ void pack_runs(Bundle& bundle, const Filter& filter, const GemmPass& pass) {
 }
 
 template <class Tier, int Side>
-void pack_points(Bundle& bundle, const Filter& filter, const GemmPass& pass) {
+void pack_subfilter(Bundle& bundle, const Filter& filter, const GemmPass& pass,
+                    std::int64_t subfilter) {
+  const std::int64_t across = pass.columns.subfilters();
+  const std::int64_t first_step = subfilter * detail::divide_up(filter.inputs, 2);
   constexpr std::int64_t lanes = lanes_of<std::int16_t, Tier>;
   constexpr std::int64_t length = 32;
   constexpr int points = Side + 2;
+  std::int64_t rows[3];
+  std::int64_t columns[3];
+  for (int tap = 0; tap < 3; ++tap) {
+    rows[tap] = pass.rows.subfilter_tap(subfilter / across, tap);
+    columns[tap] = pass.columns.subfilter_tap(subfilter % across, tap);
+  }
   // [column][row]
   WeightBuffers<std::int16_t, length> buffers[points][points];
   for (std::int64_t first = 0; first < filter.inputs; first += length) {
@@ -87,9 +96,9 @@ void pack_points(Bundle& bundle, const Filter& filter, const GemmPass& pass) {
     };
     for (int i = 0; i < bundle_channels; ++i) {
       for (int tap = 0; tap < 9; ++tap) {
-        const std::int64_t row = tap / 3;
-        const std::int64_t column = tap % 3;
-        std::int16_t* const buffer = buffers[column][row].of[i];
+        const std::int64_t row = rows[tap / 3];
+        const std::int64_t column = columns[tap % 3];
+        std::int16_t* const buffer = buffers[tap % 3][tap / 3].of[i];
         if (row < pass.rows.taps && column < pass.columns.taps) {
           read_weights<Tier>(
               bundle.channels[i],
@@ -107,10 +116,17 @@ void pack_points(Bundle& bundle, const Filter& filter, const GemmPass& pass) {
       }
     }
     for (std::int64_t point = 0; point < pass.runs; ++point) {
-      const std::int64_t step = point * pass.steps_per_run + first / 2;
+      const std::int64_t step = point * pass.steps_per_run + first_step + first / 2;
       write_steps<Tier, 2>(buffers[point / points][point % points], count,
                            bundle.target + step * bundle.step_pitch, bundle.step_pitch);
     }
+  }
+}
+
+template <class Tier, int Side>
+void pack_points(Bundle& bundle, const Filter& filter, const GemmPass& pass) {
+  for (std::int64_t i = 0; i < pass.rows.subfilters() * pass.columns.subfilters(); ++i) {
+    pack_subfilter<Tier, Side>(bundle, filter, pass, i);
   }
 }
 

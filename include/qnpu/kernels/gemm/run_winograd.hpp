@@ -1,7 +1,7 @@
-// Winograd's method for a window of up to 3x3: 16 products for a square of 2x2 outputs, in place of
-// 36, or 36 for one of 4x4, in place of 144. Transformed operands fit int16, and
-// `winograd_side_for` bounds the depth so that no sum loses a bit. Any other layer takes plain
-// products.
+// Winograd's method for a window of 3x3: 16 products for a square of 2x2 outputs, in place of 36,
+// or 36 for one of 4x4, in place of 144. A larger window is cut into such subfilters, whose inputs
+// count as further channels. Transformed operands fit int16, and `winograd_side_for` bounds the
+// depth so that no sum loses a bit. Any other layer takes plain products.
 #pragma once
 
 #include <cstring>
@@ -52,20 +52,20 @@ std::int64_t list_squares(const GemmExtent& block, std::int32_t* pixels) {
   return count;
 }
 
-/// Transforms the packed pixels under each square, for the group whose channels start at `packed`.
-/// Its points go by column.
+/// Transforms the packed pixels under each square for one subfilter, whose first tap of its group
+/// is at `packed`. Its points go by column.
 template <class Tier, int Side>
-QNPU_NOINLINE void transform_inputs(const GemmLayer& layer, const GemmPass& pass,
-                                    const std::uint8_t* packed, std::int64_t squares,
-                                    const GemmScratch& scratch) {
+QNPU_NOINLINE void transform_subfilter(const GemmLayer& layer, const GemmPass& pass,
+                                       const std::uint8_t* packed, std::int64_t squares,
+                                       const GemmScratch& scratch, std::uint8_t* transformed) {
   constexpr int points = Side + 2;
-  const std::int64_t pixel_bytes = 2 * layer.params.geometry.input.channels;
+  const std::int64_t pixel_bytes = 2 * layer.params.geometry.input.channels * pass.columns.stride;
   const std::int64_t group_bytes = 2 * layer.params.geometry.filter.inputs;
-  const std::int64_t row_bytes = pass.packed_row_bytes;
-  const std::int64_t point_bytes = layer.winograd_point_bytes();
-  for (std::int64_t square = 0; square < squares; ++square) {
+  const std::int64_t row_bytes = pass.packed_row_bytes * pass.rows.stride;
+  const std::int64_t point_bytes = layer.winograd_point_bytes;
+  const std::int64_t square_bytes = layer.winograd_square_bytes();
+  for (std::int64_t square = 0; square < squares; ++square, transformed += square_bytes) {
     const std::uint8_t* window = packed + scratch.windows[scratch.squares[square * Side * Side]];
-    std::uint8_t* transformed = scratch.transformed + square * layer.winograd_square_bytes();
     for (std::int64_t i = 0; i < group_bytes; i += lanes_of<std::uint8_t, Tier>) {
       // Pointers that step keep the compiler from holding an offset for every cell.
       const std::uint8_t* source = window + i;
@@ -77,9 +77,25 @@ QNPU_NOINLINE void transform_inputs(const GemmLayer& layer, const GemmPass& pass
             return reinterpret<std::int16_t>(load_once(Tier{}, source + column * pixel_bytes));
           },
           [&](int, int, Int16s<Tier> cell) QNPU_INLINE_LAMBDA {
-            reinterpret<std::uint8_t>(cell).store_aligned(target);
+            reinterpret<std::uint8_t>(cell).store_unaligned(target);
             target = hidden(target + point_bytes);
           });
+    }
+  }
+}
+
+template <class Tier, int Side>
+void transform_inputs(const GemmLayer& layer, const GemmPass& pass, const std::uint8_t* packed,
+                      std::int64_t squares, const GemmScratch& scratch) {
+  const ConvGeometry& geometry = layer.params.geometry;
+  std::uint8_t* transformed = scratch.transformed;
+  for (std::int64_t row = 0; row < pass.rows.subfilters(); ++row) {
+    for (std::int64_t column = 0; column < pass.columns.subfilters(); ++column) {
+      const std::int64_t first =
+          pass.rows.subfilter_tap(row, 0) * pass.packed_row_bytes +
+          pass.columns.subfilter_tap(column, 0) * 2 * geometry.input.channels;
+      transform_subfilter<Tier, Side>(layer, pass, packed + first, squares, scratch, transformed);
+      transformed += detail::divide_up(geometry.filter.inputs, 2) * gemm_step_bytes;
     }
   }
 }
@@ -130,17 +146,21 @@ void multiply_squares(const GemmLayer& layer, const GemmPass& pass, Multiply mul
   point.runs = 1;
   point.steps_per_run = product.steps_per_run;
   point.starts = zero_starts;
-  point.upcoming = product.upcoming;
-  point.upcoming_bytes_per_step = product.upcoming_bytes_per_step;
+  const std::int64_t weight_bytes = product.steps_per_run * width * gemm_step_bytes;
+  const std::int64_t lead = detail::larger(weight_bytes, tuning::conv::point_lead_bytes);
   for (std::int64_t first = 0; first < squares; first += winograd_strip_squares) {
     point.pixels = detail::smaller(winograd_strip_squares, squares - first);
+    // The first strip brings the panel into the cache for the others.
+    share_out_prefetches<Tier>(point, first == 0 ? width * gemm_step_bytes : 0);
     for (std::int64_t i = 0; i < product.runs; ++i) {
-      point.packed = scratch.transformed + first * square_bytes + i * layer.winograd_point_bytes();
-      point.weights = product.weights + i * product.steps_per_run * width * gemm_step_bytes;
+      point.packed = scratch.transformed + first * square_bytes + i * layer.winograd_point_bytes;
+      point.weights = product.weights + i * weight_bytes;
+      point.upcoming =
+          reinterpret_cast<std::uintptr_t>(point.weights) + static_cast<std::uintptr_t>(lead);
       point.sums = scratch.products + i * pitch;
       // An axis's last point holds its third tap alone.
-      if ((pass.rows.taps < 3 && i % points == points - 1) ||
-          (pass.columns.taps < 3 && i / points == points - 1)) {
+      if ((!pass.rows.has_third_taps() && i % points == points - 1) ||
+          (!pass.columns.has_third_taps() && i / points == points - 1)) {
         std::memset(point.sums, 0,
                     static_cast<std::size_t>(point.pixels * width) * sizeof(std::int32_t));
       } else {
