@@ -84,6 +84,8 @@ inline constexpr std::int64_t weight_lead_bytes = 1024;
 inline constexpr std::int64_t point_lead_bytes = 16384;
 /// For a few pixels, so many weights load faster as int8 than as int16.
 inline constexpr std::int64_t fewest_awaited_weights = 4096;
+/// With fewer, a few rows are multiplied before blocks would have been set up (Zen 5).
+inline constexpr std::int64_t few_rows_weights = 8192;
 /// Winograd's method needs so many pixels, and so many inputs for squares of 2x2. Those of 4x4 need
 /// fewer inputs, but several squares to share their larger weights: half as many where those stay
 /// in the second-level cache.

@@ -219,8 +219,9 @@ struct GemmLayer {
   bool uses_estimates = false;
 
   bool is_pointwise = false;
-  /// Whether it is one row of a plain matrix, which needs no blocks, lists or strips.
-  bool is_lone_row = false;
+  /// Whether it is one pixel, or a small product of less than a tile. Those need no blocks or
+  /// strips.
+  bool has_few_rows = false;
 
   /// Whether a sum may leave int32. Then `scalar_epilogue` takes those that do.
   bool is_wide = false;

@@ -122,9 +122,13 @@ class GemmKernel {
       }
     }
     layer_.is_pointwise = is_pointwise(geometry);
-    layer_.is_lone_row = geometry.output.batch * geometry.output.size().area() == 1 &&
-                         geometry.groups == 1 && !simd::needs_pixel_terms(layer_.operands) &&
-                         !sums_windows_ && !layer_.is_wide;
+    const std::int64_t rows = geometry.output.batch * geometry.output.size().area();
+    const bool is_small = layer_.is_pointwise && rows < simd::most_tile_pixels &&
+                          layer_.passes->block.count() == rows &&
+                          geometry.filter.inputs * outputs < tuning::conv::few_rows_weights;
+    layer_.has_few_rows = (rows == 1 || is_small) && geometry.groups == 1 &&
+                          !simd::needs_pixel_terms(layer_.operands) && !sums_windows_ &&
+                          !layer_.is_wide;
   }
 
   const simd::GemmLayer& layer() const { return layer_; }

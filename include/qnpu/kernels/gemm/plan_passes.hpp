@@ -163,7 +163,7 @@ inline simd::GemmScratch carve_gemm_scratch(const simd::GemmLayer& layer, Carver
   simd::GemmScratch scratch;
   scratch.packed = carver.take<std::uint8_t>(
       layer.packed_bytes * (layer.operands == simd::Operands::split_bytes ? 2 : 1));
-  if (layer.is_lone_row) {
+  if (layer.has_few_rows) {
     return scratch;
   }
   scratch.windows = carver.take<std::int32_t>(pixels);

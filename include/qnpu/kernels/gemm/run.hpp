@@ -3,8 +3,8 @@
 
 #include "qnpu/core/executor.hpp"
 #include "qnpu/kernels/gemm/run_epilogue.hpp"
+#include "qnpu/kernels/gemm/run_few_rows.hpp"
 #include "qnpu/kernels/gemm/run_fused.hpp"
-#include "qnpu/kernels/gemm/run_lone_row.hpp"
 #include "qnpu/kernels/gemm/run_multiply.hpp"
 #include "qnpu/kernels/gemm/run_pack_input.hpp"
 #include "qnpu/kernels/gemm/run_pixel_terms.hpp"
@@ -243,8 +243,8 @@ class Runner {
 template <class Tier>
 void run_gemm(const GemmLayer& layer, const void* input, void* output, const GemmScratch& scratch,
               Part part) {
-  if (layer.is_lone_row) {
-    return gemm::run_lone_row<Tier>(layer, static_cast<const std::uint8_t*>(input),
+  if (layer.has_few_rows) {
+    return gemm::run_few_rows<Tier>(layer, static_cast<const std::uint8_t*>(input),
                                     static_cast<std::uint8_t*>(output), scratch.packed, part);
   }
   gemm::Runner<Tier> runner(layer, input, output, scratch);

@@ -1,4 +1,5 @@
-// One row times a matrix. A small one would take longer to set the runner up than to multiply.
+// One row or a few times a matrix. A small one would take longer to set the runner up than to
+// multiply.
 #pragma once
 
 #include "qnpu/core/executor.hpp"
@@ -22,29 +23,18 @@ QNPU_INLINE bool estimate_row(const GemmLayer& layer, std::int64_t slot, const s
 
 /// Two panels at a time, since their bytes fill one batch.
 template <class Tier>
-QNPU_NOINLINE void run_lone_row(const GemmLayer& layer, const std::uint8_t* input,
-                                std::uint8_t* output, std::uint8_t* packed, Part part) {
+QNPU_INLINE void multiply_lone_row(const GemmLayer& layer, Product product, Interval channels,
+                                   std::uint8_t* output) {
   constexpr std::int64_t lanes = lanes_of<std::int32_t, Tier>;
   constexpr std::int64_t panel = 2 * lanes;
   constexpr std::ptrdiff_t target = 0;
   const GemmPass& pass = *layer.passes;
-  const std::int64_t depth = layer.params.geometry.filter.inputs;
   constexpr bool has_bytes = Traits<Tier>::dots_bytes;
-  if (has_bytes && layer.operands == Operands::bytes && layer.is_pointwise) {
-    const Bytes<Tier> flip(static_cast<std::uint8_t>(layer.flips_inputs ? 0x80 : 0));
-    convert<std::uint8_t, false>(Tier{}, input, packed, depth, flip);
-  } else {
-    pack_input<Tier>(layer, pass, {}, input, packed);
-  }
   // An epilogue reads four batches from a panel's first.
   alignas(memory_alignment) std::int32_t sums[6 * lanes];
   std::ptrdiff_t doubted_target = 0;
-  Product product = product_of(pass);
-  product.packed = packed;
   product.windows = zero_starts;
-  product.pixels = 1;
   const std::int64_t slot_bytes = pass.steps() * layer.step().weight_bytes;
-  const Interval channels = part.of(layer.params.geometry.filter.outputs, panel);
   for (std::int64_t first = channels.begin; first < channels.end; first += 2 * panel) {
     const std::int64_t end = detail::smaller(first + 2 * panel, channels.end);
     for (std::int64_t slot = first; slot < end; slot += panel) {
@@ -74,6 +64,57 @@ QNPU_NOINLINE void run_lone_row(const GemmLayer& layer, const std::uint8_t* inpu
                         &doubted_target};
       (strip.channels > lanes ? epilogue_for<Tier, 2> : epilogue_for<Tier, 1>)(layer)(layer, strip);
     }
+  }
+}
+
+template <class Tier>
+QNPU_INLINE void multiply_rows(const GemmLayer& layer, Product product, Interval channels,
+                               std::uint8_t* output) {
+  constexpr std::int64_t lanes = lanes_of<std::int32_t, Tier>;
+  const GemmPass& pass = *layer.passes;
+  const Filter& filter = layer.params.geometry.filter;
+  const std::int64_t code_size = size_of(layer.output_dtype);
+  alignas(memory_alignment) std::int32_t sums[most_tile_pixels * 2 * lanes];
+  std::int32_t windows[most_tile_pixels] = {};
+  std::ptrdiff_t targets[most_tile_pixels];
+  std::ptrdiff_t doubted_targets[most_tile_pixels];
+  for (std::int64_t row = 0; row < product.pixels; ++row) {
+    windows[row] = static_cast<std::int32_t>(row * filter.inputs * packed_size(layer.operands));
+    targets[row] = static_cast<std::ptrdiff_t>(row * filter.outputs * code_size);
+  }
+  product.windows = windows;
+  product.sums = sums;
+  for (std::int64_t slot = channels.begin; slot < channels.end; slot += 2 * lanes) {
+    const std::int64_t count = detail::smaller(2 * lanes, channels.end - slot);
+    product.weights = pass.weights + slot * pass.steps() * layer.step().weight_bytes;
+    product.starts = pass.starts + slot;
+    (count > lanes ? multiply_for<Tier, 2> : multiply_for<Tier, 1>)(layer.operands)(product);
+    (count > lanes ? epilogue_for<Tier, 2>
+                   : epilogue_for<Tier, 1>)(layer)(layer, {sums, product.pixels, slot, count,
+                                                           output + slot * code_size, targets,
+                                                           doubted_targets});
+  }
+}
+
+template <class Tier>
+QNPU_NOINLINE void run_few_rows(const GemmLayer& layer, const std::uint8_t* input,
+                                std::uint8_t* output, std::uint8_t* packed, Part part) {
+  const GemmPass& pass = *layer.passes;
+  const Filter& filter = layer.params.geometry.filter;
+  Product product = product_of(pass);
+  product.packed = packed;
+  product.pixels = pass.block.count();
+  if (Traits<Tier>::dots_bytes && layer.operands == Operands::bytes && layer.is_pointwise) {
+    const Bytes<Tier> flip(static_cast<std::uint8_t>(layer.flips_inputs ? 0x80 : 0));
+    convert<std::uint8_t, false>(Tier{}, input, packed, product.pixels * filter.inputs, flip);
+  } else {
+    pack_input<Tier>(layer, pass, {0, 0, 0, pass.block}, input, packed);
+  }
+  const Interval channels = part.of(filter.outputs, 2 * lanes_of<std::int32_t, Tier>);
+  if (product.pixels == 1) {
+    multiply_lone_row<Tier>(layer, product, channels, output);
+  } else {
+    multiply_rows<Tier>(layer, product, channels, output);
   }
 }
 
