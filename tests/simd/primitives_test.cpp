@@ -126,10 +126,6 @@ void run_packs(Tier tag, const Operands& given, Results& results) {
   QNPU_NOTE(zip_half<1>(tag, given.at<std::int8_t>(0), given.at<std::int8_t>(1)));
   QNPU_NOTE(upper_bytes(tag, low, high));
   QNPU_NOTE(zip_upper_halves(tag, first, second));
-  // The order between these two is the tier's own.
-  const auto packed = pack_int8(tag, pack_upper_halves(tag, first >> 7, second >> 8),
-                                pack_upper_halves(tag, second >> 9, first));
-  QNPU_NOTE(order_upper_halves(tag, reinterpret<std::uint8_t>(packed)));
   order_zipped(tag, low, high);
   results.note("order_zipped", low);
   results.note("order_zipped", high);

@@ -131,10 +131,41 @@ QNPU_INLINE void estimate_or_exact(std::int64_t count, Estimate estimate, Exact 
   }
 }
 
-/// The estimates of one packet.
+/// The estimates of one packet. One whose fraction is under `window` is too near a tie to tell.
 template <class Tier>
 struct Estimates {
   Int32s<Tier> batches[4];
+  std::int32_t window;
+
+  QNPU_INLINE bool are_in_doubt() const {
+    return QNPU_UNLIKELY(any_lower_half_below(Tier{}, batches, Int32s<Tier>(window)));
+  }
+};
+
+/// The same for `FloatEstimate`, whose window is small. One saturating pack cuts whole parts and
+/// fractions alike to int8, which halves the work after it.
+template <class Tier>
+struct ByteEstimates {
+  /// In each 16-bit lane, a whole part above a fraction. They are as a pack leaves them.
+  Int16s<Tier> batches[2];
+
+  /// From the four batches `estimate_at(i)`.
+  template <class EstimateAt>
+  static QNPU_INLINE ByteEstimates of(EstimateAt estimate_at) {
+    const auto pair = [&](int first) QNPU_INLINE_LAMBDA {
+      return reinterpret<std::int16_t>(
+          pack_int8(Tier{}, reinterpret<std::int16_t>(estimate_at(first)),
+                    reinterpret<std::int16_t>(estimate_at(first + 1))));
+    };
+    return {{pair(0), pair(2)}};
+  }
+
+  QNPU_INLINE bool are_in_doubt() const {
+    return QNPU_UNLIKELY(
+        any_lower_byte_below(Tier{}, batches[0], batches[1], float_estimate_window));
+  }
+
+  QNPU_INLINE Int8s<Tier> wholes() const { return upper_bytes(Tier{}, batches[0], batches[1]); }
 };
 
 /// The `repair` for `estimate_or_exact`.
@@ -143,17 +174,16 @@ struct StopThere {
 };
 
 /// Calls `store(position, make(position))` for each packet in order, and returns how far it came.
-/// A packet with a fraction under `window` goes to `repair(position)` instead, which writes it
+/// A packet that is in doubt goes to `repair(position)` instead, which writes it
 /// exactly or else returns false to stop there.
 template <class Tier, class Make, class Repair, class Store>
-QNPU_INLINE std::int64_t estimate_packets(std::int64_t count, std::int32_t window, Make make,
-                                          Repair repair, Store store) {
+QNPU_INLINE std::int64_t estimate_packets(std::int64_t count, Make make, Repair repair,
+                                          Store store) {
   constexpr std::int64_t packet = packet_of<Tier>;
-  const Int32s<Tier> limit(window);
   std::int64_t done = 0;
-  const auto settle = [&](const Estimates<Tier>& made) QNPU_INLINE_LAMBDA {
-    if (QNPU_LIKELY(!any_lower_half_below(Tier{}, made.batches, limit))) {
-      store(done, made.batches);
+  const auto settle = [&](const auto& made) QNPU_INLINE_LAMBDA {
+    if (!made.are_in_doubt()) {
+      store(done, made);
     } else if (!repair(done)) {
       return false;
     }
@@ -167,12 +197,12 @@ QNPU_INLINE std::int64_t estimate_packets(std::int64_t count, std::int32_t windo
     // Each packet is made a turn before it is tested, so that the processor does not fill its
     // queues with work that waits on a long chain. The last is made twice, and not used.
     const auto ahead = [&]() QNPU_INLINE_LAMBDA {
-      const Estimates<Tier> made = make(detail::smaller(done + packet, count - packet));
+      const auto made = make(detail::smaller(done + packet, count - packet));
       compute_here(made.batches);
       return made;
     };
-    for (Estimates<Tier> even = make(0);;) {
-      const Estimates<Tier> odd = ahead();
+    for (auto even = make(0);;) {
+      const auto odd = ahead();
       if (!settle(even) || done == count) {
         break;
       }
@@ -201,14 +231,8 @@ class ByteClamp {
     return (*this)(pack_int8(Tier{}, first, second));
   }
 
-  /// From the estimates of four consecutive batches.
-  QNPU_INLINE Bytes<Tier> operator()(const Int32s<Tier> (&estimates)[4]) const {
-    return order_upper_halves(Tier{},
-                              (*this)(pack_upper_halves(Tier{}, estimates[0], estimates[1]),
-                                      pack_upper_halves(Tier{}, estimates[2], estimates[3])));
-  }
-
-  /// From those of the even and the odd elements of one pack's operand, and then of the other's.
+  /// From the estimates of the even and the odd elements of one pack's operand, and then of the
+  /// other's.
   QNPU_INLINE Bytes<Tier> from_even_and_odd(const Int32s<Tier> (&estimates)[4]) const {
     return (*this)(zip_upper_halves(Tier{}, estimates[0], estimates[1]),
                    zip_upper_halves(Tier{}, estimates[2], estimates[3]));

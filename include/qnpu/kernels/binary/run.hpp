@@ -49,18 +49,19 @@ QNPU_NOINLINE std::int64_t estimate_sums(const PackedBinary& packed, const In* l
     const Int16s<Tier> lower = zip_half<0>(tag, lefts, rights);
     const Int16s<Tier> upper = zip_half<1>(tag, lefts, rights);
     return Estimates<Tier>{{sums(lower, even_gains), sums(lower, odd_gains),
-                            sums(upper, even_gains), sums(upper, odd_gains)}};
+                            sums(upper, even_gains), sums(upper, odd_gains)},
+                           estimate.window};
   };
   const auto store = [&](std::int64_t first, const auto& estimates) QNPU_INLINE_LAMBDA {
-    clamp.from_even_and_odd(estimates).store_unaligned(output + first);
+    clamp.from_even_and_odd(estimates.batches).store_unaligned(output + first);
   };
   if constexpr (Exact) {
     for (std::int64_t done = 0; done < count; done += packet_of<Tier>) {
-      store(done, make(done).batches);
+      store(done, make(done));
     }
     return count;
   } else {
-    return estimate_packets<Tier>(count, estimate.window, make, StopThere{}, store);
+    return estimate_packets<Tier>(count, make, StopThere{}, store);
   }
 }
 
@@ -83,12 +84,13 @@ QNPU_NOINLINE std::int64_t estimate_products(const PackedBinary& packed, const I
   const auto make = [&](std::int64_t first) QNPU_INLINE_LAMBDA {
     const std::int64_t middle = first + packet_of<Tier> / 2;
     return Estimates<Tier>{{products(first, even), products(first, odd), products(middle, even),
-                            products(middle, odd)}};
+                            products(middle, odd)},
+                           float_estimate_window};
   };
   const auto store = [&](std::int64_t first, const auto& estimates) QNPU_INLINE_LAMBDA {
-    order_packed(tag, clamp.from_even_and_odd(estimates)).store_unaligned(output + first);
+    order_packed(tag, clamp.from_even_and_odd(estimates.batches)).store_unaligned(output + first);
   };
-  return estimate_packets<Tier>(count, float_estimate_window, make, StopThere{}, store);
+  return estimate_packets<Tier>(count, make, StopThere{}, store);
 }
 
 template <class Tier, class In>

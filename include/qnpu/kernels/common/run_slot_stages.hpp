@@ -38,22 +38,10 @@ class Rescaler {
   std::int64_t slot_;
 };
 
-/// Bytes from the 16.16 estimates of estimate.hpp, for `Batches` batches of slots in turn. One
-/// saturating pack cuts whole parts and fractions alike to int8, which halves the work after it.
+/// Bytes from the 16.16 estimates of estimate.hpp, for `Batches` batches of slots in turn.
 template <class Tier, int Batches, bool BySign>
 class Estimator {
  public:
-  /// In each 16-bit lane, a whole part above a fraction. Both batches are as a pack leaves them.
-  struct Estimates {
-    Int16s<Tier> early;
-    Int16s<Tier> late;
-
-    /// Whether a lane is too near a tie to tell.
-    QNPU_INLINE bool are_in_doubt() const {
-      return QNPU_UNLIKELY(any_lower_byte_below(Tier{}, early, late, float_estimate_window));
-    }
-  };
-
   QNPU_INLINE Estimator(const SlotStages& stages, std::int64_t slot)
       : Estimator(stages.stage.stage().bounds) {
     for_each_register<Batches>([&](int i) QNPU_INLINE_LAMBDA {
@@ -65,15 +53,12 @@ class Estimator {
 
   /// Of the four batches `sums_at(i)`.
   template <class SumsAt>
-  QNPU_INLINE Estimates estimate(SumsAt sums_at) const {
-    constexpr Tier tag;
-    const auto batch = [&](int i) QNPU_INLINE_LAMBDA {
+  QNPU_INLINE ByteEstimates<Tier> estimate(SumsAt sums_at) const {
+    return ByteEstimates<Tier>::of([&](int i) QNPU_INLINE_LAMBDA {
       const EstimateLanes<Tier>& affine = estimates_[i % Batches];
       const Int32s<Tier> own = sums_at(i);
-      return reinterpret<std::int16_t>(BySign ? affine(own) : affine(xsimd::to_float(own)));
-    };
-    return {reinterpret<std::int16_t>(pack_int8(tag, batch(0), batch(1))),
-            reinterpret<std::int16_t>(pack_int8(tag, batch(2), batch(3)))};
+      return BySign ? affine(own) : affine(xsimd::to_float(own));
+    });
   }
 
   QNPU_INLINE Bytes<Tier> codes(Int8s<Tier> wholes) const {

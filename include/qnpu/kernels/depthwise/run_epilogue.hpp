@@ -78,7 +78,7 @@ QNPU_NOINLINE void estimated_epilogue(const DepthwiseJob& job, const BlockSums& 
       doubted[doubts++] = static_cast<std::uint8_t>(index);
     }
     const Bytes<Tier> codes =
-        estimator.codes(packed_upper_bytes(tag, estimates.early, estimates.late));
+        estimator.codes(packed_upper_bytes(tag, estimates.batches[0], estimates.batches[1]));
     if constexpr (Batches == 4) {
       codes.store_unaligned(blocks.output + blocks.targets[index]);
     } else {

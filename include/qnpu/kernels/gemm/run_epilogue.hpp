@@ -107,8 +107,7 @@ class EstimateWriter {
         strip_.doubted_targets[doubted_++] = pieces_.targets[first + i];
       }
     }
-    pieces_.store(estimator_.codes(upper_bytes(Tier{}, estimates.early, estimates.late)), first,
-                  count);
+    pieces_.store(estimator_.codes(estimates.wholes()), first, count);
   }
 
   QNPU_INLINE void settle(const GemmLayer& layer) const {

@@ -17,7 +17,7 @@ QNPU_INLINE bool estimate_row(const GemmLayer& layer, std::int64_t slot, const s
   const auto estimates = estimator.estimate([&](int i) QNPU_INLINE_LAMBDA {
     return load(Tier{}, sums + i * lanes_of<std::int32_t, Tier>);
   });
-  estimator.codes(upper_bytes(Tier{}, estimates.early, estimates.late)).store_unaligned(output);
+  estimator.codes(estimates.wholes()).store_unaligned(output);
   return !estimates.are_in_doubt();
 }
 

@@ -120,14 +120,15 @@ QNPU_NOINLINE std::int64_t estimate_channels(const ChannelCursor<Tier>& cursor, 
         return constants.estimate(offset)(load_codes<Tier>(values) - constants.zero_point(offset));
       }
     };
-    const Estimates<Tier> made{
-        {estimate(0), estimate(lanes), estimate(2 * lanes), estimate(3 * lanes)}};
+    const auto made =
+        ByteEstimates<Tier>::of([&](int i) QNPU_INLINE_LAMBDA { return estimate(i * lanes); });
     constants.next_packet();
     return made;
   };
-  const auto store = [&](std::int64_t first, const auto& estimates)
-                         QNPU_INLINE_LAMBDA { clamp(estimates).store_unaligned(output + first); };
-  return estimate_packets<Tier>(count, float_estimate_window, make, repair, store);
+  const auto store = [&](std::int64_t first, const auto& estimates) QNPU_INLINE_LAMBDA {
+    clamp(estimates.wholes()).store_unaligned(output + first);
+  };
+  return estimate_packets<Tier>(count, make, repair, store);
 }
 
 /// Calls the instance of `estimate_channels` that fits.

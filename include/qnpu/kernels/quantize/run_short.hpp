@@ -28,15 +28,12 @@ QNPU_INLINE std::int64_t estimate_runs(const PackedQuantize& packed, const float
   const float* stop = input + length;
   std::int64_t runs_left = loop.count;
   const auto make = [&](std::int64_t /*position*/) QNPU_INLINE_LAMBDA {
-    Estimates<Tier> made;
-    QNPU_UNROLL
-    for (std::int64_t i = 0; i < 4; ++i) {
-      made.batches[i] = estimate(load(Tier{}, reals + i * lanes));
+    const auto made = ByteEstimates<Tier>::of([&](std::int64_t i) QNPU_INLINE_LAMBDA {
       if (i * lanes % 16 == 0) {
-        const auto address = reinterpret_cast<std::uintptr_t>(reals + i * lanes);
-        detail::prefetch(address + ahead);
+        detail::prefetch(reinterpret_cast<std::uintptr_t>(reals + i * lanes) + ahead);
       }
-    }
+      return estimate(load(Tier{}, reals + i * lanes));
+    });
     reals += packet;
     if (QNPU_UNLIKELY(reals == stop)) {
       // After the last run, one more packet is made and not used.
@@ -57,12 +54,10 @@ QNPU_INLINE std::int64_t estimate_runs(const PackedQuantize& packed, const float
     return ++repairs <= 4 + position / (8 * packet);
   };
   const Bytes<Tier> origin(static_cast<std::uint8_t>(origin_of(packed.bounds)));
-  const ByteClamp<Tier, true> clamp(packed.bounds);
   const auto store = [&](std::int64_t position, const auto& estimates) QNPU_INLINE_LAMBDA {
-    (clamp(estimates) + origin).store_unaligned(output + position);
+    (reinterpret<std::uint8_t>(estimates.wholes()) + origin).store_unaligned(output + position);
   };
-  return estimate_packets<Tier>(loop.count * length, float_estimate_window, make, repair, store) /
-         length;
+  return estimate_packets<Tier>(loop.count * length, make, repair, store) / length;
 }
 
 template <class Tier>

@@ -242,26 +242,32 @@ class EstimatedRows {
     const float fixed = 2 * PowerFactors<Tier>::relative_error + terms * 0x1p-24F + 0x1p-20F;
     const float of_terms = terms * (0x1p-20F + PowerFactors<Tier>::absolute_error);
     const Reals margin = inverse * (Reals(1.01F * fixed) + inverse * Reals(1.01F / 256 * of_terms));
-    const Reals ends[] = {opaque(tag, inverse - margin), opaque(tag, inverse + margin)};
+    // The largest code is 255, so a share that is surely above 255.5 counts as a little less. The
+    // others of its row then add up to under a half.
+    const Reals least = opaque(tag, inverse - margin);
+    const Reals low = smaller(least, Reals(255.49F));
+    const Reals high = xsimd::select(least > Reals(255.51F), low, opaque(tag, inverse + margin));
 
-    const auto bits_of_whole = detail::bit_cast<std::int32_t>(whole);
-    const Int32s<Tier> origins =
-        reinterpret<std::int32_t>(Bytes<Tier>(static_cast<std::uint8_t>(origin_))) ^
-        Int32s<Tier>(bits_of_whole);
-    Int32s<Tier> doubts(0);
+    const Int32s<Tier> bits_of_whole(detail::bit_cast<std::int32_t>(whole));
+    const Bytes<Tier> origins(static_cast<std::uint8_t>(origin_));
+    // No share rounds lower at its high end, so the two ends agree on all where their sums do.
+    Reals highs[] = {whole, whole, whole, whole};
+    Int16s<Tier> lows(0);
     for (std::int64_t word = 0, count = words_; word < count; ++word) {
-      Int32s<Tier> codes = origins;
+      Int32s<Tier> codes = bits_of_whole;
       for_each_register<4>([&](int i) QNPU_INLINE_LAMBDA {
         const Reals power = load(tag, powers + (4 * word + i) * lanes);
-        const auto rounded = [&](Reals end) QNPU_INLINE_LAMBDA {
-          return reinterpret<std::int32_t>(xsimd::fma(power, end, Reals(whole)));
-        };
-        const Int32s<Tier> low = rounded(ends[0]);
-        doubts |= low ^ rounded(ends[1]);
-        codes ^= smaller(low, Int32s<Tier>(bits_of_whole + 255)) << 8 * i;
+        highs[i] = opaque(tag, xsimd::fma(power, high, highs[i]));
+        codes ^= reinterpret<std::int32_t>(xsimd::fma(power, low, Reals(whole))) << 8 * i;
       });
-      codes.store_unaligned(words + word * lanes);
+      lows += dot_byte_pairs(tag, Int8s<Tier>(1), reinterpret<std::uint8_t>(codes));
+      reinterpret<std::int32_t>(reinterpret<std::uint8_t>(codes) ^ origins)
+          .store_unaligned(words + word * lanes);
     }
+    Int32s<Tier> doubts = dot_int16_pairs(tag, lows, Int16s<Tier>(-1));
+    for_each_register<4>([&](int i) QNPU_INLINE_LAMBDA {
+      doubts += reinterpret<std::int32_t>(highs[i]) ^ bits_of_whole;
+    });
     return doubts;
   }
 

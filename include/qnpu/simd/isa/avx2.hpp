@@ -218,19 +218,6 @@ QNPU_INLINE Int16s<Tier> zip_upper_halves(On<tier::Avx2, Tier>, Int32s<Tier> eve
 }
 
 template <class Tier>
-QNPU_INLINE Int16s<Tier> pack_upper_halves(On<tier::Avx2, Tier>, Int32s<Tier> first,
-                                           Int32s<Tier> second) {
-  return zip_upper_halves(Tier{}, first, second);
-}
-
-template <class Tier>
-QNPU_INLINE Bytes<Tier> order_upper_halves(On<tier::Avx2, Tier>, Bytes<Tier> bytes) {
-  constexpr long long even = 0x0e0c0a0806040200;
-  constexpr long long odd = even + 0x0101010101010101;
-  return _mm256_shuffle_epi8(order_packed(Tier{}, bytes), _mm256_setr_epi64x(even, odd, even, odd));
-}
-
-template <class Tier>
 QNPU_INLINE Floats<Tier> without_nan(On<tier::Avx2, Tier>, Floats<Tier> values) {
   __m256 is_number;
   __asm__("vcmpordps {%1, %1, %0|%0, %1, %1}" : "=x"(is_number) : "x"(values.data));

@@ -12,23 +12,6 @@ QNPU_INLINE Floats<Tier> look_up_lanes(On<tier::Avx512, Tier>, Floats<Tier> tabl
 }
 
 template <class Tier>
-QNPU_INLINE Int16s<Tier> pack_upper_halves(On<tier::Avx512, Tier>, Int32s<Tier> first,
-                                           Int32s<Tier> second) {
-  return zip_upper_halves(Tier{}, first, second);
-}
-
-template <class Tier>
-QNPU_INLINE Bytes<Tier> order_upper_halves(On<tier::Avx512, Tier>, Bytes<Tier> bytes) {
-  // Each 128 bits hold four codes of each batch: those of the first two in turn, then the others'.
-  constexpr long long lower = 0x1614121006040200;
-  constexpr long long upper = lower + 0x2020202020202020;
-  constexpr long long one = 0x0101010101010101;
-  const __m512i order = _mm512_set_epi64(upper + 9 * one, lower + 9 * one, upper + 8 * one,
-                                         lower + 8 * one, upper + one, lower + one, upper, lower);
-  return _mm512_permutexvar_epi8(order, bytes);
-}
-
-template <class Tier>
 QNPU_INLINE Int8s<Tier> upper_bytes(On<tier::Avx512, Tier>, Int16s<Tier> first,
                                     Int16s<Tier> second) {
   // Each 16 bytes of a pack hold four lanes of its first operand, then four of its second.

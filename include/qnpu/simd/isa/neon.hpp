@@ -156,12 +156,6 @@ QNPU_INLINE Int32s<Tier> dot_int16_pairs(On<tier::Neon, Tier>, Int16s<Tier> left
 }
 
 template <class Tier>
-QNPU_INLINE Int16s<Tier> pack_upper_halves(On<tier::Neon, Tier>, Int32s<Tier> first,
-                                           Int32s<Tier> second) {
-  return vuzp2q_s16(vreinterpretq_s16_s32(first), vreinterpretq_s16_s32(second));
-}
-
-template <class Tier>
 QNPU_INLINE Int16s<Tier> zip_upper_halves(On<tier::Neon, Tier>, Int32s<Tier> even,
                                           Int32s<Tier> odd) {
   return vtrn2q_s16(vreinterpretq_s16_s32(even), vreinterpretq_s16_s32(odd));
@@ -170,8 +164,8 @@ QNPU_INLINE Int16s<Tier> zip_upper_halves(On<tier::Neon, Tier>, Int32s<Tier> eve
 template <class Tier>
 QNPU_INLINE Int16s<Tier> multiply_high_int16(On<tier::Neon, Tier>, Int16s<Tier> left,
                                              Int16s<Tier> right) {
-  return pack_upper_halves(Tier{}, vmull_s16(vget_low_s16(left), vget_low_s16(right)),
-                           vmull_high_s16(left, right));
+  return vuzp2q_s16(vreinterpretq_s16_s32(vmull_s16(vget_low_s16(left), vget_low_s16(right))),
+                    vreinterpretq_s16_s32(vmull_high_s16(left, right)));
 }
 
 template <class Tier>

@@ -217,17 +217,4 @@ QNPU_INLINE Int16s<Tier> zip_upper_halves(On<tier::Generic, Tier>, Int32s<Tier> 
                                    reinterpret<std::uint32_t>(odd & Int32s<Tier>(-65536)));
 }
 
-/// The upper 16 bits of each lane, in whichever order is cheapest. After two such results have
-/// been packed to bytes, `order_upper_halves` puts those in order.
-template <class Tier>
-QNPU_INLINE Int16s<Tier> pack_upper_halves(On<tier::Generic, Tier>, Int32s<Tier> first,
-                                           Int32s<Tier> second) {
-  return pack_int16(Tier{}, first >> 16, second >> 16);
-}
-
-template <class Tier>
-QNPU_INLINE Bytes<Tier> order_upper_halves(On<tier::Generic, Tier>, Bytes<Tier> bytes) {
-  return order_packed_twice(Tier{}, bytes);
-}
-
 }  // namespace qnpu::simd

@@ -80,13 +80,13 @@ QNPU_INLINE Vector in_turn(Vector batch) {
 }
 
 /// Keeps the compiler from putting off the batches' computation until their use.
-template <class Vector>
-QNPU_INLINE void compute_here([[maybe_unused]] const Vector (&batches)[4]) {
+template <class Vector, int Count>
+QNPU_INLINE void compute_here([[maybe_unused]] const Vector (&batches)[Count]) {
 #ifdef __SSE2__
-  __asm__ volatile(""
-                   :
-                   : "v"(batches[0].data), "v"(batches[1].data), "v"(batches[2].data),
-                     "v"(batches[3].data));
+  QNPU_UNROLL
+  for (const Vector& batch : batches) {
+    __asm__ volatile("" : : "v"(batch.data));
+  }
 #endif
 }
 
