@@ -220,7 +220,7 @@ class Gatherer {
   static QNPU_INLINE void move(std::uint8_t* target, const std::uint8_t* source,
                                std::int64_t bytes) {
     if (bytes <= batch_bytes) {
-      copy_short<batch_bytes / 2>(target, source, static_cast<std::size_t>(bytes));
+      detail::copy_short<batch_bytes / 2>(target, source, static_cast<std::size_t>(bytes));
       return;
     }
     const std::int64_t last = bytes - batch_bytes;

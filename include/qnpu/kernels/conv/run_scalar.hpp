@@ -4,10 +4,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <type_traits>
 
 #include "qnpu/kernels/common/scalar_image.hpp"
-#include "qnpu/kernels/common/scalar_stage.hpp"
+#include "qnpu/kernels/conv/run_scalar_codes.hpp"
+#include "qnpu/kernels/conv/run_scalar_gathered.hpp"
 #include "qnpu/spec/conv_params.hpp"
 
 namespace qnpu::scalar {
@@ -80,25 +80,15 @@ struct Window {
   }
 };
 
-/// What turns codes into steps. int8 weights are read as uint8 ones, so that one loop serves both.
-struct ZeroPoints {
-  std::int32_t input;
-  std::uint8_t flip;
-  std::int32_t weights;
-
-  QNPU_INLINE std::int32_t weight(std::uint8_t byte) const { return (byte ^ flip) - weights; }
-};
-
 /// One block of products of neighbours but for the first `skipped`, which compilers turn into
 /// vector code.
 template <class In>
 QNPU_INLINE std::int32_t dot(const In* input, const std::uint8_t* weights, ZeroPoints zero,
                              std::int16_t skipped = 0) {
-  using Steps = std::conditional_t<sizeof(In) == 1, std::int16_t, std::int32_t>;
-  Steps steps[block];
+  Steps<In> steps[block];
   std::int16_t taps[block];
   for (std::int16_t i = 0; i < block; ++i) {
-    steps[i] = static_cast<Steps>(input[i] - zero.input);
+    steps[i] = static_cast<Steps<In>>(input[i] - zero.input);
     const auto weight = static_cast<std::int16_t>(zero.weight(weights[i]));
     taps[i] = i < skipped ? std::int16_t{0} : weight;
   }
@@ -182,12 +172,6 @@ QNPU_INLINE std::int64_t sum_window(const Window& window, const In* input,
   return sum;
 }
 
-QNPU_NOINLINE inline std::int32_t finish_by_definition(const ConvParams& params,
-                                                       const ChannelParams& channel,
-                                                       std::int64_t sum) {
-  return reference::finish(params, channel, sum);
-}
-
 /// Neighbouring pixels that meet the same taps, and where their first channel lies.
 template <class In, class Out>
 struct ConvRun {
@@ -204,24 +188,11 @@ struct ConvRun {
   std::ptrdiff_t output_step;
   std::ptrdiff_t per_group;
 
-  std::uint8_t flip() const { return params.weight_dtype == DType::int8 ? 128 : 0; }
-
-  /// A real bias needs a float32 scheme, which the stage leaves to the definition.
-  QNPU_INLINE Out finish(const NarrowStage& stage, const ChannelParams& channel,
-                         std::int64_t sum) const {
-    // No sum is so large that this could wrap to a number that the stage takes.
-    const auto total = static_cast<std::int64_t>(static_cast<std::uint64_t>(sum) +
-                                                 static_cast<std::uint64_t>(channel.bias));
-    return static_cast<Out>(QNPU_LIKELY(stage.takes(total))
-                                ? stage(static_cast<std::int32_t>(total))
-                                : finish_by_definition(params, channel, sum));
-  }
-
   /// The channels from `first` to `stop`, one at a time.
   QNPU_NOINLINE void compute(std::ptrdiff_t first, std::ptrdiff_t stop) const {
     const ConvRun own = *this;
     NarrowStage stage(params.stage);
-    ZeroPoints zero{params.input_zero_point, flip(), 0};
+    ZeroPoints zero{params.input_zero_point, flip_of(params), 0};
     for (std::ptrdiff_t index = first; index < stop; ++index) {
       const ChannelParams& channel = own.channels[index];
       stage.set(channel.multiplier);
@@ -231,7 +202,7 @@ struct ConvRun {
         const std::int64_t sum = sum_window(own.window, codes + i * own.pixels.input_step,
                                             own.weights + index * own.filter_step, zero);
         own.output[index * own.output_step + i * own.pixels.output_step] =
-            own.finish(stage, channel, sum);
+            finish<Out>(own.params, stage, channel, sum);
       }
     }
   }
@@ -240,14 +211,13 @@ struct ConvRun {
   bool has_blocks() const {
     const Filter& filter = params.geometry.filter;
     return per_group == 1 && group_step == 1 && filter_step == 1 && filter.inputs == 1 &&
-           filter.size.area() <= 128;
+           filter.size.area() <= most_narrow_taps;
   }
 
   /// A block of its channels at once, which compilers turn into vector code.
   QNPU_NOINLINE void compute_block(std::ptrdiff_t first) const {
-    using Steps = std::conditional_t<sizeof(In) == 1, std::int16_t, std::int32_t>;
     const ConvRun own = *this;
-    const std::uint8_t sign = flip();
+    const std::uint8_t sign = flip_of(params);
     const std::int32_t input_zero = params.input_zero_point;
     std::int16_t zeros[block];
     for (int i = 0; i < block; ++i) {
@@ -265,7 +235,7 @@ struct ConvRun {
           const std::uint8_t* taps =
               own.weights + first + row * rows.weight_step + column * columns.weight_step;
           for (int i = 0; i < block; ++i) {
-            lanes[i] += static_cast<Steps>(codes[i] - input_zero) *
+            lanes[i] += static_cast<Steps<In>>(codes[i] - input_zero) *
                         static_cast<std::int16_t>((taps[i] ^ sign) - zeros[i]);
           }
         }
@@ -278,7 +248,7 @@ struct ConvRun {
       stage.set(channel.multiplier);
       for (std::ptrdiff_t pixel = 0; pixel < own.pixels.count; ++pixel) {
         own.output[(first + i) * own.output_step + pixel * own.pixels.output_step] =
-            own.finish(stage, channel, sums[pixel][i]);
+            finish<Out>(own.params, stage, channel, sums[pixel][i]);
       }
     }
   }
@@ -290,6 +260,11 @@ void conv(const ConvParams& params, const ChannelParams* channels, const In* inp
           const std::uint8_t* weights, Out* output, Interval range) {
   const ConvGeometry& geometry = params.geometry;
   const Filter& filter = geometry.filter;
+  if constexpr (detail::vectorizes_loops) {
+    if (suits_gathering(geometry, range.size())) {
+      return conv_gathered(params, channels, input, weights, output, range);
+    }
+  }
   const ImageSteps from(geometry.input);
   const ImageSteps to(geometry.output);
   const Axis down{geometry,    &Size2::height, geometry.padding.top,

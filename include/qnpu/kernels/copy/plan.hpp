@@ -6,6 +6,7 @@
 #include <cstring>
 #include <utility>
 
+#include "qnpu/core/copy_short.hpp"
 #include "qnpu/core/executor.hpp"
 #include "qnpu/core/shape.hpp"
 #include "qnpu/kernels/copy/job.hpp"
@@ -35,17 +36,27 @@ struct NarrowLoop {
         to(static_cast<std::ptrdiff_t>(loop.to)) {}
 };
 
-/// At least one unit. `Size` is the unit where that is a constant, or 0.
+/// `Size` is the unit where that is a constant, or 0.
+template <std::size_t Size>
+QNPU_INLINE void copy_unit(const std::byte* source, std::byte* target, std::size_t unit) {
+  if (Size == 0 && vectorizes_loops && unit <= 32) {
+    copy_short<16>(target, source, unit);
+  } else {
+    std::memcpy(target, source, Size != 0 ? Size : unit);
+  }
+}
+
+/// At least one unit.
 template <std::size_t Size>
 QNPU_INLINE void copy_run(const std::byte* source, std::byte* target, NarrowLoop run,
                           std::size_t unit) {
   // Two at a time, and no pointer steps past its last unit.
   for (;; source += 2 * run.from, target += 2 * run.to) {
-    std::memcpy(target, source, Size != 0 ? Size : unit);
+    copy_unit<Size>(source, target, unit);
     if ((run.count -= 2) < 0) {
       return;
     }
-    std::memcpy(target + run.to, source + run.from, Size != 0 ? Size : unit);
+    copy_unit<Size>(source + run.from, target + run.to, unit);
     if (run.count == 0) {
       return;
     }
@@ -56,7 +67,7 @@ QNPU_INLINE void copy_run(const std::byte* source, std::byte* target, NarrowLoop
 /// cache, along the last one unless that is short.
 template <std::size_t Size>
 void copy_by_index(const simd::CopyJob& job, const std::byte* from, std::byte* to) {
-  constexpr std::ptrdiff_t strip = 64;
+  constexpr std::ptrdiff_t strip = 128;
   const LoopNest& nest = job.nest;
   const auto unit = static_cast<std::size_t>(job.unit);
   const NarrowLoop inner(nest.depth < 1 ? Loop{1, 0, 0, 0} : nest.loops[nest.depth - 1]);
@@ -188,7 +199,9 @@ class BasicCopyPlan {
     // So few fit the cache in any order, and the longest loop is cheapest inside.
     if (is_few && nest.depth > 1) {
       std::swap(nest.loops[longest], nest.loops[nest.depth - 1]);
-    } else {
+    } else if (nest.depth > 2 && (units * unit <= tuning::l2_bytes ||
+                                  nest.loops[nest.depth - 1].count >= short_run)) {
+      // Beyond the cache, a long loop inside short ones would pass through memory for each of them.
       pair_innermost(nest);
     }
   }

@@ -20,9 +20,9 @@ void pad_run(const PixelPadding& pixels, const std::uint8_t* pattern, const std:
   const auto indices = Shuffle::load_pattern(pattern);
   const auto fill = Shuffle::load_pattern(padding);
   // A lane reads and writes 16 bytes, which reach into the 16 pixels after its own at most.
-  for (; count >= 2 * lanes * per_lane + 16; count -= 2 * lanes * per_lane) {
+  for (; count >= 4 * lanes * per_lane + 16; count -= 4 * lanes * per_lane) {
     QNPU_UNROLL
-    for (int half = 0; half < 2; ++half) {
+    for (int quarter = 0; quarter < 4; ++quarter) {
       const auto source = from_step == Shuffle::lane_bytes
                               ? Shuffle::load(from)
                               : Shuffle::load_lanes([&](int lane) QNPU_INLINE_LAMBDA {
@@ -42,9 +42,10 @@ void pad_run(const PixelPadding& pixels, const std::uint8_t* pattern, const std:
     }
   }
   for (std::int64_t i = 0; i < count; ++i) {
-    copy_short<8>(to + i * pixels.to_pitch, padding, static_cast<std::size_t>(pixels.to_pitch));
-    copy_short<8>(to + i * pixels.to_pitch, from + i * pixels.from_pitch,
-                  static_cast<std::size_t>(pixels.kept));
+    detail::copy_short<8>(to + i * pixels.to_pitch, padding,
+                          static_cast<std::size_t>(pixels.to_pitch));
+    detail::copy_short<8>(to + i * pixels.to_pitch, from + i * pixels.from_pitch,
+                          static_cast<std::size_t>(pixels.kept));
   }
 }
 

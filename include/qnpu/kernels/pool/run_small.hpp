@@ -149,7 +149,7 @@ class SmallPool {
       if (QNPU_LIKELY(early == 0 && target_.end - target_.begin >= batch_bytes)) {
         codes.store_unaligned(target_.begin);
       } else {
-        copy_short<batch_bytes / 2>(target_.begin, Spilled(codes).lane + early,
+        detail::copy_short<batch_bytes / 2>(target_.begin, Spilled(codes).lane + early,
                                     static_cast<std::size_t>(run.length));
       }
       target_.begin += run.length;

@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "qnpu/core/copy_short.hpp"
 #include "qnpu/core/integer.hpp"
 #include "qnpu/simd/isa/generic/types.hpp"
 
@@ -36,24 +37,12 @@ QNPU_INLINE Batch<T, Tier> map_lanes(Function function, Vectors... batches) {
 
 // Loads and stores.
 
-/// Copies up to `Most` bytes, a power of two, as two overlapping moves.
-template <std::size_t Most>
-QNPU_INLINE void copy_short(void* target, const void* source, std::size_t bytes) {
-  if (bytes >= Most) {
-    std::memcpy(target, source, Most);
-    std::memcpy(static_cast<char*>(target) + bytes - Most,
-                static_cast<const char*>(source) + bytes - Most, Most);
-  } else if constexpr (Most > 1) {
-    copy_short<Most / 2>(target, source, bytes);
-  }
-}
-
 /// The first `count` bytes, up to a whole batch, and zeros after them.
 template <class Tier>
 QNPU_INLINE Bytes<Tier> load_bytes(On<tier::Generic, Tier>, const void* source,
                                    std::int64_t count) {
   std::uint8_t bytes[Bytes<Tier>::size] = {};
-  copy_short<sizeof(bytes) / 2>(bytes, source, static_cast<std::size_t>(count));
+  detail::copy_short<sizeof(bytes) / 2>(bytes, source, static_cast<std::size_t>(count));
   return Bytes<Tier>::load_unaligned(bytes);
 }
 
@@ -61,7 +50,7 @@ template <class Tier>
 QNPU_INLINE void store_bytes(On<tier::Generic, Tier>, void* target, Bytes<Tier> bytes,
                              std::int64_t count) {
   const Spilled spilled(bytes);
-  copy_short<sizeof(bytes) / 2>(target, spilled.lane, static_cast<std::size_t>(count));
+  detail::copy_short<sizeof(bytes) / 2>(target, spilled.lane, static_cast<std::size_t>(count));
 }
 
 /// One batch of int32 from as many int8, uint8 or int16 codes.
@@ -96,7 +85,8 @@ QNPU_INLINE void store_piece(On<tier::Generic, Tier>, void* target, Bytes<Tier> 
   if (count == Size) {
     std::memcpy(target, spilled.lane + Index * Size, Size);
   } else {
-    copy_short<Size / 2>(target, spilled.lane + Index * Size, static_cast<std::size_t>(count));
+    detail::copy_short<Size / 2>(target, spilled.lane + Index * Size,
+                                 static_cast<std::size_t>(count));
   }
 }
 
