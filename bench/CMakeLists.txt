@@ -112,6 +112,11 @@ foreach(build IN ITEMS header-only no-xsimd)
 endforeach()
 target_compile_definitions(qnpu_bench_no-xsimd PRIVATE QNPU_NO_SIMD)
 
+if(QNPU_TARGET_IS_X86_64 AND CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  add_library(qnpu_bench_hide_features MODULE harness/hide_features.cpp)
+  add_dependencies(qnpu_bench qnpu_bench_hide_features)
+endif()
+
 # A plain Google Benchmark program with no peers: docs/accuracy.md.
 add_executable(qnpu_bench_schemes schemes.cpp)
 target_link_libraries(qnpu_bench_schemes PRIVATE qnpu::dispatch benchmark::benchmark)
