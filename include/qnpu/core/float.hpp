@@ -13,6 +13,14 @@ constexpr Real opaque(Real value) {
   return is_constant_evaluated() ? value : hide_from_optimizer(value);
 }
 
+/// Whether floats are multiplied and divided in double, which rounds the same. Firmware without a
+/// floating-point unit would otherwise link a second routine for each.
+#if defined(__SOFTFP__) && defined(__OPTIMIZE_SIZE__)
+inline constexpr bool shares_float_routines = true;
+#else
+inline constexpr bool shares_float_routines = false;
+#endif
+
 // One IEEE operation each, rounded once.
 template <class Real>
 constexpr Real plus(Real left, Real right) {
@@ -24,7 +32,11 @@ constexpr Real minus(Real left, Real right) {
 }
 template <class Real>
 constexpr Real times(Real left, Real right) {
-  return opaque(opaque(left) * opaque(right));
+  if constexpr (shares_float_routines && sizeof(Real) < sizeof(double)) {
+    return static_cast<Real>(times<double>(left, right));
+  } else {
+    return opaque(opaque(left) * opaque(right));
+  }
 }
 constexpr double over(double dividend, double divisor) {
   return opaque(opaque(dividend) / opaque(divisor));
@@ -39,13 +51,16 @@ constexpr double widen(float value) {
 }
 
 constexpr float over(float dividend, float divisor) {
-#if __FINITE_MATH_ONLY__ || (defined(__SOFTFP__) && defined(__OPTIMIZE_SIZE__))
-  // In double, which rounds the same. -Ofast may turn a float division into an estimate, and
-  // firmware without a floating-point unit would link a second routine for it.
-  return to_float(over(widen(dividend), widen(divisor)));
+#if __FINITE_MATH_ONLY__
+  constexpr bool widens = true;  // -Ofast may turn a float division into an estimate
 #else
-  return opaque(opaque(dividend) / opaque(divisor));
+  constexpr bool widens = shares_float_routines;
 #endif
+  if constexpr (widens) {
+    return to_float(over(widen(dividend), widen(divisor)));
+  } else {
+    return opaque(opaque(dividend) / opaque(divisor));
+  }
 }
 
 /// In double, which rounds the same: -Ofast may turn a float's root into an estimate.

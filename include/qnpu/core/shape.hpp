@@ -56,8 +56,20 @@ class Dims {
     return dims;
   }
 
-  /// Keeps the length of an overlong list, which iterating over it would lose.
-  static constexpr Dims from(const Dims& values) { return values; }
+  /// Keeps the length of an overlong list, which iterating over it would lose. It copies entry by
+  /// entry, since a wider load of a list that was just written would wait for its stores.
+  static constexpr Dims from(const Dims& values) {
+    if constexpr (!detail::optimizes_for_speed) {
+      return values;
+    }
+    Dims dims;
+    QNPU_UNROLL
+    for (int axis = 0; axis < max_rank; ++axis) {
+      dims.values_[axis] = values.values_[axis];
+    }
+    dims.given_ = values.given_;
+    return dims;
+  }
 
   static constexpr Dims filled(int count, std::int64_t value) {
     Dims dims;

@@ -213,7 +213,7 @@ class [[nodiscard]] Result {
  public:
   constexpr Result(const T& value) : value_(value) {}
   constexpr Result(T&& value) : value_(std::move(value)) {}
-  QNPU_CALL_FOR_SIZE constexpr Result(const Status& error) : status_(error) {}
+  QNPU_CALL_FOR_SIZE constexpr Result(const Status& error) : status_(detail::passed_on(error)) {}
   /// The outcome of `fill(value)`, which spares a large value its moves. After an error the value
   /// is as `fill` left it.
   template <class Fill>

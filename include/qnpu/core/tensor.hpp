@@ -35,6 +35,9 @@ struct ViewInfo : TensorInfo {
   constexpr ViewInfo() = default;
   constexpr ViewInfo(const TensorInfo& info, std::int64_t elements_held)
       : TensorInfo(info), strides(dense_strides(info.shape)), capacity(elements_held) {}
+  /// Without a `TensorInfo` on the way, whose copy would wait for its stores.
+  constexpr ViewInfo(DType type, const Shape& extents, const QuantParams& params, Layout axes)
+      : TensorInfo{type, Shape::from(extents), params, axes}, strides(dense_strides(shape)) {}
 
   constexpr const TensorInfo& info() const { return *this; }
   constexpr std::int64_t elements() const { return shape.elements(); }
@@ -65,7 +68,7 @@ struct TensorView : ViewInfo {
   template <class Buffer>
   constexpr TensorView(Buffer&& buffer, const Shape& extents, const QuantParams& params = {},
                        Layout axes = Layout::any)
-      : ViewInfo({dtype_of<T>, extents, params, axes}, unknown_capacity) {
+      : ViewInfo(dtype_of<T>, extents, params, axes) {
     using Plain = std::remove_cv_t<std::remove_reference_t<Buffer>>;
     if constexpr (std::is_pointer_v<Plain> || std::is_null_pointer_v<Plain>) {
       data = buffer;

@@ -225,7 +225,7 @@ QNPU_NOINLINE constexpr Result<BinaryParams> derive_sum(
     derive_weighted(params, rule.parameter);
     return params;
   }
-  params.right.scale *= to_float(params.right.weight);
+  params.right.scale = subtracts ? -params.right.scale : params.right.scale;
   if (params.form == BinaryForm::fused_floats) {
     derive_fused_floats(params, left.shape, output.shape);
   }

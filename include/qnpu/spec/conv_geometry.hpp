@@ -93,11 +93,13 @@ constexpr Result<ConvGeometry> sliding_geometry(const Op& op, const Image& image
                                                 const Filter& filter, std::int64_t groups) {
   QNPU_TRY(check_groups(op.name(), image, filter, groups));
   const Window window{filter.size, op.stride, op.dilation};
-  QNPU_LET(padding, resolve_padding(op.padding, image.size(), window).in(op.name()));
-  QNPU_LET(size, output_size(image.size(), window, padding).in(op.name()));
-  const Image output{image.batch, size.height, size.width, filter.outputs, image.is_nchw};
+  const Result<Padding> padding = resolve_padding(op.padding, image.size(), window);
+  QNPU_TRY(padding.status().in(op.name()));
+  const Result<Size2> size = output_size(image.size(), window, *padding);
+  QNPU_TRY(size.status().in(op.name()));
+  const Image output{image.batch, size->height, size->width, filter.outputs, image.is_nchw};
   QNPU_TRY(check_shape(op.name(), "the output", output.shape()));
-  return ConvGeometry{image, output, filter, op.stride, op.dilation, padding, groups};
+  return ConvGeometry{image, output, filter, op.stride, op.dilation, *padding, groups};
 }
 
 constexpr Result<Shape> shape_of(const Result<ConvGeometry>& geometry) {

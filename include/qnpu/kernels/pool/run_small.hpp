@@ -150,7 +150,7 @@ class SmallPool {
         codes.store_unaligned(target_.begin);
       } else {
         detail::copy_short<batch_bytes / 2>(target_.begin, Spilled(codes).lane + early,
-                                    static_cast<std::size_t>(run.length));
+                                            static_cast<std::size_t>(run.length));
       }
       target_.begin += run.length;
     }
