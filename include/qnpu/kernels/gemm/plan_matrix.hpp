@@ -57,22 +57,29 @@ class MatrixProduct {
             is_wide() ? carver.take<std::int64_t>(rows * pitch()) : nullptr};
   }
 
-  /// `right` has the zero points of the columns.
-  void pack(const simd::MatrixLines& columns, std::int32_t left_zero_point,
-            const QuantParams& right, const simd::PackedMatrix& packed,
-            const simd::MatrixScratch& scratch) const {
+  /// `right` has the zero points of the columns. Pass the result through `for_left`.
+  void pack(const simd::MatrixLines& columns, const QuantParams& right,
+            const simd::PackedMatrix& packed, const simd::MatrixScratch& scratch) const {
     pack_(format_, columns, packed, scratch);
-    const std::int64_t flip = is_signed(format_.left) ? 128 : -128;
-    const std::int64_t left_zero = left_zero_point + (format_.flips_left ? flip : 0);
     for (std::int64_t i = 0; i < pitch(); ++i) {
       const std::int64_t right_zero =
           i < columns_ ? right.zero_point(i) - (format_.right == DType::uint8 ? 128 : 0) : 0;
-      packed.starts[i] =
-          static_cast<std::int32_t>(left_zero * (format_.depth * right_zero - packed.starts[i]));
+      packed.starts[i] = static_cast<std::int32_t>(format_.depth * right_zero - packed.starts[i]);
       if (packed.row_factors != nullptr) {
         packed.row_factors[i] = static_cast<std::int32_t>(-right_zero);
       }
     }
+  }
+
+  /// A packed matrix for a left side with this zero point. `starts` may be its own.
+  simd::PackedMatrix for_left(std::int32_t zero_point, const simd::PackedMatrix& packed,
+                              std::int32_t* starts) const {
+    const std::int64_t flip = is_signed(format_.left) ? 128 : -128;
+    const std::int64_t packed_zero_point = zero_point + (format_.flips_left ? flip : 0);
+    for (std::int64_t i = 0; i < pitch(); ++i) {
+      starts[i] = static_cast<std::int32_t>(packed_zero_point * packed.starts[i]);
+    }
+    return {packed.panels, starts, packed.row_factors};
   }
 
   void multiply(const simd::MatrixLines& rows, const simd::PackedMatrix& packed,
@@ -124,7 +131,8 @@ class ConstantMatrix {
         !Memory::heap().carve("plan", block_, lay_out)) {
       return false;
     }
-    product_.pack(columns, left_zero_point, {}, packed_, scratch);
+    product_.pack(columns, {}, packed_, scratch);
+    product_.for_left(left_zero_point, packed_, packed_.starts);
     largest_sum_ = depth * 256 * 128;
     return true;
   }

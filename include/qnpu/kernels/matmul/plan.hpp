@@ -59,7 +59,8 @@ class MatMulKernel {
     run_with(params_.left.zero_point(), params_.right, in, out, part, scratch);
   }
 
-  /// With other zero points, for a right side that is no constant and that was planned with some.
+  /// With other zero points. Those of the right side count only where it is no constant, and was
+  /// planned with some.
   void run_with(std::int32_t left_zero_point, const QuantParams& right_zero_points,
                 const Operands& in, Outputs out, Part part, void* scratch) const {
     const auto& [left, right, batches] = params_.geometry;
@@ -68,20 +69,24 @@ class MatMulKernel {
     const std::int64_t strips = divide_up(left.lines, simd::matrix_strip_rows);
     const Interval units = part.of(batches.elements() * strips);
     std::int64_t packed_start = -1;
+    simd::PackedMatrix packed;
     for (std::int64_t unit = units.begin; unit < units.end; ++unit) {
       const std::int64_t batch = unit / strips;
       const std::int64_t row = unit % strips * simd::matrix_strip_rows;
       const std::int64_t start = right.start(batches, batch);
-      if (constants_.empty() && start != packed_start) {
-        pack_right(in[1].data(), start, left_zero_point, right_zero_points, own.right, own.product);
+      if (start != packed_start) {
+        if (constants_.empty()) {
+          pack_right(in[1].data(), start, right_zero_points, own.right, own.product);
+        }
+        const auto matrix = static_cast<std::size_t>(start / (right.lines * right.depth));
+        packed = product_.for_left(left_zero_point,
+                                   constants_.empty() ? own.right : constants_[matrix], own.starts);
         packed_start = start;
       }
-      const auto matrix = static_cast<std::size_t>(start / (right.lines * right.depth));
       const std::int64_t rows = smaller(simd::matrix_strip_rows, left.lines - row);
       const auto* first = static_cast<const std::byte*>(in[0].data()) +
                           left.start(batches, batch, row) * left_size_;
-      product_.multiply({first, rows, left.line_stride, left.depth_stride},
-                        constants_.empty() ? own.right : constants_[matrix], own.product);
+      product_.multiply({first, rows, left.line_stride, left.depth_stride}, packed, own.product);
       write(own.product, rows, out[0].data, (batch * left.lines + row) * right.lines);
     }
   }
@@ -90,12 +95,14 @@ class MatMulKernel {
   struct Scratch {
     simd::MatrixScratch product;
     simd::PackedMatrix right;
+    std::int32_t* starts;
   };
 
   Scratch carve_scratch(Carver& carver) const {
     const std::int64_t rows = smaller(simd::matrix_strip_rows, params_.geometry.left.lines);
     return {product_.lay_out_scratch(carver, rows),
-            constants_.empty() ? product_.lay_out(carver, has_offsets_) : simd::PackedMatrix{}};
+            constants_.empty() ? product_.lay_out(carver, has_offsets_) : simd::PackedMatrix{},
+            carver.take<std::int32_t>(product_.pitch())};
   }
 
   /// `constant` is the right side's elements, if they never change.
@@ -116,7 +123,7 @@ class MatMulKernel {
     }
     std::int64_t start = 0;
     for (const simd::PackedMatrix& matrix : constants_) {
-      pack_right(constant, start, params_.left.zero_point(), params_.right, matrix, scratch);
+      pack_right(constant, start, params_.right, matrix, scratch);
       start += right.lines * right.depth;
     }
     if (params_.gives_sums) {
@@ -131,13 +138,12 @@ class MatMulKernel {
            product_.pack_multipliers(stage_, [&](std::int64_t i) { return multipliers_[i]; });
   }
 
-  void pack_right(const void* codes, std::int64_t start, std::int32_t left_zero_point,
-                  const QuantParams& right_zero_points, const simd::PackedMatrix& packed,
-                  const simd::MatrixScratch& scratch) const {
+  void pack_right(const void* codes, std::int64_t start, const QuantParams& right_zero_points,
+                  const simd::PackedMatrix& packed, const simd::MatrixScratch& scratch) const {
     const MatrixSide& right = params_.geometry.right;
     product_.pack({static_cast<const std::byte*>(codes) + start * right_size_, right.lines,
                    right.line_stride, right.depth_stride},
-                  left_zero_point, right_zero_points, packed, scratch);
+                  right_zero_points, packed, scratch);
   }
 
   void write(const simd::MatrixScratch& scratch, std::int64_t rows, void* output,
@@ -199,10 +205,15 @@ class IntegerMatMulKernel {
   bool prepare(const Params& params, Inputs inputs, Outputs outputs, Isa isa) {
     MatMulParams sums{};
     sums.geometry = params.geometry;
-    sums.right = {1, /*zero_point=*/1};
     sums.gives_sums = true;
     columns_ = params.geometry.right.lines;
-    const AnyConstView sides[] = {inputs[0], {nullptr, inputs[1]}};
+    const bool is_constant =
+        inputs[1].data != nullptr &&
+        (inputs.size() < 4 || is_absent(inputs[3]) || inputs[3].data != nullptr);
+    fixed_zero_points_.resize(static_cast<std::size_t>(is_constant ? columns_ : 0));
+    sums.right = is_constant ? right_zero_points(Operands(inputs), fixed_zero_points_.data())
+                             : QuantParams{1, /*zero_point=*/1};
+    const AnyConstView sides[] = {inputs[0], {is_constant ? inputs[1].data : nullptr, inputs[1]}};
     return input_at(inputs, 2).elements() <= 1 && matmul_.prepare(sums, sides, outputs, isa);
   }
 
@@ -218,16 +229,23 @@ class IntegerMatMulKernel {
   void run(const Operands& in, Outputs out, Part part, void* scratch) const {
     Carver carver(scratch);
     auto* zero_points = carver.take<std::int32_t>(columns_);
-    for (std::int64_t i = 0; i < columns_; ++i) {
-      zero_points[i] = zero_point_at(in, 1, i);
-    }
-    matmul_.run_with(zero_point_at(in, 0, 0),
-                     QuantParams::per_channel(0, nullptr, 0, zero_points, columns_), in, out, part,
-                     carver.take<std::byte>(static_cast<std::int64_t>(matmul_.scratch_bytes())));
+    matmul_.run_with(
+        zero_point_at(in, 0, 0),
+        fixed_zero_points_.empty() ? right_zero_points(in, zero_points) : QuantParams{}, in, out,
+        part, carver.take<std::byte>(static_cast<std::int64_t>(matmul_.scratch_bytes())));
   }
 
  private:
+  QuantParams right_zero_points(const Operands& in, std::int32_t* list) const {
+    for (std::int64_t i = 0; i < columns_; ++i) {
+      list[i] = zero_point_at(in, 1, i);
+    }
+    return QuantParams::per_channel(0, nullptr, 0, list, columns_);
+  }
+
   MatMulKernel<Product> matmul_;
+  /// Of a constant right side.
+  std::vector<std::int32_t> fixed_zero_points_;
   std::int64_t columns_ = 0;
 };
 
