@@ -86,7 +86,8 @@ TEST_F(InDoubleKernels, FunctionsOfTwoBroadcast) {
   for (int turn = 0; turn < 24; ++turn) {
     for (const Operator& op :
          std::vector<Operator>{Add{Activation::relu6}, Sub{}, Mul{}, Pairwise{PairwiseKind::div},
-                               Pairwise{PairwiseKind::maximum}, Pairwise{PairwiseKind::prelu}}) {
+                               Pairwise{PairwiseKind::maximum}, Pairwise{PairwiseKind::prelu},
+                               Pairwise{PairwiseKind::squared_difference}}) {
       const Shape whole = {between(1, 3), between(1, 20), between(1, 30)};
       Shape shapes[] = {whole, whole};
       for (int axis = 0; axis < whole.rank(); ++axis) {

@@ -38,10 +38,12 @@ std::optional<simd::RealMap> real_map_of([[maybe_unused]] const Op& op,
         {FunctionKind::hard_sigmoid, Formula::hard_sigmoid}};
     return formula_among(rows, op.kind, widen(op.alpha), widen(op.beta));
   } else if constexpr (std::is_same_v<Op, Pairwise>) {
-    constexpr std::pair<PairwiseKind, Formula> rows[] = {{PairwiseKind::div, Formula::divide},
-                                                         {PairwiseKind::maximum, Formula::maximum},
-                                                         {PairwiseKind::minimum, Formula::minimum},
-                                                         {PairwiseKind::prelu, Formula::prelu}};
+    constexpr std::pair<PairwiseKind, Formula> rows[] = {
+        {PairwiseKind::div, Formula::divide},
+        {PairwiseKind::maximum, Formula::maximum},
+        {PairwiseKind::minimum, Formula::minimum},
+        {PairwiseKind::squared_difference, Formula::squared_difference},
+        {PairwiseKind::prelu, Formula::prelu}};
     const bool squares = op.kind == PairwiseKind::pow && inputs[1].data != nullptr &&
                          inputs[1].elements() == 1 && Operands(inputs)[1].real(0) == 2;
     return squares ? Map{Formula::square} : formula_among(rows, op.kind);

@@ -55,6 +55,7 @@ enum class RealFormula : std::uint8_t {
   divide,
   maximum,
   minimum,
+  squared_difference,
   prelu,
   // Those below have one operand.
   identity,

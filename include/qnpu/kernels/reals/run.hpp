@@ -153,6 +153,8 @@ struct RealLoops : RealLanes<Tier> {
         return pairs([](Vector one, Vector other) { return one > other ? one : other; });
       case RealFormula::minimum:
         return pairs([](Vector one, Vector other) { return one < other ? one : other; });
+      case RealFormula::squared_difference:
+        return pairs([](Vector one, Vector other) { return (one - other) * (one - other); });
       default:
         return pairs([](Vector one, Vector other) { return one < all(0) ? one * other : one; });
     }
