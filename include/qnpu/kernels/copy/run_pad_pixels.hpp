@@ -21,13 +21,18 @@ void pad_run(const PixelPadding& pixels, const std::uint8_t* pattern, const std:
   const auto fill = Shuffle::load_pattern(padding);
   // A lane reads and writes 16 bytes, which reach into the 16 pixels after its own at most.
   for (; count >= 4 * lanes * per_lane + 16; count -= 4 * lanes * per_lane) {
+    // The loads go first, so that none waits behind the overlapping stores.
+    typename Shuffle::Vector sources[4];
     QNPU_UNROLL
-    for (int quarter = 0; quarter < 4; ++quarter) {
-      const auto source = from_step == Shuffle::lane_bytes
-                              ? Shuffle::load(from)
-                              : Shuffle::load_lanes([&](int lane) QNPU_INLINE_LAMBDA {
-                                  return from + lane * from_step;
-                                });
+    for (auto& source : sources) {
+      source = from_step == Shuffle::lane_bytes
+                   ? Shuffle::load(from)
+                   : Shuffle::load_lanes(
+                         [&](int lane) QNPU_INLINE_LAMBDA { return from + lane * from_step; });
+      from += lanes * from_step;
+    }
+    QNPU_UNROLL
+    for (const auto& source : sources) {
       const auto target = Shuffle::permute(source, indices) | fill;
       if (to_step == Shuffle::lane_bytes) {
         Shuffle::store(to, target);
@@ -37,7 +42,6 @@ void pad_run(const PixelPadding& pixels, const std::uint8_t* pattern, const std:
           Shuffle::store_lane(to + lane * to_step, target, lane);
         }
       }
-      from += lanes * from_step;
       to += lanes * to_step;
     }
   }
