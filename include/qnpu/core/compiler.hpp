@@ -8,7 +8,8 @@
 /// For a lambda, after its parameters.
 #define QNPU_INLINE_LAMBDA __attribute__((always_inline))
 #define QNPU_NOINLINE __attribute__((noinline))
-/// For what only an error reaches. It is compiled for size, and its callers as if it never ran.
+/// For what only an error reaches, or what runs once for much work. It is compiled for size, and
+/// its callers as if it never ran.
 #define QNPU_COLD __attribute__((cold))
 /// Inlines all that the function calls.
 #define QNPU_FLATTEN __attribute__((flatten))

@@ -65,7 +65,9 @@ class Transfer {
         return;
       }
       if (rule_.change != ValueChange::none) {
-        in_shares(nest, [&](const LoopNest& share) { change_by_index(share, rule_, from_, to_); });
+        in_shares(nest, [&](const LoopNest& share) {
+          change_by_index<From, To>(share, rule_, from_, to_);
+        });
         return;
       }
     }

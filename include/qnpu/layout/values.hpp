@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
 
 #include "qnpu/core/validate.hpp"
 #include "qnpu/kernels/copy/plan.hpp"
@@ -124,8 +125,8 @@ void change_codes_by_index(const LoopNest& nest, const ValueRule& rule, const vo
 }
 
 /// The plain loop that defines a conversion which changes its values.
-inline void change_by_index(const LoopNest& nest, const ValueRule& rule, const void* from,
-                            void* to) {
+template <class From, class To>
+void change_by_index(const LoopNest& nest, const ValueRule& rule, const void* from, void* to) {
   if (rule.change == ValueChange::flip_sign) {
     for_each_offset(nest, [&](std::int64_t source, std::int64_t target, std::int64_t) {
       static_cast<std::uint8_t*>(to)[target] =
@@ -133,12 +134,17 @@ inline void change_by_index(const LoopNest& nest, const ValueRule& rule, const v
     });
     return;
   }
+  using Known = std::conditional_t<std::is_same_v<From, float>, To, From>;
+  const auto change = [&](auto zero) {
+    // A typed call compiles the loop for codes of its own size alone.
+    if constexpr (!std::is_integral_v<Known> || sizeof(Known) == sizeof(zero)) {
+      change_codes_by_index<decltype(zero)>(nest, rule, from, to);
+    }
+    return Status{};
+  };
   const DType codes = rule.change == ValueChange::quantize ? rule.to : rule.from;
-  static_cast<void>(visit_dtype<std::int8_t, std::uint8_t, std::int16_t, std::int32_t>(
-      "convert", codes, [&](auto zero) {
-        change_codes_by_index<decltype(zero)>(nest, rule, from, to);
-        return Status{};
-      }));
+  static_cast<void>(
+      visit_dtype<std::int8_t, std::uint8_t, std::int16_t, std::int32_t>("convert", codes, change));
 }
 
 }  // namespace qnpu::detail

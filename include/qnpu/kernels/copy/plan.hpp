@@ -36,27 +36,27 @@ struct NarrowLoop {
         to(static_cast<std::ptrdiff_t>(loop.to)) {}
 };
 
-/// `Size` is the unit where that is a constant, or 0.
-template <std::size_t Size>
-QNPU_INLINE void copy_unit(const std::byte* source, std::byte* target, std::size_t unit) {
-  if (Size == 0 && vectorizes_loops && unit <= 32) {
-    copy_short<16>(target, source, unit);
-  } else {
-    std::memcpy(target, source, Size != 0 ? Size : unit);
-  }
-}
-
-/// At least one unit.
+/// At least one unit. `Size` is the unit where that is a constant, or 0.
 template <std::size_t Size>
 QNPU_INLINE void copy_run(const std::byte* source, std::byte* target, NarrowLoop run,
                           std::size_t unit) {
-  // Two at a time, and no pointer steps past its last unit.
+  // Two at a time where they are single moves, and no pointer steps past its last unit.
+  for (; Size == 0; source += run.from, target += run.to) {
+    if (vectorizes_loops && unit <= 32) {
+      copy_short<16>(target, source, unit);
+    } else {
+      std::memcpy(target, source, unit);
+    }
+    if (--run.count == 0) {
+      return;
+    }
+  }
   for (;; source += 2 * run.from, target += 2 * run.to) {
-    copy_unit<Size>(source, target, unit);
+    std::memcpy(target, source, Size);
     if ((run.count -= 2) < 0) {
       return;
     }
-    copy_unit<Size>(source + run.from, target + run.to, unit);
+    std::memcpy(target + run.to, source + run.from, Size);
     if (run.count == 0) {
       return;
     }

@@ -83,7 +83,7 @@ inline void simplify(const LoopNest& nest, std::int64_t Loop::*side, std::int64_
 }
 
 /// A part's share of one loop. The shares of a loop should be even, and be long runs on both sides.
-inline LoopNest share_of(LoopNest nest, Part part) {
+QNPU_COLD inline LoopNest share_of(LoopNest nest, Part part) {
   if (nest.depth == 0) {
     nest.loops[nest.depth++] = {1, 0, 0, 0};
   }

@@ -39,7 +39,7 @@ class CopyChooser : CopySides<Tier> {
 
  private:
   /// So large a copy can afford to choose its kernel again, for the shape of a box.
-  static void run_in_boxes(const CopyJob& whole, const std::byte* from, std::byte* to) {
+  QNPU_COLD static void run_in_boxes(const CopyJob& whole, const std::byte* from, std::byte* to) {
     const CopyBoxes boxes = cut_into_boxes<Tier>(whole.nest, whole.unit);
     CopyJob job = whole;
     job.boxes = &boxes;

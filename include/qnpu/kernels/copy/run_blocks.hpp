@@ -18,7 +18,8 @@ template <class Tier>
 struct StartTable {
   std::int64_t starts[max_block_side];
 
-  void fill(const CopyJob& job, const CopySide& side, std::int64_t detail::Loop::*step) {
+  QNPU_NOINLINE void fill(const CopyJob& job, const CopySide& side,
+                          std::int64_t detail::Loop::*step) {
     starts[0] = 0;
     std::int64_t size = 1;
     for (int level = 0; level < side.depth; ++level) {
@@ -169,7 +170,8 @@ class BlockWalk {
     });
   }
 
-  QNPU_NOINLINE void feed_boxes(const std::byte* from, std::byte* to, BlockSink sink) const {
+  QNPU_COLD QNPU_NOINLINE void feed_boxes(const std::byte* from, std::byte* to,
+                                          BlockSink sink) const {
     BoxPrefetcher<Tier> prefetcher(job_.nest, job_.unit);
     BlockSlicer<Tier> slicer{job_, prefetcher, sink};
     BoxCursor<Tier> cursor(*job_.boxes);

@@ -30,7 +30,7 @@ struct LoopOrder {
 
 /// Cuts a copy into boxes whose runs are long on both sides.
 template <class Tier>
-CopyBoxes cut_into_boxes(const detail::LoopNest& nest, std::int64_t unit) {
+QNPU_COLD CopyBoxes cut_into_boxes(const detail::LoopNest& nest, std::int64_t unit) {
   const LoopOrder<Tier> by_source(nest, &detail::Loop::from);
   const LoopOrder<Tier> by_target(nest, &detail::Loop::to);
   std::int64_t chunks[detail::max_loops];

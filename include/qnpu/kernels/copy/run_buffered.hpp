@@ -45,7 +45,7 @@ class BufferedBlocks {
  private:
   using Moves = Units<Tier>;
 
-  explicit BufferedBlocks(const CopyJob& job)
+  QNPU_COLD explicit BufferedBlocks(const CopyJob& job)
       : job_(job),
         row_pitch_(job.columns.size() * job.unit),
         column_pitch_(job.rows.size() * job.unit),

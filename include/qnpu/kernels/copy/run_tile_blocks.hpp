@@ -56,7 +56,7 @@ class TileBlocks : CopySides<Tier> {
   bool columns_share_a_set() const { return first_column().to % tuning::l1_way_bytes == 0; }
 
   /// A strip's rows must stay cached while its columns go by, and so must one tile's columns.
-  void avoid_set_conflicts() {
+  QNPU_COLD void avoid_set_conflicts() {
     CopySide& rows = job_.rows;
     CopySide& columns = job_.columns;
     const std::int64_t rows_held = this->conflict_free(rows, &Loop::from);
@@ -97,7 +97,7 @@ class TileBlocks : CopySides<Tier> {
 
   /// Otherwise it goes in strips of so few rows that the processor follows them. Those fill whole
   /// cache lines only with large elements, and are slow where they break up a side's one stream.
-  bool needs_prefetch() const {
+  QNPU_COLD bool needs_prefetch() const {
     const std::int64_t length = job_.columns.size() * unit_;
     if (length < tuning::copy::least_stream_bytes) {
       return is_scattered();
@@ -132,7 +132,7 @@ class TileBlocks : CopySides<Tier> {
         tuning::copy::short_side, max_block_side);
   }
 
-  void cut_for_buffer() {
+  QNPU_COLD void cut_for_buffer() {
     CopySide& rows = job_.rows;
     const bool is_shared = rows.is_buffered && job_.columns.is_buffered;
     const std::int64_t room = units_in(is_shared ? copy_buffer_bytes / 2 : copy_buffer_bytes);
