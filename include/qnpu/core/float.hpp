@@ -14,7 +14,8 @@ constexpr Real opaque(Real value) {
 }
 
 /// Whether floats are multiplied and divided in double, which rounds the same. Firmware without a
-/// floating-point unit would otherwise link a second routine for each.
+/// floating-point unit would otherwise link a second routine for each. A loop over elements asks
+/// for the quicker one.
 #if defined(__SOFTFP__) && defined(__OPTIMIZE_SIZE__)
 inline constexpr bool shares_float_routines = true;
 #else
@@ -30,10 +31,10 @@ template <class Real>
 constexpr Real minus(Real left, Real right) {
   return opaque(opaque(left) - opaque(right));
 }
-template <class Real>
+template <bool Shares = shares_float_routines, class Real>
 constexpr Real times(Real left, Real right) {
-  if constexpr (shares_float_routines && sizeof(Real) < sizeof(double)) {
-    return static_cast<Real>(times<double>(left, right));
+  if constexpr (Shares && sizeof(Real) < sizeof(double)) {
+    return static_cast<Real>(times(double{left}, double{right}));
   } else {
     return opaque(opaque(left) * opaque(right));
   }
@@ -50,11 +51,12 @@ constexpr double widen(float value) {
   return opaque(static_cast<double>(opaque(value)));
 }
 
+template <bool Shares = shares_float_routines>
 constexpr float over(float dividend, float divisor) {
 #if __FINITE_MATH_ONLY__
   constexpr bool widens = true;  // -Ofast may turn a float division into an estimate
 #else
-  constexpr bool widens = shares_float_routines;
+  constexpr bool widens = Shares;
 #endif
   if constexpr (widens) {
     return to_float(over(widen(dividend), widen(divisor)));

@@ -196,12 +196,19 @@ constexpr void softmax_row(const SoftmaxParams& params, const SoftmaxTables* tab
   }
   std::int64_t sum = 0;
   if (tables == nullptr) {
-    for (std::int64_t i = first; i < stop; ++i) {
-      sum += softmax_term(softmax_power(params, largest - code(i)));
+    // A power takes long, so those of a short row are kept for its shares.
+    constexpr std::int64_t most_kept = 32;
+    std::int32_t kept[most_kept] = {};
+    for (std::int64_t i = stop - 1; i >= first; --i) {
+      std::int32_t& power = kept[(i - first) & (most_kept - 1)];
+      power = softmax_power(params, largest - code(i));
+      sum += softmax_term(power);
     }
     const SoftmaxScale scale = softmax_scale(sum, bits_of(output));
     for (std::int64_t i = first; i < stop; ++i) {
-      const std::int32_t share = high_mul(scale.inverse, softmax_power(params, largest - code(i)));
+      const std::int32_t power =
+          i - first < most_kept ? kept[i - first] : softmax_power(params, largest - code(i));
+      const std::int32_t share = high_mul(scale.inverse, power);
       store(i, bounds.clamp(std::int64_t{rounding_divide_by_pot(share, scale.shift)} + bounds.low));
     }
     return;

@@ -66,6 +66,8 @@ struct Window {
   Walk inner;
   bool is_one_run = outer.count == 1 && middle.count == 1;
 
+  bool has_neighbours() const { return inner.input_step == 1 && inner.weight_step == 1; }
+
   /// Joins the columns and the channels where they lie in one run.
   static Window of(const Walk& rows, const Walk& columns, const Walk& channels) {
     if (channels.count == 1) {
@@ -100,12 +102,11 @@ QNPU_INLINE std::int32_t dot(const In* input, const std::uint8_t* weights, ZeroP
 }
 
 /// The sum of the products along `run`.
-template <class In>
-QNPU_INLINE std::int64_t sum_run(Walk run, const In* input, const std::uint8_t* weights,
-                                 ZeroPoints zero, std::int64_t sum) {
+template <class In, class Sum>
+QNPU_INLINE Sum sum_run(Walk run, const In* input, const std::uint8_t* weights, ZeroPoints zero,
+                        Sum sum) {
   for (std::ptrdiff_t i = 0; i < run.count; ++i) {
-    sum += std::int64_t{input[i * run.input_step] - zero.input} *
-           zero.weight(weights[i * run.weight_step]);
+    sum += Sum{input[i * run.input_step] - zero.input} * zero.weight(weights[i * run.weight_step]);
   }
   return sum;
 }
@@ -115,7 +116,7 @@ template <class In>
 QNPU_INLINE std::int64_t sum_neighbours(std::ptrdiff_t count, const In* input,
                                         const std::uint8_t* weights, ZeroPoints zero) {
   if (count < block) {
-    return sum_run({count, 1, 1}, input, weights, zero, 0);
+    return sum_run({count, 1, 1}, input, weights, zero, std::int64_t{0});
   }
   std::int64_t sum = 0;
   std::ptrdiff_t done = 0;
@@ -146,27 +147,34 @@ QNPU_CALL_FOR_SIZE inline std::int64_t sum_centred(const In* input, const std::i
   return sum;
 }
 
+QNPU_INLINE bool has_quick_sum(ZeroPoints zero) {
+  return detail::vectorizes_loops || (zero.flip != 0 && zero.weights == zero.flip);
+}
+
+/// Of neighbours in both, where `has_quick_sum`.
+template <class In>
+QNPU_INLINE std::int64_t sum_quickly(std::ptrdiff_t count, const In* codes,
+                                     const std::uint8_t* taps, ZeroPoints zero) {
+  return detail::vectorizes_loops
+             ? sum_neighbours(count, codes, taps, zero)
+             : sum_centred(codes, reinterpret_cast<const std::int8_t*>(taps), count, zero.input);
+}
+
 template <class In>
 QNPU_INLINE std::int64_t sum_window(const Window& window, const In* input,
                                     const std::uint8_t* weights, ZeroPoints zero) {
   const auto& [outer, middle, inner, is_one_run] = window;
-  const bool is_fast = inner.input_step == 1 && inner.weight_step == 1 &&
-                       (detail::vectorizes_loops || (zero.flip != 0 && zero.weights == zero.flip));
-  const auto sum_fast = [&, count = inner.count](const In* codes,
-                                                 const std::uint8_t* taps) QNPU_INLINE_LAMBDA {
-    return detail::vectorizes_loops
-               ? sum_neighbours(count, codes, taps, zero)
-               : sum_centred(codes, reinterpret_cast<const std::int8_t*>(taps), count, zero.input);
-  };
-  if (is_one_run && is_fast) {
-    return sum_fast(input, weights);
+  const bool is_quick = window.has_neighbours() && has_quick_sum(zero);
+  if (!detail::optimizes_for_speed && is_one_run && is_quick) {
+    return sum_quickly(inner.count, input, weights, zero);
   }
   std::int64_t sum = 0;
   for (std::ptrdiff_t i = 0; i < outer.count; ++i) {
     for (std::ptrdiff_t j = 0; j < middle.count; ++j) {
       const In* codes = input + i * outer.input_step + j * middle.input_step;
       const std::uint8_t* taps = weights + i * outer.weight_step + j * middle.weight_step;
-      sum = is_fast ? sum + sum_fast(codes, taps) : sum_run(inner, codes, taps, zero, sum);
+      sum = is_quick ? sum + sum_quickly(inner.count, codes, taps, zero)
+                     : sum_run(inner, codes, taps, zero, sum);
     }
   }
   return sum;
@@ -188,8 +196,9 @@ struct ConvRun {
   std::ptrdiff_t output_step;
   std::ptrdiff_t per_group;
 
-  /// The channels from `first` to `stop`, one at a time.
-  QNPU_NOINLINE void compute(std::ptrdiff_t first, std::ptrdiff_t stop) const {
+  /// The channels from `first` to `stop`, one at a time. `sum(codes, taps, zero)` is a window's.
+  template <class Sum>
+  QNPU_NOINLINE void compute(std::ptrdiff_t first, std::ptrdiff_t stop, Sum sum) const {
     const ConvRun own = *this;
     NarrowStage stage(params.stage);
     ZeroPoints zero{params.input_zero_point, flip_of(params), 0};
@@ -199,19 +208,53 @@ struct ConvRun {
       zero.weights = channel.weight_zero_point + zero.flip;
       const In* codes = own.input + index / own.per_group * own.group_step;
       for (std::ptrdiff_t i = 0; i < own.pixels.count; ++i) {
-        const std::int64_t sum = sum_window(own.window, codes + i * own.pixels.input_step,
-                                            own.weights + index * own.filter_step, zero);
         own.output[index * own.output_step + i * own.pixels.output_step] =
-            finish<Out>(own.params, stage, channel, sum);
+            finish<Out>(own.params, stage, channel,
+                        sum(own.window, codes + i * own.pixels.input_step,
+                            own.weights + index * own.filter_step, zero));
       }
     }
   }
 
+  /// Short windows would not repay the choices of `sum_window`, so two kinds have their own loop.
+  QNPU_INLINE void compute(std::ptrdiff_t first, std::ptrdiff_t stop) const {
+    if constexpr (detail::optimizes_for_speed) {
+      if (is_shallow_depthwise()) {
+        return compute(first, stop,
+                       [](const Window& own, const In* codes, const std::uint8_t* taps,
+                          ZeroPoints zero) QNPU_INLINE_LAMBDA {
+                         std::int32_t sum = 0;
+                         for (std::ptrdiff_t row = 0; row < own.middle.count; ++row) {
+                           sum = sum_run(own.inner, codes + row * own.middle.input_step,
+                                         taps + row * own.middle.weight_step, zero, sum);
+                         }
+                         return sum;
+                       });
+      }
+      if (window.is_one_run && window.has_neighbours()) {
+        return compute(first, stop,
+                       [](const Window& own, const In* codes, const std::uint8_t* taps,
+                          ZeroPoints zero) QNPU_INLINE_LAMBDA {
+                         return has_quick_sum(zero)
+                                    ? sum_quickly(own.inner.count, codes, taps, zero)
+                                    : sum_run(own.inner, codes, taps, zero, std::int64_t{0});
+                       });
+      }
+    }
+    compute(first, stop,
+            [](const Window& own, const In* codes, const std::uint8_t* taps, ZeroPoints zero)
+                QNPU_INLINE_LAMBDA { return sum_window(own, codes, taps, zero); });
+  }
+
+  /// Whether each channel has one input, and its sums fit int32.
+  bool is_shallow_depthwise() const {
+    const Filter& filter = params.geometry.filter;
+    return filter.inputs == 1 && filter.size.area() <= most_narrow_taps;
+  }
+
   /// Whether this is a depthwise layer with its channels side by side, and sums that fit int32.
   bool has_blocks() const {
-    const Filter& filter = params.geometry.filter;
-    return per_group == 1 && group_step == 1 && filter_step == 1 && filter.inputs == 1 &&
-           filter.size.area() <= most_narrow_taps;
+    return per_group == 1 && group_step == 1 && filter_step == 1 && is_shallow_depthwise();
   }
 
   /// A block of its channels at once, which compilers turn into vector code.
@@ -274,11 +317,14 @@ void conv(const ConvParams& params, const ChannelParams* channels, const In* inp
   const Walk depth{narrow(filter.inputs), from.channel, narrow(filter.input_stride)};
   const std::ptrdiff_t outputs = narrow(filter.outputs);
   const std::ptrdiff_t end = narrow(range.end);
+  Taps rows;
   for (std::ptrdiff_t pixel = narrow(range.begin); pixel < end;) {
     const std::ptrdiff_t column = pixel % to.width;
     const std::ptrdiff_t row = pixel / to.width % to.height;
     const std::ptrdiff_t item = pixel / to.width / to.height;
-    const Taps rows = down.at(row);
+    if (column == 0 || pixel == narrow(range.begin)) {
+      rows = down.at(row);
+    }
     const Taps columns = across.at(column);
     Pixels pixels{1, 0, to.column};
     if (columns.count == filter.size.width && !geometry.is_transposed) {

@@ -22,28 +22,39 @@ struct PoolRun {
   std::ptrdiff_t columns;
   std::ptrdiff_t row_step;
   std::ptrdiff_t column_step;
+  std::ptrdiff_t input_channel_step;
+  std::ptrdiff_t output_channel_step;
   std::int32_t divisor;
 
-  /// `Count` channels, which lie side by side. `input` is the first cell of the first window.
+  /// The `channels` in sets of `Count`, which lie side by side. `input` is the first cell of the
+  /// first window.
   template <int Count>
-  QNPU_INLINE void compute(const T* input, T* output) const {
+  QNPU_NOINLINE void compute(const T* input, T* output, Interval channels) const {
     const Bounds bounds = params.bounds;
+    const PoolRun own = *this;
     const auto for_each_pixel = [&](auto start, auto add, auto finish) QNPU_INLINE_LAMBDA {
-      for (std::ptrdiff_t pixel = 0; pixel < pixels.count; ++pixel) {
-        decltype(start) totals[Count];
-        for (auto& total : totals) {
-          total = start;
-        }
-        for (std::ptrdiff_t row = 0; row < rows; ++row) {
-          const T* codes = input + pixel * pixels.input_step + row * row_step;
-          for (std::ptrdiff_t column = 0; column < columns; ++column) {
-            for (int i = 0; i < Count; ++i) {
-              totals[i] = add(totals[i], codes[column * column_step + i]);
-            }
+      for (std::ptrdiff_t channel = narrow(channels.begin); channel != narrow(channels.end);
+           channel += Count) {
+        for (std::ptrdiff_t pixel = 0; pixel < own.pixels.count; ++pixel) {
+          decltype(start) totals[Count];
+          for (auto& total : totals) {
+            total = start;
           }
-        }
-        for (int i = 0; i < Count; ++i) {
-          output[pixel * pixels.output_step + i] = static_cast<T>(finish(totals[i]));
+          std::ptrdiff_t first = channel * own.input_channel_step + pixel * own.pixels.input_step;
+          for (std::ptrdiff_t rows_left = own.rows; rows_left != 0;
+               --rows_left, first += own.row_step) {
+            std::ptrdiff_t cell = first;
+            const std::ptrdiff_t stop = first + own.columns * own.column_step;
+            do {
+              for (int i = 0; i < Count; ++i) {
+                totals[i] = add(totals[i], input[cell + i]);
+              }
+            } while ((cell += own.column_step) != stop);
+          }
+          for (int i = 0; i < Count; ++i) {
+            output[channel * own.output_channel_step + pixel * own.pixels.output_step + i] =
+                static_cast<T>(finish(totals[i]));
+          }
         }
       }
     };
@@ -60,7 +71,7 @@ struct PoolRun {
     if (params.form == PoolForm::divide_codes && params.direction == Direction::nearest_away) {
       return for_each_pixel((divisor - cells) * zero_point, add, [&](std::int32_t sum) {
         const std::int32_t sign = sum >> 31;
-        return detail::clamped((sum + ((divisor / 2 ^ sign) - sign)) / divisor, bounds.low,
+        return detail::clamped((sum + ((own.divisor / 2 ^ sign) - sign)) / own.divisor, bounds.low,
                                bounds.high);
       });
     }
@@ -99,25 +110,19 @@ QNPU_NOINLINE void pool(const PoolParams& params, const T* input, T* output, Int
       pixels.extend(from.width - narrow(window.columns.end), params.stride.width, from.column,
                     detail::smaller(to.width - column, end - pixel));
     }
-    const PoolRun<T> run{params,
-                         pixels,
-                         rows,
-                         columns,
-                         from.row,
-                         from.column,
-                         static_cast<std::int32_t>(window.count)};
+    const PoolRun<T> run{params,       pixels,     rows,
+                         columns,      from.row,   from.column,
+                         from.channel, to.channel, static_cast<std::int32_t>(window.count)};
     const T* codes = input + item * from.item + narrow(window.rows.begin) * from.row +
                      narrow(window.columns.begin) * from.column;
-    std::ptrdiff_t channel = 0;
+    std::ptrdiff_t in_blocks = 0;
     if constexpr (detail::vectorizes_loops) {
-      for (; from.channel == 1 && to.channel == 1 && channel + block <= channels;
-           channel += block) {
-        run.template compute<block>(codes + channel, results + channel);
+      if (from.channel == 1 && to.channel == 1 && channels >= block) {
+        in_blocks = channels / block * block;
+        run.template compute<block>(codes, results, {0, in_blocks});
       }
     }
-    for (; channel < channels; ++channel) {
-      run.template compute<1>(codes + channel * from.channel, results + channel * to.channel);
-    }
+    run.template compute<1>(codes, results, {in_blocks, channels});
     pixel += pixels.count;
   }
 }

@@ -60,7 +60,7 @@ QNPU_NOINLINE std::ptrdiff_t quantize_by_division(const float* input, Out* outpu
   using namespace detail;
   std::ptrdiff_t i = stretch.first;
   for (; i < stretch.stop; i += stretch.step) {
-    const auto bits = bit_cast<std::uint32_t>(over(input[i], scale));
+    const auto bits = bit_cast<std::uint32_t>(over</*Shares=*/false>(input[i], scale));
     if (QNPU_UNLIKELY(vectorizes_loops ? bits << 1 >= bit_cast<std::uint32_t>(0x1p22F) << 1
                                        : !are_few_steps(bits))) {
       break;
@@ -100,8 +100,9 @@ QNPU_NOINLINE void quantize(const QuantizeParams& params, const float* input, Ou
 
 template <class In>
 float dequantize_code(In code, float scale, std::int32_t zero_point) {
-  return sizeof(In) < 4 ? detail::times(detail::to_float(code - zero_point), scale)
-                        : dequantize_value(code, scale, zero_point);
+  return sizeof(In) < 4
+             ? detail::times</*Shares=*/false>(detail::to_float(code - zero_point), scale)
+             : dequantize_value(code, scale, zero_point);
 }
 
 /// `scale` is a number, or points to one for each code.
