@@ -107,5 +107,26 @@ TEST_F(ModelPasses, FoldTransposesIntoAMatMulAndRunConstantsOnce) {
   EXPECT_EQ(steps_for(layer(Add{}, {product, turned}, 4)), "matmul add ");
 }
 
+TEST_F(ModelPasses, RescaleAConcatWhoseChannelsChangeTheirScales) {
+  const float scales[] = {0.05F, 0.2F};
+  const std::size_t piece = layer(Relu{}, {input({1, 2})})[0];
+  const std::size_t whole =
+      builder.add_tensor("", Tensor({DType::int8, {1, 2}, QuantParams::per_channel(1, scales)}));
+  builder.model.in_double = UsesDouble::unruled;
+  ASSERT_TRUE(builder.add_layer({Concat{0}, {piece}, {whole}}).ok());
+  steps_for({whole});
+}
+
+TEST_F(ModelPasses, TakeNoInputForAConstantWhenTheyChangeTheLayout) {
+  const TensorInfo planes{DType::int8, {1, 4, 3, 3}, {0.1F, 3}, Layout::nchw};
+  const std::size_t image = builder.add_tensor("", Tensor(planes));
+  const std::size_t pooled = builder.add_tensor("", Tensor(planes));
+  const std::size_t gains =
+      builder.add_tensor("", test::tight_random_tensor(bytes_info({1, 4, 1, 1}), random));
+  builder.model.inputs = {image, gains};
+  ASSERT_TRUE(builder.add_layer({Pool2d{}, {image}, {pooled}}).ok());
+  steps_for(layer(Mul{}, {pooled, gains}, 2));
+}
+
 }  // namespace
 }  // namespace qnpu

@@ -36,7 +36,8 @@ class ByteChains {
     Tensor table;
   };
 
-  explicit ByteChains(const Model& model) : model_(model), functions_(model.tensors.size()) {}
+  explicit ByteChains(const Model& model)
+      : model_(model), constants_(constants_of(model)), functions_(model.tensors.size()) {}
 
   static bool is_elementwise(const Operator& op) {
     const auto holds = [&](auto... kinds) {
@@ -74,9 +75,9 @@ class ByteChains {
     std::optional<std::size_t> source;
     Case call{*layer.op, {}, {Tensor(of_all_codes(output))}, engine_of(model_)};
     for (const std::size_t index : layer.inputs) {
-      const Tensor& input = model_.tensors[index].tensor;
+      const Tensor& input = constants_[index];
       const std::optional<Chain>& known = functions_[index];
-      if (input.has_data() && input.elements() == 1 && !is_fed(index)) {
+      if (input.has_data() && input.elements() == 1) {
         call.inputs.push_back(input);
         continue;
       }
@@ -90,14 +91,6 @@ class ByteChains {
     const Result<std::vector<Tensor>> outputs = run_case(call);
     return source && outputs ? std::optional(Chain{*source, outputs->front()}) : std::nullopt;
   }
-
-  bool is_fed(std::size_t index) const {
-    return std::any_of(model_.states.begin(), model_.states.end(),
-                       [&](const ModelState& state) { return state.read == index; }) ||
-           std::count(model_.inputs.begin(), model_.inputs.end(), index) != 0;
-  }
-
-  static Engine engine_of(const Model& model) { return model.engine.with_double(model.in_double); }
 
   void follow(Layer& layer) {
     if (!layer.op || layer.outputs.size() != 1 || !is_elementwise(*layer.op)) {
@@ -134,7 +127,8 @@ class ByteChains {
   }
 
   Model model_;
-  /// For each of the given model's tensors.
+  // For each of the given model's tensors.
+  std::vector<Tensor> constants_;
   std::vector<std::optional<Chain>> functions_;
 };
 

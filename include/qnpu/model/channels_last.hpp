@@ -6,10 +6,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
-#include <optional>
 #include <set>
 #include <type_traits>
-#include <utility>
 #include <variant>
 #include <vector>
 
@@ -47,7 +45,9 @@ class ChannelsLast {
  private:
   static constexpr Dims as_given = {0, 1, 2, 3};
 
-  explicit ChannelsLast(const Model& model) : model_(model) { model_.layers.clear(); }
+  explicit ChannelsLast(const Model& model) : model_(model), constants_(constants_of(model)) {
+    model_.layers.clear();
+  }
 
   TensorInfo info(std::size_t tensor) const { return model_.tensors[tensor].tensor.info(); }
 
@@ -74,14 +74,7 @@ class ChannelsLast {
   }
 
   bool is_in_double(const Layer& layer) const {
-    Case call{*layer.op, {}, {}, model_.engine.with_double(model_.in_double)};
-    for (const auto& [indices, tensors] :
-         {std::pair(&layer.inputs, &call.inputs), std::pair(&layer.outputs, &call.outputs)}) {
-      for (const std::size_t index : *indices) {
-        tensors->push_back(model_.tensors[index].tensor);
-      }
-    }
-    const Result<DefinedCase> defined = define_case(call);
+    const Result<DefinedCase> defined = define_case(case_of(model_, layer, constants_));
     return defined && defined->definition.params_if<DoubleParams>() != nullptr;
   }
 
@@ -126,11 +119,8 @@ class ChannelsLast {
   /// A constant with a number for each channel, as [C, 1, 1], which has the same bytes in NHWC.
   bool is_channel_list(std::size_t tensor) const {
     const TensorInfo own = info(tensor);
-    const auto is_state = [&](const ModelState& state) { return state.read == tensor; };
-    return model_.tensors[tensor].tensor.has_data() && own.shape.rank() >= 3 &&
-           own.shape.given_rank() <= 4 && own.shape[own.shape.rank() - 3] == own.shape.elements() &&
-           !own.quant.is_per_channel() &&
-           std::none_of(model_.states.begin(), model_.states.end(), is_state);
+    return constants_[tensor].has_data() && own.shape.rank() >= 3 && own.shape.given_rank() <= 4 &&
+           own.shape[own.shape.rank() - 3] == own.shape.elements() && !own.quant.is_per_channel();
   }
 
   /// The operator for NHWC, and how many of its first inputs are images. None where it must stay.
@@ -229,7 +219,7 @@ class ChannelsLast {
 
   std::size_t twin_of(std::size_t tensor) {
     if (twins_.count(tensor) == 0 && is_channel_list(tensor)) {
-      const Tensor list = model_.tensors[tensor].tensor;
+      const Tensor& list = constants_[tensor];
       const TensorInfo last{
           list.info().dtype, {1, 1, 1, list.elements()}, list.info().quant, Layout::nhwc};
       model_.tensors.push_back({"", list.described_as(last), true});
@@ -247,6 +237,8 @@ class ChannelsLast {
   }
 
   Model model_;
+  /// For each of the given model's tensors.
+  std::vector<Tensor> constants_;
   std::map<std::size_t, std::size_t> twins_;
   /// The tensors whose values only their twins hold so far.
   std::set<std::size_t> unwritten_;

@@ -113,13 +113,14 @@ inline Status check_graph(const Model& model) {
   return {};
 }
 
+/// The engine as it runs this model's layers.
+inline Engine engine_of(const Model& model) {
+  return model.engine.with_double(model.in_double);
+}
+
 /// One supported layer as a case. `values` has an entry for each of the model's tensors.
 inline Case case_of(const Model& model, const Layer& layer, const std::vector<Tensor>& values) {
-  Case call{layer.op.value_or(Operator{}),
-            {},
-            {},
-            model.engine.with_double(model.in_double),
-            model.lists};
+  Case call{layer.op.value_or(Operator{}), {}, {}, engine_of(model), model.lists};
   for (const std::size_t index : layer.inputs) {
     call.inputs.push_back(values[index]);
   }
@@ -141,6 +142,15 @@ inline std::vector<Tensor> tensors_of(const Model& model) {
     if (index < tensors.size()) {
       tensors[index] = tensors[index].without_data();
     }
+  }
+  return tensors;
+}
+
+/// The same with no elements in the states either: what is left is the same in every run.
+inline std::vector<Tensor> constants_of(const Model& model) {
+  std::vector<Tensor> tensors = tensors_of(model);
+  for (const ModelState& state : model.states) {
+    tensors[state.read] = tensors[state.read].without_data();
   }
   return tensors;
 }

@@ -116,10 +116,9 @@ inline namespace QNPU_BUILD {
 inline void fold_constants(Model& model, const RunOptions& options) {
   constexpr std::int64_t most_growth = 2;
   constexpr std::int64_t small_bytes = 1 << 16;
-  std::vector<Tensor> values = tensors_of(model);
+  std::vector<Tensor> values = constants_of(model);
   std::vector<bool> stays_computed(values.size());
   for (const ModelState& state : model.states) {
-    values[state.read] = values[state.read].without_data();
     stays_computed[state.written] = true;
   }
   const auto folds = [&](const Layer& layer) {

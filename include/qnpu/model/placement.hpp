@@ -109,7 +109,7 @@ class SharedPlaces {
   bool absorb_pieces(std::size_t whole, const std::vector<std::size_t>& pieces) {
     const auto fits = [&](std::size_t piece) {
       return is_one_run(info(piece).shape, info(whole).shape) &&
-             !needs_rescale(info(piece), info(whole));
+             info(piece).quant == info(whole).quant;
     };
     if (!std::all_of(pieces.begin(), pieces.end(), fits)) {
       return false;

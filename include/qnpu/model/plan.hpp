@@ -94,15 +94,13 @@ class ModelPlan {
   static Result<ModelPlan> as_given(const Model& model, const ModelOptions& options,
                                     std::size_t* failed_layer) {
     ModelPlan plan;
-    plan.options_ = {model.engine.with_double(model.in_double), options.run.isa,
-                     options.run.executor};
-    plan.tensors_ = tensors_of(model);
+    plan.options_ = {engine_of(model), options.run.isa, options.run.executor};
+    plan.tensors_ = constants_of(model);
     plan.lists_ = model.lists;
     for (const ModelState& state : model.states) {
       QNPU_LET(initial, initial_state(model.tensors[state.read].tensor));
       QNPU_LET(next, initial.clone());
       plan.states_.push_back({state, initial, next});
-      plan.tensors_[state.read] = initial.without_data();
     }
     const auto blame = [&](const Layer& refused, const Status& status) {
       for (std::size_t i = 0; failed_layer != nullptr && i < model.layers.size(); ++i) {
