@@ -66,5 +66,21 @@ TEST_F(TwoLayers, AWrongInputIsRefused) {
   EXPECT_FALSE(measure_model_accuracy(model, {model.tensors[2].tensor}, Rounding::truncate).ok());
 }
 
+TEST_F(TwoLayers, ALayerThatTheFormatDefinesOnRealsRunsInAnyEngine) {
+  model.layers[0].op = Tanh{};
+  model.engine = Engine::onnx();
+  model.in_double = UsesDouble::unruled;
+  const auto layers = measure_model_accuracy(model, {input}, Rounding::truncate).value();
+  EXPECT_TRUE(layers[0].status.ok()) << layers[0].status.message();
+}
+
+TEST_F(TwoLayers, AStateStartsAtItsZeroPoint) {
+  model.tensors.push_back({"state", Tensor(model.tensors[1].tensor.info())});
+  model.layers[0] = {Add{}, {0, 4}, {1}};
+  model.states = {{4, 1}};
+  const auto layers = measure_model_accuracy(model, {input}, Rounding::truncate).value();
+  EXPECT_TRUE(layers[0].status.ok()) << layers[0].status.message();
+}
+
 }  // namespace
 }  // namespace qnpu

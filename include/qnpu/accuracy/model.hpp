@@ -138,23 +138,26 @@ inline Result<std::vector<LayerAccuracy>> measure_model_accuracy(const Model& mo
     QNPU_TRY(check_dense_view("accuracy", "an input", inputs[i].view(), info.shape));
     base[model.inputs[i]] = inputs[i].described_as(info);
   }
+  for (const ModelState& state : model.states) {
+    QNPU_LET(initial, initial_state(base[state.read]));
+    base[state.read] = initial;
+  }
   std::vector<Tensor> changed = base;
-  const Engine engine = model.engine.with_rounding(rounding);
-  const auto run = [&](const Layer& layer, const std::vector<Tensor>& values, const Engine& with) {
+  const Engine engine = engine_of(model).with_rounding(rounding);
+  const auto with_scheme = [&](const Layer& layer, const std::vector<Tensor>& values) {
     Case call = case_of(model, layer, values);
-    call.engine = with;
-    return run_case(call, options);
+    call.engine = engine;
+    return call;
   };
   const auto measure = [&](const Layer& layer, LayerAccuracy& result) -> Status {
     if (!layer.op) {
       return unsupported("accuracy", "qnpu does not have this layer's operator");
     }
-    Case call = case_of(model, layer, base);
-    call.engine = engine;
+    Case call = with_scheme(layer, base);
     detail::measure_rescales(call, options.executor, result);
-    QNPU_LET(expected, run(layer, base, model.engine));
+    QNPU_LET(expected, run_case(case_of(model, layer, base), options));
     QNPU_LET(alone, run_case(call, options));
-    QNPU_LET(carried, run(layer, changed, engine));
+    QNPU_LET(carried, run_case(with_scheme(layer, changed), options));
     call.outputs = expected;
     result.alone = detail::divergence_of(call, alone);
     result.carried = detail::divergence_of(call, carried);
