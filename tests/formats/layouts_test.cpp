@@ -1,6 +1,7 @@
 #include "formats/recordings.hpp"
 #include "formats/support.hpp"
 #include "qnpu/check/check_packing.hpp"
+#include "support/tensors.hpp"
 
 namespace qnpu {
 namespace {
@@ -106,6 +107,19 @@ TEST(PackedLayouts, RefuseWhatTheyCannotHold) {
   EXPECT_TRUE(refuses(packed("gptq"), "zero point 0 of output 0"));
   EXPECT_TRUE(refuses(packed("q4_0"), "fixes them at 8"));
   EXPECT_TRUE(test::succeeds(packed("gptq_v2")));
+}
+
+TEST(PackedLayouts, RefuseAShapeThatTheirWordsDoNotHold) {
+  const auto unpacked = [](const std::vector<double>& stated) {
+    const FormatArrays arrays = {
+        {"packed", *detail::filled_bytes({1, 1, 8}, 0)},
+        {"scales", test::tensor_of({DType::float32, {static_cast<std::int64_t>(stated[0])}}, {1})},
+        {"weight_shape", test::tensor_of({DType::int64, {2}}, stated)}};
+    return unpack_weights(*find_packed_layout("matmul_nbits"), arrays);
+  };
+  EXPECT_TRUE(test::succeeds(unpacked({1, 13})));
+  EXPECT_TRUE(test::refuses(unpacked({1, 20}), "1 outputs by 20 inputs"));
+  EXPECT_TRUE(test::refuses(unpacked({16, 16}), "16 outputs by 16 inputs"));
 }
 
 }  // namespace

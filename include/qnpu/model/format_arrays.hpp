@@ -171,9 +171,10 @@ namespace detail {
 /// A given array as the format stores it. Integers may come in any type, and codes as their values.
 inline Result<Tensor> conformed_array(const Format& format, const char* key, const Tensor& given,
                                       const TensorInfo& wanted) {
-  const bool is_shared =
-      key == std::string_view("scales") || key == std::string_view("zero_points");
-  const bool repeats = is_shared && given.elements() == 1 && format.scaling == Scaling::given;
+  const std::string_view role = key;
+  const bool is_code = role == "codes" || role == "zero_points";
+  const bool repeats = (role == "scales" || role == "zero_points") && given.elements() == 1 &&
+                       format.scaling == Scaling::given;
   const DType dtype = given.info().dtype;
   if (given.elements() != wanted.shape.elements() && !repeats) {
     return invalid(format.name, "`{}` has {} elements, and must have {}", key, given.elements(),
@@ -185,16 +186,13 @@ inline Result<Tensor> conformed_array(const Format& format, const char* key, con
     return invalid(format.name, "`{}` is {}x{}, and must be its transpose", key, has[0], has[1]);
   }
   const bool is_patterns = size_of(dtype) == size_of(wanted.dtype) && !is_float(wanted.dtype);
-  const bool holds_values =
-      dtype == DType::int8 && is_packed(format.element) &&
-      (key == std::string_view("codes") || key == std::string_view("zero_points"));
+  const bool holds_values = is_code && dtype == DType::int8 && is_packed(format.element);
   if (!repeats && !holds_values && (dtype == wanted.dtype || is_patterns)) {
     return given.described_as(wanted);
   }
   if (is_float(dtype) != is_float(wanted.dtype) && !is_patterns && dtype != format.element) {
     return invalid(format.name, "`{}` is {}, and must be {}", key, name(dtype), name(wanted.dtype));
   }
-  const bool is_code = key == std::string_view("codes") || key == std::string_view("zero_points");
   const std::int64_t top = power_of_two(is_code ? bits_of(format.element) : 8) - 1;
   QNPU_LET(copy, Tensor::allocate(wanted));
   for (std::int64_t i = 0, count = copy.elements(); i < count; ++i) {

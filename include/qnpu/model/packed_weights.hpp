@@ -108,6 +108,9 @@ inline Result<Tensor> packed_words(const WordPacking& packing, const Tensor& cod
 
 inline Result<Tensor> unpacked_words(const PackedLayout& layout, const char* key,
                                      const Tensor& words, const Shape& shape) {
+  if (layout.kind == PackingKind::plain) {
+    return words;
+  }
   const bool is_codes = key == layout.codes_key;
   const WordPacking& packing = is_codes ? layout.codes : layout.zero_points;
   const std::int64_t bytes =
@@ -141,10 +144,16 @@ inline Result<Shape> packed_matrix_shape(const PackedLayout& layout, const Tenso
     shape = {read_code(given->info().dtype, given->data(), 0),
              read_code(given->info().dtype, given->data(), 1)};
   }
-  shape[1] =
-      layout.inputs > 0 && layout.kind != PackingKind::matmul_nbits ? layout.inputs : shape[1];
-  return shape[0] > 0 && shape[1] > 0 ? Result<Shape>(shape)
-                                      : invalid(layout.name, "`weight_shape` must be positive");
+  shape[1] = layout.inputs > 0 ? layout.inputs : shape[1];
+  if (shape[0] < 1 || shape[1] < 1) {
+    return invalid(layout.name, "`weight_shape` must be positive");
+  }
+  if (shape[1] > 8 * words.bytes() / layout.bits / shape[0] ||
+      (layout.kind == PackingKind::matmul_nbits && words.bytes() % shape[0] != 0)) {
+    return invalid(layout.name, "the {} bytes of `{}` do not hold {} outputs by {} inputs",
+                   words.bytes(), layout.codes_key, shape[0], shape[1]);
+  }
+  return shape;
 }
 
 /// The shapes do not tell the length of the groups where the last is short.
@@ -164,6 +173,32 @@ inline std::int64_t group_of(const PackedLayout& layout, const FormatArrays& arr
     return read_code(stated->info().dtype, stated->data(), 0);
   }
   return layout.group > 0 ? layout.group : likeliest_block(inputs, groups);
+}
+
+/// As [outputs, groups].
+inline Result<Tensor> scales_by_output(const PackedLayout& layout, const Tensor& stored,
+                                       std::int64_t outputs) {
+  const bool is_transposed = layout.codes.is_transposed;
+  const std::int64_t groups = stored.elements() / outputs;
+  const Shape shape = is_transposed ? Shape{groups, outputs} : Shape{outputs, groups};
+  if (groups < 1 || shape.elements() != stored.elements() ||
+      (stored.info().shape.rank() == 2 && stored.info().shape != shape)) {
+    return invalid(layout.name, "`{}` must have the {} outputs along its {} axis",
+                   layout.scales_key, outputs, is_transposed ? "second" : "first");
+  }
+  const Tensor matrix = stored.described_as({stored.info().dtype, shape});
+  return is_transposed ? transposed_matrix(matrix) : matrix;
+}
+
+/// GPTQ's `g_idx` names each input's group.
+inline Status check_group_order(const char* subject, const Tensor* order, std::int64_t group) {
+  for (std::int64_t i = 0; order != nullptr && i < order->elements(); ++i) {
+    if (const std::int64_t own = i / group; !is_zero(order->get(i) - static_cast<double>(own))) {
+      return unsupported(subject,
+                         "`g_idx` reorders the groups, which the other layouts cannot hold");
+    }
+  }
+  return {};
 }
 
 }  // namespace detail
@@ -226,46 +261,21 @@ inline Result<GroupedWeights> unpack_weights(const PackedLayout& layout,
                                      : words);
   }
   QNPU_LET(shape, packed_matrix_shape(layout, words, arrays));
-  const Tensor& stored = *find_array(arrays, layout.scales_key);
-  const std::int64_t groups = stored.elements() / shape[0];
-  const Shape grouped =
-      layout.codes.is_transposed ? Shape{groups, shape[0]} : Shape{shape[0], groups};
-  if (groups < 1 || grouped.elements() != stored.elements() ||
-      (stored.info().shape.rank() == 2 && stored.info().shape != grouped)) {
-    return invalid(layout.name, "`{}` must have the {} outputs along its {} axis",
-                   layout.scales_key, shape[0], layout.codes.is_transposed ? "second" : "first");
-  }
+  QNPU_LET(scales, scales_by_output(layout, *find_array(arrays, layout.scales_key), shape[0]));
+  const Shape& groups = scales.info().shape;
+  // MatMulNBits fills the last block of each row up.
   const bool has_blocks = layout.kind == PackingKind::matmul_nbits;
   const std::int64_t held = has_blocks ? words.bytes() / shape[0] * 8 / layout.bits : shape[1];
-  GroupedWeights weights{words,
-                         {},
-                         stored.described_as({stored.info().dtype, grouped}),
-                         group_of(layout, arrays, held, groups),
-                         layout.bits};
-  const Tensor* order = find_array(arrays, "g_idx");
-  for (std::int64_t i = 0; order != nullptr && weights.group > 0 && i < order->elements(); ++i) {
-    if (!is_zero(order->get(i) -
-                 static_cast<double>(i / weights.group))) {  // NOLINT(bugprone-integer-division)
-      return unsupported(layout.name,
-                         "`g_idx` reorders the groups, which the other layouts cannot hold");
-    }
-  }
+  QNPU_LET(padded, unpacked_words(layout, layout.codes_key, words, {shape[0], held}));
+  QNPU_LET(codes, shape[1] < held ? with_row_length(padded.view(), shape[1]) : padded);
   const Tensor* zero_words = find_array(arrays, layout.zero_points_key);
-  const bool is_plain = layout.kind == PackingKind::plain;
-  QNPU_LET(codes,
-           is_plain ? words : unpacked_words(layout, layout.codes_key, words, {shape[0], held}));
-  const std::int64_t inputs = layout.inputs > 0 ? layout.inputs : shape[1];
-  QNPU_LET(cut, inputs < held ? with_row_length(codes.view(), inputs) : codes);
-  QNPU_LET(zero_points,
-           zero_words == nullptr ? filled_bytes({shape[0], groups}, 1 << (layout.bits - 1))
-           : is_plain
-               ? *zero_words
-               : unpacked_words(layout, layout.zero_points_key, *zero_words, {shape[0], groups}));
-  QNPU_LET(scales, layout.codes.is_transposed ? transposed_matrix(weights.scales) : weights.scales);
-  weights.codes = cut;
-  weights.zero_points = zero_points;
-  weights.scales = scales;
+  QNPU_LET(zero_points, zero_words != nullptr
+                            ? unpacked_words(layout, layout.zero_points_key, *zero_words, groups)
+                            : filled_bytes(groups, 1 << (layout.bits - 1)));
+  const GroupedWeights weights{codes, zero_points, scales,
+                               group_of(layout, arrays, held, groups[1]), layout.bits};
   QNPU_TRY(check_weights(layout.name, weights));
+  QNPU_TRY(check_group_order(layout.name, find_array(arrays, "g_idx"), weights.group));
   return weights;
 }
 
