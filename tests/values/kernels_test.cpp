@@ -182,5 +182,15 @@ TEST_F(ValueKernels, PickedRuns) {
   }
 }
 
+TEST(Cast, RoundsAWideIntegerOnce) {
+  // Just above a tie of float32, by less than a double holds.
+  constexpr std::int64_t integer = (std::int64_t{1} << 60) + (std::int64_t{1} << 36) + 1;
+  const std::int64_t integers[] = {integer, -integer};
+  float reals[2] = {};
+  ASSERT_TRUE(run_operator(Cast{}, {TensorView(integers, {2})}, {TensorView(reals, {2})}).ok());
+  EXPECT_EQ(reals[0], 0x1p60F + 0x1p37F);
+  EXPECT_EQ(reals[1], -reals[0]);
+}
+
 }  // namespace
 }  // namespace qnpu

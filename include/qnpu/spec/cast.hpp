@@ -22,7 +22,7 @@ struct CastParams {
       if (dtype == DType::boolean) {
         write_code(dtype, out[0].data, i, detail::is_zero(from.value(i)) ? 0 : 1);
       } else if (is_float(dtype)) {
-        write_value(dtype, out[0].data, i, from.value(i));
+        write_value(dtype, out[0].data, i, value_for(dtype, from, i));
       } else {
         write_code(dtype, out[0].data, i,
                    is_float(from.info().dtype) ? truncated(from.value(i), dtype) : from[i]);
@@ -32,6 +32,17 @@ struct CastParams {
   static constexpr Exact real = {};
 
  private:
+  /// By way of a double, an integer of 64 bits would be rounded twice.
+  static double value_for(DType dtype, const Elements& from, std::int64_t position) {
+    using namespace detail;
+    if (dtype != DType::float32 || !is_integer(from.info().dtype)) {
+      return from.value(position);
+    }
+    const std::int64_t code = from[position];
+    return widen(is_signed(from.info().dtype) ? to_float(code)
+                                              : to_float(static_cast<std::uint64_t>(code)));
+  }
+
   static std::int64_t truncated(double value, DType dtype) {
     if (detail::is_nan(value)) {
       return 0;
