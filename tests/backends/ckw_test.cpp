@@ -71,7 +71,8 @@ TEST(Ckw, SymmetricAndSixteenBitTypesAreTheirStorageTypes) {
 }
 
 TEST(Ckw, TypesThatCkwLacksAreRefused) {
-  for (const DType dtype : {DType::uint64, DType::int64, DType::bfloat16, DType::float64}) {
+  for (const DType dtype :
+       {DType::uint64, DType::int64, DType::bfloat16, DType::float64, DType::int4}) {
     EXPECT_TRUE(refused(to_tensor({dtype, {2}}, 0), name(dtype)));
   }
 }

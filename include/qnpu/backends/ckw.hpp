@@ -52,7 +52,8 @@ struct Tensor {
 };
 
 constexpr Status check_dtype(DType dtype) {
-  if (size_of(dtype) > 4 || dtype == DType::bfloat16 || (is_float(dtype) && bits_of(dtype) < 16)) {
+  if (size_of(dtype) > 4 || is_packed(dtype) || dtype == DType::bfloat16 ||
+      (is_float(dtype) && bits_of(dtype) < 16)) {
     return unsupported("ckw", "there is no type {}", name(dtype));
   }
   return {};
