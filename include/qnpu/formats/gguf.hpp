@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "qnpu/formats/gguf_search.hpp"
+#include "qnpu/formats/gguf_super_blocks.hpp"
 #include "qnpu/formats/scales.hpp"
 
 namespace qnpu::gguf {

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "qnpu/formats/gguf_search.hpp"
+#include "qnpu/formats/gguf_super_blocks.hpp"
 #include "qnpu/kernels/formats/run_lanes.hpp"
 
 namespace qnpu::simd::formats {
