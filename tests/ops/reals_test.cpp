@@ -4,6 +4,7 @@
 
 #include "definition_support.hpp"
 #include "qnpu/kernels/reals/plan.hpp"
+#include "support/tensors.hpp"
 
 namespace qnpu::test {
 namespace {
@@ -200,6 +201,23 @@ TEST_F(InDoubleKernels, DynamicQuantization) {
     const Shape sums = shape_of(op, inputs);
     EXPECT_TRUE(kernels_follow_definition({op, inputs, {Tensor({DType::int32, sums})}}, random));
   }
+}
+
+TEST_F(InDoubleKernels, WeightsWithAChannelMultiplierHaveAScaleForEachOutput) {
+  const float scales[] = {0.01F, 0.02F, 0.03F, 0.04F, 0.05F, 0.06F};
+  for (int turn = 0; turn < 8; ++turn) {
+    expect_definition(
+        DepthwiseConv2d{},
+        {filled(image(3, Layout::nhwc)),
+         filled({DType::int8, {2, 2, 3, 2}, QuantParams::per_channel(2, scales), Layout::hwim}),
+         tensor_of({DType::int32, {6}}, {90, -70})},
+        Layout::nhwc);
+  }
+}
+
+TEST_F(InDoubleKernels, FloatsWithAScaleCountInItEverywhere) {
+  expect_definition(MatMul{}, {filled({DType::float32, {5, 9}, {0.5F, 0}}),
+                               filled({DType::float32, {9, 7}, {0.25F, 0}})});
 }
 
 }  // namespace

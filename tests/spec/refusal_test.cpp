@@ -218,5 +218,31 @@ TEST(Refusal, AnEngineNeverBorrowsAnothersArithmetic) {
                       "different quantization"));
 }
 
+TEST(Refusal, AListOfScalesMustReachAsFarAsItIsRead) {
+  const float two[] = {1, 2};
+  const auto listed = [&](DType dtype, const Shape& shape) {
+    return TensorInfo{dtype, shape, QuantParams::per_channel(1, two)};
+  };
+  const TensorInfo row{DType::float32, {1, 8}};
+  EXPECT_TRUE(refuses(attempt(LayerNorm{}, {listed(DType::float32, {1, 8}), row}, {row}),
+                      "2 scales for 8 channels"));
+  const TensorInfo matrix{DType::float32, {8, 8}};
+  EXPECT_TRUE(refuses(
+      attempt(FloatRnn{},
+              {listed(DType::float32, {1, 8}), matrix, matrix, {DType::float32, {8}}, row}, {row}),
+      "2 scales for 8 channels"));
+  const float six[] = {1, 2, 3, 4, 5, 6};
+  EXPECT_TRUE(
+      refuses(attempt(Requantize{},
+                      {{DType::int8, {1, 1, 3, 2}, QuantParams::per_channel(3, six), Layout::hwim}},
+                      {{DType::int8, {1, 1, 3, 2}, QuantParams::per_channel(3, two)}}),
+              "6 channels"));
+  // The bias has no scale, and would count in that of each of the 8 outputs.
+  EXPECT_FALSE(attempt(FullyConnected{},
+                       {{DType::float32, {1, 2}}, listed(DType::int8, {8, 2}), {DType::int32, {8}}},
+                       {row})
+                   .ok());
+}
+
 }  // namespace
 }  // namespace qnpu

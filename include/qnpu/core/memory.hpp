@@ -56,6 +56,14 @@ class Carver {
   std::int64_t used_ = 0;
 };
 
+/// The size of the block that `owner.carve(carver)` lays out.
+template <class Owner>
+std::size_t carved_bytes(const Owner& owner) {
+  Carver carver;
+  owner.carve(carver);
+  return carver.bytes();
+}
+
 /// Memory that a plan holds: its own, which it frees, or the caller's.
 class Block {
  public:

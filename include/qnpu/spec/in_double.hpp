@@ -126,7 +126,8 @@ struct DoubleParams {
 /// Floats, or codes with a scale.
 constexpr Status check_real_valued(const char* subject, const char* role,
                                    const TensorInfo& tensor) {
-  const Scales scales = is_float(tensor.dtype) ? Scales::unread : Scales::blocks;
+  const Scales scales =
+      is_float(tensor.dtype) && !tensor.quant.is_list() ? Scales::unread : Scales::blocks;
   return check_any_port(subject, {role, ports::any_type, scales}, tensor);
 }
 

@@ -40,8 +40,8 @@ inline Result<Reals> paired_reals(const char* subject, Inputs inputs, const Tens
 inline double real_dot(const Elements& left, std::int64_t left_at, std::int64_t left_step,
                        const Elements& right, std::int64_t right_at, std::int64_t right_step,
                        std::int64_t count, bool of_sizes = false) {
-  const float* lefts = left.plain<float>();
-  const float* rights = right.plain<float>();
+  const float* lefts = left.info().quant.empty() ? left.plain<float>() : nullptr;
+  const float* rights = right.info().quant.empty() ? right.plain<float>() : nullptr;
   double sum = 0;
   for (std::int64_t i = 0; i < count; ++i, left_at += left_step, right_at += right_step) {
     const double term = (lefts != nullptr ? widen(lefts[left_at]) : left.real(left_at)) *
@@ -112,6 +112,13 @@ Result<ResizeGeometry> real_resize_geometry(const Op& op, const TensorInfo& inpu
   QNPU_LET(found, ResizeGeometry::of(op, input));
   QNPU_TRY(found.check_output(op.name(), {output.dtype, {}, {}, input.layout}, output));
   return found;
+}
+
+/// Whether all of an output channel's weights share their scale.
+inline bool has_column_scales(const TensorInfo& weights, const Filter& filter) {
+  return !weights.quant.is_per_channel() ||
+         (weights.quant.block() == 0 &&
+          (weights.layout == Layout::hwim || channel_axis(weights) == filter.output_axis));
 }
 
 /// An integer bias without a scale counts in the product of the input's and the weights'.
@@ -300,8 +307,12 @@ Result<Reals> reals_of(const Op& op, Inputs inputs, const TensorInfo& output) {
       (!is_absent(bias) && bias.shape.elements() != found.filter.outputs)) {
     return invalid(op.name(), "in double it takes no multipliers, and one bias a channel");
   }
-  const bool has_codes = !inputs[0].quant.is_per_channel() && is_8_bit(inputs[1].dtype) &&
-                         detail::check_weights(op.name(), inputs[1], found.filter).ok();
+  const bool has_sum_scales =
+      !inputs[0].quant.is_per_channel() && detail::has_column_scales(inputs[1], found.filter);
+  if (!has_sum_scales && !is_absent(bias) && !is_float(bias.dtype) && bias.quant.empty()) {
+    return invalid(op.name(), "the bias needs a scale, since a channel's products have several");
+  }
+  const bool has_codes = has_sum_scales && is_8_bit(inputs[1].dtype);
   const auto real = [geometry = found, has_codes](const Operands& in, std::int64_t position,
                                                   bool of_sizes) {
     const Cell cell = cell_at(geometry.output, position);

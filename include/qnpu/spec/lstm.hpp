@@ -248,7 +248,7 @@ struct FloatLstm {
   bool asymmetric = false;
 
   static constexpr const char* name() { return "float_lstm"; }
-  static constexpr Port real = {"", ports::float32, Scales::unread};
+  static constexpr Port real = {"", ports::float32, Scales::any};
   static constexpr Port weights = {"", real_weight_types, Scales::at_most_one};
   static constexpr lstm::PortLists lists = lstm::ports_of({real, weights, weights, real, real});
   static constexpr Signature signature = {

@@ -312,10 +312,12 @@ struct Requantize {
                                                           const Engine& engine) const {
     QNPU_TRY(check_elementwise(name(), input, output));
     Channels channels = channels_of(input.quant.is_per_channel() ? input : output);
-    if (input.quant.is_per_channel() && output.quant.is_per_channel() &&
-        channel_axis(input) != channel_axis(output)) {
-      return invalid(name(), "the input's channel axis is {} and the output's is {}",
-                     channel_axis(input), channel_axis(output));
+    if (input.quant.is_per_channel() && output.quant.is_per_channel()) {
+      const std::int64_t written = channels_of(output).count;
+      if (channel_axis(input) != channel_axis(output) || channels.count != written) {
+        return invalid(name(), "the input has {} channels on axis {}, and the output {} on axis {}",
+                       channels.count, channel_axis(input), written, channel_axis(output));
+      }
     }
     if (multipliers.empty()) {
       QNPU_TRY(check_has_scale(name(), "the input", input));

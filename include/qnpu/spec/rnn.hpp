@@ -90,11 +90,11 @@ struct FloatRnn {
 
   static constexpr const char* name() { return "float_rnn"; }
   static constexpr Port inputs[] = {
-      {"the input", ports::float32, Scales::unread},
+      {"the input", ports::float32, Scales::any},
       {"the matrix", real_weight_types, Scales::at_most_one, Port::constant},
       {"the recurrent matrix", real_weight_types, Scales::at_most_one, Port::constant},
       {"the bias", ports::float32, Scales::unread, Port::constant},
-      {"the state", ports::float32, Scales::unread, Port::state}};
+      {"the state", ports::float32, Scales::any, Port::state}};
   static constexpr Port outputs[] = {
       {"the output", ports::float32, Scales::unread},
       {"the next state", ports::float32, Scales::unread, Port::state | Port::optional}};

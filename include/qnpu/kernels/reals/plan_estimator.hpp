@@ -7,7 +7,6 @@
 #include "qnpu/kernels/reals/job.hpp"
 #include "qnpu/simd/tier.hpp"
 #include "qnpu/spec/broadcast.hpp"
-#include "qnpu/spec/conv_geometry.hpp"
 #include "qnpu/spec/in_double.hpp"
 
 namespace qnpu::detail {
@@ -132,21 +131,6 @@ class RealEstimator {
   simd::RealTarget target_;
   bool shares_rows_ = false;
 };
-
-/// Whether all of an output channel's weights share their scale.
-inline bool has_column_scales(const TensorInfo& weights, const Filter& filter) {
-  return !weights.quant.is_per_channel() ||
-         (weights.quant.block() == 0 && weights.layout != Layout::hwim &&
-          channel_axis(weights) == filter.output_axis);
-}
-
-/// The size of the scratch that `kernel.carve(carver)` lays out.
-template <class Kernel>
-std::size_t carved_bytes(const Kernel& kernel) {
-  Carver carver;
-  kernel.carve(carver);
-  return carver.bytes();
-}
 
 }  // namespace QNPU_BUILD
 }  // namespace qnpu::detail
