@@ -11,8 +11,6 @@
 /// For what only an error reaches, or what runs once for much work. It is compiled for size, and
 /// its callers as if it never ran.
 #define QNPU_COLD __attribute__((cold))
-/// Inlines all that the function calls.
-#define QNPU_FLATTEN __attribute__((flatten))
 #define QNPU_RESTRICT __restrict
 
 #define QNPU_LIKELY(...) __builtin_expect(static_cast<bool>(__VA_ARGS__), 1)
@@ -67,10 +65,6 @@ QNPU_INLINE constexpr int trailing_zeros(Integer value) {
 template <class Left, class Right, class Result>
 QNPU_INLINE constexpr bool add_overflows(Left left, Right right, Result& result) {
   return __builtin_add_overflow(left, right, &result);
-}
-template <class Left, class Right, class Result>
-QNPU_INLINE constexpr bool subtract_overflows(Left left, Right right, Result& result) {
-  return __builtin_sub_overflow(left, right, &result);
 }
 template <class Left, class Right, class Result>
 QNPU_INLINE constexpr bool multiply_overflows(Left left, Right right, Result& result) {

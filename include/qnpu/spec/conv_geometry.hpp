@@ -47,6 +47,13 @@ struct ConvGeometry {
 
 namespace detail {
 
+/// Whether each output pixel comes from the same input pixel alone.
+constexpr bool is_pointwise(const ConvGeometry& geometry) {
+  return geometry.filter.size.area() == 1 && geometry.stride.area() == 1 &&
+         geometry.padding.top == 0 && geometry.padding.left == 0 &&
+         geometry.input.size() == geometry.output.size();
+}
+
 /// `usual` is the operator's own layout, whose rank the weights must have.
 QNPU_NOINLINE constexpr Result<Filter> filter_in(const char* subject, const TensorInfo& weights,
                                                  Layout usual, bool is_depthwise = false) {

@@ -35,16 +35,11 @@ struct HybridParams {
     std::int64_t channel;
   };
 
-  /// Whether each pixel of a convolution's input is the whole window of one of its output.
-  bool is_pointwise() const {
-    return conv.filter.size.area() == 1 && conv.stride.area() == 1 && conv.padding == Padding{} &&
-           conv.groups == 1 && !conv.input.is_nchw && !conv.output.is_nchw;
-  }
-
   /// Makes a pointwise convolution a fully connected layer, unless it has one channel in and one
   /// out.
   void take_pixels_as_rows() {
-    if (!is_pointwise() || conv.input.channels + conv.output.channels <= 2) {
+    if (!detail::is_pointwise(conv) || conv.groups > 1 || conv.input.is_nchw ||
+        conv.output.is_nchw || conv.input.channels + conv.output.channels <= 2) {
       return;
     }
     const std::int64_t pixels = conv.input.batch * conv.input.size().area();
@@ -100,11 +95,7 @@ struct HybridParams {
             carver.take<DynamicRange>(line_count())};
   }
 
-  std::size_t scratch_bytes() const {
-    Carver carver;
-    carve(carver);
-    return carver.bytes();
-  }
+  std::size_t scratch_bytes() const { return carved_bytes(*this); }
 
   Quantized quantize(const Operands& in, void* scratch) const {
     Carver carver(scratch);

@@ -215,11 +215,7 @@ struct Lstm {
 struct FloatLstmParams {
   RealLstm lstm;
 
-  std::size_t scratch_bytes() const {
-    Carver carver;
-    lstm.carve(carver);
-    return carver.bytes();
-  }
+  std::size_t scratch_bytes() const { return carved_bytes(lstm); }
 
   void run(const Operands& in, Outputs out, Part part, void* scratch) const {
     Carver carver(scratch);

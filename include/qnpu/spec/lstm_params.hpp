@@ -84,11 +84,7 @@ struct LstmParams {
             row(cells)};
   }
 
-  std::size_t scratch_bytes() const {
-    Carver carver;
-    carve(carver);
-    return carver.bytes();
-  }
+  std::size_t scratch_bytes() const { return carved_bytes(*this); }
 
   std::int16_t sigmoid(std::int32_t value) const {
     return static_cast<std::int16_t>(form == LstmForm::fixed_point

@@ -179,9 +179,7 @@ struct RealLstm {
   /// The same for all items, with memory of its own.
   template <class Emit>
   void run_all(const Operands& in, Emit emit) const {
-    Carver sizes;
-    carve(sizes);
-    std::vector<char> memory(sizes.bytes());
+    std::vector<char> memory(carved_bytes(*this));
     Carver carver(memory.data());
     const Rows rows = carve(carver);
     for (std::int64_t item = 0; item < geometry.batch; ++item) {

@@ -38,13 +38,6 @@ constexpr Size2 phases_of(const ConvGeometry& geometry) {
           smaller(geometry.stride.width, geometry.output.width)};
 }
 
-/// Whether each output pixel comes from the same input pixel alone.
-constexpr bool is_pointwise(const ConvGeometry& geometry) {
-  return geometry.filter.size.area() == 1 && geometry.stride.area() == 1 &&
-         geometry.padding.top == 0 && geometry.padding.left == 0 &&
-         geometry.input.size() == geometry.output.size();
-}
-
 /// A pointwise layer as one long row, whose blocks need not follow the image's rows.
 constexpr ConvGeometry flattened(ConvGeometry geometry) {
   if (is_pointwise(geometry)) {

@@ -39,7 +39,7 @@ class HybridKernel {
     rows_ = outputs[0].elements() / columns_;
     const bool is_image = !params.is_matmul && !conv.is_matrix;
     rows_per_line_ = is_image ? conv.output.size().area() : 1;
-    has_windows_ = is_image && !is_depthwise_ && !params.is_pointwise();
+    has_windows_ = is_image && !is_depthwise_ && !is_pointwise(conv);
     const std::vector<std::int8_t> codes = read_constants(Operands(inputs));
     if (!is_depthwise_) {
       return weights_.pack({codes.data(), columns_, depth_}, depth_, 0, isa);
@@ -51,11 +51,29 @@ class HybridKernel {
     return depth_ <= highest<std::int32_t> / (255 * 255);
   }
 
-  std::size_t scratch_bytes() const {
-    Carver carver;
-    carve(carver);
-    return carver.bytes();
+  struct Scratch {
+    /// A line whose elements lie apart.
+    float* gathered;
+    std::int8_t* codes;
+    simd::LineRange* ranges;
+    /// Copies of windows, or for a depthwise layer one pixel of padding.
+    std::int8_t* rows;
+    const std::int8_t** pixels;
+    simd::MatrixScratch product;
+  };
+  Scratch carve(Carver& carver) const {
+    const std::int64_t rows = smaller(strip, rows_);
+    const std::int64_t lines = params_.line_count();
+    return {carver.take<float>(params_.lines.depth_stride != 1 ? depth_ : 0),
+            carver.take<std::int8_t>(lines * params_.lines.depth * copies() + simd::most_lanes),
+            carver.take<simd::LineRange>(lines),
+            carver.take<std::int8_t>(has_windows_ ? rows * depth_ : columns_ + simd::most_lanes),
+            carver.take<const std::int8_t*>(is_depthwise_ ? depth_ : 0),
+            is_depthwise_ ? simd::MatrixScratch{nullptr, carver.take<std::int32_t>(
+                                                             rows * columns_ + simd::most_lanes)}
+                          : weights_.lay_out_scratch(carver, rows)};
   }
+  std::size_t scratch_bytes() const { return carved_bytes(*this); }
 
   std::int64_t cost() const { return rows_ * columns_ * (4 + depth_ / 3); }
 
@@ -80,17 +98,6 @@ class HybridKernel {
   static constexpr std::int64_t strip = simd::matrix_strip_rows;
   static constexpr std::size_t spare = simd::most_lanes;
 
-  struct Scratch {
-    /// A line whose elements lie apart.
-    float* gathered;
-    std::int8_t* codes;
-    simd::LineRange* ranges;
-    /// Copies of windows, or for a depthwise layer one pixel of padding.
-    std::int8_t* rows;
-    const std::int8_t** pixels;
-    simd::MatrixScratch product;
-  };
-
   static bool takes(const ConvGeometry& conv) {
     return (conv.groups == 1 || conv.filter.inputs == 1) && !conv.is_transposed &&
            !conv.input.is_nchw && !conv.output.is_nchw;
@@ -98,19 +105,6 @@ class HybridKernel {
 
   /// How many of a depthwise layer's outputs each code feeds. It is stored once for each.
   std::int64_t copies() const { return is_depthwise_ ? params_.conv.outputs_per_group() : 1; }
-
-  Scratch carve(Carver& carver) const {
-    const std::int64_t rows = smaller(strip, rows_);
-    const std::int64_t lines = params_.line_count();
-    return {carver.take<float>(params_.lines.depth_stride != 1 ? depth_ : 0),
-            carver.take<std::int8_t>(lines * params_.lines.depth * copies() + simd::most_lanes),
-            carver.take<simd::LineRange>(lines),
-            carver.take<std::int8_t>(has_windows_ ? rows * depth_ : columns_ + simd::most_lanes),
-            carver.take<const std::int8_t*>(is_depthwise_ ? depth_ : 0),
-            is_depthwise_ ? simd::MatrixScratch{nullptr, carver.take<std::int32_t>(
-                                                             rows * columns_ + simd::most_lanes)}
-                          : weights_.lay_out_scratch(carver, rows)};
-  }
 
   /// Returns each column's weights in turn.
   std::vector<std::int8_t> read_constants(const Operands& in) {

@@ -44,11 +44,18 @@ class MatMulKernel {
     return pack(inputs[1].data);
   }
 
-  std::size_t scratch_bytes() const {
-    Carver carver;
-    carve_scratch(carver);
-    return carver.bytes();
+  struct Scratch {
+    simd::MatrixScratch product;
+    simd::PackedMatrix right;
+    std::int32_t* starts;
+  };
+  Scratch carve(Carver& carver) const {
+    const std::int64_t rows = smaller(simd::matrix_strip_rows, params_.geometry.left.lines);
+    return {product_.lay_out_scratch(carver, rows),
+            constants_.empty() ? product_.lay_out(carver, has_offsets_) : simd::PackedMatrix{},
+            carver.take<std::int32_t>(product_.pitch())};
   }
+  std::size_t scratch_bytes() const { return carved_bytes(*this); }
 
   std::int64_t cost() const {
     const MatMulGeometry& geometry = params_.geometry;
@@ -65,7 +72,7 @@ class MatMulKernel {
                 const Operands& in, Outputs out, Part part, void* scratch) const {
     const auto& [left, right, batches] = params_.geometry;
     Carver carver(scratch);
-    const Scratch own = carve_scratch(carver);
+    const Scratch own = carve(carver);
     const std::int64_t strips = divide_up(left.lines, simd::matrix_strip_rows);
     const Interval units = part.of(batches.elements() * strips);
     std::int64_t packed_start = -1;
@@ -92,19 +99,6 @@ class MatMulKernel {
   }
 
  private:
-  struct Scratch {
-    simd::MatrixScratch product;
-    simd::PackedMatrix right;
-    std::int32_t* starts;
-  };
-
-  Scratch carve_scratch(Carver& carver) const {
-    const std::int64_t rows = smaller(simd::matrix_strip_rows, params_.geometry.left.lines);
-    return {product_.lay_out_scratch(carver, rows),
-            constants_.empty() ? product_.lay_out(carver, has_offsets_) : simd::PackedMatrix{},
-            carver.take<std::int32_t>(product_.pitch())};
-  }
-
   /// `constant` is the right side's elements, if they never change.
   bool pack(const void* constant) {
     const MatrixSide& right = params_.geometry.right;
@@ -217,22 +211,23 @@ class IntegerMatMulKernel {
     return input_at(inputs, 2).elements() <= 1 && matmul_.prepare(sums, sides, outputs, isa);
   }
 
-  std::size_t scratch_bytes() const {
-    Carver carver;
-    carver.take<std::int32_t>(columns_);
-    carver.take<std::byte>(static_cast<std::int64_t>(matmul_.scratch_bytes()));
-    return carver.bytes();
+  struct Scratch {
+    std::int32_t* zero_points;
+    std::byte* product;
+  };
+  Scratch carve(Carver& carver) const {
+    return {carver.take<std::int32_t>(columns_),
+            carver.take<std::byte>(static_cast<std::int64_t>(matmul_.scratch_bytes()))};
   }
-
+  std::size_t scratch_bytes() const { return carved_bytes(*this); }
   std::int64_t cost() const { return matmul_.cost(); }
 
   void run(const Operands& in, Outputs out, Part part, void* scratch) const {
     Carver carver(scratch);
-    auto* zero_points = carver.take<std::int32_t>(columns_);
-    matmul_.run_with(
-        zero_point_at(in, 0, 0),
-        fixed_zero_points_.empty() ? right_zero_points(in, zero_points) : QuantParams{}, in, out,
-        part, carver.take<std::byte>(static_cast<std::int64_t>(matmul_.scratch_bytes())));
+    const Scratch own = carve(carver);
+    const QuantParams right =
+        fixed_zero_points_.empty() ? right_zero_points(in, own.zero_points) : QuantParams{};
+    matmul_.run_with(zero_point_at(in, 0, 0), right, in, out, part, own.product);
   }
 
  private:

@@ -30,11 +30,20 @@ class LstmKernel {
     return inputs[lstm::input].dtype == DType::int8 && derive_rescales() && pack(Operands(inputs));
   }
 
-  std::size_t scratch_bytes() const {
-    Carver carver;
-    carve(carver);
-    return carver.bytes();
+  struct Scratch {
+    LstmParams::Rows rows;
+    std::int8_t* shown;
+    simd::MatrixScratch forward;
+    simd::MatrixScratch backward;
+    simd::MatrixScratch projection;
+  };
+  Scratch carve(Carver& carver) const {
+    const LstmGeometry& geometry = params_->geometry;
+    return {params_->carve(carver), carver.take<std::int8_t>(geometry.cells),
+            forward_.lay_out_scratch(carver, smaller(geometry.steps, simd::matrix_strip_rows)),
+            backward_.lay_out_scratch(carver, 1), projection_.lay_out_scratch(carver, 1)};
   }
+  std::size_t scratch_bytes() const { return carved_bytes(*this); }
 
   /// Only the items of a batch can be shared out.
   std::int64_t cost() const {
@@ -76,21 +85,6 @@ class LstmKernel {
   }
 
  private:
-  struct Scratch {
-    LstmParams::Rows rows;
-    std::int8_t* shown;
-    simd::MatrixScratch forward;
-    simd::MatrixScratch backward;
-    simd::MatrixScratch projection;
-  };
-
-  Scratch carve(Carver& carver) const {
-    const LstmGeometry& geometry = params_->geometry;
-    return {params_->carve(carver), carver.take<std::int8_t>(geometry.cells),
-            forward_.lay_out_scratch(carver, smaller(geometry.steps, simd::matrix_strip_rows)),
-            backward_.lay_out_scratch(carver, 1), projection_.lay_out_scratch(carver, 1)};
-  }
-
   static void narrow(const std::int16_t* codes, std::int64_t count, std::int8_t* bytes) {
     std::transform(codes, codes + count, bytes,
                    [](std::int16_t code) { return static_cast<std::int8_t>(code); });
@@ -257,11 +251,16 @@ class SvdfKernel {
                          params.depth, params.input_zero_point, isa);
   }
 
-  std::size_t scratch_bytes() const {
-    Carver carver;
-    carve(carver);
-    return carver.bytes();
+  struct Scratch {
+    simd::MatrixScratch product;
+    std::int16_t* codes;
+    std::int16_t* state;
+  };
+  Scratch carve(Carver& carver) const {
+    return {weights_.lay_out_scratch(carver, 1), carver.take<std::int16_t>(params_.filters),
+            carver.take<std::int16_t>(params_.filters * params_.memory)};
   }
+  std::size_t scratch_bytes() const { return carved_bytes(*this); }
 
   std::int64_t cost() const {
     return params_.batch == 1
@@ -283,17 +282,6 @@ class SvdfKernel {
   }
 
  private:
-  struct Scratch {
-    simd::MatrixScratch product;
-    std::int16_t* codes;
-    std::int16_t* state;
-  };
-
-  Scratch carve(Carver& carver) const {
-    return {weights_.lay_out_scratch(carver, 1), carver.take<std::int16_t>(params_.filters),
-            carver.take<std::int16_t>(params_.filters * params_.memory)};
-  }
-
   template <class Tier, class Kept>
   void run_item(const Operands& in, Outputs out, std::int64_t item, const Scratch& own) const {
     const std::int64_t size = params_.filters * params_.memory;
