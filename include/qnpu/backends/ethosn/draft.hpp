@@ -8,6 +8,7 @@
 
 #include "qnpu/backends/ethosn/tensors.hpp"
 #include "qnpu/spec/move.hpp"
+#include "qnpu/spec/rescale.hpp"
 
 namespace qnpu::backends::ethosn::detail {
 
