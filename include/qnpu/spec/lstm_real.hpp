@@ -21,6 +21,9 @@ class Remembered {
   /// `make` gets operands that nobody observes.
   template <class Make>
   const Value& get(const Operands& in, Make make) const {
+    if (kept_ == nullptr) {
+      kept_ = std::make_shared<Kept>();
+    }
     bool is_same = kept_->inputs.size() == in.size();
     for (std::size_t i = 0; is_same && i < in.size(); ++i) {
       is_same = kept_->inputs[i].data == in[i].data();
@@ -40,7 +43,7 @@ class Remembered {
     std::vector<AnyConstView> inputs;
     Value value;
   };
-  std::shared_ptr<Kept> kept_ = std::make_shared<Kept>();
+  mutable std::shared_ptr<Kept> kept_;
 };
 
 /// A vector times matrices, as a float kernel or a hybrid one multiplies them.

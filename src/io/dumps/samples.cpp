@@ -110,10 +110,13 @@ std::vector<Sample> find_samples(const Path& model, const DumpSources& sources) 
       sources.inputs.begin(), sources.inputs.end(),
       [](const std::string& argument) { return is_folder(split_input(argument).second); });
   if (first_folder == sources.inputs.end()) {
-    const std::vector<Sample> samples = sources.inputs.empty() && is_folder(sources.dumps)
-                                            ? samples_among_dumps(model, sources)
-                                            : std::vector<Sample>();
-    return samples.empty() ? std::vector<Sample>{{"", sources}} : samples;
+    std::vector<Sample> samples = sources.inputs.empty() && is_folder(sources.dumps)
+                                      ? samples_among_dumps(model, sources)
+                                      : std::vector<Sample>();
+    if (samples.empty()) {
+      samples.push_back({"", sources});
+    }
+    return samples;
   }
   const Model graph = read_model(model);
   const std::vector<FoundDump> names = input_entries(split_input(*first_folder).second);
