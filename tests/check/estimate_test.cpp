@@ -254,6 +254,23 @@ TEST(Estimate, FindsAFaultThatOnlyOnePartHas) {
                "only in the box from [0, 11, 0, 0] to [1, 11, 9, 7]");
 }
 
+TEST(Estimate, DoesNotCallAChannelUnwrittenThatTwoFaultsMayHaveComputed) {
+  const Plant empty_filter =
+      in_input(1, [](auto given, auto i) { return i / 18 == 7 ? 0 : given(i); });
+  expect_named(check_planted(planted_conv(), {empty_filter}), {"weights"}, "filter 7");
+  expect_named(check_planted(planted_conv(), {empty_filter, with_output_quant(0.56F, -5)}),
+               {"scale"}, "throughout channel 7");
+}
+
+TEST(Estimate, DoesNotCallClampedElementsUnwritten) {
+  const Plant relu = [](Case& call) { std::get<Conv2d>(call.op).activation = Activation::relu; };
+  const Plant top_bit = in_output([](auto given, auto i) { return given(i) | -128; });
+  const CaseReport report = check_planted(planted_conv(), {relu}, {top_bit});
+  const std::vector<std::string>& causes = report.diagnosis.causes;
+  EXPECT_EQ(report.verdict, Verdict::mismatch);
+  EXPECT_EQ(std::count(causes.begin(), causes.end(), "unwritten"), 0) << report.message;
+}
+
 TEST(Estimate, FindsTwoFaultsAtOnce) {
   const Plant paired_weights = in_input(1, [](auto given, auto i) { return given(i ^ 1); });
   expect_named(check_planted(planted_conv(), {paired_weights}, {swapped_channels}),

@@ -9,6 +9,7 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -108,6 +109,8 @@ struct Fault {
   std::string form;
   std::string advice;
   double bits = 0;
+  /// For an unwritten region: a constant that is no usual fill, so arithmetic may have given it.
+  std::optional<std::int32_t> odd_constant = std::nullopt;
 
   std::string name() const { return form.empty() ? cause : cause + "/" + form; }
 };

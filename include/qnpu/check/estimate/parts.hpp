@@ -47,7 +47,7 @@ inline std::optional<WrongTail> wrong_tail(const Stored& stored) {
 }
 
 struct FaultyPart {
-  /// All else is hidden. It carries a fault without a cause, which tells the place.
+  /// All else is hidden. It carries a remark that tells the place.
   Observed alone;
   /// That the differences lie together is no evidence for what is then found among them.
   double spent_evidence = 0;
@@ -88,16 +88,16 @@ inline std::optional<FaultyPart> faulty_part(const TensorInfo& info, const Codes
                                          subset_bits(differing.count(), size)};
 }
 
-/// The place that `faulty_part` gave becomes the last sentence of the other faults.
-inline Faults with_part_told(Faults faults) {
-  const auto part = std::find_if(faults.begin(), faults.end(),
-                                 [](const Fault& fault) { return fault.cause.empty(); });
-  if (part != faults.end()) {
-    const Fault place = *part;
-    faults.erase(part);
+/// A fault without a cause is a remark, and becomes the last sentence of the others.
+inline Faults with_remark_merged(Faults faults) {
+  const auto remark = std::find_if(faults.begin(), faults.end(),
+                                   [](const Fault& fault) { return fault.cause.empty(); });
+  if (remark != faults.end()) {
+    const Fault merged = *remark;
+    faults.erase(remark);
     if (!faults.empty()) {
-      faults.back().advice += " " + place.advice;
-      faults.back().bits += step_bits + place.bits;
+      faults.back().advice += " " + merged.advice;
+      faults.back().bits += step_bits + merged.bits;
     }
   }
   return faults;

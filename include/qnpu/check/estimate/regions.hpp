@@ -53,6 +53,7 @@ class RegionEstimator {
 
   /// Chance gives no run of this length.
   static constexpr Index long_run = 16;
+  static constexpr double no_region = highest<double>;
 
   std::int32_t commonest(const List<Index>& positions) const {
     std::map<std::int32_t, Index> counts;
@@ -85,7 +86,8 @@ class RegionEstimator {
       const float size = bit_cast<float>(saturate<std::int32_t>(std::abs(Index{code})));
       const double value = is_float(dtype_) ? widen(code < 0 ? -size : size) : code;
       const double bits = code == 0 ? 1 : (code == stored_.info.quant.zero_point() ? 3 : 9);
-      try_content({{"unwritten", "constant", number_text(value), bits},
+      try_content({{"unwritten", "constant", number_text(value), bits,
+                    code != 0 ? std::optional(code) : std::nullopt},
                    [code](Index) { return code; },
                    code != 0 &&
                        (code == *least || code == *most || code == type.low || code == type.high)});
@@ -211,7 +213,9 @@ class RegionEstimator {
          period *= 2) {
       consider({divide_up(stored_.count(), period), period}, period);
     }
-    undo(content, region);
+    if (region.bits < no_region) {
+      undo(content, region);
+    }
   }
 
   void undo(const Content& content, const Region& region) {
@@ -295,6 +299,8 @@ class RegionEstimator {
       }
     }
     region.text += runs > 3 ? " and in " + std::to_string(runs - 3) + " more runs" : "";
+    // Many short runs are where the values took the constant, as under a clamp.
+    region.bits = runs > 3 && 2 * wrong.count() < runs * long_run ? no_region : region.bits;
     return region;
   }
 

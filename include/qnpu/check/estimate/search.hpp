@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "qnpu/check/estimate/after_sum.hpp"
+#include "qnpu/check/estimate/constant_channels.hpp"
 #include "qnpu/check/estimate/descriptions.hpp"
 #include "qnpu/check/estimate/inputs.hpp"
 #include "qnpu/check/estimate/parts.hpp"
@@ -87,8 +88,12 @@ class Search {
     return cost_of(faults) + more < most_bits_;
   }
 
-  void record(const Faults& faults, const Sums* sums) {
-    if (const Faults told = with_part_told(faults); !told.empty() && is_worth(faults)) {
+  /// `earlier` are the faults before the store, and `observed` has those of the store.
+  void record(const Faults& earlier, const Observed& observed, const Sums* sums) {
+    const Faults faults = earlier + observed.faults;
+    const Faults told = with_remark_merged(
+        sums_ != nullptr ? with_constant_channels_unnamed(faults, *sums_, observed) : faults);
+    if (!told.empty() && !told[0].cause.empty() && is_worth(faults)) {
       answers_.push_back(
           {told, sums != nullptr && !sums->faults.empty() ? std::optional(*sums) : std::nullopt});
       most_bits_ = smaller(most_bits_, cost_of(faults) + rival_margin);
@@ -140,7 +145,7 @@ class Search {
     const auto sort_out = [&](std::vector<Observed> list) {
       for (Observed& back : list) {
         if (back.differing(codes).empty()) {
-          record((sums != nullptr ? sums->faults : Faults{}) + back.faults, sums);
+          record(sums != nullptr ? sums->faults : Faults{}, back, sums);
         } else if (is_worth(back.faults, step_bits)) {
           partly_undone.push_back(std::move(back));
         }
@@ -209,14 +214,14 @@ class Search {
   void look(const Sums& sums, const List<Term>& terms, const Observed& observed) {
     const Sample sample(sums, terms, observed);
     if (sample.wrong_channels().empty()) {
-      record(sums.faults + observed.faults, &sums);
+      record(sums.faults, observed, &sums);
       return;
     }
     if (passes_sample(sums, sample, sample.base(), observed)) {
       for (const Faults& faults :
            after_sum(sums, terms, observed, {0, 0, sample.base().bent == 0, sample.seen()},
                      [](Index i) { return i; })) {
-        record(sums.faults + faults + observed.faults, &sums);
+        record(sums.faults + faults, observed, &sums);
       }
     }
     const Faults so_far = sums.faults + observed.faults;

@@ -11,39 +11,6 @@
 
 namespace qnpu::detail::estimate {
 
-/// Whole channels that hold just what their bias alone gives were written, by filters of zeros.
-/// `back` is `before` with an unwritten region undone.
-inline void name_empty_filters(const Sums& sums, const Observed& before, Observed& back) {
-  if (!sums.products || !sums.stage->has_bias) {
-    return;
-  }
-  std::map<Index, Index> counts;
-  for (Index i = 0; i < back.elements.count(); ++i) {
-    if (const Reading& reading = back.elements[i];
-        reading.is_lost() && !before.elements[i].is_lost()) {
-      const Index filter = sums.products->cell(i).channel;
-      const Channel& channel = sums.stage->channels[filter];
-      // Any of these is a likelier fill than a filter's result.
-      if (reading.code != channel.unclamped(0) || reading.code == 0 ||
-          reading.code == channel.output.zero_point) {
-        return;
-      }
-      ++counts[filter];
-    }
-  }
-  List<Index> filters;
-  for (const auto& [filter, count] : counts) {
-    if (count != sums.products->pixels()) {
-      return;
-    }
-    filters.push_back(filter);
-  }
-  back.faults.back() = {
-      "weights", "zeroed",
-      "The kernel leaves out the weights of " + indices_text("filter", filters) + ".",
-      back.faults.back().bits};
-}
-
 class WeightEstimator {
  public:
   WeightEstimator(const Sums& sums, const List<Term>& terms, const Observed& observed, double& work)
