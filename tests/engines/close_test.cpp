@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include <cmath>
 #include <limits>
 #include <vector>
 
@@ -117,6 +118,66 @@ TEST(Close, FollowsRoundingErrorsThroughFloatsThatHaveNoDump) {
   EXPECT_EQ(check_model(model, dumps)->layers.at(1).report.verdict, Verdict::close);
   dumps[3].set(7, 1e-5);
   EXPECT_EQ(check_model(model, dumps)->layers.at(1).report.mismatches(), 1);
+}
+
+template <class Value>
+Tensor floats_of(const Shape& shape, Value value, DType dtype = DType::float32) {
+  Tensor tensor = *Tensor::allocate({dtype, shape});
+  for (std::int64_t i = 0; i < tensor.elements(); ++i) {
+    tensor.set(i, value(static_cast<double>(i)));
+  }
+  return tensor;
+}
+
+/// The verdict on `last(first(left, right))`, where only the last result has a dump.
+Verdict verdict_after(const Operator& first, const Tensor& left, const Tensor& right,
+                      const Operator& last, const Tensor& dump) {
+  Model model;
+  for (const Tensor& tensor : {left, right, dump, dump}) {
+    model.tensors.push_back({"floats", Tensor(tensor.info())});
+  }
+  model.layers = {{first, {0, 1}, {2}, "first"}, {last, {2}, {3}, "last"}};
+  model.inputs = {0, 1};
+  model.outputs = {3};
+  model.engine = Engine::onnxruntime();
+  model.in_double = UsesDouble::beside_bytes;
+  return check_model(model, {left, right, Tensor(), dump})->layers.at(1).report.verdict;
+}
+
+TEST(Close, AMaskWidensNoOtherElementsMargin) {
+  const Tensor scores = floats_of({2}, [](double i) { return 1 + i; });
+  const Tensor mask = floats_of({2}, [](double i) { return i * -3e38; });
+  const auto masked = [](double first) {
+    return floats_of({2}, [=](double i) { return i == 0 ? first : -3e38; });
+  };
+  const Engine engine = Engine::onnxruntime().with_double(UsesDouble::beside_bytes);
+  EXPECT_EQ(check_case({Add{}, {scores, mask}, {masked(1)}, engine}).verdict, Verdict::match);
+  EXPECT_EQ(check_case({Add{}, {scores, mask}, {masked(1.001)}, engine}).verdict,
+            Verdict::mismatch);
+  EXPECT_EQ(verdict_after(Add{}, scores, mask, LeakyRelu{1}, masked(1.001)), Verdict::mismatch);
+}
+
+TEST(Close, AnExactResultHasNoMarginToRoundAcross) {
+  const auto verdict = [](double shortfall) {
+    return verdict_after(Pairwise{Pairwise::Kind::div},
+                         floats_of({20}, [](double i) { return 2 * i + 2; }),
+                         floats_of({20}, [](double) { return 2; }), Function{FunctionKind::floor},
+                         floats_of({20}, [=](double i) { return i + 1 - shortfall; }));
+  };
+  EXPECT_EQ(verdict(0), Verdict::match);
+  EXPECT_EQ(verdict(1), Verdict::mismatch);
+}
+
+/// The sum 1 + 2^-10 - 1 may be off by a last place of its large terms, and not only by its own.
+TEST(Close, CarriesTheErrorOfASumThatCancels) {
+  const Tensor rows = floats_of({2, 2}, [](double i) { return i == 1 ? -1 + 0x1p-10 : 1; });
+  const auto verdict = [&](double error) {
+    return verdict_after(
+        MatMul{}, rows, floats_of({2, 1}, [](double) { return 1; }), Function{FunctionKind::log},
+        floats_of({2, 1}, [=](double i) { return std::log(i == 0 ? 0x1p-10 + error : 2); }));
+  };
+  EXPECT_EQ(verdict(0x1p-23), Verdict::close);
+  EXPECT_EQ(verdict(0x1p-17), Verdict::mismatch);
 }
 
 /// ONNX Runtime dequantizes the mask to minus infinity, and quantizes 0 times that to the code 0.

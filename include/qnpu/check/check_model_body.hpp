@@ -24,6 +24,8 @@ inline namespace QNPU_BUILD {
 struct Distance {
   std::size_t failed_tensors = 0;
   std::int64_t elements = 0;
+  /// Some tensor fails that every engine computes alike.
+  bool fails_in_any_engine = false;
 
   void add(const LayerReport& layer) {
     const Verdict verdict = layer.report.verdict;
@@ -47,8 +49,8 @@ class ModelVerdict {
     // While every layer is equal there is nothing to choose, so a right model is computed once.
     result_.engine = model_.engine;
     if (!walk(dumps_, /*diagnoses=*/false, /*stops_at_difference=*/true)) {
-      choose_engine();
-      const bool diagnoses = options_.diagnoses && result_.reproduced_by.empty();
+      const bool fails = choose_engine();
+      const bool diagnoses = options_.diagnoses && fails && result_.reproduced_by.empty();
       walk(diagnoses ? mended_dumps() : dumps_, diagnoses, /*stops_at_difference=*/false);
       for (const std::string& sentence :
            diagnoses ? shared_causes(result_.layers) : std::vector<std::string>()) {
@@ -176,6 +178,8 @@ class ModelVerdict {
          ++i) {
       for (const LayerReport& report : checker.check(i)) {
         add_to(distance, report);
+        distance.fails_in_any_engine |=
+            report.report.verdict == Verdict::mismatch && !checker.depends_on_engine(i);
       }
     }
     return distance;
@@ -198,21 +202,24 @@ class ModelVerdict {
     return best;
   }
 
-  void choose_engine() {
+  /// Returns whether some tensor fails under the engine that it chose.
+  bool choose_engine() {
     const auto own =
         nearest(accepted_engines(model_.engine, options_.is_default_engine), model_.tensors.size());
     if (!own) {
-      return;
+      return true;
     }
     result_.engine = own->first;
-    const auto other =
-        own->second.failed_tensors > 0 ? nearest(engines_near(model_.engine), 0) : std::nullopt;
+    const auto other = own->second.failed_tensors > 0 && !own->second.fails_in_any_engine
+                           ? nearest(engines_near(model_.engine), 0)
+                           : std::nullopt;
     if (other) {
       const std::string known = other->first.name;
       result_.reproduced_by = known;
       result_.summary.push_back("The engine " + known + " reproduces every dump, and " +
                                 model_.engine.name + " does not: pass --engine " + known + ".");
     }
+    return own->second.failed_tensors > 0;
   }
 
   const Model& model_;

@@ -39,6 +39,10 @@ inline bool may_run_in_float(const Case& call) {
           (activation != nullptr && activation->has_codes()) || tail_of(call).block == 1);
 }
 
+inline bool is_within(double value, Spread spread) {
+  return !is_nan(value) && !is_nan(spread.low) && value >= spread.low && value <= spread.high;
+}
+
 /// What the engine could give for each element of an output. Empty where that is one value.
 inline Result<std::vector<Spread>> spread_of(Case call, std::size_t output = 0) {
   call.engine = may_run_in_float(call) ? call.engine.with_double(UsesDouble::always) : call.engine;
@@ -69,11 +73,9 @@ inline Result<Tensor> nearest_possible(const Case& call, const Tensor& expected,
   for_each_difference(expected.view(), call.outputs[which].view(),
                       [&](std::int64_t position, double /*wanted*/, double got, double /*gap*/) {
                         const auto index = static_cast<std::size_t>(position);
-                        const bool is_within =
-                            !spread.empty() && !is_nan(got) && !is_nan(spread[index].low) &&
-                            got >= spread[index].low && got <= spread[index].high;
-                        if (is_within || (tail.block != 0 && is_in_tail(tail, output, position) &&
-                                          same_value(got, in_tail.get(position)))) {
+                        if ((!spread.empty() && is_within(got, spread[index])) ||
+                            (tail.block != 0 && is_in_tail(tail, output, position) &&
+                             same_value(got, in_tail.get(position)))) {
                           nearest.set(position, got);
                         }
                       });

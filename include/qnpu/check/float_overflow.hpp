@@ -13,16 +13,25 @@
 
 namespace qnpu::detail {
 
+/// The scales alone settle nearly every tensor. A code is less than 2^16 from its zero point.
+inline bool has_huge_scale(const QuantParams& quant) {
+  bool is_huge = false;
+  for (std::int64_t i = 0; i < quant.scale_count(); ++i) {
+    is_huge = is_huge || quant.scale(i) > highest<float> * 0x1p-16F;
+  }
+  return is_huge;
+}
+
 /// The first input that holds a code which the engine dequantizes to an infinity.
 inline std::optional<std::size_t> overflowing_input(const Case& call, const DefinedCase& defined) {
-  if (defined.definition.params_if<DoubleParams>() == nullptr && !may_run_in_float(call)) {
-    return std::nullopt;
-  }
   const Operands in = defined.operands();
   for (std::size_t input = 0; input < in.size(); ++input) {
     const Tensor& codes = call.inputs[input];
-    const bool has_reals = codes.has_data() && holds_scaled_codes(codes.info());
-    for (std::int64_t i = 0, count = has_reals ? codes.elements() : 0; i < count; ++i) {
+    const bool may_overflow =
+        codes.has_data() && holds_scaled_codes(codes.info()) &&
+        has_huge_scale(codes.info().quant) &&
+        (defined.definition.params_if<DoubleParams>() != nullptr || may_run_in_float(call));
+    for (std::int64_t i = 0, count = may_overflow ? codes.elements() : 0; i < count; ++i) {
       if (!is_finite(to_float(in[input].real(i)))) {
         return input;
       }

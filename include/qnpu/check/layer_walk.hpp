@@ -59,7 +59,24 @@ class ModelChecker {
     return reports;
   }
 
+  /// Whether a layer from the last dumps up to this one has codes. Where none has, all engines
+  /// compute alike.
+  bool depends_on_engine(std::size_t last) const {
+    const std::vector<std::size_t> stretch = stretch_to(last);
+    return std::any_of(stretch.begin(), stretch.end(), [&](std::size_t i) { return has_codes(i); });
+  }
+
  private:
+  bool has_codes(std::size_t index) const {
+    const auto is_coded = [&](std::size_t tensor) {
+      const TensorInfo& info = values_[tensor].info();
+      return !is_absent(info) && (!info.quant.empty() || is_8_bit(info.dtype));
+    };
+    const Layer& layer = model_.layers[index];
+    return std::any_of(layer.inputs.begin(), layer.inputs.end(), is_coded) ||
+           std::any_of(layer.outputs.begin(), layer.outputs.end(), is_coded);
+  }
+
   Engine engine_of(const Layer& layer) const {
     return layer.ran_in_float ? engine_.with_double(UsesDouble::always) : engine_;
   }
@@ -94,11 +111,9 @@ class ModelChecker {
         carriers_[output] = result.layer;
       }
     }
-    report = check_dumped(layer, result.call, *expected);
-    if (report.verdict == Verdict::mismatch && !result.carried.empty() &&
-        engine_.in_double != UsesDouble::never) {
-      allow_carried_spread(*expected, result);
-    }
+    report = result.carried.empty() || engine_.in_double == UsesDouble::never
+                 ? check_dumped(layer, result.call, *expected, options_)
+                 : check_with_carried_spread(result.layer, result.call, *expected);
     if (report.verdict == Verdict::mismatch && !report.diagnosis.found() &&
         !result.carried.empty() && options_.diagnoses) {
       if (Diagnosis earlier = diagnose_stretch(stretch_to(result.layer)); earlier.found()) {
@@ -109,45 +124,60 @@ class ModelChecker {
   }
 
   /// An earlier layer without a dump may have more than one right result.
-  void allow_carried_spread(const std::vector<Tensor>& expected, LayerReport& result) const {
-    CarriedSpread spread;
-    for (const std::size_t index : stretch_to(result.layer)) {
-      const Layer& layer = model_.layers[index];
-      Case call = case_of(model_, layer, values_);
-      call.engine = engine_of(layer);
-      if (!spread.add(layer, call, index == result.layer ? expected : call.outputs)) {
-        return;
-      }
+  CaseReport check_with_carried_spread(std::size_t index, const Case& call,
+                                       const std::vector<Tensor>& expected) {
+    const Layer& layer = model_.layers[index];
+    CheckOptions compares = options_;
+    compares.diagnoses = false;
+    CaseReport alone = check_dumped(layer, call, expected, compares);
+    if (alone.verdict != Verdict::mismatch) {
+      return alone;
     }
-    std::vector<Tensor> nearest = expected;
-    for (std::size_t i = 0; i < nearest.size(); ++i) {
-      const std::size_t tensor = model_.layers[result.layer].outputs[i];
-      const Result<Tensor> found = spread.nearest(tensor, expected[i], result.call.outputs[i]);
-      nearest[i] = found ? *found : expected[i];
-    }
-    if (std::equal(nearest.begin(), nearest.end(), expected.begin(), equal)) {
-      return;
-    }
-    CaseReport report = check_outputs(result.call, nearest, options_);
+    CaseReport report = check_dumped(layer, call, nearest_carried(index, call, expected), options_);
     for (std::size_t i = 0; i < report.outputs.size(); ++i) {
-      if (report.outputs[i].mismatches == 0 && result.report.outputs[i].mismatches > 0) {
-        report.outputs[i] = result.report.outputs[i];
+      if (alone.outputs[i].mismatches > 0 &&
+          (report.outputs[i].mismatches == 0 || report.outputs[i].is_close)) {
+        report.outputs[i] = alone.outputs[i];
         report.outputs[i].is_close = true;
       }
     }
-    result.report = report;
+    return report;
+  }
+
+  /// `expected`, with each of the dumps' elements that the layers up to this one could give too.
+  std::vector<Tensor> nearest_carried(std::size_t last, const Case& checked,
+                                      std::vector<Tensor> expected) {
+    for (const std::size_t index : stretch_to(last)) {
+      const Layer& layer = model_.layers[index];
+      Case call = case_of(model_, layer, values_);
+      call.engine = engine_of(layer);
+      call.outputs = index == last ? expected : call.outputs;
+      const bool has_spread = !in_spread_.insert(index).second || spread_.add(layer, call);
+      for (std::size_t i = 0; i < layer.outputs.size(); ++i) {
+        const std::size_t tensor = layer.outputs[i];
+        if (has_spread && index == last) {
+          const Result<Tensor> nearest = spread_.nearest(tensor, expected[i], checked.outputs[i]);
+          expected[i] = nearest ? *nearest : expected[i];
+        }
+        if (!has_spread || dumps_[tensor].has_data()) {
+          spread_.forget(tensor);
+        }
+      }
+    }
+    return expected;
   }
 
   /// A state without a dump holds qnpu's own result, which no fault would reproduce, so it is left
   /// out of the diagnosis.
-  CaseReport check_dumped(const Layer& layer, Case call, std::vector<Tensor> expected) const {
+  CaseReport check_dumped(const Layer& layer, Case call, std::vector<Tensor> expected,
+                          const CheckOptions& options) const {
     const Ports ports = info_of(call.op).signature.outputs;
     while (expected.size() > 1 && port_at(ports, expected.size() - 1).is(Port::optional) &&
            !dumps_[layer.outputs[expected.size() - 1]].has_data()) {
       expected.pop_back();
       call.outputs.pop_back();
     }
-    CaseReport report = check_outputs(call, expected, options_);
+    CaseReport report = check_outputs(call, expected, options);
     report.outputs.resize(report.outputs.empty() ? 0 : layer.outputs.size());
     return report;
   }
@@ -212,7 +242,7 @@ class ModelChecker {
         }
       }
       trial.call.engine = engine_of(layer);
-      if (Trial faulty = trial; change(index, faulty)) {
+      if (Trial faulty = trial; has_codes(index) && change(index, faulty)) {
         trial = faulty;
         changed = true;
       }
@@ -275,6 +305,9 @@ class ModelChecker {
   std::vector<Tensor> values_;
   /// For a tensor that has no dump and was carried forward, the layer that computed it.
   std::vector<std::optional<std::size_t>> carriers_;
+  /// Stretches overlap, so each layer is added to it once.
+  CarriedSpread spread_;
+  std::set<std::size_t> in_spread_;
 };
 
 }  // namespace QNPU_BUILD

@@ -85,8 +85,7 @@ inline bool is_unfused(Case call) {
   const Result<std::vector<Spread>> spread = spread_of(call);
   bool fits = spread && !spread->empty();
   for (std::size_t i = 0; fits && i < spread->size(); ++i) {
-    const double got = call.outputs[0].get(static_cast<std::int64_t>(i));
-    fits = got >= (*spread)[i].low && got <= (*spread)[i].high;
+    fits = is_within(call.outputs[0].get(static_cast<std::int64_t>(i)), (*spread)[i]);
   }
   return fits;
 }

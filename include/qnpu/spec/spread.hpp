@@ -16,9 +16,19 @@ struct Spread {
   double high = 0;
 };
 
+namespace detail {
+
+/// An attention mask is added as -1e9 or the lowest float, and may be scaled a little after that.
+constexpr bool is_mask(double real) {
+  return real <= -0x1p26;
+}
+
+}  // namespace detail
+
 /// How the output of a kernel that computes in float follows from the real result `r`, counted in
 /// output steps. qnpu rounds `r` to the nearest, with ties to even. An engine may give whatever a
-/// value within `M / 2^20` of it rounds to, where `M` is the tensor's largest `|r|`.
+/// value within `M / 2^20` of it rounds to, where `M` is the tensor's largest `|r|`. Among floats,
+/// a masked element counts toward its own `M` alone, or any value would pass beside it.
 struct InDouble {
   TensorInfo output;
   /// A fused activation. It applies after `M` is taken.
@@ -39,13 +49,16 @@ struct InDouble {
       const auto position = static_cast<std::int64_t>(i);
       const double value = real(position);
       const double size = std::abs(steps(value, position));
-      largest = is_finite(size) ? larger(largest, size) : largest;
+      const bool counts = is_finite(size) && !(is_float(output.dtype) && is_mask(value));
+      largest = counts ? larger(largest, size) : largest;
       elements[i].low = held_steps(value, position);
     }
-    const double margin = largest * factor * 0x1p-20;
     for (std::size_t i = 0; i < elements.size(); ++i) {
       const auto position = static_cast<std::int64_t>(i);
       const double centre = elements[i].low;
+      const double own =
+          is_float(output.dtype) && is_finite(centre) && is_mask(centre) ? -centre : 0;
+      const double margin = larger(largest, own) * factor * 0x1p-20;
       // A tie may go either way.
       elements[i] = {rounded(centre - margin, position, Direction::nearest_up, /*mirrors=*/true),
                      rounded(centre + margin, position, Direction::nearest_up)};
