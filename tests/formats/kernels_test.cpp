@@ -241,6 +241,10 @@ TEST(Formats, RefuseWhatTheyHaveNoResultFor) {
   FormatBuffers buffers{codes, scales};
   EXPECT_TRUE(refuses(quantize(*find_format("mxfp4"), TensorView(values, {1024}), buffers),
                       "the codes need 1024 bytes"));
+  codes.resize(1055);
+  buffers = {codes, {codes.data() + 1023, 32}};
+  EXPECT_TRUE(refuses(quantize(*find_format("mxfp4"), TensorView(values, {1024}), buffers),
+                      "the scales overlap the codes"));
 }
 
 TEST(Formats, WrapAScaleOnlyUnderTheNameOfALibraryThatDoes) {

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "qnpu/model.hpp"
+#include "qnpu/model/control.hpp"
 #include "qnpu/ops/definition_plan.hpp"
 #include "support/status.hpp"
 #include "support/tensors.hpp"
@@ -92,17 +93,25 @@ TEST(PackedTypes, MoveByTheirDefinition) {
   EXPECT_EQ(std::vector<int>(bytes, bytes + 5), (std::vector<int>{0xc1, 0x27, 0x8b, 0xa3, 0x00}));
 }
 
-TEST(ModelState, IsCarriedFromRunToRun) {
+/// Adds each input to those of the earlier runs.
+Model running_total() {
   const TensorInfo info{DType::int8, {1}, {1.0F, 5}};
   ModelBuilder builder;
   const std::size_t input = builder.add_tensor("input", Tensor(info));
   const std::size_t before = builder.add_tensor("before", Tensor(info));
   const std::size_t after = builder.add_tensor("after", Tensor(info));
-  ASSERT_TRUE(builder.add_layer({Add{}, {input, before}, {after}}).ok());
+  EXPECT_TRUE(builder.add_layer({Add{}, {input, before}, {after}}).ok());
   Model& model = builder.model;
   model.inputs = {input};
   model.outputs = {after};
   model.states = {{before, after}};
+  return model;
+}
+
+TEST(ModelState, IsCarriedFromRunToRun) {
+  const Model model = running_total();
+  const std::size_t input = model.inputs[0];
+  const std::size_t after = model.outputs[0];
   ModelPlan plan = *ModelPlan::create(model);
   *plan.mutable_view(input).as<std::int8_t>().data = 7;
   for (const int total : {7, 9, 11}) {
@@ -112,6 +121,51 @@ TEST(ModelState, IsCarriedFromRunToRun) {
   plan.reset_state();
   ASSERT_TRUE(plan.run().ok());
   EXPECT_EQ(plan.tensor(after).get(0), 7);
+}
+
+TEST(ModelState, IsRefusedInASubgraph) {
+  const Model callee = running_total();
+  Model caller;
+  caller.tensors = {callee.tensors[0], callee.tensors[2]};
+  caller.layers = {{make_call(callee, caller.lists), {0}, {1}}};
+  caller.inputs = {0};
+  caller.outputs = {1};
+  EXPECT_TRUE(test::refuses(ModelPlan::create(caller), "a subgraph may not keep state"));
+}
+
+TEST(OutputsOfOneCall, MayTouchButNotOverlap) {
+  std::int8_t codes[6] = {1, 2, 3, 4, 5, 6};
+  std::int8_t room[8] = {};
+  const auto pair = [](std::int8_t* first) { return AnyView(first, TensorInfo{DType::int8, {2}}); };
+  const auto split_to = [&](int first, int second, int third) {
+    return run_operator(Split{0, SplitBy::sections, 3}, {{codes, TensorInfo{DType::int8, {6}}}},
+                        {pair(room + first), pair(room + second), pair(room + third)});
+  };
+  EXPECT_TRUE(test::refuses(split_to(0, 6, 1), "outputs 0 and 2 overlap"));
+  EXPECT_TRUE(test::refuses(split_to(0, 4, 4), "outputs 1 and 2 overlap"));
+  EXPECT_EQ(std::count(room, room + 8, 0), 8);
+  EXPECT_TRUE(split_to(4, 0, 2).ok());
+
+  float reals[2] = {1, 2};
+  float results[2] = {};
+  EXPECT_TRUE(
+      test::refuses(run_operator(DynamicQuantize{}, {{reals, TensorInfo{DType::float32, {2}}}},
+                                 {{results, TensorInfo{DType::uint8, {2}}},
+                                  {results + 1, TensorInfo{DType::float32, {}}},
+                                  {results + 1, TensorInfo{DType::uint8, {}}}},
+                                 {Engine::onnxruntime()}),
+                    "outputs 1 and 2 overlap"));
+
+  Model same;
+  same.tensors.assign(2, {"", Tensor({DType::int8, {2}})});
+  same.inputs = same.outputs = {0, 1};
+  const ControlFlow call = make_call(same, same.lists);
+  EXPECT_TRUE(test::refuses(
+      run_operator(call, {pair(codes), pair(codes + 2)}, {pair(room), pair(room + 1)}),
+      "outputs 0 and 1 overlap"));
+  EXPECT_TRUE(test::refuses(
+      run_operator(call, {pair(codes), pair(codes + 2)}, {pair(codes + 2), pair(room)}),
+      "overlaps an input"));
 }
 
 }  // namespace

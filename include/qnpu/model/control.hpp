@@ -37,6 +37,11 @@ inline Status copy_between(const AnyConstView& from, const AnyView& to) {
 class PlannedSubgraph {
  public:
   static Result<std::shared_ptr<PlannedSubgraph>> create(Model model, const Options& options) {
+    // The model around it could neither reset such a state nor tell its results from constants.
+    if (!model.states.empty()) {
+      return unsupported(ControlFlow::name(),
+                         "a subgraph may not keep state; pass it as an input and an output");
+    }
     model.engine = options.engine;
     QNPU_LET(plan, ModelPlan::create(model, {{options.isa, options.executor}}));
     return std::make_shared<PlannedSubgraph>(std::move(plan), model);

@@ -20,6 +20,16 @@ class ControlPlan : public PlanBase {
 
   Status run(Inputs inputs, Outputs outputs, Buffer scratch, Part part) const {
     QNPU_TRY(check_run(scratch, part));
+    for (const AnyConstView& input : inputs) {
+      QNPU_TRY(check_dense_view(subject_, "an input", input, input.shape));
+    }
+    for (const AnyView& output : outputs) {
+      QNPU_TRY(check_dense_view(subject_, "an output", output, output.shape));
+      for (const AnyConstView& input : inputs) {
+        QNPU_TRY(check_apart(subject_, "an input", input, output));
+      }
+    }
+    QNPU_TRY(check_outputs_apart(subject_, outputs));
     return part.index == 0 ? run_(inputs, outputs) : Status{};
   }
 

@@ -65,6 +65,7 @@ class DefinitionPlan : public PlanBase {
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       QNPU_TRY(check_planned("the output", outputs[i], outputs_[i]));
     }
+    QNPU_TRY(check_outputs_apart(subject_, outputs));
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       const Port& port = port_at(ports_, i);
       if (port.is(Port::constant) || (port.is(Port::optional) && is_absent(inputs_[i]))) {

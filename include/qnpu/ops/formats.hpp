@@ -134,6 +134,13 @@ Result<std::int64_t> check_format_call(const Format& format, const View& reals,
   const std::int64_t blocks =
       format.has_scales() ? scales_shape(format, reals.shape).elements() : 0;
   const int scale_size = format.has_float_scales() ? 4 : 1;
+  struct Checked {
+    const char* role;
+    Byte* data;
+    std::int64_t bytes;
+  };
+  Checked earlier[4];
+  int checked = 0;
   const auto check = [&](const char* role, const ByteRange<Byte>& range, std::int64_t bytes,
                          int alignment) QNPU_INLINE_LAMBDA -> Status {
     if (range.size < bytes || range.data == nullptr) {
@@ -152,6 +159,13 @@ Result<std::int64_t> check_format_call(const Format& format, const View& reals,
                    count * size_of(reals.dtype))) {
       return invalid(subject, "the {} overlap the real tensor", role);
     }
+    // Arrays that are only read may share their bytes.
+    for (int i = 0; !std::is_const_v<Byte> && i < checked; ++i) {
+      if (!are_apart(range.data, bytes, earlier[i].data, earlier[i].bytes)) {
+        return invalid(subject, "the {} overlap the {}", role, earlier[i].role);
+      }
+    }
+    earlier[checked++] = {role, range.data, bytes};
     return {};
   };
   if (count > 0 && (!is_packed_too || buffers.codes.data != nullptr)) {

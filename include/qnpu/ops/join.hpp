@@ -181,6 +181,7 @@ class SplitPlan : public PiecesPlan {
              Part part = {}) const {
     QNPU_TRY(check_run(scratch, part));
     QNPU_TRY(check_views(outputs, "an output", input, "the input"));
+    QNPU_TRY(detail::check_outputs_apart(subject_, outputs));
     for (std::size_t i = 0; i < count_; ++i) {
       if (pieces_[i].copy.bytes() > 0) {
         const std::int64_t start = pieces_[i].offset * size_of(whole_.dtype);

@@ -140,6 +140,27 @@ Status run_once(const Result<Plan>& plan, const Options& options, const Views&..
   return plan.ok() ? run_plan(*plan, options.executor, views...) : plan.status();
 }
 
+/// For checked, dense views. One that lies beyond all the earlier ones needs no search, so the many
+/// pieces of a split are quick.
+inline Status check_outputs_apart(const char* subject, Span<const AnyView> outputs) {
+  Addresses earlier{highest<std::uintptr_t>, 0};
+  for (std::size_t i = 0; outputs.size() > 1 && i < outputs.size(); ++i) {
+    const Addresses own = addresses_of(outputs[i], outputs[i].data);
+    if (own.first == own.stop) {
+      continue;
+    }
+    for (std::size_t j = 0; own.meets(earlier) && j < i; ++j) {
+      // Only one that starts before this ends can meet it.
+      if (reinterpret_cast<std::uintptr_t>(outputs[j].data) < own.stop &&
+          overlap(outputs[j], outputs[i])) {
+        return invalid(subject, "the outputs {} and {} overlap", j, i);
+      }
+    }
+    earlier = {smaller(earlier.first, own.first), larger(earlier.stop, own.stop)};
+  }
+  return {};
+}
+
 template <class T>
 using Plain = std::remove_const_t<T>;
 
