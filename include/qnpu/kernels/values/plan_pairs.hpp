@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "qnpu/kernels/common/broadcast.hpp"
-#include "qnpu/kernels/values/job.hpp"
+#include "qnpu/kernels/values/plan_pair_job.hpp"
 #include "qnpu/simd/tier.hpp"
 #include "qnpu/spec/pairwise.hpp"
 
@@ -50,6 +50,98 @@ class OperandRuns {
   int output_size_ = 1;
 };
 
+/// The maximum or the minimum of two codes.
+template <class Runs = OperandRuns>
+class PairExtremeKernel {
+ public:
+  using Params = PairwiseParams;
+
+  bool prepare(const Params& params, Inputs inputs, Outputs outputs, Isa isa) {
+    isa_ = isa;
+    dtype_ = inputs[0].dtype;
+    is_minimum_ = params.kind == PairwiseKind::minimum;
+    if (!(is_minimum_ || params.kind == PairwiseKind::maximum) || !is_activation_type(dtype_) ||
+        inputs[1].dtype != dtype_) {
+      return false;
+    }
+    runs_ = {inputs[0], inputs[1], outputs[0]};
+    return true;
+  }
+
+  static constexpr std::size_t scratch_bytes() { return 0; }
+  std::int64_t cost() const { return 2 * runs_.elements(); }
+
+  void run(const Operands& in, Outputs out, Part part, void* /*scratch*/) const {
+    runs_.for_each(in[0].data(), in[1].data(), out[0].data, part,
+                   [this](const void* left, const void* right, void* output, std::int64_t count) {
+                     with_tier(isa_, [&](auto tier) {
+                       simd::extremes_of_pairs<decltype(tier)>(dtype_, is_minimum_, left, right,
+                                                               output, count);
+                     });
+                   });
+  }
+
+ private:
+  Runs runs_;
+  Isa isa_ = Isa::reference;
+  DType dtype_ = DType::int8;
+  bool is_minimum_ = false;
+};
+
+/// A layer normalization squares each row's distances from its mean, whose scale is the finer.
+/// The mean's term is then looked up once a row, and all the rest is one pass.
+template <class Deferred = void>
+class SquaredRowsKernel {
+ public:
+  using Params = PairwiseParams;
+
+  bool prepare(const Params& params, Inputs inputs, Outputs outputs, Isa isa) {
+    if (params.kind != PairwiseKind::squared_difference || !has_a_byte_for_each_row(inputs) ||
+        !pack_pairs(params, inputs, outputs[0].dtype, job_) || job_.sides[0].rescales ||
+        job_.last.stage.form() != simd::StageForm::one_bias) {
+      return false;
+    }
+    isa_ = isa;
+    rows_ = inputs[1].elements();
+    length_ = inputs[0].shape.last();
+    for (std::size_t byte = 0; byte < std::size(terms_); ++byte) {
+      terms_[byte] = static_cast<std::int16_t>(params.term(1, wrapped_to(job_.input, byte)));
+    }
+    return true;
+  }
+
+  static constexpr std::size_t scratch_bytes() { return 0; }
+  std::int64_t cost() const { return 12 * rows_ * length_; }
+
+  void run(const Operands& in, Outputs out, Part part, void* /*scratch*/) const {
+    const Interval rows = part.of(rows_);
+    const std::int64_t first = rows.begin * length_;
+    with_tier(isa_, [&](auto tier) {
+      simd::square_rows<decltype(tier)>(
+          job_, terms_, static_cast<const std::byte*>(in[0].data()) + first,
+          static_cast<const std::uint8_t*>(in[1].data()) + rows.begin,
+          static_cast<std::uint8_t*>(out[0].data) + first, rows.size(), length_);
+    });
+  }
+
+ private:
+  static bool has_a_byte_for_each_row(Inputs inputs) {
+    Shape rows = inputs[0].shape;
+    if (rows.last() < 64 || !is_8_bit(inputs[0].dtype) || inputs[1].dtype != inputs[0].dtype) {
+      return false;
+    }
+    rows[rows.rank() - 1] = 1;
+    return inputs[1].shape == rows && larger(most_steps(inputs[0]), most_steps(inputs[1])) < 256;
+  }
+
+  simd::PairJob job_;
+  Isa isa_ = Isa::reference;
+  std::int64_t rows_ = 0;
+  std::int64_t length_ = 0;
+  std::int16_t terms_[256] = {};
+};
+
+/// Any pairwise operator whose steps fit 32-bit lanes.
 template <class Runs = OperandRuns>
 class PairwiseKernel {
  public:
@@ -57,186 +149,85 @@ class PairwiseKernel {
 
   bool prepare(const Params& params, Inputs inputs, Outputs outputs, Isa isa) {
     const DType dtype = inputs[0].dtype;
-    isa_ = isa;
-    runs_ = {inputs[0], inputs[1], outputs[0]};
-    job_.kind = params.kind;
-    job_.input = dtype;
-    job_.output = outputs[0].dtype;
-    if (inputs[1].dtype != dtype) {
-      // The int8 slopes of an int16 prelu are widened in the scratch.
-      widened_ = inputs[1].elements();
-      return dtype == DType::int16 && inputs[1].dtype == DType::int8 && pack(params, inputs);
-    }
-    if (!is_activation_type(dtype) && dtype != DType::int32) {
+    const bool widens = dtype == DType::int16 && inputs[1].dtype == DType::int8;
+    const bool is_alike =
+        inputs[1].dtype == dtype && (is_activation_type(dtype) || dtype == DType::int32);
+    if (!(widens || is_alike) || !pack_pairs(params, inputs, outputs[0].dtype, job_)) {
       return false;
     }
-    is_extreme_ = dtype != DType::int32 &&
-                  (params.kind == PairwiseKind::maximum || params.kind == PairwiseKind::minimum);
-    if (is_extreme_ || !pack(params, inputs)) {
-      return is_extreme_ || tabulate(params);
-    }
-    find_rows(params, inputs);
+    isa_ = isa;
+    runs_ = {inputs[0], inputs[1], outputs[0]};
+    widened_ = widens ? inputs[1].elements() : 0;
     return true;
   }
 
   std::size_t scratch_bytes() const {
     return widened_ > 0 ? static_cast<std::size_t>(2 * widened_) + memory_alignment : 0;
   }
-  std::int64_t cost() const { return (is_extreme_ ? 2 : 12) * runs_.elements(); }
+  std::int64_t cost() const { return 12 * runs_.elements(); }
 
   void run(const Operands& in, Outputs out, Part part, void* scratch) const {
-    const void* right = in[1].data();
-    if (row_length_ > 0) {
-      run_rows(in[0].data(), right, out[0].data, part);
-      return;
-    }
+    const void* second = in[1].data();
     if (widened_ > 0) {
       auto* wide = Carver(scratch).take<std::int16_t>(widened_);
-      std::copy_n(static_cast<const std::int8_t*>(right), widened_, wide);
-      right = wide;
+      std::copy_n(static_cast<const std::int8_t*>(second), widened_, wide);
+      second = wide;
     }
-    runs_.for_each(in[0].data(), right, out[0].data, part,
-                   [this](const void* one, const void* other, void* to, std::int64_t count) {
-                     apply(one, other, to, count);
+    runs_.for_each(in[0].data(), second, out[0].data, part,
+                   [this](const void* left, const void* right, void* output, std::int64_t count) {
+                     with_tier(isa_, [&](auto tier) {
+                       simd::combine_pairs<decltype(tier)>(job_, left, right, output, count);
+                     });
                    });
   }
 
  private:
-  void apply(const void* left, const void* right, void* output, std::int64_t count) const {
-    if (!table_.empty()) {
-      const auto* rows = static_cast<const std::uint8_t*>(left);
-      const auto* columns = static_cast<const std::uint8_t*>(right);
-      const std::uint8_t* table = table_.data();
-      for (std::int64_t i = 0; i < count; ++i) {
-        static_cast<std::uint8_t*>(output)[i] = table[256 * rows[i] + columns[i]];
-      }
-      return;
-    }
-    with_tier(isa_, [&](auto tier) {
-      using Tier = decltype(tier);
-      if (is_extreme_) {
-        simd::extremes_of_pairs<Tier>(job_.input, job_.kind == PairwiseKind::minimum, left, right,
-                                      output, count);
-      } else {
-        simd::combine_pairs<Tier>(job_, left, right, output, count);
-      }
-    });
-  }
+  Runs runs_;
+  simd::PairJob job_;
+  Isa isa_ = Isa::reference;
+  /// How many int8 slopes an int16 prelu has. They are widened in the scratch.
+  std::int64_t widened_ = 0;
+};
 
-  /// A layer normalization squares each row's distances from its mean, whose scale is the finer.
-  /// The mean's term is then looked up once a row, and all the rest is one pass.
-  void find_rows(const Params& params, Inputs inputs) {
-    Shape own_codes = params.output.shape;
-    const std::int64_t length = own_codes.last();
-    if (params.kind != PairwiseKind::squared_difference || !is_8_bit(job_.input) || length < 64 ||
-        job_.sides[0].rescales || job_.last.stage.form() != simd::StageForm::one_bias) {
-      return;
-    }
-    own_codes[own_codes.rank() - 1] = 1;
-    if (inputs[0].shape == params.output.shape && inputs[1].shape == own_codes &&
-        larger(most_steps(inputs[0]), most_steps(inputs[1])) < 256) {
-      row_length_ = length;
-      for (std::uint64_t byte = 0; byte < 256; ++byte) {
-        row_terms_.push_back(
-            static_cast<std::int16_t>(params.term(1, wrapped_to(job_.input, byte))));
-      }
-    }
-  }
+/// Any function of two bytes, where the tensor is large enough to repay all its values.
+template <class Runs = OperandRuns>
+class PairTableKernel {
+ public:
+  using Params = PairwiseParams;
 
-  void run_rows(const void* left, const void* right, void* output, Part part) const {
-    const Interval rows = part.of(runs_.elements() / row_length_);
-    const std::int64_t first = rows.begin * row_length_;
-    with_tier(isa_, [&](auto tier) {
-      simd::square_rows<decltype(tier)>(
-          job_, row_terms_.data(), static_cast<const std::byte*>(left) + first,
-          static_cast<const std::uint8_t*>(right) + rows.begin,
-          static_cast<std::uint8_t*>(output) + first, rows.size(), row_length_);
-    });
-  }
-
-  /// Whether `combine_pairs` is exact.
-  bool pack(const Params& params, Inputs inputs) {
-    using Kind = PairwiseKind;
-    const Kind kind = params.kind;
-    const bool is_comparison = kind >= Kind::equal;
-    job_.bounds = params.stage.bounds;
-    if (!params.is_fixed_point) {
-      // Narrower results would wrap, and the passes saturate.
-      const bool wraps_alike = kind <= Kind::integer_mul || kind == Kind::squared_difference ||
-                               kind == Kind::maximum || kind == Kind::minimum;
-      return widened_ == 0 && (is_comparison || (wraps_alike && job_.input == DType::int32));
-    }
-    std::int64_t most_terms[2] = {};
-    for (std::size_t i = 0; i < 2; ++i) {
-      most_terms[i] = pack_side(params, i, most_steps(inputs[i]));
-    }
-    const std::int64_t gap = saturating_add(most_terms[0], most_terms[1]);
-    const std::int64_t bound = kind == Kind::prelu
-                                   ? saturating_multiply(most_terms[0], most_terms[1])
-                               : kind == Kind::squared_difference ? saturating_multiply(gap, gap)
-                                                                  : gap;
-    if (kind == Kind::div || bound > highest<std::int32_t>) {
-      return false;
-    }
-    job_.rescales = params.has_last_rescale || kind == Kind::prelu;
-    // A square is never negative, so the stage need not round such values rightly.
-    OutputStage last = params.stage;
-    if (kind == Kind::squared_difference) {
-      last.bounds.low = last.bounds.clamp(last.zero_point);
-    }
-    job_.last = {last, params.multiplier, bound};
-    job_.second = {params.stage, params.second_multiplier, bound};
-    job_.zero_point = job_.rescales ? job_.last.stage.late_zero_point() : params.stage.zero_point;
-    // On the way to bytes, steps are narrowed to int16 before the zero point is added.
-    return job_.last.is_exact() && job_.second.is_exact() && magnitude(job_.zero_point) <= 16384;
-  }
-
-  /// Returns a bound on the term, which is huge where the vector code would not be exact.
-  std::int64_t pack_side(const Params& params, std::size_t input, std::int64_t most) {
-    simd::PairJob::Side& side = job_.sides[input];
-    const Multiplier multiplier = params.lifted[input];
-    const std::int64_t bound = most << params.lift;
-    side.zero_point = params.zero_points[input];
-    side.lift = params.lift;
-    if (params.kind == PairwiseKind::prelu) {
-      return most;
-    }
-    // A power of two that the lift covers is only a shorter lift.
-    const int lift = params.lift + multiplier.shift - 1;
-    if (multiplier.mantissa == power_of_two(30) && lift >= 0 && lift <= params.lift &&
-        !is_float(params.inner_rounding) && params.inner_rounding != Rounding::preshift16) {
-      side.lift = lift;
-      return most << lift;
-    }
-    side.rescales = true;
-    side.rescale = {{params.inner_rounding}, multiplier, bound};
-    return side.rescale.is_exact() && bound <= highest<std::int32_t>
-               ? round_once(bound, multiplier, Direction::floor) + 2
-               : highest<std::int64_t>;
-  }
-
-  /// Any function of two bytes, where the tensor is large enough to repay all its values.
-  bool tabulate(const Params& params) {
+  bool prepare(const Params& params, Inputs inputs, Outputs outputs, Isa /*isa*/) {
     constexpr std::int64_t entries = 65536;
-    if (!is_8_bit(job_.input) || runs_.elements() < entries / 4) {
+    const DType dtype = inputs[0].dtype;
+    if (!is_8_bit(dtype) || inputs[1].dtype != dtype || outputs[0].elements() < entries / 4) {
       return false;
     }
+    runs_ = {inputs[0], inputs[1], outputs[0]};
     table_.resize(entries);
     for (std::size_t i = 0; i < table_.size(); ++i) {
       table_[i] = static_cast<std::uint8_t>(
-          params.of_codes(wrapped_to(job_.input, i >> 8), wrapped_to(job_.input, i)).code());
+          params.of_codes(wrapped_to(dtype, i >> 8), wrapped_to(dtype, i)).code());
     }
     return true;
   }
 
+  static constexpr std::size_t scratch_bytes() { return 0; }
+  std::int64_t cost() const { return 12 * runs_.elements(); }
+
+  void run(const Operands& in, Outputs out, Part part, void* /*scratch*/) const {
+    runs_.for_each(in[0].data(), in[1].data(), out[0].data, part,
+                   [this](const void* left, const void* right, void* output, std::int64_t count) {
+                     const auto* rows = static_cast<const std::uint8_t*>(left);
+                     const auto* columns = static_cast<const std::uint8_t*>(right);
+                     const std::uint8_t* table = table_.data();
+                     for (std::int64_t i = 0; i < count; ++i) {
+                       static_cast<std::uint8_t*>(output)[i] = table[256 * rows[i] + columns[i]];
+                     }
+                   });
+  }
+
+ private:
   Runs runs_;
-  simd::PairJob job_;
-  Isa isa_ = Isa::reference;
-  bool is_extreme_ = false;
-  std::int64_t widened_ = 0;
   std::vector<std::uint8_t> table_;
-  std::int64_t row_length_ = 0;
-  std::vector<std::int16_t> row_terms_;
 };
 
 /// A float32 sum, product, quotient or root is the double one, rounded.
