@@ -20,16 +20,12 @@ inline constexpr Rule onnx_rows[] = {
 // clang-format on
 inline constexpr RuleTable onnx = {onnx_rows};
 
+// clang-format off
 inline constexpr Rule onnx_1_24_rows[] = {
-    {recorded,
-     "fully_connected",
-     "integer",
-     {any, "!narrow"},
-     f32,
-     fp32_even,
-     0,
-     Formula::fp64_even},
+    {recorded, "fully_connected", "integer", {any, "!narrow"}, f32, fp32_even, 0, Formula::fp64_even},
 };
+// clang-format on
+
 inline constexpr RuleTable onnx_1_24 = {onnx_1_24_rows, &onnx};
 
 }  // namespace qnpu::rules

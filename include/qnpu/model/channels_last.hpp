@@ -168,42 +168,65 @@ class ChannelsLast {
     }
   }
 
-  void add(const Layer& layer) {
-    Layer changed = layer;
-    Layer kept = layer;
-    const bool is_whole = layer.op && !layer.inputs.empty() && !layer.outputs.empty() &&
-                          check_arity(*layer.op, layer.inputs.size(), layer.outputs.size());
-    if (const auto* transpose = is_whole ? std::get_if<Transpose>(&*layer.op) : nullptr;
-        transpose != nullptr && add_transpose(layer, transpose->perm)) {
-      return;
-    }
-    const std::size_t images =
-        is_whole ? std::visit([&](auto& op) { return turn(op, layer); }, *changed.op) : 0;
-    // One element broadcasts alike in either order.
-    const auto is_scalar = [&](std::size_t tensor) {
-      return info(tensor).shape.rank() < 4 && info(tensor).shape.elements() == 1;
+  /// One element broadcasts alike in either order.
+  bool is_scalar(std::size_t tensor) const {
+    return info(tensor).shape.rank() < 4 && info(tensor).shape.elements() == 1;
+  }
+
+  /// Whether the outputs and the first `images` inputs all have a form in NHWC.
+  bool can_turn(const Layer& layer, std::size_t images) const {
+    const auto is_readable = [&](std::size_t input) {
+      return is_image(input) || is_scalar(input) || is_channel_list(input);
     };
-    bool turns = images > 0 && std::all_of(layer.outputs.begin(), layer.outputs.end(),
-                                           [&](std::size_t output) { return is_image(output); });
-    for (std::size_t i = 0; i < images; ++i) {
-      turns = turns && (is_image(layer.inputs[i]) || is_scalar(layer.inputs[i]) ||
-                        is_channel_list(layer.inputs[i]));
+    return std::all_of(layer.inputs.data(), layer.inputs.data() + images, is_readable) &&
+           std::all_of(layer.outputs.begin(), layer.outputs.end(),
+                       [&](std::size_t output) { return is_image(output); });
+  }
+
+  /// Adds the layer in NHWC, if it can run so.
+  bool add_turned(const Layer& layer) {
+    if (const auto* transpose = std::get_if<Transpose>(&*layer.op)) {
+      return add_transpose(layer, transpose->perm);
+    }
+    Layer changed = layer;
+    const std::size_t images = std::visit([&](auto& op) { return turn(op, layer); }, *changed.op);
+    if (images == 0 || !can_turn(layer, images)) {
+      return false;
     }
     for (std::size_t i = 0; i < layer.inputs.size(); ++i) {
-      if (turns && i < images && !is_scalar(layer.inputs[i])) {
+      if (i < images && !is_scalar(layer.inputs[i])) {
         changed.inputs[i] = twin_of(layer.inputs[i]);
-      } else if (is_whole && std::holds_alternative<Reshape>(*layer.op) &&
-                 unwritten_.count(layer.inputs[i]) > 0 && !moves(info(layer.inputs[i]).shape)) {
-        kept.inputs[i] = twins_[layer.inputs[i]];
       } else {
         restore(layer.inputs[i]);
       }
     }
-    for (std::size_t i = 0; turns && i < layer.outputs.size(); ++i) {
-      changed.outputs[i] = add_twin(layer.outputs[i]);
-      unwritten_.insert(layer.outputs[i]);
+    for (std::size_t& output : changed.outputs) {
+      unwritten_.insert(output);
+      output = add_twin(output);
     }
-    model_.layers.push_back(turns ? changed : kept);
+    model_.layers.push_back(changed);
+    return true;
+  }
+
+  /// A reshape reads a twin that has its elements in the same order.
+  void add_as_given(Layer layer) {
+    const bool is_reshape = layer.op && std::holds_alternative<Reshape>(*layer.op);
+    for (std::size_t& input : layer.inputs) {
+      if (is_reshape && unwritten_.count(input) > 0 && !moves(info(input).shape)) {
+        input = twins_[input];
+      } else {
+        restore(input);
+      }
+    }
+    model_.layers.push_back(layer);
+  }
+
+  void add(const Layer& layer) {
+    const bool is_whole = layer.op && !layer.inputs.empty() && !layer.outputs.empty() &&
+                          check_arity(*layer.op, layer.inputs.size(), layer.outputs.size());
+    if (!is_whole || !add_turned(layer)) {
+      add_as_given(layer);
+    }
   }
 
   std::size_t add_twin(std::size_t tensor) {

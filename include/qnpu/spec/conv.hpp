@@ -38,6 +38,18 @@ constexpr Result<ConvGeometry> geometry_for(const Op& op, const TensorInfo& inpu
   }
 }
 
+namespace detail {
+
+/// The last attributes of every operator with weights.
+template <class Op, class List>
+void output_stage_attributes(Op& op, List& list) {
+  list.optional("activation", op.activation);
+  op.multipliers.attributes(list);
+  list.optional("accumulator", op.accumulator, accumulator_names);
+}
+
+}  // namespace detail
+
 /// Weights are OHWI (the default), HWIO, OIHW or IOHW, with I the channels of one group.
 struct Conv2d {
   Size2 stride = {};
@@ -56,9 +68,7 @@ struct Conv2d {
     list.optional("padding", padding);
     list.optional("dilation", dilation);
     list.optional("groups", groups);
-    list.optional("activation", activation);
-    multipliers.attributes(list);
-    list.optional("accumulator", accumulator, detail::accumulator_names);
+    detail::output_stage_attributes(*this, list);
   }
   static constexpr std::int64_t terms(Inputs inputs) { return filter(inputs[1])->depth(); }
 
@@ -101,9 +111,7 @@ struct DepthwiseConv2d {
     list.optional("stride", stride);
     list.optional("padding", padding);
     list.optional("dilation", dilation);
-    list.optional("activation", activation);
-    multipliers.attributes(list);
-    list.optional("accumulator", accumulator, detail::accumulator_names);
+    detail::output_stage_attributes(*this, list);
   }
   static constexpr std::int64_t terms(Inputs inputs) { return filter(inputs[1])->depth(); }
 
@@ -154,9 +162,7 @@ struct TransposeConv2d {
   void attributes(List& list) {
     list.optional("stride", stride);
     list.optional("padding", padding);
-    list.optional("activation", activation);
-    multipliers.attributes(list);
-    list.optional("accumulator", accumulator, detail::accumulator_names);
+    detail::output_stage_attributes(*this, list);
   }
   static constexpr std::int64_t terms(Inputs inputs) { return filter(inputs[1])->depth(); }
 
@@ -205,9 +211,7 @@ struct FullyConnected {
   static constexpr Signature signature = detail::weighted_signature;
   template <class List>
   void attributes(List& list) {
-    list.optional("activation", activation);
-    multipliers.attributes(list);
-    list.optional("accumulator", accumulator, detail::accumulator_names);
+    detail::output_stage_attributes(*this, list);
   }
   static constexpr std::int64_t terms(Inputs inputs) { return filter(inputs[1])->depth(); }
 
