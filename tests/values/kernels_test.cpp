@@ -1,6 +1,7 @@
 // The kernels of the functions, the pairwise operators, the reductions and the gathers.
 #include "ops/definition_support.hpp"
 #include "qnpu/model/text.hpp"
+#include "support/status.hpp"
 
 namespace qnpu {
 namespace {
@@ -190,6 +191,34 @@ TEST(Cast, RoundsAWideIntegerOnce) {
   ASSERT_TRUE(run_operator(Cast{}, {TensorView(integers, {2})}, {TensorView(reals, {2})}).ok());
   EXPECT_EQ(reals[0], 0x1p60F + 0x1p37F);
   EXPECT_EQ(reals[1], -reals[0]);
+}
+
+TEST(Cast, ReachesTheUpperHalfOfUint64) {
+  const float reals[] = {0x1p63F, 0x1.8p63F, 0x1p64F, -1};
+  std::vector<std::uint64_t> integers(4);
+  ASSERT_TRUE(run_operator(Cast{}, {TensorView(reals, {4})}, {TensorView(integers, {4})}).ok());
+  constexpr std::uint64_t quarter = std::uint64_t{1} << 62;
+  EXPECT_EQ(integers, (std::vector<std::uint64_t>{2 * quarter, 3 * quarter, ~std::uint64_t{0}, 0}));
+}
+
+TEST(Searches, RefuseIndicesThatTheirTypeCannotHold) {
+  const auto planned = [](const Operator& op, std::int64_t length,
+                          const std::vector<AnyView>& outputs) {
+    const AnyConstView input[] = {{nullptr, TensorInfo{DType::int8, {length}}}};
+    return AnyPlan::create(op, input, outputs).status();
+  };
+  const AnyView value(nullptr, TensorInfo{DType::int8, {1}});
+  const auto indices = [](const Shape& shape) {
+    return AnyView(nullptr, TensorInfo{DType::int16, shape});
+  };
+  for (const std::int64_t length : {32768, 32769}) {
+    for (const Status& status : {planned(TopK{}, length, {value, indices({1})}),
+                                 planned(Unique{1}, length, {value, indices({length})}),
+                                 planned(NonZero{1}, length, {indices({1, 1})})}) {
+      EXPECT_TRUE(length == 32768 ? test::succeeds(status)
+                                  : test::refuses(status, "reach 32768, which int16 cannot hold"));
+    }
+  }
 }
 
 }  // namespace

@@ -47,6 +47,10 @@ struct CastParams {
     if (detail::is_nan(value)) {
       return 0;
     }
+    // `highest_code` stops at the largest int64, and a code is written as its bits.
+    if (dtype == DType::uint64 && value >= 0x1p63) {
+      return value >= 0x1p64 ? -1 : static_cast<std::int64_t>(static_cast<std::uint64_t>(value));
+    }
     if (value >= static_cast<double>(highest_code(dtype))) {
       return highest_code(dtype);
     }

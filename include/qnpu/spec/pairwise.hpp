@@ -93,11 +93,11 @@ struct PairwiseParams {
 
   template <class Visit>
   void for_each_rescale(const Operands& in, Visit visit) const {
-    const std::int64_t most = most_steps(in[0].info());
     if (!is_fixed_point) {
       return;
     }
     if (kind == PairwiseKind::prelu) {
+      const std::int64_t most = most_steps(in[0].info());
       visit(Rescale{multiplier, stage, most});
       visit(Rescale{second_multiplier, stage, most * most_steps(in[1].info())});
     } else if (has_last_rescale) {

@@ -36,6 +36,14 @@ constexpr std::size_t keyed_scratch_bytes(std::int64_t count) {
   return static_cast<std::size_t>(count) * sizeof(KeyedIndex) + memory_alignment;
 }
 
+/// The output's type must hold every index into `count` elements.
+constexpr Status check_index_type(const char* subject, std::int64_t count, DType dtype) {
+  return count - 1 <= highest_code(dtype)
+             ? Status{}
+             : invalid(subject, "its indices reach {}, which {} cannot hold", count - 1,
+                       name(dtype));
+}
+
 inline constexpr Port searched_input[] = {{"the input", ports::numbers, Scales::at_most_one}};
 inline constexpr Port values_and_indices[] = {ports::data("the values"),
                                               ports::positions("the indices")};
@@ -101,7 +109,9 @@ struct TopK {
                             const TensorInfo& indices, const Engine& /*engine*/) const {
     QNPU_TRY(detail::check_moved(name(), output_shape(input), {&input}, values));
     QNPU_TRY(check_same_shape(name(), "the indices", indices.shape, values.shape));
-    return TopKParams{*Lines::of(name(), input.shape, axis), k, largest};
+    const Lines lines = *Lines::of(name(), input.shape, axis);
+    QNPU_TRY(detail::check_index_type(name(), lines.count, indices.dtype));
+    return TopKParams{lines, k, largest};
   }
 };
 
@@ -161,6 +171,7 @@ struct Unique {
     QNPU_LET(shapes, output_shapes(inputs));
     QNPU_TRY(detail::check_moved(name(), shapes[0], {&inputs[0]}, outputs[0]));
     QNPU_TRY(check_same_shape(name(), "the indices", outputs[1].shape, shapes[1]));
+    QNPU_TRY(detail::check_index_type(name(), inputs[0].elements(), outputs[1].dtype));
     return UniqueParams{inputs[0].elements()};
   }
 };
@@ -206,6 +217,9 @@ struct NonZero {
   Result<NonZeroParams> derive(const TensorInfo& input, const TensorInfo& output,
                                const Engine& /*engine*/) const {
     QNPU_TRY(detail::check_moved(name(), output_shape(input), {}, output));
+    for (const std::int64_t extent : input.shape) {
+      QNPU_TRY(detail::check_index_type(name(), extent, output.dtype));
+    }
     return NonZeroParams{};
   }
 };
