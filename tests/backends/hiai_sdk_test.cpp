@@ -32,6 +32,7 @@ TEST(HiaiSdk, DescriptorsAndConstantsBecomeTheDdks) {
   EXPECT_EQ(desc.GetDataType(), ge::DT_INT8);
   EXPECT_EQ(to_sdk(DType::float16), ge::DT_FLOAT16);
   EXPECT_EQ(to_sdk(DType::boolean), ge::DT_BOOL);
+  EXPECT_EQ(to_sdk(DType::int4), ge::DT_UNDEFINED);
   EXPECT_EQ(to_sdk(Format::ndhwc), ge::FORMAT_NDHWC);
   const std::int32_t values[] = {7, 8, 9};
   const ge::TensorPtr tensor =

@@ -24,7 +24,7 @@ inline ge::DataType to_sdk(DType dtype) {
                                     ge::DT_INT64,  ge::DT_FLOAT,   ge::DT_UINT16,    ge::DT_UINT32,
                                     ge::DT_UINT64, ge::DT_FLOAT16, ge::DT_UNDEFINED, ge::DT_DOUBLE,
                                     ge::DT_BOOL};
-  return types[static_cast<int>(dtype)];
+  return dtype <= DType::boolean ? types[static_cast<int>(dtype)] : ge::DT_UNDEFINED;
 }
 
 inline ge::Format to_sdk(Format format) {
