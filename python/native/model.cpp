@@ -53,8 +53,9 @@ class ModelFile {
     for (std::size_t index = 0; index < model_.tensors.size(); ++index) {
       const ModelTensor& entry = model_.tensors[index];
       const TensorInfo& info = entry.tensor.info();
-      if (!entry.is_internal) {
-        const nb::object label = nb::bytes(entry.name.data(), entry.name.size());
+      if (!entry.is_internal || is_output(index)) {
+        const std::string& text = name_of(index);
+        const nb::object label = nb::bytes(text.data(), text.size());
         rows.append(nb::make_tuple(index, label.attr("decode")("utf-8", "replace"),
                                    name(info.dtype), tuple_of(info.shape), scale_of(info),
                                    zero_point_of(info)));
@@ -87,9 +88,8 @@ class ModelFile {
       inputs.push_back(input_from(input));
     }
     const bool keep_all =
-        !model_.states.empty() || std::any_of(wanted.begin(), wanted.end(), [&](std::size_t index) {
-          return std::count(model_.outputs.begin(), model_.outputs.end(), index) == 0;
-        });
+        !model_.states.empty() || !std::all_of(wanted.begin(), wanted.end(),
+                                               [&](std::size_t index) { return is_output(index); });
     const std::shared_ptr<Prepared> ready =
         prepared(inputs, {unless_none(engine), unless_none(rounding)},
                  Threads(unless_none(threads)), keep_all);
@@ -135,6 +135,22 @@ class ModelFile {
   void reset() { recent_.clear(); }
 
  private:
+  bool is_output(std::size_t index) const {
+    return std::find(model_.outputs.begin(), model_.outputs.end(), index) != model_.outputs.end();
+  }
+
+  /// An ONNX initializer is internal even where it is an output, and has only its other name.
+  const std::string& name_of(std::size_t index) const {
+    const ModelTensor& entry = model_.tensors[index];
+    for (std::size_t i = 0; entry.is_internal && i < model_.other_names.size(); ++i) {
+      if (model_.other_names[i].tensor == index) {
+        return model_.other_names[i].name;
+      }
+    }
+    return entry.name;
+  }
+
+  /// The readers number a file's own tensors first, so those keep their indices at any extents.
   Model parsed(const InputShapes& shapes) const {
     return within(path_.string(), [&] { return parse_model(content_, shapes, path_); });
   }
@@ -184,10 +200,6 @@ class ModelFile {
         shapes.values.push_back(conformed(input, made.model, shapes.values.size()));
       }
       made.model = parsed(shapes);
-    }
-    if (made.model.tensors.size() != model_.tensors.size() &&
-        made.model.outputs != model_.outputs) {
-      refuse(path_.string(), ": its tensors are numbered otherwise at these extents");
     }
     made.model.engine = engine.engine_or(made.model.engine);
     keep_computable(made);

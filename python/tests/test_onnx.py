@@ -67,3 +67,18 @@ def test_a_scale_may_be_an_input():
     model = qnpu.load(helper.make_model(graph).SerializeToString())
     assert model([4.0, 8.0], 2.0).tolist() == [2, 4]
     assert model.run([4.0, 8.0], 0.5)["y"].tolist() == [8, 16]
+
+
+def test_an_output_may_be_an_initializer():
+    anchors = np.float32([1, 2, 3])
+    x, y, kept = (
+        helper.make_tensor_value_info(name, TensorProto.FLOAT, ["n"]) for name in ("x", "y", "kept")
+    )
+    nodes = [helper.make_node("Relu", ["x"], ["y"])]
+    graph = helper.make_graph(
+        nodes, "relu", [x], [y, kept], [numpy_helper.from_array(anchors, "kept")]
+    )
+    content = helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 17)])
+    model = qnpu.load(content.SerializeToString())
+    assert [output.name for output in model.outputs] == ["y", "kept"]
+    assert [array.tolist() for array in model(np.float32([-1, 4]))] == [[0, 4], [1, 2, 3]]
