@@ -137,7 +137,7 @@ struct Engine {
     return of("onnx", rules::onnx, "onnx@1.21", "1.22", rules::onnx_settings);
   }
   static constexpr Engine onnxruntime() {
-    return of("onnxruntime", rules::onnxruntime, "onnxruntime@1.24", "1.32",
+    return of("onnxruntime", rules::onnxruntime, "onnxruntime@1.24", "1.31",
               rules::onnxruntime_settings)
         .with_double(UsesDouble::beside_bytes);
   }
@@ -179,6 +179,7 @@ inline constexpr Engine all_engines[] = {
     Engine::onnx(),
     Engine::onnx().as_release("onnx@1.24", "1.24", rules::onnx_1_24),
     Engine::onnxruntime(),
+    Engine::onnxruntime().as_release("onnxruntime@1.32", "1.32", rules::onnxruntime_1_32),
     Engine::pytorch_fbgemm(),
     Engine::pytorch_fbgemm().as_release("pytorch-fbgemm@2.13", "2.13", rules::fbgemm_2_13),
     Engine::pytorch_fbgemm().as_release("pytorch-fbgemm@2.14", "2.15", rules::fbgemm_2_14),

@@ -36,4 +36,7 @@ inline constexpr Rule onnxruntime_rows[] = {
 // clang-format on
 inline constexpr RuleTable onnxruntime = {onnxruntime_rows};
 
+inline constexpr Rule onnxruntime_1_32_rows[] = {{recorded, "softmax", "double_share", {bytes}}};
+inline constexpr RuleTable onnxruntime_1_32 = {onnxruntime_1_32_rows, &onnxruntime};
+
 }  // namespace qnpu::rules

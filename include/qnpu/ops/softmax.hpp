@@ -40,9 +40,13 @@ class SoftmaxPlan : public detail::ElementwisePlan {
     const auto in_vectors = [&](auto tier) {
       if constexpr (sizeof(In) == 1) {
         if (params_.has_float_table()) {
-          const simd::FloatSoftmax job = {params_.depth,          bounds_of(dtype_of<Out>),
-                                          params_.zero_point,     float_powers_,
-                                          params_.steps_per_unit, params_.output_scale};
+          const simd::FloatSoftmax job = {params_.depth,
+                                          bounds_of(dtype_of<Out>),
+                                          params_.zero_point,
+                                          float_powers_,
+                                          params_.steps_per_unit,
+                                          params_.output_scale,
+                                          params_.divides_in_double};
           return simd::softmax_in_floats<decltype(tier)>(job, input.data,
                                                          simd::as_stored(output.data), rows);
         }

@@ -28,6 +28,8 @@ struct SoftmaxParams {
   /// For that form: the output steps that a share of 1 has, and the output's zero point.
   float steps_per_unit = 0;
   std::int32_t zero_point = 0;
+  /// For the form `double_share`, which is otherwise the same.
+  bool divides_in_double = false;
   /// For the form `float_reciprocal`, which has an `exponent_step` too, and otherwise 0.
   float output_scale = 0;
 
@@ -66,11 +68,13 @@ struct Softmax {
   /// The forms: for 8 bits, with `beta x scale x 2^26` held within 31 or 30 bits; and for int16,
   /// with tables that are computed in double or in float32. `float_table` is for 8 bits and any
   /// output scale: float32 powers and their sum, and a share counts `floor(1 / scale)` steps.
-  /// `float_reciprocal` multiplies such powers by `1 / (sum x scale)`, with ties away from zero.
+  /// `double_share` computes those steps in double. `float_reciprocal` multiplies such powers by `1
+  /// / (sum x scale)`, with ties away from zero.
   enum class Form : std::uint8_t {
     fixed_point,
     fixed_point_30,
     float_table,
+    double_share,
     float_reciprocal,
     interpolated,
     interpolated_f32,
@@ -80,7 +84,8 @@ struct Softmax {
   static constexpr Signature signature = {
       ports::scaled_input,
       ports::scaled_output,
-      {"fixed_point fixed_point_30 float_table float_reciprocal interpolated interpolated_f32",
+      {"fixed_point fixed_point_30 float_table double_share float_reciprocal interpolated "
+       "interpolated_f32",
        ""}};
   template <class List>
   void attributes(List& list) {
@@ -110,7 +115,8 @@ struct Softmax {
       return invalid(name(), "the rule of the engine {} is not for {} input", engine.name,
                      qnpu::name(input.dtype));
     }
-    if (form == Form::float_table || form == Form::float_reciprocal) {
+    if (form == Form::float_table || form == Form::double_share || form == Form::float_reciprocal) {
+      params.divides_in_double = form == Form::double_share;
       params.exponent_step = larger(times(beta, input.quant.scale()), 0x1p-126F);
       params.steps_per_unit =
           to_float(round_real(over(1.0F, output.quant.scale()), Direction::floor));
@@ -269,6 +275,11 @@ void softmax_by_floats(const SoftmaxParams& params, const float* powers, const C
     }
     for (std::int64_t i = first; i < stop; ++i) {
       const float power = powers[largest - input[i]];
+      if (params.divides_in_double) {
+        const double share = over(times(widen(power), widen(params.steps_per_unit)), widen(sum));
+        store(i, bounds.clamp(round_real(share, Direction::nearest_even) + params.zero_point));
+        continue;
+      }
       const bool divides = params.output_scale == 0;
       const float steps = divides ? over(times(power, params.steps_per_unit), sum)
                                   : times(power, over(1.0F, times(sum, params.output_scale)));

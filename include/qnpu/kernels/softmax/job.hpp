@@ -35,6 +35,7 @@ struct FloatSoftmax {
   const float* powers = nullptr;
   float steps_per_unit = 0;
   float output_scale = 0;
+  bool divides_in_double = false;
 };
 
 template <class Tier, class In, class Out>

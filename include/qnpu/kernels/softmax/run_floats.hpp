@@ -15,6 +15,18 @@ QNPU_INLINE void share_floats(const FloatSoftmax& job, float sum, std::int32_t* 
   constexpr Tier tag;
   const auto power = [&](std::int64_t i)
                          QNPU_INLINE_LAMBDA { return reinterpret<float>(load(tag, values + i)); };
+  if (job.divides_in_double) {
+    const auto all = [](float value)
+                         QNPU_INLINE_LAMBDA { return Doubles<Tier>(Floats<Tier>(value)); };
+    const Doubles<Tier> unit = all(job.steps_per_unit);
+    const Doubles<Tier> total = all(sum);
+    // A sum with this has no fraction bits, so it rounds with ties to even.
+    const Doubles<Tier> whole = all(0x1p52F);
+    return fill_batches<Tier>(values, count, [&](std::int64_t i) QNPU_INLINE_LAMBDA {
+      const Doubles<Tier> steps = Doubles<Tier>(power(i)) * unit / total + whole - whole;
+      return round_to_int(tag, smaller(steps.to_floats(), Floats<Tier>(0x1p30F)));
+    });
+  }
   if (job.output_scale == 0) {
     const Floats<Tier> unit(job.steps_per_unit);
     return fill_batches<Tier>(values, count, [&](std::int64_t i) QNPU_INLINE_LAMBDA {

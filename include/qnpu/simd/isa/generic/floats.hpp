@@ -77,6 +77,7 @@ struct Doubles {
   QNPU_INLINE Doubles operator+(const Doubles& other) const { return Doubles(lanes + other.lanes); }
   QNPU_INLINE Doubles operator-(const Doubles& other) const { return Doubles(lanes - other.lanes); }
   QNPU_INLINE Doubles operator*(const Doubles& other) const { return Doubles(lanes * other.lanes); }
+  QNPU_INLINE Doubles operator/(const Doubles& other) const { return Doubles(lanes / other.lanes); }
 
   QNPU_INLINE Floats<Tier> to_floats() const {
     using Register = typename Floats<Tier>::register_type;
