@@ -162,11 +162,21 @@ def tensors_to_expose(graph: Any) -> list[str]:
             continue
         computed.update(node.output)
         makes_codes = kind.startswith(("Q", "DynamicQuantizeLinear")) or kind.endswith("Integer")
-        keeps_codes = kind not in ("DequantizeLinear", "Cast", "Shape", "Size")
+        keeps_codes = kind not in (
+            "DequantizeLinear",
+            "Cast",
+            "Shape",
+            "Size",
+            "MatMulIntegerToFloat",
+        )
         if (makes_codes and kind != "QuickGelu") or (keeps_codes and node.input[0] in codes):
             codes.update(node.output)
         has_coded_weights = kind == "MatMul" and node.input[1] in dequantized and not is_static
-        if has_coded_weights or kind in ("MatMulNBits", "DynamicQuantizeLinear"):
+        if has_coded_weights or kind in (
+            "MatMulNBits",
+            "DynamicQuantizeLinear",
+            "DynamicQuantizeMatMul",
+        ):
             floats.update((node.input[0], node.output[0]))
     chosen = codes | floats | {value.name for value in graph.output}
     return [name for node in graph.node for name in node.output if name in chosen]

@@ -114,11 +114,35 @@ class ModelChecker {
     report = result.carried.empty() || engine_.in_double == UsesDouble::never
                  ? check_dumped(layer, result.call, *expected, options_)
                  : check_with_carried_spread(result.layer, result.call, *expected);
+    if (report.verdict == Verdict::mismatch && engine_.in_double == UsesDouble::beside_bytes) {
+      take_fused_constants(layer, result);
+    }
     if (report.verdict == Verdict::mismatch && !report.diagnosis.found() &&
         !result.carried.empty() && options_.diagnoses) {
       if (Diagnosis earlier = diagnose_stretch(stretch_to(result.layer)); earlier.found()) {
         earlier.evidence = report.diagnosis.evidence;
         report.diagnosis = earlier;
+      }
+    }
+  }
+
+  /// Checks the layer again with `Model::fused_constants`, and keeps that report if it passes.
+  void take_fused_constants(const Layer& layer, LayerReport& result) const {
+    for (std::size_t i = 0; i < layer.inputs.size(); ++i) {
+      const auto fused = model_.fused_constants.find(layer.inputs[i]);
+      if (fused == model_.fused_constants.end()) {
+        continue;
+      }
+      Case call = result.call;
+      call.inputs[i] = values_[fused->second];
+      CheckOptions compares = options_;
+      compares.diagnoses = false;
+      if (const Result<std::vector<Tensor>> expected = run_case(call, options_.run)) {
+        if (CaseReport report = check_dumped(layer, call, *expected, compares);
+            passes(report.verdict)) {
+          result.call = call;
+          result.report = report;
+        }
       }
     }
   }

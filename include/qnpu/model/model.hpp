@@ -65,8 +65,11 @@ struct Model {
   std::vector<OtherName> other_names = {};
   /// For a constant that was quantized as ONNX Runtime's optimizer does it, the file's own floats.
   std::map<std::size_t, std::size_t> unrounded_constants = {};
-  /// For the output of a QuantizeLinear that repeats another, the output of the group's layer.
-  std::map<std::size_t, std::size_t> repeated_quantizers = {};
+  /// For a constant of the file, what ONNX Runtime reads in its place if it fuses the layer with
+  /// others. That depends on its session, so a check takes either.
+  std::map<std::size_t, std::size_t> fused_constants = {};
+  /// For a tensor whose dump shows that ONNX Runtime left a group in float, the group's output.
+  std::map<std::size_t, std::size_t> unfused_groups = {};
 };
 
 /// Checks that every index names a tensor, and that each is written at most once and before it is

@@ -126,7 +126,7 @@ class SampleChecker {
     const Engine own = check_.engine.value_or(model.engine);
     model.engine = pinned_.value_or(check_.rounding ? own.with_rounding(*check_.rounding) : own);
     if (model.engine.in_double == UsesDouble::beside_bytes) {
-      unfuse_repeated_quantizers(model, dumps.is_dumped);
+      unfuse_groups(model, dumps.is_dumped);
     }
     restore_state(state_, dumps.values);
     // A layer's cause is looked for once, in the first sample that it fails.

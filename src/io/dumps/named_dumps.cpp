@@ -49,49 +49,59 @@ bool holds_reals(const Stored& stored, const TensorInfo& codes, const NamedDump&
          (!is_whole || (dump.label.is_real && stored.form == Stored::Form::array));
 }
 
-/// `is_as_written` takes back the rounding of its float constants too.
-void leave_in_float(const Model& model, Layer& layer, bool is_as_written) {
-  layer.ran_in_float = true;
-  for (std::size_t& input : layer.inputs) {
-    const auto original = model.unrounded_constants.find(input);
-    input = is_as_written && original != model.unrounded_constants.end() ? original->second : input;
+LayersByOutput writers_of(Model& model) {
+  LayersByOutput writers;
+  for (Layer& layer : model.layers) {
+    for (const std::size_t index : layer.outputs) {
+      writers[index] = &layer;
+    }
+  }
+  return writers;
+}
+
+/// Marks all layers of the operator that writes `output`. `is_as_written` takes back the rounding
+/// of its float constants too.
+void leave_in_float(const Model& model, const LayersByOutput& writers, std::size_t output,
+                    bool is_as_written) {
+  std::set<std::size_t> seen;
+  for (std::vector<std::size_t> open = {output}; !open.empty();) {
+    const auto writer = writers.find(open.back());
+    open.pop_back();
+    if (writer == writers.end() || writer->second->inputs.empty()) {
+      continue;
+    }
+    writer->second->ran_in_float = true;
+    for (std::size_t& input : writer->second->inputs) {
+      const auto original = model.unrounded_constants.find(input);
+      if (is_as_written && original != model.unrounded_constants.end()) {
+        input = original->second;
+      } else if (model.tensors[input].is_internal && seen.insert(input).second) {
+        open.push_back(input);
+      }
+    }
   }
 }
 
 }  // namespace
 
-void unfuse_repeated_quantizers(Model& model, const std::vector<bool>& is_dumped) {
-  std::set<std::size_t> unfused;
-  for (const auto& [repeat, group] : model.repeated_quantizers) {
-    if (is_dumped[repeat]) {
-      unfused.insert(group);
-    }
-  }
-  for (auto layer = model.layers.rbegin(); layer != model.layers.rend(); ++layer) {
-    if (layer->op && !layer->inputs.empty() && unfused.count(layer->outputs.at(0)) > 0) {
-      leave_in_float(model, *layer, /*is_as_written=*/true);
-      if (model.tensors[layer->inputs[0]].is_internal &&
-          std::holds_alternative<Reshape>(*layer->op)) {
-        unfused.insert(layer->inputs[0]);
-      }
+void unfuse_groups(Model& model, const std::vector<bool>& is_dumped) {
+  const LayersByOutput writers = writers_of(model);
+  for (const auto& [witness, group] : model.unfused_groups) {
+    if (is_dumped[witness]) {
+      leave_in_float(model, writers, group, /*is_as_written=*/true);
     }
   }
 }
 
 NamedDumpReader::NamedDumpReader(Model& model, std::vector<NamedDump>& dumps,
                                  const DumpFormat& format)
-    : model_(model), format_(format) {
+    : model_(model), format_(format), writers_(writers_of(model)) {
   const auto rank = [](const NamedDump& dump) {
     return dump.label.unrounded ? 2 : static_cast<int>(dump.label.is_real);
   };
   std::stable_sort(dumps.begin(), dumps.end(), [&](const NamedDump& one, const NamedDump& other) {
     return rank(one) < rank(other);
   });
-  for (Layer& layer : model.layers) {
-    for (const std::size_t index : layer.outputs) {
-      writers_[index] = &layer;
-    }
-  }
   find_rows();
   for (const NamedDump& dump : dumps) {
     const TensorInfo image = image_of(dump);
@@ -209,22 +219,12 @@ Dump NamedDumpReader::read(const NamedDump& dump) {
     if (is_between) {
       // Polygraphy leaves ONNX Runtime's optimizer on. That rounds a group's float constants,
       // unless only a later operator's QuantizeLinear made it a group.
-      mark_unfused(tensor, extension_of(file_of(dump.file)) != ".json" ||
-                               dump.label.name == model_.tensors[tensor].name);
+      leave_in_float(model_, writers_, tensor,
+                     extension_of(file_of(dump.file)) != ".json" ||
+                         dump.label.name == model_.tensors[tensor].name);
     }
     return Dump{result.described_as(own)};
   });
-}
-
-void NamedDumpReader::mark_unfused(std::size_t tensor, bool is_as_written) {
-  do {
-    const auto writer = writers_.find(tensor);
-    if (writer == writers_.end() || writer->second->inputs.empty()) {
-      return;
-    }
-    leave_in_float(model_, *writer->second, is_as_written);
-    tensor = writer->second->inputs[0];
-  } while (model_.tensors[tensor].is_internal);
 }
 
 }  // namespace qnpu::io

@@ -10,9 +10,10 @@
 
 namespace qnpu::io {
 
-/// ONNX Runtime merges equal QuantizeLinear nodes, unless they are outputs of its session. Where
-/// the dumps show that they were, it has left the group before them in float.
-void unfuse_repeated_quantizers(Model& model, const std::vector<bool>& is_dumped);
+using LayersByOutput = std::map<std::size_t, Layer*>;
+
+/// Marks the layers of `Model::unfused_groups` as run in float, where their dumps show that.
+void unfuse_groups(Model& model, const std::vector<bool>& is_dumped);
 
 class NamedDumpReader {
  public:
@@ -31,11 +32,10 @@ class NamedDumpReader {
  private:
   void find_rows();
   TensorInfo image_of(const NamedDump& dump) const;
-  void mark_unfused(std::size_t tensor, bool is_as_written);
 
   Model& model_;
   const DumpFormat& format_;
-  std::map<std::size_t, Layer*> writers_;
+  LayersByOutput writers_;
   /// Tensors of three axes that are [batch, channels, width].
   std::set<std::size_t> rows_;
   /// By the dumps whose shapes tell.

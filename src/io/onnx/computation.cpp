@@ -22,7 +22,11 @@ void rescaling_pair(Node& node) {
     return apply(node, Pairwise{OnIntegers}, {node.plain(0), node.plain(1)});
   }
   const Target target = node.real_output(/*takes_activation=*/true);
-  node.write(Op{target.activation}, {node.operand(0), node.operand(1)}, {target.tensor});
+  Indices pair = {node.operand(0), node.operand(1)};
+  if (std::is_same_v<Op, Add> && !node.graph.info(target.tensor).quant.empty()) {
+    pair = {addend_to(node, pair[0], pair[1]), addend_to(node, pair[1], pair[0])};
+  }
+  node.write(Op{target.activation}, pair, {target.tensor});
 }
 
 void sum(Node& node) {
@@ -128,7 +132,8 @@ void cast(Node& node) {
 void softmax(Node& node) {
   const Shape shape = node.shape();
   const bool is_old = node.integer("opset", node.scope.file.opset) < 13;
-  const int axis = checked_axis(node.integer("axis", is_old ? 1 : -1), shape.rank());
+  const std::int64_t usual = is_old && node.stored.kind != "QLinearSoftmax" ? 1 : -1;
+  const int axis = checked_axis(node.integer("axis", usual), shape.rank());
   const Operator op = node.stored.kind == "LogSoftmax" ? Operator(LogSoftmax{}) : Softmax{};
   const int last = shape.rank() - 1;
   if (axis == last) {
@@ -182,9 +187,8 @@ void arg_extreme(Node& node) {
 
 template <bool Centres>
 void layer_normalization(Node& node) {
-  node.compute(
-      LayerNorm{node.integer("axis", -1), node.real("epsilon", 1e-5F), Centres},
-      {node.operand(0), node.plain(1), node.has_input(2) ? node.plain(2) : node.graph.absent()});
+  node.compute(LayerNorm{node.integer("axis", -1), node.real("epsilon", 1e-5F), Centres},
+               {node.operand(0), node.plain(1), node.plain_or_absent(2)});
 }
 
 /// [C, 1, ...], so that a list meets the channels of the first input.

@@ -56,15 +56,19 @@ std::optional<TensorInfo> common_codes(Scope& scope, const std::string& label) {
   return common;
 }
 
-/// The name that `label` has after the operators that only move or select it. ONNX Runtime takes a
-/// QuantizeLinear back across these.
+/// ONNX Runtime takes a QuantizeLinear back across these, and a DequantizeLinear forward.
+bool passes_quantizers(const FileNode& node) {
+  const Words moves = "MaxPool Reshape Transpose Squeeze Unsqueeze Slice";
+  return moves.find(node.kind.c_str()) >= 0;
+}
+
+/// The name that `label` has after those operators.
 std::string after_moves(const Scope& scope, std::string label) {
   constexpr int most_moves = 16;
-  const Words moves = "MaxPool Reshape Transpose Squeeze Unsqueeze Slice";
   for (int i = 0; i < most_moves; ++i) {
     const std::vector<const FileNode*> readers = only_readers(scope, label);
-    if (readers.size() != 1 || moves.find(readers[0]->kind.c_str()) < 0 ||
-        readers[0]->inputs[0] != label || readers[0]->outputs.size() != 1) {
+    if (readers.size() != 1 || !passes_quantizers(*readers[0]) || readers[0]->inputs[0] != label ||
+        readers[0]->outputs.size() != 1) {
       break;
     }
     label = readers[0]->outputs[0];
@@ -119,8 +123,10 @@ Tensor Node::quantization(std::size_t scale, std::size_t zero_point, DType other
   if (scales.size() == 1 && zero_points.size() == 1) {
     return Tensor({type, of, {scales[0], zero_points[0]}});
   }
-  // Some quantizers leave a bias the default axis, which it does not have.
-  const int along = of.rank() == 1 ? 0 : checked_axis(axis, of.rank());
+  // Quantizers give a bias the axis 0 or the default one, whatever its shape.
+  const bool is_row = !of.empty() && of.last() == of.elements() &&
+                      (of.rank() == 1 || (block == 0 && stored_scales.elements() == of.last()));
+  const int along = is_row ? of.rank() - 1 : checked_axis(axis, of.rank());
   if (block == 0 && scales.size() == 1) {
     scales.resize(zero_points.size(), scales[0]);
   }
@@ -209,9 +215,16 @@ std::optional<Target> Node::folded_output(const TensorInfo* required, bool takes
     return std::nullopt;
   }
   graph.describe(target.tensor, Tensor(*codes));
+  // ONNX Runtime merges equal QuantizeLinear nodes, unless they are outputs of its session.
   const std::vector<const FileNode*>& quantizers = scope.readers.at(last);
   for (std::size_t i = 1; required == nullptr && i < quantizers.size(); ++i) {
-    graph.model().repeated_quantizers[scope.places.at(quantizers[i]->outputs[0])] = target.tensor;
+    graph.model().unfused_groups[scope.places.at(quantizers[i]->outputs[0])] = target.tensor;
+  }
+  const auto is_cut_off = [&](const std::string& read) {
+    return !read.empty() && scope.values.at(read).is_cut_off;
+  };
+  if (required == nullptr && std::any_of(stored.inputs.begin(), stored.inputs.end(), is_cut_off)) {
+    graph.model().unfused_groups[target.tensor] = target.tensor;
   }
   for (const std::string& folded : names) {
     results.emplace_back(folded,
@@ -259,7 +272,11 @@ std::size_t Node::moved_output(std::size_t source, std::size_t position) {
   }
   const std::size_t tensor = output(like, position);
   if (is_dequantized) {
-    results.back().second = {tensor, input(0).dequantized, {}, input(0).unrounded};
+    results.back().second = {tensor,
+                             input(0).dequantized,
+                             {},
+                             input(0).unrounded,
+                             input(0).is_cut_off || !passes_quantizers(stored)};
   }
   return tensor;
 }

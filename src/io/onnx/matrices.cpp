@@ -1,82 +1,10 @@
-// Gemm and the matrix products, and the weights and the bias of every operator that has them.
+// Gemm and the matrix products.
 #include <algorithm>
-#include <cmath>
 
 #include "onnx/node.hpp"
 
 namespace qnpu::io::onnx {
 namespace {
-
-/// ONNX Runtime quantizes float weights between quantized tensors, over their range with 0 in it.
-std::size_t quantized_weights(const Node& node, std::size_t reals) {
-  const Tensor weights = node.graph.known(reals);
-  float low = 0;
-  float high = 0;
-  for (std::int64_t i = 0; i < weights.elements(); ++i) {
-    low = std::min(low, static_cast<float>(weights.get(i)));
-    high = std::max(high, static_cast<float>(weights.get(i)));
-  }
-  const float scale = high > low ? (high - low) / 255 : 1;
-  const std::int32_t zero_point =
-      quantize_code(-low, scale, -128, bounds_of(DType::int8), rules::divide_biased);
-  return node.step(Quantize{}, {reals}, {DType::int8, {}, {scale, zero_point}});
-}
-
-/// The unit of each channel's sum.
-std::vector<float> sum_units(const QuantParams& input, const QuantParams& weights,
-                             std::int64_t channels) {
-  std::vector<float> units;
-  for (std::int64_t i = 0; i < channels; ++i) {
-    units.push_back(detail::times(input.scale(), weights.scale(i)));
-  }
-  return units;
-}
-
-/// ONNX Runtime adds a bias's codes to the sum while its scale is within 1% of the sum's.
-bool counts_in(const TensorInfo& bias, const std::vector<float>& units) {
-  bool fits = bias.dtype == DType::int32 && bias.quant.block() == 0;
-  for (std::int64_t i = 0; fits && i < bias.shape.elements(); ++i) {
-    const float unit = units[static_cast<std::size_t>(i)];
-    fits = bias.quant.zero_point(i) == 0 &&
-           std::abs(bias.quant.scale(i) - unit) <= 1e-6F + 1e-2F * std::abs(unit);
-  }
-  return fits;
-}
-
-std::size_t bias_operand(const Node& node, const Indices& factors, std::int64_t channels,
-                         bool is_group) {
-  const TensorInfo bias = node.info(2);
-  const TensorInfo input = node.graph.info(factors[0]);
-  const TensorInfo weights = node.graph.info(factors[1]);
-  if (bias.shape.elements() != channels) {
-    refuse("its bias has ", bias.shape.elements(), " elements for ", channels, " channels");
-  }
-  const std::int64_t scales = weights.quant.scale_count();
-  if (input.quant.empty() || weights.quant.block() != 0 || (scales != 1 && scales != channels)) {
-    return node.plain(2);
-  }
-  const std::vector<float> units = sum_units(input.quant, weights.quant, channels);
-  if (node.input(2).dequantized && counts_in(bias, units)) {
-    // An integer kernel does not read the scale, which for a dead channel can underflow.
-    const bool is_fused = is_group && is_8_bit(input.dtype) && is_8_bit(weights.dtype);
-    return !is_fused && check_info("model", "the bias", bias)
-               ? node.input(2).tensor
-               : node.described(node.input(2).tensor, {bias.dtype, bias.shape});
-  }
-  const std::size_t values = node.plain(2);
-  if (!is_group || bias.dtype != DType::float32 || !node.graph.is_known(values)) {
-    return values;
-  }
-  // ONNX Runtime rounds a float bias to the sum's unit.
-  Integers codes;
-  for (std::int64_t i = 0; i < channels; ++i) {
-    codes.push_back(quantize_code(static_cast<float>(node.graph.known(values).get(i)),
-                                  units[static_cast<std::size_t>(i)], 0, {}, rules::divide_even));
-  }
-  const std::size_t rounded = node.graph.add_constant(DType::int32, {channels}, codes);
-  node.graph.model().unrounded_constants[rounded] = values;
-  return rounded;
-}
 
 /// The product of the first input's rows with a constant matrix, plus a bias if there is one.
 void fully_connected(Node& node, Layout layout) {
@@ -120,6 +48,9 @@ void gemm(Node& node) {
   std::size_t left = node.operand(0);
   TensorInfo rows = node.graph.info(left);
   if (node.stored.kind == "QGemm") {
+    if (!(alpha > 0)) {
+      throw Unsupported("its alpha is not positive");
+    }
     rows.quant = {detail::times(std::exchange(alpha, 1.0F), rows.quant.scale()),
                   rows.quant.zero_point()};
     left = node.described(left, rows);
@@ -133,25 +64,18 @@ void gemm(Node& node) {
                                node.shape(2).elements() == columns))) {
     return fully_connected(node, is_transposed ? Layout::oi : Layout::io);
   }
-  if (adds && !is_float(node.dtype(2))) {
-    throw Unsupported("its bias is not one for each column");
-  }
   const TensorInfo reals{node.dtype()};
   const std::size_t product = node.step(MatMul{false, is_transposed}, {left, node.plain(1)}, reals);
   const Indices factors = {product, node.add_reals({}, {alpha})};
-  adds ? node.compute(Add{},
-                      {node.step(Mul{}, factors, reals),
-                       node.step(Mul{}, {node.operand(2), node.add_reals({}, {beta})}, reals)})
+  adds ? node.compute(Add{}, {node.step(Mul{}, factors, reals),
+                              broadcast_bias(node, columns, alpha == 1 && beta == 1)})
        : node.compute(Mul{}, factors);
 }
 
 void integer_matmul(Node& node) {
-  Indices operands;
-  for (const std::size_t position : {0U, 1U, 2U, 3U}) {
-    operands.push_back(position < 2 || node.has_input(position) ? node.plain(position)
-                                                                : node.graph.absent());
-  }
-  node.write(MatMulInteger{}, operands, {node.output({DType::int32})});
+  node.write(MatMulInteger{},
+             {node.plain(0), node.plain(1), node.plain_or_absent(2), node.plain_or_absent(3)},
+             {node.output({DType::int32})});
 }
 
 /// Its weights are [N, blocks, bytes], with a scale and a zero point for each block of a row.
@@ -211,37 +135,6 @@ constexpr OperatorRow matrix_rows[] = {
 };
 
 }  // namespace
-
-Indices weighted_operands(Node& node, const TensorInfo& weights, const Target& target) {
-  if (!is_float(node.dtype()) || !is_float(node.dtype(1))) {
-    refuse("its input and its weights must be real numbers");
-  }
-  Graph& graph = node.graph;
-  const std::size_t input = node.operand(0);
-  const bool has_codes = !graph.info(input).quant.empty();
-  const bool is_group = has_codes && !graph.info(target.tensor).quant.empty();
-  const bool keeps_codes = has_codes && node.input(1).dequantized && is_integer(node.info(1).dtype);
-  std::size_t taps = keeps_codes ? node.input(1).tensor : node.plain(1);
-  const std::size_t given = taps;
-  if (is_group && !node.input(1).dequantized && graph.is_known(taps) &&
-      node.stored.kind != "MatMul") {
-    taps = quantized_weights(node, taps);
-  }
-  QuantParams quant = graph.info(taps).quant;
-  // The width of a one-dimensional filter moves from the third axis to the fourth.
-  quant = quant.axis() == 2 && node.shape(1).rank() == 3 ? quant.with_axis(3) : quant;
-  Indices operands = {
-      input, node.described(taps, {graph.info(taps).dtype, weights.shape, quant, weights.layout})};
-  if (taps != given) {
-    graph.model().unrounded_constants[operands[1]] =
-        node.described(given, {node.dtype(1), weights.shape, {}, weights.layout});
-  }
-  if (node.has_input(2)) {
-    operands.push_back(
-        bias_operand(node, operands, weights.shape[axis_of(weights.layout, 'O')], is_group));
-  }
-  return operands;
-}
 
 Span<const OperatorRow> matrix_operators() {
   return matrix_rows;

@@ -192,7 +192,11 @@ void slice(Node& node) {
                       lowest);
     };
     const std::int64_t first = place(starts[i], 0);
-    const std::int64_t span = (place(ends[i], step > 0 ? 0 : -1) - first) * (step > 0 ? 1 : -1);
+    // To ONNX Runtime the highest end is the far one, whichever way the step goes.
+    const bool is_open =
+        ends[i] == detail::highest<std::int64_t> || ends[i] == detail::highest<std::int32_t>;
+    const std::int64_t end = is_open && step < 0 ? -1 : place(ends[i], step > 0 ? 0 : -1);
+    const std::int64_t span = (end - first) * (step > 0 ? 1 : -1);
     op.size[axis] = span > 0 && extent > 0 ? detail::divide_up(span, std::abs(step)) : 0;
     op.begin[axis] = op.size[axis] > 0 ? first : 0;
     op.stride[axis] = step;

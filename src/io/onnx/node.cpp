@@ -103,8 +103,19 @@ std::size_t Node::operand(std::size_t position) const {
   return is_readable ? input(position).tensor : plain(position);
 }
 
-void Node::write(const Operator& op, const Indices& from, const Indices& to,
+void Node::write(const Operator& op, Indices from, const Indices& to,
                  const std::optional<Shape>& output_shape) const {
+  // One IEEE operation has no margin, so it reads the very floats that DequantizeLinear gives.
+  const auto is_pair = [](const auto& typed) {
+    return is_one_of<std::decay_t<decltype(typed)>, Add, Sub, Mul, Pairwise>;
+  };
+  if (std::visit(is_pair, op) && graph.info(to[0]).dtype == DType::float32) {
+    for (std::size_t& tensor : from) {
+      if (!graph.info(tensor).quant.empty()) {
+        tensor = step(Dequantize{}, {tensor}, {DType::float32});
+      }
+    }
+  }
   Case call{op, {}, {}, Engine::onnxruntime()};
   bool is_constant = true;
   Layout layout = Layout::any;

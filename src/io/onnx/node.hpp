@@ -21,6 +21,9 @@ struct Value {
   std::string problem = {};
   /// Set where the file rounds the name's numbers only later: the codes that they may become.
   std::optional<Bounds> unrounded = std::nullopt;
+  /// The codes were moved by an operator that ONNX Runtime takes no DequantizeLinear across, so
+  /// that their reader is no group to it.
+  bool is_cut_off = false;
 };
 
 /// The file's names, while its nodes are translated.
@@ -76,6 +79,9 @@ class Node {
   double number(std::size_t position) const;
   /// A tensor whose elements are the input's values, with no scale.
   std::size_t plain(std::size_t position) const;
+  std::size_t plain_or_absent(std::size_t position) const {
+    return has_input(position) ? plain(position) : graph.absent();
+  }
   /// The codes with their scale where an operator can read those, and otherwise `plain`.
   std::size_t operand(std::size_t position) const;
 
@@ -102,7 +108,7 @@ class Node {
   // Layers.
 
   /// Adds a layer, whose outputs get their shapes, or computes them if the inputs are constants.
-  void write(const Operator& op, const Indices& from, const Indices& to,
+  void write(const Operator& op, Indices from, const Indices& to,
              const std::optional<Shape>& output_shape = std::nullopt) const;
   /// The same into a new tensor with the type and the scale of `like`.
   std::size_t step(const Operator& op, const Indices& from, const TensorInfo& like) const;
@@ -138,9 +144,11 @@ struct OperatorRow {
 // A table for each family. reader.cpp lists them.
 Span<const OperatorRow> quantizing_operators();
 Span<const OperatorRow> window_operators();
+Span<const OperatorRow> pool_operators();
 Span<const OperatorRow> matrix_operators();
 Span<const OperatorRow> computing_operators();
 Span<const OperatorRow> composed_operators();
+Span<const OperatorRow> fused_operators();
 Span<const OperatorRow> moving_operators();
 Span<const OperatorRow> indexing_operators();
 
@@ -162,5 +170,10 @@ Dims reduced_axes(const Node& node);
 /// The tensors of an operator with weights, in the order of its ports. `weights` gives the layout
 /// and the shape that the second input is to have.
 Indices weighted_operands(Node& node, const TensorInfo& weights, const Target& target);
+/// Gemm's third input times its beta, as floats. That of QGemm counts in the unit of the sums.
+std::size_t broadcast_bias(const Node& node, std::int64_t channels, bool may_fuse);
+/// An operand of a quantized Add. After a MatMul of codes it is a bias, which ONNX Runtime rounds
+/// if it makes one Gemm of the two.
+std::size_t addend_to(const Node& node, std::size_t addend, std::size_t other);
 
 }  // namespace qnpu::io::onnx

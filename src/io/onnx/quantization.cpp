@@ -104,9 +104,17 @@ void dequantize_linear(Node& node) {
     for (std::int64_t i = 0; i < quant.scale_count(); ++i) {
       has_negative = has_negative || quant.scale(i) < 0;
     }
-    return node.bind(has_negative && node.graph.is_known(codes.tensor)
-                         ? Value{reals_of_constant(node, codes.tensor, reals.dtype)}
-                         : Value{codes.tensor, reals.dtype});
+    const bool is_half = reals.dtype == DType::float16 && quant.is_per_channel();
+    if (!node.graph.is_known(codes.tensor) || !(has_negative || is_half)) {
+      return node.bind({codes.tensor, reals.dtype});
+    }
+    const std::size_t values = reals_of_constant(node, codes.tensor, reals.dtype);
+    if (is_half) {
+      // Fused into a MatMulNBits, the weights are not rounded to float16.
+      const std::size_t wide = reals_of_constant(node, codes.tensor, DType::float32);
+      node.graph.model().fused_constants[values] = wide;
+    }
+    return node.bind({values});
   }
   // As after DynamicQuantizeLinear.
   if (node.shape(1).elements() != 1 || is_packed(node.dtype())) {

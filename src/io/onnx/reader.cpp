@@ -13,8 +13,9 @@ const std::vector<OperatorRow>& operator_rows() {
   static const std::vector<OperatorRow> all = [] {
     std::vector<OperatorRow> rows;
     for (const Span<const OperatorRow> family :
-         {quantizing_operators(), window_operators(), matrix_operators(), computing_operators(),
-          composed_operators(), moving_operators(), indexing_operators()}) {
+         {quantizing_operators(), window_operators(), pool_operators(), matrix_operators(),
+          computing_operators(), composed_operators(), fused_operators(), moving_operators(),
+          indexing_operators()}) {
       rows.insert(rows.end(), family.begin(), family.end());
     }
     return rows;

@@ -62,6 +62,13 @@ struct Resizing {
     if (mode == "half_pixel" || mode == "pytorch_half_pixel") {
       return to[axis] == 1 && mode != "half_pixel" ? 0 : minus(centre, 0.5F);
     }
+    if (mode == "half_pixel_symmetric") {
+      const float share = over(to_float(to[axis]), times(scale, to_float(from[axis])));
+      const float offset = times(over(to_float(from[axis]), 2.0F), minus(1.0F, share));
+      // ONNX Runtime finishes this one in double.
+      return to_float(
+          minus(plus(widen(offset), over(widen(plus(to_float(cell), 0.5F)), widen(scale))), 0.5));
+    }
     if (mode != "tf_half_pixel_for_nn") {
       throw Unsupported("its coordinates follow " + excerpt(mode));
     }
@@ -72,10 +79,12 @@ struct Resizing {
     Integers cells;
     for (std::int64_t cell = 0; cell < to[axis]; ++cell) {
       const double at = detail::widen(place(axis, cell));
+      // ONNX Runtime takes a place this near to a half for a tie.
+      constexpr double slack = 1e-6;
       const double whole = rounding == "floor"               ? std::floor(at)
                            : rounding == "ceil"              ? std::ceil(at)
-                           : rounding == "round_prefer_ceil" ? std::floor(at + 0.5)
-                                                             : std::ceil(at - 0.5);
+                           : rounding == "round_prefer_ceil" ? std::floor(at + 0.5 + slack)
+                                                             : std::ceil(at - 0.5 - slack);
       const bool stays = scales[static_cast<std::size_t>(axis)] == 1;
       cells.push_back(stays ? cell
                             : std::clamp<std::int64_t>(std::llround(whole), 0, from[axis] - 1));
@@ -194,6 +203,26 @@ void interpolate_by_axes(Node& node, const Resizing& resizing) {
   node.write(Reshape{shape}, {source}, {node.output({node.dtype()})});
 }
 
+/// ONNX Runtime cuts the result toward zero. It computes in float32 or with weights of ten bits,
+/// as its optimizer has laid the image out, and the two agree only while both are exact.
+void interpolate_codes(Node& node, const Resizing& resizing) {
+  const std::optional<ResizeBilinear> op = as_bilinear(resizing);
+  bool is_exact = op && resizing.to.rank() == 4;
+  for (const int axis : {2, 3}) {
+    for (std::int64_t cell = 0; is_exact && cell < resizing.to[axis]; ++cell) {
+      const double place = detail::widen(resizing.place(axis, cell)) * 256;
+      is_exact = place == std::floor(place);
+    }
+  }
+  if (!op || !is_exact) {
+    throw Unsupported("it interpolates codes, which qnpu does for images, at multiples of 1/256");
+  }
+  const TensorInfo reals{DType::float32};
+  const std::size_t result = node.graph.add_internal(Tensor(reals));
+  Sliding(node).write(*op, {node.step(Cast{}, {node.plain(0)}, reals)}, result);
+  node.write(Cast{}, {result}, {node.output({node.dtype()})});
+}
+
 }  // namespace
 
 void resize(Node& node) {
@@ -201,6 +230,9 @@ void resize(Node& node) {
   const std::string method = node.text("mode", "nearest");
   if (method == "nearest") {
     return resize_to_nearest(node, resizing);
+  }
+  if (method == "linear" && is_8_bit(node.dtype()) && is_integer(node.dtype())) {
+    return interpolate_codes(node, resizing);
   }
   if ((method != "linear" && method != "cubic") || !is_float(node.dtype())) {
     throw Unsupported("qnpu interpolates only real numbers, linearly or cubically");

@@ -1,37 +1,21 @@
 // The convolutions in three dimensions, which TFLite has only in float. For each slice of the
 // output, the slices of the input that its taps meet become the channels of one image.
+#include "models/slide.hpp"
 #include "tflite/node.hpp"
 
 namespace qnpu::io {
 namespace {
 
-/// The axis of the slices.
-struct Depth {
-  std::int64_t input;
-  std::int64_t output;
-  std::int64_t taps;
-};
-
-/// `[output slices, taps]`. A tap that meets nothing has an index past the input, which gathers 0.
-std::size_t slices_met(const Node& node, const Depth& depth, bool is_transposed) {
+/// The padding is what the wider side lacks, with the odd slice at the end.
+Slide depth_of(const Node& node, std::int64_t inputs, std::int64_t outputs, bool is_transposed) {
   const auto& options = node.required_options<schema::Conv3d>();
-  const std::int64_t stride = options.stride_depth();
-  const std::int64_t dilation = options.dilation_depth();
-  const std::int64_t narrow = is_transposed ? depth.input : depth.output;
-  const std::int64_t wide = is_transposed ? depth.output : depth.input;
-  const std::int64_t reach = (narrow - 1) * stride + (depth.taps - 1) * dilation + 1;
-  const std::int64_t before = std::max<std::int64_t>(reach - wide, 0) / 2;
-  node.graph.charge(static_cast<std::size_t>(depth.output * depth.taps));
-  Integers slices;
-  for (std::int64_t slice = 0; slice < depth.output; ++slice) {
-    for (std::int64_t tap = 0; tap < depth.taps; ++tap) {
-      const std::int64_t shift = tap * dilation - before;
-      const std::int64_t met = is_transposed ? (slice - shift) / stride : slice * stride + shift;
-      const bool meets = met >= 0 && (!is_transposed || (slice - shift) % stride == 0);
-      slices.push_back(meets ? met : depth.input);
-    }
-  }
-  return node.graph.add_constant(DType::int64, {depth.output, depth.taps}, slices);
+  Slide depth{inputs, outputs, node.input_shape(1)[0], options.stride_depth(),
+              options.dilation_depth()};
+  const std::int64_t reach =
+      ((is_transposed ? inputs : outputs) - 1) * depth.stride + depth.reach();
+  depth.before = std::max<std::int64_t>(reach - (is_transposed ? outputs : inputs), 0) / 2;
+  depth.is_transposed = is_transposed;
+  return depth;
 }
 
 /// The input at `data` as images, the weights as their filter, and any bias, which follows both.
@@ -40,7 +24,9 @@ Indices flattened_inputs(const Node& node, std::size_t data, std::int64_t output
   const bool is_transposed = data > 0;
   const Shape volume = node.input_shape(data);
   const std::int64_t taps = node.input_shape(1)[0];
-  const std::size_t slices = slices_met(node, {volume[1], output_depth, taps}, is_transposed);
+  // An index past the input gathers 0.
+  const std::size_t slices =
+      depth_of(node, volume[1], output_depth, is_transposed).add_cells(graph);
   std::size_t images = graph.add_step(Gather{1}, {node.input(data), slices}, DType::float32);
   images = graph.add_step(Transpose{{0, 1, 3, 4, 2, 5}}, images);
   images = graph.add_step(Reshape{{-1, volume[2], volume[3], taps * volume[4]}}, images);
