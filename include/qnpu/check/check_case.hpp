@@ -23,6 +23,21 @@ struct CheckOptions {
   const std::vector<Neighbour>* neighbours = nullptr;
 };
 
+namespace detail {
+inline namespace QNPU_BUILD {
+
+inline const Hypotheses& hypotheses_of(const CheckOptions& options) {
+  return options.hypotheses != nullptr ? *options.hypotheses : known_hypotheses();
+}
+
+inline CheckOptions only_counting(CheckOptions options) {
+  options.diagnoses = options.locates = false;
+  return options;
+}
+
+}  // namespace QNPU_BUILD
+}  // namespace detail
+
 inline namespace QNPU_BUILD {
 
 /// Checks the case's outputs against `expected`, which `run_case` gave for it. That holds it to

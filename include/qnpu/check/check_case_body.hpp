@@ -161,13 +161,16 @@ inline CaseReport compare_either(const Case& call, const std::vector<Tensor>& ex
   if (report.corner.empty() || is_equal(report)) {
     return report;
   }
-  std::vector<Tensor> wrapped = expected;
+  const std::string event = first_corner(call, *define_case(call)).event;
   const Result<Tensor> first = wrapped_output(call, expected[0]);
-  wrapped[0] = first ? *first : expected[0];
+  if (event.empty() || !first) {
+    return report;
+  }
+  std::vector<Tensor> wrapped = expected;
+  wrapped[0] = *first;
   CaseReport other = compare_outputs(call, wrapped, options);
-  // The sentence keeps its place and its reason, and gets another consequence.
-  other.corner = report.corner.substr(0, report.corner.rfind(", ")) +
-                 ": the model overflows, and the kernel wraps just as the engine's own code does.";
+  other.corner =
+      event + ": the model overflows, and the kernel wraps just as the engine's own code does.";
   return is_better(other, report) ? other : report;
 }
 
@@ -198,10 +201,8 @@ inline CaseReport explained(const Attempt& tried, const CheckOptions& options) {
     return report;
   }
   if (report.verdict == Verdict::mismatch && options.diagnoses) {
-    const Hypotheses& table =
-        options.hypotheses != nullptr ? *options.hypotheses : known_hypotheses();
     report.diagnosis =
-        diagnose(call, tried.expected, table, options.run,
+        diagnose(call, tried.expected, hypotheses_of(options), options.run,
                  options.neighbours != nullptr ? *options.neighbours : std::vector<Neighbour>());
     name_session_option(call, tried.expected[0], report.diagnosis);
     report.truth = compare_with_truth(call, tried.expected[0]);

@@ -138,8 +138,7 @@ Result<CaseReport> check_format(const Format& format, const FormatArrays& archiv
   for (const Library& library : all_libraries) {
     const Result<Format> other = find_format(format.name, library.engine);
     FormatTrial<Deferred> rival;
-    if (other && library.makes(format.name) &&
-        std::find(fits.begin(), fits.end(), library.engine) == fits.end() &&
+    if (other && library.makes(format.name) && !is_listed(fits, library.engine) &&
         rival.prepare(*other, archive, options) && rival.actual().size() >= trial.actual().size() &&
         rival.misses_of({rival.format(), rival.format()}) == 0) {
       fits.emplace_back(library.engine);

@@ -43,18 +43,22 @@ class ModelVerdict {
  public:
   ModelVerdict(const Model& model, const std::vector<Tensor>& dumps, const CheckOptions& options,
                const std::function<void(const LayerReport&)>& progress)
-      : model_(model), dumps_(dumps), options_(options), progress_(progress) {}
+      : model_(model),
+        dumps_(dumps),
+        options_(options),
+        progress_(progress),
+        accepted_(accepted_engines(model.engine, options.is_default_engine)) {}
 
   ModelReport run() {
-    // While every layer is equal there is nothing to choose, so a right model is computed once.
+    // While no other engine could do better there is nothing to choose, so a right model is
+    // computed once.
     result_.engine = model_.engine;
-    if (!walk(dumps_, /*diagnoses=*/false, /*stops_at_difference=*/true)) {
+    if (!walk(dumps_, /*diagnoses=*/false, /*stops_early=*/true)) {
       const bool fails = choose_engine();
       const bool diagnoses = options_.diagnoses && fails && result_.reproduced_by.empty();
-      walk(diagnoses ? mended_dumps() : dumps_, diagnoses, /*stops_at_difference=*/false);
-      for (const std::string& sentence :
-           diagnoses ? shared_causes(result_.layers) : std::vector<std::string>()) {
-        result_.summary.push_back(sentence);
+      walk(diagnoses ? mended_dumps() : dumps_, diagnoses, /*stops_early=*/false);
+      if (diagnoses) {
+        result_.summary = shared_causes(result_.layers);
       }
     }
     if (result_.passed() && (options_.is_default_engine || releases_of(model_.engine).size() > 1)) {
@@ -78,7 +82,8 @@ class ModelVerdict {
     }
   }
 
-  bool walk(const std::vector<Tensor>& dumps, bool diagnoses, bool stops_at_difference) {
+  /// Fills the reports. With `stops_early` it returns false once an engine has to be chosen.
+  bool walk(const std::vector<Tensor>& dumps, bool diagnoses, bool stops_early) {
     CheckOptions options = options_;
     options.diagnoses = diagnoses;
     options.neighbours = &neighbours_;
@@ -90,7 +95,8 @@ class ModelVerdict {
     for (std::size_t layer = 0; layer < model_.layers.size(); ++layer) {
       for (LayerReport& report : checker.check(layer)) {
         add_to(distance, report);
-        if (stops_at_difference && Distance{} < distance) {
+        if (stops_early &&
+            (distance.failed_tensors > 0 || (distance.elements > 0 && accepted_.size() > 1))) {
           return false;
         }
         amend(report);
@@ -106,16 +112,14 @@ class ModelVerdict {
 
   /// The dumps, with the right tensor in place of each that is damaged.
   std::vector<Tensor> mended_dumps() {
-    CheckOptions options = options_;
-    options.diagnoses = options.locates = false;
-    ModelChecker checker(model_, dumps_, options, result_.engine);
+    ModelChecker checker(model_, dumps_, only_counting(options_), result_.engine);
     std::vector<LayerReport> reports;
     for (std::size_t layer = 0; layer < model_.layers.size(); ++layer) {
       for (LayerReport& report : checker.check(layer)) {
         reports.push_back(std::move(report));
       }
     }
-    damaged_ = DamagedDumps(model_, dumps_, reports, options).found();
+    damaged_ = DamagedDumps(model_, dumps_, reports, options_).found();
     std::vector<Tensor> mended = dumps_;
     for (const auto& [tensor, damage] : damaged_) {
       mended[tensor] = damage.right;
@@ -151,28 +155,27 @@ class ModelVerdict {
               " follows from the right values: dump it again.");
       report.message = summary_of(report.outputs[0]) + " " + report.diagnosis.advice;
     } else if (report.verdict == Verdict::mismatch && !other.empty()) {
-      // The first bad layer also says in what the two engines differ.
-      const Result<std::vector<Tensor>> expected =
-          result_.first_mismatch() == nullptr && options_.diagnoses
-              ? run_case(layer.call, options_.run)
-              : Result<std::vector<Tensor>>(std::vector<Tensor>());
-      const CaseReport own = expected && !expected->empty()
-                                 ? check_outputs(layer.call, *expected, options_)
-                                 : CaseReport{};
       report.diagnosis = {};
       report.diagnosis.add("rounding", other, "That is the arithmetic of " + other + ".");
-      for (const std::string& fit : own.diagnosis.fits) {
-        report.diagnosis.add("rounding", fit, "");
+      // The first bad layer also says in what the two engines differ.
+      if (result_.first_mismatch() == nullptr && options_.diagnoses) {
+        for (const std::string& fit : fits_of(layer.call)) {
+          add_once(report.diagnosis.fits, fit);
+        }
       }
       report.message = summary_of(report);
     }
   }
 
+  std::vector<std::string> fits_of(const Case& call) const {
+    const Result<std::vector<Tensor>> expected = run_case(call, options_.run);
+    return expected ? check_outputs(call, *expected, options_).diagnosis.fits
+                    : std::vector<std::string>();
+  }
+
   /// It gives up once more than `most_failures` tensors have failed.
   Distance distance_of(const Engine& engine, std::size_t most_failures) const {
-    CheckOptions options = options_;
-    options.diagnoses = options.locates = false;
-    ModelChecker checker(model_, dumps_, options, engine);
+    ModelChecker checker(model_, dumps_, only_counting(options_), engine);
     Distance distance;
     for (std::size_t i = 0; i < model_.layers.size() && distance.failed_tensors <= most_failures;
          ++i) {
@@ -204,8 +207,7 @@ class ModelVerdict {
 
   /// Returns whether some tensor fails under the engine that it chose.
   bool choose_engine() {
-    const auto own =
-        nearest(accepted_engines(model_.engine, options_.is_default_engine), model_.tensors.size());
+    const auto own = nearest(accepted_, model_.tensors.size());
     if (!own) {
       return true;
     }
@@ -226,6 +228,7 @@ class ModelVerdict {
   const std::vector<Tensor>& dumps_;
   const CheckOptions& options_;
   const std::function<void(const LayerReport&)>& progress_;
+  std::vector<Engine> accepted_;
   ModelReport result_;
   std::map<std::size_t, DamagedDumps::Damage> damaged_;
   std::vector<Neighbour> neighbours_;

@@ -27,9 +27,7 @@ inline const char* rescale_corner(std::int64_t accumulator, Multiplier multiplie
   if (is_wide && !is_float(rounding) && multiplier.shift > 7) {
     return "the multiplier is 128 or more with a 64-bit accumulator";
   }
-  const bool shifts_left =
-      rounding == Rounding::double_round || rounding == Rounding::double_round_up;
-  if (shifts_left && multiplier.shift > 0 &&
+  if (rounds_twice(rounding) && multiplier.shift > 0 &&
       !fits<std::int32_t>(shift_right(accumulator, -multiplier.shift, Direction::floor))) {
     return "the accumulator's left shift is beyond int32";
   }
@@ -127,52 +125,65 @@ inline std::int64_t first_distant_code(const Tensor& input, const SoftmaxParams&
   return -1;
 }
 
+/// The two halves of a sentence on a corner. The first is empty where there is none.
+struct Corner {
+  std::string event;
+  const char* consequence =
+      ", where the engine's own result is undefined; qnpu gives the saturated true value.";
+};
+
+inline std::string softmax_corner(const Case& call, const SoftmaxParams& params) {
+  const Shape& shape = call.inputs[0].info().shape;
+  if (const std::int64_t distant = first_distant_code(call.inputs[0], params); distant >= 0) {
+    return "At " + list_text(coordinates_of(distant, shape)) +
+           " the distance to the row's largest value overflows int32";
+  }
+  const std::int64_t first = first_crowded_row(call, params);
+  return first < 0 ? std::string()
+                   : "In the row from " + list_text(coordinates_of(first, shape)) +
+                         " too many values lie near the largest";
+}
+
+inline Corner first_corner(const Case& call, const DefinedCase& defined) {
+  const Definition& definition = defined.definition;
+  if (const auto input = overflowing_input(call, defined)) {
+    return {"Input " + std::to_string(*input) + " holds real values beyond float32"};
+  }
+  if (const auto* softmax = definition.params_if<SoftmaxParams>()) {
+    return {softmax_corner(call, *softmax)};
+  }
+  if (is_overscaled_sum(definition)) {
+    const auto* sum = definition.params_if<BinaryParams>();
+    return {"The output scale " + number_text(widen(sum->output_scale)) +
+            " is so small beside the inputs' " + number_text(widen(sum->left.scale)) + " and " +
+            number_text(widen(sum->right.scale)) + " that the last multiplier reaches 1"};
+  }
+  const Operands in = defined.operands();
+  const Shape& shape = call.outputs[0].info().shape;
+  const std::int64_t count = may_reach_corner(call, defined) ? shape.elements() : 0;
+  for (std::int64_t position = 0; position < count; ++position) {
+    if (const char* event = element_corner(call, definition.step(in, position), position)) {
+      Corner corner{"At " + list_text(coordinates_of(position, shape)) + " " + event};
+      if (is_float(call.inputs[0].info().dtype) && is_nan(call.inputs[0].get(position))) {
+        corner.consequence = ", on which engines differ; qnpu gives the zero point.";
+      }
+      return corner;
+    }
+  }
+  return {};
+}
+
 }  // namespace detail
 
 /// A sentence on the first corner that a valid case reaches, or else on an oddity, or nothing.
 inline std::string find_corner(const Case& call) {
-  const char* consequence =
-      ", where the engine's own result is undefined; qnpu gives the saturated true value";
   const Result<DefinedCase> defined = define_case(call);
-  const Definition& definition = defined->definition;
-  if (const auto input = defined ? detail::overflowing_input(call, *defined) : std::nullopt) {
-    return "Input " + std::to_string(*input) + " holds real values beyond float32" + consequence +
-           ".";
+  if (!defined) {
+    return {};
   }
-  if (const auto* softmax = definition.params_if<SoftmaxParams>()) {
-    if (const std::int64_t distant = detail::first_distant_code(call.inputs[0], *softmax);
-        distant >= 0) {
-      return "At " + list_text(coordinates_of(distant, call.inputs[0].info().shape)) +
-             " the distance to the row's largest value overflows int32" + consequence + ".";
-    }
-    const std::int64_t first = detail::first_crowded_row(call, *softmax);
-    return first < 0 ? std::string()
-                     : "In the row from " +
-                           list_text(coordinates_of(first, call.inputs[0].info().shape)) +
-                           " too many values lie near the largest" + consequence + ".";
-  }
-  if (detail::is_overscaled_sum(definition)) {
-    const auto* sum = definition.params_if<BinaryParams>();
-    return "The output scale " + number_text(detail::widen(sum->output_scale)) +
-           " is so small beside the inputs' " + number_text(detail::widen(sum->left.scale)) +
-           " and " + number_text(detail::widen(sum->right.scale)) +
-           " that the last multiplier reaches 1" + consequence + ".";
-  }
-  if (!defined || !detail::may_reach_corner(call, *defined)) {
-    return detail::find_oddity(call, definition);
-  }
-  const Operands in = defined->operands();
-  const Shape& shape = call.outputs[0].info().shape;
-  for (std::int64_t position = 0, count = shape.elements(); position < count; ++position) {
-    if (const char* corner =
-            detail::element_corner(call, definition.step(in, position), position)) {
-      const bool is_nan =
-          is_float(call.inputs[0].info().dtype) && detail::is_nan(call.inputs[0].get(position));
-      return "At " + list_text(coordinates_of(position, shape)) + " " + corner +
-             (is_nan ? ", on which engines differ; qnpu gives the zero point" : consequence) + ".";
-    }
-  }
-  return {};
+  const detail::Corner corner = detail::first_corner(call, *defined);
+  return corner.event.empty() ? detail::find_oddity(call, defined->definition)
+                              : corner.event + corner.consequence;
 }
 
 }  // namespace qnpu

@@ -9,12 +9,6 @@
 
 namespace qnpu {
 
-/// A tensor whose bytes may have been left in the output's buffer.
-struct Neighbour {
-  std::string name;
-  Tensor tensor;
-};
-
 inline namespace QNPU_BUILD {
 
 /// The built-in table. Copy it to add rows.

@@ -132,7 +132,7 @@ class Diagnoser {
     const Diagnosis other = estimated(simple, /*looks_at_sums=*/true);
     for (const std::string& fit : other.fits) {
       if (fit.rfind(diagnosis.cause, 0) != 0) {
-        diagnosis.add(diagnosis.cause, fit, "");
+        add_once(diagnosis.fits, fit);
       }
     }
   }
@@ -164,9 +164,7 @@ class Diagnoser {
       std::string names;
       std::string advice;
       for (const Fault& fault : answer.faults) {
-        if (std::count(causes.begin(), causes.end(), fault.cause) == 0) {
-          causes.push_back(fault.cause);
-        }
+        add_once(causes, fault.cause);
         names += (names.empty() ? "" : " + ") + fault.name();
         advice += (advice.empty() ? "" : " ") + fault.advice;
       }

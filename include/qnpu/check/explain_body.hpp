@@ -106,9 +106,7 @@ class Explainer final : public Observer {
       return;
     }
     add("rounding", name(stage.rounding));
-    const bool twice =
-        stage.rounding == Rounding::double_round || stage.rounding == Rounding::double_round_up;
-    if (twice && multiplier.shift < 0) {
+    if (rounds_twice(stage.rounding) && multiplier.shift < 0) {
       const std::int64_t high =
           shift_product(accumulator, multiplier.mantissa, 31, Direction::nearest_up);
       add("high multiply, rounded", high);

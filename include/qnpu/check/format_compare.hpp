@@ -86,10 +86,7 @@ inline void add_cause(CaseReport& report, const std::string& cause, const std::s
     diagnosis.cause = cause;
     diagnosis.advice = sentence + ".";
   }
-  if (std::find(diagnosis.causes.begin(), diagnosis.causes.end(), cause) ==
-      diagnosis.causes.end()) {
-    diagnosis.causes.push_back(cause);
-  }
+  add_once(diagnosis.causes, cause);
   report.message += " " + sentence + ".";
 }
 

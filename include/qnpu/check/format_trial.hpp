@@ -58,7 +58,6 @@ class FormatTrial {
 
   const Format& format() const { return format_; }
   const FormatArrays& actual() const { return actual_; }
-  const FormatArrays& given() const { return given_; }
   const std::optional<Tensor>& input() const { return input_; }
 
   /// What such a kernel would have written.

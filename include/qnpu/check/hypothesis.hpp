@@ -21,6 +21,12 @@ struct Hypothesis {
   std::function<bool(Trial&)> apply;
 };
 
+/// A tensor whose bytes may have been left in the output's buffer.
+struct Neighbour {
+  std::string name;
+  Tensor tensor;
+};
+
 /// The diagnoser tries each list alone, and then each fault under each rounding. Add your own rows.
 struct Hypotheses {
   std::vector<Hypothesis> roundings;

@@ -20,7 +20,7 @@ class HypothesisTester {
   HypothesisTester(const Case& call, const std::vector<Tensor>& expected, const RunOptions& options)
       : call_(call), options_(options) {
     for (std::size_t output = 0; output < expected.size(); ++output) {
-      probes_.push_back(probes_of(expected[output], call.outputs[output]));
+      samples_.push_back(sample_positions(expected[output], call.outputs[output]));
       is_own_.push_back(expected[output].data() == call.outputs[output].data());
     }
   }
@@ -61,19 +61,19 @@ class HypothesisTester {
     }
   }
 
-  /// Whether another rounding or multiplier could close the gap at most of the probes.
+  /// Whether another rounding or multiplier could close the gap at most of the samples.
   bool is_near(const Trial& trial) const {
     const Result<Simulation> simulation = Simulation::create(trial, options_);
     if (!simulation || !has_same_shapes(trial)) {
       return false;
     }
     const Tensor& actual = call_.outputs[0];
-    const std::size_t count = smaller<std::size_t>(probes_[0].size(), 16);
+    const std::size_t count = smaller<std::size_t>(samples_[0].size(), 16);
     std::size_t distant = 0;
     for (std::size_t i = 0; i < count; ++i) {
-      const double got = actual.get(probes_[0][i]);
+      const double got = actual.get(samples_[0][i]);
       distant +=
-          std::abs(simulation->at(0, probes_[0][i]) - got) > 3 + std::abs(got) / 64 ? 1U : 0U;
+          std::abs(simulation->at(0, samples_[0][i]) - got) > 3 + std::abs(got) / 64 ? 1U : 0U;
     }
     return 2 * distant <= count;
   }
@@ -83,29 +83,29 @@ class HypothesisTester {
  private:
   /// The elements that a hypothesis must get right before it is run whole: differing ones from all
   /// over the tensor, then others.
-  static std::vector<std::int64_t> probes_of(const Tensor& expected, const Tensor& actual) {
+  static std::vector<std::int64_t> sample_positions(const Tensor& expected, const Tensor& actual) {
     constexpr std::size_t most = 64;
-    std::vector<std::int64_t> probes;
+    std::vector<std::int64_t> samples;
     std::int64_t seen = 0;
     std::int64_t gap = 1;
     for_each_difference(expected.view(), actual.view(), [&](std::int64_t position, auto...) {
       if (seen++ % gap == 0) {
-        probes.push_back(position);
+        samples.push_back(position);
       }
-      if (probes.size() == 2 * most) {
+      if (samples.size() == 2 * most) {
         for (std::size_t i = 0; i < most; ++i) {
-          probes[i] = probes[2 * i];
+          samples[i] = samples[2 * i];
         }
-        probes.resize(most);
+        samples.resize(most);
         gap *= 2;
       }
     });
     // An odd step visits every channel in turn.
     const std::int64_t step = (actual.elements() / 256) | 1;
     for (std::int64_t position = 0; position < actual.elements(); position += step) {
-      probes.push_back(position);
+      samples.push_back(position);
     }
-    return probes;
+    return samples;
   }
 
   void try_second(const Hypothesis& first, Trial trial, const Hypothesis& second) {
@@ -141,7 +141,7 @@ class HypothesisTester {
     const auto agrees = [&](std::int64_t position) {
       return same_value(simulation.at(output, position), actual.get(position));
     };
-    if (!std::all_of(probes_[output].begin(), probes_[output].end(), agrees) ||
+    if (!std::all_of(samples_[output].begin(), samples_[output].end(), agrees) ||
         !simulation.run_plans()) {
       return false;
     }
@@ -157,14 +157,14 @@ class HypothesisTester {
     }
     // An element that refutes one hypothesis usually refutes its neighbours in the table too.
     if (refuting >= 0) {
-      probes_[output].insert(probes_[output].begin(), refuting);
+      samples_[output].insert(samples_[output].begin(), refuting);
     }
     return refuting < 0;
   }
 
   const Case& call_;
   RunOptions options_;
-  std::vector<std::vector<std::int64_t>> probes_;
+  std::vector<std::vector<std::int64_t>> samples_;
   /// The output has no dump, and holds qnpu's own result.
   std::vector<bool> is_own_;
   Diagnosis diagnosis_;

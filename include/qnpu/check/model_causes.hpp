@@ -10,7 +10,8 @@
 #include <utility>
 #include <vector>
 
-#include "qnpu/check/check_model.hpp"
+#include "qnpu/check/check_case.hpp"
+#include "qnpu/check/model_report.hpp"
 
 namespace qnpu::detail {
 inline namespace QNPU_BUILD {
@@ -32,10 +33,9 @@ class DamagedDumps {
                const std::vector<LayerReport>& reports, const CheckOptions& options)
       : model_(model),
         dumps_(dumps),
-        options_(options),
+        options_(only_counting(options)),
         readers_(model.tensors.size()),
         by_tensor_(model.tensors.size()) {
-    options_.diagnoses = options_.locates = false;
     for (std::size_t index = 0; index < model.layers.size(); ++index) {
       for (const std::size_t input : model.layers[index].inputs) {
         readers_[input].push_back(index);
@@ -126,10 +126,6 @@ class DamagedDumps {
 };
 
 }  // namespace QNPU_BUILD
-
-inline bool is_listed(const std::vector<std::string>& names, const std::string& name) {
-  return std::find(names.begin(), names.end(), name) != names.end();
-}
 
 /// A sentence for each fault that fits several layers. It also settles the layers in which too
 /// little differs to name that fault on their own.

@@ -28,7 +28,7 @@ inline bool ignores_scales(const Case& call, const Definition& definition) {
 }
 
 /// A sentence on the element at which an int16 table strays furthest, if that is far.
-inline std::string straying_piece(const Case& call, const FunctionParams& params) {
+inline std::string interpolation_error(const Case& call, const FunctionParams& params) {
   // One step of an 8-bit output.
   constexpr double far = 256;
   const Truth truth = make_truth(call);
@@ -58,7 +58,7 @@ inline std::string find_oddity(const Case& call, const Definition& definition) {
   if (const auto* function = definition.params_if<FunctionParams>();
       function != nullptr && function->form == FunctionForm::interpolated &&
       call.inputs[0].has_data()) {
-    return straying_piece(call, *function);
+    return interpolation_error(call, *function);
   }
   if (const auto* pair = definition.params_if<PairwiseParams>();
       pair != nullptr && gives_bool(pair->kind) &&

@@ -1,6 +1,7 @@
 // What a check found, and its text.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -25,7 +26,19 @@ inline Verdict verdict_of(const Comparison& found, const Tolerance& tolerance) {
 }
 
 namespace detail {
+
 inline constexpr const char* verdict_names[] = {"match", "mismatch", "invalid", "skipped", "close"};
+
+inline bool is_listed(const std::vector<std::string>& names, const std::string& name) {
+  return std::find(names.begin(), names.end(), name) != names.end();
+}
+
+inline void add_once(std::vector<std::string>& names, const std::string& name) {
+  if (!is_listed(names, name)) {
+    names.push_back(name);
+  }
+}
+
 }  // namespace detail
 
 constexpr const char* name(Verdict verdict) {
@@ -73,12 +86,7 @@ struct Diagnosis {
       causes = {fault};
       advice = sentence;
     }
-    for (const std::string& known : fits) {
-      if (known == name) {
-        return;
-      }
-    }
-    fits.push_back(name);
+    detail::add_once(fits, name);
   }
 };
 

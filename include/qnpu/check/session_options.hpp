@@ -9,29 +9,9 @@
 
 #include "qnpu/check/close.hpp"
 #include "qnpu/check/report.hpp"
+#include "qnpu/check/trace.hpp"
 
 namespace qnpu::detail {
-
-/// What a sum gains where neighbouring products of uint8 and int8 are added in saturating int16.
-class PairError {
- public:
-  explicit PairError(DType input) : offset_(input == DType::int8 ? 128 : 0) {}
-
-  void add(std::int64_t code, std::int64_t weight) {
-    pair_ += (code + offset_) * weight;
-    if (++count_ % 2 == 0) {
-      error += saturate<std::int16_t>(pair_) - pair_;
-      pair_ = 0;
-    }
-  }
-
-  std::int64_t error = 0;
-
- private:
-  std::int64_t offset_;
-  std::int64_t pair_ = 0;
-  std::int64_t count_ = 0;
-};
 
 /// The element that the AVX2 kernels give, which take the taps row by row and channels last.
 inline std::optional<std::int64_t> saturated_element(const DefinedCase& defined, std::int64_t exact,
@@ -40,29 +20,22 @@ inline std::optional<std::int64_t> saturated_element(const DefinedCase& defined,
   if (in.size() < 2 || !is_8_bit(in[0].info().dtype) || in[1].info().dtype != DType::int8) {
     return std::nullopt;
   }
-  PairError pairs(in[0].info().dtype);
   if (const auto* product = defined.definition.params_if<MatMulInteger::Params>()) {
     const MatMulGeometry& geometry = product->geometry;
+    PairError pairs(in[0].info().dtype, geometry.left.depth);
     const MatMulGeometry::Lines at = geometry.lines_at(position);
     for (std::int64_t k = 0; k < geometry.left.depth; ++k) {
       pairs.add(in[0][at.left + k], in[1][at.right + k * geometry.right.depth_stride]);
     }
-    return exact + pairs.error;
+    return exact + pairs.error();
   }
   const auto* conv = defined.definition.params_if<ConvDerivation>();
   if (conv == nullptr) {
     return std::nullopt;
   }
-  const ConvGeometry& geometry = conv->params.geometry;
-  const Cell cell = cell_at(geometry.output, position);
-  reference::for_each_tap(geometry, cell, [&](std::int64_t pixel, std::int64_t tap) {
-    for (std::int64_t i = 0; i < geometry.filter.inputs; ++i) {
-      pairs.add(pixel < 0 ? conv->params.input_zero_point
-                          : in[0][pixel + i * geometry.input.channel_stride()],
-                in[1][tap + i * geometry.filter.input_stride]);
-    }
-  });
-  return conv->step_from(conv->sum(in, cell) + pairs.error, conv->channel(cell.channel, in)).code();
+  Quirks quirks;
+  quirks.pairing = Pairing::flattened;
+  return conv_step(*conv, in, quirks, position).code();
 }
 
 inline bool is_saturated(const Case& call, const Tensor& expected) {

@@ -38,17 +38,27 @@ inline Step with_quirks(Step step, const Quirks& quirks) {
   return step;
 }
 
-/// Calls `visit(input_position, weight_position)` for each product of an output cell. The input
-/// position is -1 in the padding.
-template <class Visitor>
-void for_each_product(const ConvGeometry& geometry, const Cell& cell, Visitor&& visit) {
-  const std::int64_t channel_stride = geometry.input.channel_stride();
-  reference::for_each_tap(geometry, cell, [&](std::int64_t pixel, std::int64_t tap) {
-    for (std::int64_t i = 0; i < geometry.filter.inputs; ++i) {
-      visit(pixel < 0 ? -1 : pixel + i * channel_stride, tap + i * geometry.filter.input_stride);
-    }
-  });
-}
+/// What a sum gains where neighbouring products of uint8 and int8 are added in saturating int16.
+class PairError {
+ public:
+  /// No pair reaches across the end of a run of that many products.
+  PairError(DType input, std::int64_t run) : offset_(input == DType::int8 ? 128 : 0), run_(run) {}
+
+  void add(std::int64_t code, std::int64_t weight) {
+    const bool is_second = count_++ % run_ % 2 == 1;
+    pair_ = (is_second ? pair_ : 0) + (code + offset_) * weight;
+    error_ += is_second ? saturate<std::int16_t>(pair_) - pair_ : 0;
+  }
+
+  std::int64_t error() const { return error_; }
+
+ private:
+  std::int64_t offset_;
+  std::int64_t run_;
+  std::int64_t count_ = 0;
+  std::int64_t pair_ = 0;
+  std::int64_t error_ = 0;
+};
 
 /// What wrong padding and saturating pair sums add to the exact sum.
 inline std::int64_t sum_error(const Quirks& quirks, const Operands& in, const ConvParams& params,
@@ -56,24 +66,22 @@ inline std::int64_t sum_error(const Quirks& quirks, const Operands& in, const Co
   const Elements input = in[0];
   const Filter& filter = params.geometry.filter;
   const std::int32_t pad_code = quirks.pad_code.value_or(params.input_zero_point);
-  const std::int32_t to_unsigned = input.info().dtype == DType::int8 ? 128 : 0;
-  const std::int64_t run = quirks.pairing == Pairing::channels ? filter.inputs : filter.depth();
-  std::int64_t error = 0;
-  std::int64_t index = 0;
-  std::int64_t pair = 0;
-  for_each_product(params.geometry, cell, [&](std::int64_t source, std::int64_t tap) {
-    const std::int64_t weight = in[1][tap];
-    if (source < 0) {
-      error += (pad_code - params.input_zero_point) * (weight - weight_zero_point);
-    }
-    if (quirks.pairing != Pairing::none) {
-      const bool is_second = index++ % run % 2 == 1;
-      pair =
-          (is_second ? pair : 0) + ((source < 0 ? pad_code : input[source]) + to_unsigned) * weight;
-      error += is_second ? saturate<std::int16_t>(pair) - pair : 0;
+  PairError pairs(input.info().dtype,
+                  quirks.pairing == Pairing::channels ? filter.inputs : filter.depth());
+  std::int64_t pad_error = 0;
+  reference::for_each_tap(params.geometry, cell, [&](std::int64_t pixel, std::int64_t tap) {
+    for (std::int64_t i = 0; i < filter.inputs; ++i) {
+      const std::int64_t weight = in[1][tap + i * filter.input_stride];
+      if (pixel < 0) {
+        pad_error += (pad_code - params.input_zero_point) * (weight - weight_zero_point);
+      }
+      if (quirks.pairing != Pairing::none) {
+        pairs.add(pixel < 0 ? pad_code : input[pixel + i * params.geometry.input.channel_stride()],
+                  weight);
+      }
     }
   });
-  return error;
+  return pad_error + pairs.error();
 }
 
 /// A step with the faults that only a convolution's sum can have.
@@ -88,7 +96,7 @@ inline Step conv_step(const ConvDerivation& layer, const Operands& in, const Qui
   return layer.step_from(sum, channel);
 }
 
-/// And with those of a pool.
+/// A step with the faults that only a pool can have.
 inline Step pool_step(const PoolParams& params, const Operands& in, const Quirks& quirks,
                       std::int64_t position) {
   const Cell cell = cell_at(params.output, position);
@@ -113,7 +121,7 @@ inline Step pool_step(const PoolParams& params, const Operands& in, const Quirks
   return step;
 }
 
-/// And with another rounding of quantize.
+/// A step of quantize that rounds its quotient by `round`.
 inline Step quantize_step(const Quantize::Params& params, const Operands& in,
                           std::int64_t (*round)(float), std::int64_t position) {
   Step step = params.step(in, position);

@@ -15,6 +15,11 @@ constexpr std::int32_t low_32_bits(std::int64_t value, int left_shift = 0) {
   return static_cast<std::int32_t>(static_cast<std::uint64_t>(value) << left_shift);
 }
 
+/// These also shift the accumulator left before they multiply.
+constexpr bool rounds_twice(Rounding rounding) {
+  return rounding == Rounding::double_round || rounding == Rounding::double_round_up;
+}
+
 inline std::int64_t largest_code(const Elements& codes, std::int64_t first, std::int64_t count) {
   std::int64_t largest = codes[first];
   for (std::int64_t i = first; i < first + count; ++i) {
@@ -33,9 +38,7 @@ inline bool is_overscaled_sum(const Definition& definition) {
 inline std::int32_t wrapped_code(const Step& step) {
   const OutputStage& stage = step.stage;
   const bool is_scheme = stage.formula == Formula::scheme;
-  const bool shifts_first =
-      is_scheme && !step.is_wide &&
-      (stage.rounding == Rounding::double_round || stage.rounding == Rounding::double_round_up);
+  const bool shifts_first = is_scheme && !step.is_wide && rounds_twice(stage.rounding);
   Multiplier multiplier = step.multiplier;
   const int left = shifts_first ? clamped<std::int32_t>(multiplier.shift, 0, 32) : 0;
   multiplier.shift -= left;

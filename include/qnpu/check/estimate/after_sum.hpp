@@ -10,9 +10,6 @@
 
 namespace qnpu::detail::estimate {
 
-/// An explanation that costs this much more than another is no rival to it.
-inline constexpr double rival_margin = 6;
-
 class AfterSum {
  public:
   struct Limits {
@@ -20,7 +17,7 @@ class AfterSum {
     int faults = 0;
     double bits = 0;
     /// The codes lie on a line in each channel. If not, only a sum that wraps can explain them.
-    bool is_straight = true;
+    bool is_linear = true;
     /// The least and the greatest code of the whole output.
     Bounds seen = {};
     /// Any one explanation is enough.
@@ -38,9 +35,10 @@ class AfterSum {
     if (try_setting({}) || points_.all().empty() || is_float(stage_.dtype)) {
       return found_;
     }
-    prepare();
+    list_clamps();
+    list_patterns();
     try_patterns({}, limits_.faults);
-    if (limits_.is_straight) {
+    if (limits_.is_linear) {
       try_numbers({}, limits_.faults);
       // Rounding otherwise is so common that it is tried beside any fault.
       for (const StageChange& rounding : patterns_.roundings) {
@@ -60,8 +58,10 @@ class AfterSum {
 
  private:
   using Unknown = StageSolver::Unknown;
+  enum Kind : std::uint8_t { widths, scales, biases, kind_count };
 
-  void prepare() {
+  /// Other bounds that hold every code of the output.
+  void list_clamps() {
     const Bounds given = stage_.channels[0].output.bounds;
     const Bounds seen = limits_.seen;
     const Bounds type = bounds_of(stage_.dtype);
@@ -85,22 +85,25 @@ class AfterSum {
     List<Index> lows = {given.low, seen.low < given.low ? type.low : given.low, seen.low};
     List<Index> highs = {given.high, seen.high > given.high ? type.high : given.high, seen.high};
     // Under a stuck bit a bound may lie on either side of the extreme that shows.
-    const std::uint32_t hidden = points_.all()[0].reading.hidden;
-    const Index blur = hidden <= 16 ? hidden : 0;
-    for (Index distance = -blur; distance <= blur; ++distance) {
+    const Index slack = points_.all()[0].reading.uncertainty();
+    for (Index distance = -slack; distance <= slack; ++distance) {
       lows.push_back(type.clamp(seen.low + distance));
       highs.push_back(type.clamp(seen.high + distance));
     }
     std::set<std::pair<Index, Index>> known = {{given.low, given.high}};
     for (const Index low : lows) {
       for (const Index high : highs) {
-        if (seen.low < seen.high && low - blur <= seen.low && high + blur >= seen.high &&
+        if (seen.low < seen.high && low - slack <= seen.low && high + slack >= seen.high &&
             low <= high && known.emplace(low, high).second) {
           add_clamp({static_cast<std::int32_t>(low), static_cast<std::int32_t>(high)});
         }
       }
     }
-    const double middle = (real(seen.low) + seen.high) / 2;
+  }
+
+  /// Finds the pivot, and lists the patterns that could matter to sums of this size.
+  void list_patterns() {
+    const double middle = (real(limits_.seen.low) + limits_.seen.high) / 2;
     Index largest = 0;
     for (const Point& point : points_.all()) {
       const Index accumulator = stage_.channels[point.channel].accumulator(point.sum);
@@ -112,14 +115,14 @@ class AfterSum {
     }
     for (const StageChange& width : patterns_.widths) {
       if (power_of_two(points_.channel({&width}, 0).width - 1) <= 2 * largest) {
-        kinds_[0].push_back(&width);
+        kinds_[widths].push_back(&width);
       }
     }
     for (const StageChange& scale : patterns_.scales) {
-      kinds_[1].push_back(&scale);
+      kinds_[scales].push_back(&scale);
     }
     for (const StageChange& bias : patterns_.biases) {
-      kinds_[2].push_back(&bias);
+      kinds_[biases].push_back(&bias);
     }
   }
 
@@ -185,9 +188,8 @@ class AfterSum {
     }
     const Index unclamped = points_.channel(setting, pivot_->channel).unclamped(pivot_->sum);
     const Reading& reading = pivot_->reading;
-    for (const std::uint32_t flip : {0U, reading.hidden}) {
-      const Index distance =
-          static_cast<std::int32_t>(static_cast<std::uint32_t>(reading.code) ^ flip) - unclamped;
+    for (const std::int32_t code : {reading.code, reading.with_hidden_flipped()}) {
+      const Index distance = code - unclamped;
       const StageChange quick{{}, [distance](Index, Channel& own) {
                                 own.output.zero_point =
                                     saturate<std::int32_t>(own.output.zero_point + distance);
@@ -228,8 +230,8 @@ class AfterSum {
         try_zero_point(setting + clamp);
       }
     }
-    for (std::size_t kind = first_kind; kind < (limits_.is_straight || !setting.empty() ? 3 : 1);
-         ++kind) {
+    for (std::size_t kind = first_kind;
+         kind < (limits_.is_linear || !setting.empty() ? kind_count : scales); ++kind) {
       Setting more = setting;
       more.emplace_back();
       for (const StageChange* change : kinds_[kind]) {
@@ -274,7 +276,7 @@ class AfterSum {
   Index zero_point_distance() const {
     const double given = stage_.channels[0].output.zero_point;
     List<double> distances;
-    for (const Index channel : spread_over(points_.channels(), 16)) {
+    for (const Index channel : sample_of(points_.channels(), 16)) {
       if (const Line own = points_.line(channel); own.has_slope()) {
         distances.push_back(clamped(own.at(given) - given, -0x1p16, 0x1p16));
       }
@@ -301,14 +303,14 @@ class AfterSum {
         pairs.emplace_back(other, Unknown::bias);
       }
     };
-    for (std::size_t kind = 0; kind < (limits_.is_straight ? 3 : 1); ++kind) {
+    for (std::size_t kind = 0; kind < (limits_.is_linear ? kind_count : scales); ++kind) {
       for (const StageChange* other : kinds_[kind]) {
-        add(other, kind != 1, kind != 2);
+        add(other, kind != scales, kind != biases);
       }
     }
     for (const StageChanges* list : {&clamps_, &zero_points}) {
       for (const StageChange& other : *list) {
-        add(&other, limits_.is_straight, limits_.is_straight);
+        add(&other, limits_.is_linear, limits_.is_linear);
       }
     }
     std::stable_sort(pairs.begin(), pairs.end(), [](const auto& one, const auto& other) {
@@ -319,8 +321,8 @@ class AfterSum {
         try_number({other}, unknown);
       }
     }
-    if (found_.empty() && limits_.is_straight && stage_.has_bias) {
-      if (const auto both = solver_.solve_both({})) {
+    if (found_.empty() && limits_.is_linear && stage_.has_bias) {
+      if (const auto both = solver_.solve_both()) {
         try_setting({&both->first, &both->second});
       }
     }
@@ -331,8 +333,7 @@ class AfterSum {
   Limits limits_;
   StageSolver solver_;
   const Stage& stage_;
-  /// Widths, scales and biases.
-  Setting kinds_[3];
+  Setting kinds_[kind_count];
   StageChanges clamps_;
   /// The point that is furthest from any clamp.
   const Point* pivot_ = nullptr;

@@ -164,10 +164,7 @@ class Arrangements {
     const Strides strides = dense_strides(shape_);
     all_.push_back({form, "in the order " + text, bits,
                     [parts, strides, shape = shape_](Index position) -> Index {
-                      Dims at = strides;
-                      for (int axis = 0; axis < shape.rank(); ++axis) {
-                        at[axis] = 0;
-                      }
+                      Dims at = Dims::filled(shape.rank(), 0);
                       for (Index i = parts.count(); i-- > 0; position /= parts[i].extent) {
                         const Part& part = parts[i];
                         at[part.axis] += position % part.extent * part.step;
@@ -259,7 +256,7 @@ class Arrangements {
     for (Index at = 1; at < whole_.count(); ++at) {
       const Index length = shape_.product(whole_[at].axis, shape_.rank());
       const Index stride = length / whole_[at].extent;
-      std::vector<Index> pitches;
+      List<Index> pitches;
       for (const Index extra : {1, 2, -1}) {
         pitches.insert(pitches.end(), {length + extra * stride, length + extra});
       }
@@ -267,9 +264,7 @@ class Arrangements {
         pitches.insert(pitches.end(), {round_up(length, multiple), length + multiple,
                                        round_up(length, multiple * stride)});
       }
-      std::sort(pitches.begin(), pitches.end());
-      pitches.erase(std::unique(pitches.begin(), pitches.end()), pitches.end());
-      for (const Index pitch : pitches) {
+      for (const Index pitch : distinct(pitches)) {
         if (pitch == length || pitch > 6 * length) {
           continue;
         }

@@ -79,7 +79,7 @@ inline std::vector<ValuePairs> weight_evidence(const Sums& given, const Sums& us
     }
     plots.push_back({"Filter " + std::to_string(filter)});
     for (const List<ValuePairs::Point>& some : points) {
-      for (const ValuePairs::Point& point : spread_over(some, most_points)) {
+      for (const ValuePairs::Point& point : sample_of(some, most_points)) {
         plots.back().points.push_back(point);
       }
     }

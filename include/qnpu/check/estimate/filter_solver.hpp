@@ -37,7 +37,7 @@ class FilterSolver {
       const Reading& reading = observed.elements[position];
       if (!reading.is_lost() && (!leeway.in_padding || products_.taps(cell, sources))) {
         all_.push_back({pixel, terms[position].sum, reading});
-        seen_ = {smaller(seen_.low, reading.code), larger(seen_.high, reading.code)};
+        seen_ = including(seen_, reading.code);
       }
     }
     work_ -= 20 * real(products_.pixels());
@@ -123,8 +123,8 @@ class FilterSolver {
     List<Row> wrong;
     std::copy_if(all_.begin(), all_.end(), std::back_inserter(wrong),
                  [&](const Row& row) { return !row.reading.agrees(channel_.code(row.sum)); });
-    rows_ = spread_over(all_, most);
-    for (const Row& row : spread_over(wrong, rows_.count() < all_.count() ? 32 : 0)) {
+    rows_ = sample_of(all_, most);
+    for (const Row& row : sample_of(wrong, rows_.count() < all_.count() ? 32 : 0)) {
       rows_.push_back(row);
     }
     const Bounds bounds = leeway_.in_stage ? seen_ : channel_.output.bounds;
@@ -329,7 +329,7 @@ class FilterSolver {
   double& work_;
   Index depth_;
   List<Row> all_;
-  Bounds seen_{highest<std::int32_t>, lowest<std::int32_t>};
+  Bounds seen_ = no_extremes;
   std::map<Index, double> thresholds_;
   /// The rows in use, how many of them have both ends, and their windows.
   List<Row> rows_;

@@ -6,7 +6,6 @@
 #include <string>
 
 #include "qnpu/check/estimate/sample.hpp"
-#include "qnpu/check/estimate/stuck_bits.hpp"
 
 namespace qnpu::detail::estimate {
 inline namespace QNPU_BUILD {
@@ -21,7 +20,7 @@ class InputCandidates {
         given_(sums.trial->call.inputs[input]),
         input_(input),
         role_(input_role(sums.trial->call, input)),
-        probes_(spread_over(sample.wrong_positions(), 24)),
+        samples_(sample_of(sample.wrong_positions(), 24)),
         observed_(observed),
         options_(options),
         propose_(propose),
@@ -30,7 +29,7 @@ class InputCandidates {
   void run() {
     const TensorInfo& info = given_.info();
     const Result<Tensor> codes = given_.clone();
-    if (!codes || given_.elements() == 0 || is_packed(info.dtype) || !has_cheap_probes()) {
+    if (!codes || given_.elements() == 0 || is_packed(info.dtype) || !has_cheap_samples()) {
       return;
     }
     copy_.call.inputs[input_] = *codes;
@@ -57,7 +56,7 @@ class InputCandidates {
   bool is_elementwise() const {
     return !sums_.products && given_.info().shape == call().outputs[0].info().shape;
   }
-  bool has_cheap_probes() const {
+  bool has_cheap_samples() const {
     return has_windows() || is_elementwise() || given_.elements() <= 1 << 13;
   }
 
@@ -86,10 +85,10 @@ class InputCandidates {
   }
 
   void add(const Fault& fault, const Read& read) {
-    for (const Index probe : probes_) {
-      for_each_source(probe, [&](Index i) { copy_.call.inputs[input_].set(i, read(i)); });
-      const Step step = tracer_(probe);
-      if (!observed_.elements[probe].agrees(step.stage.bounds.clamp(step.unclamped))) {
+    for (const Index position : samples_) {
+      for_each_source(position, [&](Index i) { copy_.call.inputs[input_].set(i, read(i)); });
+      const Step step = tracer_(position);
+      if (!observed_.elements[position].agrees(step.stage.bounds.clamp(step.unclamped))) {
         return;
       }
     }
@@ -173,7 +172,7 @@ class InputCandidates {
   const Tensor& given_;
   std::size_t input_;
   std::string role_;
-  List<Index> probes_;
+  List<Index> samples_;
   const Observed& observed_;
   const RunOptions& options_;
   const Propose& propose_;

@@ -88,19 +88,4 @@ inline std::optional<FaultyPart> faulty_part(const TensorInfo& info, const Codes
                                          subset_bits(differing.count(), size)};
 }
 
-/// A fault without a cause is a remark, and becomes the last sentence of the others.
-inline Faults with_remark_merged(Faults faults) {
-  const auto remark = std::find_if(faults.begin(), faults.end(),
-                                   [](const Fault& fault) { return fault.cause.empty(); });
-  if (remark != faults.end()) {
-    const Fault merged = *remark;
-    faults.erase(remark);
-    if (!faults.empty()) {
-      faults.back().advice += " " + merged.advice;
-      faults.back().bits += step_bits + merged.bits;
-    }
-  }
-  return faults;
-}
-
 }  // namespace qnpu::detail::estimate

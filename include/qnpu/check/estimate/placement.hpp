@@ -17,7 +17,7 @@ inline Arrangement other_layout(const TensorInfo& tensor) {
   const Grid grid(tensor);
   const Index item = tensor.shape.product(tensor.shape.rank() > 2 ? 1 : 0, tensor.shape.rank());
   const Index inner = grid.channels_first ? grid.channels : item / grid.channels;
-  return {"", "", 1, [=](Index position) {
+  return {"other-layout", "", 1, [=](Index position) {
             const Index within = position % item;
             return position - within + within % inner * (item / inner) + within / inner;
           }};
@@ -26,7 +26,7 @@ inline Arrangement other_layout(const TensorInfo& tensor) {
 class PlacementEstimator {
  public:
   explicit PlacementEstimator(const Stored& stored) : stored_(stored) {
-    sample_ = spread_over(stored.differing, 64);
+    sample_ = sample_of(stored.differing, 64);
     for (Index i = 0; i < 32; ++i) {
       sample_.push_back(scattered(i, 32, stored.count()));
     }
@@ -149,7 +149,7 @@ class PlacementEstimator {
     }
     const double bits = arrangement.bits + 6 * real(changes);
     back.faults.push_back(
-        arrangement.form.empty()
+        arrangement.form == "other-layout"
             ? Fault{"output-layout", "",
                     "The kernel writes the other layout (NCHW for NHWC, or the reverse): convert "
                     "its output, or declare the dump's layout.",
@@ -164,7 +164,7 @@ class PlacementEstimator {
   /// Looks for a few runs of the kernel's values in the right output.
   void add_found_shifts(Arrangements& regular) const {
     constexpr Index run = 8;
-    for (const Index anchor : spread_over(stored_.differing, 4)) {
+    for (const Index anchor : sample_of(stored_.differing, 4)) {
       const Index first = smaller(anchor, stored_.count() - run);
       for (Index from = 0, hits = 0; first >= 0 && hits < 2 && from + run <= stored_.count();
            ++from) {

@@ -65,7 +65,7 @@ class Points {
 
   /// A point that refutes one setting usually refutes the next too, so those are asked first.
   bool fits(const Setting& setting) {
-    for (auto point = refuters_.rbegin(); point != refuters_.rend(); ++point) {
+    for (auto point = counterexamples_.rbegin(); point != counterexamples_.rend(); ++point) {
       if (!point->reading.agrees(channel(setting, point->channel).code(point->sum))) {
         return false;
       }
@@ -73,7 +73,7 @@ class Points {
     return std::all_of(channels_.begin(), channels_.end(), [&](Index index) {
       const Point* wrong = first_wrong(channel(setting, index), index);
       if (wrong != nullptr) {
-        refuters_.push_back(*wrong);
+        counterexamples_.push_back(*wrong);
       }
       return wrong == nullptr;
     });
@@ -90,9 +90,9 @@ class Points {
 
   /// The least and the greatest code of a channel.
   Bounds extremes(Index index) const {
-    Bounds seen{highest<std::int32_t>, lowest<std::int32_t>};
+    Bounds seen = no_extremes;
     for (const Point& point : of(index)) {
-      seen = {smaller(seen.low, point.reading.code), larger(seen.high, point.reading.code)};
+      seen = including(seen, point.reading.code);
     }
     return seen;
   }
@@ -114,7 +114,7 @@ class Points {
   List<Index> starts_;
   List<Point> points_;
   List<Index> channels_;
-  List<Point> refuters_;
+  List<Point> counterexamples_;
 };
 
 }  // namespace qnpu::detail::estimate

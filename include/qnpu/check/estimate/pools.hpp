@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "qnpu/check/estimate/sample.hpp"
-#include "qnpu/check/estimate/stuck_bits.hpp"
 
 namespace qnpu::detail::estimate {
 

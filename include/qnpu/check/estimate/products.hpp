@@ -237,8 +237,11 @@ struct Products {
         at.row * geometry.stride.height + tap_row * geometry.dilation.height - geometry.padding.top;
     const Index column = at.column * geometry.stride.width + tap_column * geometry.dilation.width -
                          geometry.padding.left;
-    const unsigned sides = (row < 0 ? 1U : 0U) | (row >= image.height ? 2U : 0U) |
-                           (column < 0 ? 4U : 0U) | (column >= image.width ? 8U : 0U);
+    const auto side = [](Index index, Index extent, unsigned before, unsigned after) {
+      return index < 0 ? before : (index >= extent ? after : 0U);
+    };
+    const unsigned sides = side(row, image.height, Padder::top, Padder::bottom) |
+                           side(column, image.width, Padder::left, Padder::right);
     if (padder.fill == Fill::constant) {
       return (sides & padder.sides) != 0 ? constant_cell : no_cell;
     }

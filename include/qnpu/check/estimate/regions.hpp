@@ -9,8 +9,8 @@
 #include <string_view>
 #include <vector>
 
-#include "qnpu/check/diagnose.hpp"
 #include "qnpu/check/estimate/arrangements.hpp"
+#include "qnpu/check/hypothesis.hpp"
 
 namespace qnpu::detail::estimate {
 
@@ -38,6 +38,7 @@ class RegionEstimator {
   using Marks = List<std::uint8_t>;
 
   struct Content {
+    /// Its advice is only the name of the content, until `undo` makes a sentence of that.
     Fault fault;
     /// What a position would hold.
     std::function<std::optional<std::int32_t>(Index)> at;
@@ -67,7 +68,7 @@ class RegionEstimator {
   }
 
   void add_constants() {
-    const List<Index> sample = spread_over(stored_.differing, 1024);
+    const List<Index> sample = sample_of(stored_.differing, 1024);
     const auto [least, most] =
         std::minmax_element(stored_.expected.begin(), stored_.expected.end());
     List<Index> repeated;
@@ -78,12 +79,10 @@ class RegionEstimator {
         repeated.push_back(i);
       }
     }
-    const Bounds type = is_float(dtype_) ? Bounds{} : bounds_of(dtype_);
-    std::vector<std::int32_t> codes = {0, commonest(sample), commonest(repeated)};
-    std::sort(codes.begin(), codes.end());
-    codes.erase(std::unique(codes.begin(), codes.end()), codes.end());
-    for (const std::int32_t code : codes) {
-      const float size = bit_cast<float>(saturate<std::int32_t>(std::abs(Index{code})));
+    const Bounds type = all_codes(dtype_);
+    for (const Index candidate : distinct({0, commonest(sample), commonest(repeated)})) {
+      const auto code = static_cast<std::int32_t>(candidate);
+      const float size = bit_cast<float>(saturate<std::int32_t>(std::abs(candidate)));
       const double value = is_float(dtype_) ? widen(code < 0 ? -size : size) : code;
       const double bits = code == 0 ? 1 : (code == stored_.info.quant.zero_point() ? 3 : 9);
       try_content({{"unwritten", "constant", number_text(value), bits,

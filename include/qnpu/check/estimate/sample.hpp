@@ -12,7 +12,7 @@ namespace qnpu::detail::estimate {
 struct Misfit {
   double direct = 0;
   /// After each channel has been given its best line, which hides any fault after the sum.
-  double bent = 0;
+  double off_line = 0;
 };
 
 class Sample {
@@ -26,8 +26,8 @@ class Sample {
     for (Index i = 0; i < terms.count(); ++i) {
       if (const Reading& reading = observed.elements[i]; !reading.is_lost()) {
         members[terms[i].channel].push_back(i);
-        seen_ = {smaller(seen_.low, reading.code), larger(seen_.high, reading.code)};
-        if (!reading.agrees(sums.stage->channels[terms[i].channel].code(terms[i].sum))) {
+        seen_ = including(seen_, reading.code);
+        if (!reading.agrees(sums.stage->code(terms[i]))) {
           wrong[terms[i].channel].push_back(i);
         }
       }
@@ -42,24 +42,23 @@ class Sample {
     const Index each = larger<Index>(16, 160 / channels);
     const Index size = clamped<Index>(terms.count() / channels, 1, 2 * each);
     List<Index> chosen =
-        spread_over(wrong_channels_, larger<Index>(10, smaller(320 / size, 32768 / depth)));
-    for (const Index channel : spread_over(good, 2)) {
+        sample_of(wrong_channels_, larger<Index>(10, smaller(320 / size, 32768 / depth)));
+    for (const Index channel : sample_of(good, 2)) {
       chosen.push_back(channel);
     }
     for (const Index channel : chosen) {
-      List<Index> own = spread_over(wrong[channel], each);
-      const List<Index> any = spread_over(members[channel], each);
+      List<Index> own = sample_of(wrong[channel], each);
+      const List<Index> any = sample_of(members[channel], each);
       own.insert(own.end(), any.begin(), any.end());
       // Corners meet the padding on every side.
       own.insert(own.end(), {members[channel][0], members[channel].back()});
-      std::sort(own.begin(), own.end());
-      positions_.insert(positions_.end(), own.begin(), std::unique(own.begin(), own.end()));
+      own = distinct(own);
+      positions_.insert(positions_.end(), own.begin(), own.end());
       ends_.push_back(positions_.count());
     }
     for (const Index position : positions_) {
-      base_.push_back(sums.stage->channels[terms[position].channel].steps(terms[position].sum));
-      base_codes_.push_back(
-          sums.stage->channels[terms[position].channel].code(terms[position].sum));
+      base_.push_back(sums.stage->steps(terms[position]));
+      base_codes_.push_back(sums.stage->code(terms[position]));
     }
     for (Index group = 0; group < ends_.count(); ++group) {
       base_misfits_.push_back(
@@ -92,14 +91,14 @@ class Sample {
     for (Index group = 0; group < ends_.count(); ++group) {
       for (Index i = steps.count(); i < ends_[group]; ++i) {
         const Term term = read(positions_[i]);
-        steps.push_back(sums.stage->channels[term.channel].steps(term.sum));
-        codes.push_back(sums.stage->channels[term.channel].code(term.sum));
+        steps.push_back(sums.stage->steps(term));
+        codes.push_back(sums.stage->code(term));
         differs = differs || steps[i] != base_[i];
       }
       total = misfit_through(group, steps, codes, total);
       const Misfit& before = base_misfits_[group];
       if (differs && steps.count() >= 48 && total.direct > 0.9 * before.direct &&
-          total.bent >= 0.9 * before.bent && (total.bent > 0 || base().bent == 0)) {
+          total.off_line >= 0.9 * before.off_line && (total.off_line > 0 || base().off_line == 0)) {
         return std::nullopt;
       }
     }
@@ -117,8 +116,7 @@ class Sample {
       const auto for_each = [&](auto visit) {
         for (Index i = first; i < ends_[group]; ++i) {
           if (reading(i).lies_inside(seen_)) {
-            visit(base_[i], reading(i).code,
-                  moved.stage->channels[other[i].channel].steps(other[i].sum) - base_[i]);
+            visit(base_[i], reading(i).code, moved.stage->steps(other[i]) - base_[i]);
           }
         }
       };
@@ -165,10 +163,10 @@ class Sample {
   Misfit misfit_through(Index group, const List<double>& steps, const Codes& codes,
                         Misfit total) const {
     const Index first = group > 0 ? ends_[group - 1] : 0;
-    Bounds own{highest<std::int32_t>, lowest<std::int32_t>};
+    Bounds own = no_extremes;
     double direct = 0;
     for (Index i = first; i < ends_[group]; ++i) {
-      own = {smaller(own.low, reading(i).code), larger(own.high, reading(i).code)};
+      own = including(own, reading(i).code);
       direct += reading(i).agrees(codes[i]) ? 0 : difference_bits(real(codes[i]) - reading(i).code);
     }
     // A channel's extremes may have been clamped.
@@ -181,7 +179,7 @@ class Sample {
     }
     for (Index i = first; i < ends_[group] && line.count() >= 3; ++i) {
       const double slack = 1.0 + smaller(reading(i).hidden, 255U);
-      total.bent +=
+      total.off_line +=
           is_inside(i)
               ? difference_bits(larger(std::abs(line.at(steps[i]) - reading(i).code) - slack, 0.0))
               : 0;
@@ -195,18 +193,12 @@ class Sample {
   List<Index> positions_;
   List<Index> ends_;
   List<Index> wrong_channels_;
-  Bounds seen_{highest<std::int32_t>, lowest<std::int32_t>};
+  Bounds seen_ = no_extremes;
   List<double> base_;
   Codes base_codes_;
   /// Up to and including each channel.
   List<Misfit> base_misfits_;
 };
-
-inline List<Index> distinct(List<Index> values) {
-  std::sort(values.begin(), values.end());
-  values.erase(std::unique(values.begin(), values.end()), values.end());
-  return values;
-}
 
 /// The whole numbers near `given + step x multiple`, and those in `likely`.
 inline List<Index> values_near(Index given, Index step, const List<double>& multiples,
@@ -221,13 +213,6 @@ inline List<Index> values_near(Index given, Index step, const List<double>& mult
                      [&](Index value) { return value == given || std::abs(value) > 1 << 16; }),
       likely.end());
   return likely;
-}
-
-inline Fault input_signedness_fault() {
-  return {"signedness", "input",
-          "The kernel reads its input's bytes in the other signedness: check how it loads and "
-          "compares them.",
-          3};
 }
 
 inline std::string input_role(const Case& call, std::size_t input) {

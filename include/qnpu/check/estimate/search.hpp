@@ -16,6 +16,7 @@
 #include "qnpu/check/estimate/placement.hpp"
 #include "qnpu/check/estimate/pools.hpp"
 #include "qnpu/check/estimate/regions.hpp"
+#include "qnpu/check/estimate/stuck_bits.hpp"
 #include "qnpu/check/estimate/weight_patterns.hpp"
 #include "qnpu/check/estimate/weights.hpp"
 #include "qnpu/check/estimate/windows.hpp"
@@ -71,11 +72,11 @@ class Search {
       if (back.faults.size() < most_faults && is_worth(back.faults, step_bits)) {
         undo_store(back, expected_);
         work_ = budget / real(static_cast<Index>(partly_undone.size()));
-        look_before_store(back);
+        search_given_sums(back);
       }
     }
     work_ = budget;
-    look_before_store(observed);
+    search_given_sums(observed);
     std::stable_sort(answers_.begin(), answers_.end(), [](const Answer& one, const Answer& other) {
       return cost_of(one.faults) < cost_of(other.faults);
     });
@@ -111,7 +112,7 @@ class Search {
     }
     if (!tail->without.differing(expected_).empty()) {
       if (answers_.empty()) {
-        look_before_store(tail->without);
+        search_given_sums(tail->without);
       }
     } else if (answers_.empty() || answers_[0].faults[0].cause == "unwritten") {
       answers_.insert(answers_.begin(), {tail->without.faults});
@@ -163,14 +164,14 @@ class Search {
     return partly_undone;
   }
 
-  void look_before_store(const Observed& observed) {
+  void search_given_sums(const Observed& observed) {
     if (sums_ == nullptr || !is_worth(observed.faults, step_bits + 1)) {
       return;
     }
     if (given_terms_.empty()) {
       given_terms_ = terms_of(*sums_);
     }
-    look(*sums_, given_terms_, observed);
+    search_sums(*sums_, given_terms_, observed);
   }
 
   List<Term> terms_of(const Sums& sums) {
@@ -183,12 +184,18 @@ class Search {
     return most_faults - static_cast<int>(sums.faults.size() + observed.faults.size());
   }
 
-  template <class Position>
+  /// The faults of a stage that takes these sums to the kernel's codes. With `terms` of the whole
+  /// output it finds the cheapest, and with those of the sample it stops at any.
   std::vector<Faults> after_sum(const Sums& sums, const List<Term>& terms, const Observed& observed,
-                                AfterSum::Limits limits, Position position) {
+                                const Sample& sample, const Misfit& misfit, bool is_of_sample) {
+    AfterSum::Limits limits;
     limits.faults = room_after(sums, observed);
     limits.bits = most_bits_ - cost_of(sums.faults) - cost_of(observed.faults);
-    Points points(*sums.stage, terms, observed, position);
+    limits.is_linear = misfit.off_line == 0;
+    limits.seen = sample.seen();
+    limits.stops_at_first = is_of_sample;
+    Points points(*sums.stage, terms, observed,
+                  [&](Index i) { return is_of_sample ? sample.positions()[i] : i; });
     if (limits.faults == 0) {
       return AfterSum(points, StagePatterns(sums, /*only_rounds=*/true), limits).run();
     }
@@ -204,14 +211,13 @@ class Search {
   /// Whether some stage takes these sums to the sample's codes.
   bool passes_sample(const Sums& sums, const Sample& sample, const Misfit& misfit,
                      const Observed& observed) {
-    return misfit.direct == 0 || !after_sum(sums, sample.terms(sums), observed,
-                                            {0, 0, misfit.bent == 0, sample.seen(), true},
-                                            [&](Index i) { return sample.positions()[i]; })
-                                      .empty();
+    return misfit.direct == 0 ||
+           !after_sum(sums, sample.terms(sums), observed, sample, misfit, /*is_of_sample=*/true)
+                .empty();
   }
 
   /// Finishes these sums with a stage, and while there is room tries to change them further.
-  void look(const Sums& sums, const List<Term>& terms, const Observed& observed) {
+  void search_sums(const Sums& sums, const List<Term>& terms, const Observed& observed) {
     const Sample sample(sums, terms, observed);
     if (sample.wrong_channels().empty()) {
       record(sums.faults, observed, &sums);
@@ -219,8 +225,7 @@ class Search {
     }
     if (passes_sample(sums, sample, sample.base(), observed)) {
       for (const Faults& faults :
-           after_sum(sums, terms, observed, {0, 0, sample.base().bent == 0, sample.seen()},
-                     [](Index i) { return i; })) {
+           after_sum(sums, terms, observed, sample, sample.base(), /*is_of_sample=*/false)) {
         record(sums.faults + faults, observed, &sums);
       }
     }
@@ -232,7 +237,7 @@ class Search {
     if (answers_.empty() && !sums.faults.empty()) {
       Codes codes;
       for (const Term& term : terms) {
-        codes.push_back(sums.stage->channels[term.channel].code(term.sum));
+        codes.push_back(sums.stage->code(term));
       }
       undo_store(observed, codes, &sums);
     }
@@ -282,32 +287,32 @@ class Search {
     int asked = 0;
     for (const Ranked& one : ranked) {
       const bool is_near =
-          one.misfit.direct < 0.8 * base.direct || one.misfit.bent < 0.7 * base.bent;
+          one.misfit.direct < 0.8 * base.direct || one.misfit.off_line < 0.7 * base.off_line;
       if (!is_near || !is_worth(one.sums.faults + observed.faults)) {
         continue;
       }
       if (finished < most_finished &&
-          (one.misfit.bent == 0 || one.misfit.direct == 0 || asked < 3) && asked++ < 24 &&
+          (one.misfit.off_line == 0 || one.misfit.direct == 0 || asked < 3) && asked++ < 24 &&
           passes_sample(one.sums, sample, one.misfit, observed)) {
         ++finished;
-        look_whole(one.sums, observed);
+        search_other_sums(one.sums, observed);
       } else if (room_after(one.sums, observed) > 0) {
         helpful.push_back(&one);
       }
     }
-    const auto straightest = std::min_element(helpful.begin(), helpful.end(),
-                                              [](const Ranked* one, const Ranked* other) {
-                                                return one->misfit.bent < other->misfit.bent;
-                                              });
+    const auto most_linear = std::min_element(
+        helpful.begin(), helpful.end(), [](const Ranked* one, const Ranked* other) {
+          return one->misfit.off_line < other->misfit.off_line;
+        });
     for (auto one = helpful.begin(); one != helpful.end() && answers_.empty(); ++one) {
-      if (one < helpful.begin() + 2 || one == straightest) {
-        look_whole((*one)->sums, observed);
+      if (one < helpful.begin() + 2 || one == most_linear) {
+        search_other_sums((*one)->sums, observed);
       }
     }
   }
 
   void try_inputs(const Sums& sums, const Sample& sample, const Observed& observed) {
-    const Propose propose = [&](const Sums& other) { look_whole(other, observed); };
+    const Propose propose = [&](const Sums& other) { search_other_sums(other, observed); };
     // The second input of a product is its weights, which have estimators of their own.
     const std::size_t count = sums.products ? 1 : sums.trial->call.inputs.size();
     for (std::size_t input = 0; input < smaller<std::size_t>(count, 2); ++input) {
@@ -315,9 +320,9 @@ class Search {
     }
   }
 
-  void look_whole(const Sums& sums, const Observed& observed) {
+  void search_other_sums(const Sums& sums, const Observed& observed) {
     if (work_ > 0 && is_worth(sums.faults + observed.faults)) {
-      look(sums, terms_of(sums), observed);
+      search_sums(sums, terms_of(sums), observed);
     }
   }
 
@@ -333,7 +338,7 @@ class Search {
       if (is_alone || (has_room && answers_.empty() && (leeway.in_stage || has_padding))) {
         estimator.run(sample.wrong_channels(), leeway, [&](const Sums& other, bool is_guess) {
           if (!is_guess || sample.misfit(other)) {
-            look_whole(other, observed);
+            search_other_sums(other, observed);
           }
           return answers_.size() > before;
         });

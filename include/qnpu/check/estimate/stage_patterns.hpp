@@ -11,23 +11,6 @@
 
 namespace qnpu::detail::estimate {
 
-/// A zero point that is dropped or negated is likelier than any other.
-inline Fault zero_point_fault(const std::string& form, const std::string& whose, Index used,
-                              Index given) {
-  return {"zero-point", form,
-          "The kernel takes the zero point of " + whose + " as " + std::to_string(used) +
-              ": it should be " + std::to_string(given) + ".",
-          used == 0 || used == -given ? 2 : 3 + choice_bits(std::abs(used - given))};
-}
-
-inline Fault accumulator_fault(int bits, bool wraps, bool is_before_bias = false) {
-  const std::string width = std::to_string(bits);
-  return {"accumulator", width + (wraps ? "-bit-wrapping" : "-bit-saturating"),
-          std::string("The sum ") + (wraps ? "wraps" : "saturates") + " in " + width + " bits" +
-              (is_before_bias ? ", before the bias is added" : "") + ": widen the accumulator.",
-          (bits % 16 == 0 ? 3.0 : 6.0) + (is_before_bias ? 1 : 0)};
-}
-
 struct StageChange {
   Fault fault;
   std::function<void(Index, Channel&)> apply;

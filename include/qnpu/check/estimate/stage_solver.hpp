@@ -9,6 +9,7 @@
 #include <string>
 #include <utility>
 
+#include "qnpu/check/estimate/bisect.hpp"
 #include "qnpu/check/estimate/points.hpp"
 
 namespace qnpu::detail::estimate {
@@ -61,10 +62,10 @@ class StageSolver {
 
   /// A factor and a bias for each channel. Where no bias suits a factor, the two points that pull
   /// it apart tell which way the factor must go.
-  std::optional<std::pair<StageChange, StageChange>> solve_both(const Setting& setting) {
+  std::optional<std::pair<StageChange, StageChange>> solve_both() {
     Values factors;
     Values biases;
-    const bool solved = for_each_wrong(setting, [&](Index channel, const Channel& own) {
+    const bool solved = for_each_wrong({}, [&](Index channel, const Channel& own) {
       for (const Unknown alone : {Unknown::factor, Unknown::bias}) {
         if (const auto value = solve(own, channel, alone)) {
           (alone == Unknown::factor ? factors : biases)[channel] = *value;
@@ -76,7 +77,7 @@ class StageSolver {
         const auto bias =
             solve(changed(own, Unknown::factor, guess), channel, Unknown::bias, pulls);
         biases[channel] = bias.value_or(0);
-        return bias ? 0 : (pulls[1] > pulls[0] ? sure_way : -sure_way);
+        return bias ? 0 : (pulls[1] > pulls[0] ? sure_direction : -sure_direction);
       });
       factors[channel] = factor.value_or(0);
       return factor.has_value();
@@ -136,10 +137,11 @@ class StageSolver {
   }
 
   static int side(const Channel& own, Unknown unknown, const Point& point) {
-    const int way = way_to(point.reading, own.code(point.sum));
-    return way != 0 && unknown == Unknown::factor && own.steps(point.sum) < own.output.zero_point
-               ? -way
-               : way;
+    const int direction = direction_to(point.reading, own.code(point.sum));
+    return direction != 0 && unknown == Unknown::factor &&
+                   own.steps(point.sum) < own.output.zero_point
+               ? -direction
+               : direction;
   }
 
   /// `pulls` gets the sums that last asked for less and for more.
@@ -154,11 +156,11 @@ class StageSolver {
                       made = guess;
                       tried = changed(own, unknown, guess);
                     }
-                    const int way = side(tried, unknown, points.data()[i]);
-                    if (pulls != nullptr && way != 0) {
-                      pulls[way > 0 ? 1 : 0] = points.data()[i].sum;
+                    const int direction = side(tried, unknown, points.data()[i]);
+                    if (pulls != nullptr && direction != 0) {
+                      pulls[direction > 0 ? 1 : 0] = points.data()[i].sum;
                     }
-                    return way;
+                    return direction;
                   });
   }
 

@@ -6,14 +6,8 @@
 #include <vector>
 
 #include "qnpu/check/estimate/observed.hpp"
-#include "qnpu/check/simulate.hpp"
 
 namespace qnpu::detail::estimate {
-
-/// The code of that type with the low bits of `value`.
-inline std::int32_t in_type(Index value, DType dtype) {
-  return static_cast<std::int32_t>(low_bits(value, dtype));
-}
 
 class BitsEstimator {
  public:
@@ -164,7 +158,7 @@ class BitsEstimator {
         return;
       }
     }
-    const List<Index> sample = spread_over(stored_.differing, 256);
+    const List<Index> sample = sample_of(stored_.differing, 256);
     const auto distance = [&](std::uint32_t inverted) {
       double bits = 0;
       for (const Index position : sample) {

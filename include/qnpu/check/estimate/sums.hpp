@@ -10,7 +10,6 @@
 #include <string>
 
 #include "qnpu/check/estimate/products.hpp"
-#include "qnpu/check/simulate.hpp"
 
 namespace qnpu::detail::estimate {
 
@@ -52,6 +51,11 @@ struct Channel {
 
 inline constexpr Multiplier times_one = {power_of_two(30), 1};
 
+struct Term {
+  Index sum = 0;
+  Index channel = 0;
+};
+
 struct Stage {
   List<Channel> channels;
   DType dtype = DType::int8;
@@ -62,6 +66,9 @@ struct Stage {
   bool has_branches = false;
   std::int32_t input_zero_point = 0;
 
+  std::int32_t code(Term term) const { return channels[term.channel].code(term.sum); }
+  double steps(Term term) const { return channels[term.channel].steps(term.sum); }
+
   std::string channels_text(const List<Index>& indices) const {
     if (indices.count() == channels.count()) {
       return has_branches ? "both branches" : "every channel";
@@ -69,11 +76,6 @@ struct Stage {
     return !has_branches ? indices_text("channel", indices)
                          : (indices[0] == 0 ? "the inputs from zero up" : "the negative inputs");
   }
-};
-
-struct Term {
-  Index sum = 0;
-  Index channel = 0;
 };
 
 /// A kernel up to its last stage, as some hypothesis has it.
@@ -217,10 +219,6 @@ inline Sums plain_sums(Sums sums, const std::function<Index(Index)>& result, Bou
   return sums;
 }
 
-inline Bounds all_codes(DType dtype) {
-  return is_float(dtype) ? Bounds{} : bounds_of(dtype);
-}
-
 inline Sums plain_sums(const Sums& sums, const Tensor& output) {
   const DType dtype = output.info().dtype;
   return plain_sums(
@@ -273,51 +271,5 @@ inline Result<Sums> sums_of(Trial changed, const Faults& faults, const RunOption
 }
 
 }  // namespace QNPU_BUILD
-
-/// The way that a code, or a value that it depends on, must go: its sign tells which. Where a stuck
-/// bit leaves a code on either side, the way is to the nearer one, and is only a guess.
-inline constexpr int guessed_way = 1;
-inline constexpr int sure_way = 2;
-
-inline int way_to(const Reading& reading, std::int32_t code) {
-  if (reading.agrees(code)) {
-    return 0;
-  }
-  const Index shown = reading.code - Index{code};
-  const Index other =
-      static_cast<std::int32_t>(static_cast<std::uint32_t>(reading.code) ^ reading.hidden) -
-      Index{code};
-  const int size = (shown > 0) == (other > 0) ? sure_way : guessed_way;
-  return (std::abs(other) < std::abs(shown) ? other : shown) > 0 ? size : -size;
-}
-
-/// Bisects for the value of a parameter under which each of `count` elements is right. `side(value,
-/// i)` is 0 where element `i` is, and otherwise the way that the value must go. A wrong value is
-/// left at its first sure way, so this takes only a few passes over the elements.
-template <class Side>
-std::optional<Index> bisect(Index low, Index high, Index count, Side side) {
-  for (Index at = 0; low <= high;) {
-    const Index value = low + (high - low) / 2;
-    int way = 0;
-    for (Index seen = 0; seen < count; ++seen, at = at + 1 < count ? at + 1 : 0) {
-      const int own = side(value, at);
-      way = own != 0 ? own : way;
-      if (std::abs(way) == sure_way) {
-        break;
-      }
-    }
-    if (way == 0) {
-      return value;
-    }
-    (way > 0 ? low : high) = value + (way > 0 ? 1 : -1);
-  }
-  return std::nullopt;
-}
-
-/// A factor from 2^-16 to 2^16, in steps that are finer than a multiplier's.
-inline constexpr Index factor_reach = power_of_two(37);
-inline double factor_of(Index value) {
-  return std::exp2(real(value) * 0x1p-33);
-}
 
 }  // namespace qnpu::detail::estimate

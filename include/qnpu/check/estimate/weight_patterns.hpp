@@ -4,7 +4,6 @@
 #include <string>
 
 #include "qnpu/check/estimate/sample.hpp"
-#include "qnpu/check/estimate/stuck_bits.hpp"
 
 namespace qnpu::detail::estimate {
 
@@ -111,7 +110,7 @@ class WeightPatterns {
       for (Index i = 0; i < given_.depth(); ++i) {
         starts.push_back(stored->position(first_wrong, i) / run * run);
       }
-      for (const Index start : spread_over(distinct(starts), 16)) {
+      for (const Index start : sample_of(distinct(starts), 16)) {
         blank(start, smaller(start + run, total));
         if (run == 16) {
           blank(start, total);

@@ -16,12 +16,12 @@ class WeightEstimator {
   WeightEstimator(const Sums& sums, const List<Term>& terms, const Observed& observed, double& work)
       : sums_(sums), given_(*sums.products), terms_(terms), observed_(observed), work_(work) {}
 
-  /// Hears of weights, and whether they were guessed from a few filters. It returns true to stop.
-  using Hear = std::function<bool(const Sums&, bool is_guess)>;
+  /// Takes weights, and whether they were guessed from a few filters. It returns true to stop.
+  using ProposeWeights = std::function<bool(const Sums&, bool is_guess)>;
 
   /// It gives up at the first filter that no weights explain. It looks past a few that clamp too
   /// often to tell, for a pattern that the others share.
-  void run(const List<Index>& wrong_filters, Leeway leeway, const Hear& propose) {
+  void run(const List<Index>& wrong_filters, Leeway leeway, const ProposeWeights& propose) {
     used_.clear();
     fractions_.clear();
     double factor = 1;
@@ -74,7 +74,7 @@ class WeightEstimator {
 
   /// Where the solved filters all take each weight from the same other place, or drop it, the
   /// remaining filters need not be solved.
-  bool propose_shared(const Hear& propose) const {
+  bool propose_shared(const ProposeWeights& propose) const {
     const Index depth = given_.depth();
     const auto sources = std::make_shared<List<Index>>();
     List<Index> moved;

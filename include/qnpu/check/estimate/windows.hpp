@@ -106,15 +106,17 @@ class WindowCandidates {
 
   void paddings() const {
     using Fill = Padder::Fill;
-    static constexpr std::pair<unsigned, const char*> places[] = {{15, ""},
-                                                                  {12, " on the left and right"},
-                                                                  {3, " above and below"},
-                                                                  {5, " above and on the left"},
-                                                                  {10, " below and on the right"},
-                                                                  {1, " above"},
-                                                                  {2, " below"},
-                                                                  {4, " on the left"},
-                                                                  {8, " on the right"}};
+    using Side = Padder::Side;
+    static constexpr std::pair<unsigned, const char*> places[] = {
+        {Side::all_sides, ""},
+        {Side::left | Side::right, " on the left and right"},
+        {Side::top | Side::bottom, " above and below"},
+        {Side::top | Side::left, " above and on the left"},
+        {Side::bottom | Side::right, " below and on the right"},
+        {Side::top, " above"},
+        {Side::bottom, " below"},
+        {Side::left, " on the left"},
+        {Side::right, " on the right"}};
     static constexpr std::pair<Fill, const char*> fills[] = {
         {Fill::edge, "the edge's pixels"},
         {Fill::mirror, "a mirror image"},
