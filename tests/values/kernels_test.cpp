@@ -109,6 +109,14 @@ TEST_F(ValueKernels, ShiftedSumsAndQuotients) {
                       codes(DType::int8, {})));
 }
 
+TEST_F(ValueKernels, AFloatThatUnderflowsKeepsItsSignThroughARelu) {
+  const TensorInfo info{DType::float32, {20}};
+  const Tensor tiny = numbers(info, -9, 9, 1e-30);
+  EXPECT_TRUE(follows(Mul{Activation::relu}, {tiny, numbers(info, 1, 9, 1e-30)}, info));
+  EXPECT_TRUE(follows(Pairwise{PairwiseKind::div, Activation::relu6},
+                      {tiny, numbers(info, 1, 9, 1e30)}, info));
+}
+
 TEST_F(ValueKernels, PlainIntegersWrapAndFloatsRoundOnce) {
   using Kind = PairwiseKind;
   for (int round = 0; round < 60; ++round) {

@@ -4,6 +4,7 @@
 // An operator joins with an overload of `reals_of` in in_double_forms.hpp, which checks the shapes.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -89,6 +90,8 @@ struct DoubleParams {
   /// See `InDouble::spread`. Empty for 1.
   std::function<double(const Operands& in)> margin_factor = {};
   FloatOperation operation = FloatOperation::other;
+  /// It is one such operation, and every tensor is float32 without a scale.
+  bool is_in_float32 = false;
 
   static constexpr std::size_t scratch_bytes() { return 0; }
 
@@ -100,7 +103,10 @@ struct DoubleParams {
       const std::int64_t stop = detail::smaller(first + step, own.end);
       fill(in, {first, stop}, results);
       for (std::int64_t i = first; i < stop; ++i) {
-        write_value(out[0].dtype, out[0].data, i, output.stored(results[i - first], i));
+        // One float32 operation rounds before its activation, so a relu keeps an underflow's -0.
+        const double exact = results[i - first];
+        const double result = is_in_float32 ? detail::widen(detail::to_float(exact)) : exact;
+        write_value(out[0].dtype, out[0].data, i, output.stored(result, i));
       }
     }
   }
@@ -155,10 +161,16 @@ Result<Definition> define_reals(const void* address, Inputs inputs, Outputs outp
     }
     QNPU_TRY(check_real_valued(op.name(), "the output", outputs[0]));
     QNPU_LET(reals, reals_of(op, inputs, outputs[0]));
+    const auto is_plain = [](const TensorInfo& tensor) {
+      return tensor.dtype == DType::float32 && tensor.quant.empty();
+    };
+    const bool is_in_float32 = reals.operation != FloatOperation::other && is_plain(outputs[0]) &&
+                               std::all_of(inputs.begin(), inputs.end(), is_plain);
     return Definition::of(DoubleParams{std::move(reals.fill),
                                        {outputs[0], reals.range},
                                        std::move(reals.margin_factor),
-                                       reals.operation});
+                                       reals.operation,
+                                       is_in_float32});
   } else {
     return unsupported(op.name(), "it has no form in double");
   }

@@ -237,11 +237,7 @@ class FloatKernel {
   using Params = DoubleParams;
 
   bool prepare(const Params& params, Inputs inputs, Outputs outputs, Isa isa) {
-    const auto is_plain = [](const TensorInfo& tensor) {
-      return tensor.dtype == DType::float32 && tensor.quant.empty();
-    };
-    if (params.operation == FloatOperation::other || !is_plain(outputs[0]) ||
-        !std::all_of(inputs.begin(), inputs.end(), is_plain)) {
+    if (!params.is_in_float32) {
       return false;
     }
     isa_ = isa;
