@@ -188,9 +188,9 @@ QNPU_NOINLINE void multiply_affine(const PackedBinary& packed, const std::uint8_
     const Bytes<Tier> steps =
         pack_uint8(tag, steps_of(lefts[0], rights[0]), steps_of(lefts[1], rights[1]));
     return reinterpret<std::uint8_t>(
-        select_bytes(tag, first.are_below != second.are_below,
-                     zero_point - reinterpret<std::int8_t>(smaller(steps, room_below)),
-                     zero_point + reinterpret<std::int8_t>(smaller(steps, room_above))));
+        select_integers(tag, first.are_below != second.are_below,
+                        zero_point - reinterpret<std::int8_t>(smaller(steps, room_below)),
+                        zero_point + reinterpret<std::int8_t>(smaller(steps, room_above))));
   };
   write_packets<Tier>(count, codes, output, left, right);
 }

@@ -44,7 +44,7 @@ QNPU_NOINLINE void map_by_form(const AffineBytes& affine, const std::uint8_t* in
     const Bytes<Tier> bytes = load(tag, input + at);
     const auto codes = reinterpret<std::int8_t>(Plain ? bytes : bytes ^ flip);
     const Int8s<Tier> trims = Form == AffineForm::stepped
-                                  ? select_bytes(Tier{}, codes < pivot, negative_trim, trim)
+                                  ? select_integers(Tier{}, codes < pivot, negative_trim, trim)
                                   : trim;
     return clamp(whole_parts(zip_half<0>(tag, codes, trims)),
                  whole_parts(zip_half<1>(tag, codes, trims)));

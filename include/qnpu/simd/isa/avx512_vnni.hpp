@@ -123,9 +123,9 @@ QNPU_INLINE Int32s<Tier> select_by_sign(On<tier::Avx512Vnni, Tier>, Int32s<Tier>
 }
 
 template <class Tier>
-QNPU_INLINE Int8s<Tier> select_bytes(On<tier::Avx512Vnni, Tier>,
-                                     typename Int8s<Tier>::batch_bool_type test, Int8s<Tier> chosen,
-                                     Int8s<Tier> otherwise) {
+QNPU_INLINE Int8s<Tier> select_integers(On<tier::Avx512Vnni, Tier>,
+                                        typename Int8s<Tier>::batch_bool_type test,
+                                        Int8s<Tier> chosen, Int8s<Tier> otherwise) {
   return _mm512_mask_blend_epi8(test.data, otherwise.data, chosen.data);
 }
 

@@ -52,16 +52,16 @@ QNPU_INLINE Int32s<Tier> select_by_sign(On<tier::Generic, Tier>, Int32s<Tier> te
 
 /// `xsimd::select` on bytes, whose AVX-512 form in xsimd 8.1 does not compile at GCC's -O0.
 template <class Tier>
-QNPU_INLINE Int8s<Tier> select_bytes(On<tier::Generic, Tier>,
-                                     typename Int8s<Tier>::batch_bool_type test, Int8s<Tier> chosen,
-                                     Int8s<Tier> otherwise) {
+QNPU_INLINE Int8s<Tier> select_integers(On<tier::Generic, Tier>,
+                                        typename Int8s<Tier>::batch_bool_type test,
+                                        Int8s<Tier> chosen, Int8s<Tier> otherwise) {
   return xsimd::select(test, chosen, otherwise);
 }
 
 template <class Tier>
 QNPU_INLINE Int8s<Tier> select_by_sign(On<tier::Generic, Tier>, Int8s<Tier> test,
                                        Int8s<Tier> negative, Int8s<Tier> otherwise) {
-  return select_bytes(Tier{}, test < Int8s<Tier>(0), negative, otherwise);
+  return select_integers(Tier{}, test < Int8s<Tier>(0), negative, otherwise);
 }
 
 /// -1 where `left > right`, and otherwise 0.
