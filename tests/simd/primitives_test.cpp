@@ -151,6 +151,7 @@ void run_integers(Tier tag, const Operands& given, Results& results) {
   QNPU_NOTE(select_by_sign(tag, value, other, counts));
   QNPU_NOTE(select_by_sign(tag, codes, others, ~others));
   QNPU_NOTE(select_integers(tag, codes < others, codes, ~others));
+  QNPU_NOTE(select_integers(tag, value < other, value, ~other));
   QNPU_NOTE(with_sign_of(tag, value >> 1, other | Int32s<Tier>(1)));
   QNPU_NOTE(with_sign_of(tag, left >> 1, right | Int16s<Tier>(1)));
   QNPU_NOTE(multiply_high(tag, value, factor, bias));

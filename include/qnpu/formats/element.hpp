@@ -63,7 +63,8 @@ inline void write_bits(DType dtype, void* data, std::int64_t position, std::uint
       const std::int64_t byte = position * bits / 8;
       const std::int64_t shift = position * bits % 8;
       const std::uint64_t mask = ((std::uint64_t{1} << bits) - 1) << shift;
-      for (std::int64_t i = 0; 8 * i < shift + bits; ++i) {
+      // A packed element lies in at most two bytes.
+      for (std::int64_t i = 0; i < 2 && 8 * i < shift + bits; ++i) {
         const std::uint64_t others =
             detail::load_bits<std::uint8_t>(data, byte + i) & ~(mask >> 8 * i);
         store_bits<std::uint8_t>(data, byte + i, others | (value << shift & mask) >> 8 * i);

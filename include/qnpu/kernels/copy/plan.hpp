@@ -91,7 +91,7 @@ void copy_by_index(const simd::CopyJob& job, const std::byte* from, std::byte* t
 
 /// Brings next to the innermost loop the one that makes the best strips with it: a long one that
 /// writes nearby if that is short, and otherwise the one that reads nearest.
-inline void pair_innermost(LoopNest& nest) {
+QNPU_NOINLINE inline void pair_innermost(LoopNest& nest) {
   const int last = nest.depth - 2;
   int best = last;
   for (int i = last - 1; i >= 0; --i) {

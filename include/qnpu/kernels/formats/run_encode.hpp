@@ -217,7 +217,7 @@ QNPU_INLINE bool encode_nvfp4(Tier tag, const FormatJob& job, const float* reals
     if (rules.tiny == TinyScale::acts_as_normal) {
       code = larger(code, Ints(0x08));
     } else if (rules.tiny == TinyScale::zero_as_eighth) {
-      code = xsimd::select(code == Ints(0), Ints(0x20), code);
+      code = select_integers(Tier{}, code == Ints(0), Ints(0x20), code);
     }
     store_lane_bytes(tag, out.scales + j, code);
     const Reals scale = scale_codec.decode(code);

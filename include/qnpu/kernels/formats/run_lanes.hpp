@@ -149,7 +149,8 @@ template <class Tier, class Mask>
 QNPU_INLINE Floats<Tier> first_where(Tier tag, Mask mask, Floats<Tier> values, const float* reals,
                                      std::int64_t block) {
   return xsimd::any(mask)
-             ? take_first(tag, values, xsimd::select(mask, sizes_of(tag, values), Int32s<Tier>(-1)),
+             ? take_first(tag, values,
+                          select_integers(Tier{}, mask, sizes_of(tag, values), Int32s<Tier>(-1)),
                           reals, block)
              : values;
 }
@@ -157,8 +158,8 @@ QNPU_INLINE Floats<Tier> first_where(Tier tag, Mask mask, Floats<Tier> values, c
 template <class Tier, class Mask>
 QNPU_INLINE Floats<Tier> select_reals(Tier, Mask mask, Floats<Tier> chosen,
                                       Floats<Tier> otherwise) {
-  return reinterpret<float>(
-      xsimd::select(mask, reinterpret<std::int32_t>(chosen), reinterpret<std::int32_t>(otherwise)));
+  return reinterpret<float>(select_integers(Tier{}, mask, reinterpret<std::int32_t>(chosen),
+                                            reinterpret<std::int32_t>(otherwise)));
 }
 
 template <class Tier>
@@ -237,8 +238,8 @@ class FloatCodes {
     const Ints sum = reinterpret<std::int32_t>(
         plus(Tier{}, reinterpret<float>(size), reinterpret<float>(addend)));
     const Ints code = sum & Ints(255);
-    return xsimd::select((bits ^ Ints(detail::lowest<std::int32_t>)) > signless_, code | sign_,
-                         code);
+    return select_integers(Tier{}, (bits ^ Ints(detail::lowest<std::int32_t>)) > signless_,
+                           code | sign_, code);
   }
 
   /// For finite codes. Read as a normal number, a subnormal code is too large, and no other is
@@ -289,10 +290,11 @@ QNPU_INLINE bool choose_mx_scales(Tier tag, const FormatJob& job, const float* r
         Ints(0x7fffff);
     is_unusual = is_unusual | ((fraction > Ints(0)) & (fraction < Ints(128)));
   }
-  const Ints byte = xsimd::select(is_used, exponent, Ints(0));
+  const Ints byte = select_integers(Tier{}, is_used, exponent, Ints(0));
   store_lane_bytes(tag, bytes, byte);
   const int unit_bits = job.has_float_codes ? 0 : detail::mx_int8_unit_bits;
-  const Ints inverse = Ints(254 + unit_bits) - xsimd::select(is_used, exponent, Ints(127));
+  const Ints inverse =
+      Ints(254 + unit_bits) - select_integers(Tier{}, is_used, exponent, Ints(127));
   reinterpret<float>(inverse << 23).store_unaligned(factors);
   return !xsimd::any(is_unusual | (inverse > Ints(254)));
 }

@@ -122,11 +122,15 @@ QNPU_INLINE Int32s<Tier> select_by_sign(On<tier::Avx512Vnni, Tier>, Int32s<Tier>
   return _mm512_mask_blend_epi32(_mm512_movepi32_mask(test), otherwise.data, negative.data);
 }
 
-template <class Tier>
-QNPU_INLINE Int8s<Tier> select_integers(On<tier::Avx512Vnni, Tier>,
-                                        typename Int8s<Tier>::batch_bool_type test,
-                                        Int8s<Tier> chosen, Int8s<Tier> otherwise) {
-  return _mm512_mask_blend_epi8(test.data, otherwise.data, chosen.data);
+template <class Tier, class Vector>
+QNPU_INLINE Vector select_integers(On<tier::Avx512Vnni, Tier>,
+                                   typename Vector::batch_bool_type test, Vector chosen,
+                                   Vector otherwise) {
+  if constexpr (sizeof(typename Vector::value_type) == 1) {
+    return _mm512_mask_blend_epi8(test.data, otherwise.data, chosen.data);
+  } else {
+    return _mm512_mask_blend_epi32(test.data, otherwise.data, chosen.data);
+  }
 }
 
 template <class Tier>

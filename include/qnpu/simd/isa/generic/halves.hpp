@@ -2,6 +2,7 @@
 #pragma once
 
 #include "qnpu/simd/isa/generic/floats.hpp"
+#include "qnpu/simd/isa/generic/integers.hpp"
 
 namespace qnpu::simd {
 
@@ -15,8 +16,8 @@ QNPU_INLINE Floats<Tier> load_float16(On<tier::Generic, Tier>, const std::uint16
   const auto subnormal = times(Tier{}, xsimd::to_float(size), Floats<Tier>(0x1p-24F));
   const Ints special = (normal + Ints(112 << 23)) | (((Ints(0x7c00) - size) >> 31) & Ints(1 << 22));
   const Ints finite =
-      xsimd::select(size < Ints(0x400), reinterpret<std::int32_t>(subnormal), normal);
-  return reinterpret<float>(xsimd::select(size < Ints(0x7c00), finite, special) |
+      select_integers(Tier{}, size < Ints(0x400), reinterpret<std::int32_t>(subnormal), normal);
+  return reinterpret<float>(select_integers(Tier{}, size < Ints(0x7c00), finite, special) |
                             (half & Ints(detail::lowest<std::int32_t>)));
 }
 
@@ -32,10 +33,10 @@ QNPU_INLINE void store_float16(On<tier::Generic, Tier>, std::uint16_t* target, F
   const Ints subnormal =
       reinterpret<std::int32_t>(plus(Tier{}, reinterpret<float>(held), Floats<Tier>(0.5F))) -
       Ints(0x3f000000);
-  const Ints number = xsimd::select(size < Ints(113 << 23), subnormal, normal);
-  const Ints half =
-      xsimd::select(size > Ints(0x7f800000), ((size >> 13) & Ints(0x3ff)) | Ints(0x7e00), number) |
-      ((bits >> 16) & Ints(-0x8000));
+  const Ints number = select_integers(Tier{}, size < Ints(113 << 23), subnormal, normal);
+  const Ints half = select_integers(Tier{}, size > Ints(0x7f800000),
+                                    ((size >> 13) & Ints(0x3ff)) | Ints(0x7e00), number) |
+                    ((bits >> 16) & Ints(-0x8000));
   const Spilled packed(order_packed(Tier{}, pack_int16(Tier{}, half, half)));
   std::memcpy(target, packed.lane, sizeof(packed.lane) / 2);
 }

@@ -50,11 +50,10 @@ QNPU_INLINE Int32s<Tier> select_by_sign(On<tier::Generic, Tier>, Int32s<Tier> te
   return otherwise ^ ((test >> 31) & (negative ^ otherwise));
 }
 
-/// `xsimd::select` on bytes, whose AVX-512 form in xsimd 8.1 does not compile at GCC's -O0.
-template <class Tier>
-QNPU_INLINE Int8s<Tier> select_integers(On<tier::Generic, Tier>,
-                                        typename Int8s<Tier>::batch_bool_type test,
-                                        Int8s<Tier> chosen, Int8s<Tier> otherwise) {
+/// `xsimd::select` on int8 or int32, whose AVX-512 form in xsimd 8.1 does not compile at GCC's -O0.
+template <class Tier, class Vector>
+QNPU_INLINE Vector select_integers(On<tier::Generic, Tier>, typename Vector::batch_bool_type test,
+                                   Vector chosen, Vector otherwise) {
   return xsimd::select(test, chosen, otherwise);
 }
 
