@@ -90,7 +90,7 @@ class ModelVerdict {
     neighbours_.clear();
     const std::size_t heard = result_.layers.size();
     result_.layers.clear();
-    ModelChecker checker(model_, dumps, options, result_.engine);
+    LayerWalk checker(model_, dumps, options, result_.engine);
     Distance distance;
     for (std::size_t layer = 0; layer < model_.layers.size(); ++layer) {
       for (LayerReport& report : checker.check(layer)) {
@@ -112,7 +112,7 @@ class ModelVerdict {
 
   /// The dumps, with the right tensor in place of each that is damaged.
   std::vector<Tensor> mended_dumps() {
-    ModelChecker checker(model_, dumps_, only_counting(options_), result_.engine);
+    LayerWalk checker(model_, dumps_, only_counting(options_), result_.engine);
     std::vector<LayerReport> reports;
     for (std::size_t layer = 0; layer < model_.layers.size(); ++layer) {
       for (LayerReport& report : checker.check(layer)) {
@@ -175,7 +175,7 @@ class ModelVerdict {
 
   /// It gives up once more than `most_failures` tensors have failed.
   Distance distance_of(const Engine& engine, std::size_t most_failures) const {
-    ModelChecker checker(model_, dumps_, only_counting(options_), engine);
+    LayerWalk checker(model_, dumps_, only_counting(options_), engine);
     Distance distance;
     for (std::size_t i = 0; i < model_.layers.size() && distance.failed_tensors <= most_failures;
          ++i) {

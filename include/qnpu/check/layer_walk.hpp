@@ -10,17 +10,18 @@
 #include <vector>
 
 #include "qnpu/check/carried_spread.hpp"
-#include "qnpu/check/check_model.hpp"
+#include "qnpu/check/check_case.hpp"
+#include "qnpu/check/model_report.hpp"
 #include "qnpu/check/simulate.hpp"
 #include "qnpu/model/text.hpp"
 
 namespace qnpu::detail {
 inline namespace QNPU_BUILD {
 
-class ModelChecker {
+class LayerWalk {
  public:
-  ModelChecker(const Model& model, const std::vector<Tensor>& dumps, const CheckOptions& options,
-               const Engine& engine)
+  LayerWalk(const Model& model, const std::vector<Tensor>& dumps, const CheckOptions& options,
+            const Engine& engine)
       : model_(model),
         engine_(engine.with_double(model.in_double)),
         dumps_(dumps),
@@ -222,16 +223,13 @@ class ModelChecker {
   void narrow_to_output(LayerReport& result, std::size_t output) const {
     CaseReport& report = result.report;
     if (!dumps_[result.tensor].has_data()) {
-      report = {Verdict::skipped,
-                "No dump; qnpu's own result is carried forward." +
-                    (report.corner.empty() ? "" : " " + report.corner),
-                {},
-                {},
-                {},
-                report.corner,
-                {},
-                report.engine,
-                report.release};
+      CaseReport skipped;
+      skipped.message = "No dump; qnpu's own result is carried forward." +
+                        (report.corner.empty() ? "" : " " + report.corner);
+      skipped.corner = report.corner;
+      skipped.engine = report.engine;
+      skipped.release = report.release;
+      report = skipped;
       return;
     }
     report.outputs = {Comparison(report.outputs[output])};
@@ -288,8 +286,7 @@ class ModelChecker {
   /// Layers between two dumps may share another rounding, and a fused one may hold a fault.
   Diagnosis diagnose_stretch(const std::vector<std::size_t>& stretch) const {
     constexpr std::size_t most_fused = 3;
-    const Hypotheses& table =
-        options_.hypotheses != nullptr ? *options_.hypotheses : known_hypotheses();
+    const Hypotheses& table = hypotheses_of(options_);
     Diagnosis diagnosis;
     std::set<std::string> tried;
     for (const Hypothesis& rounding : table.roundings) {
