@@ -26,6 +26,12 @@ TEST(OddModels, GetTheEnginesBytes) {
   EXPECT_EQ(count_verdict(check_odd_model("micro_s2b", "--engine litert").lines(), "mismatch"), 1U);
 }
 
+TEST(Float16Models, GiveAPadItsValueThroughADequantize) {
+  const ToolRun run = check_odd_model("pad_value_float16");
+  EXPECT_EQ(run.exit, 0) << run.errors;
+  EXPECT_EQ(run.lines().back().at("verdict"), "match");
+}
+
 TEST(OddModels, AreRefusedWithTheRuleThatTheyBreak) {
   const std::pair<const char*, const char*> refusals[] = {
       {"dw_weight_zp", "specification requires 0"},

@@ -132,12 +132,16 @@ class ModelBuilder {
 
   /// A layer that cannot run leaves its outputs unknown, and is reported when it is planned.
   void fold(const Layer& layer, const Operator& op) {
-    const auto is_list = [&](std::size_t tensor) { return is_index_list(info(tensor)); };
+    // One float can be a parameter too, such as a pad's value that a model keeps in float16.
+    const auto is_small = [&](std::size_t tensor) {
+      const TensorInfo& own = info(tensor);
+      return is_index_list(own) || (is_float(own.dtype) && own.shape.elements() == 1);
+    };
     const auto is_ready = [&](std::size_t tensor) {
-      return is_list(tensor) && (known_[tensor].has_data() || info(tensor).shape.elements() == 0);
+      return is_small(tensor) && (known_[tensor].has_data() || info(tensor).shape.elements() == 0);
     };
     if (std::all_of(layer.inputs.begin(), layer.inputs.end(), is_ready) &&
-        std::all_of(layer.outputs.begin(), layer.outputs.end(), is_list)) {
+        std::all_of(layer.outputs.begin(), layer.outputs.end(), is_small)) {
       const Result<std::vector<Tensor>> values =
           run_case(described(op, layer.inputs, layer.outputs));
       for (std::size_t i = 0; i < values->size(); ++i) {
