@@ -1,6 +1,7 @@
 """Every layer's tensor from a real runtime."""
 
 import contextlib
+import graphlib
 import importlib
 import struct
 import warnings
@@ -147,6 +148,16 @@ def record_litert(source: ModelSource, inputs: tuple[Any, ...], resolver: str) -
     return Tensors(tensors, by_unique_name((int(key), details[key]["name"]) for key in tensors))
 
 
+def in_execution_order(nodes: Any) -> list[Any]:
+    """Some quantizers append their nodes, and leave the sorting to ONNX Runtime."""
+    writers = {name: index for index, node in enumerate(nodes) for name in node.output if name}
+    awaited = {
+        index: [writers[name] for name in node.input if name in writers]
+        for index, node in enumerate(nodes)
+    }
+    return [nodes[index] for index in graphlib.TopologicalSorter(awaited).static_order()]
+
+
 def tensors_to_expose(graph: Any) -> list[str]:
     """Those that hold codes or integer sums, and the floats around a product that quantizes them
     itself. Exposing any other float would take its operator out of an integer kernel."""
@@ -156,7 +167,7 @@ def tensors_to_expose(graph: Any) -> list[str]:
     codes = {value.name for value in graph.input if value.type.tensor_type.elem_type in BYTES}
     codes |= {value.name for value in graph.initializer if value.data_type in BYTES}
     floats: set[str] = set()
-    for node in graph.node:
+    for node in in_execution_order(graph.node):
         kind = node.op_type
         if computed.isdisjoint(node.input):
             continue

@@ -130,6 +130,17 @@ TEST_F(Onnx, OneChangedCodeIsPinnedToItsLayer) {
   }
 }
 
+TEST_F(Onnx, AnExactLayerOfSeveralStepsHasNoMargin) {
+  for (const Path& folder : {onnx_data / "volumes", onnx_data / "fusions"}) {
+    const Json about = parse_json(content_of(folder / "about.json"));
+    for (const Json& entry : about.at("exact")) {
+      const auto label = entry.get<std::string>();
+      const ToolRun run = check(folder, changed(folder, label, 1));
+      EXPECT_EQ(judged(run, "mismatch").count(label), 1U) << folder << label;
+    }
+  }
+}
+
 TEST_F(Onnx, ChannelsLastChangesNoOutputOnAnyTier) {
   for (const Path& folder : recordings()) {
     const LoadedModel loaded =

@@ -35,7 +35,8 @@ inline bool may_run_in_float(const Case& call) {
   Operator op = call.op;
   const FusedActivation* activation = find_attribute<FusedActivation>(op, "activation");
   return call.engine.in_double == UsesDouble::beside_bytes &&
-         (!is_8_bit(call.inputs[0].info().dtype) || !is_8_bit(call.outputs[0].info().dtype) ||
+         (!is_8_bit(call.inputs[0].info().dtype) ||
+          call.outputs[0].info().dtype != call.inputs[0].info().dtype ||
           (activation != nullptr && activation->has_codes()) || tail_of(call).block == 1);
 }
 

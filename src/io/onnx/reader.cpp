@@ -23,6 +23,46 @@ const std::vector<OperatorRow>& operator_rows() {
   return all;
 }
 
+/// The file's order, but with each node after those that it reads. Some quantizers append their
+/// nodes, and ONNX Runtime sorts them. The nodes of a cycle come last, and are refused there.
+Indices execution_order(const File& file) {
+  std::map<std::string, std::size_t> writers;
+  for (std::size_t i = 0; i < file.nodes.size(); ++i) {
+    for (const std::string& label : file.nodes[i].outputs) {
+      writers[label] = i;
+    }
+  }
+  std::vector<Indices> readers(file.nodes.size());
+  Indices awaited(file.nodes.size());
+  std::set<std::size_t> ready;
+  for (std::size_t i = 0; i < file.nodes.size(); ++i) {
+    for (const std::string& label : file.nodes[i].inputs) {
+      if (const auto writer = writers.find(label); !label.empty() && writer != writers.end()) {
+        readers[writer->second].push_back(i);
+        ++awaited[i];
+      }
+    }
+    if (awaited[i] == 0) {
+      ready.insert(i);
+    }
+  }
+  Indices order;
+  while (!ready.empty()) {
+    order.push_back(ready.extract(ready.begin()).value());
+    for (const std::size_t reader : readers[order.back()]) {
+      if (--awaited[reader] == 0) {
+        ready.insert(reader);
+      }
+    }
+  }
+  for (std::size_t i = 0; i < file.nodes.size(); ++i) {
+    if (awaited[i] > 0) {
+      order.push_back(i);
+    }
+  }
+  return order;
+}
+
 class GraphReader {
  public:
   explicit GraphReader(const File& file) : file_(file), scope_{file}, graph_(scope_.graph) {
@@ -39,7 +79,7 @@ class GraphReader {
     }
     // Constants go first, since an operator looks ahead to the scale of its output.
     std::vector<std::size_t> later;
-    for (std::size_t i = 0; i < file_.nodes.size(); ++i) {
+    for (const std::size_t i : execution_order(file_)) {
       const std::vector<std::string>& reads = file_.nodes[i].inputs;
       const auto is_constant = [&](const std::string& label) {
         const auto found = scope_.values.find(label);

@@ -220,7 +220,13 @@ void interpolate_codes(Node& node, const Resizing& resizing) {
   const TensorInfo reals{DType::float32};
   const std::size_t result = node.graph.add_internal(Tensor(reals));
   Sliding(node).write(*op, {node.step(Cast{}, {node.plain(0)}, reals)}, result);
-  node.write(Cast{}, {result}, {node.output({node.dtype()})});
+  // It is cut as an integer, since the margin of a float would let the code below pass.
+  const TensorInfo whole{DType::int32};
+  const std::size_t parts = node.step(Mul{}, {result, node.add_reals({}, {65536})}, reals);
+  const Indices fraction = {node.step(Cast{}, {parts}, whole),
+                            node.graph.add_constant(whole.dtype, {}, {65536})};
+  node.write(Cast{}, {node.step(Pairwise{PairwiseKind::div}, fraction, whole)},
+             {node.output({node.dtype()})});
 }
 
 }  // namespace
