@@ -92,7 +92,10 @@ void pool_by_rows(Node& node, PoolKind kind, Sliding::Slides slides, std::size_t
     done += rows[0];
   }
   const std::size_t all = node.step(Concat{2}, results, graph.info(to));
-  const Shape extents = Dims::from(Integers(places.end() - (shape.rank() - 2), places.end()));
+  Shape extents;
+  for (int axis = std::max(places.rank() + 2 - shape.rank(), 0); axis < places.rank(); ++axis) {
+    extents.push_back(places[axis]);
+  }
   node.write(Gather{2},
              {node.step(Reshape{{shape[0], shape[1], done}}, all),
               graph.add_constant(DType::int64, extents, order)},
