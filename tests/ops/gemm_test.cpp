@@ -271,5 +271,25 @@ TEST(Gemm, AWindowThatDwarfsTheImageRunsTheReference) {
   EXPECT_EQ(plan->scratch_bytes(), 0U);
 }
 
+TEST(Gemm, SmallDeepImagesGoTapByTap) {
+  for_seeds(40, [](Dice& dice) {
+    Conv2d op{{dice.between(1, 2), dice.between(1, 3)}, PaddingMode::same, dice.activation()};
+    op.dilation = {dice.among({1, 1, 3}), dice.among({1, 1, 2})};
+    op.groups = dice.among({1, 1, 2});
+    const std::int64_t inputs = dice.between(60, 140);
+    Image image{dice.between(1, 3), dice.between(1, 5), dice.between(3, 6), inputs * op.groups};
+    if (dice.one_in(8)) {
+      image = dice.among<Image>({{1, 1, 150, image.channels}, {40, 2, 2, image.channels}});
+    }
+    Recipe recipe = random_recipe(dice);
+    recipe.bias_gain = dice.one_in(8) ? 1e6 : 1;
+    recipe.scale_gain = 1 / recipe.bias_gain;
+    const Size2 taps{dice.between(2, 5), dice.between(1, 4)};
+    const std::int64_t outputs = op.groups * dice.between(17, 40);
+    expect_match(dice, op, random_layouts(dice, image, outputs, taps, inputs), recipe);
+  });
+  EXPECT_EQ(taps_compared.size(), vector_tiers().size());
+}
+
 }  // namespace
 }  // namespace qnpu::test

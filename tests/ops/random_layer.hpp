@@ -67,6 +67,8 @@ struct GemmOf : ConvPlan<In, Out> {
 inline std::set<std::tuple<Isa, simd::Operands, std::int64_t>> products_compared;
 /// The same for the steps that their tiles take at once.
 inline std::set<std::pair<Isa, std::int64_t>> folds_compared;
+/// The tiers on which one of them went tap by tap.
+inline std::set<Isa> taps_compared;
 
 /// Every buffer has its exact size, so that AddressSanitizer sees any stray access.
 template <class In, class Out>
@@ -165,6 +167,9 @@ class RandomLayer {
       ASSERT_EQ(made->isa(), isa);
       if (const simd::GemmLayer* layer = GemmOf<In, Out>::layer(*made)) {
         products_compared.emplace(isa, layer->operands, layer->winograd_side);
+        if (layer->by_taps) {
+          taps_compared.insert(isa);
+        }
         folds_compared.emplace(isa, layer->folds(*layer->passes) ? layer->passes->fold : 1);
       }
       const int parts = dice_.among({1, 1, 2, 3, 7});

@@ -80,8 +80,12 @@ inline constexpr std::int64_t least_prefetching_tiles = 4;
 inline constexpr std::int64_t most_prefetched_lines = 64;
 /// How far ahead a lone pixel fetches int8 weights.
 inline constexpr std::int64_t weight_lead_bytes = 1024;
-/// How far ahead, at least, a point of Winograd's method fetches its weights (Zen 5).
-inline constexpr std::int64_t point_lead_bytes = 16384;
+/// How far ahead, at least, the product of one point or one tap fetches weights (Zen 5).
+inline constexpr std::int64_t product_lead_bytes = 16384;
+/// Going tap by tap costs so many steps for each, and must leave at most this share of the work
+/// (Zen 5).
+inline constexpr std::int64_t steps_per_tap = 8;
+inline constexpr std::int64_t most_percent_by_taps = 94;
 /// For a few pixels, so many weights load faster as int8 than as int16.
 inline constexpr std::int64_t fewest_awaited_weights = 4096;
 /// With fewer, a few rows are multiplied before blocks would have been set up (Zen 5).

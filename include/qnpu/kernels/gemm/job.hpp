@@ -104,6 +104,11 @@ struct GemmAxis {
 
   constexpr std::int64_t filter_tap(std::int64_t tap) const { return tap_first + tap * tap_step; }
 
+  constexpr bool meets(std::int64_t output, std::int64_t tap, std::int64_t inputs) const {
+    const std::int64_t input = input_first + output * stride + tap * dilation;
+    return input >= 0 && input < inputs;
+  }
+
   /// Winograd's method sums over subfilters of three taps, which lie a stride apart. Taps beyond
   /// the filter's weigh 0.
   constexpr std::int64_t subfilters() const {
@@ -156,6 +161,8 @@ struct GemmPass {
   std::int64_t* corrections = nullptr;
   /// The same plus the bias, modulo 2^32.
   std::int32_t* starts = nullptr;
+  /// With `by_taps`, [run][slot]: each tap's share of the corrections, and after those the biases.
+  std::int32_t* tap_starts = nullptr;
 
   constexpr std::int64_t steps() const { return runs * steps_per_run; }
   constexpr std::int64_t folded_steps_per_run() const {
@@ -218,6 +225,8 @@ struct GemmLayer {
   SlotStages stages;
   bool uses_estimates = false;
 
+  /// Whether it is multiplied as run_by_taps.hpp says. A run is then one tap.
+  bool by_taps = false;
   bool is_pointwise = false;
   /// Whether it is one pixel, or a small product of less than a tile. Those need no blocks or
   /// strips.
@@ -229,6 +238,10 @@ struct GemmLayer {
 
   constexpr GemmStep step() const { return GemmStep::of(operands, tier.dot_depth); }
 
+  constexpr std::int64_t slots() const { return params.geometry.groups * slots_per_group; }
+  /// A last tile may read the windows of pixels that are not there.
+  constexpr std::int64_t listed_pixels() const { return block_pixels + most_tile_pixels; }
+
   /// Of a panel of one batch.
   constexpr bool folds(const GemmPass& pass) const {
     return pass.fold > 1 && !is_wide && !needs_pixel_terms(operands);
@@ -236,7 +249,8 @@ struct GemmLayer {
 
   /// Whether whole tiles become codes in their registers.
   constexpr bool fuses_epilogue() const {
-    return operands == Operands::bytes && uses_estimates && !is_wide && window_factors == nullptr;
+    return operands == Operands::bytes && uses_estimates && !is_wide && window_factors == nullptr &&
+           !by_taps;
   }
 
   constexpr std::int64_t winograd_points() const {
@@ -269,6 +283,11 @@ struct GemmScratch {
   /// [square][point][input channel]
   std::uint8_t* transformed = nullptr;
   std::int32_t* products = nullptr;
+
+  // With `by_taps`, which uses `products` too: [tap][pixel for which it meets the image].
+  std::int32_t* tap_pixels = nullptr;
+  std::int32_t* tap_windows = nullptr;
+  std::int32_t* tap_counts = nullptr;
 };
 
 /// A matrix whose weights are read where they lie.

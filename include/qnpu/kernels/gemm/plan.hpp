@@ -48,6 +48,7 @@ class GemmKernel {
     choose_operands(layer_, weights);
     sums_windows_ = layer_.operands != simd::Operands::int16 &&
                     weight_reach(layer_.params, derivation.weights).has_zero_points;
+    layer_.by_taps = !sums_windows_ && taps_pay(layer_);
     // A plan that borrows its weights is for one call, which a second packing would slow.
     tries_small_bytes_ = !borrows_weights && suits_small_bytes(layer_, derivation.weights);
     layer_.pass_count = phases_of(geometry).area();
@@ -105,6 +106,7 @@ class GemmKernel {
     layer_.uses_estimates = simd::estimates_pay(layer_.params, layer_.output_dtype, channels);
     layer_.is_wide =
         bound > highest<std::int32_t> || layer_.stages.stage.form() == simd::StageForm::none;
+    layer_.by_taps = layer_.by_taps && !layer_.is_wide;
     if (tries_small_bytes_ && !layer_.is_wide) {
       layer_.small_pass = layer_.passes + 1;
       list_runs(layer_, *layer_.small_pass);
@@ -145,7 +147,7 @@ class GemmKernel {
   }
 
  private:
-  std::int64_t slots() const { return layer_.params.geometry.groups * layer_.slots_per_group; }
+  std::int64_t slots() const { return layer_.slots(); }
 
   void lay_out_pass(Carver& carver, simd::GemmPass pass, std::int64_t index) {
     const std::int64_t slot_bytes = pass.steps() * layer_.step().weight_bytes;
@@ -156,6 +158,7 @@ class GemmKernel {
     pass.ones = carver.take<std::uint8_t>(sums_windows_ ? layer_.tier.lanes * slot_bytes : 0);
     pass.corrections = carver.take<std::int64_t>(slots());
     pass.starts = carver.take<std::int32_t>(slots());
+    pass.tap_starts = carver.take<std::int32_t>(layer_.by_taps ? (pass.runs + 1) * slots() : 0);
     if (layer_.passes != nullptr) {
       layer_.passes[index] = pass;
     }

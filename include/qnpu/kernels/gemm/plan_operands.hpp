@@ -155,6 +155,36 @@ inline void choose_operands(simd::GemmLayer& layer, const AnyConstView& weights)
   layer.packed_zero_point = layer.params.input_zero_point + (layer.flips_inputs ? shift : 0);
 }
 
+/// Whether so much of a layer's windows is padding that it should go tap by tap.
+constexpr bool taps_pay(const simd::GemmLayer& layer) {
+  const ConvGeometry& geometry = layer.params.geometry;
+  const Size2 outputs = geometry.output.size();
+  const Size2 taps = geometry.filter.size;
+  // Larger ones have little padding, and would take long to count.
+  constexpr std::int64_t longest = 256;
+  const bool is_plain =
+      layer.operands == simd::Operands::bytes || layer.operands == simd::Operands::int16;
+  if (!is_plain || geometry.padding == Padding{} || layer.winograd_side != 0 ||
+      geometry.is_transposed || larger(outputs.height, outputs.width) > longest ||
+      taps.area() > longest || geometry.output.batch * outputs.area() < layer.tier.tile_pixels ||
+      geometry.outputs_per_group() <= layer.tier.lanes) {
+    return false;
+  }
+  const auto met = [](const simd::GemmAxis& axis, std::int64_t inputs) {
+    std::int64_t count = 0;
+    for (std::int64_t i = 0; i < axis.outputs * axis.taps; ++i) {
+      count += axis.meets(i / axis.taps, i % axis.taps, inputs) ? 1 : 0;
+    }
+    return count;
+  };
+  const simd::GemmPass pass = describe_pass(layer, 0);
+  const std::int64_t steps = divide_up(geometry.filter.inputs * simd::packed_size(layer.operands),
+                                       layer.step().input_bytes);
+  return 100 * met(pass.rows, geometry.input.height) * met(pass.columns, geometry.input.width) *
+             (steps + tuning::conv::steps_per_tap) <
+         tuning::conv::most_percent_by_taps * outputs.area() * taps.area() * steps;
+}
+
 /// Whether the layer is one group of widened bytes, without Winograd's squares.
 constexpr bool has_plain_int16(const simd::GemmLayer& layer) {
   return layer.operands == simd::Operands::int16 && is_8_bit(layer.input_dtype) &&
@@ -172,7 +202,7 @@ constexpr bool suits_small_bytes(const simd::GemmLayer& layer, const QuantParams
 /// A pixel's own term is worth finding only for many channels, and adding only to a deep sum.
 constexpr bool inner_product_pays(const simd::GemmLayer& layer) {
   const Filter& filter = layer.params.geometry.filter;
-  return layer.tier.adds_cheaply && has_plain_int16(layer) && !layer.is_wide &&
+  return layer.tier.adds_cheaply && has_plain_int16(layer) && !layer.is_wide && !layer.by_taps &&
          filter.inputs % 4 == 0 && filter.depth() >= tuning::conv::inner_product_depth &&
          filter.outputs >= tuning::conv::inner_product_outputs;
 }

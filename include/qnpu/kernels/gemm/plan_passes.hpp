@@ -105,7 +105,7 @@ constexpr simd::GemmPass describe_pass(const simd::GemmLayer& layer, std::int64_
   }
 
   const std::int64_t size = simd::packed_size(layer.operands);
-  if (geometry.groups == 1 && pass.columns.dilation == 1) {
+  if (geometry.groups == 1 && pass.columns.dilation == 1 && !layer.by_taps) {
     pass.taps_per_run = larger<std::int64_t>(pass.columns.taps, 1);
   }
   pass.runs = pass.rows.taps * pass.columns.taps / pass.taps_per_run;
@@ -150,8 +150,7 @@ constexpr void list_runs(const simd::GemmLayer& layer, const simd::GemmPass& pas
 }
 
 inline simd::GemmScratch carve_gemm_scratch(const simd::GemmLayer& layer, Carver& carver) {
-  // A last tile may read the windows of pixels that are not there.
-  const std::int64_t pixels = layer.block_pixels + simd::most_tile_pixels;
+  const std::int64_t pixels = layer.listed_pixels();
   const std::int64_t lanes = layer.tier.lanes;
   simd::GemmScratch scratch;
   scratch.packed = carver.take<std::uint8_t>(
@@ -162,7 +161,7 @@ inline simd::GemmScratch carve_gemm_scratch(const simd::GemmLayer& layer, Carver
   scratch.windows = carver.take<std::int32_t>(pixels);
   scratch.targets = carver.take<std::ptrdiff_t>(pixels);
   scratch.doubted_targets = carver.take<std::ptrdiff_t>(pixels);
-  const bool sums_blocks = layer.winograd_side != 0 || layer.fuses_epilogue();
+  const bool sums_blocks = layer.winograd_side != 0 || layer.by_taps || layer.fuses_epilogue();
   scratch.sums =
       carver.take<std::int32_t>((sums_blocks ? pixels : simd::gemm_strip_pixels) * 2 * lanes);
   if (layer.is_wide) {
@@ -173,6 +172,13 @@ inline simd::GemmScratch carve_gemm_scratch(const simd::GemmLayer& layer, Carver
   }
   if (simd::needs_pixel_terms(layer.operands)) {
     scratch.pixel_terms = carver.take<std::int32_t>(pixels);
+  }
+  if (layer.by_taps) {
+    const std::int64_t taps = layer.params.geometry.filter.size.area();
+    scratch.products = carver.take<std::int32_t>(pixels * 2 * lanes);
+    scratch.tap_pixels = carver.take<std::int32_t>(taps * pixels);
+    scratch.tap_windows = carver.take<std::int32_t>(taps * pixels);
+    scratch.tap_counts = carver.take<std::int32_t>(taps);
   }
   if (layer.winograd_side != 0) {
     const std::int64_t squares = round_up(layer.block_squares, simd::most_tile_pixels);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "qnpu/core/executor.hpp"
+#include "qnpu/kernels/gemm/run_by_taps.hpp"
 #include "qnpu/kernels/gemm/run_epilogue.hpp"
 #include "qnpu/kernels/gemm/run_few_rows.hpp"
 #include "qnpu/kernels/gemm/run_fused.hpp"
@@ -76,6 +77,9 @@ class Runner {
     if (uses_winograd()) {
       squares_ = winograd_.list(block.extent, scratch_.squares);
     }
+    if (layer_.by_taps) {
+      list_taps<Tier>(layer_, pass, block, scratch_);
+    }
     return layer_.operands;
   }
 
@@ -145,7 +149,11 @@ class Runner {
     if (uses_winograd()) {
       winograd_.multiply(layer_, pass, kernels_[columns - 1].plain, product, columns * lanes,
                          squares_, scratch_);
+    } else if (layer_.by_taps) {
+      multiply_taps<Tier>(layer_, pass, kernels_[columns - 1].plain, product, strip.slot,
+                          columns * lanes, pixels, scratch_);
     }
+    const bool has_sums = uses_winograd() || layer_.by_taps;
     std::int64_t pixel = 0;
     if (const auto fused = kernels_[columns - 1].fused) {
       strip.sums = scratch_.sums;
@@ -155,7 +163,7 @@ class Runner {
       pixel = fused(layer_, product, strip);
     }
     for (; pixel < pixels; pixel += gemm_strip_pixels) {
-      strip.sums = scratch_.sums + (uses_winograd() ? pixel * columns * lanes : 0);
+      strip.sums = scratch_.sums + (has_sums ? pixel * columns * lanes : 0);
       strip.pixels = product.pixels = detail::smaller(gemm_strip_pixels, pixels - pixel);
       strip.targets = scratch_.targets + pixel;
       product.windows = scratch_.windows + pixel;
@@ -164,7 +172,7 @@ class Runner {
       if (layer_.is_wide) {
         run_wide(pass, product, strip, layer_.channels + channel, pixel);
       } else {
-        if (!uses_winograd()) {
+        if (!has_sums) {
           kernels_[columns - 1].plain(product);
         }
         if (layer_.window_factors != nullptr) {

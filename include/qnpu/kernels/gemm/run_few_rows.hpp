@@ -9,15 +9,15 @@
 
 namespace qnpu::simd::gemm {
 
-/// Writes a whole batch of bytes from their estimates, and says whether those can be trusted.
+/// Writes up to a batch of bytes from their estimates, and says whether those can be trusted.
 template <class Tier, bool BySign>
 QNPU_INLINE bool estimate_row(const GemmLayer& layer, std::int64_t slot, const std::int32_t* sums,
-                              std::uint8_t* output) {
+                              std::uint8_t* output, std::int64_t count) {
   const Estimator<Tier, 4, BySign> estimator(layer.stages, slot);
   const auto estimates = estimator.estimate([&](int i) QNPU_INLINE_LAMBDA {
     return load(Tier{}, sums + i * lanes_of<std::int32_t, Tier>);
   });
-  estimator.codes(estimates.wholes()).store_unaligned(output);
+  store_within(Tier{}, output, estimator.codes(estimates.wholes()), count);
   return !estimates.are_in_doubt();
 }
 
@@ -48,10 +48,10 @@ QNPU_INLINE void multiply_lone_row(const GemmLayer& layer, Product product, Inte
                             : multiply_for<Tier, 1>)(layer.operands)(product);
       }
     }
-    if (layer.uses_estimates && end - first == 2 * panel &&
+    if (layer.uses_estimates && end - first > panel + lanes &&
         (layer.stages.estimates_by_sign()
-             ? estimate_row<Tier, true>(layer, first, sums, output + first)
-             : estimate_row<Tier, false>(layer, first, sums, output + first))) {
+             ? estimate_row<Tier, true>(layer, first, sums, output + first, end - first)
+             : estimate_row<Tier, false>(layer, first, sums, output + first, end - first))) {
       continue;
     }
     for (std::int64_t slot = first; slot < end; slot += panel) {

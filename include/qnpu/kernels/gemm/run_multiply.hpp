@@ -78,6 +78,16 @@ QNPU_INLINE void share_out_prefetches(Product& product, std::int64_t step_bytes)
   }
 }
 
+/// For one of many products whose weights follow each other: it fetches those a little further on.
+template <class Tier>
+QNPU_INLINE void prefetch_ahead(Product& product, std::int64_t step_bytes) {
+  const std::int64_t lead =
+      detail::larger(product.steps_per_run * step_bytes, tuning::conv::product_lead_bytes);
+  product.upcoming =
+      reinterpret_cast<std::uintptr_t>(product.weights) + static_cast<std::uintptr_t>(lead);
+  share_out_prefetches<Tier>(product, step_bytes);
+}
+
 /// A panel of one batch needs more pixels for as many sums.
 template <class Tier, Operands Kind, int Columns>
 inline constexpr int tile_rows = Columns == 1 ? most_tile_pixels : tile_pixels<Tier, Kind>;
