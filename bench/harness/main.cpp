@@ -32,14 +32,16 @@ void declare(CLI::App& app, Options& options) {
   Settings& settings = options.settings;
   app.option_defaults()->always_capture_default()->delimiter(',');
   app.add_option("--family", options.families, "Only these families")
+      ->allow_extra_args(false)
       ->check(CLI::IsMember({"elementwise", "layout", "layers", "pools", "formats", "models"}));
   app.add_option("filter,--filter", options.filters, "Only rows whose name holds one of these");
   app.add_flag("--core", options.core, "Only the rows of each family's mean");
   app.add_flag("--list", options.list, "Name the rows and stop");
-  app.add_option("--isa", settings.isa, "qnpu's tier; oneDNN is held to the same instructions");
+  app.add_option("--isa", settings.isa, "qnpu's tier, to which ./dev bench holds the peers");
   app.add_option("--threads", settings.threads, "Also time qnpu on this many threads")
       ->check(CLI::Range(1, 256));
   app.add_option("--peers", settings.peers, "Only these peers")
+      ->allow_extra_args(false)
       ->check(
           CLI::IsMember({"onednn", "xnnpack", "gemmlowp", "eigen", "onnxruntime", "tflite",
                          "tflite-reference", "tflite-optimized", "tflite-xnnpack", "openvino",
@@ -58,6 +60,7 @@ void declare(CLI::App& app, Options& options) {
   app.add_option("--pass-ms", settings.pass_ms, "The length of a pass")->check(CLI::Range(0., 1e4));
   app.add_option("--models", options.models,
                  "Folders of NAME/model.tflite or NAME/model.onnx, with NAME/input.npy")
+      ->allow_extra_args(false)
       ->check(CLI::ExistingDirectory)
       ->take_last();
   app.add_option("--tool", settings.tool, "The qnpu command, which runs the models");

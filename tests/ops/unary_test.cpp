@@ -9,10 +9,10 @@ namespace qnpu::elementwise_test {
 namespace {
 
 template <class In, class Out>
-void expect_unary_exact(int first_length, double least_share) {
+void expect_unary_exact(double least_share) {
   Dice dice(21);
   Tally tally;
-  for (int length = first_length; length <= 300; ++length) {
+  for (int length = 0; length <= 300; ++length) {
     const std::vector<In> codes = dice.codes<In>(length);
     const int middle = -4 + 8 * (static_cast<int>(sizeof(In)) - static_cast<int>(sizeof(Out)));
     const QuantParams from(dice.scale(-7, -2), dice.zero_point<In>());
@@ -43,10 +43,10 @@ void expect_unary_exact(int first_length, double least_share) {
 }
 
 TEST(Unary, EveryTierGivesTheReferenceCodesAtEveryLength) {
-  expect_unary_exact<std::int8_t, std::int8_t>(0, 1);
-  expect_unary_exact<std::uint8_t, std::uint8_t>(0, 1);
-  expect_unary_exact<std::int16_t, std::int16_t>(0, 0.85);
-  expect_unary_exact<std::int8_t, std::int16_t>(240, 0.9);
+  expect_unary_exact<std::int8_t, std::int8_t>(1);
+  expect_unary_exact<std::uint8_t, std::uint8_t>(1);
+  expect_unary_exact<std::int16_t, std::int16_t>(0.85);
+  expect_unary_exact<std::int8_t, std::int16_t>(0.9);
 }
 
 /// Returns how many of the tables were mirrored.
