@@ -63,11 +63,12 @@ QNPU_INLINE void copy_run(const std::byte* source, std::byte* target, NarrowLoop
   }
 }
 
-/// The plain loop that defines a copy. It takes the last two loops in strips that stay in the
+/// The plain loop that defines a copy. It takes the last two loops in blocks that stay in the
 /// cache, along the last one unless that is short.
 template <std::size_t Size>
 void copy_by_index(const simd::CopyJob& job, const std::byte* from, std::byte* to) {
   constexpr std::ptrdiff_t strip = 128;
+  constexpr std::ptrdiff_t band = 512;
   const LoopNest& nest = job.nest;
   const auto unit = static_cast<std::size_t>(job.unit);
   const NarrowLoop inner(nest.depth < 1 ? Loop{1, 0, 0, 0} : nest.loops[nest.depth - 1]);
@@ -76,13 +77,16 @@ void copy_by_index(const simd::CopyJob& job, const std::byte* from, std::byte* t
   const NarrowLoop along = turns ? outer : inner;
   const NarrowLoop across = turns ? inner : outer;
   const auto copy_plane = [=](std::int64_t source, std::int64_t target, std::int64_t, const Loop&) {
-    for (std::ptrdiff_t first = 0; first < along.count; first += strip) {
-      const std::byte* read = from + (static_cast<std::ptrdiff_t>(source) + first * along.from);
-      std::byte* written = to + (static_cast<std::ptrdiff_t>(target) + first * along.to);
-      NarrowLoop run = along;
-      run.count = smaller(strip, along.count - first);
-      for (std::ptrdiff_t row = 0; row < across.count; ++row) {
-        copy_run<Size>(read + row * across.from, written + row * across.to, run, unit);
+    for (std::ptrdiff_t top = 0; top < across.count; top += band) {
+      const std::ptrdiff_t bottom = smaller(top + band, across.count);
+      for (std::ptrdiff_t first = 0; first < along.count; first += strip) {
+        const std::byte* read = from + (static_cast<std::ptrdiff_t>(source) + first * along.from);
+        std::byte* written = to + (static_cast<std::ptrdiff_t>(target) + first * along.to);
+        NarrowLoop run = along;
+        run.count = smaller(strip, along.count - first);
+        for (std::ptrdiff_t row = top; row < bottom; ++row) {
+          copy_run<Size>(read + row * across.from, written + row * across.to, run, unit);
+        }
       }
     }
   };
