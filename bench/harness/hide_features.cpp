@@ -22,6 +22,9 @@ struct Features {
   unsigned eax, ebx, ecx, edx;
 };
 
+/// Compilers have different names for these.
+constexpr unsigned amx_and_float16 = 0xfU << 22;
+
 constexpr Features hidden_features[] = {
     {" sse2 ", 1, 0, 0, 0, bit_AVX | bit_FMA | bit_F16C, 0},
     {" sse2 ", 7, 0, 0, bit_AVX2, 0, 0},
@@ -29,7 +32,7 @@ constexpr Features hidden_features[] = {
     {" sse2 avx2 avx-vnni ", 7, 0, 0, bit_AVX512F | bit_AVX512DQ | bit_AVX512BW | bit_AVX512VL,
      bit_AVX512VNNI, 0},
     {" sse2 avx2 avx-vnni avx512-vnni ", 7, 0, 0, 0, bit_AVX512VBMI | bit_AVX512VBMI2,
-     bit_AVX512FP16 | bit_AMX_TILE | bit_AMX_INT8 | bit_AMX_BF16},
+     amx_and_float16},
 };
 
 char tier[32] = {};

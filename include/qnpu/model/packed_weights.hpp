@@ -272,8 +272,8 @@ inline Result<GroupedWeights> unpack_weights(const PackedLayout& layout,
   QNPU_LET(zero_points, zero_words != nullptr
                             ? unpacked_words(layout, layout.zero_points_key, *zero_words, groups)
                             : filled_bytes(groups, 1 << (layout.bits - 1)));
-  const GroupedWeights weights{codes, zero_points, scales,
-                               group_of(layout, arrays, held, groups[1]), layout.bits};
+  GroupedWeights weights{codes, zero_points, scales, group_of(layout, arrays, held, groups[1]),
+                         layout.bits};
   QNPU_TRY(check_weights(layout.name, weights));
   QNPU_TRY(check_group_order(layout.name, find_array(arrays, "g_idx"), weights.group));
   return weights;
