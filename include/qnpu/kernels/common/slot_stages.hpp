@@ -58,7 +58,7 @@ struct SlotStages {
   }
 
   /// Whether the estimate of a negative sum needs an offset of its own.
-  constexpr bool estimates_by_sign() const {
+  QNPU_INLINE constexpr bool estimates_by_sign() const {
     return !stage.in_floats() && stage.form() != StageForm::one_bias;
   }
 };
