@@ -26,6 +26,20 @@ TEST(OddModels, GetTheEnginesBytes) {
   EXPECT_EQ(count_verdict(check_odd_model("micro_s2b", "--engine litert").lines(), "mismatch"), 1U);
 }
 
+TEST(ModelInputs, GoByTheirFilesNamesWhereAllHaveOne) {
+  const Path folder = test_data / "odd-models" / "concat_otherq_int16";
+  const Scratch scratch;
+  const auto check_in_reverse = [&](const char* first, const char* second) {
+    std::filesystem::copy(folder / "input0.npy", scratch / first);
+    std::filesystem::copy(folder / "input1.npy", scratch / second);
+    return run_qnpu({"check", folder / "model.tflite", "--dumps", folder / "tensors", "--input",
+                     scratch / second, "--input", scratch / first})
+        .exit;
+  };
+  EXPECT_EQ(check_in_reverse("t0.npy", "t1.npy"), 0);
+  EXPECT_EQ(check_in_reverse("a.npy", "b.npy"), 1);
+}
+
 TEST(Float16Models, GiveAPadItsValueThroughADequantize) {
   const ToolRun run = check_odd_model("pad_value_float16");
   EXPECT_EQ(run.exit, 0) << run.errors;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <set>
 
 #include "qnpu/io/dump_list.hpp"
 #include "qnpu/io/error.hpp"
@@ -37,6 +38,27 @@ std::vector<std::string> with_members(const Model& model,
     }
   }
   return named.empty() ? arguments : named;
+}
+
+/// Files that are each named after an input of their own, as "TENSOR=FILE". A name such as input1
+/// counts them, and so says no more than their order does.
+std::vector<std::string> with_file_names(const Model& model,
+                                         const std::vector<std::string>& arguments) {
+  std::vector<std::string> named;
+  std::set<std::string> taken;
+  for (const std::size_t index : model.inputs) {
+    const std::string& label = model.tensors[index].name;
+    const auto file = std::find_if(arguments.begin(), arguments.end(), [&](const Path& path) {
+      std::error_code ignored;
+      return path.stem() == label && std::filesystem::is_regular_file(path, ignored);
+    });
+    if (file != arguments.end() &&
+        label.substr(0, label.find_last_not_of("0123456789") + 1) != "input" &&
+        taken.insert(label).second) {
+      named.push_back(joined(index, "=", *file));
+    }
+  }
+  return named.size() > 1 && named.size() == arguments.size() ? named : arguments;
 }
 
 /// For each input of the model its file, or an empty path.
@@ -100,7 +122,8 @@ LoadedModel load_model(const Path& path, const std::vector<std::string>& inputs,
                        const DumpFormat& format) {
   LoadedModel loaded{read_model(path), {}, {}};
   Model& model = loaded.model;
-  const std::vector<Path> files = assign_inputs(model, with_members(model, inputs));
+  const std::vector<Path> files =
+      assign_inputs(model, with_members(model, with_file_names(model, inputs)));
   std::vector<Stored> stored(files.size());
   InputShapes shapes(files.size());
   bool is_reshaped = false;
