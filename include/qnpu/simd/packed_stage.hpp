@@ -172,7 +172,7 @@ class PackedStage {
   constexpr const OutputStage& stage() const { return stage_; }
 
   /// Holds for all the multipliers packed so far.
-  constexpr StageForm form() const {
+  QNPU_INLINE constexpr StageForm form() const {
     if (!exact_) {
       return StageForm::none;
     }
@@ -187,7 +187,7 @@ class PackedStage {
     return one_bias_ ? StageForm::one_bias : StageForm::mirrored;
   }
 
-  constexpr bool in_floats() const {
+  QNPU_INLINE constexpr bool in_floats() const {
     return is_in_double(stage_.formula) ||
            (stage_.formula == Formula::scheme && is_float(stage_.rounding));
   }
