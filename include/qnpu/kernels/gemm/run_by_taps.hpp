@@ -65,6 +65,7 @@ void multiply_taps(const GemmLayer& layer, const GemmPass& pass, Multiply multip
     own.weights = product.weights + tap * weight_bytes;
     own.starts = starts + tap * layer.slots();
     prefetch_ahead<Tier>(own, step_bytes);
+    share_out_prefetches<Tier>(own, step_bytes);
     multiply(own);
     const std::int32_t* listed = scratch.tap_pixels + tap * layer.listed_pixels();
     for (std::int64_t i = 0, count = own.pixels; i < count; ++i) {

@@ -85,7 +85,6 @@ QNPU_INLINE void prefetch_ahead(Product& product, std::int64_t step_bytes) {
       detail::larger(product.steps_per_run * step_bytes, tuning::conv::product_lead_bytes);
   product.upcoming =
       reinterpret_cast<std::uintptr_t>(product.weights) + static_cast<std::uintptr_t>(lead);
-  share_out_prefetches<Tier>(product, step_bytes);
 }
 
 /// A panel of one batch needs more pixels for as many sums.

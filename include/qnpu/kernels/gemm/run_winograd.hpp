@@ -149,11 +149,12 @@ void multiply_squares(const GemmLayer& layer, const GemmPass& pass, Multiply mul
   const std::int64_t weight_bytes = product.steps_per_run * width * gemm_step_bytes;
   for (std::int64_t first = 0; first < squares; first += winograd_strip_squares) {
     point.pixels = detail::smaller(winograd_strip_squares, squares - first);
+    // The first strip brings the panel into the cache for the others.
+    share_out_prefetches<Tier>(point, first == 0 ? width * gemm_step_bytes : 0);
     for (std::int64_t i = 0; i < product.runs; ++i) {
       point.packed = scratch.transformed + first * square_bytes + i * layer.winograd_point_bytes;
       point.weights = product.weights + i * weight_bytes;
-      // The first strip brings the panel into the cache for the others.
-      prefetch_ahead<Tier>(point, first == 0 ? width * gemm_step_bytes : 0);
+      prefetch_ahead<Tier>(point, width * gemm_step_bytes);
       point.sums = scratch.products + i * pitch;
       // An axis's last point holds its third tap alone.
       if ((!pass.rows.has_third_taps() && i % points == points - 1) ||

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include "qnpu/core/executor.hpp"
 #include "qnpu/kernels/common/byte_map.hpp"
 #include "qnpu/simd/tier.hpp"
 #include "qnpu/spec/lookup.hpp"

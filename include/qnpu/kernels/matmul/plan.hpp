@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "qnpu/kernels/gemm/plan.hpp"
+#include "qnpu/spec/contract.hpp"
 #include "qnpu/spec/dynamic.hpp"
 #include "qnpu/spec/matmul.hpp"
 
