@@ -82,15 +82,20 @@ Shape Sliding::kernel() const {
 
 Sliding::Slides Sliding::stated_slides(const Shape& filter) const {
   const bool is_padded = node_.text("auto_pad", "NOTSET") != "VALID";
+  const Triple taps = spatial_extents(filter);
+  const Triple strides = listed("strides", 1);
+  const Triple dilations = listed("dilations", 1);
+  const Triple before = is_padded ? listed("pads", 0, 2, 0) : Triple{};
+  const Triple after = is_padded ? listed("pads", 0, 2, 1) : Triple{};
   Slides all;
   for (std::size_t axis = 0; axis < all.size(); ++axis) {
     Slide& slide = all[axis];
     slide.inputs = extents_[axis];
-    slide.taps = spatial_extents(filter)[axis];
-    slide.stride = listed("strides", 1)[axis];
-    slide.dilation = listed("dilations", 1)[axis];
-    slide.before = is_padded ? listed("pads", 0, 2, 0)[axis] : 0;
-    slide.after = is_padded ? listed("pads", 0, 2, 1)[axis] : 0;
+    slide.taps = taps[axis];
+    slide.stride = strides[axis];
+    slide.dilation = dilations[axis];
+    slide.before = before[axis];
+    slide.after = after[axis];
     require(
         check_window({{1, slide.taps}, {1, slide.stride}, {1, slide.dilation}}, {1, slide.inputs}));
   }

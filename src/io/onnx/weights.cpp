@@ -69,6 +69,11 @@ std::size_t times_units(const Node& node, std::size_t codes, const std::vector<f
                    reals);
 }
 
+/// A list of floats as a fused layer reads it: each is a whole number of its unit.
+std::size_t as_fused(const Node& node, std::size_t list, const std::vector<float>& units) {
+  return times_units(node, rounded_to_units(node.graph, list, units), units);
+}
+
 /// Fused into a QGemm, an int32 bias is added to the sums whatever its scale says.
 void note_ignored_scale(const Node& node, std::size_t values, const std::vector<float>& units) {
   if (node.stored.kind == "Gemm" && node.info(2).dtype == DType::int32 &&
@@ -176,7 +181,7 @@ std::size_t addend_to(const Node& node, std::size_t addend, std::size_t other) {
     return addend;
   }
   const std::vector<float> units = sum_units(input.quant, weights.quant, channels);
-  const std::size_t fused = times_units(node, rounded_to_units(graph, addend, units), units);
+  const std::size_t fused = as_fused(node, addend, units);
   // Other layers may read the same constant.
   const std::size_t own = graph.add_internal(graph.known(addend));
   graph.model().fused_constants[own] = fused;
@@ -196,8 +201,7 @@ std::size_t broadcast_bias(const Node& node, std::int64_t channels, bool may_fus
   const std::size_t values = node.plain(2);
   const std::size_t bias = scaled(values);
   if (is_counted && !node.input(2).dequantized && is_float_list(node.graph, values, channels)) {
-    node.graph.model().fused_constants[bias] =
-        scaled(times_units(node, rounded_to_units(node.graph, values, units), units));
+    node.graph.model().fused_constants[bias] = scaled(as_fused(node, values, units));
   } else if (is_counted && may_fuse) {
     note_ignored_scale(node, bias, units);
   }
