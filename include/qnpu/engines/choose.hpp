@@ -37,7 +37,7 @@ struct Chosen : RescaleRule {
 /// The engine's first rule for which `test` holds, or null. `settings` receives those of its table,
 /// which are usually null.
 template <class Test>
-constexpr const Rule* find_rule(const Engine& engine, Test test,
+constexpr const Rule* find_rule(const Engine& engine, const Test& test,
                                 const RuleSettings** settings = nullptr) {
   const RuleTable own{engine.own_rules, engine.rules, nullptr, /*converts=*/true};
   for (const RuleTable* table = &own; table != nullptr; table = table->shared) {

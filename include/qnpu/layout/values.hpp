@@ -137,8 +137,8 @@ void change_by_index(const LoopNest& nest, const ValueRule& rule, const void* fr
   using Known = std::conditional_t<std::is_same_v<From, float>, To, From>;
   const auto change = [&](auto zero) {
     // A typed call compiles the loop for codes of its own size alone.
-    if constexpr (sizeof(std::conditional_t<std::is_integral_v<Known>, Known, decltype(zero)>) ==
-                  sizeof(zero)) {
+    using Code = std::conditional_t<std::is_integral_v<Known>, Known, decltype(zero)>;
+    if constexpr (sizeof(Code) == sizeof(zero)) {
       change_codes_by_index<decltype(zero)>(nest, rule, from, to);
     }
     return Status{};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <new>
 
 #include "qnpu/kernels/conv/plan.hpp"
 #include "qnpu/ops/plan.hpp"
@@ -41,7 +42,8 @@ class UntypedConvPlan : public PlanBase {
       }
     }));
     for (std::int64_t channel = 0; channel < filter.outputs; ++channel) {
-      channels_[channel] = derivation.channel(channel, bias);
+      // In place, since a copy would wait for the narrow stores before it.
+      new (channels_ + channel) ChannelParams(derivation.channel(channel, bias));
     }
     unpack_to_bytes(weights.dtype, weights.data, own_weights, static_cast<std::size_t>(copied));
     weights_ = copied > 0 ? own_weights : weights.data;

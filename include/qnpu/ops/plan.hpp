@@ -181,9 +181,13 @@ class OwnedQuant {
     zero_points_ = carver.take<std::int32_t>(needs_lists ? quant.zero_point_count() : 0);
   }
 
-  QuantParams copy(const QuantParams& quant) const {
+  /// Copies the lists of `quant`, and points it at the copies.
+  void adopt(QuantParams& quant) const {
     if (!quant.is_per_channel()) {
-      return {quant.scale(), quant.zero_point()};
+      if (quant.is_list()) {
+        quant = {quant.scale(), quant.zero_point()};
+      }
+      return;
     }
     for (std::int64_t i = 0; i < quant.scale_count(); ++i) {
       scales_[i] = quant.scale(i);
@@ -191,8 +195,8 @@ class OwnedQuant {
     for (std::int64_t i = 0; i < quant.zero_point_count(); ++i) {
       zero_points_[i] = quant.zero_point(i);
     }
-    return QuantParams::per_channel(quant.axis(), scales_, quant.scale_count(), zero_points_,
-                                    quant.zero_point_count());
+    quant = QuantParams::per_channel(quant.axis(), scales_, quant.scale_count(), zero_points_,
+                                     quant.zero_point_count());
   }
 
  private:

@@ -17,11 +17,11 @@ class PoolPlan : public PlanBase {
   static Result<PoolPlan> create(const Pool2d& op, const TensorInfo& input,
                                  const TensorInfo& output, const Options& options = {},
                                  const Memory& memory = Memory::heap()) {
-    QNPU_TRY(detail::check_plan_types<T, T>(op.name(), input, output));
-    QNPU_LET(params, derive(op, input, output, options.engine));
-    PoolPlan plan;
-    QNPU_TRY(plan.prepare(op.name(), params, options, memory));
-    return plan;
+    return made_by<PoolPlan>([&](PoolPlan& plan) -> Status {
+      QNPU_TRY(detail::check_plan_types<T, T>(op.name(), input, output));
+      QNPU_LET(params, derive(op, input, output, options.engine));
+      return plan.prepare(op.name(), params, options, memory);
+    });
   }
 
   Status prepare(const char* subject, const PoolParams& params, const Options& options,

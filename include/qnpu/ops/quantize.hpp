@@ -144,7 +144,7 @@ class RealsPlan : public ElementwisePlan {
       if (job.in_vectors()) {
         job.pack();
       } else {
-        job.params.quant = lists.copy(job.params.quant);
+        lists.adopt(job.params.quant);
       }
       return {};
     });

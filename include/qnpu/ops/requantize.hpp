@@ -19,14 +19,28 @@ class RequantizePlan : public detail::ElementwisePlan {
   static Result<RequantizePlan> create(const Requantize& op, const TensorInfo& input,
                                        const TensorInfo& output, const Options& options = {},
                                        const Memory& memory = Memory::heap()) {
-    return make(op, input, output, options, memory, false);
+    QNPU_TRY(detail::check_plan_types<In, Out>(op.name(), input, output));
+    QNPU_LET(params, derive(op, input, output, options.engine));
+    return make(params, input.shape, options.isa, memory, false);
   }
 
   /// The one-call form, which searches for a cheaper formula only where one run repays it.
   static Status run_once(const Requantize& op, const TensorView<const In>& input,
                          const TensorView<Out>& output, const Options& options) {
-    return detail::run_elementwise(make(op, input, output, options, Memory::heap(), true), options,
-                                   input, output);
+    using namespace detail;
+    QNPU_TRY(check_plan_types<In, Out>(op.name(), input, output));
+    QNPU_LET(params, derive(op, input, output, options.engine));
+    // The plain loop of one channel needs nothing that a plan holds.
+    const std::int64_t count = has_vector_kernels ? 0 : plain_elements(input, input.shape);
+    if (count != 0 && params.channels.count == 1 && options.isa == Isa::best &&
+        options.executor == nullptr && is_plainly_dense(output, input.shape) &&
+        are_apart_or_in_place(input.data, output.data, count)) {
+      const Multiplier multiplier = params.multiplier(0);
+      scalar::requantize(params, &multiplier, input.data, output.data, {0, count});
+      return {};
+    }
+    return run_elementwise(make(params, input.shape, options.isa, Memory::heap(), true), options,
+                           input, output);
   }
 
   /// From checked parameters, with `multiplier_of(channel)` in place of their own multipliers.
@@ -56,14 +70,14 @@ class RequantizePlan : public detail::ElementwisePlan {
         plan.packed_.channels.take_one(params.channels);
       }
       plan.set_shape(shape);
-      plan.params_ = params;
-      plan.params_.input = input_lists.copy(params.input);
-      plan.params_.output = output_lists.copy(params.output);
-      plan.params_.given = {};
       Multiplier* multipliers = channels > 1 ? plan.multipliers_ : &plan.multiplier_;
       for (std::int64_t channel = 0; channel < channels; ++channel) {
         multipliers[channel] = multiplier_of(channel);
       }
+      plan.params_ = params;
+      input_lists.adopt(plan.params_.input);
+      output_lists.adopt(plan.params_.output);
+      plan.params_.given = {};
       if (in_vectors && plan.packed_.fill(params, multipliers, dtype_of<In>)) {
         plan.tabulate(!runs_once || plan.elements_ >= 131072);
       } else {
@@ -99,13 +113,10 @@ class RequantizePlan : public detail::ElementwisePlan {
   static constexpr bool maps_bytes = sizeof(In) == 1 && sizeof(Out) == 1;
   struct NoMap {};
 
-  static Result<RequantizePlan> make(const Requantize& op, const TensorInfo& input,
-                                     const TensorInfo& output, const Options& options,
+  static Result<RequantizePlan> make(const RequantizeParams& params, const Shape& shape, Isa isa,
                                      const Memory& memory, bool runs_once) {
-    QNPU_TRY(detail::check_plan_types<In, Out>(op.name(), input, output));
-    QNPU_LET(params, derive(op, input, output, options.engine));
     const auto multiplier_of = [&](std::int64_t channel) { return params.multiplier(channel); };
-    return from_params(params, input.shape, options.isa, memory, multiplier_of, runs_once);
+    return from_params(params, shape, isa, memory, multiplier_of, runs_once);
   }
 
   /// A smaller tensor is done before its table would be.

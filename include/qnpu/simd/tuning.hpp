@@ -169,10 +169,16 @@ namespace copy {
 inline constexpr std::int64_t beyond_l2_bytes = 2 * l2_bytes;
 inline constexpr std::int64_t beyond_l3_bytes = 3 * l3_bytes / 8;
 /// Up to so many units, the plain loop is done before a kernel's tables are ready: units of 1, 2, 4
-/// or 8 bytes, and others. It pays for each run as for `run_cost_in_units`.
+/// or 8 bytes, and others.
 inline constexpr std::int64_t few_fixed_units = 200;
 inline constexpr std::int64_t few_units = 24;
-inline constexpr std::int64_t run_cost_in_units = 6;
+/// The plain loop goes by strips of so many units, or of `short_side` where their stride is a
+/// multiple of `conflicting_stride`, and by bands of so many rows (Zen 5).
+inline constexpr std::int64_t plain_strip = 256;
+inline constexpr std::int64_t conflicting_stride = 512;
+inline constexpr int plain_band = 512;
+/// It writes at least so many bytes in a row before it turns to the loop that reads nearest.
+inline constexpr std::int64_t least_plain_written_bytes = 12;
 /// Up to so many elements, `convert` makes no plan.
 inline constexpr std::int64_t few_elements = 256;
 /// A thread's share of a loop is long from so many bytes, and is cut on cache lines from so many

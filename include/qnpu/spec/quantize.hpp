@@ -53,13 +53,12 @@ struct Channels {
 
 constexpr Channels channels_of(const TensorInfo& tensor) {
   const Shape& shape = tensor.shape;
-  int first = 0;
-  int stop = 0;
-  if (tensor.quant.is_per_channel()) {
-    const bool spans_two_axes = tensor.layout == Layout::hwim;
-    first = spans_two_axes ? 2 : channel_axis(tensor);
-    stop = spans_two_axes ? 4 : first + 1;
+  if (!tensor.quant.is_per_channel()) {
+    return {1, 1, shape.elements()};
   }
+  const bool spans_two_axes = tensor.layout == Layout::hwim;
+  const int first = spans_two_axes ? 2 : channel_axis(tensor);
+  const int stop = spans_two_axes ? 4 : first + 1;
   return {shape.product(0, first), shape.product(first, stop), shape.product(stop, shape.rank())};
 }
 
@@ -310,8 +309,17 @@ struct Requantize {
   QNPU_NOINLINE constexpr Result<RequantizeParams> derive(const TensorInfo& input,
                                                           const TensorInfo& output,
                                                           const Engine& engine) const {
+    // In place, since the copies would show in a short call.
+    return {std::in_place,
+            [&](RequantizeParams& params) { return describe(input, output, engine, params); }};
+  }
+
+ private:
+  constexpr Status describe(const TensorInfo& input, const TensorInfo& output, const Engine& engine,
+                            RequantizeParams& params) const {
     QNPU_TRY(check_elementwise(name(), input, output));
-    Channels channels = channels_of(input.quant.is_per_channel() ? input : output);
+    Channels& channels = params.channels;
+    channels = channels_of(input.quant.is_per_channel() ? input : output);
     if (input.quant.is_per_channel() && output.quant.is_per_channel()) {
       const std::int64_t written = channels_of(output).count;
       if (channel_axis(input) != channel_axis(output) || channels.count != written) {
@@ -341,13 +349,13 @@ struct Requantize {
     QNPU_LET(rule, choose_rule(engine, name(), signature.words, input.dtype,
                                {input.dtype == output.dtype, is_8_bit(output.dtype),
                                 channels.count > 1, is_extreme_slope(ratio)}));
-    return RequantizeParams{channels,
-                            input.quant,
-                            output.quant,
-                            multipliers,
-                            rule.precision,
-                            rule.form == 0 ? rule.multiplier : MultiplierRule::fixed8,
-                            output_stage(rule, output)};
+    params.input = input.quant;
+    params.output = output.quant;
+    params.given = multipliers;
+    params.precision = rule.precision;
+    params.rule = rule.form == 0 ? rule.multiplier : MultiplierRule::fixed8;
+    params.stage = output_stage(rule, output);
+    return {};
   }
 };
 

@@ -34,6 +34,36 @@ struct ImageSteps {
   }
 };
 
+/// A pixel of an image that has some.
+struct PixelCursor {
+  std::ptrdiff_t column;
+  std::ptrdiff_t row;
+  std::ptrdiff_t item;
+
+  /// `pixel` is counted over batch, rows and columns.
+  constexpr PixelCursor(const ImageSteps& image, std::ptrdiff_t pixel)
+      : column(pixel % image.width),
+        row(pixel / image.width % image.height),
+        item(pixel / image.width / image.height) {}
+
+  /// By at most the rest of the row.
+  constexpr void advance(const ImageSteps& image, std::ptrdiff_t pixels) {
+    column += pixels;
+    if (column == image.width) {
+      column = 0;
+      if (++row == image.height) {
+        row = 0;
+        ++item;
+      }
+    }
+  }
+
+  /// Of its first channel.
+  constexpr std::ptrdiff_t offset(const ImageSteps& image) const {
+    return item * image.item + row * image.row + column * image.column;
+  }
+};
+
 /// Neighbouring output pixels of a row whose windows have one shape.
 struct Pixels {
   /// So many stay in the cache from one channel to the next.

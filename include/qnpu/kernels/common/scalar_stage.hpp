@@ -74,8 +74,9 @@ class BasicNarrowStage {
   /// Before the zero point and the clamp.
   constexpr std::int32_t steps(std::int32_t accumulator) const {
     if constexpr (Has64Bits) {
-      const std::int64_t bias = wide_.bias + (wide_.negative_change & accumulator >> 31);
-      return static_cast<std::int32_t>((accumulator * wide_.factor + bias) >> wide_.bits);
+      const std::int64_t product = accumulator * wide_.factor;
+      const std::int64_t bias = wide_.bias + (wide_.negative_change & product >> 63);
+      return static_cast<std::int32_t>((product + bias) >> wide_.bits);
     }
     return scheme_(static_cast<std::int32_t>(static_cast<std::uint32_t>(accumulator) << lift_),
                    mantissa_, early_bits_);
@@ -90,7 +91,7 @@ class BasicNarrowStage {
   struct Wide {
     std::int64_t factor = 0;
     std::int64_t bias = 0;
-    std::int32_t negative_change = 0;
+    std::int64_t negative_change = 0;
     int bits = 0;
   };
   struct Nothing {};

@@ -180,6 +180,29 @@ QNPU_INLINE std::int64_t sum_window(const Window& window, const In* input,
   return sum;
 }
 
+/// The sum of a window with one input a channel, in int32. `Width` is its columns, or 0 for any.
+template <int Width>
+struct SumRows {
+  template <class In>
+  QNPU_INLINE std::int32_t operator()(const Window& window, const In* input,
+                                      const std::uint8_t* weights, ZeroPoints zero) const {
+    std::int32_t sum = 0;
+    for (std::ptrdiff_t row = 0; row < window.middle.count; ++row) {
+      const In* codes = input + row * window.middle.input_step;
+      const std::uint8_t* taps = weights + row * window.middle.weight_step;
+      if constexpr (Width == 0) {
+        sum = sum_run(window.inner, codes, taps, zero, sum);
+      }
+      QNPU_UNROLL
+      for (int i = 0; i < Width; ++i) {
+        sum += (codes[i * window.inner.input_step] - zero.input) *
+               zero.weight(taps[i * window.inner.weight_step]);
+      }
+    }
+    return sum;
+  }
+};
+
 /// Neighbouring pixels that meet the same taps, and where their first channel lies.
 template <class In, class Out>
 struct ConvRun {
@@ -220,16 +243,8 @@ struct ConvRun {
   QNPU_INLINE void compute(std::ptrdiff_t first, std::ptrdiff_t stop) const {
     if constexpr (detail::optimizes_for_speed) {
       if (is_shallow_depthwise()) {
-        return compute(first, stop,
-                       [](const Window& own, const In* codes, const std::uint8_t* taps,
-                          ZeroPoints zero) QNPU_INLINE_LAMBDA {
-                         std::int32_t sum = 0;
-                         for (std::ptrdiff_t row = 0; row < own.middle.count; ++row) {
-                           sum = sum_run(own.inner, codes + row * own.middle.input_step,
-                                         taps + row * own.middle.weight_step, zero, sum);
-                         }
-                         return sum;
-                       });
+        return window.inner.count == 3 ? compute(first, stop, SumRows<3>{})
+                                       : compute(first, stop, SumRows<0>{});
       }
       if (window.is_one_run && window.has_neighbours()) {
         return compute(first, stop,
@@ -303,6 +318,9 @@ void conv(const ConvParams& params, const ChannelParams* channels, const In* inp
           const std::uint8_t* weights, Out* output, Interval range) {
   const ConvGeometry& geometry = params.geometry;
   const Filter& filter = geometry.filter;
+  if (narrow(range.size()) == 0) {
+    return;
+  }
   if constexpr (detail::vectorizes_loops) {
     if (suits_gathering(geometry, range.size())) {
       return conv_gathered(params, channels, input, weights, output, range);
@@ -316,32 +334,30 @@ void conv(const ConvParams& params, const ChannelParams* channels, const In* inp
                     from.width, from.column,   narrow(filter.column_stride)};
   const Walk depth{narrow(filter.inputs), from.channel, narrow(filter.input_stride)};
   const std::ptrdiff_t outputs = narrow(filter.outputs);
-  const std::ptrdiff_t end = narrow(range.end);
+  const std::ptrdiff_t per_group = outputs / narrow(geometry.groups);
+  PixelCursor pixel(to, narrow(range.begin));
   Taps rows;
-  for (std::ptrdiff_t pixel = narrow(range.begin); pixel < end;) {
-    const std::ptrdiff_t column = pixel % to.width;
-    const std::ptrdiff_t row = pixel / to.width % to.height;
-    const std::ptrdiff_t item = pixel / to.width / to.height;
-    if (column == 0 || pixel == narrow(range.begin)) {
-      rows = down.at(row);
+  for (std::ptrdiff_t left = narrow(range.size()); left > 0;) {
+    if (pixel.column == 0 || left == narrow(range.size())) {
+      rows = down.at(pixel.row);
     }
-    const Taps columns = across.at(column);
+    const Taps columns = across.at(pixel.column);
     Pixels pixels{1, 0, to.column};
     if (columns.count == filter.size.width && !geometry.is_transposed) {
       pixels.extend(columns.room, geometry.stride.width, from.column,
-                    detail::smaller(to.width - column, end - pixel));
+                    detail::smaller(to.width - pixel.column, left));
     }
     const ConvRun<In, Out> run{params,
                                channels,
                                Window::of(rows, columns, depth),
                                pixels,
-                               input + item * from.item + rows.input + columns.input,
+                               input + pixel.item * from.item + rows.input + columns.input,
                                weights + rows.weight + columns.weight,
-                               output + item * to.item + row * to.row + column * to.column,
+                               output + pixel.offset(to),
                                depth.count * depth.input_step,
                                narrow(filter.output_stride),
                                to.channel,
-                               outputs / narrow(geometry.groups)};
+                               per_group};
     std::ptrdiff_t done = 0;
     if constexpr (detail::vectorizes_loops) {
       for (; done + block <= outputs && run.has_blocks(); done += block) {
@@ -349,7 +365,8 @@ void conv(const ConvParams& params, const ChannelParams* channels, const In* inp
       }
     }
     run.compute(done, outputs);
-    pixel += pixels.count;
+    pixel.advance(to, pixels.count);
+    left -= pixels.count;
   }
 }
 

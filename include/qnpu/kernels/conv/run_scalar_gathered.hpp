@@ -17,13 +17,13 @@ inline constexpr int most_gathered_side = 7;
 constexpr bool suits_gathering(const ConvGeometry& geometry, std::int64_t pixels) {
   const Filter& filter = geometry.filter;
   const bool joins_taps = geometry.groups == 1 && geometry.dilation.width == 1;
+  // A depthwise layer would use each gathered step once.
   const bool is_depthwise = geometry.groups == filter.outputs && filter.inputs == 1;
-  const std::int64_t run =
-      is_depthwise ? filter.outputs : filter.inputs * (joins_taps ? filter.size.width : 1);
+  const std::int64_t run = filter.inputs * (joins_taps ? filter.size.width : 1);
   return !geometry.is_transposed && geometry.input.size().area() > 0 &&
          filter.depth() <= most_narrow_taps &&
          detail::larger(filter.size.height, filter.size.width) <= most_gathered_side &&
-         pixels >= block / 2 && (run < block || geometry.input.is_nchw);
+         pixels >= block / 2 && ((run < block && !is_depthwise) || geometry.input.is_nchw);
 }
 
 /// Up to a block of output pixels, counted over batch, rows and columns.
@@ -35,22 +35,16 @@ class GatheredWindows {
     const ConvGeometry& geometry = params.geometry;
     const ImageSteps from(geometry.input);
     const ImageSteps to(geometry.output);
-    std::ptrdiff_t column = narrow(pixels.begin) % to.width;
-    std::ptrdiff_t row = narrow(pixels.begin) / to.width % to.height;
-    std::ptrdiff_t item = narrow(pixels.begin) / to.width / to.height;
+    PixelCursor pixel(to, narrow(pixels.begin));
     std::ptrdiff_t items[block];
     std::int64_t tops[block];
     std::int64_t lefts[block];
     for (std::ptrdiff_t lane = 0; lane < block; ++lane) {
-      items[lane] = item * from.item;
-      tops[lane] = row * geometry.stride.height - geometry.padding.top;
-      lefts[lane] = column * geometry.stride.width - geometry.padding.left;
-      targets[lane] = item * to.item + row * to.row + column * to.column;
-      if (lane + 1 < pixels.size() && ++column == to.width) {
-        column = 0;
-        item += ++row == to.height ? 1 : 0;
-        row = row == to.height ? 0 : row;
-      }
+      items[lane] = pixel.item * from.item;
+      tops[lane] = pixel.row * geometry.stride.height - geometry.padding.top;
+      lefts[lane] = pixel.column * geometry.stride.width - geometry.padding.left;
+      targets[lane] = pixel.offset(to);
+      pixel.advance(to, lane + 1 < pixels.size() ? 1 : 0);
     }
     for (std::int64_t i = 0; i < geometry.filter.size.height; ++i) {
       rows_[i].locate(tops, i * geometry.dilation.height, from.height, from.row);

@@ -36,25 +36,10 @@ struct PoolRun {
       for (std::ptrdiff_t channel = narrow(channels.begin); channel != narrow(channels.end);
            channel += Count) {
         for (std::ptrdiff_t pixel = 0; pixel < own.pixels.count; ++pixel) {
-          decltype(start) totals[Count];
-          for (auto& total : totals) {
-            total = start;
-          }
-          std::ptrdiff_t first = channel * own.input_channel_step + pixel * own.pixels.input_step;
-          for (std::ptrdiff_t rows_left = own.rows; rows_left != 0;
-               --rows_left, first += own.row_step) {
-            std::ptrdiff_t cell = first;
-            const std::ptrdiff_t stop = first + own.columns * own.column_step;
-            do {
-              for (int i = 0; i < Count; ++i) {
-                totals[i] = add(totals[i], input[cell + i]);
-              }
-            } while ((cell += own.column_step) != stop);
-          }
-          for (int i = 0; i < Count; ++i) {
-            output[channel * own.output_channel_step + pixel * own.pixels.output_step + i] =
-                static_cast<T>(finish(totals[i]));
-          }
+          own.reduce<Count>(
+              input + (channel * own.input_channel_step + pixel * own.pixels.input_step),
+              output + (channel * own.output_channel_step + pixel * own.pixels.output_step), start,
+              add, finish);
         }
       }
     };
@@ -79,36 +64,60 @@ struct PoolRun {
       return bounds.clamp(reference::average_of_sum(params, sum, divisor));
     });
   }
+
+  /// One window.
+  template <int Count, class Total, class Add, class Finish>
+  QNPU_INLINE void reduce(const T* input, T* output, Total start, Add add, Finish finish) const {
+    Total totals[Count];
+    for (Total& total : totals) {
+      total = start;
+    }
+    std::ptrdiff_t first = 0;
+    for (std::ptrdiff_t rows_left = rows; rows_left != 0; --rows_left, first += row_step) {
+      std::ptrdiff_t cell = first;
+      const std::ptrdiff_t stop = first + columns * column_step;
+      do {
+        for (int i = 0; i < Count; ++i) {
+          totals[i] = add(totals[i], input[cell + i]);
+        }
+      } while ((cell += column_step) != stop);
+    }
+    for (int i = 0; i < Count; ++i) {
+      output[i] = static_cast<T>(finish(totals[i]));
+    }
+  }
 };
 
 /// Every channel of the output cells in `range`, counted over batch, rows and columns.
 template <class T>
 QNPU_NOINLINE void pool(const PoolParams& params, const T* input, T* output, Interval range) {
+  if (narrow(range.size()) == 0) {
+    return;
+  }
   const ImageSteps from(params.input);
   const ImageSteps to(params.output);
   const std::ptrdiff_t channels = narrow(params.output.channels);
-  const std::ptrdiff_t end = narrow(range.end);
-  for (std::ptrdiff_t pixel = narrow(range.begin); pixel < end;) {
-    const std::ptrdiff_t column = pixel % to.width;
-    const std::ptrdiff_t row = pixel / to.width % to.height;
-    const std::ptrdiff_t item = pixel / to.width / to.height;
+  PixelCursor pixel(to, narrow(range.begin));
+  for (std::ptrdiff_t left = narrow(range.size()), done = 1; left > 0;
+       left -= done, pixel.advance(to, done)) {
+    const auto [column, row, item] = pixel;
     const reference::PoolWindow window = reference::pool_window(params, row, column);
     const std::ptrdiff_t rows = narrow(window.rows.size());
     const std::ptrdiff_t columns = narrow(window.columns.size());
-    T* results = output + item * to.item + row * to.row + column * to.column;
+    T* results = output + pixel.offset(to);
     if (params.form == PoolForm::sum_reals || rows == 0 || columns == 0 ||
         window.count > PoolRun<T>::most_cells) {
       for (std::ptrdiff_t channel = 0; channel < channels; ++channel) {
         results[channel * to.channel] = static_cast<T>(
             reference::pool_step(params, input, {item, row, column, channel}).code());
       }
-      ++pixel;
+      done = 1;
       continue;
     }
     Pixels pixels{1, 0, to.column};
     if (columns == params.window.width) {
       pixels.extend(from.width - narrow(window.columns.end), params.stride.width, from.column,
-                    detail::smaller(to.width - column, end - pixel));
+                    detail::smaller(to.width - column, left));
     }
     const PoolRun<T> run{params,       pixels,     rows,
                          columns,      from.row,   from.column,
@@ -123,7 +132,7 @@ QNPU_NOINLINE void pool(const PoolParams& params, const T* input, T* output, Int
       }
     }
     run.template compute<1>(codes, results, {in_blocks, channels});
-    pixel += pixels.count;
+    done = pixels.count;
   }
 }
 

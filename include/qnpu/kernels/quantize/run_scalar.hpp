@@ -163,16 +163,18 @@ QNPU_NOINLINE void dequantize(const QuantizeParams& params, const In* input, flo
 
 /// Stops at a code that the stage does not take, and returns where.
 template <class In, class Out>
-QNPU_NOINLINE std::ptrdiff_t requantize_narrowly(const In* input, Out* output, Stretch stretch,
-                                                 const NarrowStage& given,
+QNPU_NOINLINE std::ptrdiff_t requantize_narrowly(const In* input, Out* output,
+                                                 const Stretch& stretch, const NarrowStage& given,
                                                  std::int32_t zero_point) {
   const NarrowStage stage = given;
   constexpr bool is_wide = sizeof(In) == 4;
+  const std::ptrdiff_t stop = stretch.stop;
+  const std::ptrdiff_t step = stretch.step;
   std::ptrdiff_t i = stretch.first;
   if (!is_wide && !stage.takes(detail::power_of_two(8 * sizeof(In)))) {
     return i;
   }
-  for (; i < stretch.stop; i += stretch.step) {
+  for (; i < stop; i += step) {
     const std::int64_t steps = std::int64_t{input[i]} - zero_point;
     if (is_wide && QNPU_UNLIKELY(!stage.takes(steps))) {
       break;

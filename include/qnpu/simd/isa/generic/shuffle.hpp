@@ -16,11 +16,7 @@
 
 namespace qnpu::simd {
 
-template <int Size>
-using UnsignedOfSize = std::conditional_t<
-    Size == 1, std::uint8_t,
-    std::conditional_t<Size == 2, std::uint16_t,
-                       std::conditional_t<Size == 4, std::uint32_t, std::uint64_t>>>;
+using detail::UnsignedOfSize;
 
 template <class Tier>
 struct GenericShuffle {

@@ -1,0 +1,168 @@
+// The plain loops that define a copy. They also take a copy that is too short for a kernel.
+//
+// They write in the destination's order, since scattered stores take twice as long.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <utility>
+
+#include "qnpu/core/copy_short.hpp"
+#include "qnpu/kernels/copy/job.hpp"
+#include "qnpu/simd/tuning.hpp"
+
+namespace qnpu::detail {
+
+/// A `Loop` in the pointer's own width.
+struct NarrowLoop {
+  std::ptrdiff_t count = 1;
+  std::ptrdiff_t from = 0;
+  std::ptrdiff_t to = 0;
+
+  static constexpr NarrowLoop of(std::int64_t count, std::int64_t from, std::int64_t to) {
+    return {static_cast<std::ptrdiff_t>(count), static_cast<std::ptrdiff_t>(from),
+            static_cast<std::ptrdiff_t>(to)};
+  }
+};
+
+/// Outermost first. None is empty.
+using FourLoops = NarrowLoop[4];
+
+/// `Count` units that lie `step` apart become neighbours. `Size` is the unit where that is a
+/// constant, or 0.
+template <std::size_t Size, int Count>
+QNPU_INLINE void gather_units(std::byte* target, const std::byte* source, std::ptrdiff_t step,
+                              [[maybe_unused]] std::size_t unit) {
+  if constexpr (Size != 0) {
+    // With all the loads first, compilers join the stores.
+    UnsignedOfSize<Size> units[Count];
+    QNPU_UNROLL
+    for (int i = 0; i < Count; ++i) {
+      std::memcpy(units + i, source + i * step, Size);
+    }
+    QNPU_UNROLL
+    for (std::size_t i = 0; i < Count; ++i) {
+      std::memcpy(target + i * Size, units + i, Size);
+    }
+  } else if (vectorizes_loops && unit <= 32) {
+    copy_short<16>(target, source, unit);
+  } else {
+    std::memcpy(target, source, unit);
+  }
+}
+
+/// The last loop takes `Count` units at a time, and its last ones overlap those before. It has at
+/// least so many, and no more where that is 2.
+template <std::size_t Size, int Count>
+QNPU_NOINLINE void copy_box_by(const std::byte* from, std::byte* to, const FourLoops& loops,
+                               std::size_t unit) {
+  const auto& [items, planes, rows, run] = loops;
+  // Copies, which the stores cannot alias.
+  const std::ptrdiff_t last = Count == 2 ? 0 : run.count - Count;
+  const std::ptrdiff_t from_pitch = rows.from;
+  const std::ptrdiff_t to_pitch = rows.to;
+  const std::ptrdiff_t from_step = run.from;
+  const std::ptrdiff_t to_step = Count == 1 ? run.to : std::ptrdiff_t{Size};
+  for (std::ptrdiff_t item = 0; item < items.count; ++item) {
+    for (std::ptrdiff_t plane = 0; plane < planes.count; ++plane) {
+      std::ptrdiff_t source = item * items.from + plane * planes.from;
+      std::ptrdiff_t target = item * items.to + plane * planes.to;
+      for (std::ptrdiff_t left = rows.count; left != 0; --left) {
+        const auto gather = [&](std::ptrdiff_t i) QNPU_INLINE_LAMBDA {
+          gather_units<Size, Count>(to + (target + i * to_step), from + (source + i * from_step),
+                                    from_step, unit);
+        };
+        for (std::ptrdiff_t i = 0; i < last; i += Count) {
+          gather(i);
+        }
+        gather(last);
+        source += from_pitch;
+        target += to_pitch;
+      }
+    }
+  }
+}
+
+template <std::size_t Size>
+void copy_box(const std::byte* from, std::byte* to, const FourLoops& loops, std::size_t unit) {
+  if constexpr (Size != 0) {
+    const std::ptrdiff_t count = loops[3].to == std::ptrdiff_t{Size} ? loops[3].count : 1;
+    if constexpr (optimizes_for_speed) {
+      if (count == 2) {
+        return copy_box_by<Size, 2>(from, to, loops, unit);
+      }
+      // These would overlap more in fours.
+      if (count == 3 || count == 5 || count == 6 || count == 9) {
+        return copy_box_by<Size, 3>(from, to, loops, unit);
+      }
+    }
+    if (count >= 4) {
+      return copy_box_by<Size, 4>(from, to, loops, unit);
+    }
+  }
+  copy_box_by<Size, 1>(from, to, loops, unit);
+}
+
+/// A long innermost loop is cut into strips, whose cache lines serve a band of rows.
+template <std::size_t Size>
+void copy_by_index(const simd::CopyJob& job, const std::byte* from, std::byte* to) {
+  const LoopNest& nest = job.nest;
+  const auto strip = static_cast<std::ptrdiff_t>(job.strip);
+  const bool is_cut = nest.depth > 0 && nest.loops[nest.depth - 1].count > strip;
+  const int depth = smaller(nest.depth, is_cut ? 2 : 4);
+  FourLoops box;
+  for (int i = 1; i <= depth; ++i) {
+    const Loop& loop = nest.loops[nest.depth - i];
+    box[4 - i] = NarrowLoop::of(loop.count, loop.from, loop.to);
+  }
+  NarrowLoop& rows = box[2];
+  NarrowLoop& run = box[3];
+  const std::ptrdiff_t height = rows.count;
+  const std::ptrdiff_t width = run.count;
+  const std::ptrdiff_t band = is_cut ? tuning::copy::plain_band : height;
+  const auto copy_boxes = [&](std::int64_t source, std::int64_t target, std::int64_t, const Loop&) {
+    for (std::ptrdiff_t top = 0; top < height; top += band) {
+      rows.count = smaller(band, height - top);
+      for (std::ptrdiff_t first = 0; first < width; first += strip) {
+        run.count = smaller(strip, width - first);
+        copy_box<Size>(from + (source + top * rows.from + first * run.from),
+                       to + (target + top * rows.to + first * run.to), box,
+                       static_cast<std::size_t>(job.unit));
+      }
+    }
+  };
+  for_each_run(nest, copy_boxes, /*skipped=*/larger(depth - 1, 0));
+}
+
+/// Once the inner loops have written a few cache lines, the loop that reads nearest comes next, so
+/// that the lines which they read are still cached. The job has at least two loops.
+QNPU_NOINLINE inline void order_plain_loops(simd::CopyJob& job, std::int64_t bytes) {
+  Loop* const loops = job.nest.loops;
+  const Loop& inner = loops[job.nest.depth - 1];
+  if (inner.from % tuning::copy::conflicting_stride == 0) {
+    job.strip = tuning::copy::short_side;
+  }
+  int place = job.nest.depth - 2;
+  std::int64_t units = inner.count;
+  // Beyond the cache, each loop that is passed over costs another pass through memory.
+  const std::int64_t most =
+      tuning::copy::plain_strip * (bytes < tuning::copy::beyond_l2_bytes ? 1 : 4);
+  while (place > 0 && units * job.unit < most && units * loops[place].count <= most) {
+    units *= loops[place--].count;
+  }
+  if (units * job.unit < tuning::copy::least_plain_written_bytes) {
+    return;
+  }
+  int best = place;
+  for (int i = place - 1; i >= 0; --i) {
+    if (magnitude(loops[i].from) < magnitude(loops[best].from) && loops[i].count >= 4) {
+      best = i;
+    }
+  }
+  for (; best < place; ++best) {
+    std::swap(loops[best], loops[best + 1]);
+  }
+}
+
+}  // namespace qnpu::detail
