@@ -113,7 +113,7 @@ TEST(Gemm, OneOrTwoPixelsOfManyWeightsMatchTheReference) {
     Recipe recipe = random_recipe(dice);
     recipe.bias_gain = dice.one_in(4) ? 1e6 : 1;
     recipe.scale_gain = 1 / recipe.bias_gain;
-    const std::int64_t outputs = op.groups * dice.between(21, 30);
+    const std::int64_t outputs = op.groups * dice.between(83, 92);
     expect_match(dice, op, random_layouts(dice, image, outputs, {2, 3}, inputs), recipe);
   });
   expect_products(Operands::split_bytes, 0, [](Isa isa) { return isa == Isa::avx2; });
@@ -124,7 +124,7 @@ TEST(Gemm, OneOrTwoPixelsOfManyWeightsMatchTheReference) {
 TEST(Gemm, DeepAndWideLayersMatchTheReference) {
   for_seeds(40, [](Dice& dice) {
     const Image image{1, dice.between(2, 4), dice.between(2, dice.one_in(4) ? 20 : 5),
-                      dice.among({64, 68, 80})};
+                      dice.among({64, 65, 66, 67, 80})};
     const Size2 taps{dice.between(1, 2), dice.between(1, 2)};
     const Shapes shapes = random_layouts(dice, image, dice.between(80, 96), taps, image.channels);
     if (dice.one_in(4)) {
@@ -158,16 +158,18 @@ TEST(Gemm, TheLargestProductsDoNotSaturateOrWrap) {
 }
 
 TEST(Gemm, OneRowOfExtremeCodesSaturatesNoPair) {
+  products_compared.clear();
   Dice dice(1);
   for (const Codes inputs : {Codes::lowest, Codes::highest, Codes::extremes}) {
     for (const Codes weights : {Codes::lowest, Codes::highest, Codes::extremes}) {
       const Recipe recipe{Engine::tflite(), inputs, weights};
-      const Shapes shapes{{1, 37}, {120, 37}, Layout::oi, Layout::any, Layout::any};
+      const Shapes shapes{{1, 37}, {450, 37}, Layout::oi, Layout::any, Layout::any};
       const FullyConnected op;
       // int16 outputs resolve the error of a single saturated pair.
       RandomLayer<std::int8_t, std::int16_t>(dice, op, shapes, recipe).expect_tiers_match(op);
     }
   }
+  expect_products(Operands::split_bytes, 0, [](Isa isa) { return isa == Isa::avx2; });
 }
 
 TEST(Gemm, SmallInputsMatchTheReferenceOnBothSidesOfTheirLimit) {

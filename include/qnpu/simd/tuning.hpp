@@ -86,8 +86,8 @@ inline constexpr std::int64_t product_lead_bytes = 16384;
 /// (Zen 5).
 inline constexpr std::int64_t steps_per_tap = 8;
 inline constexpr std::int64_t most_percent_by_taps = 94;
-/// For a few pixels, so many weights load faster as int8 than as int16.
-inline constexpr std::int64_t fewest_awaited_weights = 4096;
+/// For a few pixels, so many weights load faster as int8 than as int16 (Zen 5).
+inline constexpr std::int64_t fewest_awaited_weights = l1_bytes / 2;
 /// With fewer, a few rows are multiplied before blocks would have been set up (Zen 5).
 inline constexpr std::int64_t few_rows_weights = 8192;
 /// Winograd's method needs so many pixels, and so many inputs for squares of 2x2. Those of 4x4 need

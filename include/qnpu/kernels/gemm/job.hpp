@@ -227,6 +227,8 @@ struct GemmLayer {
 
   /// Whether it is multiplied as run_by_taps.hpp says. A run is then one tap.
   bool by_taps = false;
+  /// Whether a run has an even number of steps, as `Operands::inner_product` needs.
+  bool pairs_steps = false;
   bool is_pointwise = false;
   /// Whether it is one pixel, or a small product of less than a tile. Those need no blocks or
   /// strips.
@@ -252,6 +254,9 @@ struct GemmLayer {
     return operands == Operands::bytes && uses_estimates && !is_wide && window_factors == nullptr &&
            !by_taps;
   }
+
+  /// Whether the sums of a whole block are made before any becomes a code.
+  constexpr bool sums_whole_blocks() const { return winograd_side != 0 || by_taps; }
 
   constexpr std::int64_t winograd_points() const {
     return (winograd_side + 2) * (winograd_side + 2);

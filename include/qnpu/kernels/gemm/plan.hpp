@@ -51,6 +51,7 @@ class GemmKernel {
     layer_.by_taps = !sums_windows_ && taps_pay(layer_);
     // A plan that borrows its weights is for one call, which a second packing would slow.
     tries_small_bytes_ = !borrows_weights && suits_small_bytes(layer_, derivation.weights);
+    layer_.pairs_steps = inner_product_pays(layer_);
     layer_.pass_count = phases_of(geometry).area();
     for (std::int64_t i = 0; i < layer_.pass_count; ++i) {
       const simd::GemmPass pass = describe_pass(layer_, i);
@@ -81,8 +82,8 @@ class GemmKernel {
     if (tries_small_bytes_) {
       lay_out_pass(carver, describe_pass(as_small_bytes(), 0), 1);
     }
-    layer_.window_factors = sums_windows_ ? carver.take<std::int32_t>(slots()) : nullptr;
-    layer_.stages.lay_out(carver, slots(), layer_.params.adds_real_bias);
+    layer_.window_factors = sums_windows_ ? carver.take<std::int32_t>(layer_.slots()) : nullptr;
+    layer_.stages.lay_out(carver, layer_.slots(), layer_.params.adds_real_bias);
   }
 
   /// `channels` must outlive the kernel, and `weights` need not.
@@ -112,7 +113,7 @@ class GemmKernel {
       list_runs(layer_, *layer_.small_pass);
       pack_pass_(as_small_bytes(), *layer_.small_pass, weights);
     }
-    if (inner_product_pays(layer_)) {
+    if (layer_.pairs_steps && !layer_.is_wide) {
       layer_.operands = simd::Operands::inner_product;
       for (std::int64_t i = 0; i < layer_.pass_count; ++i) {
         subtract_terms_(layer_, layer_.passes[i]);
@@ -147,18 +148,17 @@ class GemmKernel {
   }
 
  private:
-  std::int64_t slots() const { return layer_.slots(); }
-
   void lay_out_pass(Carver& carver, simd::GemmPass pass, std::int64_t index) {
     const std::int64_t slot_bytes = pass.steps() * layer_.step().weight_bytes;
     pass.run_offsets = carver.take<std::int32_t>(pass.runs);
-    pass.weights = carver.take<std::uint8_t>(slots() * slot_bytes);
+    pass.weights = carver.take<std::uint8_t>(layer_.slots() * slot_bytes);
     pass.folded_weights = carver.take<std::uint8_t>(layer_.params.geometry.groups *
                                                     pass.folded_bytes(layer_.tier.lanes));
     pass.ones = carver.take<std::uint8_t>(sums_windows_ ? layer_.tier.lanes * slot_bytes : 0);
-    pass.corrections = carver.take<std::int64_t>(slots());
-    pass.starts = carver.take<std::int32_t>(slots());
-    pass.tap_starts = carver.take<std::int32_t>(layer_.by_taps ? (pass.runs + 1) * slots() : 0);
+    pass.corrections = carver.take<std::int64_t>(layer_.slots());
+    pass.starts = carver.take<std::int32_t>(layer_.slots());
+    pass.tap_starts =
+        carver.take<std::int32_t>(layer_.by_taps ? (pass.runs + 1) * layer_.slots() : 0);
     if (layer_.passes != nullptr) {
       layer_.passes[index] = pass;
     }
@@ -168,6 +168,7 @@ class GemmKernel {
     simd::GemmLayer layer = layer_;
     layer.operands = simd::Operands::small_bytes;
     layer.packed_zero_point = 0;
+    layer.pairs_steps = false;
     return layer;
   }
 

@@ -16,8 +16,7 @@ constexpr std::int64_t fold_for(const simd::GemmLayer& layer, const simd::GemmPa
   const std::int64_t outputs = (layer.params.geometry.outputs_per_group() - 1) % (2 * lanes) + 1;
   if (!simd::has_folded_tiles(lanes) ||
       layer.operands != simd::folded_operands(layer.tier.narrow_operands) ||
-      layer.winograd_side != 0 || layer.by_taps || outputs > lanes ||
-      pass.block.count() < simd::most_tile_pixels) {
+      layer.sums_whole_blocks() || outputs > lanes || pass.block.count() < simd::most_tile_pixels) {
     return 1;
   }
   // In products for each pixel. A plain tile of one batch waits for its loads.

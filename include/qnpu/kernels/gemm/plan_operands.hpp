@@ -199,11 +199,16 @@ constexpr bool suits_small_bytes(const simd::GemmLayer& layer, const QuantParams
          !weight_reach(layer.params, weights).has_zero_points;
 }
 
-/// A pixel's own term is worth finding only for many channels, and adding only to a deep sum.
+/// A pixel's own term is worth finding only for many channels, and adding only to a deep sum. A
+/// lone pixel waits for its loads either way, and a short run would feel the step that pairs its
+/// last.
 constexpr bool inner_product_pays(const simd::GemmLayer& layer) {
   const Filter& filter = layer.params.geometry.filter;
-  return layer.tier.adds_cheaply && has_plain_int16(layer) && !layer.is_wide && !layer.by_taps &&
-         filter.inputs % 4 == 0 && filter.depth() >= tuning::conv::inner_product_depth &&
+  const Image& output = layer.params.geometry.output;
+  return layer.tier.adds_cheaply && has_plain_int16(layer) && !layer.by_taps &&
+         output.batch * output.size().area() > layer.tier.tile_pixels / 2 &&
+         (filter.inputs % 4 == 0 || filter.inputs >= tuning::conv::inner_product_depth / 2) &&
+         filter.depth() >= tuning::conv::inner_product_depth &&
          filter.outputs >= tuning::conv::inner_product_outputs;
 }
 

@@ -111,6 +111,7 @@ constexpr simd::GemmPass describe_pass(const simd::GemmLayer& layer, std::int64_
   pass.runs = pass.rows.taps * pass.columns.taps / pass.taps_per_run;
   pass.steps_per_run =
       divide_up(pass.taps_per_run * geometry.filter.inputs * size, layer.step().input_bytes);
+  pass.steps_per_run += layer.pairs_steps ? pass.steps_per_run % 2 : 0;
 
   if (layer.winograd_side != 0) {
     pass.grain = layer.winograd_side;
@@ -141,8 +142,11 @@ constexpr std::int64_t point_bytes(const simd::GemmLayer& layer, const simd::Gem
 constexpr void list_runs(const simd::GemmLayer& layer, const simd::GemmPass& pass) {
   const std::int64_t tap_bytes = pass.columns.dilation * layer.params.geometry.input.channels *
                                  simd::packed_size(layer.operands);
+  if (layer.winograd_side != 0) {
+    return;
+  }
   std::int32_t* offset = pass.run_offsets;
-  for (std::int64_t row = 0; pass.grain == 1 && row < pass.rows.taps; ++row) {
+  for (std::int64_t row = 0; row < pass.rows.taps; ++row) {
     for (std::int64_t tap = 0; tap < pass.columns.taps; tap += pass.taps_per_run) {
       *offset++ = static_cast<std::int32_t>(row * pass.packed_row_bytes + tap * tap_bytes);
     }
@@ -161,7 +165,7 @@ inline simd::GemmScratch carve_gemm_scratch(const simd::GemmLayer& layer, Carver
   scratch.windows = carver.take<std::int32_t>(pixels);
   scratch.targets = carver.take<std::ptrdiff_t>(pixels);
   scratch.doubted_targets = carver.take<std::ptrdiff_t>(pixels);
-  const bool sums_blocks = layer.winograd_side != 0 || layer.by_taps || layer.fuses_epilogue();
+  const bool sums_blocks = layer.sums_whole_blocks() || layer.fuses_epilogue();
   scratch.sums =
       carver.take<std::int32_t>((sums_blocks ? pixels : simd::gemm_strip_pixels) * 2 * lanes);
   if (layer.is_wide) {

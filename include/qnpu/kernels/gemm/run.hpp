@@ -153,7 +153,7 @@ class Runner {
       multiply_taps<Tier>(layer_, pass, kernels_[columns - 1].plain, product, strip.slot,
                           columns * lanes, pixels, scratch_);
     }
-    const bool has_sums = uses_winograd() || layer_.by_taps;
+    const bool has_sums = layer_.sums_whole_blocks();
     std::int64_t pixel = 0;
     if (const auto fused = kernels_[columns - 1].fused) {
       strip.sums = scratch_.sums;

@@ -104,9 +104,12 @@ QNPU_NOINLINE void run_few_rows(const GemmLayer& layer, const std::uint8_t* inpu
   Product product = product_of(pass);
   product.packed = packed;
   product.pixels = pass.block.count();
+  const std::int64_t codes = product.pixels * filter.inputs;
   if (Traits<Tier>::dots_bytes && layer.operands == Operands::bytes && layer.is_pointwise) {
     const Bytes<Tier> flip(static_cast<std::uint8_t>(layer.flips_inputs ? 0x80 : 0));
-    convert<std::uint8_t, false>(Tier{}, input, packed, product.pixels * filter.inputs, flip);
+    convert<std::uint8_t, false>(Tier{}, input, packed, codes, flip);
+  } else if (!Traits<Tier>::dots_bytes && layer.input_dtype == DType::int8 && layer.is_pointwise) {
+    convert<std::int8_t, true>(Tier{}, input, packed, 2 * codes, {});
   } else {
     pack_input<Tier>(layer, pass, {0, 0, 0, pass.block}, input, packed);
   }

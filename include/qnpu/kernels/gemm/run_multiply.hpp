@@ -97,6 +97,7 @@ QNPU_INLINE void for_each_tile(const Product& given, Interval pixels, Take take)
   constexpr int rows = Sums::rows;
   // A copy, which the stores cannot alias.
   Product product = given;
+  product.pixel_terms += Sums::kind == Operands::inner_product ? pixels.begin : 0;
   const std::int64_t run_bytes = product.steps_per_run * Sums::step_bytes;
   for (std::int64_t first = pixels.begin; first != pixels.end; first += rows) {
     for (std::int64_t i = product.upcoming_lines_per_tile;
@@ -177,12 +178,19 @@ QNPU_NOINLINE void multiply(const Product& product) {
   if constexpr (Kind != narrow_operands<Tier> || Traits<Tier>::dots_bytes) {
     constexpr int rows = tile_rows<Tier, Kind, Columns>;
     const std::int64_t pixels = product.runs == 0 ? 0 : product.pixels;
+    constexpr bool has_short_tile = rows == 4 && Kind != Operands::bytes;
     // A last tile that would be half empty costs more than its pixels do one by one.
-    tiled = (pixels + rows / 2 - 1) / rows * rows;
+    tiled = (pixels + (has_short_tile ? 0 : rows / 2 - 1)) / rows * rows;
     if (tiled > 0 && (Kind == Operands::small_bytes || product.has_one_run())) {
       multiply_tiles<Tier, Tile<Tier, Kind, rows, Columns>, true>(product, {0, tiled});
     } else if (tiled > 0) {
       multiply_tiles<Tier, Tile<Tier, Kind, rows, Columns>, false>(product, {0, tiled});
+    }
+    if constexpr (has_short_tile) {
+      if (pixels - tiled == rows - 1) {
+        multiply_tiles<Tier, Tile<Tier, Kind, rows - 1, Columns>, false>(product, {tiled, pixels});
+        tiled = pixels;
+      }
     }
     // Half of sixteen sums still hide a product's latency.
     if constexpr (rows * Columns == 16 && !needs_pixel_terms(Kind)) {

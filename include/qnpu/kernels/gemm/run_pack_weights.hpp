@@ -63,6 +63,10 @@ void pack_runs(Bundle& bundle, const Filter& filter, const GemmPass& pass) {
         append(first + tap * tap_stride, taps_at_once * filter.inputs);
       }
       flush();
+      if (detail::divide_up(pass.taps_per_run * filter.inputs, Depth) < pass.steps_per_run) {
+        std::memset(target, 0, bundle_channels * Depth * sizeof(Stored));
+        target += bundle.step_pitch;
+      }
       for (int i = 0; bundle.run_sums != nullptr && i < bundle_channels; ++i) {
         bundle.run_sums[(row * pass.columns.taps + run) * bundle.run_pitch + i] =
             static_cast<std::int32_t>(bundle.channels[i].sum);
