@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "qnpu/kernels/copy/run_scalar.hpp"
+#include "qnpu/kernels/copy/plan.hpp"
 #include "qnpu/layout/operand.hpp"
 #include "qnpu/simd/tuning.hpp"
 

@@ -113,9 +113,12 @@ class CopyChooser : CopySides<Tier> {
           bytes_ >= tuning::copy::beyond_l3_bytes / 2 && job_.boxes == nullptr &&
           job_.unit < tuning::copy::streamed_unit && rows.size() > tuning::prefetched_rows;
       job_.wants_boxes = has_many_streams && job_.unit <= 16;
-      const std::int64_t strip = has_many_streams && bytes_ >= tuning::copy::beyond_l3_bytes
-                                     ? tuning::prefetched_rows / 2
-                                     : tuning::copy::short_side;
+      // Rows that lie close together are fetched as one stream.
+      const bool lie_apart = distance_of(innermost().from) >= 2 * tuning::l1_way_bytes;
+      const std::int64_t strip =
+          has_many_streams && lie_apart && bytes_ >= tuning::copy::beyond_l3_bytes
+              ? tuning::prefetched_rows / 2
+              : tuning::copy::short_side;
       this->cut(rows, detail::smaller(this->conflict_free(rows, &Loop::from), strip));
     }
     if (job_.unit >= tuning::copy::streamed_unit && this->outgrows_cache()) {

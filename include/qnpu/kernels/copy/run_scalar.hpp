@@ -105,8 +105,8 @@ void copy_box(const std::byte* from, std::byte* to, const FourLoops& loops, std:
 }
 
 /// A long innermost loop is cut into strips, whose cache lines serve a band of rows.
-template <std::size_t Size>
-void copy_by_index(const simd::CopyJob& job, const std::byte* from, std::byte* to) {
+QNPU_NOINLINE inline void copy_by_boxes(const simd::CopyJob& job, const std::byte* from,
+                                        std::byte* to, decltype(&copy_box<0>) copy) {
   const LoopNest& nest = job.nest;
   const auto strip = static_cast<std::ptrdiff_t>(job.strip);
   const bool is_cut = nest.depth > 0 && nest.loops[nest.depth - 1].count > strip;
@@ -126,13 +126,18 @@ void copy_by_index(const simd::CopyJob& job, const std::byte* from, std::byte* t
       rows.count = smaller(band, height - top);
       for (std::ptrdiff_t first = 0; first < width; first += strip) {
         run.count = smaller(strip, width - first);
-        copy_box<Size>(from + (source + top * rows.from + first * run.from),
-                       to + (target + top * rows.to + first * run.to), box,
-                       static_cast<std::size_t>(job.unit));
+        copy(from + (source + top * rows.from + first * run.from),
+             to + (target + top * rows.to + first * run.to), box,
+             static_cast<std::size_t>(job.unit));
       }
     }
   };
   for_each_run(nest, copy_boxes, /*skipped=*/larger(depth - 1, 0));
+}
+
+template <std::size_t Size>
+void copy_by_index(const simd::CopyJob& job, const std::byte* from, std::byte* to) {
+  copy_by_boxes(job, from, to, copy_box<Size>);
 }
 
 /// Once the inner loops have written a few cache lines, the loop that reads nearest comes next, so

@@ -62,9 +62,9 @@ class TileBlocks : CopySides<Tier> {
     const std::int64_t rows_held = this->conflict_free(rows, &Loop::from);
     rows.is_buffered = rows_held < rows.tile;
     if (!rows.is_buffered) {
+      const std::int64_t held = detail::smaller(rows_held, job_.strip) & -rows.tile;
       // Columns that share one cache set cost more to come back to than rows do to read again.
       const bool overruns = wants_long_strips && columns_share_a_set();
-      const std::int64_t held = detail::smaller(rows_held, job_.strip) & -rows.tile;
       job_.strip =
           detail::smaller(job_.strip, overruns ? detail::larger(2 * held, tuning::copy::short_side)
                                                : rows_held & -rows.tile);
@@ -119,14 +119,14 @@ class TileBlocks : CopySides<Tier> {
       return max_block_side;
     }
     const bool has_streams = job_.columns.size() * unit_ > tuning::copy::short_stream_bytes;
-    const bool stays_long = wants_long_strips && (!has_streams || columns_share_a_set());
+    const bool stays_long = (wants_long_strips && !has_streams) || columns_share_a_set();
     if (unit_ >= 4 && has_strips_ && !stays_long &&
         bytes_ >= (rows_ > tuning::copy::many_rows ? 4 * tuning::copy::beyond_l2_bytes
                                                    : tuning::copy::beyond_l3_bytes)) {
       return tuning::prefetched_rows;
     }
     return detail::clamped<std::int64_t>(
-        units_in(wants_long_strips || bytes_ < tuning::copy::beyond_l2_bytes
+        units_in(wants_long_strips || stays_long || bytes_ < tuning::copy::beyond_l2_bytes
                      ? tuning::copy::near_strip_bytes
                      : tuning::copy::far_strip_bytes),
         tuning::copy::short_side, max_block_side);
@@ -164,8 +164,11 @@ class TileBlocks : CopySides<Tier> {
     } else if (splits_lines) {
       most_columns = tuning::copy::short_strip_columns;
     }
-    this->cut(job_.rows, max_block_side);
-    this->cut(job_.columns, most_columns);
+    // Strips that cross all the columns need no blocks, whose edges would split cache lines.
+    if (!job_.is_even || job_.columns.size() > most_columns) {
+      this->cut(job_.rows, max_block_side);
+      this->cut(job_.columns, most_columns);
+    }
   }
 
   bool has_strips_;
