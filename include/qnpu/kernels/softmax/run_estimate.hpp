@@ -115,10 +115,7 @@ class EstimatedRows {
           }
         }
       }
-      std::uint8_t* const codes = output + first * depth;
-      for_each_word(count, block,
-                    [&](const std::int32_t& word, std::int64_t at)
-                        QNPU_INLINE_LAMBDA { std::memcpy(codes + at, &word, 4); });
+      write_words(block, count, reinterpret_cast<std::byte*>(output + first * depth));
       if (doubted >= at_once || (doubted > 0 && first + count == rows)) {
         auto* results = reinterpret_cast<std::uint8_t*>(waiting);
         exact(waiting, results, doubted);
@@ -142,38 +139,90 @@ class EstimatedRows {
     /// The codes, and then the outputs: a batch for each word of `lanes` rows.
     std::int32_t words[most_batches * lanes];
     float powers[4 * most_batches * lanes];
+    std::int32_t largest[most_groups * lanes];
     float sums[most_groups * lanes];
     /// Not 0 for a row in doubt.
     std::int32_t doubts[most_groups * lanes];
   };
 
-  /// Calls `visit(word, position)` with each word's place among the codes of `rows` rows.
-  template <class Visit>
-  QNPU_INLINE void for_each_word(std::int64_t rows, Block& block, Visit visit) const {
+  using Shuffle = typename Traits<Tier>::TileShuffle;
+  static_assert(Shuffle::bytes == 4 * lanes);
+
+  /// Goes through the codes of `rows` rows. It calls `four(batches, position)` for four words of a
+  /// batch of rows while there are so many, and `one(word, position)` for each row's others.
+  template <class Four, class One>
+  QNPU_INLINE void for_each_word(std::int64_t rows, Block& block, Four four, One one) const {
     const std::int64_t depth = depth_;
-    const std::int64_t words = words_;
     std::int32_t* batch = block.words;
     for (std::int64_t start = 0; start < rows * depth; start += lanes * depth) {
-      for (std::int64_t word = 0; word < words; ++word, batch += lanes) {
-        const std::int64_t at = start + detail::smaller(4 * word, depth - 4);
+      std::int64_t done = 0;
+      for (; done + 16 <= depth; done += 16, batch += 4 * lanes) {
+        four(reinterpret_cast<std::byte*>(batch), start + done);
+      }
+      for (; done < depth; done += 4, batch += lanes) {
+        const std::int64_t at = start + detail::smaller(done, depth - 4);
         for_each_register<lanes>([&](int lane)
-                                     QNPU_INLINE_LAMBDA { visit(batch[lane], at + lane * depth); });
+                                     QNPU_INLINE_LAMBDA { one(batch[lane], at + lane * depth); });
       }
     }
   }
 
+  /// Within each 16 bytes, four rows of words become four columns.
+  static QNPU_INLINE void transpose(typename Shuffle::Vector (&vectors)[4]) {
+    Shuffle::template zip<4>(vectors[0], vectors[2]);
+    Shuffle::template zip<4>(vectors[1], vectors[3]);
+    Shuffle::template zip<4>(vectors[0], vectors[1]);
+    Shuffle::template zip<4>(vectors[2], vectors[3]);
+  }
+
+  QNPU_INLINE void read_words(const std::byte* codes, std::int64_t rows, Block& block) const {
+    const std::int64_t depth = depth_;
+    const auto four = [&](std::byte* batches, std::int64_t at) QNPU_INLINE_LAMBDA {
+      typename Shuffle::Vector vectors[4];
+      for_each_register<4>([&](int i) QNPU_INLINE_LAMBDA {
+        vectors[i] = Shuffle::load_lanes(
+            [&](int lane) QNPU_INLINE_LAMBDA { return codes + at + (4 * lane + i) * depth; });
+      });
+      transpose(vectors);
+      for_each_register<4>([&](int i) QNPU_INLINE_LAMBDA {
+        Shuffle::store(batches + i * Shuffle::bytes, vectors[i]);
+      });
+    };
+    // Stores are cheaper than the inserts into a batch that a compiler would make of them.
+    for_each_word(rows, block, four,
+                  [&](volatile std::int32_t& word, std::int64_t at) QNPU_INLINE_LAMBDA {
+                    word = static_cast<std::int32_t>(load_unsigned<4>(codes + at));
+                  });
+  }
+
+  QNPU_INLINE void write_words(Block& block, std::int64_t rows, std::byte* codes) const {
+    const std::int64_t depth = depth_;
+    const auto four = [&](const std::byte* batches, std::int64_t at) QNPU_INLINE_LAMBDA {
+      typename Shuffle::Vector vectors[4];
+      for_each_register<4>([&](int i) QNPU_INLINE_LAMBDA {
+        vectors[i] = Shuffle::load(batches + i * Shuffle::bytes);
+      });
+      transpose(vectors);
+      for_each_register<lanes>([&](int row) QNPU_INLINE_LAMBDA {
+        Shuffle::store_lane(codes + at + row * depth, vectors[row % 4], row / 4);
+      });
+    };
+    for_each_word(rows, block, four,
+                  [&](const std::int32_t& word, std::int64_t at)
+                      QNPU_INLINE_LAMBDA { std::memcpy(codes + at, &word, 4); });
+  }
+
   template <class In>
   QNPU_INLINE void estimate(const In* codes, std::int64_t rows, Block& block) const {
-    // Stores are cheaper than the inserts into a batch that a compiler would make of them.
-    for_each_word(rows, block,
-                  [&](volatile std::int32_t& word, std::int64_t at) QNPU_INLINE_LAMBDA {
-                    std::int32_t four = 0;
-                    std::memcpy(&four, codes + at, 4);
-                    word = four;
-                  });
+    read_words(reinterpret_cast<const std::byte*>(codes), rows, block);
     const std::int64_t words = words_;
     for (std::int64_t row = 0; row < rows; row += lanes) {
-      look_up<In>(block.words + row * words, block.powers + 4 * row * words)
+      reinterpret<std::int32_t>(largest_of<In>(block.words + row * words))
+          .store_unaligned(block.largest + row);
+    }
+    for (std::int64_t row = 0; row < rows; row += lanes) {
+      look_up<In>(block.words + row * words, reinterpret<In>(load(Tier{}, block.largest + row)),
+                  block.powers + 4 * row * words)
           .store_unaligned(block.sums + row);
     }
     for (std::int64_t row = 0; row < rows; row += lanes) {
@@ -203,32 +252,36 @@ class EstimatedRows {
 
   /// Writes the powers of a batch of rows, and returns their sums.
   template <class In>
-  QNPU_INLINE Reals look_up(const std::int32_t* words, float* powers) const {
+  QNPU_INLINE Reals look_up(const std::int32_t* words, Batch<In, Tier> largest,
+                            float* powers) const {
     const PowerFactors<Tier> factors = factors_;
     const std::int64_t count = words_;
-    const Batch<In, Tier> largest = largest_of<In>(words);
-    Reals four[4];
-    const auto look_up_word = [&](std::int64_t word) QNPU_INLINE_LAMBDA {
-      const auto distances =
-          reinterpret<std::int32_t>(largest - reinterpret<In>(load(Tier{}, words + word * lanes)));
+    const auto distances_of = [&](std::int64_t word) QNPU_INLINE_LAMBDA {
+      return reinterpret<std::int32_t>(largest -
+                                       reinterpret<In>(load(Tier{}, words + word * lanes)));
+    };
+    Reals sum(0.0F);
+    for (std::int64_t word = 0; word + 1 < count; ++word, powers += 4 * lanes) {
+      const Int32s<Tier> distances = distances_of(word);
+      Reals four[4];
       for_each_register<4>([&](int i) QNPU_INLINE_LAMBDA {
         four[i] = factors.at(distances, i);
-        four[i].store_unaligned(powers + (4 * word + i) * lanes);
+        four[i].store_unaligned(powers + i * lanes);
       });
-    };
-    // The last word's first codes may be in the one before too.
-    look_up_word(count - 1);
-    const std::int64_t repeated = 4 * count - depth_;
-    Reals sum = four[3];
-    for_each_register<3>([&](int i) QNPU_INLINE_LAMBDA {
-      if (i >= repeated) {
-        sum += four[i];
-      }
-    });
-    for (std::int64_t word = 0; word + 1 < count; ++word) {
-      look_up_word(word);
       sum += (four[0] + four[1]) + (four[2] + four[3]);
     }
+    // The last word's first codes may be in the one before too.
+    const Int32s<Tier> distances = distances_of(count - 1);
+    const std::int64_t repeated = 4 * count - depth_;
+    for_each_register<4>([&](int i) QNPU_INLINE_LAMBDA {
+      if (i < repeated) {
+        load(Tier{}, powers + (i - repeated) * lanes).store_unaligned(powers + i * lanes);
+      } else {
+        const Reals power = factors.at(distances, i);
+        power.store_unaligned(powers + i * lanes);
+        sum += power;
+      }
+    });
     return sum;
   }
 
