@@ -51,11 +51,14 @@ constexpr Status check_channel_counts(const char* subject, const char* role,
     return invalid(subject, "{} has the channel axis {}, outside its rank {}", role,
                    tensor.quant.axis(), tensor.shape.rank());
   }
-  if (const auto count = tensor.quant.scale_count(); count != 1 && count != channels) {
-    return invalid(subject, "{} has {} scales for {} channels", role, count, channels);
-  }
-  if (const auto count = tensor.quant.zero_point_count(); count != 1 && count != channels) {
-    return invalid(subject, "{} has {} zero points for {} channels", role, count, channels);
+  const std::int64_t scales = tensor.quant.scale_count();
+  const bool scales_fit = scales == 1 || scales == channels;
+  const std::int64_t count = scales_fit ? tensor.quant.zero_point_count() : scales;
+  if (count != 1 && count != channels) {
+    return invalid(
+        subject,
+        scales_fit ? "{} has {} zero points for {} channels" : "{} has {} scales for {} channels",
+        role, count, channels);
   }
   return {};
 }

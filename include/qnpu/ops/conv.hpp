@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <new>
+#include <type_traits>
 
 #include "qnpu/kernels/conv/plan.hpp"
 #include "qnpu/ops/plan.hpp"
@@ -59,6 +60,8 @@ class UntypedConvPlan : public PlanBase {
   ConvParams params_;
   ChannelParams* channels_ = nullptr;
   const void* weights_ = nullptr;
+  /// In place of `scalar::conv`. Through a pointer, only a program with such a layer links it.
+  scalar::MatrixLoop matrix_loop_ = nullptr;
   Shape input_;
   Shape output_;
 };
@@ -81,7 +84,17 @@ class ConvPlan : public detail::UntypedConvPlan {
     return made_by<ConvPlan>([&](ConvPlan& plan) -> Status {
       QNPU_TRY(detail::check_plan_types<In, Out>(op.name(), input, output));
       QNPU_LET(derivation, derive(op, input, weights, bias, output, options.engine));
-      return plan.prepare(op.name(), derivation, input, weights, bias, output, options, memory);
+      if constexpr (std::is_same_v<Op, FullyConnected>) {
+        QNPU_TRY(
+            plan.prepare(op.name(), derivation, input, weights, bias, output, options, memory));
+        if (plan.isa_ == Isa::reference &&
+            scalar::suits_matrix(plan.params_, input.dtype, plan.channels_)) {
+          plan.matrix_loop_ = scalar::multiply_matrix<In, Out>;
+        }
+        return {};
+      } else {
+        return plan.prepare(op.name(), derivation, input, weights, bias, output, options, memory);
+      }
     });
   }
 
@@ -94,8 +107,12 @@ class ConvPlan : public detail::UntypedConvPlan {
     }
     const Image& image = params_.geometry.output;
     const Interval pixels = part.of(image.channels == 0 ? 0 : image.batch * image.size().area());
-    scalar::conv(params_, channels_, input.data, static_cast<const std::uint8_t*>(weights_),
-                 output.data, pixels);
+    const auto* weights = static_cast<const std::uint8_t*>(weights_);
+    if (matrix_loop_ != nullptr) {
+      matrix_loop_(params_, channels_, input.data, weights, output.data, pixels);
+    } else {
+      scalar::conv(params_, channels_, input.data, weights, output.data, pixels);
+    }
     return {};
   }
 };

@@ -86,6 +86,14 @@ class BasicNarrowStage {
     return detail::clamped(steps(accumulator) + zero_point_, bounds_.low, bounds_.high);
   }
 
+  /// The same without `set`, for a multiplier with which it takes the highest int32.
+  QNPU_INLINE constexpr std::int32_t operator()(std::int32_t accumulator,
+                                                Multiplier multiplier) const {
+    const auto mantissa = static_cast<std::int32_t>(multiplier.mantissa);
+    return detail::clamped(right_(accumulator, mantissa, ~multiplier.shift) + zero_point_,
+                           bounds_.low, bounds_.high);
+  }
+
  private:
   /// The same as one product and one shift.
   struct Wide {

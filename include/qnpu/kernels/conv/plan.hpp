@@ -7,6 +7,7 @@
 #include "qnpu/core/executor.hpp"
 #include "qnpu/core/memory.hpp"
 #include "qnpu/kernels/conv/run_scalar.hpp"
+#include "qnpu/kernels/conv/run_scalar_matrix.hpp"
 #include "qnpu/simd/tier.hpp"
 #include "qnpu/spec/conv_params.hpp"
 
