@@ -136,10 +136,8 @@ class LayerWalk {
       }
       Case call = result.call;
       call.inputs[i] = values_[fused->second];
-      CheckOptions compares = options_;
-      compares.diagnoses = false;
       if (const Result<std::vector<Tensor>> expected = run_case(call, options_.run)) {
-        if (CaseReport report = check_dumped(layer, call, *expected, compares);
+        if (CaseReport report = check_dumped(layer, call, *expected, without_diagnosis());
             passes(report.verdict)) {
           result.call = call;
           result.report = report;
@@ -148,13 +146,17 @@ class LayerWalk {
     }
   }
 
+  CheckOptions without_diagnosis() const {
+    CheckOptions options = options_;
+    options.diagnoses = false;
+    return options;
+  }
+
   /// An earlier layer without a dump may have more than one right result.
   CaseReport check_with_carried_spread(std::size_t index, const Case& call,
                                        const std::vector<Tensor>& expected) {
     const Layer& layer = model_.layers[index];
-    CheckOptions compares = options_;
-    compares.diagnoses = false;
-    CaseReport alone = check_dumped(layer, call, expected, compares);
+    CaseReport alone = check_dumped(layer, call, expected, without_diagnosis());
     if (alone.verdict != Verdict::mismatch) {
       return alone;
     }
