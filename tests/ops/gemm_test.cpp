@@ -94,6 +94,22 @@ TEST(Gemm, RandomMatricesMatchTheReference) {
   });
 }
 
+/// The reference tier has a loop of its own for most of these.
+TEST(Gemm, TinyMatricesMatchTheReferenceAtAnyBiasAndScale) {
+  for_seeds(300, [](Dice& dice) {
+    const std::int64_t depth = dice.between(1, 15);
+    const Shapes shapes{{dice.between(1, 7), depth},
+                        {dice.between(1, 9), depth},
+                        Layout::oi,
+                        Layout::any,
+                        Layout::any};
+    Recipe recipe = random_recipe(dice);
+    recipe.bias_gain = dice.among({1.0, 1e4, 1e5, 1e6});
+    recipe.scale_gain = dice.one_in(4) ? 1e3 : 1 / recipe.bias_gain;
+    expect_match(dice, FullyConnected{dice.activation()}, shapes, recipe);
+  });
+}
+
 TEST(Gemm, OneOutputPixelMatchesTheReference) {
   for_seeds(100, [](Dice& dice) {
     const Size2 taps{dice.between(1, 3), dice.between(1, 3)};

@@ -51,7 +51,7 @@ bool converts_at_once(const From& from, const To& to) {
   const auto copy = size == 1 ? copy_box<1> : (size == 2 ? copy_box<2> : copy_box<4>);
   copy(static_cast<const std::byte*>(static_cast<const void*>(from.data)),
        static_cast<std::byte*>(static_cast<void*>(to.data)),
-       {loop_at(0), loop_at(1), loop_at(2), loop_at(3)}, 0);
+       {loop_at(0), loop_at(1), loop_at(2), loop_at(3)}, /*unit=*/0);
   return true;
 }
 

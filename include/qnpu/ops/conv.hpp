@@ -60,7 +60,7 @@ class UntypedConvPlan : public PlanBase {
   ConvParams params_;
   ChannelParams* channels_ = nullptr;
   const void* weights_ = nullptr;
-  /// In place of `scalar::conv`. Through a pointer, only a program with such a layer links it.
+  /// In place of `scalar::conv`, unless it is null.
   scalar::MatrixLoop matrix_loop_ = nullptr;
   Shape input_;
   Shape output_;
@@ -84,18 +84,23 @@ class ConvPlan : public detail::UntypedConvPlan {
     return made_by<ConvPlan>([&](ConvPlan& plan) -> Status {
       QNPU_TRY(detail::check_plan_types<In, Out>(op.name(), input, output));
       QNPU_LET(derivation, derive(op, input, weights, bias, output, options.engine));
-      if constexpr (std::is_same_v<Op, FullyConnected>) {
-        QNPU_TRY(
-            plan.prepare(op.name(), derivation, input, weights, bias, output, options, memory));
-        if (plan.isa_ == Isa::reference &&
-            scalar::suits_matrix(plan.params_, input.dtype, plan.channels_)) {
-          plan.matrix_loop_ = scalar::multiply_matrix<In, Out>;
-        }
-        return {};
-      } else {
-        return plan.prepare(op.name(), derivation, input, weights, bias, output, options, memory);
-      }
+      return plan.template prepare<std::is_same_v<Op, FullyConnected>>(
+          op.name(), derivation, input, weights, bias, output, options, memory);
     });
+  }
+
+  /// Only a program with a layer that `MayBeMatrix` links the loop for one.
+  template <bool MayBeMatrix = true, class... Arguments>
+  QNPU_INLINE Status prepare(const char* subject, const ConvDerivation& derivation,
+                             const TensorInfo& input, const Arguments&... arguments) {
+    const Status status = UntypedConvPlan::prepare(subject, derivation, input, arguments...);
+    if constexpr (MayBeMatrix) {
+      if (status.ok() && isa_ == Isa::reference &&
+          scalar::suits_matrix(params_, input.dtype, channels_)) {
+        matrix_loop_ = scalar::multiply_matrix<In, Out>;
+      }
+    }
+    return status;
   }
 
   Status run(const TensorView<const In>& input, const TensorView<Out>& output, Buffer scratch = {},

@@ -117,6 +117,8 @@ namespace depthwise {
 
 /// With one input channel and so many outputs, a matrix multiply is faster.
 inline constexpr std::int64_t gemm_outputs = 8;
+/// With a stride it is also faster on fewer columns than this for each output (Zen 5).
+inline constexpr std::int64_t gemm_columns = 12;
 /// The rows of a band. Where rows are long there are half as many, or `copied_band_rows`.
 inline constexpr std::int64_t sliding_band_rows = 16;
 inline constexpr std::int64_t stored_band_rows = 32;

@@ -86,7 +86,7 @@ class BasicNarrowStage {
     return detail::clamped(steps(accumulator) + zero_point_, bounds_.low, bounds_.high);
   }
 
-  /// The same without `set`, for a multiplier with which it takes the highest int32.
+  /// The same without `set`, for a multiplier that shifts to the right and that it takes.
   QNPU_INLINE constexpr std::int32_t operator()(std::int32_t accumulator,
                                                 Multiplier multiplier) const {
     const auto mantissa = static_cast<std::int32_t>(multiplier.mantissa);

@@ -17,7 +17,8 @@ inline constexpr int most_gathered_side = 7;
 constexpr bool suits_gathering(const ConvGeometry& geometry, std::int64_t pixels) {
   const Filter& filter = geometry.filter;
   const bool joins_taps = geometry.groups == 1 && geometry.dilation.width == 1;
-  // A depthwise layer would use each gathered step once.
+  // A depthwise layer would use each gathered step once, which pays only against the far steps of
+  // NCHW.
   const bool is_depthwise = geometry.groups == filter.outputs && filter.inputs == 1;
   const std::int64_t run = filter.inputs * (joins_taps ? filter.size.width : 1);
   return !geometry.is_transposed && geometry.input.size().area() > 0 &&

@@ -16,8 +16,8 @@ namespace qnpu::scalar {
 constexpr bool suits_matrix(const ConvParams& params, DType input, const ChannelParams* channels) {
   const Filter& filter = params.geometry.filter;
   const bool is_small = filter.inputs < block && params.geometry.output.width < block / 2;
-  bool suits = is_8_bit(input) && params.weight_dtype == DType::int8 && filter.input_stride == 1 &&
-               filter.inputs > 0 && filter.inputs <= 32768 &&
+  bool suits = params.geometry.is_matrix && is_8_bit(input) && params.weight_dtype == DType::int8 &&
+               filter.input_stride == 1 && filter.inputs > 0 && filter.inputs <= 32768 &&
                (!detail::vectorizes_loops || is_small);
   for (std::int64_t i = 0; suits && i < filter.outputs; ++i) {
     const ChannelParams& channel = channels[i];

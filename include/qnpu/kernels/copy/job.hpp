@@ -87,7 +87,7 @@ struct CopyJob {
   /// The bytes that are contiguous on both sides.
   std::int64_t unit;
 
-  // The rest is set by `choose_copy`.
+  // The rest is set by `choose_copy`. The plain loop needs only `run` and `strip`.
   void (*run)(const CopyJob& job, const std::byte* from, std::byte* to);
   BlockKernel kernel;
   /// Where `nest` is one box of a larger copy, all of them. Null in a plan.

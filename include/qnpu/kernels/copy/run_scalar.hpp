@@ -145,14 +145,16 @@ void copy_by_index(const simd::CopyJob& job, const std::byte* from, std::byte* t
 QNPU_NOINLINE inline void order_plain_loops(simd::CopyJob& job, std::int64_t bytes) {
   Loop* const loops = job.nest.loops;
   const Loop& inner = loops[job.nest.depth - 1];
-  if (inner.from % tuning::copy::conflicting_stride == 0) {
-    job.strip = tuning::copy::short_side;
-  }
   int place = job.nest.depth - 2;
   std::int64_t units = inner.count;
-  // Beyond the cache, each loop that is passed over costs another pass through memory.
+  // Beyond the cache, each strip and each loop that is passed over is another pass through memory.
   const std::int64_t most =
       tuning::copy::plain_strip * (bytes < tuning::copy::beyond_l2_bytes ? 1 : 4);
+  if (inner.from % tuning::copy::conflicting_stride == 0) {
+    job.strip = tuning::copy::short_side;
+  } else if (inner.count <= most) {
+    job.strip = most;
+  }
   while (place > 0 && units * job.unit < most && units * loops[place].count <= most) {
     units *= loops[place--].count;
   }

@@ -83,10 +83,13 @@ class DepthwiseKernel {
   std::int64_t padding_bytes() const { return job_.source_row_bytes + 3 * simd::most_batch_bytes; }
 
   /// With one input channel the layer is a plain convolution, which a matrix multiply does better
-  /// once the outputs fill its batches.
+  /// once the outputs fill its batches, or where short rows would have to be sorted for a stride.
   static bool suits(const ConvGeometry& geometry) {
-    const bool is_plain =
-        geometry.input.channels == 1 && geometry.output.channels >= tuning::depthwise::gemm_outputs;
+    const Image& output = geometry.output;
+    const bool sorts_short_rows = geometry.stride.width > 1 &&
+                                  output.width / tuning::depthwise::gemm_columns < output.channels;
+    const bool is_plain = geometry.input.channels == 1 &&
+                          (output.channels >= tuning::depthwise::gemm_outputs || sorts_short_rows);
     return geometry.filter.inputs == 1 && !geometry.is_transposed && !geometry.is_matrix &&
            !is_plain && geometry.filter.size.area() <= power_of_two(16);
   }

@@ -179,7 +179,8 @@ QNPU_NOINLINE void multiply(const Product& product) {
     constexpr int rows = tile_rows<Tier, Kind, Columns>;
     const std::int64_t pixels = product.runs == 0 ? 0 : product.pixels;
     constexpr bool has_short_tile = rows == 4 && Kind != Operands::bytes;
-    // A last tile that would be half empty costs more than its pixels do one by one.
+    // A last tile that would be half empty costs more than its pixels do one by one. Three pixels
+    // may have a short tile of their own.
     tiled = (pixels + (has_short_tile ? 0 : rows / 2 - 1)) / rows * rows;
     if (tiled > 0 && (Kind == Operands::small_bytes || product.has_one_run())) {
       multiply_tiles<Tier, Tile<Tier, Kind, rows, Columns>, true>(product, {0, tiled});

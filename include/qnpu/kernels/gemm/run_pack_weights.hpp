@@ -63,6 +63,7 @@ void pack_runs(Bundle& bundle, const Filter& filter, const GemmPass& pass) {
         append(first + tap * tap_stride, taps_at_once * filter.inputs);
       }
       flush();
+      // The step that pairs the last, where the layer `pairs_steps`.
       if (detail::divide_up(pass.taps_per_run * filter.inputs, Depth) < pass.steps_per_run) {
         std::memset(target, 0, bundle_channels * Depth * sizeof(Stored));
         target += bundle.step_pitch;

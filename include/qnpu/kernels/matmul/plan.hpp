@@ -202,12 +202,13 @@ class IntegerMatMulKernel {
     sums.geometry = params.geometry;
     sums.gives_sums = true;
     columns_ = params.geometry.right.lines;
-    is_constant_ = inputs[1].data != nullptr &&
-                   (inputs.size() < 4 || is_absent(inputs[3]) || inputs[3].data != nullptr);
-    fixed_zero_points_.resize(static_cast<std::size_t>(is_constant_ ? columns_ : 0));
-    sums.right = is_constant_ ? right_zero_points(Operands(inputs), fixed_zero_points_.data())
-                              : QuantParams{1, /*zero_point=*/1};
-    const AnyConstView sides[] = {inputs[0], {is_constant_ ? inputs[1].data : nullptr, inputs[1]}};
+    right_is_constant_ = inputs[1].data != nullptr &&
+                         (inputs.size() < 4 || is_absent(inputs[3]) || inputs[3].data != nullptr);
+    fixed_zero_points_.resize(static_cast<std::size_t>(right_is_constant_ ? columns_ : 0));
+    sums.right = right_is_constant_ ? right_zero_points(Operands(inputs), fixed_zero_points_.data())
+                                    : QuantParams{1, /*zero_point=*/1};
+    const AnyConstView sides[] = {inputs[0],
+                                  {right_is_constant_ ? inputs[1].data : nullptr, inputs[1]}};
     return input_at(inputs, 2).elements() <= 1 && matmul_.prepare(sums, sides, outputs, isa);
   }
 
@@ -225,7 +226,8 @@ class IntegerMatMulKernel {
   void run(const Operands& in, Outputs out, Part part, void* scratch) const {
     Carver carver(scratch);
     const Scratch own = carve(carver);
-    const QuantParams right = is_constant_ ? QuantParams{} : right_zero_points(in, own.zero_points);
+    const QuantParams right =
+        right_is_constant_ ? QuantParams{} : right_zero_points(in, own.zero_points);
     matmul_.run_with(zero_point_at(in, 0, 0), right, in, out, part, own.product);
   }
 
@@ -238,8 +240,8 @@ class IntegerMatMulKernel {
   }
 
   MatMulKernel<Product> matmul_;
-  /// Whether the right side is, and then its zero points.
-  bool is_constant_ = false;
+  bool right_is_constant_ = false;
+  /// Of a constant right side.
   std::vector<std::int32_t> fixed_zero_points_;
   std::int64_t columns_ = 0;
 };
