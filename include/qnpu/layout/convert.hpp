@@ -119,7 +119,7 @@ Status convert(const From& from, const To& to, const Options& options) {
   using namespace detail;
   if constexpr (std::is_void_v<ElementOf<From>> || std::is_void_v<ElementOf<To>> ||
                 std::is_same_v<ElementOf<From>, ElementOf<To>>) {
-    if (options.isa == Isa::best && converts_at_once(from, to)) {
+    if (options.isa == Isa::best && converts_at_once<has_vector_kernels>(from, to)) {
       return {};
     }
   }

@@ -17,11 +17,14 @@ constexpr bool is_same_plain(const QuantParams& from, const QuantParams& to) {
 }
 
 /// Does a short copy that is plainly right, by a loop that ends before a plan would be made.
-template <class From, class To>
+/// Where no kernel could take over, a longer one that is not in runs is as quick so.
+template <bool HasKernels, class From, class To>
 bool converts_at_once(const From& from, const To& to) {
   const int rank = to.shape.given_rank();
   const std::int64_t count = plain_elements(to, to.shape);
-  if (count == 0 || count > tuning::copy::few_elements || rank > 4 || from.dtype != to.dtype ||
+  constexpr std::int64_t most =
+      HasKernels ? tuning::copy::few_elements : tuning::copy::few_plain_elements;
+  if (count == 0 || count > most || rank > 4 || from.dtype != to.dtype ||
       from.shape.given_rank() != rank || !is_same_plain(from.quant, to.quant) ||
       (to.layout != Layout::any && rank_of(to.layout) != rank)) {
     return false;
@@ -38,6 +41,10 @@ bool converts_at_once(const From& from, const To& to) {
   const int size = size_of(pointed_dtype(to));
   if (!fits || reach == 0 || size == 0 || size > 4 ||
       addresses_from(from.data, reach, to.dtype).meets(addresses_from(to.data, count, to.dtype))) {
+    return false;
+  }
+  if (!HasKernels && count > tuning::copy::few_elements &&
+      (from.strides[order[rank - 1]] == 1 || to.shape[rank - 1] == 1)) {
     return false;
   }
   const auto loop_at = [&](int place) QNPU_INLINE_LAMBDA -> NarrowLoop {

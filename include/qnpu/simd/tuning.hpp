@@ -181,8 +181,9 @@ inline constexpr std::int64_t conflicting_stride = 512;
 inline constexpr int plain_band = 512;
 /// It writes at least so many bytes in a row before it turns to the loop that reads nearest.
 inline constexpr std::int64_t least_plain_written_bytes = 12;
-/// Up to so many elements, `convert` makes no plan.
+/// Up to so many elements, `convert` makes no plan: with kernels, and without.
 inline constexpr std::int64_t few_elements = 256;
+inline constexpr std::int64_t few_plain_elements = 2048;
 /// A thread's share of a loop is long from so many bytes, and is cut on cache lines from so many
 /// steps.
 inline constexpr std::int64_t long_share_bytes = 4096;

@@ -71,25 +71,27 @@ class BasicCopyPlan {
   }
 
  private:
+  template <bool Prefetches>
   static auto plain_loop_for(std::int64_t unit) {
     if constexpr (Element != 0) {
-      return unit == Element ? &copy_by_index<Element> : &copy_by_index<0>;
+      return unit == Element ? &copy_by_index<Element, Prefetches> : &copy_by_index<0, false>;
     } else {
-      return unit == 1   ? &copy_by_index<1>
-             : unit == 2 ? &copy_by_index<2>
-             : unit == 4 ? &copy_by_index<4>
-             : unit == 8 ? &copy_by_index<8>
-                         : &copy_by_index<0>;
+      return unit == 1   ? &copy_by_index<1, Prefetches>
+             : unit == 2 ? &copy_by_index<2, Prefetches>
+             : unit == 4 ? &copy_by_index<4, Prefetches>
+             : unit == 8 ? &copy_by_index<8, Prefetches>
+                         : &copy_by_index<0, false>;
     }
   }
 
   void choose() {
     const std::int64_t unit = job_.unit;
-    const auto plain = plain_loop_for(unit);
+    const auto plain = plain_loop_for<false>(unit);
     const std::int64_t units = job_.nest.elements();
     // Up to here, the plain loop finishes before a kernel's tables are ready.
-    const bool is_few = units <= (plain == &copy_by_index<0> ? tuning::copy::few_units
-                                                             : tuning::copy::few_fixed_units);
+    const bool is_few =
+        units <= (plain == &copy_by_index<0, false> ? tuning::copy::few_units
+                                                    : tuning::copy::few_fixed_units);
     if (!is_few || (job_.nest.depth == 2 && units >= tuning::copy::few_units)) {
       const bool is_chosen = with_tier(
           isa_, [&](auto tag) { simd::choose_copy<decltype(tag), Element>(job_, units * unit); });
@@ -101,6 +103,11 @@ class BasicCopyPlan {
     job_.strip = tuning::copy::plain_strip;
     if (!is_few && job_.nest.depth > 1) {
       order_plain_loops(job_, units * unit);
+      // Elsewhere so large a copy has a kernel, or no cache.
+      if constexpr (!has_vector_kernels && vectorizes_loops) {
+        job_.run =
+            units * unit < tuning::copy::beyond_l3_bytes ? plain : plain_loop_for<true>(unit);
+      }
     }
   }
 

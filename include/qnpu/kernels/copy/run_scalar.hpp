@@ -45,8 +45,8 @@ QNPU_INLINE void gather_units(std::byte* target, const std::byte* source, std::p
     for (std::size_t i = 0; i < Count; ++i) {
       std::memcpy(target + i * Size, units + i, Size);
     }
-  } else if (vectorizes_loops && unit <= 32) {
-    copy_short<16>(target, source, unit);
+  } else if (vectorizes_loops && unit <= 64) {
+    copy_short<32>(target, source, unit);
   } else {
     std::memcpy(target, source, unit);
   }
@@ -54,7 +54,7 @@ QNPU_INLINE void gather_units(std::byte* target, const std::byte* source, std::p
 
 /// The last loop takes `Count` units at a time, and its last ones overlap those before. It has at
 /// least so many, and no more where that is 2.
-template <std::size_t Size, int Count>
+template <std::size_t Size, int Count, bool Prefetches>
 QNPU_NOINLINE void copy_box_by(const std::byte* from, std::byte* to, const FourLoops& loops,
                                std::size_t unit) {
   const auto& [items, planes, rows, run] = loops;
@@ -69,7 +69,14 @@ QNPU_NOINLINE void copy_box_by(const std::byte* from, std::byte* to, const FourL
       std::ptrdiff_t source = item * items.from + plane * planes.from;
       std::ptrdiff_t target = item * items.to + plane * planes.to;
       for (std::ptrdiff_t left = rows.count; left != 0; --left) {
+        // The units that go together take turns to fetch their next cache line.
+        const std::ptrdiff_t turn = (item + plane + left) & (Count > 2 ? 3 : Count - 1);
         const auto gather = [&](std::ptrdiff_t i) QNPU_INLINE_LAMBDA {
+          if constexpr (Prefetches) {
+            prefetch(
+                reinterpret_cast<std::uintptr_t>(from) +
+                static_cast<std::uintptr_t>(source + (i + turn) * from_step + tuning::cache_line));
+          }
           gather_units<Size, Count>(to + (target + i * to_step), from + (source + i * from_step),
                                     from_step, unit);
         };
@@ -84,24 +91,24 @@ QNPU_NOINLINE void copy_box_by(const std::byte* from, std::byte* to, const FourL
   }
 }
 
-template <std::size_t Size>
+template <std::size_t Size, bool Prefetches = false>
 void copy_box(const std::byte* from, std::byte* to, const FourLoops& loops, std::size_t unit) {
   if constexpr (Size != 0) {
     const std::ptrdiff_t count = loops[3].to == std::ptrdiff_t{Size} ? loops[3].count : 1;
     if constexpr (optimizes_for_speed) {
       if (count == 2) {
-        return copy_box_by<Size, 2>(from, to, loops, unit);
+        return copy_box_by<Size, 2, Prefetches>(from, to, loops, unit);
       }
       // These would overlap more in fours.
       if (count == 3 || count == 5 || count == 6 || count == 9) {
-        return copy_box_by<Size, 3>(from, to, loops, unit);
+        return copy_box_by<Size, 3, Prefetches>(from, to, loops, unit);
       }
     }
     if (count >= 4) {
-      return copy_box_by<Size, 4>(from, to, loops, unit);
+      return copy_box_by<Size, 4, Prefetches>(from, to, loops, unit);
     }
   }
-  copy_box_by<Size, 1>(from, to, loops, unit);
+  copy_box_by<Size, 1, Prefetches>(from, to, loops, unit);
 }
 
 /// A long innermost loop is cut into strips, whose cache lines serve a band of rows.
@@ -135,9 +142,9 @@ QNPU_NOINLINE inline void copy_by_boxes(const simd::CopyJob& job, const std::byt
   for_each_run(nest, copy_boxes, /*skipped=*/larger(depth - 1, 0));
 }
 
-template <std::size_t Size>
+template <std::size_t Size, bool Prefetches>
 void copy_by_index(const simd::CopyJob& job, const std::byte* from, std::byte* to) {
-  copy_by_boxes(job, from, to, copy_box<Size>);
+  copy_by_boxes(job, from, to, copy_box<Size, Prefetches>);
 }
 
 /// Once the inner loops have written a few cache lines, the loop that reads nearest comes next, so
