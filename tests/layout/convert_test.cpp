@@ -240,10 +240,26 @@ void expect_few_as_planned(Dice& dice) {
       is_image ? *converted_info(from, dice.among({Layout::nchw, Layout::nhwc})) : from.info();
   std::vector<T> at_once(100);
   std::vector<T> planned(100);
-  ASSERT_TRUE(detail::converts_at_once(from, TensorView(at_once, info.shape, quant, info.layout)));
+  ASSERT_TRUE(
+      detail::converts_at_once<true>(from, TensorView(at_once, info.shape, quant, info.layout)));
   ASSERT_TRUE(succeeds(convert(from, TensorView(planned, info.shape, quant, info.layout),
                                {Engine::tflite(), Isa::reference})));
   ASSERT_EQ(at_once, planned);
+}
+
+TEST(Convert, WithoutKernelsALongerTranspositionNeedsNoPlan) {
+  const std::vector<std::int16_t> codes = Dice(32).codes<std::int16_t>(5 * 9 * 13);
+  const TensorView from(codes, {1, 5, 9, 13}, {}, Layout::nchw);
+  std::vector<std::int16_t> at_once(codes.size());
+  std::vector<std::int16_t> planned(codes.size());
+  const TensorView to(at_once, {1, 9, 13, 5}, {}, Layout::nhwc);
+  EXPECT_FALSE(detail::converts_at_once<true>(from, to));
+  EXPECT_FALSE(
+      detail::converts_at_once<false>(from, TensorView(at_once, from.shape, {}, from.layout)));
+  ASSERT_TRUE(detail::converts_at_once<false>(from, to));
+  ASSERT_TRUE(succeeds(convert(from, TensorView(planned, to.shape, {}, to.layout),
+                               {Engine::tflite(), Isa::reference})));
+  EXPECT_EQ(at_once, planned);
 }
 
 TEST(Convert, AFewElementsNeedNoPlan) {
