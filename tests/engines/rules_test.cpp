@@ -43,8 +43,9 @@ TEST(EveryRule, HasARecordingOrIsMarkedAsRead) {
   for (const Engine& engine : all_engines) {
     for (const Rule* rule : rules_in(engine)) {
       EXPECT_EQ(rule->provenance == Provenance::recorded, taken.count(rule) == 1)
-          << engine.name << ' ' << rule->op << ' ' << rule->form << " for " << rule->when.types
-          << ' ' << rule->when.conditions;
+          << "Mark this rule " << (taken.count(rule) == 1 ? "`recorded`" : "`read`") << ": "
+          << engine.name << ' ' << rule->op << ' ' << rule->form << ' ' << rule->when.conditions
+          << ", for the types 0x" << std::hex << rule->when.types;
     }
   }
 }

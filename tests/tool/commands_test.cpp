@@ -34,6 +34,11 @@ TEST(Commands, InfoNamesTheTierAndEveryHelpHasAnExample) {
   }
 }
 
+TEST(Commands, AnUnknownCommandIsNamed) {
+  EXPECT_TRUE(mentions(run_qnpu({"chekc", "model.tflite"}).err, "the commands are check, "));
+  EXPECT_TRUE(mentions(run_qnpu({"record", "model.tflite"}).err, "pip installs"));
+}
+
 TEST(Commands, BadArgumentsExitWithTwo) {
   for (const std::vector<Path>& arguments :
        std::vector<std::vector<Path>>{{},

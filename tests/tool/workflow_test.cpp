@@ -132,6 +132,17 @@ TEST(Workflow, CompareTakesTwoFolders) {
   EXPECT_EQ(count_verdict(run.lines(), "mismatch"), 1U);
 }
 
+TEST(Workflow, TheSummaryDoesNotBlameALayerAfterAGapAlone) {
+  const DumpedModel dumped;
+  const std::vector<Path> files = dumped.files();
+  change_last_element(files.back());
+  EXPECT_FALSE(mentions(dumped.check({"--summary"}).out, "earlier layer"));
+  for (std::size_t i = 0; i + 1 < files.size(); ++i) {
+    std::filesystem::remove(files[i]);
+  }
+  EXPECT_TRUE(mentions(dumped.check({"--summary"}).out, "earlier layer"));
+}
+
 TEST(Workflow, TheSummaryAndTheJUnitReportHaveTheVerdicts) {
   const DumpedModel dumped;
   const std::vector<Path> files = dumped.files();

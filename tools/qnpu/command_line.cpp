@@ -143,7 +143,24 @@ Exit carry_out(const Command& command, const SharedArguments& shared) {
   return command.run(settings);
 }
 
+void refuse_unknown_command(const std::string& word, const std::vector<Command>& commands) {
+  std::vector<std::string> names;
+  for (const Command& command : commands) {
+    if (word == command.name) {
+      return;
+    }
+    names.emplace_back(command.name);
+  }
+  if (word == "record") {
+    refuse("record needs Python, so only the qnpu command that pip installs has it");
+  }
+  refuse("unknown command ", excerpt(word), "; the commands are ", comma_list(names));
+}
+
 Exit run_tool(const std::vector<std::string>& words, const std::vector<Command>& commands) {
+  if (!words.empty() && words[0].rfind('-', 0) != 0) {
+    refuse_unknown_command(words[0], commands);
+  }
   CLI::App app("Bit-exact quantized operators: run them, and find why a kernel's output differs",
                "qnpu");
   app.set_version_flag("--version", version);

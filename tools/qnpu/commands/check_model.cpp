@@ -152,6 +152,7 @@ class ModelSession : CheckSession {
     finding.tensor = layer.tensor;
     finding.shape = entry.tensor.info().shape;
     finding.is_unsupported = layer.is_unsupported;
+    finding.follows_gap = !layer.carried.empty();
     finding.repeats_cause = layer.shares_cause_with.value_or(layer.tensor) != layer.tensor ||
                             (checked_.has_wrong_option && first_mismatch() != nullptr);
     std::string& message = finding.report.message;

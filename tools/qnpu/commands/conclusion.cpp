@@ -78,6 +78,9 @@ void print_summary_line(const Conclusion& conclusion, const Finding* first,
   if (first != nullptr) {
     message += joined(" The first to fail is ", first->title(),
                       cause.empty() ? "" : ", cause: ", cause, ".");
+    if (first->follows_gap && first->report.verdict == Verdict::mismatch) {
+      message += " The fault may lie in an earlier layer that has no dump.";
+    }
   }
   message += problems.empty() ? "" : " Not all was compared: " + problems[0];
   if (!as_json) {

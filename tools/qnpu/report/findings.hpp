@@ -40,6 +40,8 @@ struct Finding {
   std::optional<AccumulatedError> accumulated = std::nullopt;
   /// Its cause is told at another layer.
   bool repeats_cause = false;
+  /// An input had no dump, so qnpu's own result stood in.
+  bool follows_gap = false;
 
   /// The tensor with its operator and shape, or else the name and place.
   std::string title() const;
