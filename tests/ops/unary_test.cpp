@@ -15,8 +15,11 @@ void expect_unary_exact(double least_share) {
   for (int length = 0; length <= 300; ++length) {
     const std::vector<In> codes = dice.codes<In>(length);
     const int middle = -4 + 8 * (static_cast<int>(sizeof(In)) - static_cast<int>(sizeof(Out)));
-    const QuantParams from(dice.scale(-7, -2), dice.zero_point<In>());
-    const QuantParams to(dice.scale(middle - 2, middle + 2), dice.zero_point<Out>());
+    // One draw a statement, so that every compiler makes them in the same order.
+    const std::int32_t from_zero_point = dice.zero_point<In>();
+    const QuantParams from(dice.scale(-7, -2), from_zero_point);
+    const std::int32_t to_zero_point = dice.zero_point<Out>();
+    const QuantParams to(dice.scale(middle - 2, middle + 2), to_zero_point);
     const auto agree = [&](const auto& op) {
       return unary_tiers_agree<UnaryPlan, Out, In, Out>(dice, tally, dice.engine_or_formula(), op,
                                                         codes, {length}, from, to);

@@ -35,8 +35,8 @@ TEST(Commands, InfoNamesTheTierAndEveryHelpHasAnExample) {
 }
 
 TEST(Commands, AnUnknownCommandIsNamed) {
-  EXPECT_TRUE(mentions(run_qnpu({"chekc", "model.tflite"}).err, "the commands are check, "));
-  EXPECT_TRUE(mentions(run_qnpu({"record", "model.tflite"}).err, "pip installs"));
+  EXPECT_TRUE(mentions(run_qnpu({"chekc", "model.tflite"}).errors, "the commands are check, "));
+  EXPECT_TRUE(mentions(run_qnpu({"record", "model.tflite"}).errors, "pip installs"));
 }
 
 TEST(Commands, BadArgumentsExitWithTwo) {

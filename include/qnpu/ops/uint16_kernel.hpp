@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include "qnpu/ops/quantize.hpp"
+#include "qnpu/spec/operands.hpp"
 
 namespace qnpu::detail {
 inline namespace QNPU_BUILD {
