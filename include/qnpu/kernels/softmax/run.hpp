@@ -263,10 +263,14 @@ template <class Tier, class In>
 void softmax_by_table(const PackedSoftmax& packed, const In* input, std::uint8_t* output) {
   const std::int32_t* powers = packed.powers;
   const std::int64_t first = 255 - largest_code<Tier>(input, packed.depth);
+  std::uint32_t terms[256];
+  for (int i = 0; i < 256; ++i) {
+    terms[i] = term_of(static_cast<std::uint32_t>(powers[i]));
+  }
   std::int64_t sum = 0;
   QNPU_UNROLL_BY(4)
   for (std::int64_t i = 0; i < packed.depth; ++i) {
-    sum += term_of(static_cast<std::uint32_t>(powers[first + input[i]]));
+    sum += terms[first + input[i]];
   }
   const PackedMultiplier reciprocal = packed.reciprocal(sum, packed.context);
   Int32Block steps;
