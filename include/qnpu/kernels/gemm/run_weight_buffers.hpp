@@ -5,6 +5,7 @@
 
 #include "qnpu/kernels/gemm/job.hpp"
 #include "qnpu/simd/batch.hpp"
+#include "qnpu/simd/interleave.hpp"
 
 namespace qnpu::simd::gemm {
 
@@ -99,10 +100,7 @@ QNPU_INLINE void write_steps(const WeightBuffers<Stored, Length>& buffers, std::
     for_each_register<bundle_channels>([&](int i) QNPU_INLINE_LAMBDA {
       rows[i] = Shuffle::load(reinterpret_cast<const std::byte*>(buffers.of[i] + first));
     });
-    Shuffle::template zip<step_bytes>(rows[0], rows[2]);
-    Shuffle::template zip<step_bytes>(rows[1], rows[3]);
-    Shuffle::template zip<step_bytes>(rows[0], rows[1]);
-    Shuffle::template zip<step_bytes>(rows[2], rows[3]);
+    interleave<Shuffle, step_bytes, bundle_channels>(rows);
     for_each_register<steps_at_once>([&](int i) QNPU_INLINE_LAMBDA {
       constexpr int bytes = bundle_channels * step_bytes;
       if (first + i * Depth < count) {

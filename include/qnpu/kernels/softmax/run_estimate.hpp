@@ -12,6 +12,7 @@
 #include <type_traits>
 
 #include "qnpu/kernels/softmax/job.hpp"
+#include "qnpu/simd/interleave.hpp"
 #include "qnpu/simd/packets.hpp"
 #include "qnpu/simd/tuning.hpp"
 
@@ -167,14 +168,6 @@ class EstimatedRows {
     }
   }
 
-  /// Within each 16 bytes, four rows of words become four columns.
-  static QNPU_INLINE void transpose(typename Shuffle::Vector (&vectors)[4]) {
-    Shuffle::template zip<4>(vectors[0], vectors[2]);
-    Shuffle::template zip<4>(vectors[1], vectors[3]);
-    Shuffle::template zip<4>(vectors[0], vectors[1]);
-    Shuffle::template zip<4>(vectors[2], vectors[3]);
-  }
-
   QNPU_INLINE void read_words(const std::byte* codes, std::int64_t rows, Block& block) const {
     const std::int64_t depth = depth_;
     const auto four = [&](std::byte* batches, std::int64_t at) QNPU_INLINE_LAMBDA {
@@ -183,7 +176,7 @@ class EstimatedRows {
         vectors[i] = Shuffle::load_lanes(
             [&](int lane) QNPU_INLINE_LAMBDA { return codes + at + (4 * lane + i) * depth; });
       });
-      transpose(vectors);
+      interleave<Shuffle, 4, 4>(vectors);
       for_each_register<4>([&](int i) QNPU_INLINE_LAMBDA {
         Shuffle::store(batches + i * Shuffle::bytes, vectors[i]);
       });
@@ -202,7 +195,7 @@ class EstimatedRows {
       for_each_register<4>([&](int i) QNPU_INLINE_LAMBDA {
         vectors[i] = Shuffle::load(batches + i * Shuffle::bytes);
       });
-      transpose(vectors);
+      interleave<Shuffle, 4, 4>(vectors);
       for_each_register<lanes>([&](int row) QNPU_INLINE_LAMBDA {
         Shuffle::store_lane(codes + at + row * depth, vectors[row % 4], row / 4);
       });
