@@ -103,6 +103,20 @@ TEST(DepthwiseKernel, EqualsTheReferenceOnTheUsualWindows) {
   }
 }
 
+TEST(DepthwiseKernel, EqualsTheReferenceOnStridedPixelsThatPartlyFillTheirBlocks) {
+  Dice dice(10);
+  for (int i = 0; i < 150; ++i) {
+    DepthwiseLayer layer;
+    layer.window = dice.among<Size2>({{3, 3}, {3, 3}, {5, 5}, {2, 4}});
+    layer.op = {{dice.between(1, 2), dice.between(2, 3)}, any_padding(dice), dice.activation()};
+    layer.op.dilation.width = dice.among({1, 1, 2});
+    layer.channels = dice.between(17, 100);
+    layer.batch = dice.between(1, 2);
+    layer.size = {dice.between(1, 8), dice.between(1, 9)};
+    ASSERT_NO_FATAL_FAILURE(expect_alike_in_any_type(dice, layer)) << i;
+  }
+}
+
 TEST(DepthwiseKernel, KeepsSumsBeyondInt32Exact) {
   Dice dice(9);
   const std::vector<std::int16_t> codes = dice.addends<std::int16_t>(4 * 4 * 40);

@@ -58,6 +58,20 @@ TEST(Gemm, ImagesOfManyBlocksAndBandsMatchTheReference) {
   });
 }
 
+TEST(Gemm, PointwiseLayersThatAreReadInPlaceMatchTheReference) {
+  in_place_compared.clear();
+  for_seeds(40, [](Dice& dice) {
+    Conv2d op{{}, PaddingMode::valid, dice.activation()};
+    op.groups = dice.among({1, 1, 3});
+    const std::int64_t inputs = dice.between(2, dice.among({5, 70}));
+    const Image image{1, dice.between(1, 3), dice.between(510, 530), inputs * op.groups};
+    const std::int64_t outputs = op.groups * dice.between(1, dice.among({4, 20}));
+    expect_match(dice, op, random_layouts(dice, image, outputs, {1, 1}, inputs),
+                 random_recipe(dice));
+  });
+  EXPECT_EQ(in_place_compared.size(), vector_tiers().size());
+}
+
 TEST(Gemm, RandomTransposedConvolutionsMatchTheReference) {
   for_seeds(150, [](Dice& dice) {
     const Size2 taps{dice.between(1, 5), dice.between(1, 5)};
@@ -132,9 +146,26 @@ TEST(Gemm, OneOrTwoPixelsOfManyWeightsMatchTheReference) {
     const std::int64_t outputs = op.groups * dice.between(83, 92);
     expect_match(dice, op, random_layouts(dice, image, outputs, {2, 3}, inputs), recipe);
   });
-  expect_products(Operands::split_bytes, 0, [](Isa isa) { return isa == Isa::avx2; });
+  expect_products(Operands::split_inputs, 0, [](Isa isa) { return isa == Isa::avx2; });
   expect_products(Operands::int16_by_bytes, 0,
                   [](Isa isa) { return !dots_bytes(isa) && isa != Isa::avx2; });
+}
+
+TEST(Gemm, AFewRowsOfVeryManyWeightsMatchTheReference) {
+  for_seeds(12, [](Dice& dice) {
+    const std::int64_t depth = dice.between(600, 620);
+    const Shapes shapes{{dice.between(3, 8), depth},
+                        {dice.between(440, 470), depth},
+                        Layout::oi,
+                        Layout::any,
+                        Layout::any};
+    Recipe recipe = random_recipe(dice);
+    recipe.borrows_weights = false;
+    recipe.bias_gain = dice.one_in(3) ? 1e6 : 1;
+    recipe.scale_gain = 1 / recipe.bias_gain;
+    expect_match(dice, FullyConnected{}, shapes, recipe);
+  });
+  expect_products(Operands::split_inputs, 0, [](Isa isa) { return isa == Isa::avx2; });
 }
 
 TEST(Gemm, DeepAndWideLayersMatchTheReference) {
@@ -150,7 +181,7 @@ TEST(Gemm, DeepAndWideLayersMatchTheReference) {
       expect_match(dice, op, shapes, random_recipe(dice));
     }
   });
-  expect_products(Operands::inner_product, 0, [](Isa isa) { return isa == Isa::avx2; });
+  expect_products(Operands::split_weights, 0, [](Isa isa) { return isa == Isa::avx2; });
 }
 
 TEST(Gemm, AMultiplierOnOneChannelMatchesTheReference) {
@@ -173,19 +204,22 @@ TEST(Gemm, TheLargestProductsDoNotSaturateOrWrap) {
   });
 }
 
-TEST(Gemm, OneRowOfExtremeCodesSaturatesNoPair) {
+TEST(Gemm, ExtremeCodesSaturateNoPair) {
   products_compared.clear();
   Dice dice(1);
   for (const Codes inputs : {Codes::lowest, Codes::highest, Codes::extremes}) {
     for (const Codes weights : {Codes::lowest, Codes::highest, Codes::extremes}) {
       const Recipe recipe{Engine::tflite(), inputs, weights};
-      const Shapes shapes{{1, 37}, {450, 37}, Layout::oi, Layout::any, Layout::any};
-      const FullyConnected op;
-      // int16 outputs resolve the error of a single saturated pair.
-      RandomLayer<std::int8_t, std::int16_t>(dice, op, shapes, recipe).expect_tiers_match(op);
+      for (const std::int64_t rows : {1, 9}) {
+        const Shapes shapes{{rows, 37}, {450, 37}, Layout::oi, Layout::any, Layout::any};
+        const FullyConnected op;
+        // int16 outputs resolve the error of a single saturated pair.
+        RandomLayer<std::int8_t, std::int16_t>(dice, op, shapes, recipe).expect_tiers_match(op);
+      }
     }
   }
-  expect_products(Operands::split_bytes, 0, [](Isa isa) { return isa == Isa::avx2; });
+  expect_products(Operands::split_weights, 0, [](Isa isa) { return isa == Isa::avx2; });
+  expect_products(Operands::split_inputs, 0, [](Isa isa) { return isa == Isa::avx2; });
 }
 
 TEST(Gemm, SmallInputsMatchTheReferenceOnBothSidesOfTheirLimit) {
@@ -290,23 +324,25 @@ TEST(Gemm, AWindowThatDwarfsTheImageRunsTheReference) {
 }
 
 TEST(Gemm, SmallDeepImagesGoTapByTap) {
-  for_seeds(40, [](Dice& dice) {
+  taps_compared.clear();
+  for_seeds(60, [](Dice& dice) {
     Conv2d op{{dice.between(1, 2), dice.between(1, 3)}, PaddingMode::same, dice.activation()};
     op.dilation = {dice.among({1, 1, 3}), dice.among({1, 1, 2})};
     op.groups = dice.among({1, 1, 2});
     const std::int64_t inputs = dice.between(60, 140);
     Image image{dice.between(1, 3), dice.between(1, 5), dice.between(3, 6), inputs * op.groups};
-    if (dice.one_in(8)) {
-      image = dice.among<Image>({{1, 1, 150, image.channels}, {40, 2, 2, image.channels}});
+    if (dice.one_in(4)) {
+      image = dice.among<Image>(
+          {{1, 1, 150, image.channels}, {2, 3, 23, image.channels}, {40, 2, 2, image.channels}});
     }
     Recipe recipe = random_recipe(dice);
     recipe.bias_gain = dice.one_in(8) ? 1e6 : 1;
     recipe.scale_gain = 1 / recipe.bias_gain;
     const Size2 taps{dice.between(2, 5), dice.between(1, 4)};
-    const std::int64_t outputs = op.groups * dice.between(17, 40);
+    const std::int64_t outputs = op.groups * dice.between(5, 40);
     expect_match(dice, op, random_layouts(dice, image, outputs, taps, inputs), recipe);
   });
-  EXPECT_EQ(taps_compared.size(), vector_tiers().size());
+  EXPECT_EQ(taps_compared.size(), 2 * vector_tiers().size());
 }
 
 }  // namespace

@@ -67,8 +67,10 @@ struct GemmOf : ConvPlan<In, Out> {
 inline std::set<std::tuple<Isa, simd::Operands, std::int64_t>> products_compared;
 /// The same for the steps that their tiles take at once.
 inline std::set<std::pair<Isa, std::int64_t>> folds_compared;
-/// The tiers on which one of them went tap by tap.
-inline std::set<Isa> taps_compared;
+/// The tiers on which one of them went by taps, and whether by single ones.
+inline std::set<std::pair<Isa, bool>> taps_compared;
+/// The tiers on which one of them had blocks to read in place.
+inline std::set<Isa> in_place_compared;
 
 /// Every buffer has its exact size, so that AddressSanitizer sees any stray access.
 template <class In, class Out>
@@ -168,7 +170,10 @@ class RandomLayer {
       if (const simd::GemmLayer* layer = GemmOf<In, Out>::layer(*made)) {
         products_compared.emplace(isa, layer->operands, layer->winograd_side);
         if (layer->by_taps) {
-          taps_compared.insert(isa);
+          taps_compared.emplace(isa, layer->by_single_taps);
+        }
+        if (layer->reads_in_place && layer->passes->blocks.count() > 1) {
+          in_place_compared.insert(isa);
         }
         folds_compared.emplace(isa, layer->folds(*layer->passes) ? layer->passes->fold : 1);
       }

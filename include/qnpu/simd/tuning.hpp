@@ -82,12 +82,15 @@ inline constexpr std::int64_t most_prefetched_lines = 64;
 inline constexpr std::int64_t weight_lead_bytes = 1024;
 /// How far ahead, at least, the product of one point or one tap fetches weights (Zen 5).
 inline constexpr std::int64_t product_lead_bytes = 16384;
-/// Going tap by tap costs so many steps for each, and must leave at most this share of the work
-/// (Zen 5).
-inline constexpr std::int64_t steps_per_tap = 8;
-inline constexpr std::int64_t most_percent_by_taps = 94;
+/// Going tap by tap costs so many steps for each, or more beside byte dot products, and must leave
+/// at most this share of the work (Zen 5).
+inline constexpr std::int64_t steps_per_tap = 4;
+inline constexpr std::int64_t byte_steps_per_tap = 8;
+inline constexpr std::int64_t most_percent_by_taps = 96;
 /// For a few pixels, so many weights load faster as int8 than as int16 (Zen 5).
 inline constexpr std::int64_t fewest_awaited_weights = l1_bytes / 2;
+/// Up to so many pixels split their inputs, where split weights would leave the cache (Zen 5).
+inline constexpr std::int64_t most_split_pixels = 8;
 /// With fewer, a few rows are multiplied before blocks would have been set up (Zen 5).
 inline constexpr std::int64_t few_rows_weights = 8192;
 /// Winograd's method needs so many pixels, and so many inputs for squares of 2x2. Those of 4x4 need
@@ -101,9 +104,8 @@ inline constexpr std::int64_t winograd_4_squares = 8;
 inline constexpr std::int64_t winograd_4_close_inputs = 32;
 /// To add up the lanes of a folded tile costs so many products for each of its steps (Zen 5).
 inline constexpr std::int64_t unfolding_products = 2;
-/// Winograd's inner product needs a layer so deep and so wide.
-inline constexpr std::int64_t inner_product_depth = 64;
-inline constexpr std::int64_t inner_product_outputs = 64;
+/// So many outputs repay the sums of the windows that split weights with a zero point need (Zen 5).
+inline constexpr std::int64_t window_sum_outputs = 64;
 /// A scale with fewer bits after the point makes too many ties for estimates.
 inline constexpr std::int64_t fewest_fraction_bits = 9;
 /// A band of an NCHW image: its elements, and its fewest pixels.
@@ -119,6 +121,9 @@ namespace depthwise {
 inline constexpr std::int64_t gemm_outputs = 8;
 /// With a stride it is also faster on fewer columns than this for each output (Zen 5).
 inline constexpr std::int64_t gemm_columns = 12;
+/// Strided pixels that fill less of their blocks are copied side by side (Zen 5).
+inline constexpr std::int64_t least_sliding_percent = 55;
+inline constexpr std::int64_t least_stored_percent = 68;
 /// The rows of a band. Where rows are long there are half as many, or `copied_band_rows`.
 inline constexpr std::int64_t sliding_band_rows = 16;
 inline constexpr std::int64_t stored_band_rows = 32;

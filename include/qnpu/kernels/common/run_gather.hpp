@@ -103,8 +103,10 @@ class Gatherer {
                                         (Shuffle::lane_bytes - pixel) / gather.source_step + 1);
       rows_ = each_row<&Gatherer::permute>;
     } else if (gather.copies == 1 && pixel <= batch_bytes) {
-      rows_ = pixel <= 16 ? each_row<&Gatherer::move_each<16>>
-                          : each_row<&Gatherer::move_each<batch_bytes>>;
+      constexpr std::int64_t middle = detail::smaller<std::int64_t>(32, batch_bytes);
+      rows_ = pixel <= 16       ? each_row<&Gatherer::move_each<16>>
+              : pixel <= middle ? each_row<&Gatherer::move_each<middle>>
+                                : each_row<&Gatherer::move_each<batch_bytes>>;
     }
   }
 

@@ -27,6 +27,7 @@ struct DepthwiseTier {
   bool quads_are_signed;
   /// Whether a batch of int16 pairs holds all the first taps and then all the second ones.
   bool pairs_lie_apart;
+  bool masks_stores;
 };
 
 template <class Tier>

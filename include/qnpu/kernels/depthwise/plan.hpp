@@ -57,8 +57,8 @@ class DepthwiseKernel {
   void pack(const ChannelParams* channels, const void* weights) {
     pack_rows();
     pack_count();
-    job_.uses_estimates =
-        job_.period >= job_.block && simd::estimates_pay(params_, job_.output, channels);
+    job_.uses_estimates = (job_.period >= job_.block || masks_blocks()) &&
+                          simd::estimates_pay(params_, job_.output, channels);
     DepthwisePacker packer(job_, tier_, params_.geometry.filter, sets_);
     if (params_.weight_dtype == DType::int8) {
       packer.pack(channels, static_cast<const std::int8_t*>(weights));
@@ -171,14 +171,25 @@ class DepthwiseKernel {
     job_.term_count = sets_.terms();
   }
 
+  bool masks_blocks() const { return tier_.masks_stores && job_.uses_quads; }
+
+  /// Whether strided pixels fill their blocks well enough to be read where they lie.
+  bool fills_blocks(std::int64_t channels) const {
+    const bool fits =
+        channels >= job_.block || (masks_blocks() && job_.input_row_bytes >= tier_.batch_bytes);
+    const std::int64_t least = job_.slides ? tuning::depthwise::least_sliding_percent
+                                           : tuning::depthwise::least_stored_percent;
+    return fits && 100 * channels >= least * round_up(channels, job_.block);
+  }
+
   void describe_columns(const ConvGeometry& geometry) {
     const std::int64_t size = size_of(job_.input);
     const std::int64_t channels = geometry.input.channels;
     const bool is_dense = geometry.stride.width == 1 && job_.input_row_bytes >= tier_.batch_bytes &&
                           job_.output_row_elements >= job_.block;
-    if (geometry.output.channels == channels && (is_dense || fills_blocks(channels, job_.block))) {
+    if (geometry.output.channels == channels && (is_dense || fills_blocks(channels))) {
       job_.period = is_dense ? period_pixels(geometry.output, job_.block) * channels : channels;
-      job_.straddles_pixels = job_.period != channels;
+      job_.straddles_pixels = job_.period != channels || channels < job_.block;
       job_.source_row_bytes = job_.input_row_bytes;
       job_.source_step = geometry.stride.width * size;
     } else {

@@ -10,11 +10,6 @@
 
 namespace qnpu::detail {
 
-/// Whether strided pixels fill their blocks well enough to be read where they lie.
-constexpr bool fills_blocks(std::int64_t channels, std::int64_t block) {
-  return channels >= block && 4 * channels >= 3 * round_up(channels, block);
-}
-
 /// The pixels of a period that cover a row in the fewest blocks. A distinct block counts as
 /// a few more, for its weights.
 constexpr std::int64_t period_pixels(const Image& output, std::int64_t block) {

@@ -147,6 +147,7 @@ DepthwiseTier depthwise_tier() {
   tier.has_quads = Traits<Tier>::dots_bytes;
   tier.quads_are_signed = Traits<Tier>::signed_inputs;
   tier.pairs_lie_apart = Traits<Tier>::pairs_lie_apart;
+  tier.masks_stores = Traits<Tier>::masks_stores;
   return tier;
 }
 

@@ -58,8 +58,8 @@ QNPU_INLINE Int8s<Tier> packed_upper_bytes(Tier tag, Int16s<Tier> first, Int16s<
                              : pack_int8(tag, first >> 8, second >> 8);
 }
 
-/// Bytes from the estimates of estimate.hpp, a batch at a time, for whole blocks. The few that lie
-/// too near a tie are then written again, exactly.
+/// Bytes from the estimates of estimate.hpp, a batch at a time, for whole blocks or those that the
+/// tier can mask. The few that lie too near a tie are then written again, exactly.
 template <class Tier, int Batches, bool BySign>
 QNPU_NOINLINE void estimated_epilogue(const DepthwiseJob& job, const BlockSums& given) {
   constexpr Tier tag;
@@ -69,6 +69,7 @@ QNPU_NOINLINE void estimated_epilogue(const DepthwiseJob& job, const BlockSums& 
   const Estimator<Tier, Batches, BySign> estimator(job.stages, blocks.slot);
   std::uint8_t doubted[most_tile_blocks];
   std::int64_t doubts = 0;
+  const std::int64_t period = job.period;
   std::int64_t index = 0;
   for (; index + blocks_at_once <= blocks.count; index += blocks_at_once) {
     const auto estimates = estimator.estimate([&](int i) QNPU_INLINE_LAMBDA {
@@ -79,7 +80,9 @@ QNPU_NOINLINE void estimated_epilogue(const DepthwiseJob& job, const BlockSums& 
     }
     const Bytes<Tier> codes =
         estimator.codes(packed_upper_bytes(tag, estimates.batches[0], estimates.batches[1]));
-    if constexpr (Batches == 4) {
+    if (Batches == 4 && Traits<Tier>::masks_stores && period < Batches * lanes) {
+      store_bytes(tag, blocks.output + blocks.targets[index], codes, period);
+    } else if constexpr (Batches == 4) {
       codes.store_unaligned(blocks.output + blocks.targets[index]);
     } else {
       store_halves(tag, blocks.output + blocks.targets[index],

@@ -17,16 +17,16 @@ namespace qnpu::simd {
 
 /// What a dot product multiplies in one step.
 enum class Operands : std::uint8_t {
-  bytes,        ///< byte inputs by int8 weights, as many as the tier's dot product takes
-  split_bytes,  ///< four such, from the inputs' magnitudes and signs, as run_pixel_terms.hpp says
-  small_bytes,  ///< the same for two steps at once, as run_small_bytes.hpp says
-  int16,        ///< two int16 inputs by int16 weights, from which the zero point is subtracted
+  bytes,           ///< byte inputs by int8 weights, as many as the tier's dot product takes
+  split_inputs,    ///< four such, from the inputs' magnitudes and signs, as run_split.hpp says
+  split_weights,   ///< four such, from those of the weights
+  small_bytes,     ///< eight such in two steps, as run_small_bytes.hpp says
+  int16,           ///< two int16 inputs by int16 weights, from which the zero point is subtracted
   int16_by_bytes,  ///< the same by int8 weights
-  inner_product,   ///< as `int16`, two steps at once as run_pixel_terms.hpp says
 };
 
-constexpr bool needs_pixel_terms(Operands operands) {
-  return operands == Operands::split_bytes || operands == Operands::inner_product;
+constexpr bool is_split(Operands operands) {
+  return operands == Operands::split_inputs || operands == Operands::split_weights;
 }
 
 /// The bytes of input in a step of any kind but `bytes`.
@@ -55,6 +55,8 @@ struct GemmStep {
       step.input_bytes = step.weight_bytes = dot_depth;
     } else if (operands == Operands::int16_by_bytes) {
       step.weight_bytes /= 2;
+    } else if (operands == Operands::split_weights) {
+      step.weight_bytes *= 2;
     }
     return step;
   }
@@ -66,13 +68,12 @@ struct GemmTier {
   std::int64_t lanes = 0;
   /// The pixels that are multiplied at once.
   std::int64_t tile_pixels = 0;
-  /// Its kind with int8 weights. Unless that is `bytes`, it is only for layers of a few pixels.
+  /// Its kind with int8 weights. Unless that is `bytes`, it is only for layers of few pixels.
   Operands narrow_operands = Operands::int16_by_bytes;
   std::int64_t dot_depth = gemm_step_bytes;
   std::int64_t least_winograd_side = 0;
   bool signed_inputs = false;
-  bool adds_cheaply = false;
-  bool has_small_bytes = false;
+  bool pairs_bytes = false;
 };
 
 /// No tile has more pixels, and a last one may read and write that many less one too many.
@@ -149,7 +150,8 @@ struct GemmPass {
   std::int64_t steps_per_run = 0;
   std::int32_t* run_offsets = nullptr;
 
-  /// [panel][run][step][channel of the panel]
+  /// [panel][run][step][channel of the panel]. Split weights have a step's signs after its
+  /// magnitudes.
   std::uint8_t* weights = nullptr;
   /// Above 1, the tiles of a last panel take so many steps at once, from [group][run][folded
   /// step][channel][step].
@@ -161,7 +163,7 @@ struct GemmPass {
   std::int64_t* corrections = nullptr;
   /// The same plus the bias, modulo 2^32.
   std::int32_t* starts = nullptr;
-  /// With `by_taps`, [run][slot]: each tap's share of the corrections, and after those the biases.
+  /// With `by_taps`, [run][slot]: each run's share of the corrections, and after those the biases.
   std::int32_t* tap_starts = nullptr;
 
   constexpr std::int64_t steps() const { return runs * steps_per_run; }
@@ -169,8 +171,8 @@ struct GemmPass {
     return detail::divide_up(steps_per_run, fold);
   }
   /// Of one group.
-  constexpr std::int64_t folded_bytes(std::int64_t lanes) const {
-    return fold == 1 ? 0 : runs * folded_steps_per_run() * 2 * lanes * gemm_step_bytes;
+  constexpr std::int64_t folded_bytes(std::int64_t lanes, GemmStep step) const {
+    return fold == 1 ? 0 : runs * folded_steps_per_run() * 2 * lanes * step.weight_bytes;
   }
   constexpr std::int64_t packed_rows(std::int64_t output_rows) const {
     return runs == 0 ? 0 : (whole_grains(output_rows) - 1) * rows_per_output + packed_taps(rows);
@@ -225,11 +227,13 @@ struct GemmLayer {
   SlotStages stages;
   bool uses_estimates = false;
 
-  /// Whether it is multiplied as run_by_taps.hpp says. A run is then one tap.
+  /// Whether it is multiplied as run_by_taps.hpp says, and whether a run is then one tap and not a
+  /// row of them.
   bool by_taps = false;
-  /// Whether a run has an even number of steps, as `Operands::inner_product` needs.
-  bool pairs_steps = false;
+  bool by_single_taps = false;
   bool is_pointwise = false;
+  /// Whether packing would only copy its input.
+  bool reads_in_place = false;
   /// Whether it is one pixel, or a small product of less than a tile. Those need no blocks or
   /// strips.
   bool has_few_rows = false;
@@ -245,9 +249,7 @@ struct GemmLayer {
   constexpr std::int64_t listed_pixels() const { return block_pixels + most_tile_pixels; }
 
   /// Of a panel of one batch.
-  constexpr bool folds(const GemmPass& pass) const {
-    return pass.fold > 1 && !is_wide && !needs_pixel_terms(operands);
-  }
+  constexpr bool folds(const GemmPass& pass) const { return pass.fold > 1 && !is_wide; }
 
   /// Whether whole tiles become codes in their registers.
   constexpr bool fuses_epilogue() const {
@@ -279,7 +281,7 @@ struct GemmScratch {
   std::int64_t* wide_sums = nullptr;
   /// [pixel of a block][lane], the same in every lane.
   std::int32_t* window_sums = nullptr;
-  /// For each pixel of a block, where `needs_pixel_terms`.
+  /// For each pixel of a block, with `Operands::split_inputs`.
   std::int32_t* pixel_terms = nullptr;
 
   // For Winograd's method, whose `sums` are those of a whole block.
@@ -321,10 +323,6 @@ GemmTier gemm_tier();
 /// reach with its bias.
 template <class Tier>
 std::int64_t pack_gemm_pass(const GemmLayer& layer, const GemmPass& pass, const void* weights);
-
-/// Readies a packed pass of one group for `Operands::inner_product`.
-template <class Tier>
-void subtract_weight_terms(const GemmLayer& layer, const GemmPass& pass);
 
 template <class Tier>
 void run_gemm(const GemmLayer& layer, const void* input, void* output, const GemmScratch& scratch,

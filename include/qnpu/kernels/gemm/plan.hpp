@@ -10,6 +10,7 @@
 #include "qnpu/kernels/gemm/plan_matrix.hpp"
 #include "qnpu/kernels/gemm/plan_operands.hpp"
 #include "qnpu/kernels/gemm/plan_passes.hpp"
+#include "qnpu/kernels/gemm/plan_taps.hpp"
 #include "qnpu/spec/conv_params.hpp"
 
 #ifdef QNPU_INLINE_KERNELS
@@ -32,7 +33,6 @@ class GemmKernel {
     const bool has_tier = with_dot_product(isa, [&](auto tag) {
       layer_.tier = simd::gemm_tier<decltype(tag)>();
       pack_pass_ = simd::pack_gemm_pass<decltype(tag)>;
-      subtract_terms_ = simd::subtract_weight_terms<decltype(tag)>;
       run_ = simd::run_gemm<decltype(tag)>;
     });
     // Beyond this depth the sum of a window's bytes may leave int32.
@@ -48,10 +48,11 @@ class GemmKernel {
     choose_operands(layer_, weights);
     sums_windows_ = layer_.operands != simd::Operands::int16 &&
                     weight_reach(layer_.params, derivation.weights).has_zero_points;
-    layer_.by_taps = !sums_windows_ && taps_pay(layer_);
+    if (!sums_windows_) {
+      choose_taps(layer_);
+    }
     // A plan that borrows its weights is for one call, which a second packing would slow.
     tries_small_bytes_ = !borrows_weights && suits_small_bytes(layer_, derivation.weights);
-    layer_.pairs_steps = inner_product_pays(layer_);
     layer_.pass_count = phases_of(geometry).area();
     for (std::int64_t i = 0; i < layer_.pass_count; ++i) {
       const simd::GemmPass pass = describe_pass(layer_, i);
@@ -77,10 +78,11 @@ class GemmKernel {
     for (std::int64_t i = 0; i < layer_.pass_count; ++i) {
       simd::GemmPass pass = describe_pass(layer_, i);
       pass.fold = fold_for(layer_, pass);
-      lay_out_pass(carver, pass, i);
+      lay_out_pass(carver, pass, layer_.step(), i);
     }
     if (tries_small_bytes_) {
-      lay_out_pass(carver, describe_pass(as_small_bytes(), 0), 1);
+      const simd::GemmLayer small = as_small_bytes();
+      lay_out_pass(carver, describe_pass(small, 0), small.step(), 1);
     }
     layer_.window_factors = sums_windows_ ? carver.take<std::int32_t>(layer_.slots()) : nullptr;
     layer_.stages.lay_out(carver, layer_.slots(), layer_.params.adds_real_bias);
@@ -113,25 +115,21 @@ class GemmKernel {
       list_runs(layer_, *layer_.small_pass);
       pack_pass_(as_small_bytes(), *layer_.small_pass, weights);
     }
-    if (layer_.pairs_steps && !layer_.is_wide) {
-      layer_.operands = simd::Operands::inner_product;
-      for (std::int64_t i = 0; i < layer_.pass_count; ++i) {
-        subtract_terms_(layer_, layer_.passes[i]);
-      }
-    }
     for (std::int64_t i = 0; i < layer_.pass_count; ++i) {
       if (layer_.folds(layer_.passes[i])) {
         fold_weights(layer_, layer_.passes[i]);
       }
     }
     layer_.is_pointwise = is_pointwise(geometry);
+    layer_.reads_in_place = layer_.is_pointwise && !layer_.flips_inputs &&
+                            layer_.operands != simd::Operands::split_inputs &&
+                            simd::packed_size(layer_.operands) == size_of(layer_.input_dtype);
     const std::int64_t rows = geometry.output.batch * geometry.output.size().area();
     const bool is_small = layer_.is_pointwise && rows < simd::most_tile_pixels &&
                           layer_.passes->block.count() == rows &&
                           geometry.filter.inputs * outputs < tuning::conv::few_rows_weights;
-    layer_.has_few_rows = (rows == 1 || is_small) && geometry.groups == 1 &&
-                          !simd::needs_pixel_terms(layer_.operands) && !sums_windows_ &&
-                          !layer_.is_wide;
+    layer_.has_few_rows =
+        (rows == 1 || is_small) && geometry.groups == 1 && !sums_windows_ && !layer_.is_wide;
   }
 
   const simd::GemmLayer& layer() const { return layer_; }
@@ -148,12 +146,12 @@ class GemmKernel {
   }
 
  private:
-  void lay_out_pass(Carver& carver, simd::GemmPass pass, std::int64_t index) {
-    const std::int64_t slot_bytes = pass.steps() * layer_.step().weight_bytes;
+  void lay_out_pass(Carver& carver, simd::GemmPass pass, simd::GemmStep step, std::int64_t index) {
+    const std::int64_t slot_bytes = pass.steps() * step.weight_bytes;
     pass.run_offsets = carver.take<std::int32_t>(pass.runs);
     pass.weights = carver.take<std::uint8_t>(layer_.slots() * slot_bytes);
     pass.folded_weights = carver.take<std::uint8_t>(layer_.params.geometry.groups *
-                                                    pass.folded_bytes(layer_.tier.lanes));
+                                                    pass.folded_bytes(layer_.tier.lanes, step));
     pass.ones = carver.take<std::uint8_t>(sums_windows_ ? layer_.tier.lanes * slot_bytes : 0);
     pass.corrections = carver.take<std::int64_t>(layer_.slots());
     pass.starts = carver.take<std::int32_t>(layer_.slots());
@@ -168,7 +166,6 @@ class GemmKernel {
     simd::GemmLayer layer = layer_;
     layer.operands = simd::Operands::small_bytes;
     layer.packed_zero_point = 0;
-    layer.pairs_steps = false;
     return layer;
   }
 
@@ -183,7 +180,6 @@ class GemmKernel {
   bool sums_windows_ = false;
   bool tries_small_bytes_ = false;
   std::int64_t (*pack_pass_)(const simd::GemmLayer&, const simd::GemmPass&, const void*) = nullptr;
-  void (*subtract_terms_)(const simd::GemmLayer&, const simd::GemmPass&) = nullptr;
   void (*run_)(const simd::GemmLayer&, const void*, void*, const simd::GemmScratch&,
                Part) = nullptr;
 };

@@ -133,21 +133,44 @@ inline std::int64_t winograd_side_for(const simd::GemmLayer& layer, const AnyCon
   return paying.of_two && sums_fit(29) ? 2 : 0;
 }
 
-/// Sets the layer's operands, and how its inputs are packed for them.
-inline void choose_operands(simd::GemmLayer& layer, const AnyConstView& weights) {
-  using simd::Operands;
+/// For a layer of bytes without Winograd's squares.
+constexpr simd::Operands operands_for_bytes(const simd::GemmLayer& layer,
+                                            const QuantParams& weights) {
   const ConvGeometry& geometry = layer.params.geometry;
   const Image& output = geometry.output;
+  const simd::GemmTier& tier = layer.tier;
+  const std::int64_t pixels = output.batch * output.size().area();
+  const std::int64_t count = geometry.filter.depth() * output.channels;
   const bool waits_for_weights =
-      output.batch * output.size().area() <= layer.tier.tile_pixels / 2 &&
-      geometry.filter.depth() * output.channels >= tuning::conv::fewest_awaited_weights;
-  const Operands narrow = layer.tier.narrow_operands;
-  layer.operands = Operands::int16;
+      (pixels <= tier.tile_pixels / 2 && count >= tuning::conv::fewest_awaited_weights) ||
+      (tier.pairs_bytes && pixels <= tuning::conv::most_split_pixels &&
+       2 * count >= tuning::l2_bytes);
+  if (tier.narrow_operands == simd::Operands::bytes || waits_for_weights) {
+    return tier.narrow_operands;
+  }
+  // The zero points of int8 weights cost one more batch of outputs.
+  const bool is_worth_splitting =
+      geometry.outputs_per_group() >= tuning::conv::window_sum_outputs ||
+      !weight_reach(layer.params, weights).has_zero_points;
+  // A step of int16 is half as deep and a seventh slower, so a short run may fill those better.
+  const bool joins_taps = geometry.groups == 1 && geometry.dilation.width == 1;
+  const std::int64_t taps = divide_up(geometry.filter.size.width, phases_of(geometry).width);
+  const std::int64_t run = geometry.filter.inputs * (joins_taps ? taps : 1);
+  const std::int64_t step = 2 * geometry.outputs_per_group() <= tier.lanes ? 16 : 4;
+  const bool fills_steps =
+      pixels < simd::most_tile_pixels || 7 * round_up(run, step) <= 8 * round_up(run, step / 2);
+  return tier.pairs_bytes && is_worth_splitting && fills_steps ? simd::Operands::split_weights
+                                                               : simd::Operands::int16;
+}
+
+/// Sets the layer's operands, and how its inputs are packed for them.
+inline void choose_operands(simd::GemmLayer& layer, const AnyConstView& weights) {
+  layer.operands = simd::Operands::int16;
   if (is_8_bit(layer.input_dtype)) {
     layer.winograd_side = winograd_side_for(layer, weights);
-    if (layer.winograd_side == 0 && (narrow == Operands::bytes || waits_for_weights)) {
-      layer.operands = narrow;
-      layer.flips_inputs = simd::packed_size(narrow) == 1 &&
+    if (layer.winograd_side == 0) {
+      layer.operands = operands_for_bytes(layer, weights.quant);
+      layer.flips_inputs = simd::packed_size(layer.operands) == 1 &&
                            is_signed(layer.input_dtype) != layer.tier.signed_inputs;
     }
   }
@@ -155,61 +178,12 @@ inline void choose_operands(simd::GemmLayer& layer, const AnyConstView& weights)
   layer.packed_zero_point = layer.params.input_zero_point + (layer.flips_inputs ? shift : 0);
 }
 
-/// Whether so much of a layer's windows is padding that it should go tap by tap.
-constexpr bool taps_pay(const simd::GemmLayer& layer) {
-  const ConvGeometry& geometry = layer.params.geometry;
-  const Size2 outputs = geometry.output.size();
-  const Size2 taps = geometry.filter.size;
-  // Larger ones have little padding, and would take long to count.
-  constexpr std::int64_t longest = 256;
-  const bool is_plain =
-      layer.operands == simd::Operands::bytes || layer.operands == simd::Operands::int16;
-  if (!is_plain || geometry.padding == Padding{} || layer.winograd_side != 0 ||
-      geometry.is_transposed || larger(outputs.height, outputs.width) > longest ||
-      taps.area() > longest || geometry.output.batch * outputs.area() < layer.tier.tile_pixels ||
-      geometry.outputs_per_group() <= layer.tier.lanes) {
-    return false;
-  }
-  const auto met = [](const simd::GemmAxis& axis, std::int64_t inputs) {
-    std::int64_t count = 0;
-    for (std::int64_t i = 0; i < axis.outputs * axis.taps; ++i) {
-      count += axis.meets(i / axis.taps, i % axis.taps, inputs) ? 1 : 0;
-    }
-    return count;
-  };
-  const simd::GemmPass pass = describe_pass(layer, 0);
-  const std::int64_t steps = divide_up(geometry.filter.inputs * simd::packed_size(layer.operands),
-                                       layer.step().input_bytes);
-  return 100 * met(pass.rows, geometry.input.height) * met(pass.columns, geometry.input.width) *
-             (steps + tuning::conv::steps_per_tap) <
-         tuning::conv::most_percent_by_taps * outputs.area() * taps.area() * steps;
-}
-
-/// Whether the layer is one group of widened bytes, without Winograd's squares.
-constexpr bool has_plain_int16(const simd::GemmLayer& layer) {
-  return layer.operands == simd::Operands::int16 && is_8_bit(layer.input_dtype) &&
-         layer.winograd_side == 0 && layer.params.geometry.groups == 1;
-}
-
 /// Whether its blocks should be tried as `Operands::small_bytes`.
 constexpr bool suits_small_bytes(const simd::GemmLayer& layer, const QuantParams& weights) {
   const ConvGeometry& geometry = layer.params.geometry;
-  return layer.tier.has_small_bytes && has_plain_int16(layer) && is_pointwise(geometry) &&
-         geometry.filter.inputs % (2 * simd::gemm_step_bytes) == 0 &&
+  return layer.operands == simd::Operands::split_weights && geometry.groups == 1 &&
+         is_pointwise(geometry) && geometry.filter.inputs % (2 * simd::gemm_step_bytes) == 0 &&
          !weight_reach(layer.params, weights).has_zero_points;
-}
-
-/// A pixel's own term is worth finding only for many channels, and adding only to a deep sum. A
-/// lone pixel waits for its loads either way, and a short run would feel the step that pairs its
-/// last.
-constexpr bool inner_product_pays(const simd::GemmLayer& layer) {
-  const Filter& filter = layer.params.geometry.filter;
-  const Image& output = layer.params.geometry.output;
-  return layer.tier.adds_cheaply && has_plain_int16(layer) && !layer.by_taps &&
-         output.batch * output.size().area() > layer.tier.tile_pixels / 2 &&
-         (filter.inputs % 4 == 0 || filter.inputs >= tuning::conv::inner_product_depth / 2) &&
-         filter.depth() >= tuning::conv::inner_product_depth &&
-         filter.outputs >= tuning::conv::inner_product_outputs;
 }
 
 }  // namespace qnpu::detail

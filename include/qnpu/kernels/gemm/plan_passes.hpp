@@ -105,13 +105,12 @@ constexpr simd::GemmPass describe_pass(const simd::GemmLayer& layer, std::int64_
   }
 
   const std::int64_t size = simd::packed_size(layer.operands);
-  if (geometry.groups == 1 && pass.columns.dilation == 1 && !layer.by_taps) {
+  if (geometry.groups == 1 && pass.columns.dilation == 1 && !layer.by_single_taps) {
     pass.taps_per_run = larger<std::int64_t>(pass.columns.taps, 1);
   }
   pass.runs = pass.rows.taps * pass.columns.taps / pass.taps_per_run;
   pass.steps_per_run =
       divide_up(pass.taps_per_run * geometry.filter.inputs * size, layer.step().input_bytes);
-  pass.steps_per_run += layer.pairs_steps ? pass.steps_per_run % 2 : 0;
 
   if (layer.winograd_side != 0) {
     pass.grain = layer.winograd_side;
@@ -158,7 +157,7 @@ inline simd::GemmScratch carve_gemm_scratch(const simd::GemmLayer& layer, Carver
   const std::int64_t lanes = layer.tier.lanes;
   simd::GemmScratch scratch;
   scratch.packed = carver.take<std::uint8_t>(
-      layer.packed_bytes * (layer.operands == simd::Operands::split_bytes ? 2 : 1));
+      layer.packed_bytes * (layer.operands == simd::Operands::split_inputs ? 2 : 1));
   if (layer.has_few_rows) {
     return scratch;
   }
@@ -174,11 +173,11 @@ inline simd::GemmScratch carve_gemm_scratch(const simd::GemmLayer& layer, Carver
   if (layer.window_factors != nullptr) {
     scratch.window_sums = carver.take<std::int32_t>(pixels * lanes);
   }
-  if (simd::needs_pixel_terms(layer.operands)) {
+  if (layer.operands == simd::Operands::split_inputs) {
     scratch.pixel_terms = carver.take<std::int32_t>(pixels);
   }
   if (layer.by_taps) {
-    const std::int64_t taps = layer.params.geometry.filter.size.area();
+    const std::int64_t taps = layer.passes->runs;
     scratch.products = carver.take<std::int32_t>(pixels * 2 * lanes);
     scratch.tap_pixels = carver.take<std::int32_t>(taps * pixels);
     scratch.tap_windows = carver.take<std::int32_t>(taps * pixels);

@@ -8,8 +8,8 @@
 #include "qnpu/kernels/gemm/run_fused.hpp"
 #include "qnpu/kernels/gemm/run_multiply.hpp"
 #include "qnpu/kernels/gemm/run_pack_input.hpp"
-#include "qnpu/kernels/gemm/run_pixel_terms.hpp"
 #include "qnpu/kernels/gemm/run_small_bytes.hpp"
+#include "qnpu/kernels/gemm/run_split.hpp"
 #include "qnpu/kernels/gemm/run_wide.hpp"
 #include "qnpu/kernels/gemm/run_winograd.hpp"
 
@@ -62,6 +62,7 @@ class Runner {
 
   /// Returns the operands that the block is then multiplied as.
   Operands pack_block(const GemmPass& pass, const Block& block) {
+    packed_ = scratch_.packed;
     if constexpr (pairs_bytes<Tier>) {
       const std::int64_t depth = layer_.params.geometry.input.channels;
       if (layer_.small_pass != nullptr &&
@@ -70,9 +71,19 @@ class Runner {
         return Operands::small_bytes;
       }
     }
+    if (layer_.reads_in_place) {
+      // A last step may read up to a batch past its pixel.
+      const std::int64_t pixel_bytes =
+          layer_.params.geometry.input.channels * packed_size(layer_.operands);
+      const std::int64_t after = pass.columns.outputs - block.column - block.extent.columns;
+      if (after * pixel_bytes >= most_batch_bytes) {
+        packed_ = input_ + block.column * pixel_bytes;
+        return layer_.operands;
+      }
+    }
     pack_input<Tier>(layer_, pass, block, input_, scratch_.packed);
-    if (pairs_bytes<Tier> && layer_.operands == Operands::split_bytes) {
-      split_signs<Tier>(scratch_.packed, layer_.packed_bytes);
+    if (pairs_bytes<Tier> && layer_.operands == Operands::split_inputs) {
+      split_inputs<Tier>(scratch_.packed, layer_.packed_bytes);
     }
     if (uses_winograd()) {
       squares_ = winograd_.list(block.extent, scratch_.squares);
@@ -86,6 +97,7 @@ class Runner {
   void run_block(const GemmPass& planned, const Block& block, Interval panels) {
     const Operands operands = pack_block(planned, block);
     const GemmPass& pass = operands == Operands::small_bytes ? *layer_.small_pass : planned;
+    step_ = GemmStep::of(operands, Traits<Tier>::dot_depth);
     kernels_[0] = panel_kernels<Tier, 1>(layer_, pass, operands);
     kernels_[1] = panel_kernels<Tier, 2>(layer_, pass, operands);
     std::uint8_t* output =
@@ -99,7 +111,7 @@ class Runner {
          group * panels_per_group_ < panels.end; ++group) {
       // At first it sums the windows, for the weights' zero points.
       Product product = product_of(pass);
-      product.packed = scratch_.packed + (pass.runs == 0 ? 0 : group * group_bytes);
+      product.packed = packed_ + (pass.runs == 0 ? 0 : group * group_bytes);
       product.windows = scratch_.windows;
       product.pixels = block.extent.count();
       product.weights = pass.ones;
@@ -110,14 +122,13 @@ class Runner {
       }
       product.pixel_terms = scratch_.pixel_terms;
       product.signs_offset = layer_.packed_bytes;
-      if ((Traits<Tier>::adds_cheaply || pairs_bytes<Tier>)&&needs_pixel_terms(operands)) {
-        find_pixel_terms<Tier>(operands, product, scratch_.pixel_terms);
+      if (pairs_bytes<Tier> && operands == Operands::split_inputs) {
+        find_pixel_terms<Tier>(product, scratch_.pixel_terms);
       }
       if (layer_.window_factors != nullptr) {
         multiply_for<Tier, 1>(operands)(product);
       }
-      share_out_prefetches<Tier>(product,
-                                 layer_.is_wide ? 0 : 2 * lanes * layer_.step().weight_bytes);
+      share_out_prefetches<Tier>(product, layer_.is_wide ? 0 : 2 * lanes * step_.weight_bytes);
       const std::int64_t before = group * panels_per_group_;
       for (std::int64_t panel = detail::larger<std::int64_t>(panels.begin - before, 0);
            panel < detail::smaller(panels.end - before, panels_per_group_); ++panel) {
@@ -137,9 +148,9 @@ class Runner {
     strip.channels = detail::smaller(2 * lanes, outputs_per_group_ - first);
     strip.output = output + channel * code_size_;
     strip.doubted_targets = scratch_.doubted_targets;
-    product.weights = pass.weights + strip.slot * pass.steps() * layer_.step().weight_bytes;
+    product.weights = pass.weights + strip.slot * pass.steps() * step_.weight_bytes;
     if (strip.channels <= lanes && layer_.folds(pass)) {
-      product.weights = pass.folded_weights + group * pass.folded_bytes(lanes);
+      product.weights = pass.folded_weights + group * pass.folded_bytes(lanes, step_);
       product.steps_per_run = pass.folded_steps_per_run();
     }
     product.starts = pass.starts + strip.slot;
@@ -185,7 +196,7 @@ class Runner {
 
   /// Of the weights of one batch of channels.
   std::int64_t batch_bytes(const GemmPass& pass) const {
-    return lanes * pass.steps() * layer_.step().weight_bytes;
+    return lanes * pass.steps() * step_.weight_bytes;
   }
 
   void add_window_sums(const Strip& strip, int columns, std::int64_t first_pixel) {
@@ -221,7 +232,7 @@ class Runner {
     if (uses_winograd()) {
       add_to_totals<Tier>(strip.sums, strip.pixels * width, totals);
     } else {
-      multiply_wide<Tier>(kernels_[columns - 1].plain, product, width, layer_.step(), totals);
+      multiply_wide<Tier>(kernels_[columns - 1].plain, product, width, step_, totals);
     }
     if (layer_.stages.stage.form() != StageForm::none &&
         narrow_sums<Tier>(channels, strip, width, totals)) {
@@ -239,7 +250,9 @@ class Runner {
   std::int64_t panels_per_group_;
   std::int64_t code_size_;
   /// Of the current block.
+  const std::uint8_t* packed_ = nullptr;
   std::int64_t squares_ = 0;
+  GemmStep step_;
   /// For panels of one batch and of two.
   PanelKernels kernels_[2];
   WinogradSteps<Tier> winograd_;

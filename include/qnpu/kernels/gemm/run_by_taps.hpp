@@ -1,6 +1,7 @@
 // A small image, whose windows lie much in the padding. Each tap is a product of its own, of only
-// those pixels for which it meets the image, and the products are added up in memory. That pays for
-// deep taps; other layers multiply their padding.
+// those pixels for which it meets the image, and the products are added up in memory. Where the
+// padding lies mostly above and below, a row of taps counts as one. That pays for deep taps; other
+// layers multiply their padding.
 #pragma once
 
 #include <cstring>
@@ -16,15 +17,17 @@ void list_taps(const GemmLayer& layer, const GemmPass& pass, const Block& block,
                const GemmScratch& scratch) {
   const Image& image = layer.params.geometry.input;
   const GemmExtent extent = block.extent;
+  const std::int64_t across = pass.columns.taps / pass.taps_per_run;
   for (std::int64_t tap = 0; tap < pass.runs; ++tap) {
     std::int32_t* pixels = scratch.tap_pixels + tap * layer.listed_pixels();
     std::int32_t* windows = scratch.tap_windows + tap * layer.listed_pixels();
     std::int32_t count = 0;
     for (std::int64_t row = 0; row < extent.items * extent.rows; ++row) {
       const bool has_row =
-          pass.rows.meets(block.row + row % extent.rows, tap / pass.columns.taps, image.height);
+          pass.rows.meets(block.row + row % extent.rows, tap / across, image.height);
       for (std::int64_t column = 0; has_row && column < extent.columns; ++column) {
-        if (pass.columns.meets(block.column + column, tap % pass.columns.taps, image.width)) {
+        if (pass.taps_per_run > 1 ||
+            pass.columns.meets(block.column + column, tap % across, image.width)) {
           pixels[count] = static_cast<std::int32_t>(row * extent.columns + column);
           windows[count] = scratch.windows[pixels[count]];
           ++count;

@@ -6,6 +6,7 @@
 #include "qnpu/kernels/gemm/run_epilogue.hpp"
 #include "qnpu/kernels/gemm/run_multiply.hpp"
 #include "qnpu/kernels/gemm/run_pack_input.hpp"
+#include "qnpu/kernels/gemm/run_split.hpp"
 
 namespace qnpu::simd::gemm {
 
@@ -29,11 +30,9 @@ QNPU_INLINE void multiply_lone_row(const GemmLayer& layer, Product product, Inte
   constexpr std::int64_t panel = 2 * lanes;
   constexpr std::ptrdiff_t target = 0;
   const GemmPass& pass = *layer.passes;
-  constexpr bool has_bytes = Traits<Tier>::dots_bytes;
   // An epilogue reads four batches from a panel's first.
   alignas(memory_alignment) std::int32_t sums[6 * lanes];
   std::ptrdiff_t doubted_target = 0;
-  product.windows = zero_starts;
   const std::int64_t slot_bytes = pass.steps() * layer.step().weight_bytes;
   for (std::int64_t first = channels.begin; first < channels.end; first += 2 * panel) {
     const std::int64_t end = detail::smaller(first + 2 * panel, channels.end);
@@ -41,12 +40,10 @@ QNPU_INLINE void multiply_lone_row(const GemmLayer& layer, Product product, Inte
       product.weights = pass.weights + slot * slot_bytes;
       product.starts = pass.starts + slot;
       product.sums = sums + (slot - first);
-      if (has_bytes && layer.operands == Operands::bytes && end - slot > lanes) {
-        multiply_pixel<Tier, narrow_operands<Tier>, 2>(product, 0);
-      } else {
-        (end - slot > lanes ? multiply_for<Tier, 2>
-                            : multiply_for<Tier, 1>)(layer.operands)(product);
-      }
+      with_operands<Tier>(layer.operands, [&](auto kind) QNPU_INLINE_LAMBDA {
+        end - slot > lanes ? multiply_pixel<Tier, decltype(kind)::value, 2>(product, 0)
+                           : multiply_pixel<Tier, decltype(kind)::value, 1>(product, 0);
+      });
     }
     if (layer.uses_estimates && end - first > panel + lanes &&
         (layer.stages.estimates_by_sign()
@@ -75,14 +72,11 @@ QNPU_INLINE void multiply_rows(const GemmLayer& layer, Product product, Interval
   const Filter& filter = layer.params.geometry.filter;
   const std::int64_t code_size = size_of(layer.output_dtype);
   alignas(memory_alignment) std::int32_t sums[most_tile_pixels * 2 * lanes];
-  std::int32_t windows[most_tile_pixels] = {};
   std::ptrdiff_t targets[most_tile_pixels];
   std::ptrdiff_t doubted_targets[most_tile_pixels];
   for (std::int64_t row = 0; row < product.pixels; ++row) {
-    windows[row] = static_cast<std::int32_t>(row * filter.inputs * packed_size(layer.operands));
     targets[row] = static_cast<std::ptrdiff_t>(row * filter.outputs * code_size);
   }
-  product.windows = windows;
   product.sums = sums;
   for (std::int64_t slot = channels.begin; slot < channels.end; slot += 2 * lanes) {
     const std::int64_t count = detail::smaller(2 * lanes, channels.end - slot);
@@ -105,13 +99,31 @@ QNPU_NOINLINE void run_few_rows(const GemmLayer& layer, const std::uint8_t* inpu
   product.packed = packed;
   product.pixels = pass.block.count();
   const std::int64_t codes = product.pixels * filter.inputs;
-  if (Traits<Tier>::dots_bytes && layer.operands == Operands::bytes && layer.is_pointwise) {
+  constexpr bool packs_bytes = Traits<Tier>::dots_bytes || pairs_bytes<Tier>;
+  if (layer.reads_in_place && filter.inputs * packed_size(layer.operands) ==
+                                  pass.steps_per_run * layer.step().input_bytes) {
+    product.packed = input;
+  } else if (packs_bytes && packed_size(layer.operands) == 1 && layer.is_pointwise) {
     const Bytes<Tier> flip(static_cast<std::uint8_t>(layer.flips_inputs ? 0x80 : 0));
     convert<std::uint8_t, false>(Tier{}, input, packed, codes, flip);
-  } else if (!Traits<Tier>::dots_bytes && layer.input_dtype == DType::int8 && layer.is_pointwise) {
+  } else if (!packs_bytes && layer.input_dtype == DType::int8 && layer.is_pointwise) {
     convert<std::int8_t, true>(Tier{}, input, packed, 2 * codes, {});
   } else {
     pack_input<Tier>(layer, pass, {0, 0, 0, pass.block}, input, packed);
+  }
+  std::int32_t windows[most_tile_pixels] = {};
+  for (std::int64_t row = 1; row < product.pixels; ++row) {
+    windows[row] = static_cast<std::int32_t>(row * filter.inputs * packed_size(layer.operands));
+  }
+  product.windows = windows;
+  [[maybe_unused]] std::int32_t pixel_terms[most_tile_pixels] = {};
+  if constexpr (pairs_bytes<Tier>) {
+    if (layer.operands == Operands::split_inputs) {
+      product.signs_offset = layer.packed_bytes;
+      product.pixel_terms = pixel_terms;
+      split_inputs<Tier>(packed, layer.packed_bytes);
+      find_pixel_terms<Tier>(product, pixel_terms);
+    }
   }
   const Interval channels = part.of(filter.outputs, 2 * lanes_of<std::int32_t, Tier>);
   if (product.pixels == 1) {

@@ -47,14 +47,23 @@ PanelKernels with_fused(Multiply plain, [[maybe_unused]] const GemmLayer& layer)
   return {plain};
 }
 
+template <class Tier, int Fold>
+PanelKernels folded_kernels(const GemmLayer& layer) {
+  using Sums = FoldedTile<Tier, folded_operands(narrow_operands<Tier>), Fold>;
+  return with_fused<Tier, Sums, false>(multiply_folded<Tier, Sums>, layer);
+}
+
 /// For panels of one batch or of two.
 template <class Tier, int Columns>
 PanelKernels panel_kernels(const GemmLayer& layer, const GemmPass& pass, Operands operands) {
   if constexpr (Columns == 1 && has_folded_tiles(lanes_of<std::int32_t, Tier>)) {
     if (layer.folds(pass)) {
-      return pass.fold == 2
-                 ? with_fused<Tier, FoldedTileOf<Tier, 2>, false>(multiply_folded<Tier, 2>, layer)
-                 : with_fused<Tier, FoldedTileOf<Tier, 4>, false>(multiply_folded<Tier, 4>, layer);
+      if constexpr (pairs_bytes<Tier>) {
+        if (operands == Operands::split_weights) {
+          return {multiply_folded<Tier, FoldedTile<Tier, Operands::split_weights, 4>>};
+        }
+      }
+      return pass.fold == 2 ? folded_kernels<Tier, 2>(layer) : folded_kernels<Tier, 4>(layer);
     }
   }
   using Sums = Tile<Tier, Operands::bytes, tile_rows<Tier, Operands::bytes, Columns>, Columns>;

@@ -1,6 +1,8 @@
 // The inner loops: a strip of pixels times a panel of weights.
 #pragma once
 
+#include <type_traits>
+
 #include "qnpu/core/executor.hpp"
 #include "qnpu/kernels/gemm/run_folded.hpp"
 #include "qnpu/kernels/gemm/run_tile.hpp"
@@ -27,9 +29,9 @@ struct Product {
   mutable std::uintptr_t upcoming = 0;
   std::int64_t upcoming_lines_per_tile = 0;
   std::uintptr_t upcoming_bytes_per_step = 0;
-  /// What each pixel's sums also start from, where `needs_pixel_terms`.
+  /// What each pixel's sums also start from, with `Operands::split_inputs`.
   const std::int32_t* pixel_terms = nullptr;
-  /// From a packed magnitude to its sign, with `Operands::split_bytes`.
+  /// From a packed magnitude to its sign, with `Operands::split_inputs`.
   std::int64_t signs_offset = 0;
 
   constexpr bool has_one_run() const { return runs == 1 && *run_offsets == 0; }
@@ -44,15 +46,9 @@ QNPU_INLINE Product product_of(const GemmPass& pass) {
   return product;
 }
 
-/// Small bytes stand in for int16, and use their list.
-template <Operands Kind>
-QNPU_INLINE std::ptrdiff_t window_of(const Product& product, std::int64_t pixel) {
-  return product.windows[pixel] >> (Kind == Operands::small_bytes ? 1 : 0);
-}
-
 /// A step of so many products has time to spare for a prefetch.
-template <class Tier>
-inline constexpr bool prefetches_in_steps = lanes_of<std::int32_t, Tier> == 16;
+template <class Tier, Operands Kind>
+inline constexpr bool prefetches_in_steps = lanes_of<std::int32_t, Tier> == 16 || is_split(Kind);
 
 /// Takes a number, since the address may lie past the weights.
 template <class Tier>
@@ -61,20 +57,20 @@ QNPU_INLINE void prefetch(Tier, std::uintptr_t address) {
   detail::prefetch(address);
 }
 
-/// Has the product's tiles fetch `step_bytes` for each of its steps, unless that would take bursts
-/// too long for the processor to track.
+/// Has the product's tiles fetch `step_bytes` for each of its steps. Those that do so at their
+/// start fetch nothing where that would take bursts too long for the processor to track.
 template <class Tier>
 QNPU_INLINE void share_out_prefetches(Product& product, std::int64_t step_bytes) {
   const std::int64_t tiles = product.pixels / usual_tile_pixels<Tier>;
-  if constexpr (prefetches_in_steps<Tier>) {
+  if constexpr (prefetches_in_steps<Tier, narrow_operands<Tier>>) {
     product.upcoming_bytes_per_step = static_cast<std::uintptr_t>(
         detail::divide_up(step_bytes, detail::larger<std::int64_t>(tiles, 2)));
-  } else if (tiles >= tuning::conv::least_prefetching_tiles) {
+  }
+  if constexpr (!prefetches_in_steps<Tier, Operands::int16>) {
+    const std::int64_t bytes = product.runs * product.steps_per_run * step_bytes;
     const std::int64_t lines =
-        product.runs * product.steps_per_run * step_bytes / memory_alignment / tiles;
+        tiles >= tuning::conv::least_prefetching_tiles ? bytes / memory_alignment / tiles : 0;
     product.upcoming_lines_per_tile = lines > tuning::conv::most_prefetched_lines ? 0 : lines;
-  } else {
-    product.upcoming_lines_per_tile = 0;
   }
 }
 
@@ -97,28 +93,28 @@ QNPU_INLINE void for_each_tile(const Product& given, Interval pixels, Take take)
   constexpr int rows = Sums::rows;
   // A copy, which the stores cannot alias.
   Product product = given;
-  product.pixel_terms += Sums::kind == Operands::inner_product ? pixels.begin : 0;
+  product.pixel_terms += Sums::kind == Operands::split_inputs ? pixels.begin : 0;
   const std::int64_t run_bytes = product.steps_per_run * Sums::step_bytes;
   for (std::int64_t first = pixels.begin; first != pixels.end; first += rows) {
     for (std::int64_t i = product.upcoming_lines_per_tile;
-         !prefetches_in_steps<Tier> && QNPU_UNLIKELY(i > 0); --i) {
+         !prefetches_in_steps<Tier, Sums::kind> && QNPU_UNLIKELY(i > 0); --i) {
       prefetch(Tier{}, product.upcoming);
       product.upcoming += memory_alignment;
     }
     std::ptrdiff_t windows[rows];
-    for_each_register<rows>(
-        [&](int i) QNPU_INLINE_LAMBDA { windows[i] = window_of<Sums::kind>(product, first + i); });
+    for_each_register<rows>([&](int i)
+                                QNPU_INLINE_LAMBDA { windows[i] = product.windows[first + i]; });
     Sums tile(product.starts, product.pixel_terms);
-    product.pixel_terms += Sums::kind == Operands::inner_product ? rows : 0;
+    product.pixel_terms += Sums::kind == Operands::split_inputs ? rows : 0;
     const std::uint8_t* weights = product.weights;
     const std::int32_t* run = product.run_offsets;
     do {
       const std::uint8_t* inputs = product.packed + (HasOneRun ? 0 : *run);
       const std::uint8_t* end = weights + run_bytes;
       do {
-        tile.advance(inputs, windows, weights);
+        tile.advance(inputs, windows, weights, product.signs_offset);
         inputs = hidden(inputs);
-        if constexpr (prefetches_in_steps<Tier> && Sums::columns == 2) {
+        if constexpr (prefetches_in_steps<Tier, Sums::kind> && Sums::columns == 2) {
           detail::prefetch<2>(product.upcoming);
           product.upcoming += product.upcoming_bytes_per_step;
         }
@@ -143,13 +139,12 @@ template <class Tier, Operands Kind, int Columns>
 QNPU_NOINLINE void multiply_pixel(const Product& product, std::int64_t pixel) {
   using Sums = Tile<Tier, Kind, 1, Columns>;
   constexpr std::ptrdiff_t no_offset = 0;
-  const std::int32_t* term = needs_pixel_terms(Kind) ? product.pixel_terms + pixel : nullptr;
+  const std::int32_t* term = Kind == Operands::split_inputs ? product.pixel_terms + pixel : nullptr;
   Sums ways[] = {Sums(product.starts, term), Sums(zero_starts), Sums(zero_starts),
                  Sums(zero_starts)};
   const std::uint8_t* weights = product.weights;
   for (std::int64_t run = 0; run < product.runs; ++run) {
-    const std::uint8_t* inputs =
-        product.packed + window_of<Kind>(product, pixel) + product.run_offsets[run];
+    const std::uint8_t* inputs = product.packed + product.windows[pixel] + product.run_offsets[run];
     std::int64_t left = product.steps_per_run;
     for (; left >= 4 * Sums::stride; left -= 4 * Sums::stride) {
       if (Kind == narrow_operands<Tier> && pixel == 0) {
@@ -174,8 +169,8 @@ QNPU_NOINLINE void multiply_pixel(const Product& product, std::int64_t pixel) {
 template <class Tier, Operands Kind, int Columns>
 QNPU_NOINLINE void multiply(const Product& product) {
   std::int64_t tiled = 0;
-  // Without byte dot products, int8 weights are only for layers of a few pixels.
-  if constexpr (Kind != narrow_operands<Tier> || Traits<Tier>::dots_bytes) {
+  // Weights that are widened as they are loaded are only for layers of a few pixels.
+  if constexpr (Kind != Operands::int16_by_bytes) {
     constexpr int rows = tile_rows<Tier, Kind, Columns>;
     const std::int64_t pixels = product.runs == 0 ? 0 : product.pixels;
     constexpr bool has_short_tile = rows == 4 && Kind != Operands::bytes;
@@ -193,9 +188,11 @@ QNPU_NOINLINE void multiply(const Product& product) {
         tiled = pixels;
       }
     }
-    // Half of sixteen sums still hide a product's latency.
-    if constexpr (rows * Columns == 16 && !needs_pixel_terms(Kind)) {
-      if (pixels - tiled > 1) {
+    // Half of sixteen sums still hide a dot product's latency, and split products wait for none.
+    // Half of eight pay only if they are mostly used.
+    constexpr bool is_efficient = rows * Columns == 16 || is_split(Kind);
+    if constexpr (is_efficient || (rows == 8 && Kind == Operands::bytes)) {
+      if (pixels - tiled > (is_efficient ? 1 : 2)) {
         multiply_tiles<Tier, Tile<Tier, Kind, rows / 2, Columns>, false>(product,
                                                                          {tiled, tiled + rows / 2});
         tiled += rows / 2;
@@ -207,31 +204,34 @@ QNPU_NOINLINE void multiply(const Product& product) {
   }
 }
 
-template <class Tier, int Fold>
-using FoldedTileOf = FoldedTile<Tier, folded_operands(narrow_operands<Tier>), Fold>;
-
-template <class Tier, int Fold>
+template <class Tier, class Sums>
 void multiply_folded(const Product& product) {
-  using Sums = FoldedTileOf<Tier, Fold>;
   multiply_tiles<Tier, Sums, false>(product, {0, detail::round_up(product.pixels, Sums::rows)});
+}
+
+/// Returns `choose(kind)`, for the operands as a constant.
+template <class Tier, class Choose>
+QNPU_INLINE auto with_operands(Operands operands, Choose choose) {
+  if constexpr (pairs_bytes<Tier>) {
+    if (operands == Operands::split_weights) {
+      return choose(std::integral_constant<Operands, Operands::split_weights>{});
+    }
+    if (operands == Operands::small_bytes) {
+      return choose(std::integral_constant<Operands, Operands::small_bytes>{});
+    }
+  }
+  return operands == Operands::int16
+             ? choose(std::integral_constant<Operands, Operands::int16>{})
+             : choose(std::integral_constant<Operands, narrow_operands<Tier>>{});
 }
 
 using Multiply = void (*)(const Product&);
 
 template <class Tier, int Columns>
 Multiply multiply_for(Operands operands) {
-  if constexpr (Traits<Tier>::adds_cheaply) {
-    if (operands == Operands::inner_product) {
-      return multiply<Tier, Operands::inner_product, Columns>;
-    }
-  }
-  if constexpr (pairs_bytes<Tier>) {
-    if (operands == Operands::small_bytes) {
-      return multiply<Tier, Operands::small_bytes, Columns>;
-    }
-  }
-  return operands == Operands::int16 ? multiply<Tier, Operands::int16, Columns>
-                                     : multiply<Tier, narrow_operands<Tier>, Columns>;
+  return with_operands<Tier>(operands, [](auto kind) -> Multiply {
+    return multiply<Tier, decltype(kind)::value, Columns>;
+  });
 }
 
 }  // namespace qnpu::simd::gemm

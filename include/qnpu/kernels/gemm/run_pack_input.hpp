@@ -64,8 +64,6 @@ QNPU_NOINLINE void pack_block(const GemmLayer& layer, const GemmPass& pass, cons
                               packed + before * pixel_bytes, (end - before) * pixel_bytes, flip);
         fill(tag, packed + end * pixel_bytes, (span - end) * pixel_bytes, padding);
       }
-      // Last steps may reach past their run, where the weights are 0 and the inputs must be codes.
-      padding.store_unaligned(packed + span * pixel_bytes);
       if (++tap == pass.rows_per_output) {
         tap = 0;
         window_row += pass.rows.stride;

@@ -3,7 +3,7 @@
 
 #include <cstring>
 
-#include "qnpu/kernels/gemm/run_tile.hpp"
+#include "qnpu/kernels/gemm/run_split.hpp"
 #include "qnpu/kernels/gemm/run_weight_buffers.hpp"
 #include "qnpu/kernels/gemm/run_winograd_transforms.hpp"
 
@@ -18,8 +18,7 @@ GemmTier gemm_tier() {
   tier.dot_depth = Traits<Tier>::dot_depth;
   tier.least_winograd_side = Traits<Tier>::least_winograd_side;
   tier.signed_inputs = Traits<Tier>::signed_inputs || gemm::pairs_bytes<Tier>;
-  tier.adds_cheaply = Traits<Tier>::adds_cheaply;
-  tier.has_small_bytes = gemm::pairs_bytes<Tier>;
+  tier.pairs_bytes = gemm::pairs_bytes<Tier>;
   return tier;
 }
 
@@ -55,6 +54,7 @@ void pack_runs(Bundle& bundle, const Filter& filter, const GemmPass& pass) {
       }
     }
   };
+  std::int64_t ended = 0;
   for (std::int64_t row = 0; row < pass.rows.taps; ++row) {
     const std::int64_t first =
         filter.offset(0, pass.rows.filter_tap(row), pass.columns.tap_first, 0);
@@ -63,15 +63,11 @@ void pack_runs(Bundle& bundle, const Filter& filter, const GemmPass& pass) {
         append(first + tap * tap_stride, taps_at_once * filter.inputs);
       }
       flush();
-      // The step that pairs the last, where the layer `pairs_steps`.
-      if (detail::divide_up(pass.taps_per_run * filter.inputs, Depth) < pass.steps_per_run) {
-        std::memset(target, 0, bundle_channels * Depth * sizeof(Stored));
-        target += bundle.step_pitch;
-      }
       for (int i = 0; bundle.run_sums != nullptr && i < bundle_channels; ++i) {
-        bundle.run_sums[(row * pass.columns.taps + run) * bundle.run_pitch + i] =
+        bundle.run_sums[ended * bundle.run_pitch + i] =
             static_cast<std::int32_t>(bundle.channels[i].sum);
       }
+      ++ended;
     }
   }
 }
@@ -140,13 +136,16 @@ void pack_points(Bundle& bundle, const Filter& filter, const GemmPass& pass) {
 }
 
 template <class Tier>
-void pack_ones(const GemmLayer& layer, const GemmPass& pass, std::int64_t depth) {
+void pack_ones(const GemmLayer& layer, const GemmPass& pass) {
   constexpr std::int64_t lanes = lanes_of<std::int32_t, Tier>;
   const std::int64_t run_length = pass.taps_per_run * layer.params.geometry.filter.inputs;
+  const std::int64_t depth = layer.step().input_bytes / packed_size(layer.operands);
+  const std::int64_t pitch = lanes * layer.step().weight_bytes;
   for (std::int64_t step = 0; step < pass.steps(); ++step) {
     const std::int64_t left = run_length - step % pass.steps_per_run * depth;
-    for (std::int64_t i = 0; i < lanes * depth; ++i) {
-      pass.ones[step * lanes * depth + i] = i % depth < left ? 1 : 0;
+    for (std::int64_t i = 0; i < pitch; ++i) {
+      // Any signs follow the batch.
+      pass.ones[step * pitch + i] = i < lanes * depth && i % depth < left ? 1 : 0;
     }
   }
 }
@@ -197,10 +196,12 @@ PackBundle packer_for(const GemmLayer& layer) {
 
 template <class Tier>
 std::int64_t pack_gemm_pass(const GemmLayer& layer, const GemmPass& pass, const void* weights) {
-  constexpr std::int64_t panel_slots = 2 * lanes_of<std::int32_t, Tier>;
+  constexpr std::int64_t lanes = lanes_of<std::int32_t, Tier>;
+  constexpr std::int64_t panel_slots = 2 * lanes;
   const ConvGeometry& geometry = layer.params.geometry;
   const std::int64_t outputs = geometry.outputs_per_group();
   const std::int64_t step_bytes = layer.step().weight_bytes;
+  const bool splits = layer.operands == Operands::split_weights;
   const std::uint8_t flip = layer.params.weight_dtype == DType::uint8 ? 128 : 0;
   const gemm::PackBundle pack_bundle = gemm::packer_for<Tier>(layer);
   std::int64_t bound = 0;
@@ -209,7 +210,8 @@ std::int64_t pack_gemm_pass(const GemmLayer& layer, const GemmPass& pass, const 
       const std::int64_t slot = group * layer.slots_per_group + first;
       const std::int64_t within = first % panel_slots;
       gemm::Bundle bundle;
-      bundle.target = pass.weights + ((slot - within) * pass.steps() + within) * step_bytes;
+      bundle.target = pass.weights + (slot - within) * pass.steps() * step_bytes +
+                      within * (splits ? gemm_step_bytes : step_bytes);
       bundle.step_pitch =
           detail::smaller(panel_slots, layer.slots_per_group - (first - within)) * step_bytes;
       bundle.run_sums = layer.by_taps ? pass.tap_starts + slot : nullptr;
@@ -231,10 +233,18 @@ std::int64_t pack_gemm_pass(const GemmLayer& layer, const GemmPass& pass, const 
           gemm::pack_tap_starts<Tier>(layer, pass, slot + i, biases[i]);
         }
       }
+      if constexpr (gemm::pairs_bytes<Tier>) {
+        // While the batch that this bundle ends is still cached.
+        const std::int64_t before = first % lanes;
+        if (splits && before + gemm::bundle_channels == lanes) {
+          gemm::split_weights<Tier>(layer, pass, slot - before,
+                                    bundle.target - before * gemm_step_bytes, bundle.step_pitch);
+        }
+      }
     }
   }
   if (layer.window_factors != nullptr) {
-    gemm::pack_ones<Tier>(layer, pass, step_bytes);
+    gemm::pack_ones<Tier>(layer, pass);
   }
   return bound;
 }

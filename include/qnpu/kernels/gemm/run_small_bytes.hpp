@@ -3,7 +3,7 @@
 // Less their zero point, the outputs of a ReLU are not negative, and are often small. Where the
 // four inputs that meet in a 16-bit lane add up to at most 256, their products with int8 weights
 // lie between -32768 and 32512. Two steps of byte products are then added before they are widened,
-// and no sum is saturated. Each block is checked, and one that fails is packed as int16.
+// and no sum is saturated. Each block is checked, and one that fails takes split weights.
 #pragma once
 
 #include "qnpu/kernels/gemm/job.hpp"

@@ -15,7 +15,7 @@ inline constexpr bool pairs_bytes = Traits<Tier>::sums_byte_pairs && !Traits<Tie
 /// The kind of operands with int8 weights that a tier has.
 template <class Tier>
 inline constexpr Operands narrow_operands = Traits<Tier>::dots_bytes ? Operands::bytes
-                                            : pairs_bytes<Tier>      ? Operands::split_bytes
+                                            : pairs_bytes<Tier>      ? Operands::split_inputs
                                                                      : Operands::int16_by_bytes;
 
 template <class Tier, Operands Kind>
@@ -34,6 +34,17 @@ QNPU_INLINE Int16s<Tier> load_int16s(Tier tag, const std::uint8_t* bytes) {
   return reinterpret<std::int16_t>(load(tag, bytes));
 }
 
+/// Adds to each lane the products of its four int8 `codes` with as many others, less the magnitudes
+/// of the negative ones among those. No magnitude exceeds 128, so no pair is saturated.
+template <class Tier>
+QNPU_INLINE DotSums<Tier> dot_split(DotSums<Tier> sums, Bytes<Tier> codes, Bytes<Tier> magnitudes,
+                                    Bytes<Tier> signs) {
+  constexpr Tier tag;
+  const Int16s<Tier> pairs =
+      dot_byte_pairs(tag, reinterpret<std::int8_t>(codes ^ signs), magnitudes);
+  return sums + dot_sums(tag, dot_int16_pairs(tag, pairs, Int16s<Tier>(1)));
+}
+
 /// The sums of `Rows` pixels and `Columns` batches of channels, in registers.
 template <class Tier, Operands Kind, int Rows, int Columns>
 class Tile {
@@ -42,17 +53,18 @@ class Tile {
   static constexpr int rows = Rows;
   static constexpr int columns = Columns;
   static constexpr std::int64_t lanes = lanes_of<std::int32_t, Tier>;
-  static constexpr std::int64_t batch_bytes = lanes * step_of<Tier, Kind>.weight_bytes;
-  static constexpr std::int64_t step_bytes = Columns * batch_bytes;
+  static constexpr std::int64_t step_bytes = Columns * lanes * step_of<Tier, Kind>.weight_bytes;
+  /// From one column's weights to the next's.
+  static constexpr std::int64_t batch_bytes =
+      step_bytes / Columns / (Kind == Operands::split_weights ? 2 : 1);
   /// The steps that `advance` takes.
-  static constexpr std::int64_t stride =
-      Kind == Operands::inner_product || Kind == Operands::small_bytes ? 2 : 1;
+  static constexpr std::int64_t stride = Kind == Operands::small_bytes ? 2 : 1;
 
   QNPU_INLINE explicit Tile(const std::int32_t* starts,
                             const std::int32_t* pixel_terms = zero_starts) {
     for_each_register<count>([&](int i) QNPU_INLINE_LAMBDA {
       sums_[i] = dot_sums(Tier{}, load(Tier{}, starts + column_of(i) * lanes));
-      if constexpr (needs_pixel_terms(Kind)) {
+      if constexpr (Kind == Operands::split_inputs) {
         sums_[i] = sums_[i] + dot_sums(Tier{}, Int32s<Tier>(pixel_terms[row_of(i)]));
       }
     });
@@ -60,7 +72,7 @@ class Tile {
   }
 
   QNPU_INLINE void advance(const std::uint8_t*& inputs, const std::ptrdiff_t* windows,
-                           const std::uint8_t*& weights, std::int64_t signs_offset = 0) {
+                           const std::uint8_t*& weights, std::int64_t signs_offset) {
     if constexpr (Kind == Operands::bytes) {
       for_each_register<count / together>([&](int product) QNPU_INLINE_LAMBDA {
         const int first = product * together;
@@ -70,7 +82,7 @@ class Tile {
         });
         dot_bytes(Tier{}, sums_ + first, pixels, weights + column_of(first) * batch_bytes);
       });
-    } else if constexpr (Traits<Tier>::adds_cheaply && packed_size(Kind) == 2) {
+    } else if constexpr (pairs_bytes<Tier> && Kind == Operands::int16) {
       advance_in_turn(inputs, windows, weights);
     } else {
       for_each_register<count>([&](int i) QNPU_INLINE_LAMBDA {
@@ -127,18 +139,18 @@ class Tile {
                                        const std::uint8_t* weights,
                                        [[maybe_unused]] std::int64_t signs_offset) {
     constexpr Tier tag;
-    if constexpr (Kind == Operands::split_bytes) {
-      // No magnitude exceeds 128, so a pair of products lies between -32768 and 32512.
-      const auto magnitudes = reinterpret<std::uint8_t>(repeat_four_bytes(tag, inputs));
-      const auto signs = reinterpret<std::uint8_t>(repeat_four_bytes(tag, inputs + signs_offset));
-      const Int16s<Tier> pairs =
-          dot_byte_pairs(tag, reinterpret<std::int8_t>(load(tag, weights) ^ signs), magnitudes);
-      return sums + dot_sums(tag, dot_int16_pairs(tag, pairs, Int16s<Tier>(1)));
+    [[maybe_unused]] const auto repeated = [](const std::uint8_t* four) QNPU_INLINE_LAMBDA {
+      return reinterpret<std::uint8_t>(repeat_four_bytes(Tier{}, four));
+    };
+    if constexpr (Kind == Operands::split_inputs) {
+      return dot_split(sums, load(tag, weights), repeated(inputs), repeated(inputs + signs_offset));
+    } else if constexpr (Kind == Operands::split_weights) {
+      return dot_split(sums, repeated(inputs), load(tag, weights),
+                       load(tag, weights + step_bytes / 2));
     } else if constexpr (Kind == Operands::small_bytes) {
       const auto pairs = [&](int step) QNPU_INLINE_LAMBDA {
-        return dot_byte_pairs(
-            tag, reinterpret<std::int8_t>(load(tag, weights + step * step_bytes)),
-            reinterpret<std::uint8_t>(repeat_four_bytes(tag, inputs + step * gemm_step_bytes)));
+        return dot_byte_pairs(tag, reinterpret<std::int8_t>(load(tag, weights + step * step_bytes)),
+                              repeated(inputs + step * gemm_step_bytes));
       };
       return sums + dot_sums(tag, dot_int16_pairs(tag, pairs(0) + pairs(1), Int16s<Tier>(1)));
     } else {
@@ -151,29 +163,15 @@ class Tile {
   QNPU_INLINE void advance_in_turn(const std::uint8_t* inputs, const std::ptrdiff_t* windows,
                                    const std::uint8_t* weights) {
     constexpr Tier tag;
-    Int16s<Tier> panel[stride * Columns];
-    for_each_register<stride * Columns>([&](int i) QNPU_INLINE_LAMBDA {
+    Int16s<Tier> panel[Columns];
+    for_each_register<Columns>([&](int i) QNPU_INLINE_LAMBDA {
       panel[i] = in_turn(int16s_at(weights + i * batch_bytes));
     });
     for_each_register<Rows>([&](int row) QNPU_INLINE_LAMBDA {
-      const auto step = [&](int i) QNPU_INLINE_LAMBDA {
-        return reinterpret<std::int16_t>(
-            repeat_four_bytes(tag, inputs + windows[row] + i * gemm_step_bytes));
-      };
-      Int16s<Tier> left[Columns];
-      Int16s<Tier> right[Columns];
-      for_each_register<Columns>([&](int i) QNPU_INLINE_LAMBDA {
-        if constexpr (Kind == Operands::inner_product) {
-          left[i] = in_turn(step(0) + panel[Columns + i]);
-          right[i] = in_turn(step(1) + panel[i]);
-        } else {
-          left[i] = step(0);
-          right[i] = panel[i];
-        }
-      });
+      const auto pair = reinterpret<std::int16_t>(repeat_four_bytes(tag, inputs + windows[row]));
       Int32s<Tier> products[Columns];
       for_each_register<Columns>([&](int i) QNPU_INLINE_LAMBDA {
-        products[i] = in_turn(dot_int16_pairs(tag, left[i], right[i]));
+        products[i] = in_turn(dot_int16_pairs(tag, pair, panel[i]));
       });
       for_each_register<Columns>([&](int i) QNPU_INLINE_LAMBDA {
         DotSums<Tier>& sums = sums_[row * Columns + i];

@@ -43,8 +43,9 @@ void multiply_wide(Multiply multiply, const Product& whole, std::int64_t width, 
       piece.weights =
           whole.weights + (run * whole.steps_per_run + step) * width * size.weight_bytes;
       multiply(piece);
-      // Only a layer of a few pixels is both wide and has terms. They count once.
-      piece.pixel_terms = zero_starts;
+      // The pixels' terms count once.
+      static constexpr std::int32_t no_terms[gemm_strip_pixels] = {};
+      piece.pixel_terms = no_terms;
       add_to_totals<Tier>(whole.sums, whole.pixels * width, totals);
     }
   }

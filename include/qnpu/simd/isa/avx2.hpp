@@ -340,7 +340,6 @@ struct Traits<Tier, tier::Avx2> : Traits<Tier, tier::Generic> {
   using TileShuffle = Avx2Shuffle<Tier>;
   using SmallShuffle = Avx2Shuffle<Tier>;
   using ChannelShuffle = Avx2Shuffle<Tier>;
-  static constexpr bool adds_cheaply = true;
 };
 
 }  // namespace qnpu::simd

@@ -357,6 +357,7 @@ struct Traits<Tier, tier::Avx512Vnni> : Traits<Tier, tier::Generic> {
   using Arch = xsimd::avx512bw;
   static constexpr int registers = 32;
   static constexpr bool sums_byte_pairs = true;
+  static constexpr bool masks_stores = true;
   using TileShuffle = Avx512LaneShuffle<Tier>;
   using SmallShuffle = Avx2Shuffle<Tier>;
   using ChannelShuffle = Avx2Shuffle<Tier>;

@@ -12,7 +12,6 @@ struct Traits<Tier, tier::AvxVnni> : Traits<Tier, tier::Avx2> {
   static constexpr int tile_pixels = 6;
   /// A byte product does the work of two of int16. Squares of 4x4 do that of four.
   static constexpr int least_winograd_side = 4;
-  static constexpr bool adds_cheaply = false;
 };
 
 template <class Tier>

@@ -25,6 +25,8 @@ struct Traits<Tier, tier::Generic> {
   static constexpr int registers = 16;
   /// Whether `dot_byte_pairs` is one instruction.
   static constexpr bool sums_byte_pairs = false;
+  /// Whether `store_bytes` is one instruction.
+  static constexpr bool masks_stores = false;
   /// Whether `quantize` estimates its codes, and does not divide for each.
   static constexpr bool estimates_quotients = true;
   template <int Quarters>
@@ -53,8 +55,6 @@ struct Traits<Tier, tier::Generic> {
   /// The least side of a square for which Winograd's method, in int16, beats the tier's plain
   /// products; 0 if there is none.
   static constexpr int least_winograd_side = 2;
-  /// Whether additions are cheap enough beside `dot_int16s` to replace some of it.
-  static constexpr bool adds_cheaply = false;
   /// Whether `pair_up` leaves a pair's members half a batch apart, and not as neighbours.
   static constexpr bool pairs_lie_apart = false;
 };

@@ -8,7 +8,6 @@ namespace qnpu::simd {
 
 template GemmTier gemm_tier<tier::Native>();
 template std::int64_t pack_gemm_pass<tier::Native>(const GemmLayer&, const GemmPass&, const void*);
-template void subtract_weight_terms<tier::Native>(const GemmLayer&, const GemmPass&);
 template void run_gemm<tier::Native>(const GemmLayer&, const void*, void*, const GemmScratch&,
                                      Part);
 template void run_direct<tier::Native>(const DirectLayer&, const void*, void*, std::int16_t*, Part);
