@@ -115,6 +115,11 @@ TEST(CopyPlan, EqualsTheOracleOnTensorsThatOutgrowTheCache) {
   // Bytes whose columns are several axes, and runs long enough to bypass the cache.
   const Shape planes = {64, 1901, 13, 8};
   ASSERT_TRUE(copies(planes, {planes, {1901 * 104, 104, 8, 1}}, {planes, {1, 6656, 64, 832}}, 1));
+  // Short planes to pixels and back, and a broadcast.
+  const Shape pixels = {27001, 3, 41};
+  ASSERT_TRUE(copies(pixels, {pixels, {123, 41, 1}}, {pixels, {123, 1, 3}}, 4));
+  ASSERT_TRUE(copies(pixels, {pixels, {123, 1, 3}}, {pixels, {123, 41, 1}}, 4));
+  ASSERT_TRUE(copies(pixels, {pixels, {1, 0, 27001}}, {pixels, {123, 41, 1}}, 4));
   const Shape runs = {37, 41, 1051};
   ASSERT_TRUE(copies(runs, {runs, {41 * 1051, 1051, 1}}, {runs, {1052, 37 * 1052, 1}}, 8));
 }

@@ -210,7 +210,10 @@ inline constexpr std::int64_t joined_piece_bytes = 4096;
 /// Two boxes and their destinations fit the second-level cache. The next one is fetched between
 /// slices.
 inline constexpr std::int64_t box_bytes = l2_bytes / 8;
-inline constexpr std::int64_t slice_bytes = 2048;
+inline constexpr std::int64_t slice_bytes = 1536;
+/// Units so long need no boxes, and nor do a few planes of so many bytes (Zen 5).
+inline constexpr std::int64_t least_unboxed_unit = 256;
+inline constexpr std::int64_t least_stream_bytes = 1000;
 
 // Costs, in quarter cycles for 16 bytes unless they say otherwise.
 
@@ -251,18 +254,11 @@ inline constexpr std::int64_t tile_cost = 6;
 inline constexpr std::int64_t small_matrix_cost = 12;
 inline constexpr std::int64_t small_tile_cost = 4;
 
-// A transposition beyond the last cache. A row is a run of the source.
+// A transposition beyond the second-level cache. A row is a run of the source.
 
-/// Rows of fewer bytes are no streams at all. Their matrix is scattered if it is this small too.
-inline constexpr std::int64_t least_stream_bytes = 200;
-inline constexpr std::int64_t scattered_matrix_bytes = 1024;
-/// A row up to the first length ends before the prefetcher has gained much. From the second it
-/// keeps the prefetcher busy.
+/// A row up to this length ends before the prefetcher has gained much.
 inline constexpr std::int64_t short_stream_bytes = 512;
-inline constexpr std::int64_t long_stream_bytes = 4096;
-/// So few rows are followed however short they are. With more than `many_rows`, or twice that of
-/// elements under 4 bytes, long rows are fastest in strips.
-inline constexpr std::int64_t few_rows = 4;
+/// With more rows, long ones are fastest in strips.
 inline constexpr std::int64_t many_rows = 64;
 /// The bytes that a strip gives each column: in the second-level cache, beyond it, and where all
 /// columns start on a cache line. The last is halved for elements of 2 bytes.

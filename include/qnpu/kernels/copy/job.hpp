@@ -104,8 +104,6 @@ struct CopyJob {
   /// As in a block.
   bool is_even;
   bool aligns;
-  /// Whether the processor would not foresee the source by itself.
-  bool wants_boxes;
   /// Whether `run` is one call of the kernel, with nothing to prepare.
   bool is_direct;
 

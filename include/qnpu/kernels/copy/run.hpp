@@ -32,7 +32,8 @@ class CopyChooser : CopySides<Tier> {
     if (job_.is_direct) {
       job_.run = &BlockWalk<Tier>::run_directly;
     }
-    if (job_.wants_boxes && job_.boxes == nullptr) {
+    if (bytes_ >= tuning::copy::beyond_l3_bytes && job_.boxes == nullptr && !has_few_streams_ &&
+        job_.unit < tuning::copy::least_unboxed_unit) {
       job_.run = &run_in_boxes;
     }
   }
@@ -109,16 +110,13 @@ class CopyChooser : CopySides<Tier> {
             job_.unit > 16 ? tuning::copy::wanted_long_unit_rows : tuning::copy::wanted_side,
             most) &&
         bytes_ > unbuffered_copy_bytes) {
-      const bool has_many_streams =
-          bytes_ >= tuning::copy::beyond_l3_bytes / 2 && job_.boxes == nullptr &&
-          job_.unit < tuning::copy::streamed_unit && rows.size() > tuning::prefetched_rows;
-      job_.wants_boxes = has_many_streams && job_.unit <= 16;
       // Rows that lie close together are fetched as one stream.
-      const bool lie_apart = distance_of(innermost().from) >= 2 * tuning::l1_way_bytes;
+      const bool has_many_streams =
+          bytes_ >= tuning::copy::beyond_l3_bytes && job_.boxes == nullptr &&
+          job_.unit < tuning::copy::streamed_unit && rows.size() > tuning::prefetched_rows &&
+          distance_of(innermost().from) >= 2 * tuning::l1_way_bytes;
       const std::int64_t strip =
-          has_many_streams && lie_apart && bytes_ >= tuning::copy::beyond_l3_bytes
-              ? tuning::prefetched_rows / 2
-              : tuning::copy::short_side;
+          has_many_streams ? tuning::prefetched_rows / 2 : tuning::copy::short_side;
       this->cut(rows, detail::smaller(this->conflict_free(rows, &Loop::from), strip));
     }
     if (job_.unit >= tuning::copy::streamed_unit && this->outgrows_cache()) {
@@ -136,6 +134,7 @@ class CopyChooser : CopySides<Tier> {
   QNPU_NOINLINE void choose_fill(BlockKernel kernel) {
     this->restart();
     job_.kernel = kernel;
+    has_few_streams_ = true;
     job_.repeats = innermost().count;
     job_.taken = 1U << (job_.nest.depth - 1);
     this->arrange_by_destination(tuning::copy::wanted_side, tuning::copy::short_side);
@@ -266,6 +265,7 @@ class CopyChooser : CopySides<Tier> {
     // So that no slice of a block parts them.
     planes.tile = most_planes;
     job_.is_even = planes.depth <= 1;
+    has_few_streams_ = pixels.chunk * job_.unit >= tuning::copy::least_stream_bytes;
     // Several streams at once are slower than the cache.
     if (joins && this->outgrows_cache() && pixels.chunk >= tuning::copy::joined_piece_bytes &&
         job_.boxes == nullptr) {
@@ -300,6 +300,8 @@ class CopyChooser : CopySides<Tier> {
     return job_.columns.size() <= channels;
   }
 
+  /// Whether the processor foresees both sides by itself, so that boxes would gain nothing.
+  bool has_few_streams_ = false;
   /// How many windows of the source a gather needs for 16 bytes.
   std::int64_t windows_ = 0;
 };

@@ -172,15 +172,17 @@ class BlockWalk {
 
   QNPU_COLD QNPU_NOINLINE void feed_boxes(const std::byte* from, std::byte* to,
                                           BlockSink sink) const {
-    BoxPrefetcher<Tier> prefetcher(job_.nest, job_.unit);
-    BlockSlicer<Tier> slicer{job_, prefetcher, sink};
+    BoxPrefetcher<Tier> sources(job_.nest, job_.unit, &Loop::from);
+    BoxPrefetcher<Tier> targets(job_.nest, job_.unit, &Loop::to);
+    BlockSlicer<Tier> slicer{job_, sources, targets, sink};
     BoxCursor<Tier> cursor(*job_.boxes);
     for (bool goes_on = true; goes_on;) {
       const std::int64_t source = cursor.from();
       const std::int64_t target = cursor.to();
       goes_on = cursor.next();
       if (goes_on) {
-        prefetcher.aim(from + cursor.from());
+        sources.aim(from + cursor.from());
+        targets.aim(to + cursor.to());
       }
       feed_blocks(from + source, to + target, sink_of(slicer));
     }

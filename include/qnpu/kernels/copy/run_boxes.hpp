@@ -1,4 +1,4 @@
-// A copy that outgrows the cache goes box by box, and fetches each box's source during the one
+// A copy that outgrows the cache goes box by box, and fetches both sides of each box during the one
 // before. Left alone, the processor follows few rows at once, and none that are short.
 #pragma once
 
@@ -106,45 +106,48 @@ class BoxCursor {
   std::int64_t to_ = 0;
 };
 
-/// Fetches the source of a box in the order of its addresses, a little at a time.
+/// Fetches one side of a box in the order of its addresses, a little at a time.
 template <class Tier>
 class BoxPrefetcher {
  public:
-  BoxPrefetcher(const detail::LoopNest& box, std::int64_t unit) : cursor_(runs_), length_(unit) {
-    const LoopOrder<Tier> order(box, &detail::Loop::from);
+  QNPU_NOINLINE BoxPrefetcher(const detail::LoopNest& box, std::int64_t unit,
+                              std::int64_t detail::Loop::*side)
+      : cursor_(runs_), length_(unit) {
+    const LoopOrder<Tier> order(box, side);
     int rank = 0;
     QNPU_UNROLL_BY(1)
     for (; rank < box.depth; ++rank) {
       const detail::Loop& loop = box.loops[order.places[rank]];
-      const std::int64_t step = distance_of(loop.from);
+      const std::int64_t step = distance_of(loop.*side);
       if (step >= length_ + line) {
         break;
       }
       length_ += (loop.count - 1) * step;
-      first_ += loop.from < 0 ? (loop.count - 1) * loop.from : 0;
+      first_ += loop.*side < 0 ? (loop.count - 1) * loop.*side : 0;
     }
     QNPU_UNROLL_BY(1)
     for (int outer = box.depth - 1; outer >= rank; --outer) {
       runs_.chunks[runs_.nest.depth] = 1;
-      runs_.nest.loops[runs_.nest.depth++] = box.loops[order.places[outer]];
+      const detail::Loop& loop = box.loops[order.places[outer]];
+      runs_.nest.loops[runs_.nest.depth++] = {loop.count, loop.*side, 0, 0};
     }
     const std::int64_t fetched = runs_.nest.elements() * (length_ + line);
     pace_ = detail::divide_up(fetched * pace_unit, box.elements() * unit);
   }
 
-  /// Turns to the box at `from`.
-  void aim(const std::byte* from) {
+  /// Turns to the box at `box`.
+  QNPU_NOINLINE void aim(const std::byte* box) {
     while (is_open_) {
       is_open_ = cursor_.next();
     }
-    origin_ = from + first_;
+    origin_ = box + first_;
     is_open_ = true;
     credit_ = 0;
     start_run();
   }
 
   /// Fetches as much of it as `bytes` are of a box.
-  QNPU_INLINE void advance(std::int64_t bytes) {
+  QNPU_NOINLINE void advance(std::int64_t bytes) {
     credit_ += bytes * pace_ / pace_unit;
     while (is_open_ && credit_ > 0) {
       const std::uintptr_t stop =
@@ -187,7 +190,8 @@ class BoxPrefetcher {
 template <class Tier>
 struct BlockSlicer {
   const CopyJob& job;
-  BoxPrefetcher<Tier>& prefetcher;
+  BoxPrefetcher<Tier>& sources;
+  BoxPrefetcher<Tier>& targets;
   BlockSink sink;
 
   void operator()(const CopyBlock& block) const {
@@ -214,7 +218,10 @@ struct BlockSlicer {
     while (true) {
       const bool is_last = left < width + job.columns.tile;
       slice.columns.count = is_last ? left : width;
-      prefetcher.advance(slice.layers.count * slice.columns.count * slice.rows.count * slice.unit);
+      const std::int64_t bytes =
+          slice.layers.count * slice.columns.count * slice.rows.count * slice.unit;
+      sources.advance(bytes);
+      targets.advance(bytes);
       sink.take(sink.state, slice);
       if (is_last) {
         return;

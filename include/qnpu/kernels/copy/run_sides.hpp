@@ -38,7 +38,7 @@ class CopySides {
     job_.run = &BlockWalk<Tier>::run;
     job_.strip = job_.repeats = 1;
     job_.taken = 0;
-    job_.streams = job_.is_even = job_.aligns = job_.wants_boxes = false;
+    job_.streams = job_.is_even = job_.aligns = false;
   }
 
   QNPU_INLINE void take(CopySide& side, int place) {

@@ -29,7 +29,6 @@ class TileBlocks : CopySides<Tier> {
   QNPU_NOINLINE void choose() {
     CopySide& rows = job_.rows;
     CopySide& columns = job_.columns;
-    job_.wants_boxes = bytes_ >= tuning::copy::beyond_l3_bytes && needs_prefetch();
     job_.strip = strip();
     if (bytes_ > unbuffered_copy_bytes) {
       avoid_set_conflicts();
@@ -84,45 +83,14 @@ class TileBlocks : CopySides<Tier> {
         rows.is_buffered && (!columns.is_buffered || 2 * least_bytes <= copy_buffer_bytes);
   }
 
-  /// Whether the matrix is a short run on both sides, and the next one lies elsewhere on either.
-  bool is_scattered() const {
-    const std::int64_t bytes = rows_ * columns_ * unit_;
-    if (bytes >= tuning::copy::scattered_matrix_bytes || job_.nest.depth < 3 ||
-        this->innermost().from != columns_ * unit_) {
-      return false;
-    }
-    const Loop& next = this->loop(job_.nest.depth - 3);
-    return first_column().to == rows_ * unit_ && (next.from != bytes || next.to != bytes);
-  }
-
-  /// Otherwise it goes in strips of so few rows that the processor follows them. Those fill whole
-  /// cache lines only with large elements, and are slow where they break up a side's one stream.
-  QNPU_COLD bool needs_prefetch() const {
-    const std::int64_t length = job_.columns.size() * unit_;
-    if (length < tuning::copy::least_stream_bytes) {
-      return is_scattered();
-    }
-    const bool is_short = length <= tuning::copy::short_stream_bytes;
-    if (unit_ < 4) {
-      return rows_ > tuning::prefetched_rows && (rows_ <= 2 * tuning::copy::many_rows || is_short);
-    }
-    if (rows_ > tuning::copy::many_rows) {
-      const bool is_one_stream = this->innermost().from == length;
-      return is_short && is_one_stream;
-    }
-    return rows_ > 2 * tuning::prefetched_rows ||
-           (rows_ > tuning::copy::few_rows && length < tuning::copy::long_stream_bytes);
-  }
-
   std::int64_t strip() const {
     if (job_.boxes != nullptr) {
       return max_block_side;
     }
     const bool has_streams = job_.columns.size() * unit_ > tuning::copy::short_stream_bytes;
     const bool stays_long = (wants_long_strips && !has_streams) || columns_share_a_set();
-    if (unit_ >= 4 && has_strips_ && !stays_long &&
-        bytes_ >= (rows_ > tuning::copy::many_rows ? 4 * tuning::copy::beyond_l2_bytes
-                                                   : tuning::copy::beyond_l3_bytes)) {
+    if (unit_ >= 4 && has_strips_ && !stays_long && rows_ > tuning::copy::many_rows &&
+        bytes_ >= 4 * tuning::copy::beyond_l2_bytes) {
       return tuning::prefetched_rows;
     }
     return detail::clamped<std::int64_t>(
