@@ -44,7 +44,8 @@ bool converts_at_once(const From& from, const To& to) {
     return false;
   }
   if (!HasKernels && count > tuning::copy::few_elements &&
-      (from.strides[order[rank - 1]] == 1 || to.shape[rank - 1] == 1)) {
+      ((from.strides[order[rank - 1]] == 1 && to.shape[rank - 1] > most_unrolled_units) ||
+       to.shape[rank - 1] == 1)) {
     return false;
   }
   const auto loop_at = [&](int place) QNPU_INLINE_LAMBDA -> NarrowLoop {

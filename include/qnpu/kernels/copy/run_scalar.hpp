@@ -53,13 +53,13 @@ QNPU_INLINE void gather_units(std::byte* target, const std::byte* source, std::p
 }
 
 /// The last loop takes `Count` units at a time, and its last ones overlap those before. It has at
-/// least so many, and no more where that is 2.
-template <std::size_t Size, int Count, bool Prefetches>
+/// least so many, and no more if it `IsWhole`.
+template <std::size_t Size, int Count, bool Prefetches, bool IsWhole = false>
 QNPU_NOINLINE void copy_box_by(const std::byte* from, std::byte* to, const FourLoops& loops,
                                std::size_t unit) {
   const auto& [items, planes, rows, run] = loops;
   // Copies, which the stores cannot alias.
-  const std::ptrdiff_t last = Count == 2 ? 0 : run.count - Count;
+  const std::ptrdiff_t last = IsWhole ? 0 : run.count - Count;
   const std::ptrdiff_t from_pitch = rows.from;
   const std::ptrdiff_t to_pitch = rows.to;
   const std::ptrdiff_t from_step = run.from;
@@ -91,29 +91,9 @@ QNPU_NOINLINE void copy_box_by(const std::byte* from, std::byte* to, const FourL
   }
 }
 
-template <std::size_t Size, bool Prefetches = false>
-void copy_box(const std::byte* from, std::byte* to, const FourLoops& loops, std::size_t unit) {
-  if constexpr (Size != 0) {
-    const std::ptrdiff_t count = loops[3].to == std::ptrdiff_t{Size} ? loops[3].count : 1;
-    if constexpr (optimizes_for_speed) {
-      if (count == 2) {
-        return copy_box_by<Size, 2, Prefetches>(from, to, loops, unit);
-      }
-      // These would overlap more in fours.
-      if (count == 3 || count == 5 || count == 6 || count == 9) {
-        return copy_box_by<Size, 3, Prefetches>(from, to, loops, unit);
-      }
-    }
-    if (count >= 4) {
-      return copy_box_by<Size, 4, Prefetches>(from, to, loops, unit);
-    }
-  }
-  copy_box_by<Size, 1, Prefetches>(from, to, loops, unit);
-}
-
 /// A long innermost loop is cut into strips, whose cache lines serve a band of rows.
 QNPU_NOINLINE inline void copy_by_boxes(const simd::CopyJob& job, const std::byte* from,
-                                        std::byte* to, decltype(&copy_box<0>) copy) {
+                                        std::byte* to, decltype(&copy_box_by<0, 1, false>) copy) {
   const LoopNest& nest = job.nest;
   const auto strip = static_cast<std::ptrdiff_t>(job.strip);
   const bool is_cut = nest.depth > 0 && nest.loops[nest.depth - 1].count > strip;
@@ -142,10 +122,33 @@ QNPU_NOINLINE inline void copy_by_boxes(const simd::CopyJob& job, const std::byt
   for_each_run(nest, copy_boxes, /*skipped=*/larger(depth - 1, 0));
 }
 
+inline namespace QNPU_BUILD {
+
+/// A last loop of up to so many units has code of its own. With kernels, only short copies are
+/// left to gain from that.
+inline constexpr int most_unrolled_units = !optimizes_for_speed ? 1 : (has_vector_kernels ? 3 : 7);
+
+template <std::size_t Size, bool Prefetches = false, int Unrolled = most_unrolled_units>
+void copy_box(const std::byte* from, std::byte* to, const FourLoops& loops, std::size_t unit) {
+  if constexpr (Size != 0) {
+    const std::ptrdiff_t count = loops[3].to == std::ptrdiff_t{Size} ? loops[3].count : 1;
+    if constexpr (Unrolled > 1) {
+      return count == Unrolled
+                 ? copy_box_by<Size, Unrolled, Prefetches, true>(from, to, loops, unit)
+                 : copy_box<Size, Prefetches, Unrolled - 1>(from, to, loops, unit);
+    } else if (count >= 4) {
+      return copy_box_by<Size, 4, Prefetches>(from, to, loops, unit);
+    }
+  }
+  copy_box_by<Size, 1, Prefetches>(from, to, loops, unit);
+}
+
 template <std::size_t Size, bool Prefetches>
 void copy_by_index(const simd::CopyJob& job, const std::byte* from, std::byte* to) {
   copy_by_boxes(job, from, to, copy_box<Size, Prefetches>);
 }
+
+}  // namespace QNPU_BUILD
 
 /// Once the inner loops have written a few cache lines, the loop that reads nearest comes next, so
 /// that the lines which they read are still cached. The job has at least two loops.
