@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <array>
+#include <vector>
 
 #include "qnpu/interop/dlpack.hpp"
 #include "qnpu/io/names.hpp"
@@ -315,6 +316,21 @@ Tensor Operand::as_tensor() {
 void copy_into(Operand& target, const Tensor& tensor) {
   std::memcpy(target.dense_output(), tensor.data(), static_cast<std::size_t>(tensor.bytes()));
   target.store();
+}
+
+void refuse_shared_elements(Span<const Operand> outputs) {
+  std::vector<detail::Addresses> earlier;
+  for (std::size_t i = 0; outputs.size() > 1 && i < outputs.size(); ++i) {
+    const AnyView view = without_meaning(outputs[i].view);
+    const detail::Addresses own = detail::addresses_of(view, view.data);
+    for (std::size_t j = 0; j < i; ++j) {
+      if (own.meets(earlier[j]) && nb::cast<bool>(nb::module_::import_("numpy").attr(
+                                       "shares_memory")(outputs[j].array(), outputs[i].array()))) {
+        refuse("the outputs ", j, " and ", i, " overlap");
+      }
+    }
+    earlier.push_back(own);
+  }
 }
 
 Operand new_operand(const TensorInfo& info) {

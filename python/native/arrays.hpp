@@ -72,6 +72,9 @@ class Operand {
   std::optional<Tensor> staged_;
 };
 
+/// Refuses destinations that have an element in common. They may interleave.
+void refuse_shared_elements(Span<const Operand> outputs);
+
 /// On a new array.
 Operand new_operand(const TensorInfo& info);
 

@@ -1,6 +1,7 @@
 #include "call.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <unordered_map>
 
 #include "qnpu/check/output_layout.hpp"
@@ -345,6 +346,10 @@ nb::object Call::run() {
       outputs_.push_back(new_operand(descriptions[i].info()));
     }
     outputs_[i].view.dtype = descriptions[i].info().dtype;
+  }
+  // The plan checks those that it writes itself.
+  if (!std::all_of(outputs_.begin(), outputs_.end(), std::mem_fn(&Operand::is_dense))) {
+    refuse_shared_elements(outputs_);
   }
   compute(*chosen);
   const auto result = [&](std::size_t i) {

@@ -111,6 +111,9 @@ class ModelFile {
                                               : target_for(out, ready->model.tensors[index]));
       arrays.append(ready->is_lost[index] ? nb::none() : outputs.back().array());
     }
+    if (!targets.is_none()) {
+      refuse_shared_elements(outputs);
+    }
     if (!ready->gap.empty() && targets.is_none() &&
         PyErr_WarnFormat(PyExc_UserWarning, 3, "%s; what depends on it is left out",
                          ready->gap.c_str()) < 0) {

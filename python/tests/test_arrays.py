@@ -113,6 +113,17 @@ def test_writes_only_the_elements_of_out():
     assert whole.tolist() == [[8, 99] * 3] * 2
 
 
+def test_strided_outputs_may_interleave_but_not_overlap():
+    x = np.arange(8, dtype=np.int8)
+    y = np.zeros(12, np.int8)
+    for other in (y[2:10:2], y[5:9]):
+        with pytest.raises(ValueError, match="outputs 0 and 1 overlap"):
+            qnpu.split(x, axis=0, sections=2, out=[y[0:8:2], other])
+    assert not y.any()
+    qnpu.split(x, axis=0, sections=2, out=[y[0:8:2], y[1:8:2]])
+    assert y[:8].tolist() == [0, 4, 1, 5, 2, 6, 3, 7]
+
+
 def test_scales_follow_an_axis_or_blocks():
     x = np.full((2, 4), 4, np.float32)
     t = qnpu.quantize(x, [1, 2], [0, 10], axis=0)

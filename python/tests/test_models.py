@@ -128,7 +128,10 @@ def test_refuses_what_it_cannot_check_or_run(tflite, tmp_path):
     model = qnpu.load(shutil.copy(path, tmp_path))
     dumps = model.run(x)
     first = next(iter(dumps))
+    memory = np.zeros(max(dump.nbytes for dump in dumps.values()), np.uint8)
+    shared = {key: np.ndarray(dump.shape, dump.dtype, memory) for key, dump in dumps.items()}
     for words, call in [
+        ("overlap", lambda: model.run(x, out=shared)),
         ("shape", lambda: model.run(x[:, 1:])),
         ("out is", lambda: model.run(x, out=np.zeros(3))),
         ("not the index", lambda: model.run(x, out={"none": None})),
