@@ -140,7 +140,9 @@ class RowCopier {
           repeat_({codes + row * rows.target_step, end}, {picked, picked_end}, elements);
         }
       }
-      fill_rows(Tier{}, codes + bytes * repeat.copies, phase.padding_after, padding, rows);
+      // At least a batch, since a memory checker cannot tell that a block's spare lanes go unused.
+      fill_rows(Tier{}, codes + bytes * repeat.copies,
+                detail::larger<std::int64_t>(phase.padding_after, 1), padding, rows);
     }
   }
 

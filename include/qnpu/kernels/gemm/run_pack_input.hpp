@@ -64,6 +64,8 @@ QNPU_NOINLINE void pack_block(const GemmLayer& layer, const GemmPass& pass, cons
                               packed + before * pixel_bytes, (end - before) * pixel_bytes, flip);
         fill(tag, packed + end * pixel_bytes, (span - end) * pixel_bytes, padding);
       }
+      // Last steps reach past their run, where the weights are 0. A memory checker would not know.
+      padding.store_unaligned(packed + span * pixel_bytes);
       if (++tap == pass.rows_per_output) {
         tap = 0;
         window_row += pass.rows.stride;
