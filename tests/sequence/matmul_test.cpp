@@ -39,8 +39,11 @@ TEST(MatMul, KernelsFollowTheDefinition) {
     };
     const MatMul op{random() % 2 == 0, random() % 2 == 0};
     const std::int64_t rows = among({1, 2, 5, 9, 27});
-    const std::int64_t columns = among({1, 7, 16, 33, 70});
-    const std::int64_t depth = among({1, 3, 8, 21, 64, rows < 5 ? 301 : 70});
+    // So large a right side takes other products on avx2.
+    const bool is_large = round % 9 == 0;
+    const std::int64_t columns = is_large ? 70 : among({1, 7, 16, 33, 70});
+    const std::int64_t depth =
+        is_large ? among({256, 259}) : among({1, 3, 8, 21, 64, rows < 5 ? 301 : 70});
     const TensorInfo left{left_type,
                           matrices(batches[random() % 4], rows, depth, op.transpose_left),
                           {0.5F, is_wide ? 0 : zero_point(left_type)}};

@@ -87,7 +87,8 @@ inline constexpr std::int64_t product_lead_bytes = 16384;
 inline constexpr std::int64_t steps_per_tap = 4;
 inline constexpr std::int64_t byte_steps_per_tap = 8;
 inline constexpr std::int64_t most_percent_by_taps = 96;
-/// For a few pixels, so many weights load faster as int8 than as int16 (Zen 5).
+/// For a few pixels, so many weights load faster as one byte each than as two. They also repay
+/// splitting the left side of a plain product (Zen 5).
 inline constexpr std::int64_t fewest_awaited_weights = l1_bytes / 2;
 /// Up to so many pixels split their inputs, where split weights would leave the cache (Zen 5).
 inline constexpr std::int64_t most_split_pixels = 8;

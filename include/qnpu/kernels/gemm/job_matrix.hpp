@@ -22,7 +22,7 @@ struct MatrixLines {
 struct MatrixFormat {
   DType left = DType::int8;
   DType right = DType::int8;
-  /// `bytes` or `int16`.
+  /// `bytes`, `split_inputs` or `int16`.
   Operands operands = Operands::int16;
   std::int64_t depth = 0;
   std::int64_t step_bytes = gemm_step_bytes;
@@ -49,7 +49,7 @@ struct PackedMatrix {
 };
 
 struct MatrixScratch {
-  /// A strip of the left side.
+  /// A strip of the left side, and any signs of it.
   std::uint8_t* rows = nullptr;
   /// [row][column], with room for four more batches. The totals are for a side of int16.
   std::int32_t* sums = nullptr;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "qnpu/kernels/gemm/job_matrix.hpp"
+#include "qnpu/simd/tuning.hpp"
 
 namespace qnpu::detail {
 inline namespace QNPU_BUILD {
@@ -29,8 +30,9 @@ class MatrixProduct {
     if (!has_tier || depth < 1 || depth > deepest || columns < 1) {
       return false;
     }
-    if (!is_wide() && tier.narrow_operands == simd::Operands::bytes) {
-      format_.operands = simd::Operands::bytes;
+    const bool splits = tier.pairs_bytes && depth * columns >= tuning::conv::fewest_awaited_weights;
+    if (!is_wide() && (tier.narrow_operands == simd::Operands::bytes || splits)) {
+      format_.operands = tier.narrow_operands;
       format_.step_bytes = tier.dot_depth;
       format_.flips_left = is_signed(left) != tier.signed_inputs;
     }
@@ -52,7 +54,8 @@ class MatrixProduct {
   /// For up to `rows` rows at once.
   simd::MatrixScratch lay_out_scratch(Carver& carver,
                                       std::int64_t rows = simd::matrix_strip_rows) const {
-    return {carver.take<std::uint8_t>(rows * format_.row_bytes()),
+    const std::int64_t copies = format_.operands == simd::Operands::split_inputs ? 2 : 1;
+    return {carver.take<std::uint8_t>(copies * rows * format_.row_bytes()),
             carver.take<std::int32_t>(rows * pitch() + 4 * simd::most_lanes),
             is_wide() ? carver.take<std::int64_t>(rows * pitch()) : nullptr};
   }

@@ -102,7 +102,7 @@ QNPU_NOINLINE void run_few_rows(const GemmLayer& layer, const std::uint8_t* inpu
   // The last step's excess, for the same reason as in `pack_block`.
   Bytes<Tier>(0).store_unaligned(packed +
                                  (layer.is_pointwise ? codes * packed_size(layer.operands) : 0));
-  constexpr bool packs_bytes = Traits<Tier>::dots_bytes || pairs_bytes<Tier>;
+  constexpr bool packs_bytes = packed_size(narrow_operands<Tier>) == 1;
   if (layer.reads_in_place && filter.inputs * packed_size(layer.operands) ==
                                   pass.steps_per_run * layer.step().input_bytes) {
     product.packed = input;

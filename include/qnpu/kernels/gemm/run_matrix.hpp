@@ -5,6 +5,7 @@
 
 #include "qnpu/kernels/gemm/job_matrix.hpp"
 #include "qnpu/kernels/gemm/run_pack_input.hpp"
+#include "qnpu/kernels/gemm/run_split.hpp"
 #include "qnpu/kernels/gemm/run_wide.hpp"
 #include "qnpu/simd/output_stage.hpp"
 
@@ -104,6 +105,12 @@ template <class Tier, class Code, bool Widens>
 QNPU_NOINLINE void pack_rows(const MatrixFormat& format, const MatrixLines& lines,
                              std::uint8_t* packed) {
   const auto flip = static_cast<std::uint8_t>(format.flips_left ? 0x80 : 0);
+  // The last step's excess, for the same reason as in `pack_block`.
+  const bool has_excess =
+      (format.depth * packed_size(format.operands) & (format.step_bytes - 1)) != 0;
+  for (std::int64_t row = 1; has_excess && row <= lines.count; ++row) {
+    std::memset(packed + row * format.row_bytes() - memory_alignment, 0, memory_alignment);
+  }
   if (lines.depth_stride != 1) {
     using Packed = std::conditional_t<Widens, std::int16_t, Code>;
     return gather_rows<Tier, Code>(format, lines, packed,
@@ -124,9 +131,10 @@ class MatrixStrip {
   static constexpr std::int64_t lanes = lanes_of<std::int32_t, Tier>;
   static constexpr std::int64_t width = 2 * lanes;
 
-  MatrixStrip(const MatrixFormat& format, const std::uint8_t* rows, std::int64_t count)
-      : format_(format), multiply_(multiply_for<Tier, 2>(format.operands)) {
+  MatrixStrip(const MatrixFormat& format, std::uint8_t* rows, std::int64_t count)
+      : rows_(rows), format_(format), multiply_(multiply_for<Tier, 2>(format.operands)) {
     for (std::int64_t row = 0; row < detail::smaller(count + most_tile_rows, most_rows); ++row) {
+      terms_[row] = 0;
       windows_[row] = static_cast<std::int32_t>(row < count ? row * format.row_bytes() : 0);
     }
     product_.packed = rows;
@@ -138,7 +146,7 @@ class MatrixStrip {
     product_.sums = sums_;
   }
 
-  /// With null `starts` the sums start from 0.
+  /// With null `starts` the sums start from 0. It may spoil the rows.
   void multiply(const PackedMatrix& packed, const std::int32_t* starts, std::int32_t* sums) {
     constexpr Tier tag;
     const std::int64_t count = product_.pixels;
@@ -146,6 +154,14 @@ class MatrixStrip {
     std::int32_t row_sums[matrix_strip_rows];
     for (std::int64_t row = 0; packed.row_factors != nullptr && row < count; ++row) {
       row_sums[row] = row_sum(product_.packed + windows_[row]);
+    }
+    if constexpr (pairs_bytes<Tier>) {
+      if (format_.operands == Operands::split_inputs) {
+        split_inputs<Tier>(rows_, count * format_.row_bytes());
+        product_.signs_offset = count * format_.row_bytes();
+        product_.pixel_terms = terms_;
+        find_pixel_terms<Tier>(product_, terms_);
+      }
     }
     for (std::int64_t first = 0; first < pitch; first += width) {
       point_at(packed, first);
@@ -196,9 +212,9 @@ class MatrixStrip {
     constexpr Tier tag;
     constexpr std::int64_t batch_bytes = lanes_of<std::uint8_t, Tier>;
     const std::int64_t bytes = format_.depth * packed_size(format_.operands);
-    const bool has_bytes = format_.operands == Operands::bytes;
+    const bool has_bytes = format_.operands != Operands::int16;
     // Signed bytes are added as unsigned ones, each 128 too large.
-    const bool is_lifted = has_bytes && Traits<Tier>::signed_inputs;
+    const bool is_lifted = has_bytes && has_signed_inputs<Tier>;
     const Bytes<Tier> lift(static_cast<std::uint8_t>(is_lifted ? 0x80 : 0));
     Int32s<Tier> sums(0);
     std::int64_t i = 0;
@@ -213,6 +229,8 @@ class MatrixStrip {
 
   alignas(memory_alignment) std::int32_t sums_[most_rows * width];
   std::int32_t windows_[most_rows];
+  std::int32_t terms_[most_rows];
+  std::uint8_t* rows_;
   const MatrixFormat& format_;
   Multiply multiply_;
   Product product_;
@@ -262,15 +280,15 @@ void pack_matrix(const MatrixFormat& format, const MatrixLines& columns, const P
   if (format.right == DType::int16) {
     pack = pack_panels<Tier, std::int16_t, 2, std::int16_t>;
   }
-  if constexpr (Traits<Tier>::dots_bytes) {
-    if (format.operands == Operands::bytes) {
+  if constexpr (packed_size(gemm::narrow_operands<Tier>) == 1) {
+    if (format.operands != Operands::int16) {
       pack = is_int8 ? pack_panels<Tier, std::int8_t, depth, std::int8_t>
                      : pack_panels<Tier, std::int8_t, depth, std::uint8_t>;
     }
   }
   pack(format, columns, packed.panels);
   // The columns' sums are their products with a row of ones.
-  const std::int16_t ones = format.operands == Operands::bytes ? 0x0101 : 1;
+  const std::int16_t ones = format.operands == Operands::int16 ? 1 : 0x0101;
   for (std::int64_t i = 0; i < format.row_bytes(); i += lanes_of<std::uint8_t, Tier>) {
     reinterpret<std::uint8_t>(Int16s<Tier>(ones)).store_aligned(scratch.rows + i);
   }
@@ -295,7 +313,7 @@ void multiply_matrix(const MatrixFormat& format, const MatrixLines& rows,
   }
   if (format.left == DType::int16) {
     gemm::pack_rows<Tier, int16_t, false>(format, rows, scratch.rows);
-  } else if (format.operands == Operands::bytes) {
+  } else if (format.operands != Operands::int16) {
     gemm::pack_rows<Tier, std::uint8_t, false>(format, rows, scratch.rows);
   } else if (format.left == DType::int8) {
     gemm::pack_rows<Tier, std::int8_t, true>(format, rows, scratch.rows);

@@ -17,7 +17,7 @@ GemmTier gemm_tier() {
   tier.narrow_operands = gemm::narrow_operands<Tier>;
   tier.dot_depth = Traits<Tier>::dot_depth;
   tier.least_winograd_side = Traits<Tier>::least_winograd_side;
-  tier.signed_inputs = Traits<Tier>::signed_inputs || gemm::pairs_bytes<Tier>;
+  tier.signed_inputs = gemm::has_signed_inputs<Tier>;
   tier.pairs_bytes = gemm::pairs_bytes<Tier>;
   return tier;
 }

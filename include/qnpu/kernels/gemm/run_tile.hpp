@@ -18,6 +18,10 @@ inline constexpr Operands narrow_operands = Traits<Tier>::dots_bytes ? Operands:
                                             : pairs_bytes<Tier>      ? Operands::split_inputs
                                                                      : Operands::int16_by_bytes;
 
+/// Whether those take int8 inputs, and not uint8.
+template <class Tier>
+inline constexpr bool has_signed_inputs = Traits<Tier>::signed_inputs || pairs_bytes<Tier>;
+
 template <class Tier, Operands Kind>
 inline constexpr GemmStep step_of = GemmStep::of(Kind, Traits<Tier>::dot_depth);
 
