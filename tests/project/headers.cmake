@@ -48,5 +48,10 @@ foreach(target headers_alone other_headers_alone headers_under_macros)
   target_compile_options(${target} PRIVATE -O0)
   set_target_properties(${target} PROPERTIES UNITY_BUILD OFF OPTIMIZE_DEPENDENCIES ON)
 endforeach()
+# Under its sanitizer GCC takes fewer expressions as constant. The example derives a layer in one.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  target_sources(headers_under_macros PRIVATE ${PROJECT_SOURCE_DIR}/examples/cmsis_nn.cpp)
+  target_compile_options(headers_under_macros PRIVATE -fsanitize=undefined)
+endif()
 # Editors read the headers through the last.
 set_target_properties(headers_alone other_headers_alone PROPERTIES EXPORT_COMPILE_COMMANDS OFF)

@@ -52,6 +52,14 @@ QNPU_INLINE constexpr bool is_constant_evaluated() {
   return __builtin_is_constant_evaluated();
 }
 
+/// For a pointer that may lead to a constant. Under its sanitizer, GCC refuses to compare such an
+/// address with null in a constant expression, and only such an address.
+template <class T>
+QNPU_INLINE constexpr bool is_set(const T* pointer) {
+  return (is_constant_evaluated() && __builtin_constant_p(pointer != nullptr) == 0) ||
+         pointer != nullptr;
+}
+
 // Neither takes 0.
 QNPU_INLINE constexpr int leading_zeros(std::uint64_t value) {
   return __builtin_clzll(value);

@@ -40,7 +40,7 @@ template <class Test>
 constexpr const Rule* find_rule(const Engine& engine, const Test& test,
                                 const RuleSettings** settings = nullptr) {
   const RuleTable own{engine.own_rules, engine.rules, nullptr, /*converts=*/true};
-  for (const RuleTable* table = &own; table != nullptr; table = table->shared) {
+  for (const RuleTable* table = &own; detail::is_set(table); table = table->shared) {
     for (const Rule& rule : table->rows) {
       if (test(rule)) {
         if (settings != nullptr) {
@@ -121,21 +121,21 @@ QNPU_NOINLINE constexpr Result<Chosen> choose_rule(const Engine& engine, const c
   };
   const RuleSettings* own = nullptr;
   const Rule* found = find_rule(engine, decides, &own);
-  if (found == nullptr) {
+  if (!detail::is_set(found)) {
     return has_operator
                ? unsupported(op, "the engine {} has no arithmetic for such {} input", engine.name,
                              name(dtype))
                : unsupported(op, "the engine {} has no arithmetic for this operator", engine.name);
   }
   QNPU_TRY(check_rule(*found, words));
-  if (engine.deciding_rule != nullptr) {
+  if (detail::is_set(engine.deciding_rule)) {
     *engine.deciding_rule = found;
   }
-  const RuleSettings settings = own != nullptr ? *own : engine.settings();
+  const RuleSettings settings = detail::is_set(own) ? *own : engine.settings();
   const RescaleRule stated = {found->precision, found->rounding, found->formula};
   // `forced` is in the engine's `product` already, where the caller may have changed it since.
   const RescaleRule product =
-      own != nullptr ? restated(own->product, engine.forced) : engine.product;
+      detail::is_set(own) ? restated(own->product, engine.forced) : engine.product;
   const RescaleRule rescale = restated(product, as_forced(stated, engine));
   return Chosen{rescale,
                 rescale.formula == Formula::fp64_away ? MultiplierRule::f64 : settings.multiplier,

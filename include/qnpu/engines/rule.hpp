@@ -79,7 +79,7 @@ struct RuleTable {
   /// For these rows alone, in place of the engine's: a delegate computes in its own way.
   const RuleSettings* settings = nullptr;
   /// Whether it has rules for quantize or dequantize. Without, their short calls skip the search.
-  bool converts = (shared != nullptr && shared->converts) || has_conversion(rows);
+  bool converts = (detail::is_set(shared) && shared->converts) || has_conversion(rows);
 
   static constexpr bool has_conversion(Span<const Rule> listed) {
     for (const Rule& rule : listed) {

@@ -60,8 +60,8 @@ struct Format {
 
   // The bytes of each array for so many elements of one row, or of whole blocks.
   constexpr std::int64_t code_bytes(std::int64_t count) const {
-    return gguf != nullptr ? count / gguf->elements * gguf->bytes
-                           : count * detail::larger(size_of(element), 1);
+    return detail::is_set(gguf) ? count / gguf->elements * gguf->bytes
+                                : count * detail::larger(size_of(element), 1);
   }
   constexpr std::int64_t scale_bytes(std::int64_t count) const {
     return has_scales() ? detail::divide_up(count, block) * (has_float_scales() ? 4 : 1) : 0;
@@ -72,7 +72,7 @@ struct Format {
 
   /// With the scales and zero points, and with codes packed as tightly as they can be.
   constexpr double bits_per_element() const {
-    if (gguf != nullptr) {
+    if (detail::is_set(gguf)) {
       return 8.0 * gguf->bytes / gguf->elements;
     }
     const std::int64_t shared = 8 * scale_bytes(1) + zero_point_bytes(1) * bits_of(element);

@@ -97,7 +97,7 @@ struct QuantizeParams {
   }
 
   static constexpr bool may_have_rule(const Engine& engine) {
-    return !engine.own_rules.empty() || (engine.rules != nullptr && engine.rules->converts);
+    return !engine.own_rules.empty() || (detail::is_set(engine.rules) && engine.rules->converts);
   }
 
   /// Takes the engine's arithmetic for `quant`.

@@ -29,7 +29,7 @@ QNPU_NOINLINE void exact_epilogue(const DepthwiseJob& job, const BlockSums& give
   const BlockSums blocks = given;
   const VectorStage<Tier, Form> stage(job.stages.stage);
   const SlotStages stages = job.stages;
-  // A row may be shorter than a block.
+  // A row, or a strided pixel, may be shorter than a block.
   const std::int64_t bytes = detail::smaller(job.period, Batches * lanes) * CodeSize;
   for (std::int64_t index = 0; index < blocks.count; ++index) {
     Int32s<Tier> steps[Batches];

@@ -22,7 +22,8 @@ struct Planes {
     Words words;
     std::memcpy(&words, source, width);
     words = from > to ? words >> (from - to) : words << (to - from);
-    return reinterpret_cast<Chunk>(words) & static_cast<std::uint8_t>(((1 << Bits) - 1) << to);
+    const auto field = static_cast<std::uint8_t>(((1 << Bits) - 1) << to);
+    return reinterpret_cast<Chunk>(words) & field;
   }
 
   template <bool IsHigh>

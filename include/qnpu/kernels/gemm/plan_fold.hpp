@@ -20,12 +20,15 @@ constexpr std::int64_t fold_for(const simd::GemmLayer& layer, const simd::GemmPa
       layer.sums_whole_blocks() || outputs > lanes || pass.block.count() < simd::most_tile_pixels) {
     return 1;
   }
-  // In products for each pixel. A plain tile of one batch waits for its loads, unless its weights
-  // are split.
+  // In products for each pixel. A plain tile of one batch waits for its loads.
   const std::int64_t fold = 2 * outputs <= lanes ? 4 : 2;
   const std::int64_t cost =
       2 * pass.runs * divide_up(pass.steps_per_run, fold) + fold * tuning::conv::unfolding_products;
-  return 4 * cost < (is_split ? 4 : 5) * pass.steps() ? fold : 1;
+  if (is_split) {
+    // That of split weights does not, so they have no tile for a fold of 2.
+    return fold == 4 && cost < pass.steps() ? fold : 1;
+  }
+  return 4 * cost < 5 * pass.steps() ? fold : 1;
 }
 
 /// From the last panel of each group, once that is packed.
