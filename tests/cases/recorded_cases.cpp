@@ -2,6 +2,7 @@
 // both whole and as parts on threads, by some release of its engine. Where the rule has a tail, the
 // elements there may be the next rule's. Every row of the matrix builds this, so it does without
 // the checker and the tool's commands.
+#include <algorithm>
 #include <cstddef>
 #include <cstring>
 #include <filesystem>
@@ -129,7 +130,12 @@ bool reproduces_folder(const char* folder) {
 }  // namespace qnpu
 
 int main(int count, char** folders) {
-  bool right = count > 1;
+  const auto is_folder = [](const char* path) { return std::filesystem::is_directory(path); };
+  if (count < 2 || !std::all_of(folders + 1, folders + count, is_folder)) {
+    std::cerr << "usage: recorded_cases_tests FOLDER..., such as tests/data/cases\n";
+    return 2;
+  }
+  bool right = true;
   for (int i = 1; i < count; ++i) {
     right = qnpu::reproduces_folder(folders[i]) && right;
   }
