@@ -7,6 +7,8 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 mkdir -p "$work/build/bin"
 cp -r "$2/examples" "$work"
+# A reader of the tutorial leaves these, and the tool would not replace their copies.
+rm -rf "$work"/examples/tutorial/{bug.json,other,report.html}
 ln -s "$2/include" "$work"
 ln -s "$3" "$work/build/bin/qnpu"
 fence='```'
