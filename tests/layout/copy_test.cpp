@@ -120,6 +120,8 @@ TEST(CopyPlan, EqualsTheOracleOnTensorsThatOutgrowTheCache) {
   ASSERT_TRUE(copies(pixels, {pixels, {123, 41, 1}}, {pixels, {123, 1, 3}}, 4));
   ASSERT_TRUE(copies(pixels, {pixels, {123, 1, 3}}, {pixels, {123, 41, 1}}, 4));
   ASSERT_TRUE(copies(pixels, {pixels, {1, 0, 27001}}, {pixels, {123, 41, 1}}, 4));
+  const Shape small = {150001, 4, 6};
+  ASSERT_TRUE(copies(small, {small, {24, 6, 1}}, {small, {24, 1, 4}}, 4));
   const Shape runs = {37, 41, 1051};
   ASSERT_TRUE(copies(runs, {runs, {41 * 1051, 1051, 1}}, {runs, {1052, 37 * 1052, 1}}, 8));
 }

@@ -58,6 +58,19 @@ TEST(Gemm, ImagesOfManyBlocksAndBandsMatchTheReference) {
   });
 }
 
+TEST(Gemm, StridesOverWidePixelsOfOneTapMatchTheReference) {
+  for_seeds(40, [](Dice& dice) {
+    const Conv2d op{{dice.between(1, 3), dice.between(2, 3)},
+                    Padding{dice.between(0, 1), dice.among({0, 0, 0, 1}), dice.between(0, 1),
+                            dice.among({0, 0, 0, 3})}};
+    const Image image{dice.between(1, 2), dice.between(2, 4),
+                      dice.one_in(5) ? 400 : dice.between(1, 9), dice.between(30, 90)};
+    const Size2 taps{dice.between(1, 2), 1};
+    expect_match(dice, op, random_layouts(dice, image, dice.between(1, 9), taps, image.channels),
+                 random_recipe(dice));
+  });
+}
+
 TEST(Gemm, PointwiseLayersThatAreReadInPlaceMatchTheReference) {
   in_place_compared.clear();
   for_seeds(40, [](Dice& dice) {

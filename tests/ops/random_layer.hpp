@@ -160,6 +160,10 @@ class RandomLayer {
     const auto reference = plan(op, Isa::reference);
     ASSERT_TRUE(reference.ok());
     const std::vector<Out> expected = run(*reference, 1);
+    // Short parts and long ones take different loops, which must agree on whose each pixel is.
+    if (expected.size() < 1000) {
+      ASSERT_EQ(run(*reference, 7, 77), expected) << "the reference in parts";
+    }
     for (const Isa isa : vector_tiers()) {
       std::size_t bytes = 0;
       static_cast<void>(plan(op, isa, Memory::measuring(&bytes)));

@@ -103,6 +103,9 @@ inline constexpr std::int64_t winograd_4_inputs = 8;
 inline constexpr std::int64_t winograd_4_squares = 8;
 /// Beside byte dot products, or a window under 3x3, they gain less and need more inputs (Zen 5).
 inline constexpr std::int64_t winograd_4_close_inputs = 32;
+/// Beside split weights it needs so many outputs, and more where a window is cut up (Zen 5).
+inline constexpr std::int64_t winograd_outputs = 4;
+inline constexpr std::int64_t subfilter_outputs = 7;
 /// To add up the lanes of a folded tile costs so many products for each of its steps (Zen 5).
 inline constexpr std::int64_t unfolding_products = 2;
 /// So many outputs repay the sums of the windows that split weights with a zero point need (Zen 5).
@@ -215,6 +218,8 @@ inline constexpr std::int64_t slice_bytes = 1536;
 /// Units so long need no boxes, and nor do a few planes of so many bytes (Zen 5).
 inline constexpr std::int64_t least_unboxed_unit = 256;
 inline constexpr std::int64_t least_stream_bytes = 1000;
+/// Nor do stretches of up to so many bytes, in order (Zen 5).
+inline constexpr std::int64_t sequential_bytes = 3 * cache_line;
 
 // Costs, in quarter cycles for 16 bytes unless they say otherwise.
 

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include "qnpu/kernels/common/scalar_stage.hpp"
 #include "qnpu/spec/image.hpp"
@@ -26,6 +27,12 @@ struct ImageSteps {
         column(image.is_nchw ? 1 : narrow(image.channels)),
         row(times(width, column)),
         item(times(times(height, width), narrow(image.channels))) {}
+
+  /// Rows become columns.
+  void turn() {
+    std::swap(height, width);
+    std::swap(row, column);
+  }
 
  private:
   static constexpr std::ptrdiff_t times(std::ptrdiff_t left, std::ptrdiff_t right) {

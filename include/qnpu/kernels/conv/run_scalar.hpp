@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <utility>
 
 #include "qnpu/kernels/common/scalar_image.hpp"
 #include "qnpu/kernels/conv/run_scalar_codes.hpp"
@@ -29,7 +30,7 @@ struct Taps : Walk {
 
 /// One axis of a convolution.
 struct Axis {
-  const ConvGeometry& geometry;
+  const ConvGeometry* geometry;
   std::int64_t Size2::*axis;
   std::int64_t before;
   std::ptrdiff_t extent;
@@ -39,10 +40,10 @@ struct Axis {
   /// The taps that meet the image are evenly spaced, so the first two tell where all are.
   QNPU_NOINLINE Taps at(std::ptrdiff_t position) const {
     Taps taps{{0}};
-    for (std::ptrdiff_t tap = 0; tap < narrow(geometry.filter.size.*axis); ++tap) {
-      const std::ptrdiff_t source =
-          narrow(reference::source_of(position, tap, geometry.stride.*axis, geometry.dilation.*axis,
-                                      before, extent, geometry.is_transposed));
+    for (std::ptrdiff_t tap = 0; tap < narrow(geometry->filter.size.*axis); ++tap) {
+      const std::ptrdiff_t source = narrow(
+          reference::source_of(position, tap, geometry->stride.*axis, geometry->dilation.*axis,
+                               before, extent, geometry->is_transposed));
       if (source < 0) {
         continue;
       }
@@ -312,7 +313,16 @@ struct ConvRun {
   }
 };
 
-/// Computes every channel of the output pixels in `range`, counted over batch, rows and columns.
+/// A narrow image is mostly edges, each a run of one pixel, unless it is walked down its columns.
+/// That counts the pixels in another order, so no range of the layer may be gathered.
+constexpr bool goes_down_columns(const ConvGeometry& geometry) {
+  const Image& output = geometry.output;
+  return detail::optimizes_for_speed && geometry.filter.inputs == 1 &&
+         output.width < detail::smaller(4 * geometry.filter.size.width, output.height) &&
+         !suits_gathering(geometry, block);
+}
+
+/// Computes every channel of the output pixels in `range`. All ranges count them in one order.
 template <class In, class Out>
 void conv(const ConvParams& params, const ChannelParams* channels, const In* input,
           const std::uint8_t* weights, Out* output, Interval range) {
@@ -326,12 +336,17 @@ void conv(const ConvParams& params, const ChannelParams* channels, const In* inp
       return conv_gathered(params, channels, input, weights, output, range);
     }
   }
-  const ImageSteps from(geometry.input);
-  const ImageSteps to(geometry.output);
-  const Axis down{geometry,    &Size2::height, geometry.padding.top,
-                  from.height, from.row,       narrow(filter.row_stride)};
-  const Axis across{geometry,   &Size2::width, geometry.padding.left,
-                    from.width, from.column,   narrow(filter.column_stride)};
+  ImageSteps from(geometry.input);
+  ImageSteps to(geometry.output);
+  Axis down{&geometry,   &Size2::height, geometry.padding.top,
+            from.height, from.row,       narrow(filter.row_stride)};
+  Axis across{&geometry,  &Size2::width, geometry.padding.left,
+              from.width, from.column,   narrow(filter.column_stride)};
+  if (goes_down_columns(geometry)) {
+    std::swap(down, across);
+    from.turn();
+    to.turn();
+  }
   const Walk depth{narrow(filter.inputs), from.channel, narrow(filter.input_stride)};
   const std::ptrdiff_t outputs = narrow(filter.outputs);
   const std::ptrdiff_t per_group = outputs / narrow(geometry.groups);
@@ -343,8 +358,8 @@ void conv(const ConvParams& params, const ChannelParams* channels, const In* inp
     }
     const Taps columns = across.at(pixel.column);
     Pixels pixels{1, 0, to.column};
-    if (columns.count == filter.size.width && !geometry.is_transposed) {
-      pixels.extend(columns.room, geometry.stride.width, from.column,
+    if (columns.count == filter.size.*across.axis && !geometry.is_transposed) {
+      pixels.extend(columns.room, geometry.stride.*across.axis, from.column,
                     detail::smaller(to.width - pixel.column, left));
     }
     const ConvRun<In, Out> run{params,

@@ -33,12 +33,20 @@ class CopyChooser : CopySides<Tier> {
       job_.run = &BlockWalk<Tier>::run_directly;
     }
     if (bytes_ >= tuning::copy::beyond_l3_bytes && job_.boxes == nullptr && !has_few_streams_ &&
-        job_.unit < tuning::copy::least_unboxed_unit) {
+        !is_sequential() && job_.unit < tuning::copy::least_unboxed_unit) {
       job_.run = &run_in_boxes;
     }
   }
 
  private:
+  /// Whether elements change places only within short stretches that follow each other, and a
+  /// plain walk takes those in order.
+  bool is_sequential() const {
+    const Loop& outer = loop(0);
+    return job_.run == &BlockWalk<Tier>::run && outer.from == outer.to &&
+           outer.to <= tuning::copy::sequential_bytes;
+  }
+
   /// So large a copy can afford to choose its kernel again, for the shape of a box.
   QNPU_COLD static void run_in_boxes(const CopyJob& whole, const std::byte* from, std::byte* to) {
     const CopyBoxes boxes = cut_into_boxes<Tier>(whole.nest, whole.unit);

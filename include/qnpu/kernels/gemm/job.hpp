@@ -142,6 +142,8 @@ struct GemmPass {
   std::int64_t grain = 1;
   /// The packed rows from one output row to the next. Windows that overlap share their rows.
   std::int64_t rows_per_output = 1;
+  /// The same for columns: the stride, or 1 where those between the windows are left out.
+  std::int64_t columns_per_output = 1;
   std::int64_t packed_row_bytes = 0;
 
   /// A run holds this many taps of one filter row, which are adjacent in the packed input.
@@ -179,7 +181,7 @@ struct GemmPass {
   }
   constexpr std::int64_t packed_columns(std::int64_t output_columns) const {
     return runs == 0 ? 0
-                     : (whole_grains(output_columns) - 1) * columns.stride +
+                     : (whole_grains(output_columns) - 1) * columns_per_output +
                            (packed_taps(columns) - 1) * columns.dilation + 1;
   }
   constexpr std::int64_t packed_taps(const GemmAxis& axis) const {

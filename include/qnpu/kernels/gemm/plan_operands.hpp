@@ -92,6 +92,12 @@ constexpr PayingSquares paying_squares(const ConvGeometry& geometry, const simd:
   const bool has_enough = squares(4) >= tuning::conv::winograd_4_squares / (is_cached ? 2 : 1);
   const std::int64_t taps = geometry.filter.size.area();
   const bool has_bytes = tier.narrow_operands == simd::Operands::bytes;
+  // So few outputs do not repay the transforms, beside split weights.
+  if (tier.pairs_bytes &&
+      geometry.outputs_per_group() <
+          (taps > 9 ? tuning::conv::subfilter_outputs : tuning::conv::winograd_outputs)) {
+    return {};
+  }
   if (!has_bytes && taps == 9 * passes.area()) {
     // A square of 4x4 costs a little under three of 2x2.
     return {inputs >= tuning::conv::winograd_2_inputs,

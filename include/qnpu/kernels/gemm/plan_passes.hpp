@@ -59,7 +59,7 @@ constexpr simd::GemmExtent choose_block(const simd::GemmPass& pass, std::int64_t
                                         std::int64_t packed_pixel_bytes,
                                         const simd::GemmTier& tier) {
   const std::int64_t bytes_per_output =
-      packed_pixel_bytes * pass.columns.stride * pass.rows_per_output;
+      packed_pixel_bytes * pass.columns_per_output * pass.rows_per_output;
   // With pixels of one batch, half as many of Winograd's squares repay the weights.
   const std::int64_t halving =
       packed_pixel_bytes <= 4 * tier.lanes && tier.least_winograd_side == 4 ? 1 : 0;
@@ -122,6 +122,11 @@ constexpr simd::GemmPass describe_pass(const simd::GemmLayer& layer, std::int64_
   const bool shares_rows = pass.rows.dilation == 1 && pass.rows.stride <= pass.rows.taps;
   pass.rows_per_output = shares_rows ? pass.rows.stride : larger<std::int64_t>(pass.rows.taps, 1);
   const std::int64_t pixel_bytes = geometry.input.channels * size;
+  const std::int64_t width = geometry.input.width;
+  const bool skips_columns = pass.columns.taps == 1 && pass.columns.meets(0, 0, width) &&
+                             pass.columns.meets(pass.columns.outputs - 1, 0, width) &&
+                             pixel_bytes >= 4 * layer.tier.lanes;
+  pass.columns_per_output = skips_columns ? 1 : pass.columns.stride;
   pass.block = choose_block(pass, output.batch, pixel_bytes, layer.tier);
   pass.blocks = {divide_up(output.batch, pass.block.items),
                  divide_up(pass.rows.outputs, pass.block.rows),

@@ -47,7 +47,7 @@ void list_pixels(const GemmLayer& layer, const GemmPass& pass, GemmExtent block,
                  const GemmScratch& scratch) {
   const std::int64_t pixel_bytes =
       layer.params.geometry.input.channels * packed_size(layer.operands);
-  const std::int64_t window_step = pass.runs == 0 ? 0 : pass.columns.stride * pixel_bytes;
+  const std::int64_t window_step = pass.runs == 0 ? 0 : pass.columns_per_output * pixel_bytes;
   const std::ptrdiff_t target_step = output_offset<Tier>(layer, 0, 0, pass.columns.output_step);
   std::int32_t* windows = scratch.windows;
   std::ptrdiff_t* targets = scratch.targets;

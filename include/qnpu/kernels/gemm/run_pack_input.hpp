@@ -57,6 +57,14 @@ QNPU_NOINLINE void pack_block(const GemmLayer& layer, const GemmPass& pass, cons
       const std::int64_t row = window_row + tap * pass.rows.dilation;
       if (row < 0 || row >= image.height || end == before) {
         fill(tag, packed, span * pixel_bytes, padding);
+      } else if (pass.columns_per_output != pass.columns.stride) {
+        const std::int64_t step = image.channels * code_size;
+        const std::uint8_t* source =
+            input + ((item * image.height + row) * image.width + first) * step;
+        for (std::int64_t column = 0; column < span; ++column) {
+          convert<Code, Widens>(tag, source + column * pass.columns.stride * step,
+                                packed + column * pixel_bytes, pixel_bytes, flip);
+        }
       } else {
         const std::int64_t pixel = (item * image.height + row) * image.width + first + before;
         fill(tag, packed, before * pixel_bytes, padding);
