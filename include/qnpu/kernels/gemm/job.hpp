@@ -255,8 +255,8 @@ struct GemmLayer {
 
   /// Whether whole tiles become codes in their registers.
   constexpr bool fuses_epilogue() const {
-    return operands == Operands::bytes && uses_estimates && !is_wide && window_factors == nullptr &&
-           !by_taps;
+    return (operands == Operands::bytes || operands == Operands::split_weights) && uses_estimates &&
+           !is_wide && window_factors == nullptr && !by_taps;
   }
 
   /// Whether the sums of a whole block are made before any becomes a code.

@@ -1,4 +1,4 @@
-// Byte dot products whose sums go from the registers straight to codes. A shallow layer would
+// Byte products whose sums go from the registers straight to codes. A shallow layer would
 // otherwise spend as long on storing and loading its sums as on finding them.
 #pragma once
 
@@ -37,7 +37,7 @@ struct PanelKernels {
 
 template <class Tier, class Sums, bool HasOneRun>
 PanelKernels with_fused(Multiply plain, [[maybe_unused]] const GemmLayer& layer) {
-  if constexpr (Traits<Tier>::dots_bytes) {
+  if constexpr (packed_size(Sums::kind) == 1 && Sums::kind != Operands::split_inputs) {
     if (layer.fuses_epilogue()) {
       return {plain, layer.stages.estimates_by_sign()
                          ? multiply_to_codes<Tier, Sums, HasOneRun, true>
@@ -66,13 +66,18 @@ PanelKernels panel_kernels(const GemmLayer& layer, const GemmPass& pass, Operand
       return pass.fold == 2 ? folded_kernels<Tier, 2>(layer) : folded_kernels<Tier, 4>(layer);
     }
   }
-  using Sums = Tile<Tier, Operands::bytes, tile_rows<Tier, Operands::bytes, Columns>, Columns>;
-  const Multiply plain = multiply_for<Tier, Columns>(operands);
-  if (pass.runs == 0) {
-    return {plain};
-  }
-  return product_of(pass).has_one_run() ? with_fused<Tier, Sums, true>(plain, layer)
-                                        : with_fused<Tier, Sums, false>(plain, layer);
+  return with_operands<Tier>(operands, [&](auto kind) -> PanelKernels {
+    constexpr Operands own = decltype(kind)::value;
+    using Sums = Tile<Tier, own, tile_rows<Tier, own, Columns>, Columns>;
+    const Multiply plain = multiply<Tier, own, Columns>;
+    if (pass.runs == 0) {
+      return {plain};
+    }
+    // Small bytes are one run.
+    return product_of(pass).has_one_run()
+               ? with_fused<Tier, Sums, true>(plain, layer)
+               : with_fused<Tier, Sums, own == Operands::small_bytes>(plain, layer);
+  });
 }
 
 }  // namespace qnpu::simd::gemm
