@@ -73,7 +73,8 @@ struct GemmTier {
   std::int64_t dot_depth = gemm_step_bytes;
   std::int64_t least_winograd_side = 0;
   bool signed_inputs = false;
-  bool pairs_bytes = false;
+
+  constexpr bool pairs_bytes() const { return narrow_operands == Operands::split_inputs; }
 };
 
 /// No tile has more pixels, and a last one may read and write that many less one too many.

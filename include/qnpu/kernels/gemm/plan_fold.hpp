@@ -14,9 +14,9 @@ namespace qnpu::detail {
 constexpr std::int64_t fold_for(const simd::GemmLayer& layer, const simd::GemmPass& pass) {
   const std::int64_t lanes = layer.tier.lanes;
   const std::int64_t outputs = (layer.params.geometry.outputs_per_group() - 1) % (2 * lanes) + 1;
-  const bool is_split = layer.operands == simd::Operands::split_weights;
+  const bool splits_weights = layer.operands == simd::Operands::split_weights;
   if (!simd::has_folded_tiles(lanes) ||
-      (!is_split && layer.operands != simd::folded_operands(layer.tier.narrow_operands)) ||
+      (!splits_weights && layer.operands != simd::folded_operands(layer.tier.narrow_operands)) ||
       layer.sums_whole_blocks() || outputs > lanes || pass.block.count() < simd::most_tile_pixels) {
     return 1;
   }
@@ -24,7 +24,7 @@ constexpr std::int64_t fold_for(const simd::GemmLayer& layer, const simd::GemmPa
   const std::int64_t fold = 2 * outputs <= lanes ? 4 : 2;
   const std::int64_t cost =
       2 * pass.runs * divide_up(pass.steps_per_run, fold) + fold * tuning::conv::unfolding_products;
-  if (is_split) {
+  if (splits_weights) {
     // That of split weights does not, so they have no tile for a fold of 2.
     return fold == 4 && cost < pass.steps() ? fold : 1;
   }

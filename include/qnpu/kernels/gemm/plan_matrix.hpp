@@ -30,7 +30,8 @@ class MatrixProduct {
     if (!has_tier || depth < 1 || depth > deepest || columns < 1) {
       return false;
     }
-    const bool splits = tier.pairs_bytes && depth * columns >= tuning::conv::fewest_awaited_weights;
+    const bool splits =
+        tier.pairs_bytes() && depth * columns >= tuning::conv::fewest_awaited_weights;
     if (!is_wide() && (tier.narrow_operands == simd::Operands::bytes || splits)) {
       format_.operands = tier.narrow_operands;
       format_.step_bytes = tier.dot_depth;

@@ -93,7 +93,7 @@ constexpr PayingSquares paying_squares(const ConvGeometry& geometry, const simd:
   const std::int64_t taps = geometry.filter.size.area();
   const bool has_bytes = tier.narrow_operands == simd::Operands::bytes;
   // So few outputs do not repay the transforms, beside split weights.
-  if (tier.pairs_bytes &&
+  if (tier.pairs_bytes() &&
       geometry.outputs_per_group() <
           (taps > 9 ? tuning::conv::subfilter_outputs : tuning::conv::winograd_outputs)) {
     return {};
@@ -149,10 +149,13 @@ constexpr simd::Operands operands_for_bytes(const simd::GemmLayer& layer,
   const std::int64_t count = geometry.filter.depth() * output.channels;
   const bool waits_for_weights =
       (pixels <= tier.tile_pixels / 2 && count >= tuning::conv::fewest_awaited_weights) ||
-      (tier.pairs_bytes && pixels <= tuning::conv::most_split_pixels &&
+      (tier.pairs_bytes() && pixels <= tuning::conv::most_split_pixels &&
        2 * count >= tuning::l2_bytes);
   if (tier.narrow_operands == simd::Operands::bytes || waits_for_weights) {
     return tier.narrow_operands;
+  }
+  if (!tier.pairs_bytes()) {
+    return simd::Operands::int16;
   }
   // The zero points of int8 weights cost one more batch of outputs.
   const bool is_worth_splitting =
@@ -165,8 +168,7 @@ constexpr simd::Operands operands_for_bytes(const simd::GemmLayer& layer,
   const std::int64_t step = 2 * geometry.outputs_per_group() <= tier.lanes ? 16 : 4;
   const bool fills_steps =
       pixels < simd::most_tile_pixels || 7 * round_up(run, step) <= 8 * round_up(run, step / 2);
-  return tier.pairs_bytes && is_worth_splitting && fills_steps ? simd::Operands::split_weights
-                                                               : simd::Operands::int16;
+  return is_worth_splitting && fills_steps ? simd::Operands::split_weights : simd::Operands::int16;
 }
 
 /// Sets the layer's operands, and how its inputs are packed for them.

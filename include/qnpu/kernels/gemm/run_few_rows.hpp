@@ -122,10 +122,7 @@ QNPU_NOINLINE void run_few_rows(const GemmLayer& layer, const std::uint8_t* inpu
   [[maybe_unused]] std::int32_t pixel_terms[most_tile_pixels] = {};
   if constexpr (pairs_bytes<Tier>) {
     if (layer.operands == Operands::split_inputs) {
-      product.signs_offset = layer.packed_bytes;
-      product.pixel_terms = pixel_terms;
-      split_inputs<Tier>(packed, layer.packed_bytes);
-      find_pixel_terms<Tier>(product, pixel_terms);
+      split_product<Tier>(product, packed, layer.packed_bytes, pixel_terms);
     }
   }
   const Interval channels = part.of(filter.outputs, 2 * lanes_of<std::int32_t, Tier>);

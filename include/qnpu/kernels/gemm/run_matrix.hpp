@@ -157,10 +157,7 @@ class MatrixStrip {
     }
     if constexpr (pairs_bytes<Tier>) {
       if (format_.operands == Operands::split_inputs) {
-        split_inputs<Tier>(rows_, count * format_.row_bytes());
-        product_.signs_offset = count * format_.row_bytes();
-        product_.pixel_terms = terms_;
-        find_pixel_terms<Tier>(product_, terms_);
+        split_product<Tier>(product_, rows_, count * format_.row_bytes(), terms_);
       }
     }
     for (std::int64_t first = 0; first < pitch; first += width) {

@@ -18,7 +18,6 @@ GemmTier gemm_tier() {
   tier.dot_depth = Traits<Tier>::dot_depth;
   tier.least_winograd_side = Traits<Tier>::least_winograd_side;
   tier.signed_inputs = gemm::has_signed_inputs<Tier>;
-  tier.pairs_bytes = gemm::pairs_bytes<Tier>;
   return tier;
 }
 

@@ -68,6 +68,16 @@ QNPU_NOINLINE void find_pixel_terms(const Product& given, std::int32_t* terms) {
   }
 }
 
+/// Both, for a product of one group whose inputs are the `bytes` at `packed`.
+template <class Tier>
+QNPU_INLINE void split_product(Product& product, std::uint8_t* packed, std::int64_t bytes,
+                               std::int32_t* terms) {
+  split_inputs<Tier>(packed, bytes);
+  product.signs_offset = bytes;
+  product.pixel_terms = terms;
+  find_pixel_terms<Tier>(product, terms);
+}
+
 /// Splits the int8 weights of the batch of channels from `slot`, whose first step is at `weights`,
 /// and adds their terms to what the sums start from.
 template <class Tier>
