@@ -71,16 +71,37 @@ TEST(Gemm, StridesOverWidePixelsOfOneTapMatchTheReference) {
   });
 }
 
-TEST(Gemm, PointwiseLayersThatAreReadInPlaceMatchTheReference) {
+TEST(Gemm, LayersOfOneTapThatAreReadInPlaceMatchTheReference) {
   in_place_compared.clear();
-  for_seeds(40, [](Dice& dice) {
-    Conv2d op{{}, PaddingMode::valid, dice.activation()};
+  for_seeds(60, [](Dice& dice) {
+    Conv2d op{
+        {dice.among({1, 1, 2}), dice.among({1, 1, 3})}, PaddingMode::valid, dice.activation()};
     op.groups = dice.among({1, 1, 3});
     const std::int64_t inputs = dice.between(2, dice.among({5, 70}));
-    const Image image{1, dice.between(1, 3), dice.between(510, 530), inputs * op.groups};
+    Image image{1, dice.between(1, 3), dice.between(510, 530), inputs * op.groups};
+    if (dice.one_in(2)) {
+      image = dice.among<Image>({{70, 5, 7, image.channels}, {2, 41, 40, image.channels}});
+    }
     const std::int64_t outputs = op.groups * dice.between(1, dice.among({4, 20}));
     expect_match(dice, op, random_layouts(dice, image, outputs, {1, 1}, inputs),
                  random_recipe(dice));
+  });
+  EXPECT_EQ(in_place_compared.size(), vector_tiers().size());
+}
+
+TEST(Gemm, DeepImagesAreReadInPlaceWithinTheirEdges) {
+  in_place_compared.clear();
+  for_seeds(30, [](Dice& dice) {
+    const PaddingMode padding = dice.one_in(4) ? PaddingMode::valid : PaddingMode::same;
+    Conv2d op{{2, dice.between(1, 2)}, padding, dice.activation()};
+    op.dilation = {1, dice.among({1, 1, 2})};
+    op.groups = dice.among({1, 1, 2});
+    const std::int64_t inputs = dice.between(50, 90);
+    const Image image{dice.between(1, 2), dice.between(22, 30), dice.between(36, 44),
+                      inputs * op.groups};
+    const Size2 taps{dice.between(1, 3), 3};
+    const std::int64_t outputs = op.groups * dice.between(2, 8);
+    expect_match(dice, op, random_layouts(dice, image, outputs, taps, inputs), random_recipe(dice));
   });
   EXPECT_EQ(in_place_compared.size(), vector_tiers().size());
 }
@@ -137,6 +158,18 @@ TEST(Gemm, TinyMatricesMatchTheReferenceAtAnyBiasAndScale) {
   });
 }
 
+TEST(Gemm, SmallMatricesOfSeveralPanelsMatchTheReference) {
+  for_seeds(150, [](Dice& dice) {
+    const std::int64_t depth = dice.between(1, 50);
+    const Shapes shapes{{dice.between(1, dice.among({8, simd::most_few_rows + 1})), depth},
+                        {dice.between(1, 70), depth},
+                        Layout::oi,
+                        Layout::any,
+                        Layout::any};
+    expect_match(dice, FullyConnected{dice.activation()}, shapes, random_recipe(dice));
+  });
+}
+
 TEST(Gemm, OneOutputPixelMatchesTheReference) {
   for_seeds(100, [](Dice& dice) {
     const Size2 taps{dice.between(1, 3), dice.between(1, 3)};
@@ -165,9 +198,9 @@ TEST(Gemm, OneOrTwoPixelsOfManyWeightsMatchTheReference) {
 }
 
 TEST(Gemm, AFewRowsOfVeryManyWeightsMatchTheReference) {
-  for_seeds(12, [](Dice& dice) {
+  for_seeds(20, [](Dice& dice) {
     const std::int64_t depth = dice.between(600, 620);
-    const Shapes shapes{{dice.between(3, 8), depth},
+    const Shapes shapes{{dice.one_in(3) ? 2 : dice.between(3, 8), depth},
                         {dice.between(440, 470), depth},
                         Layout::oi,
                         Layout::any,
@@ -241,7 +274,8 @@ TEST(Gemm, SmallInputsMatchTheReferenceOnBothSidesOfTheirLimit) {
     recipe.weights = dice.among({Codes::lowest, Codes::lowest, Codes::highest, Codes::uniform});
     recipe.weight_dtype = dice.among({DType::int8, DType::uint8});
     recipe.scale_gain = 0.1;
-    const Image image{1, dice.between(1, 3), dice.one_in(6) ? 400 : dice.between(3, 11),
+    const Image image{1, dice.between(1, 3),
+                      dice.one_in(6) ? 400 : dice.between(simd::most_few_rows + 1, 41),
                       8 * dice.between(1, 9)};
     const Shapes shapes = random_layouts(dice, image, dice.between(1, 40), {1, 1}, image.channels);
     // Inputs 0, 1, 4 and 5 of every eight meet in a lane, as do the others. Each add up to 256.
@@ -261,7 +295,7 @@ TEST(Gemm, SmallInputsMatchTheReferenceOnBothSidesOfTheirLimit) {
 
 TEST(Gemm, InputsAreSmallBytesUpToTheirLimit) {
   Dice dice(1);
-  RandomLayer<std::int8_t, std::int8_t> layer(dice, Conv2d{}, {{1, 2, 9, 16}, {8, 1, 1, 16}}, {});
+  RandomLayer<std::int8_t, std::int8_t> layer(dice, Conv2d{}, {{1, 4, 9, 16}, {8, 1, 1, 16}}, {});
   layer.set_input_zero_point(-128);
   for (const int excess : {0, 1}) {
     layer.set_inputs([&](std::size_t i) { return 64 + (i == 100 ? excess : 0); });
@@ -337,7 +371,7 @@ TEST(Gemm, AWindowThatDwarfsTheImageRunsTheReference) {
 }
 
 TEST(Gemm, SmallDeepImagesGoTapByTap) {
-  taps_compared.clear();
+  edges_compared.clear();
   for_seeds(60, [](Dice& dice) {
     Conv2d op{{dice.between(1, 2), dice.between(1, 3)}, PaddingMode::same, dice.activation()};
     op.dilation = {dice.among({1, 1, 3}), dice.among({1, 1, 2})};
@@ -355,7 +389,34 @@ TEST(Gemm, SmallDeepImagesGoTapByTap) {
     const std::int64_t outputs = op.groups * dice.between(5, 40);
     expect_match(dice, op, random_layouts(dice, image, outputs, taps, inputs), recipe);
   });
-  EXPECT_EQ(taps_compared.size(), 2 * vector_tiers().size());
+  for (const Isa isa : vector_tiers()) {
+    EXPECT_EQ(edges_compared.count({isa, true}), 1U) << name(isa);
+  }
+}
+
+TEST(Gemm, NarrowImagesLeaveOutThePaddingOfTheirEdges) {
+  edges_compared.clear();
+  for_seeds(80, [](Dice& dice) {
+    const Size2 taps{dice.between(2, 6), dice.between(2, 6)};
+    const std::int64_t inputs = dice.between(1, 30);
+    const std::int64_t length = dice.between(20, 170);
+    Image image{dice.between(1, 2), dice.between(2, 7), length, inputs};
+    if (dice.one_in(2)) {
+      std::swap(image.height, image.width);
+    }
+    Recipe recipe = random_recipe(dice);
+    recipe.bias_gain = dice.one_in(8) ? 1e6 : 1;
+    recipe.scale_gain = 1 / recipe.bias_gain;
+    Conv2d op{{dice.between(1, 2), dice.between(1, 2)}, PaddingMode::same, dice.activation()};
+    op.dilation = {dice.among({1, 1, 4}), dice.among({1, 1, 1, 2})};
+    op.groups = dice.among({1, 1, 1, 2});
+    image.channels *= op.groups;
+    const std::int64_t outputs = op.groups * dice.between(2, 20);
+    expect_match(dice, op, random_layouts(dice, image, outputs, taps, inputs), recipe);
+  });
+  for (const Isa isa : vector_tiers()) {
+    EXPECT_EQ(edges_compared.count({isa, false}), 1U) << name(isa);
+  }
 }
 
 }  // namespace

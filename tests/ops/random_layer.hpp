@@ -67,8 +67,8 @@ struct GemmOf : ConvPlan<In, Out> {
 inline std::set<std::tuple<Isa, simd::Operands, std::int64_t>> products_compared;
 /// The same for the steps that their tiles take at once.
 inline std::set<std::pair<Isa, std::int64_t>> folds_compared;
-/// The tiers on which one of them went by taps, and whether by single ones.
-inline std::set<std::pair<Isa, bool>> taps_compared;
+/// The tiers on which one of them left padding out, and whether by taps or by regions.
+inline std::set<std::pair<Isa, bool>> edges_compared;
 /// The tiers on which one of them had blocks to read in place.
 inline std::set<Isa> in_place_compared;
 
@@ -173,13 +173,16 @@ class RandomLayer {
       ASSERT_EQ(made->isa(), isa);
       if (const simd::GemmLayer* layer = GemmOf<In, Out>::layer(*made)) {
         products_compared.emplace(isa, layer->operands, layer->winograd_side);
-        if (layer->by_taps) {
-          taps_compared.emplace(isa, layer->by_single_taps);
+        if (layer->by_taps || layer->passes->is_cut()) {
+          edges_compared.emplace(isa, layer->by_taps);
         }
-        if (layer->reads_in_place && layer->passes->blocks.count() > 1) {
-          in_place_compared.insert(isa);
+        for (std::int64_t i = 0; i < layer->passes->region_count; ++i) {
+          const simd::GemmPass& region = layer->passes->regions[i];
+          if (region.reads_in_place && region.blocks.count() > 1) {
+            in_place_compared.insert(isa);
+          }
         }
-        folds_compared.emplace(isa, layer->folds(*layer->passes) ? layer->passes->fold : 1);
+        folds_compared.emplace(isa, layer->passes->fold);
       }
       const int parts = dice_.among({1, 1, 2, 3, 7});
       ASSERT_EQ(run(*made, parts, 77), expected)

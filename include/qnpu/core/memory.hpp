@@ -20,13 +20,21 @@ struct Buffer {
   std::size_t bytes = 0;
 };
 
+namespace detail {
+
+/// Where a block's first array starts.
+inline unsigned char* aligned_start(void* block) {
+  return static_cast<unsigned char*>(block) +
+         (0 - reinterpret_cast<std::uintptr_t>(block)) % memory_alignment;
+}
+
+}  // namespace detail
+
 /// Cuts aligned arrays out of one block. Without a block it only adds up their sizes.
 class Carver {
  public:
   Carver() = default;
-  explicit Carver(void* block) : base_(static_cast<unsigned char*>(block)) {
-    base_ += (0 - reinterpret_cast<std::uintptr_t>(block)) % memory_alignment;
-  }
+  explicit Carver(void* block) : base_(detail::aligned_start(block)) {}
 
   /// Uninitialized room for `count` trivial elements.
   template <class T>

@@ -78,22 +78,35 @@ inline constexpr std::int64_t most_block_pixels = 512;
 /// each: the processor cannot track a longer burst.
 inline constexpr std::int64_t least_prefetching_tiles = 4;
 inline constexpr std::int64_t most_prefetched_lines = 64;
-/// How far ahead a lone pixel fetches int8 weights.
-inline constexpr std::int64_t weight_lead_bytes = 1024;
+/// How far ahead a few pixels fetch int8 weights, and with vectors of 64 bytes (Zen 5).
+inline constexpr std::uintptr_t weight_lead_bytes = 2048;
+inline constexpr std::uintptr_t wide_weight_lead_bytes = 512;
 /// How far ahead, at least, the product of one point or one tap fetches weights (Zen 5).
 inline constexpr std::int64_t product_lead_bytes = 16384;
-/// Going tap by tap costs so many steps for each, or more beside byte dot products, and must leave
-/// at most this share of the work (Zen 5).
+/// Going tap by tap needs so many inputs. It costs so many steps for each tap, or more beside byte
+/// dot products, and must leave at most this share of the work (Zen 5).
+inline constexpr std::int64_t least_tap_inputs = 16;
 inline constexpr std::int64_t steps_per_tap = 4;
 inline constexpr std::int64_t byte_steps_per_tap = 8;
 inline constexpr std::int64_t most_percent_by_taps = 96;
+/// So many edges are cut off each side of an image, at most. These are the cycles that it takes to
+/// start such a region, a panel, and the packing of a row, and the speed of packing (Zen 5).
+inline constexpr int most_edges = 2;
+inline constexpr std::int64_t region_cycles = 200;
+inline constexpr std::int64_t panel_cycles = 80;
+inline constexpr std::int64_t packed_row_cycles = 25;
+inline constexpr std::int64_t packed_bytes_per_cycle = 20;
+/// A plan for one call needs so many products of a batch to repay the search for regions (Zen 5).
+inline constexpr std::int64_t planned_region_products = 65536;
 /// For a few pixels, so many weights load faster as one byte each than as two. They also repay
 /// splitting the left side of a plain product (Zen 5).
 inline constexpr std::int64_t fewest_awaited_weights = l1_bytes / 2;
 /// Up to so many pixels split their inputs, where split weights would leave the cache (Zen 5).
 inline constexpr std::int64_t most_split_pixels = 8;
-/// With fewer, a few rows are multiplied before blocks would have been set up (Zen 5).
-inline constexpr std::int64_t few_rows_weights = 8192;
+/// With no more, a few rows are multiplied before blocks would have been set up (Zen 5).
+inline constexpr std::int64_t few_rows_products = 49152;
+/// From so many steps, two rows go by two panels at once (Zen 5).
+inline constexpr std::int64_t two_panel_steps = 24;
 /// Winograd's method needs so many pixels, and so many inputs for squares of 2x2. Those of 4x4 need
 /// fewer inputs, but several squares to share their larger weights: half as many where those stay
 /// in the second-level cache.
@@ -101,13 +114,21 @@ inline constexpr std::int64_t winograd_pixels = 32;
 inline constexpr std::int64_t winograd_2_inputs = 10;
 inline constexpr std::int64_t winograd_4_inputs = 8;
 inline constexpr std::int64_t winograd_4_squares = 8;
+/// Weights beyond that cache take as long to load as so many squares to multiply (Zen 5).
+inline constexpr std::int64_t uncached_squares = 12;
 /// Beside byte dot products, or a window under 3x3, they gain less and need more inputs (Zen 5).
 inline constexpr std::int64_t winograd_4_close_inputs = 32;
 /// Beside split weights it needs so many outputs, and more where a window is cut up (Zen 5).
-inline constexpr std::int64_t winograd_outputs = 4;
+inline constexpr std::int64_t winograd_outputs = 5;
 inline constexpr std::int64_t subfilter_outputs = 7;
 /// To add up the lanes of a folded tile costs so many products for each of its steps (Zen 5).
 inline constexpr std::int64_t unfolding_products = 2;
+/// With split weights it costs so many for each pair of channels, and so many more because the
+/// sums go through memory (Zen 5).
+inline constexpr std::int64_t pair_products = 2;
+inline constexpr std::int64_t unfused_products = 2;
+/// So many inputs always fill the steps of split weights well enough.
+inline constexpr std::int64_t filling_inputs = 32;
 /// So many outputs repay the sums of the windows that split weights with a zero point need (Zen 5).
 inline constexpr std::int64_t window_sum_outputs = 64;
 /// A scale with fewer bits after the point makes too many ties for estimates.

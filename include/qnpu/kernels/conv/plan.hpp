@@ -66,9 +66,11 @@ class ConvKernel {
   }
 
   void run(const void* input, void* output, void* scratch, Part part) const {
-    bands_.run(input, output, scratch, part, [this](auto... arguments) {
+    const auto run_kernel = [this](auto... arguments) QNPU_INLINE_LAMBDA {
       std::visit([&](const auto& kernel) { kernel.run(arguments...); }, kernel_);
-    });
+    };
+    bands_.is_used() ? bands_.run(input, output, scratch, part, run_kernel)
+                     : run_kernel(input, output, scratch, part);
   }
 
  private:

@@ -59,15 +59,13 @@ class ConvBands {
     return is_used_ ? carver.bytes() : kernel_bytes;
   }
 
-  /// Calls `run_kernel(input, output, scratch, Part)` for each of the part's bands, or once for
-  /// NHWC images.
+  /// False for NHWC images.
+  bool is_used() const { return is_used_; }
+
+  /// Calls `run_kernel(input, output, scratch, Part)` for each of the part's bands.
   template <class RunKernel>
-  void run(const void* input, void* output, void* scratch, Part part,
-           RunKernel&& run_kernel) const {
-    if (!is_used_) {
-      run_kernel(input, output, scratch, part);
-      return;
-    }
+  QNPU_NOINLINE void run(const void* input, void* output, void* scratch, Part part,
+                         RunKernel run_kernel) const {
     Carver carver(scratch);
     const Scratch own = carve(carver, 0);
     const std::int64_t height = band_.output.height;

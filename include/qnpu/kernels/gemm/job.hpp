@@ -10,72 +10,11 @@
 
 #include "qnpu/core/executor.hpp"
 #include "qnpu/kernels/common/slot_stages.hpp"
+#include "qnpu/kernels/gemm/job_pass.hpp"
 #include "qnpu/simd/tier.hpp"
 #include "qnpu/spec/conv_params.hpp"
 
 namespace qnpu::simd {
-
-/// What a dot product multiplies in one step.
-enum class Operands : std::uint8_t {
-  bytes,           ///< byte inputs by int8 weights, as many as the tier's dot product takes
-  split_inputs,    ///< four such, from the inputs' magnitudes and signs, as run_split.hpp says
-  split_weights,   ///< four such, from those of the weights
-  small_bytes,     ///< eight such in two steps, as run_small_bytes.hpp says
-  int16,           ///< two int16 inputs by int16 weights, from which the zero point is subtracted
-  int16_by_bytes,  ///< the same by int8 weights
-};
-
-constexpr bool is_split(Operands operands) {
-  return operands == Operands::split_inputs || operands == Operands::split_weights;
-}
-
-/// The bytes of input in a step of any kind but `bytes`.
-inline constexpr std::int64_t gemm_step_bytes = 4;
-
-constexpr std::int64_t packed_size(Operands operands) {
-  return operands < Operands::int16 ? 1 : 2;
-}
-
-/// Whether a tier with so many lanes of sums has the tiles of run_folded.hpp, and what they take.
-constexpr bool has_folded_tiles(std::int64_t lanes) {
-  return lanes >= 8;
-}
-constexpr Operands folded_operands(Operands narrow_operands) {
-  return narrow_operands == Operands::bytes ? Operands::bytes : Operands::int16;
-}
-
-/// The bytes that one step takes of a pixel's inputs, and of an output channel's weights.
-struct GemmStep {
-  std::int64_t input_bytes = gemm_step_bytes;
-  std::int64_t weight_bytes = gemm_step_bytes;
-
-  static constexpr GemmStep of(Operands operands, std::int64_t dot_depth) {
-    GemmStep step;
-    if (operands == Operands::bytes) {
-      step.input_bytes = step.weight_bytes = dot_depth;
-    } else if (operands == Operands::int16_by_bytes) {
-      step.weight_bytes /= 2;
-    } else if (operands == Operands::split_weights) {
-      step.weight_bytes *= 2;
-    }
-    return step;
-  }
-};
-
-/// What a plan must know of its tier. The names are those of its `Traits`.
-struct GemmTier {
-  /// The output channels in a batch. A panel is two batches, or one at the end of a group.
-  std::int64_t lanes = 0;
-  /// The pixels that are multiplied at once.
-  std::int64_t tile_pixels = 0;
-  /// Its kind with int8 weights. Unless that is `bytes`, it is only for layers of few pixels.
-  Operands narrow_operands = Operands::int16_by_bytes;
-  std::int64_t dot_depth = gemm_step_bytes;
-  std::int64_t least_winograd_side = 0;
-  bool signed_inputs = false;
-
-  constexpr bool pairs_bytes() const { return narrow_operands == Operands::split_inputs; }
-};
 
 /// No tile has more pixels, and a last one may read and write that many less one too many.
 inline constexpr int most_tile_pixels = 8;
@@ -91,106 +30,14 @@ constexpr std::int64_t winograd_product_pitch(std::int64_t lanes) {
   return winograd_strip_squares * 2 * lanes + memory_alignment / 4;
 }
 
-/// One axis of a pass. Its output i is cell `output_first + i * output_step`. Its tap t is the
-/// filter's `tap_first + t * tap_step`, and meets input `input_first + i * stride + t * dilation`.
-struct GemmAxis {
-  std::int64_t outputs = 0;
-  std::int64_t output_first = 0;
-  std::int64_t output_step = 1;
-  std::int64_t taps = 0;
-  std::int64_t tap_first = 0;
-  std::int64_t tap_step = 1;
-  std::int64_t input_first = 0;
-  std::int64_t stride = 1;
-  std::int64_t dilation = 1;
+/// For each row of a layer that needs no blocks, the offset in bytes of its inputs and that of its
+/// outputs. The first row stands in for those that fill a tile.
+inline constexpr int most_few_rows = 32;
+struct FewRows {
+  static constexpr int listed = most_few_rows + most_tile_pixels;
 
-  constexpr std::int64_t filter_tap(std::int64_t tap) const { return tap_first + tap * tap_step; }
-
-  constexpr bool meets(std::int64_t output, std::int64_t tap, std::int64_t inputs) const {
-    const std::int64_t input = input_first + output * stride + tap * dilation;
-    return input >= 0 && input < inputs;
-  }
-
-  /// Winograd's method sums over subfilters of three taps, which lie a stride apart. Taps beyond
-  /// the filter's weigh 0.
-  constexpr std::int64_t subfilters() const {
-    return taps / (3 * stride) * stride + detail::smaller(taps % (3 * stride), stride);
-  }
-  constexpr std::int64_t subfilter_tap(std::int64_t subfilter, std::int64_t tap) const {
-    return subfilter % stride + (subfilter / stride * 3 + tap) * stride;
-  }
-  constexpr bool has_third_taps() const { return taps > 2 * stride; }
-};
-
-/// A box of output pixels. It spans several images only if they are whole.
-struct GemmExtent {
-  std::int64_t items = 1;
-  std::int64_t rows = 1;
-  std::int64_t columns = 1;
-
-  constexpr std::int64_t count() const { return items * rows * columns; }
-};
-
-/// One plain convolution. A transposed one has a pass for each phase of its strides.
-struct GemmPass {
-  GemmAxis rows;
-  GemmAxis columns;
-  GemmExtent block;
-  /// How many blocks there are along each axis.
-  GemmExtent blocks;
-
-  /// A block is packed for a multiple of this many rows and columns: a square's side, or 1.
-  std::int64_t grain = 1;
-  /// The packed rows from one output row to the next. Windows that overlap share their rows.
-  std::int64_t rows_per_output = 1;
-  /// The same for columns: the stride, or 1 where those between the windows are left out.
-  std::int64_t columns_per_output = 1;
-  std::int64_t packed_row_bytes = 0;
-
-  /// A run holds this many taps of one filter row, which are adjacent in the packed input.
-  std::int64_t taps_per_run = 1;
-  std::int64_t runs = 0;
-  std::int64_t steps_per_run = 0;
-  std::int32_t* run_offsets = nullptr;
-
-  /// [panel][run][step][channel of the panel]. Split weights have a step's signs after its
-  /// magnitudes.
-  std::uint8_t* weights = nullptr;
-  /// Above 1, the tiles of a last panel take so many steps at once, from [group][run][folded
-  /// step][channel][step].
-  std::int64_t fold = 1;
-  std::uint8_t* folded_weights = nullptr;
-  /// A batch of weights that are all 1, where the weights' zero points need sums of the inputs.
-  std::uint8_t* ones = nullptr;
-  /// For each slot, what the input's zero point adds to the sum of products.
-  std::int64_t* corrections = nullptr;
-  /// The same plus the bias, modulo 2^32.
-  std::int32_t* starts = nullptr;
-  /// With `by_taps`, [run][slot]: each run's share of the corrections, and after those the biases.
-  std::int32_t* tap_starts = nullptr;
-
-  constexpr std::int64_t steps() const { return runs * steps_per_run; }
-  constexpr std::int64_t folded_steps_per_run() const {
-    return detail::divide_up(steps_per_run, fold);
-  }
-  /// Of one group.
-  constexpr std::int64_t folded_bytes(std::int64_t lanes, GemmStep step) const {
-    return fold == 1 ? 0 : runs * folded_steps_per_run() * 2 * lanes * step.weight_bytes;
-  }
-  constexpr std::int64_t packed_rows(std::int64_t output_rows) const {
-    return runs == 0 ? 0 : (whole_grains(output_rows) - 1) * rows_per_output + packed_taps(rows);
-  }
-  constexpr std::int64_t packed_columns(std::int64_t output_columns) const {
-    return runs == 0 ? 0
-                     : (whole_grains(output_columns) - 1) * columns_per_output +
-                           (packed_taps(columns) - 1) * columns.dilation + 1;
-  }
-  constexpr std::int64_t packed_taps(const GemmAxis& axis) const {
-    return grain > 1 ? axis.subfilter_tap(axis.subfilters() - 1, 2) + 1 : axis.taps;
-  }
-  constexpr std::int64_t whole_grains(std::int64_t count) const {
-    return (count + grain - 1) & -grain;
-  }
+  std::int32_t windows[listed];
+  std::ptrdiff_t targets[most_few_rows];
 };
 
 /// The reference's way from a sum of products to a code.
@@ -206,6 +53,8 @@ struct GemmLayer {
   /// The side of a square of outputs with Winograd's method, or else 0. A run is then one point.
   std::int64_t winograd_side = 0;
   GemmTier tier;
+  /// Whether its plan is for one call, and so should be quick to make.
+  bool runs_once = false;
   std::int64_t slots_per_group = 0;
   /// Whether byte inputs are packed with the other sign, and the zero point that they then have.
   bool flips_inputs = false;
@@ -224,22 +73,19 @@ struct GemmLayer {
   std::int64_t packed_bytes = 0;
 
   const ChannelParams* channels = nullptr;
+  bool sums_windows = false;
   /// For each slot, the factor of its window's sum: minus the zero point of its int8 weights.
   /// Null where all are 0.
   std::int32_t* window_factors = nullptr;
   SlotStages stages;
   bool uses_estimates = false;
 
-  /// Whether it is multiplied as run_by_taps.hpp says, and whether a run is then one tap and not a
-  /// row of them.
+  /// Whether it is multiplied as run_by_taps.hpp says. A run is then one tap.
   bool by_taps = false;
-  bool by_single_taps = false;
   bool is_pointwise = false;
-  /// Whether packing would only copy its input.
-  bool reads_in_place = false;
-  /// Whether it is one pixel, or a small product of less than a tile. Those need no blocks or
-  /// strips.
+  /// Whether it is multiplied as run_few_rows.hpp says.
   bool has_few_rows = false;
+  FewRows* few_rows = nullptr;
 
   /// Whether a sum may leave int32. Then `scalar_epilogue` takes those that do.
   bool is_wide = false;
@@ -247,12 +93,13 @@ struct GemmLayer {
 
   constexpr GemmStep step() const { return GemmStep::of(operands, tier.dot_depth); }
 
+  /// Of the packed input.
+  constexpr std::int64_t pixel_bytes() const {
+    return params.geometry.input.channels * packed_size(operands);
+  }
   constexpr std::int64_t slots() const { return params.geometry.groups * slots_per_group; }
   /// A last tile may read the windows of pixels that are not there.
   constexpr std::int64_t listed_pixels() const { return block_pixels + most_tile_pixels; }
-
-  /// Of a panel of one batch.
-  constexpr bool folds(const GemmPass& pass) const { return pass.fold > 1 && !is_wide; }
 
   /// Whether whole tiles become codes in their registers.
   constexpr bool fuses_epilogue() const {
@@ -274,7 +121,10 @@ struct GemmLayer {
 
 /// One thread's memory.
 struct GemmScratch {
-  std::uint8_t* packed = nullptr;
+  /// As an aggregate it would be cleared by a string instruction, which is slow to start.
+  explicit constexpr GemmScratch(std::uint8_t* first) : packed(first) {}
+
+  std::uint8_t* packed;
   /// For each pixel of a block, the offset in bytes of its window and that of its output.
   std::int32_t* windows = nullptr;
   std::ptrdiff_t* targets = nullptr;
@@ -327,9 +177,19 @@ GemmTier gemm_tier();
 template <class Tier>
 std::int64_t pack_gemm_pass(const GemmLayer& layer, const GemmPass& pass, const void* weights);
 
+/// Fills what the sums of a packed pass's regions and taps start from.
+template <class Tier>
+void pack_edge_starts(const GemmLayer& layer, const GemmPass& pass);
+
 template <class Tier>
 void run_gemm(const GemmLayer& layer, const void* input, void* output, const GemmScratch& scratch,
               Part part);
+
+using FewRowsKernel = void (*)(const GemmLayer&, const std::uint8_t* input, std::uint8_t* output,
+                               std::uint8_t* packed, Part);
+
+template <class Tier>
+FewRowsKernel few_rows_kernel(Operands operands);
 
 template <class Tier>
 void run_direct(const DirectLayer& layer, const void* input, void* output, std::int16_t* packed,

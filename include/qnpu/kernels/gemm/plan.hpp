@@ -6,22 +6,41 @@
 
 #include "qnpu/kernels/gemm/job.hpp"
 #include "qnpu/kernels/gemm/plan_direct.hpp"
+#include "qnpu/kernels/gemm/plan_edges.hpp"
+#include "qnpu/kernels/gemm/plan_few_rows.hpp"
 #include "qnpu/kernels/gemm/plan_fold.hpp"
 #include "qnpu/kernels/gemm/plan_matrix.hpp"
 #include "qnpu/kernels/gemm/plan_operands.hpp"
 #include "qnpu/kernels/gemm/plan_passes.hpp"
-#include "qnpu/kernels/gemm/plan_taps.hpp"
 #include "qnpu/spec/conv_params.hpp"
 
 #ifdef QNPU_INLINE_KERNELS
 #include "qnpu/kernels/gemm/run.hpp"
 #include "qnpu/kernels/gemm/run_direct.hpp"
+#include "qnpu/kernels/gemm/run_edge_starts.hpp"
+#include "qnpu/kernels/gemm/run_few_rows.hpp"
 #include "qnpu/kernels/gemm/run_matrix.hpp"
 #include "qnpu/kernels/gemm/run_pack_weights.hpp"
 #endif
 
 namespace qnpu::detail {
 inline namespace QNPU_BUILD {
+
+/// Cuts as a `Carver` does, in a fraction of the time, where one has already measured the arrays.
+class UncheckedCarver {
+ public:
+  explicit UncheckedCarver(void* block) : next_(aligned_start(block)) {}
+
+  template <class T>
+  T* take(std::int64_t count) {
+    T* const first = reinterpret_cast<T*>(next_);
+    next_ += (count * std::int64_t{sizeof(T)} + memory_alignment - 1) & -memory_alignment;
+    return first;
+  }
+
+ private:
+  unsigned char* next_;
+};
 
 /// Holds no memory of its own. Call `choose`, `lay_out` and `pack` in that order.
 class GemmKernel {
@@ -30,10 +49,13 @@ class GemmKernel {
   bool choose(const ConvDerivation& derivation, const ConvGeometry& geometry,
               const AnyConstView& weights, DType input, DType output, Isa isa,
               bool borrows_weights) {
+    simd::FewRowsKernel (*few_rows_kernel_for)(simd::Operands) = nullptr;
     const bool has_tier = with_dot_product(isa, [&](auto tag) {
       layer_.tier = simd::gemm_tier<decltype(tag)>();
       pack_pass_ = simd::pack_gemm_pass<decltype(tag)>;
+      pack_edge_starts_ = simd::pack_edge_starts<decltype(tag)>;
       run_ = simd::run_gemm<decltype(tag)>;
+      few_rows_kernel_for = simd::few_rows_kernel<decltype(tag)>;
     });
     // Beyond this depth the sum of a window's bytes may leave int32.
     if (!has_tier || geometry.filter.depth() > power_of_two(23)) {
@@ -44,22 +66,24 @@ class GemmKernel {
     layer_.input_dtype = input;
     layer_.output_dtype = output;
     layer_.slots_per_group = round_up(geometry.outputs_per_group(), layer_.tier.lanes);
+    layer_.runs_once = borrows_weights;
     layer_.scalar_epilogue = reference::finish;
+    layer_.is_pointwise = is_pointwise(geometry);
     choose_operands(layer_, weights);
-    sums_windows_ = layer_.operands != simd::Operands::int16 &&
-                    weight_reach(layer_.params, derivation.weights).has_zero_points;
-    if (!sums_windows_) {
-      choose_taps(layer_);
-    }
-    // A plan that borrows its weights is for one call, which a second packing would slow.
-    tries_small_bytes_ = !borrows_weights && suits_small_bytes(layer_, derivation.weights);
+    layer_.sums_windows = layer_.operands != simd::Operands::int16 &&
+                          weight_reach(layer_.params, derivation.weights).has_zero_points;
+    layer_.has_few_rows = !layer_.sums_windows && has_few_rows(layer_);
+    run_few_rows_ = few_rows_kernel_for(layer_.operands);
+    choose_taps(layer_);
+    // A second packing would slow a lone call.
+    tries_small_bytes_ =
+        !layer_.runs_once && !layer_.has_few_rows && suits_small_bytes(layer_, derivation.weights);
     layer_.pass_count = phases_of(geometry).area();
     for (std::int64_t i = 0; i < layer_.pass_count; ++i) {
-      const simd::GemmPass pass = describe_pass(layer_, i);
-      const std::int64_t rows = pass.block.items * pass.packed_rows(pass.block.rows);
-      layer_.packed_bytes =
-          larger(layer_.packed_bytes, saturating_multiply(rows, pass.packed_row_bytes));
-      layer_.block_pixels = larger(layer_.block_pixels, pass.block.count());
+      const simd::GemmPass pass = folded_pass(i);
+      // A layer that turns out to be wide runs its passes whole.
+      make_room_for(pass);
+      cut_regions(layer_, pass, [&](const simd::GemmPass& region) { make_room_for(region); });
       layer_.block_squares =
           larger(layer_.block_squares, pass.block.items * divide_up(pass.block.rows, pass.grain) *
                                            divide_up(pass.block.columns, pass.grain));
@@ -76,15 +100,15 @@ class GemmKernel {
   void lay_out(Carver& carver) {
     layer_.passes = carver.take<simd::GemmPass>(layer_.pass_count + (tries_small_bytes_ ? 1 : 0));
     for (std::int64_t i = 0; i < layer_.pass_count; ++i) {
-      simd::GemmPass pass = describe_pass(layer_, i);
-      pass.fold = fold_for(layer_, pass);
-      lay_out_pass(carver, pass, layer_.step(), i);
+      lay_out_pass(carver, folded_pass(i), layer_.step(), i);
     }
     if (tries_small_bytes_) {
       const simd::GemmLayer small = as_small_bytes();
       lay_out_pass(carver, describe_pass(small, 0), small.step(), 1);
     }
-    layer_.window_factors = sums_windows_ ? carver.take<std::int32_t>(layer_.slots()) : nullptr;
+    layer_.window_factors =
+        layer_.sums_windows ? carver.take<std::int32_t>(layer_.slots()) : nullptr;
+    layer_.few_rows = carver.take<simd::FewRows>(layer_.has_few_rows ? 1 : 0);
     layer_.stages.lay_out(carver, layer_.slots(), layer_.params.adds_real_bias);
   }
 
@@ -116,20 +140,22 @@ class GemmKernel {
       pack_pass_(as_small_bytes(), *layer_.small_pass, weights);
     }
     for (std::int64_t i = 0; i < layer_.pass_count; ++i) {
-      if (layer_.folds(layer_.passes[i])) {
-        fold_weights(layer_, layer_.passes[i]);
+      simd::GemmPass& pass = layer_.passes[i];
+      if (layer_.is_wide) {
+        pass.fold = pass.region_count = 1;
+        pass.regions = &pass;
+      }
+      if (pass.fold > 1) {
+        fold_weights(layer_, pass);
+      }
+      if (layer_.by_taps || pass.is_cut()) {
+        pack_edge_starts_(layer_, pass);
       }
     }
-    layer_.is_pointwise = is_pointwise(geometry);
-    layer_.reads_in_place = layer_.is_pointwise && !layer_.flips_inputs &&
-                            layer_.operands != simd::Operands::split_inputs &&
-                            simd::packed_size(layer_.operands) == size_of(layer_.input_dtype);
-    const std::int64_t rows = geometry.output.batch * geometry.output.size().area();
-    const bool is_small = layer_.is_pointwise && rows < simd::most_tile_pixels &&
-                          layer_.passes->block.count() == rows &&
-                          geometry.filter.inputs * outputs < tuning::conv::few_rows_weights;
-    layer_.has_few_rows =
-        (rows == 1 || is_small) && geometry.groups == 1 && !sums_windows_ && !layer_.is_wide;
+    layer_.has_few_rows = layer_.has_few_rows && !layer_.is_wide;
+    if (layer_.has_few_rows) {
+      list_few_rows(layer_);
+    }
   }
 
   const simd::GemmLayer& layer() const { return layer_; }
@@ -141,25 +167,60 @@ class GemmKernel {
   }
 
   void run(const void* input, void* output, void* scratch, Part part) const {
-    Carver carver(scratch);
-    run_(layer_, input, output, carve_gemm_scratch(layer_, carver), part);
+    if (!layer_.has_few_rows) {
+      return run_blocks(input, output, scratch, part);
+    }
+    run_few_rows_(layer_, static_cast<const std::uint8_t*>(input),
+                  static_cast<std::uint8_t*>(output), aligned_start(scratch), part);
   }
 
  private:
+  QNPU_NOINLINE void run_blocks(const void* input, void* output, void* scratch, Part part) const {
+    UncheckedCarver carver(scratch);
+    run_(layer_, input, output, carve_gemm_scratch(layer_, carver), part);
+  }
+
   void lay_out_pass(Carver& carver, simd::GemmPass pass, simd::GemmStep step, std::int64_t index) {
     const std::int64_t slot_bytes = pass.steps() * step.weight_bytes;
     pass.run_offsets = carver.take<std::int32_t>(pass.runs);
     pass.weights = carver.take<std::uint8_t>(layer_.slots() * slot_bytes);
-    pass.folded_weights = carver.take<std::uint8_t>(layer_.params.geometry.groups *
-                                                    pass.folded_bytes(layer_.tier.lanes, step));
-    pass.ones = carver.take<std::uint8_t>(sums_windows_ ? layer_.tier.lanes * slot_bytes : 0);
+    pass.folded_weights = carver.take<std::uint8_t>(
+        layer_.params.geometry.groups * pass.folded_pairs * pass.folded_bytes(layer_.tier.lanes));
+    pass.ones = carver.take<std::uint8_t>(layer_.sums_windows ? layer_.tier.lanes * slot_bytes : 0);
     pass.corrections = carver.take<std::int64_t>(layer_.slots());
     pass.starts = carver.take<std::int32_t>(layer_.slots());
     pass.tap_starts =
         carver.take<std::int32_t>(layer_.by_taps ? (pass.runs + 1) * layer_.slots() : 0);
+    bool is_cut = false;
+    cut_regions(layer_, pass, [&](const simd::GemmPass& region) {
+      is_cut = ++pass.region_count > 1 || region.steps() < pass.steps();
+    });
+    pass.regions = layer_.passes != nullptr ? layer_.passes + index : nullptr;
+    if (is_cut) {
+      simd::GemmPass* next = pass.regions = carver.take<simd::GemmPass>(pass.region_count);
+      cut_regions(layer_, pass, [&](simd::GemmPass region) {
+        region.run_offsets = carver.take<std::int32_t>(region.runs);
+        region.starts = carver.take<std::int32_t>(layer_.slots());
+        if (next != nullptr) {
+          list_runs(layer_, *next++ = region);
+        }
+      });
+    }
     if (layer_.passes != nullptr) {
       layer_.passes[index] = pass;
     }
+  }
+
+  simd::GemmPass folded_pass(std::int64_t index) const {
+    simd::GemmPass pass = describe_pass(layer_, index);
+    choose_fold(layer_, pass);
+    return pass;
+  }
+
+  void make_room_for(const simd::GemmPass& pass) {
+    layer_.packed_bytes =
+        larger(layer_.packed_bytes, pass.packed_bytes(pass.block, layer_.pixel_bytes()));
+    layer_.block_pixels = larger(layer_.block_pixels, pass.block.count());
   }
 
   simd::GemmLayer as_small_bytes() const {
@@ -171,17 +232,18 @@ class GemmKernel {
 
   void pack_slot(std::int64_t slot, const ChannelParams& channel) {
     layer_.stages.set(slot, channel);
-    if (sums_windows_) {
+    if (layer_.sums_windows) {
       layer_.window_factors[slot] = int8_zero_point(layer_.params) - channel.weight_zero_point;
     }
   }
 
   simd::GemmLayer layer_;
-  bool sums_windows_ = false;
   bool tries_small_bytes_ = false;
   std::int64_t (*pack_pass_)(const simd::GemmLayer&, const simd::GemmPass&, const void*) = nullptr;
+  void (*pack_edge_starts_)(const simd::GemmLayer&, const simd::GemmPass&) = nullptr;
   void (*run_)(const simd::GemmLayer&, const void*, void*, const simd::GemmScratch&,
                Part) = nullptr;
+  simd::FewRowsKernel run_few_rows_ = nullptr;
 };
 
 }  // namespace QNPU_BUILD

@@ -10,25 +10,41 @@
 
 namespace qnpu::detail {
 
-/// The steps that a channel's lanes take at once, or 1 where the plain tiles are as fast.
-constexpr std::int64_t fold_for(const simd::GemmLayer& layer, const simd::GemmPass& pass) {
+/// Sets the pass's fold, where that is faster. Rewords what a pixel of one group then costs, in
+/// products of one batch.
+constexpr std::int64_t choose_fold(const simd::GemmLayer& layer, simd::GemmPass& pass) {
   const std::int64_t lanes = layer.tier.lanes;
   const std::int64_t outputs = (layer.params.geometry.outputs_per_group() - 1) % (2 * lanes) + 1;
+  const std::int64_t all = layer.slots_per_group / lanes * pass.steps();
+  const std::int64_t plain = divide_up(outputs, lanes) * pass.steps();
   const bool splits_weights = layer.operands == simd::Operands::split_weights;
-  if (!simd::has_folded_tiles(lanes) ||
-      (!splits_weights && layer.operands != simd::folded_operands(layer.tier.narrow_operands)) ||
-      layer.sums_whole_blocks() || outputs > lanes || pass.block.count() < simd::most_tile_pixels) {
-    return 1;
+  const bool has_tile =
+      splits_weights || (layer.operands == simd::folded_operands(layer.tier.narrow_operands) &&
+                         outputs <= lanes && !layer.sums_whole_blocks());
+  if (!simd::has_folded_tiles(lanes) || !has_tile || layer.has_few_rows ||
+      pass.block.count() < simd::most_tile_pixels) {
+    return all;
   }
-  // In products for each pixel. A plain tile of one batch waits for its loads.
-  const std::int64_t fold = 2 * outputs <= lanes ? 4 : 2;
-  const std::int64_t cost =
-      2 * pass.runs * divide_up(pass.steps_per_run, fold) + fold * tuning::conv::unfolding_products;
-  if (splits_weights) {
-    // That of split weights does not, so they have no tile for a fold of 2.
-    return fold == 4 && cost < pass.steps() ? fold : 1;
+  const std::int64_t fold = splits_weights || 2 * outputs <= lanes ? 4 : 2;
+  const std::int64_t steps = pass.runs * divide_up(pass.steps_per_run, fold);
+  const std::int64_t pairs = splits_weights ? divide_up(outputs, 2) : 1;
+  const std::int64_t folded =
+      splits_weights
+          ? pairs * (steps + (layer.by_taps ? pass.runs : 1) * tuning::conv::pair_products) +
+                tuning::conv::unfused_products
+          : 2 * steps + fold * tuning::conv::unfolding_products;
+  // A plan for one call must also repay folding the weights.
+  const Image& output = layer.params.geometry.output;
+  const std::int64_t moved = layer.runs_once ? (splits_weights ? 2 : 1) * outputs * pass.steps() /
+                                                   (output.batch * output.size().area())
+                                             : 0;
+  // A plain tile of one batch waits for its loads, unless the weights are split.
+  if (4 * (folded + moved) >= (splits_weights ? 4 : 5) * plain) {
+    return all;
   }
-  return 4 * cost < 5 * pass.steps() ? fold : 1;
+  pass.fold = fold;
+  pass.folded_pairs = pairs;
+  return all - plain + folded;
 }
 
 /// From the last panel of each group, once that is packed.
@@ -38,21 +54,36 @@ inline void fold_weights(const simd::GemmLayer& layer, const simd::GemmPass& pas
   const std::int64_t lanes = layer.tier.lanes;
   const std::int64_t fold = pass.fold;
   const std::int64_t steps = pass.steps_per_run;
-  const std::int64_t channels = 2 * lanes / fold;
-  const std::int64_t pitch = lanes * layer.step().weight_bytes;
-  std::uint8_t* target = pass.folded_weights;
+  const std::int64_t width = (layer.slots_per_group - 1) % (2 * lanes) + 1;
+  const std::int64_t pitch = width * layer.step().weight_bytes;
+  // Split weights have two words for each channel and step.
+  const std::int64_t words = layer.step().weight_bytes / word;
+  const std::int64_t channels = 2 * lanes / fold / words;
+  const std::int64_t pairs = pass.folded_pairs;
+  const std::int64_t pair_bytes = pass.folded_bytes(lanes);
+  const std::int64_t run_bytes = pair_bytes / pass.runs;
   const std::int64_t groups = layer.params.geometry.groups;
-  std::memset(target, 0, static_cast<std::size_t>(groups * pass.folded_bytes(lanes, layer.step())));
-  for (std::int64_t run = 0; run < groups * pass.runs; ++run) {
-    const std::int64_t batch = (run / pass.runs + 1) * layer.slots_per_group / lanes - 1;
-    const std::uint8_t* own = pass.weights + (batch * pass.runs + run % pass.runs) * steps * pitch;
-    for (std::int64_t first = 0; first < steps; first += fold) {
-      // Split weights take a second turn, for their signs.
-      for (std::int64_t half = 0; half < pitch; half += lanes * word, target += 2 * lanes * word) {
-        for (std::int64_t i = 0; i < smaller(fold, steps - first); ++i) {
-          const std::uint8_t* step = own + (first + i) * pitch + half;
+  std::memset(pass.folded_weights, 0, static_cast<std::size_t>(groups * pairs * pair_bytes));
+  for (std::int64_t group = 0; group < groups; ++group) {
+    const std::int64_t slot = (group + 1) * layer.slots_per_group - width;
+    const std::uint8_t* source = pass.weights + slot * pass.steps() * words * word;
+    for (std::int64_t run = 0; run < pass.runs; ++run) {
+      std::uint8_t* const target =
+          pass.folded_weights + group * pairs * pair_bytes + run * run_bytes;
+      for (std::int64_t step = 0; step < steps; ++step, source += pitch) {
+        const std::int64_t within = step & (fold - 1);
+        std::uint8_t* own = target + ((step - within) * words * channels + within) * word;
+        if (words == 1) {
           for (std::int64_t channel = 0; channel < channels; ++channel) {
-            std::memcpy(target + (channel * fold + i) * word, step + channel * word, word);
+            std::memcpy(own + channel * fold * word, source + channel * word, word);
+          }
+          continue;
+        }
+        for (std::int64_t pair = 0; pair < pairs; ++pair, own += pair_bytes) {
+          // The magnitudes of both channels, and then their signs.
+          for (std::int64_t i = 0; i < 4; ++i) {
+            std::memcpy(own + i * fold * word, source + (i / 2 * width + 2 * pair + i % 2) * word,
+                        word);
           }
         }
       }

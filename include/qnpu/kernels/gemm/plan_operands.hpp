@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "qnpu/kernels/gemm/job.hpp"
+#include "qnpu/kernels/gemm/plan_fold.hpp"
 #include "qnpu/kernels/gemm/plan_passes.hpp"
 #include "qnpu/simd/tuning.hpp"
 
@@ -106,12 +107,13 @@ constexpr PayingSquares paying_squares(const ConvGeometry& geometry, const simd:
   }
   // With its transforms, a point costs as much as 1.5 taps of int16 products or 3 of bytes. Bytes
   // of few outputs are folded instead.
+  const std::int64_t paid = larger(squares(4), is_cached ? 0 : tuning::conv::uncached_squares);
   const bool gains_much = !has_bytes && 2 * points * squares(4) <= pixels * taps;
   return {false, has_enough &&
                      inputs >= (gains_much ? tuning::conv::winograd_4_inputs
                                            : tuning::conv::winograd_4_close_inputs) &&
                      (!has_bytes || geometry.outputs_per_group() > tier.lanes) &&
-                     (has_bytes ? 6 : 3) * points * squares(4) <= 2 * pixels * taps};
+                     (has_bytes ? 6 : 3) * points * paid <= 2 * pixels * taps};
 }
 
 /// The side of the squares with which Winograd's method is exact for a layer of bytes and saves
@@ -139,6 +141,21 @@ inline std::int64_t winograd_side_for(const simd::GemmLayer& layer, const AnyCon
   return paying.of_two && sums_fit(29) ? 2 : 0;
 }
 
+/// A step of int16 is half as deep and a seventh slower, so a short run may fill those better.
+constexpr bool fills_split_steps(const simd::GemmLayer& given) {
+  if (given.params.geometry.filter.inputs >= tuning::conv::filling_inputs) {
+    return true;
+  }
+  simd::GemmLayer layer = given;
+  const auto products_as = [&](simd::Operands operands) {
+    layer.operands = operands;
+    simd::GemmPass pass = describe_pass(layer, 0);
+    return choose_fold(layer, pass);
+  };
+  return 7 * products_as(simd::Operands::split_weights) <=
+         4 * products_as(simd::Operands::int16) + 4 * tuning::conv::unfused_products;
+}
+
 /// For a layer of bytes without Winograd's squares.
 constexpr simd::Operands operands_for_bytes(const simd::GemmLayer& layer,
                                             const QuantParams& weights) {
@@ -161,14 +178,9 @@ constexpr simd::Operands operands_for_bytes(const simd::GemmLayer& layer,
   const bool is_worth_splitting =
       geometry.outputs_per_group() >= tuning::conv::window_sum_outputs ||
       !weight_reach(layer.params, weights).has_zero_points;
-  // A step of int16 is half as deep and a seventh slower, so a short run may fill those better.
-  const bool joins_taps = geometry.groups == 1 && geometry.dilation.width == 1;
-  const std::int64_t taps = divide_up(geometry.filter.size.width, phases_of(geometry).width);
-  const std::int64_t run = geometry.filter.inputs * (joins_taps ? taps : 1);
-  const std::int64_t step = 2 * geometry.outputs_per_group() <= tier.lanes ? 16 : 4;
-  const bool fills_steps =
-      pixels < simd::most_tile_pixels || 7 * round_up(run, step) <= 8 * round_up(run, step / 2);
-  return is_worth_splitting && fills_steps ? simd::Operands::split_weights : simd::Operands::int16;
+  return is_worth_splitting && (pixels < simd::most_tile_pixels || fills_split_steps(layer))
+             ? simd::Operands::split_weights
+             : simd::Operands::int16;
 }
 
 /// Sets the layer's operands, and how its inputs are packed for them.

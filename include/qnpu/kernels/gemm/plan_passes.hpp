@@ -82,6 +82,44 @@ constexpr simd::GemmExtent choose_block(const simd::GemmPass& pass, std::int64_t
   return {even_piece(batch, pixels / (height * width)), height, width};
 }
 
+/// Whether packing would only copy the input, but for any padding. A block that ends with the input
+/// is still copied, and then with all that lies between its windows.
+constexpr bool may_read_in_place(const simd::GemmLayer& layer) {
+  const ConvGeometry& geometry = layer.params.geometry;
+  return !layer.flips_inputs && layer.operands != simd::Operands::split_inputs &&
+         simd::packed_size(layer.operands) == size_of(layer.input_dtype) &&
+         (layer.is_pointwise ||
+          (!layer.has_few_rows && geometry.input.elements() < power_of_two(29) &&
+           geometry.dilation.height == 1 && geometry.stride.area() <= 4));
+}
+
+/// Sets a pass's blocks, and how they are packed.
+constexpr void cut_blocks(const simd::GemmLayer& layer, simd::GemmPass& pass) {
+  const Image& input = layer.params.geometry.input;
+  const std::int64_t pixel_bytes = layer.pixel_bytes();
+  const bool stays_within_rows = pass.columns.stays_within(input.width);
+  const bool shares_rows = pass.rows.dilation == 1 && pass.rows.stride <= pass.rows.taps;
+  const bool skips_columns =
+      pass.columns.taps == 1 && stays_within_rows && pixel_bytes >= 4 * layer.tier.lanes;
+  pass.rows_per_output = shares_rows ? pass.rows.stride : larger<std::int64_t>(pass.rows.taps, 1);
+  pass.columns_per_output = skips_columns ? 1 : pass.columns.stride;
+  pass.block = choose_block(pass, input.batch, pixel_bytes, layer.tier);
+  pass.blocks = {divide_up(input.batch, pass.block.items),
+                 divide_up(pass.rows.outputs, pass.block.rows),
+                 divide_up(pass.columns.outputs, pass.block.columns)};
+  pass.reads_in_place =
+      may_read_in_place(layer) && stays_within_rows && pass.rows.stays_within(input.height);
+  if (pass.reads_in_place) {
+    pass.rows_per_output = pass.rows.stride;
+    pass.columns_per_output = pass.columns.stride;
+  }
+  pass.packed_row_bytes =
+      (pass.reads_in_place ? input.width : pass.packed_columns(pass.block.columns)) * pixel_bytes;
+  pass.packed_item_bytes =
+      saturating_multiply(pass.reads_in_place ? input.height : pass.packed_rows(pass.block.rows),
+                          pass.packed_row_bytes);
+}
+
 /// All of a pass but its arrays.
 constexpr simd::GemmPass describe_pass(const simd::GemmLayer& layer, std::int64_t index) {
   const ConvGeometry& geometry = layer.params.geometry;
@@ -105,7 +143,7 @@ constexpr simd::GemmPass describe_pass(const simd::GemmLayer& layer, std::int64_
   }
 
   const std::int64_t size = simd::packed_size(layer.operands);
-  if (geometry.groups == 1 && pass.columns.dilation == 1 && !layer.by_single_taps) {
+  if (geometry.groups == 1 && pass.columns.dilation == 1 && !layer.by_taps) {
     pass.taps_per_run = larger<std::int64_t>(pass.columns.taps, 1);
   }
   pass.runs = pass.rows.taps * pass.columns.taps / pass.taps_per_run;
@@ -119,19 +157,9 @@ constexpr simd::GemmPass describe_pass(const simd::GemmLayer& layer, std::int64_
         pass.rows.subfilters() * pass.columns.subfilters() * divide_up(geometry.filter.inputs, 2);
   }
 
-  const bool shares_rows = pass.rows.dilation == 1 && pass.rows.stride <= pass.rows.taps;
-  pass.rows_per_output = shares_rows ? pass.rows.stride : larger<std::int64_t>(pass.rows.taps, 1);
-  const std::int64_t pixel_bytes = geometry.input.channels * size;
-  const std::int64_t width = geometry.input.width;
-  const bool skips_columns = pass.columns.taps == 1 && pass.columns.meets(0, 0, width) &&
-                             pass.columns.meets(pass.columns.outputs - 1, 0, width) &&
-                             pixel_bytes >= 4 * layer.tier.lanes;
-  pass.columns_per_output = skips_columns ? 1 : pass.columns.stride;
-  pass.block = choose_block(pass, output.batch, pixel_bytes, layer.tier);
-  pass.blocks = {divide_up(output.batch, pass.block.items),
-                 divide_up(pass.rows.outputs, pass.block.rows),
-                 divide_up(pass.columns.outputs, pass.block.columns)};
-  pass.packed_row_bytes = pass.packed_columns(pass.block.columns) * pixel_bytes;
+  pass.kept_runs = {0, pass.runs};
+  pass.kept_steps = {0, pass.steps_per_run};
+  cut_blocks(layer, pass);
   return pass;
 }
 
@@ -144,57 +172,59 @@ constexpr std::int64_t point_bytes(const simd::GemmLayer& layer, const simd::Gem
 }
 
 constexpr void list_runs(const simd::GemmLayer& layer, const simd::GemmPass& pass) {
-  const std::int64_t tap_bytes = pass.columns.dilation * layer.params.geometry.input.channels *
-                                 simd::packed_size(layer.operands);
+  const std::int64_t tap_bytes = pass.columns.dilation * layer.pixel_bytes();
+  const std::int64_t skipped = pass.kept_steps.begin * layer.step().input_bytes;
   if (layer.winograd_side != 0) {
     return;
   }
   std::int32_t* offset = pass.run_offsets;
   for (std::int64_t row = 0; row < pass.rows.taps; ++row) {
     for (std::int64_t tap = 0; tap < pass.columns.taps; tap += pass.taps_per_run) {
-      *offset++ = static_cast<std::int32_t>(row * pass.packed_row_bytes + tap * tap_bytes);
+      *offset++ =
+          static_cast<std::int32_t>(row * pass.packed_row_bytes + tap * tap_bytes + skipped);
     }
   }
 }
 
-inline simd::GemmScratch carve_gemm_scratch(const simd::GemmLayer& layer, Carver& carver) {
+template <class AnyCarver>
+simd::GemmScratch carve_gemm_scratch(const simd::GemmLayer& layer, AnyCarver& carver) {
   const std::int64_t pixels = layer.listed_pixels();
   const std::int64_t lanes = layer.tier.lanes;
-  simd::GemmScratch scratch;
-  scratch.packed = carver.take<std::uint8_t>(
-      layer.packed_bytes * (layer.operands == simd::Operands::split_inputs ? 2 : 1));
+  simd::GemmScratch scratch(carver.template take<std::uint8_t>(
+      layer.packed_bytes * (layer.operands == simd::Operands::split_inputs ? 2 : 1)));
   if (layer.has_few_rows) {
     return scratch;
   }
-  scratch.windows = carver.take<std::int32_t>(pixels);
-  scratch.targets = carver.take<std::ptrdiff_t>(pixels);
-  scratch.doubted_targets = carver.take<std::ptrdiff_t>(pixels);
+  scratch.windows = carver.template take<std::int32_t>(pixels);
+  scratch.targets = carver.template take<std::ptrdiff_t>(pixels);
+  scratch.doubted_targets = carver.template take<std::ptrdiff_t>(pixels);
   const bool sums_blocks = layer.sums_whole_blocks() || layer.fuses_epilogue();
-  scratch.sums =
-      carver.take<std::int32_t>((sums_blocks ? pixels : simd::gemm_strip_pixels) * 2 * lanes);
+  scratch.sums = carver.template take<std::int32_t>(
+      (sums_blocks ? pixels : simd::gemm_strip_pixels) * 2 * lanes);
   if (layer.is_wide) {
-    scratch.wide_sums = carver.take<std::int64_t>(simd::gemm_strip_pixels * 2 * lanes);
+    scratch.wide_sums = carver.template take<std::int64_t>(simd::gemm_strip_pixels * 2 * lanes);
   }
   if (layer.window_factors != nullptr) {
-    scratch.window_sums = carver.take<std::int32_t>(pixels * lanes);
+    scratch.window_sums = carver.template take<std::int32_t>(pixels * lanes);
   }
   if (layer.operands == simd::Operands::split_inputs) {
-    scratch.pixel_terms = carver.take<std::int32_t>(pixels);
+    scratch.pixel_terms = carver.template take<std::int32_t>(pixels);
   }
   if (layer.by_taps) {
     const std::int64_t taps = layer.passes->runs;
-    scratch.products = carver.take<std::int32_t>(pixels * 2 * lanes);
-    scratch.tap_pixels = carver.take<std::int32_t>(taps * pixels);
-    scratch.tap_windows = carver.take<std::int32_t>(taps * pixels);
-    scratch.tap_counts = carver.take<std::int32_t>(taps);
+    scratch.products = carver.template take<std::int32_t>(pixels * 2 * lanes);
+    scratch.tap_pixels = carver.template take<std::int32_t>(taps * pixels);
+    scratch.tap_windows = carver.template take<std::int32_t>(taps * pixels);
+    scratch.tap_counts = carver.template take<std::int32_t>(taps);
   }
   if (layer.winograd_side != 0) {
     const std::int64_t squares = round_up(layer.block_squares, simd::most_tile_pixels);
     scratch.squares =
-        carver.take<std::int32_t>(squares * layer.winograd_side * layer.winograd_side);
-    scratch.transformed = carver.take<std::uint8_t>(squares * layer.winograd_square_bytes());
-    scratch.products =
-        carver.take<std::int32_t>(layer.winograd_points() * simd::winograd_product_pitch(lanes));
+        carver.template take<std::int32_t>(squares * layer.winograd_side * layer.winograd_side);
+    scratch.transformed =
+        carver.template take<std::uint8_t>(squares * layer.winograd_square_bytes());
+    scratch.products = carver.template take<std::int32_t>(layer.winograd_points() *
+                                                          simd::winograd_product_pitch(lanes));
   }
   return scratch;
 }

@@ -1,10 +1,9 @@
-// The outer loops: passes, blocks of pixels, panels of channels and strips.
+// The outer loops: passes, regions, blocks of pixels, panels of channels and strips.
 #pragma once
 
 #include "qnpu/core/executor.hpp"
 #include "qnpu/kernels/gemm/run_by_taps.hpp"
 #include "qnpu/kernels/gemm/run_epilogue.hpp"
-#include "qnpu/kernels/gemm/run_few_rows.hpp"
 #include "qnpu/kernels/gemm/run_fused.hpp"
 #include "qnpu/kernels/gemm/run_multiply.hpp"
 #include "qnpu/kernels/gemm/run_pack_input.hpp"
@@ -32,22 +31,22 @@ class Runner {
 
   /// A part is a range of the panels of all blocks, so that many pixels are shared out by blocks
   /// and few by channels.
-  void run(const GemmPass& pass, Part part) {
+  void run(const GemmPass& pass, const GemmPass& region, Part part) {
     const std::int64_t panels = layer_.params.geometry.groups * panels_per_group_;
-    const Interval units = part.of(pass.blocks.count() * panels);
+    const Interval units = part.of(region.blocks.count() * panels);
     if (units.size() == 0) {
       return;
     }
-    std::int64_t listed_columns = 0;
+    GemmExtent listed{0, 0, 0};
     for (std::int64_t index = units.begin / panels; index * panels < units.end; ++index) {
-      const Block block = block_at<Tier>(layer_, pass, index);
-      // A list also serves a block with fewer rows or images, or a shorter only row.
-      const std::int64_t columns = pass.block.rows == 1 ? pass.block.columns : block.extent.columns;
-      if (columns != listed_columns) {
-        list_pixels<Tier>(layer_, pass, {pass.block.items, pass.block.rows, columns}, scratch_);
-        listed_columns = columns;
+      const Block block = block_at<Tier>(layer_, region, index);
+      if (block.extent.columns != listed.columns || block.extent.count() > listed.count()) {
+        list_pixels<Tier>(layer_, region, block.extent, scratch_);
+      } else if (block.extent.count() < listed.count()) {
+        end_list(scratch_.windows + block.extent.count());
       }
-      run_block(pass, block,
+      listed = block.extent;
+      run_block(pass, region, block,
                 {detail::larger<std::int64_t>(units.begin - index * panels, 0),
                  detail::smaller(units.end - index * panels, panels)});
     }
@@ -71,15 +70,9 @@ class Runner {
         return Operands::small_bytes;
       }
     }
-    if (layer_.reads_in_place) {
-      // A last step may read up to a batch past its pixel.
-      const std::int64_t pixel_bytes =
-          layer_.params.geometry.input.channels * packed_size(layer_.operands);
-      const std::int64_t after = pass.columns.outputs - block.column - block.extent.columns;
-      if (after * pixel_bytes >= most_batch_bytes) {
-        packed_ = input_ + block.column * pixel_bytes;
-        return layer_.operands;
-      }
+    if (pass.reads_in_place) {
+      packed_ = find_in_place<Tier>(layer_, pass, block, input_, scratch_.packed);
+      return layer_.operands;
     }
     pack_input<Tier>(layer_, pass, block, input_, scratch_.packed);
     if (pairs_bytes<Tier> && layer_.operands == Operands::split_inputs) {
@@ -88,37 +81,40 @@ class Runner {
     if (uses_winograd()) {
       squares_ = winograd_.list(block.extent, scratch_.squares);
     }
-    if (layer_.by_taps) {
-      list_taps<Tier>(layer_, pass, block, scratch_);
-    }
     return layer_.operands;
   }
 
-  void run_block(const GemmPass& planned, const Block& block, Interval panels) {
+  /// `pass` says how the weights lie, and `region` all else.
+  void run_block(const GemmPass& pass, const GemmPass& planned, const Block& block,
+                 Interval panels) {
     const Operands operands = pack_block(planned, block);
-    const GemmPass& pass = operands == Operands::small_bytes ? *layer_.small_pass : planned;
+    const GemmPass& region = operands == Operands::small_bytes ? *layer_.small_pass : planned;
+    if (layer_.by_taps) {
+      list_taps<Tier>(layer_, region, block, scratch_);
+    }
     step_ = GemmStep::of(operands, Traits<Tier>::dot_depth);
-    kernels_[0] = panel_kernels<Tier, 1>(layer_, pass, operands);
-    kernels_[1] = panel_kernels<Tier, 2>(layer_, pass, operands);
+    kernels_[0] = panel_kernels<Tier, 1>(layer_, region, operands);
+    kernels_[1] = panel_kernels<Tier, 2>(layer_, region, operands);
+    kernels_[2] = region.fold > 1 ? folded_kernels<Tier>(layer_, region) : PanelKernels{};
     std::uint8_t* output =
-        output_ +
-        output_offset<Tier>(layer_, block.item,
-                            pass.rows.output_first + block.row * pass.rows.output_step,
-                            pass.columns.output_first + block.column * pass.columns.output_step);
+        output_ + output_offset<Tier>(
+                      layer_, block.item,
+                      region.rows.output_first + block.row * region.rows.output_step,
+                      region.columns.output_first + block.column * region.columns.output_step);
     const std::int64_t group_bytes =
         layer_.params.geometry.filter.inputs * packed_size(layer_.operands);
     for (std::int64_t group = panels.begin / panels_per_group_;
          group * panels_per_group_ < panels.end; ++group) {
       // At first it sums the windows, for the weights' zero points.
-      Product product = product_of(pass);
-      product.packed = packed_ + (pass.runs == 0 ? 0 : group * group_bytes);
+      Product product(region);
+      product.packed = packed_ + (region.runs == 0 ? 0 : group * group_bytes);
       product.windows = scratch_.windows;
       product.pixels = block.extent.count();
-      product.weights = pass.ones;
+      product.weights = region.ones;
       product.starts = zero_starts;
       product.sums = scratch_.window_sums;
       if (uses_winograd()) {
-        winograd_.transform(layer_, pass, product.packed, squares_, scratch_);
+        winograd_.transform(layer_, region, product.packed, squares_, scratch_);
       }
       product.pixel_terms = scratch_.pixel_terms;
       product.signs_offset = layer_.packed_bytes;
@@ -132,15 +128,29 @@ class Runner {
       const std::int64_t before = group * panels_per_group_;
       for (std::int64_t panel = detail::larger<std::int64_t>(panels.begin - before, 0);
            panel < detail::smaller(panels.end - before, panels_per_group_); ++panel) {
-        run_panel(pass, product, block.extent.count(), group, panel * 2 * lanes, output);
+        run_panel(pass, region, product, block.extent.count(), group, panel * 2 * lanes, output);
       }
     }
   }
 
+  /// Points a product at those of a panel's weights that the region keeps.
+  static QNPU_INLINE void aim(Product& product, const GemmPass& pass, const GemmPass& region,
+                              const std::uint8_t* panel, std::int64_t step_bytes,
+                              std::int64_t fold) {
+    const std::int64_t pitch = detail::divide_up(pass.steps_per_run, fold);
+    product.steps_per_run = detail::divide_up(region.steps_per_run, fold);
+    product.skipped_steps = pitch - product.steps_per_run;
+    product.weights =
+        panel + (region.kept_runs.begin * pitch + region.kept_steps.begin / fold) * step_bytes;
+    product.upcoming = reinterpret_cast<std::uintptr_t>(product.weights) +
+                       static_cast<std::uintptr_t>(pass.runs * pitch * step_bytes);
+  }
+
   /// `first` is the panel's first channel in its group. `product` is the group's, and is pointed at
   /// each strip in turn.
-  void run_panel(const GemmPass& pass, Product& product, std::int64_t pixels, std::int64_t group,
-                 std::int64_t first, std::uint8_t* output) {
+  void run_panel(const GemmPass& pass, const GemmPass& region, Product& product,
+                 std::int64_t pixels, std::int64_t group, std::int64_t first,
+                 std::uint8_t* output) {
     const std::int64_t channel = group * outputs_per_group_ + first;
     Strip strip;
     product.sums = scratch_.sums;
@@ -148,30 +158,35 @@ class Runner {
     strip.channels = detail::smaller(2 * lanes, outputs_per_group_ - first);
     strip.output = output + channel * code_size_;
     strip.doubted_targets = scratch_.doubted_targets;
-    product.weights = pass.weights + strip.slot * pass.steps() * step_.weight_bytes;
-    if (strip.channels <= lanes && layer_.folds(pass)) {
-      product.weights = pass.folded_weights + group * pass.folded_bytes(lanes, step_);
-      product.steps_per_run = pass.folded_steps_per_run();
-    }
-    product.starts = pass.starts + strip.slot;
     const int columns = strip.channels > lanes ? 2 : 1;
-    product.upcoming = reinterpret_cast<std::uintptr_t>(product.weights) +
-                       static_cast<std::uintptr_t>(columns * batch_bytes(pass));
+    const bool is_folded = region.fold > 1 && first + strip.channels == outputs_per_group_;
+    const std::int64_t step_bytes =
+        is_folded ? folded_step_bytes(lanes) : columns * lanes * step_.weight_bytes;
+    if (is_folded) {
+      product.pairs = pass.folded_pairs;
+      product.pair_bytes = pass.folded_bytes(lanes);
+      aim(product, pass, region, pass.folded_weights + group * product.pairs * product.pair_bytes,
+          step_bytes, pass.fold);
+    } else {
+      aim(product, pass, region, region.weights + strip.slot * pass.steps() * step_.weight_bytes,
+          step_bytes, 1);
+    }
+    product.starts = region.starts + strip.slot;
+    const PanelKernels& kernels = kernels_[is_folded ? 2 : columns - 1];
     if (uses_winograd()) {
-      winograd_.multiply(layer_, pass, kernels_[columns - 1].plain, product, columns * lanes,
-                         squares_, scratch_);
+      winograd_.multiply(layer_, pass, kernels.plain, product, columns * lanes, squares_, scratch_);
     } else if (layer_.by_taps) {
-      multiply_taps<Tier>(layer_, pass, kernels_[columns - 1].plain, product, strip.slot,
-                          columns * lanes, pixels, scratch_);
+      multiply_taps<Tier>(layer_, region, kernels.plain, product, strip.slot, columns * lanes,
+                          step_bytes, pixels, scratch_);
     }
     const bool has_sums = layer_.sums_whole_blocks();
     std::int64_t pixel = 0;
-    if (const auto fused = kernels_[columns - 1].fused) {
+    if (kernels.fused != nullptr && pixels >= usual_tile_pixels<Tier>) {
       strip.sums = scratch_.sums;
       strip.pixels = pixels;
       strip.targets = scratch_.targets;
       product.windows = scratch_.windows;
-      pixel = fused(layer_, product, strip);
+      pixel = kernels.fused(layer_, product, strip);
     }
     for (; pixel < pixels; pixel += gemm_strip_pixels) {
       strip.sums = scratch_.sums + (has_sums ? pixel * columns * lanes : 0);
@@ -184,7 +199,7 @@ class Runner {
         run_wide(pass, product, strip, layer_.channels + channel, pixel);
       } else {
         if (!has_sums) {
-          kernels_[columns - 1].plain(product);
+          kernels.plain(product);
         }
         if (layer_.window_factors != nullptr) {
           add_window_sums(strip, columns, pixel);
@@ -192,11 +207,6 @@ class Runner {
         epilogue_[columns - 1](layer_, strip);
       }
     }
-  }
-
-  /// Of the weights of one batch of channels.
-  std::int64_t batch_bytes(const GemmPass& pass) const {
-    return lanes * pass.steps() * step_.weight_bytes;
   }
 
   void add_window_sums(const Strip& strip, int columns, std::int64_t first_pixel) {
@@ -253,8 +263,8 @@ class Runner {
   const std::uint8_t* packed_ = nullptr;
   std::int64_t squares_ = 0;
   GemmStep step_;
-  /// For panels of one batch and of two.
-  PanelKernels kernels_[2];
+  /// For panels of one batch and of two, and for one that is folded.
+  PanelKernels kernels_[3];
   WinogradSteps<Tier> winograd_;
   Epilogue epilogue_[2];
 };
@@ -264,13 +274,14 @@ class Runner {
 template <class Tier>
 void run_gemm(const GemmLayer& layer, const void* input, void* output, const GemmScratch& scratch,
               Part part) {
-  if (layer.has_few_rows) {
-    return gemm::run_few_rows<Tier>(layer, static_cast<const std::uint8_t*>(input),
-                                    static_cast<std::uint8_t*>(output), scratch.packed, part);
-  }
   gemm::Runner<Tier> runner(layer, input, output, scratch);
   for (std::int64_t i = 0; i < layer.pass_count; ++i) {
-    runner.run(layer.passes[i], part);
+    const GemmPass& pass = layer.passes[i];
+    for (std::int64_t j = 0; j < pass.region_count; ++j) {
+      runner.run(pass, pass.regions[j], part);
+      // The parts take turns at the regions that are too small to share.
+      part.index = part.index + 1 == part.count ? 0 : part.index + 1;
+    }
   }
 }
 

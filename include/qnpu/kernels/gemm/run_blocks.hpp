@@ -1,6 +1,8 @@
 // Where a pass's blocks lie in the output, and their pixels in the packed input.
 #pragma once
 
+#include <cstring>
+
 #include "qnpu/kernels/gemm/job.hpp"
 #include "qnpu/simd/batch.hpp"
 
@@ -41,21 +43,28 @@ QNPU_INLINE std::ptrdiff_t output_offset(const GemmLayer& layer, std::int64_t it
   return static_cast<std::ptrdiff_t>(pixel * image.channels * size_of(layer.output_dtype));
 }
 
+/// The first window stands in for those that fill a last tile.
+QNPU_INLINE void end_list(std::int32_t* windows) {
+  std::memset(windows, 0, most_tile_pixels * sizeof(*windows));
+}
+
 /// Fills the scratch's `windows` and `targets`.
 template <class Tier>
 void list_pixels(const GemmLayer& layer, const GemmPass& pass, GemmExtent block,
                  const GemmScratch& scratch) {
-  const std::int64_t pixel_bytes =
-      layer.params.geometry.input.channels * packed_size(layer.operands);
-  const std::int64_t window_step = pass.runs == 0 ? 0 : pass.columns_per_output * pixel_bytes;
+  // Copies, which the stores cannot alias.
+  const std::int64_t item_pitch = pass.window_at(1, 0, 0, layer.pixel_bytes());
+  const std::int64_t row_pitch = pass.window_at(0, 1, 0, layer.pixel_bytes());
+  const std::int64_t window_step = pass.window_at(0, 0, 1, layer.pixel_bytes());
+  const std::ptrdiff_t item_step = output_offset<Tier>(layer, 1, 0, 0);
+  const std::ptrdiff_t row_step = output_offset<Tier>(layer, 0, pass.rows.output_step, 0);
   const std::ptrdiff_t target_step = output_offset<Tier>(layer, 0, 0, pass.columns.output_step);
   std::int32_t* windows = scratch.windows;
   std::ptrdiff_t* targets = scratch.targets;
   for (std::int64_t item = 0; item < block.items; ++item) {
     for (std::int64_t row = 0; row < block.rows; ++row) {
-      std::int64_t window = (item * pass.packed_rows(block.rows) + row * pass.rows_per_output) *
-                            pass.packed_row_bytes;
-      std::ptrdiff_t target = output_offset<Tier>(layer, item, row * pass.rows.output_step, 0);
+      std::int64_t window = item * item_pitch + row * row_pitch;
+      auto target = static_cast<std::ptrdiff_t>(item * item_step + row * row_step);
       for (std::int64_t column = 0; column < block.columns; ++column) {
         *windows++ = static_cast<std::int32_t>(window);
         *targets++ = target;
@@ -64,9 +73,7 @@ void list_pixels(const GemmLayer& layer, const GemmPass& pass, GemmExtent block,
       }
     }
   }
-  for (int i = 0; i < most_tile_pixels; ++i) {
-    windows[i] = 0;
-  }
+  end_list(windows);
 }
 
 }  // namespace qnpu::simd::gemm

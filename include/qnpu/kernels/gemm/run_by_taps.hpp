@@ -1,15 +1,18 @@
 // A small image, whose windows lie much in the padding. Each tap is a product of its own, of only
-// those pixels for which it meets the image, and the products are added up in memory. Where the
-// padding lies mostly above and below, a row of taps counts as one. That pays for deep taps; other
-// layers multiply their padding.
+// those pixels for which it meets the image, and the products are added up in memory. That pays for
+// deep taps.
 #pragma once
-
-#include <cstring>
 
 #include "qnpu/kernels/gemm/run_blocks.hpp"
 #include "qnpu/kernels/gemm/run_multiply.hpp"
 
 namespace qnpu::simd::gemm {
+
+/// Those of a block's `count` rows or columns from `first` that lie in `among`, counted from there.
+QNPU_INLINE constexpr Interval share_of(Interval among, std::int64_t first, std::int64_t count) {
+  return {detail::clamped<std::int64_t>(among.begin - first, 0, count),
+          detail::clamped<std::int64_t>(among.end - first, 0, count)};
+}
 
 /// Fills the scratch's lists of each tap's pixels, from its `windows`.
 template <class Tier>
@@ -17,24 +20,25 @@ void list_taps(const GemmLayer& layer, const GemmPass& pass, const Block& block,
                const GemmScratch& scratch) {
   const Image& image = layer.params.geometry.input;
   const GemmExtent extent = block.extent;
-  const std::int64_t across = pass.columns.taps / pass.taps_per_run;
   for (std::int64_t tap = 0; tap < pass.runs; ++tap) {
+    const Interval rows = share_of(
+        pass.rows.outputs_that_meet(tap / pass.columns.taps, image.height), block.row, extent.rows);
+    const Interval columns =
+        share_of(pass.columns.outputs_that_meet(tap % pass.columns.taps, image.width), block.column,
+                 extent.columns);
     std::int32_t* pixels = scratch.tap_pixels + tap * layer.listed_pixels();
     std::int32_t* windows = scratch.tap_windows + tap * layer.listed_pixels();
     std::int32_t count = 0;
-    for (std::int64_t row = 0; row < extent.items * extent.rows; ++row) {
-      const bool has_row =
-          pass.rows.meets(block.row + row % extent.rows, tap / across, image.height);
-      for (std::int64_t column = 0; has_row && column < extent.columns; ++column) {
-        if (pass.taps_per_run > 1 ||
-            pass.columns.meets(block.column + column, tap % across, image.width)) {
-          pixels[count] = static_cast<std::int32_t>(row * extent.columns + column);
-          windows[count] = scratch.windows[pixels[count]];
-          ++count;
+    for (std::int64_t item = 0; item < extent.items; ++item) {
+      for (std::int64_t row = rows.begin; row < rows.end; ++row) {
+        const std::int64_t first = (item * extent.rows + row) * extent.columns;
+        for (std::int64_t pixel = first + columns.begin; pixel < first + columns.end; ++pixel) {
+          pixels[count] = static_cast<std::int32_t>(pixel);
+          windows[count++] = scratch.windows[pixel];
         }
       }
     }
-    std::memset(windows + count, 0, most_tile_pixels * sizeof(*windows));
+    end_list(windows + count);
     scratch.tap_counts[tap] = count;
   }
 }
@@ -43,10 +47,9 @@ void list_taps(const GemmLayer& layer, const GemmPass& pass, const Block& block,
 template <class Tier>
 void multiply_taps(const GemmLayer& layer, const GemmPass& pass, Multiply multiply,
                    const Product& product, std::int64_t slot, std::int64_t width,
-                   std::int64_t pixels, const GemmScratch& scratch) {
+                   std::int64_t step_bytes, std::int64_t pixels, const GemmScratch& scratch) {
   constexpr Tier tag;
   constexpr std::int64_t lanes = lanes_of<std::int32_t, Tier>;
-  const std::int64_t step_bytes = width * layer.step().weight_bytes;
   const std::int64_t weight_bytes = product.steps_per_run * step_bytes;
   const std::int32_t* starts = pass.tap_starts + slot;
   std::int32_t* const sums = scratch.sums;
@@ -56,11 +59,10 @@ void multiply_taps(const GemmLayer& layer, const GemmPass& pass, Multiply multip
       bias.store_aligned(sums + pixel * width + channel);
     }
   }
-  Product own;
-  own.run_offsets = zero_starts;
-  own.runs = 1;
-  own.steps_per_run = product.steps_per_run;
+  Product own(product.steps_per_run);
   own.sums = scratch.products;
+  own.pairs = product.pairs;
+  own.pair_bytes = product.pair_bytes;
   for (std::int64_t tap = 0; tap < pass.runs; ++tap) {
     own.packed = product.packed + pass.run_offsets[tap];
     own.windows = scratch.tap_windows + tap * layer.listed_pixels();

@@ -8,129 +8,169 @@
 #include "qnpu/kernels/gemm/run_pack_input.hpp"
 #include "qnpu/kernels/gemm/run_split.hpp"
 
-namespace qnpu::simd::gemm {
+namespace qnpu::simd {
+namespace gemm {
 
-/// Writes up to a batch of bytes from their estimates, and says whether those can be trusted.
-template <class Tier, bool BySign>
-QNPU_INLINE bool estimate_row(const GemmLayer& layer, std::int64_t slot, const std::int32_t* sums,
-                              std::uint8_t* output, std::int64_t count) {
-  const Estimator<Tier, 4, BySign> estimator(layer.stages, slot);
-  const auto estimates = estimator.estimate([&](int i) QNPU_INLINE_LAMBDA {
-    return load(Tier{}, sums + i * lanes_of<std::int32_t, Tier>);
-  });
-  store_within(Tier{}, output, estimator.codes(estimates.wholes()), count);
-  return !estimates.are_in_doubt();
-}
-
-/// Two panels at a time, since their bytes fill one batch.
-template <class Tier>
-QNPU_INLINE void multiply_lone_row(const GemmLayer& layer, Product product, Interval channels,
-                                   std::uint8_t* output) {
-  constexpr std::int64_t lanes = lanes_of<std::int32_t, Tier>;
-  constexpr std::int64_t panel = 2 * lanes;
-  constexpr std::ptrdiff_t target = 0;
+/// Returns where the rows lie, in the type that the dot product takes.
+template <class Tier, Operands Kind>
+QNPU_INLINE const std::uint8_t* pack_rows(const GemmLayer& layer, const std::uint8_t* input,
+                                          std::uint8_t* packed) {
   const GemmPass& pass = *layer.passes;
-  // An epilogue reads four batches from a panel's first.
-  alignas(memory_alignment) std::int32_t sums[6 * lanes];
-  std::ptrdiff_t doubted_target = 0;
-  const std::int64_t slot_bytes = pass.steps() * layer.step().weight_bytes;
-  for (std::int64_t first = channels.begin; first < channels.end; first += 2 * panel) {
-    const std::int64_t end = detail::smaller(first + 2 * panel, channels.end);
-    for (std::int64_t slot = first; slot < end; slot += panel) {
-      product.weights = pass.weights + slot * slot_bytes;
-      product.starts = pass.starts + slot;
-      product.sums = sums + (slot - first);
-      with_operands<Tier>(layer.operands, [&](auto kind) QNPU_INLINE_LAMBDA {
-        end - slot > lanes ? multiply_pixel<Tier, decltype(kind)::value, 2>(product, 0)
-                           : multiply_pixel<Tier, decltype(kind)::value, 1>(product, 0);
-      });
-    }
-    if (layer.uses_estimates && end - first > panel + lanes &&
-        (layer.stages.estimates_by_sign()
-             ? estimate_row<Tier, true>(layer, first, sums, output + first, end - first)
-             : estimate_row<Tier, false>(layer, first, sums, output + first, end - first))) {
-      continue;
-    }
-    for (std::int64_t slot = first; slot < end; slot += panel) {
-      const Strip strip{sums + (slot - first),
-                        1,
-                        slot,
-                        detail::smaller(panel, end - slot),
-                        output + slot * size_of(layer.output_dtype),
-                        &target,
-                        &doubted_target};
-      (strip.channels > lanes ? epilogue_for<Tier, 2> : epilogue_for<Tier, 1>)(layer)(layer, strip);
-    }
+  const std::int64_t row_bytes = layer.params.geometry.filter.inputs * packed_size(Kind);
+  const std::int64_t bytes = pass.block.columns * row_bytes;
+  if (pass.reads_in_place && row_bytes % step_of<Tier, Kind>.input_bytes == 0) {
+    return input;
   }
-}
-
-template <class Tier>
-QNPU_INLINE void multiply_rows(const GemmLayer& layer, Product product, Interval channels,
-                               std::uint8_t* output) {
-  constexpr std::int64_t lanes = lanes_of<std::int32_t, Tier>;
-  const GemmPass& pass = *layer.passes;
-  const Filter& filter = layer.params.geometry.filter;
-  const std::int64_t code_size = size_of(layer.output_dtype);
-  alignas(memory_alignment) std::int32_t sums[most_tile_pixels * 2 * lanes];
-  std::ptrdiff_t targets[most_tile_pixels];
-  std::ptrdiff_t doubted_targets[most_tile_pixels];
-  for (std::int64_t row = 0; row < product.pixels; ++row) {
-    targets[row] = static_cast<std::ptrdiff_t>(row * filter.outputs * code_size);
-  }
-  product.sums = sums;
-  for (std::int64_t slot = channels.begin; slot < channels.end; slot += 2 * lanes) {
-    const std::int64_t count = detail::smaller(2 * lanes, channels.end - slot);
-    product.weights = pass.weights + slot * pass.steps() * layer.step().weight_bytes;
-    product.starts = pass.starts + slot;
-    (count > lanes ? multiply_for<Tier, 2> : multiply_for<Tier, 1>)(layer.operands)(product);
-    (count > lanes ? epilogue_for<Tier, 2>
-                   : epilogue_for<Tier, 1>)(layer)(layer, {sums, product.pixels, slot, count,
-                                                           output + slot * code_size, targets,
-                                                           doubted_targets});
-  }
-}
-
-template <class Tier>
-QNPU_NOINLINE void run_few_rows(const GemmLayer& layer, const std::uint8_t* input,
-                                std::uint8_t* output, std::uint8_t* packed, Part part) {
-  const GemmPass& pass = *layer.passes;
-  const Filter& filter = layer.params.geometry.filter;
-  Product product = product_of(pass);
-  product.packed = packed;
-  product.pixels = pass.block.count();
-  const std::int64_t codes = product.pixels * filter.inputs;
   // The last step's excess, for the same reason as in `pack_block`.
-  Bytes<Tier>(0).store_unaligned(packed +
-                                 (layer.is_pointwise ? codes * packed_size(layer.operands) : 0));
-  constexpr bool packs_bytes = packed_size(narrow_operands<Tier>) == 1;
-  if (layer.reads_in_place && filter.inputs * packed_size(layer.operands) ==
-                                  pass.steps_per_run * layer.step().input_bytes) {
-    product.packed = input;
-  } else if (packs_bytes && packed_size(layer.operands) == 1 && layer.is_pointwise) {
+  Bytes<Tier>(0).store_unaligned(packed + (layer.is_pointwise ? bytes : 0));
+  if (layer.is_pointwise && (packed_size(Kind) == 1 || layer.input_dtype == DType::int8)) {
     const Bytes<Tier> flip(static_cast<std::uint8_t>(layer.flips_inputs ? 0x80 : 0));
-    convert<std::uint8_t, false>(Tier{}, input, packed, codes, flip);
-  } else if (!packs_bytes && layer.input_dtype == DType::int8 && layer.is_pointwise) {
-    convert<std::int8_t, true>(Tier{}, input, packed, 2 * codes, {});
+    convert<std::int8_t, packed_size(Kind) == 2>(Tier{}, input, packed, bytes, flip);
   } else {
     pack_input<Tier>(layer, pass, {0, 0, 0, pass.block}, input, packed);
   }
-  std::int32_t windows[most_tile_pixels] = {};
-  for (std::int64_t row = 1; row < product.pixels; ++row) {
-    windows[row] = static_cast<std::int32_t>(row * filter.inputs * packed_size(layer.operands));
+  return packed;
+}
+
+/// Writes a panel's bytes from their estimates, and says whether all of those can be trusted.
+template <class Tier, Operands Kind, int Columns>
+QNPU_INLINE bool estimate_panel(const GemmLayer& layer, const Product& product,
+                                const Strip& strip) {
+  constexpr int written = Pieces<Tier, 1, Columns>::pixels;
+  // A byte dot product needs more sums to hide its latency.
+  constexpr int rows = Kind == Operands::bytes ? 4 : written;
+  const Pieces<Tier, 1, Columns> pieces(strip);
+  const Estimator<Tier, Columns, true> estimator(layer.stages, strip.slot);
+  bool is_trusted = true;
+  const auto write = [&](auto sums_at, std::int64_t first, std::int64_t count) QNPU_INLINE_LAMBDA {
+    const auto estimates = estimator.estimate(sums_at);
+    is_trusted = is_trusted && !estimates.are_in_doubt();
+    pieces.store(estimator.codes(estimates.wholes()), first, count);
+  };
+  const std::int64_t tiled = (strip.pixels + rows - 2) & -rows;
+  for_each_tile<Tier, Tile<Tier, Kind, rows, Columns>, false>(
+      product, {0, tiled}, [&](auto& tile, std::int64_t first) QNPU_INLINE_LAMBDA {
+        tile.finish([&](auto sums_at) QNPU_INLINE_LAMBDA {
+          for_each_register<rows / written>([&](int group) QNPU_INLINE_LAMBDA {
+            const std::int64_t row = first + group * written;
+            if (row < strip.pixels) {
+              write([&](int i) QNPU_INLINE_LAMBDA { return sums_at(4 * group + i); }, row,
+                    strip.pixels - row);
+            }
+          });
+        });
+      });
+  if (tiled < strip.pixels) {
+    pixel_tile<Tier, Kind, Columns>(product, tiled, true)
+        .finish([&](auto sums_at) QNPU_INLINE_LAMBDA {
+          write([&](int i) QNPU_INLINE_LAMBDA { return sums_at(i % Columns); }, tiled, 1);
+        });
   }
-  product.windows = windows;
-  [[maybe_unused]] std::int32_t pixel_terms[most_tile_pixels] = {};
-  if constexpr (pairs_bytes<Tier>) {
-    if (layer.operands == Operands::split_inputs) {
-      split_product<Tier>(product, packed, layer.packed_bytes, pixel_terms);
+  return is_trusted;
+}
+
+/// Writes a panel's codes by way of its sums. The arguments are copies, so that the caller's own
+/// can stay in registers.
+template <class Tier>
+QNPU_NOINLINE void finish_panel(const GemmLayer& layer, Product product, Strip strip) {
+  constexpr std::int64_t lanes = lanes_of<std::int32_t, Tier>;
+  alignas(memory_alignment) std::int32_t sums[FewRows::listed * 2 * lanes];
+  std::ptrdiff_t doubted_targets[most_few_rows];
+  product.sums = strip.sums = sums;
+  strip.doubted_targets = doubted_targets;
+  const bool is_double = strip.channels > lanes;
+  (is_double ? multiply_for<Tier, 2> : multiply_for<Tier, 1>)(layer.operands)(product);
+  (is_double ? epilogue_for<Tier, 2> : epilogue_for<Tier, 1>)(layer)(layer, strip);
+}
+
+/// A tile of two rows has too little work for its loads, so it takes two panels.
+template <class Tier, Operands Kind>
+QNPU_NOINLINE void finish_two_panels(const GemmLayer& layer, Product product, Strip strip) {
+  using Sums = Tile<Tier, Kind, 2, 2>;
+  constexpr std::int64_t panel = 2 * Sums::lanes;
+  const std::int64_t panel_bytes = product.steps_per_run * Sums::step_bytes;
+  alignas(memory_alignment) std::int32_t sums[2][most_tile_pixels * panel];
+  for (std::int64_t row = 0; row < product.pixels; row += 2) {
+    const std::ptrdiff_t windows[] = {product.windows[row], product.windows[row + 1]};
+    const std::int32_t* terms =
+        Kind == Operands::split_inputs ? product.pixel_terms + row : nullptr;
+    Sums tiles[] = {Sums(product.starts, terms), Sums(product.starts + panel, terms)};
+    const std::uint8_t* inputs = product.packed;
+    for (std::int64_t at = 0; at != panel_bytes;
+         at += Sums::step_bytes, inputs += step_of<Tier, Kind>.input_bytes) {
+      for_each_register<2>([&](int i) QNPU_INLINE_LAMBDA {
+        const std::uint8_t* own = inputs;
+        const std::uint8_t* weights = product.weights + i * panel_bytes + at;
+        prefetch_weights<Tier, Sums::step_bytes>(weights);
+        tiles[i].advance(own, windows, weights, product.signs_offset);
+      });
     }
+    for_each_register<2>([&](int i)
+                             QNPU_INLINE_LAMBDA { store_tile(tiles[i], sums[i] + row * panel); });
   }
-  const Interval channels = part.of(filter.outputs, 2 * lanes_of<std::int32_t, Tier>);
-  if (product.pixels == 1) {
-    multiply_lone_row<Tier>(layer, product, channels, output);
-  } else {
-    multiply_rows<Tier>(layer, product, channels, output);
+  std::ptrdiff_t doubted_targets[most_tile_pixels];
+  strip.doubted_targets = doubted_targets;
+  for (std::int32_t* own : sums) {
+    strip.sums = own;
+    epilogue_for<Tier, 2>(layer)(layer, strip);
+    strip.slot += panel;
+    strip.output += panel * size_of(layer.output_dtype);
   }
 }
 
-}  // namespace qnpu::simd::gemm
+template <class Tier, Operands Kind>
+QNPU_NOINLINE void multiply_few_rows(const GemmLayer& layer, const std::uint8_t* input,
+                                     std::uint8_t* output, std::uint8_t* packed, Part part) {
+  constexpr std::int64_t lanes = lanes_of<std::int32_t, Tier>;
+  const GemmPass& pass = *layer.passes;
+  Product product(pass);
+  product.packed = pack_rows<Tier, Kind>(layer, input, packed);
+  product.windows = layer.few_rows->windows;
+  Strip strip;
+  strip.pixels = product.pixels = pass.block.count();
+  strip.targets = layer.few_rows->targets;
+  [[maybe_unused]] std::int32_t pixel_terms[most_tile_pixels];
+  if constexpr (Kind == Operands::split_inputs) {
+    std::memset(pixel_terms, 0, sizeof(pixel_terms));
+    split_product<Tier>(product, packed, layer.packed_bytes, pixel_terms);
+  }
+  const std::int64_t slot_bytes = pass.steps() * step_of<Tier, Kind>.weight_bytes;
+  const std::int64_t code_size = layer.output_dtype == DType::int16 ? 2 : 1;
+  [[maybe_unused]] const bool goes_by_twos =
+      (Kind == Operands::split_inputs ? strip.pixels > 1 : strip.pixels == 2) &&
+      layer.is_pointwise && pass.steps_per_run >= tuning::conv::two_panel_steps;
+  const Interval channels = part.of(layer.params.geometry.filter.outputs, 2 * lanes);
+  for (strip.slot = channels.begin; strip.slot < channels.end; strip.slot += 2 * lanes) {
+    strip.channels = detail::smaller(2 * lanes, channels.end - strip.slot);
+    strip.output = output + strip.slot * code_size;
+    product.weights = pass.weights + strip.slot * slot_bytes;
+    product.starts = pass.starts + strip.slot;
+    product.upcoming = reinterpret_cast<std::uintptr_t>(product.weights);
+    if constexpr (Kind == narrow_operands<Tier> && packed_size(Kind) == 1) {
+      if (goes_by_twos && channels.end - strip.slot >= 4 * lanes) {
+        finish_two_panels<Tier, Kind>(layer, product, strip);
+        strip.slot += 2 * lanes;
+        continue;
+      }
+    }
+    if (QNPU_UNLIKELY(!layer.uses_estimates ||
+                      !(strip.channels > lanes
+                            ? estimate_panel<Tier, Kind, 2>(layer, product, strip)
+                            : estimate_panel<Tier, Kind, 1>(layer, product, strip)))) {
+      finish_panel<Tier>(layer, product, strip);
+    }
+  }
+}
+
+}  // namespace gemm
+
+template <class Tier>
+FewRowsKernel few_rows_kernel(Operands operands) {
+  return gemm::with_operands<Tier>(operands, [](auto kind) -> FewRowsKernel {
+    // Only blocks are ever small bytes.
+    constexpr Operands own = decltype(kind)::value;
+    return gemm::multiply_few_rows < Tier, own == Operands::small_bytes ? Operands::int16 : own > ;
+  });
+}
+
+}  // namespace qnpu::simd

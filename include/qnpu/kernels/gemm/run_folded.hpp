@@ -6,11 +6,11 @@
 #include <cstring>
 #include <utility>
 
-#include "qnpu/kernels/gemm/run_tile.hpp"
+#include "qnpu/kernels/gemm/run_multiply.hpp"
 
 namespace qnpu::simd::gemm {
 
-/// Used as a `Tile` of one batch is. `Kind` is `bytes`, `split_weights` or `int16`.
+/// Used as a `Tile` of one batch is. `Kind` is `bytes` or `int16`.
 template <class Tier, Operands Kind, int Fold>
 class FoldedTile {
  public:
@@ -18,7 +18,7 @@ class FoldedTile {
   static constexpr int rows = tile_pixels<Tier, Kind> / 4 * 4;
   static constexpr int columns = 1;
   static constexpr std::int64_t lanes = lanes_of<std::int32_t, Tier>;
-  static constexpr std::int64_t step_bytes = 2 * lanes * step_of<Tier, Kind>.weight_bytes;
+  static constexpr std::int64_t step_bytes = folded_step_bytes(lanes);
 
   QNPU_INLINE FoldedTile(const std::int32_t* starts, const std::int32_t* /*pixel_terms*/)
       : starts_(starts) {}
@@ -27,12 +27,9 @@ class FoldedTile {
                            const std::uint8_t*& weights, std::int64_t /*signs_offset*/) {
     for_each_register<2 * rows>([&](int i) QNPU_INLINE_LAMBDA {
       const Bytes<Tier> own = repeated(inputs + windows[i / 2]);
-      const std::uint8_t* column = weights + i % 2 * lanes * gemm_step_bytes;
-      const Bytes<Tier> batch = load(Tier{}, column);
+      const Bytes<Tier> batch = load(Tier{}, weights + i % 2 * lanes * gemm_step_bytes);
       if constexpr (Kind == Operands::bytes) {
         sums_[i] = dot_quads(Tier{}, sums_[i], own, reinterpret<std::int8_t>(batch));
-      } else if constexpr (Kind == Operands::split_weights) {
-        sums_[i] = dot_split(sums_[i], own, batch, load(Tier{}, column + step_bytes / 2));
       } else {
         sums_[i] = dot_pairs(Tier{}, sums_[i], reinterpret<std::int16_t>(own),
                              reinterpret<std::int16_t>(batch));
@@ -76,5 +73,10 @@ class FoldedTile {
   const std::int32_t* starts_;
   DotSums<Tier> sums_[2 * rows] = {};
 };
+
+template <class Tier, class Sums>
+void multiply_folded(const Product& product) {
+  multiply_tiles<Tier, Sums, false>(product, {0, detail::round_up(product.pixels, Sums::rows)});
+}
 
 }  // namespace qnpu::simd::gemm

@@ -3,7 +3,9 @@
 #pragma once
 
 #include "qnpu/kernels/gemm/run_epilogue.hpp"
+#include "qnpu/kernels/gemm/run_folded.hpp"
 #include "qnpu/kernels/gemm/run_multiply.hpp"
+#include "qnpu/kernels/gemm/run_pairs.hpp"
 
 namespace qnpu::simd::gemm {
 
@@ -47,25 +49,27 @@ PanelKernels with_fused(Multiply plain, [[maybe_unused]] const GemmLayer& layer)
   return {plain};
 }
 
-template <class Tier, int Fold>
-PanelKernels folded_kernels(const GemmLayer& layer) {
-  using Sums = FoldedTile<Tier, folded_operands(narrow_operands<Tier>), Fold>;
-  return with_fused<Tier, Sums, false>(multiply_folded<Tier, Sums>, layer);
+/// For a last panel that is folded.
+template <class Tier>
+PanelKernels folded_kernels(const GemmLayer& layer, const GemmPass& pass) {
+  if constexpr (pairs_bytes<Tier>) {
+    if (layer.operands == Operands::split_weights) {
+      return {multiply_pairs<Tier>};
+    }
+  }
+  if constexpr (has_folded_tiles(lanes_of<std::int32_t, Tier>)) {
+    using ByTwo = FoldedTile<Tier, folded_operands(narrow_operands<Tier>), 2>;
+    using ByFour = FoldedTile<Tier, ByTwo::kind, 4>;
+    return pass.fold == 2 ? with_fused<Tier, ByTwo, false>(multiply_folded<Tier, ByTwo>, layer)
+                          : with_fused<Tier, ByFour, false>(multiply_folded<Tier, ByFour>, layer);
+  } else {
+    return {};
+  }
 }
 
 /// For panels of one batch or of two.
 template <class Tier, int Columns>
 PanelKernels panel_kernels(const GemmLayer& layer, const GemmPass& pass, Operands operands) {
-  if constexpr (Columns == 1 && has_folded_tiles(lanes_of<std::int32_t, Tier>)) {
-    if (layer.folds(pass)) {
-      if constexpr (pairs_bytes<Tier>) {
-        if (operands == Operands::split_weights) {
-          return {multiply_folded<Tier, FoldedTile<Tier, Operands::split_weights, 4>>};
-        }
-      }
-      return pass.fold == 2 ? folded_kernels<Tier, 2>(layer) : folded_kernels<Tier, 4>(layer);
-    }
-  }
   return with_operands<Tier>(operands, [&](auto kind) -> PanelKernels {
     constexpr Operands own = decltype(kind)::value;
     using Sums = Tile<Tier, own, tile_rows<Tier, own, Columns>, Columns>;
@@ -74,7 +78,7 @@ PanelKernels panel_kernels(const GemmLayer& layer, const GemmPass& pass, Operand
       return {plain};
     }
     // Small bytes are one run.
-    return product_of(pass).has_one_run()
+    return Product(pass).has_one_run()
                ? with_fused<Tier, Sums, true>(plain, layer)
                : with_fused<Tier, Sums, own == Operands::small_bytes>(plain, layer);
   });

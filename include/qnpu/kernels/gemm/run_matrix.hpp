@@ -140,9 +140,6 @@ class MatrixStrip {
     product_.packed = rows;
     product_.windows = windows_;
     product_.pixels = count;
-    product_.run_offsets = zero_starts;
-    product_.runs = 1;
-    product_.steps_per_run = format.steps();
     product_.sums = sums_;
   }
 
@@ -230,7 +227,7 @@ class MatrixStrip {
   std::uint8_t* rows_;
   const MatrixFormat& format_;
   Multiply multiply_;
-  Product product_;
+  Product product_{format_.steps()};
 };
 
 template <class Tier, StageForm Form>

@@ -4,7 +4,6 @@
 #include <type_traits>
 
 #include "qnpu/core/executor.hpp"
-#include "qnpu/kernels/gemm/run_folded.hpp"
 #include "qnpu/kernels/gemm/run_tile.hpp"
 #include "qnpu/simd/packets.hpp"
 #include "qnpu/simd/tuning.hpp"
@@ -12,14 +11,22 @@
 namespace qnpu::simd::gemm {
 
 struct Product {
+  /// Of one run.
+  QNPU_INLINE explicit Product(std::int64_t steps)
+      : run_offsets(zero_starts), runs(1), steps_per_run(steps) {}
+  QNPU_INLINE explicit Product(const GemmPass& pass)
+      : run_offsets(pass.run_offsets), runs(pass.runs), steps_per_run(pass.steps_per_run) {}
+
   const std::uint8_t* packed = nullptr;
   /// Where each pixel's window starts in `packed`, and where each run starts in a window.
   const std::int32_t* windows = nullptr;
   std::int64_t pixels = 0;
-  const std::int32_t* run_offsets = nullptr;
-  std::int64_t runs = 0;
-  std::int64_t steps_per_run = 0;
+  const std::int32_t* run_offsets;
+  std::int64_t runs;
+  std::int64_t steps_per_run;
   const std::uint8_t* weights = nullptr;
+  /// The steps of weights that are passed over after each run.
+  std::int64_t skipped_steps = 0;
   /// What each channel's sum starts from.
   const std::int32_t* starts = nullptr;
   /// [pixel][channel], written up to the end of the last tile.
@@ -33,18 +40,12 @@ struct Product {
   const std::int32_t* pixel_terms = nullptr;
   /// From a packed magnitude to its sign, with `Operands::split_inputs`.
   std::int64_t signs_offset = 0;
+  /// For `multiply_pairs`: how many there are, and the bytes from one's weights to the next's.
+  std::int64_t pairs = 0;
+  std::int64_t pair_bytes = 0;
 
   constexpr bool has_one_run() const { return runs == 1 && *run_offsets == 0; }
 };
-
-/// With the runs of a pass.
-QNPU_INLINE Product product_of(const GemmPass& pass) {
-  Product product;
-  product.run_offsets = pass.run_offsets;
-  product.runs = pass.runs;
-  product.steps_per_run = pass.steps_per_run;
-  return product;
-}
 
 /// A step of so many products has time to spare for a prefetch.
 template <class Tier, Operands Kind>
@@ -55,6 +56,17 @@ template <class Tier>
 QNPU_INLINE void prefetch(Tier, std::uintptr_t address) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
   detail::prefetch(address);
+}
+
+/// For a few pixels, which take `Count` bytes of weights before the next call.
+template <class Tier, std::int64_t Count>
+QNPU_INLINE void prefetch_weights(const std::uint8_t* weights) {
+  constexpr std::uintptr_t lead = lanes_of<std::int32_t, Tier> == 16
+                                      ? tuning::conv::wide_weight_lead_bytes
+                                      : tuning::conv::weight_lead_bytes;
+  for_each_register<Count / memory_alignment>([&](int i) QNPU_INLINE_LAMBDA {
+    prefetch(Tier{}, reinterpret_cast<std::uintptr_t>(weights + i * memory_alignment) + lead);
+  });
 }
 
 /// Has the product's tiles fetch `step_bytes` for each of its steps. Those that do so at their
@@ -119,6 +131,7 @@ QNPU_INLINE void for_each_tile(const Product& given, Interval pixels, Take take)
           product.upcoming += product.upcoming_bytes_per_step;
         }
       } while (weights != end);
+      weights += HasOneRun ? 0 : product.skipped_steps * Sums::step_bytes;
     } while (!HasOneRun && ++run != product.run_offsets + product.runs);
     take(tile, first);
   }
@@ -136,7 +149,8 @@ QNPU_NOINLINE void multiply_tiles(const Product& product, Interval pixels) {
 
 /// One pixel has too few sums to hide a product's latency, so four steps each add to their own.
 template <class Tier, Operands Kind, int Columns>
-QNPU_NOINLINE void multiply_pixel(const Product& product, std::int64_t pixel) {
+QNPU_INLINE Tile<Tier, Kind, 1, Columns> pixel_tile(const Product& product, std::int64_t pixel,
+                                                    bool prefetches) {
   using Sums = Tile<Tier, Kind, 1, Columns>;
   constexpr std::ptrdiff_t no_offset = 0;
   const std::int32_t* term = Kind == Operands::split_inputs ? product.pixel_terms + pixel : nullptr;
@@ -147,12 +161,8 @@ QNPU_NOINLINE void multiply_pixel(const Product& product, std::int64_t pixel) {
     const std::uint8_t* inputs = product.packed + product.windows[pixel] + product.run_offsets[run];
     std::int64_t left = product.steps_per_run;
     for (; left >= 4 * Sums::stride; left -= 4 * Sums::stride) {
-      if (Kind == narrow_operands<Tier> && pixel == 0) {
-        for_each_register<4 * Sums::step_bytes / memory_alignment>([&](int i) QNPU_INLINE_LAMBDA {
-          prefetch(Tier{}, reinterpret_cast<std::uintptr_t>(weights) +
-                               static_cast<std::uintptr_t>(tuning::conv::weight_lead_bytes +
-                                                           i * memory_alignment));
-        });
+      if (Kind == narrow_operands<Tier> && prefetches) {
+        prefetch_weights<Tier, 4 * Sums::step_bytes>(weights);
       }
       for_each_register<4>([&](int i) QNPU_INLINE_LAMBDA {
         ways[i].advance(inputs, &no_offset, weights, product.signs_offset);
@@ -161,9 +171,10 @@ QNPU_NOINLINE void multiply_pixel(const Product& product, std::int64_t pixel) {
     for (; left > 0; left -= Sums::stride) {
       ways[0].advance(inputs, &no_offset, weights, product.signs_offset);
     }
+    weights += product.skipped_steps * Sums::step_bytes;
   }
   for_each_register<3>([&](int i) QNPU_INLINE_LAMBDA { ways[0].add(ways[i + 1]); });
-  store_tile(ways[0], product.sums + pixel * Columns * Sums::lanes);
+  return ways[0];
 }
 
 template <class Tier, Operands Kind, int Columns>
@@ -177,13 +188,15 @@ QNPU_NOINLINE void multiply(const Product& product) {
     // A last tile that would be half empty costs more than its pixels do one by one. Three pixels
     // may have a short tile of their own.
     tiled = (pixels + (has_short_tile ? 0 : rows / 2 - 1)) / rows * rows;
+    // Two of those are also faster than a whole tile and half of one.
+    tiled -= has_short_tile && pixels > rows && pixels - tiled == 2 ? rows : 0;
     if (tiled > 0 && (Kind == Operands::small_bytes || product.has_one_run())) {
       multiply_tiles<Tier, Tile<Tier, Kind, rows, Columns>, true>(product, {0, tiled});
     } else if (tiled > 0) {
       multiply_tiles<Tier, Tile<Tier, Kind, rows, Columns>, false>(product, {0, tiled});
     }
     if constexpr (has_short_tile) {
-      if (pixels - tiled == rows - 1) {
+      if (pixels - tiled >= rows - 1) {
         multiply_tiles<Tier, Tile<Tier, Kind, rows - 1, Columns>, false>(product, {tiled, pixels});
         tiled = pixels;
       }
@@ -200,13 +213,9 @@ QNPU_NOINLINE void multiply(const Product& product) {
     }
   }
   for (std::int64_t pixel = tiled; pixel < product.pixels; ++pixel) {
-    multiply_pixel<Tier, Kind, Columns>(product, pixel);
+    auto tile = pixel_tile<Tier, Kind, Columns>(product, pixel, pixel == 0);
+    store_tile(tile, product.sums + pixel * Columns * tile.lanes);
   }
-}
-
-template <class Tier, class Sums>
-void multiply_folded(const Product& product) {
-  multiply_tiles<Tier, Sums, false>(product, {0, detail::round_up(product.pixels, Sums::rows)});
 }
 
 /// Returns `choose(kind)`, for the operands as a constant.

@@ -1,7 +1,7 @@
 // Copies a block's input to scratch, with its padding, in the type that the dot product takes.
 #pragma once
 
-#include <type_traits>
+#include <cstring>
 
 #include "qnpu/kernels/common/run_gather.hpp"
 #include "qnpu/kernels/gemm/run_blocks.hpp"
@@ -80,6 +80,27 @@ QNPU_NOINLINE void pack_block(const GemmLayer& layer, const GemmPass& pass, cons
       }
     }
   }
+}
+
+/// Where a block's windows are in the input itself. A last step may reach past its run, so a
+/// block that ends with the input may have to be copied.
+template <class Tier>
+const std::uint8_t* find_in_place(const GemmLayer& layer, const GemmPass& pass, const Block& block,
+                                  const std::uint8_t* input, std::uint8_t* packed) {
+  const std::int64_t pixel_bytes = layer.pixel_bytes();
+  const std::int64_t first = pass.window_at(block.item, block.row, block.column, pixel_bytes) +
+                             pass.rows.input_first * pass.packed_row_bytes +
+                             pass.columns.input_first * pixel_bytes;
+  const std::int64_t bytes = pass.packed_bytes(block.extent, pixel_bytes);
+  const std::int64_t run_bytes =
+      pass.taps_per_run * layer.params.geometry.filter.inputs * packed_size(layer.operands);
+  const std::int64_t excess = -run_bytes & (pass.fold * layer.step().input_bytes - 1);
+  if (first + bytes + excess <= layer.params.geometry.input.batch * pass.packed_item_bytes) {
+    return input + first;
+  }
+  Bytes<Tier>(0).store_unaligned(packed + bytes);
+  std::memcpy(packed, input + first, static_cast<std::size_t>(bytes));
+  return packed;
 }
 
 template <class Tier>

@@ -53,7 +53,6 @@ void pack_runs(Bundle& bundle, const Filter& filter, const GemmPass& pass) {
       }
     }
   };
-  std::int64_t ended = 0;
   for (std::int64_t row = 0; row < pass.rows.taps; ++row) {
     const std::int64_t first =
         filter.offset(0, pass.rows.filter_tap(row), pass.columns.tap_first, 0);
@@ -62,11 +61,6 @@ void pack_runs(Bundle& bundle, const Filter& filter, const GemmPass& pass) {
         append(first + tap * tap_stride, taps_at_once * filter.inputs);
       }
       flush();
-      for (int i = 0; bundle.run_sums != nullptr && i < bundle_channels; ++i) {
-        bundle.run_sums[ended * bundle.run_pitch + i] =
-            static_cast<std::int32_t>(bundle.channels[i].sum);
-      }
-      ++ended;
     }
   }
 }
@@ -163,20 +157,6 @@ std::int64_t pack_start(const GemmLayer& layer, const GemmPass& pass, std::int64
                                 detail::larger(bias, ~bias));
 }
 
-/// From the running sums of a slot's weights, which `pack_runs` left in `tap_starts`.
-template <class Tier>
-void pack_tap_starts(const GemmLayer& layer, const GemmPass& pass, std::int64_t slot,
-                     std::int64_t bias) {
-  std::int64_t before = 0;
-  for (std::int64_t run = 0; run < pass.runs; ++run) {
-    std::int32_t& start = pass.tap_starts[run * layer.slots() + slot];
-    const std::int64_t sum = start - before;
-    before = start;
-    start = static_cast<std::int32_t>(-layer.packed_zero_point * sum);
-  }
-  pass.tap_starts[pass.runs * layer.slots() + slot] = static_cast<std::int32_t>(bias);
-}
-
 using PackBundle = void (*)(Bundle&, const Filter&, const GemmPass&);
 
 template <class Tier>
@@ -213,8 +193,6 @@ std::int64_t pack_gemm_pass(const GemmLayer& layer, const GemmPass& pass, const 
                       within * (splits ? gemm_step_bytes : step_bytes);
       bundle.step_pitch =
           detail::smaller(panel_slots, layer.slots_per_group - (first - within)) * step_bytes;
-      bundle.run_sums = layer.by_taps ? pass.tap_starts + slot : nullptr;
-      bundle.run_pitch = layer.slots();
       std::int64_t biases[gemm::bundle_channels] = {};
       for (int i = 0; i < gemm::bundle_channels && first + i < outputs; ++i) {
         const std::int64_t index = group * outputs + first + i;
@@ -228,16 +206,13 @@ std::int64_t pack_gemm_pass(const GemmLayer& layer, const GemmPass& pass, const 
       for (int i = 0; i < gemm::bundle_channels; ++i) {
         bound = detail::larger(
             bound, gemm::pack_start<Tier>(layer, pass, slot + i, bundle.channels[i], biases[i]));
-        if (layer.by_taps) {
-          gemm::pack_tap_starts<Tier>(layer, pass, slot + i, biases[i]);
-        }
       }
       if constexpr (gemm::pairs_bytes<Tier>) {
         // While the batch that this bundle ends is still cached.
         const std::int64_t before = first % lanes;
         if (splits && before + gemm::bundle_channels == lanes) {
-          gemm::split_weights<Tier>(layer, pass, slot - before,
-                                    bundle.target - before * gemm_step_bytes, bundle.step_pitch);
+          gemm::split_weights<Tier>(pass, slot - before, bundle.target - before * gemm_step_bytes,
+                                    bundle.step_pitch);
         }
       }
     }

@@ -81,26 +81,16 @@ QNPU_INLINE void split_product(Product& product, std::uint8_t* packed, std::int6
 /// Splits the int8 weights of the batch of channels from `slot`, whose first step is at `weights`,
 /// and adds their terms to what the sums start from.
 template <class Tier>
-void split_weights(const GemmLayer& layer, const GemmPass& pass, std::int64_t slot,
-                   std::uint8_t* weights, std::int64_t step_pitch) {
+void split_weights(const GemmPass& pass, std::int64_t slot, std::uint8_t* weights,
+                   std::int64_t step_pitch) {
   constexpr Tier tag;
-  const auto add_to = [](std::int32_t* starts, Int32s<Tier> terms) QNPU_INLINE_LAMBDA {
-    batch_of(dot_sums(Tier{}, load(Tier{}, starts)) + dot_sums(Tier{}, terms))
-        .store_aligned(starts);
-  };
   Int32s<Tier> total(0);
-  for (std::int64_t run = 0; run < pass.runs; ++run) {
-    Int32s<Tier> terms(0);
-    for (std::int64_t left = pass.steps_per_run; left > 0; --left, weights += step_pitch) {
-      split_batch(tag, weights, step_pitch / 2);
-      terms += negative_magnitudes(tag, weights, step_pitch / 2);
-    }
-    if (layer.by_taps) {
-      add_to(pass.tap_starts + run * layer.slots() + slot, terms);
-    }
-    total += terms;
+  for (std::int64_t left = pass.steps(); left > 0; --left, weights += step_pitch) {
+    split_batch(tag, weights, step_pitch / 2);
+    total += negative_magnitudes(tag, weights, step_pitch / 2);
   }
-  add_to(pass.starts + slot, total);
+  std::int32_t* starts = pass.starts + slot;
+  batch_of(dot_sums(tag, load(tag, starts)) + dot_sums(tag, total)).store_aligned(starts);
   std::int64_t* correction = pass.corrections + slot;
   const Spilled totals(total);
   for (const std::int32_t term : totals.lane) {

@@ -88,10 +88,11 @@ class Tile {
       });
     } else if constexpr (pairs_bytes<Tier> && Kind == Operands::int16) {
       advance_in_turn(inputs, windows, weights);
+    } else if constexpr (is_split(Kind)) {
+      advance_split(inputs, windows, weights, signs_offset);
     } else {
       for_each_register<count>([&](int i) QNPU_INLINE_LAMBDA {
-        sums_[i] = dot(sums_[i], inputs + windows[row_of(i)], weights + column_of(i) * batch_bytes,
-                       signs_offset);
+        sums_[i] = dot(sums_[i], inputs + windows[row_of(i)], weights + column_of(i) * batch_bytes);
       });
     }
     inputs += stride * step_of<Tier, Kind>.input_bytes;
@@ -139,19 +140,14 @@ class Tile {
     }
   }
 
+  static QNPU_INLINE Bytes<Tier> repeated(const std::uint8_t* four) {
+    return reinterpret<std::uint8_t>(repeat_four_bytes(Tier{}, four));
+  }
+
   static QNPU_INLINE DotSums<Tier> dot(DotSums<Tier> sums, const std::uint8_t* inputs,
-                                       const std::uint8_t* weights,
-                                       [[maybe_unused]] std::int64_t signs_offset) {
+                                       const std::uint8_t* weights) {
     constexpr Tier tag;
-    [[maybe_unused]] const auto repeated = [](const std::uint8_t* four) QNPU_INLINE_LAMBDA {
-      return reinterpret<std::uint8_t>(repeat_four_bytes(Tier{}, four));
-    };
-    if constexpr (Kind == Operands::split_inputs) {
-      return dot_split(sums, load(tag, weights), repeated(inputs), repeated(inputs + signs_offset));
-    } else if constexpr (Kind == Operands::split_weights) {
-      return dot_split(sums, repeated(inputs), load(tag, weights),
-                       load(tag, weights + step_bytes / 2));
-    } else if constexpr (Kind == Operands::small_bytes) {
+    if constexpr (Kind == Operands::small_bytes) {
       const auto pairs = [&](int step) QNPU_INLINE_LAMBDA {
         return dot_byte_pairs(tag, reinterpret<std::int8_t>(load(tag, weights + step * step_bytes)),
                               repeated(inputs + step * gemm_step_bytes));
@@ -160,6 +156,28 @@ class Tile {
     } else {
       return dot_int16s(tag, sums, inputs, int16s_at(weights));
     }
+  }
+
+  /// Left to itself, the compiler loads a short tile's weights again for each pixel.
+  QNPU_INLINE void advance_split(const std::uint8_t* inputs, const std::ptrdiff_t* windows,
+                                 const std::uint8_t* weights, std::int64_t signs_offset) {
+    constexpr int batches = step_bytes / batch_bytes;
+    Bytes<Tier> panel[batches];
+    for_each_register<batches>([&](int i) QNPU_INLINE_LAMBDA {
+      const Bytes<Tier> batch = load(Tier{}, weights + i * batch_bytes);
+      panel[i] = Rows == 2 || Rows == 3 ? in_turn(batch) : batch;
+    });
+    for_each_register<Rows>([&](int row) QNPU_INLINE_LAMBDA {
+      const Bytes<Tier> own = repeated(inputs + windows[row]);
+      for_each_register<Columns>([&](int i) QNPU_INLINE_LAMBDA {
+        DotSums<Tier>& sums = sums_[row * Columns + i];
+        if constexpr (Kind == Operands::split_weights) {
+          sums = dot_split(sums, own, panel[i], panel[Columns + i]);
+        } else {
+          sums = dot_split(sums, panel[i], own, repeated(inputs + windows[row] + signs_offset));
+        }
+      });
+    });
   }
 
   /// Where a product and its sum are two instructions, a pixel's like instructions go together.

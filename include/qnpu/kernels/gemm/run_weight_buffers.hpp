@@ -31,9 +31,6 @@ struct Bundle {
   /// Where the first step goes, and the bytes from one to the next.
   std::uint8_t* target = nullptr;
   std::int64_t step_pitch = 0;
-  /// Unless null, it receives the sums of the weights up to the end of each run.
-  std::int32_t* run_sums = nullptr;
-  std::int64_t run_pitch = 0;
 };
 
 /// Up to `Length` weights of each channel of a bundle, with room for one more batch of any tier.

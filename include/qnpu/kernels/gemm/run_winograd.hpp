@@ -140,11 +140,8 @@ void multiply_squares(const GemmLayer& layer, const GemmPass& pass, Multiply mul
   for (std::int64_t i = 0; i < winograd_strip_squares; ++i) {
     windows[i] = static_cast<std::int32_t>(i * square_bytes);
   }
-  // The first window is at 0, as is the only run.
-  Product point;
-  point.windows = point.run_offsets = windows;
-  point.runs = 1;
-  point.steps_per_run = product.steps_per_run;
+  Product point(product.steps_per_run);
+  point.windows = windows;
   point.starts = zero_starts;
   const std::int64_t weight_bytes = product.steps_per_run * width * gemm_step_bytes;
   for (std::int64_t first = 0; first < squares; first += winograd_strip_squares) {
