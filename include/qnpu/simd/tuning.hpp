@@ -239,6 +239,8 @@ inline constexpr std::int64_t slice_bytes = 1536;
 /// Units so long need no boxes, and nor do a few planes of so many bytes (Zen 5).
 inline constexpr std::int64_t least_unboxed_unit = 256;
 inline constexpr std::int64_t least_stream_bytes = 1000;
+/// Where units move alone, that holds for joining up to so many planes (Zen 5).
+inline constexpr std::int64_t most_joined_streams = 4;
 /// Nor do stretches of up to so many bytes, in order (Zen 5).
 inline constexpr std::int64_t sequential_bytes = 3 * cache_line;
 

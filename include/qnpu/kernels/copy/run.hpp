@@ -132,6 +132,11 @@ class CopyChooser : CopySides<Tier> {
       job_.kernel = &Units<Tier>::template move_units<1, typename Units<Tier>::Streamed>;
       return;
     }
+    if (job_.nest.depth >= 2 && innermost().count <= tuning::copy::most_joined_streams) {
+      const Loop& along = loop(job_.nest.depth - 2);
+      has_few_streams_ =
+          along.from == job_.unit && along.count * job_.unit >= tuning::copy::least_stream_bytes;
+    }
     bool may_spill = rows.step == job_.unit;
     for (int level = 0; level < rows.depth; ++level) {
       may_spill = may_spill && loop(rows.loops[level]).from >= job_.unit;

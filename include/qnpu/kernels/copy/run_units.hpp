@@ -144,7 +144,9 @@ struct Units {
   template <int Size>
   static QNPU_INLINE void move_fixed(std::byte* to, const std::byte* from) {
     using Small = typename Traits<Tier>::SmallShuffle;
-    if constexpr (Size == widest) {
+    if constexpr (Size > widest) {
+      move_ends<widest>(to, from, Size);
+    } else if constexpr (Size == widest) {
       Shuffle::store(to, Shuffle::load(from));
     } else if constexpr (Size == Small::bytes) {
       Small::store(to, Small::load(from));
@@ -243,6 +245,12 @@ struct Units {
     if constexpr (Size > 1) {
       if (unit < Size) {
         return kernel_for<Size / 2>(unit, may_spill);
+      }
+      // Unrolled, each load follows one of a few planes, which the processor then foresees.
+      if constexpr (2 * Size == tuning::cache_line) {
+        if (unit > 2 * Size && unit <= 4 * Size) {
+          return &move_units<4, Ends<2 * Size>>;
+        }
       }
       if (unit > 2 * Size) {
         return &move_units<1, Long>;
