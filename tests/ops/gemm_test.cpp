@@ -200,7 +200,7 @@ TEST(Gemm, OneOrTwoPixelsOfManyWeightsMatchTheReference) {
 TEST(Gemm, AFewRowsOfVeryManyWeightsMatchTheReference) {
   for_seeds(20, [](Dice& dice) {
     const std::int64_t depth = dice.between(600, 620);
-    const Shapes shapes{{dice.one_in(3) ? 2 : dice.between(3, 8), depth},
+    const Shapes shapes{{dice.one_in(4) ? 2 : dice.between(3, dice.among({8, 24})), depth},
                         {dice.between(440, 470), depth},
                         Layout::oi,
                         Layout::any,

@@ -101,8 +101,10 @@ inline constexpr std::int64_t planned_region_products = 65536;
 /// For a few pixels, so many weights load faster as one byte each than as two. They also repay
 /// splitting the left side of a plain product (Zen 5).
 inline constexpr std::int64_t fewest_awaited_weights = l1_bytes / 2;
-/// Up to so many pixels split their inputs, where split weights would leave the cache (Zen 5).
+/// Up to so many pixels split their inputs, where split weights would leave the cache, and so many
+/// rows of a matrix, which has no padding to skip (Zen 5).
 inline constexpr std::int64_t most_split_pixels = 8;
+inline constexpr std::int64_t most_split_rows = 24;
 /// With no more, a few rows are multiplied before blocks would have been set up (Zen 5).
 inline constexpr std::int64_t few_rows_products = 49152;
 /// From so many steps, two rows go by two panels at once (Zen 5).
@@ -121,6 +123,8 @@ inline constexpr std::int64_t winograd_4_close_inputs = 32;
 /// Beside split weights it needs so many outputs, and more where a window is cut up (Zen 5).
 inline constexpr std::int64_t winograd_outputs = 5;
 inline constexpr std::int64_t subfilter_outputs = 7;
+/// One batch of outputs then needs so many inputs (Zen 5).
+inline constexpr std::int64_t winograd_narrow_inputs = 12;
 /// To add up the lanes of a folded tile costs so many products for each of its steps (Zen 5).
 inline constexpr std::int64_t unfolding_products = 2;
 /// With split weights it costs so many for each pair of channels, and so many more because the

@@ -9,6 +9,8 @@
 
 namespace qnpu::detail {
 
+static_assert(tuning::conv::most_split_rows <= simd::most_few_rows);
+
 /// Once the operands are chosen.
 constexpr bool has_few_rows(const simd::GemmLayer& layer) {
   const ConvGeometry& geometry = layer.params.geometry;

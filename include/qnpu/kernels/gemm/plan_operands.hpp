@@ -94,9 +94,10 @@ constexpr PayingSquares paying_squares(const ConvGeometry& geometry, const simd:
   const std::int64_t taps = geometry.filter.size.area();
   const bool has_bytes = tier.narrow_operands == simd::Operands::bytes;
   // So few outputs do not repay the transforms, beside split weights.
+  const std::int64_t channels = geometry.outputs_per_group();
   if (tier.pairs_bytes() &&
-      geometry.outputs_per_group() <
-          (taps > 9 ? tuning::conv::subfilter_outputs : tuning::conv::winograd_outputs)) {
+      (channels < (taps > 9 ? tuning::conv::subfilter_outputs : tuning::conv::winograd_outputs) ||
+       (channels <= tier.lanes && inputs < tuning::conv::winograd_narrow_inputs))) {
     return {};
   }
   if (!has_bytes && taps == 9 * passes.area()) {
@@ -112,7 +113,7 @@ constexpr PayingSquares paying_squares(const ConvGeometry& geometry, const simd:
   return {false, has_enough &&
                      inputs >= (gains_much ? tuning::conv::winograd_4_inputs
                                            : tuning::conv::winograd_4_close_inputs) &&
-                     (!has_bytes || geometry.outputs_per_group() > tier.lanes) &&
+                     (!has_bytes || channels > tier.lanes) &&
                      (has_bytes ? 6 : 3) * points * paid <= 2 * pixels * taps};
 }
 
@@ -166,7 +167,9 @@ constexpr simd::Operands operands_for_bytes(const simd::GemmLayer& layer,
   const std::int64_t count = geometry.filter.depth() * output.channels;
   const bool waits_for_weights =
       (pixels <= tier.tile_pixels / 2 && count >= tuning::conv::fewest_awaited_weights) ||
-      (tier.pairs_bytes() && pixels <= tuning::conv::most_split_pixels &&
+      (tier.pairs_bytes() &&
+       pixels <=
+           (layer.is_pointwise ? tuning::conv::most_split_rows : tuning::conv::most_split_pixels) &&
        2 * count >= tuning::l2_bytes);
   if (tier.narrow_operands == simd::Operands::bytes || waits_for_weights) {
     return tier.narrow_operands;

@@ -2,6 +2,8 @@
 // multiply.
 #pragma once
 
+#include <cstring>
+
 #include "qnpu/core/executor.hpp"
 #include "qnpu/kernels/gemm/run_epilogue.hpp"
 #include "qnpu/kernels/gemm/run_multiply.hpp"
@@ -89,7 +91,7 @@ QNPU_NOINLINE void finish_two_panels(const GemmLayer& layer, Product product, St
   using Sums = Tile<Tier, Kind, 2, 2>;
   constexpr std::int64_t panel = 2 * Sums::lanes;
   const std::int64_t panel_bytes = product.steps_per_run * Sums::step_bytes;
-  alignas(memory_alignment) std::int32_t sums[2][most_tile_pixels * panel];
+  alignas(memory_alignment) std::int32_t sums[2][FewRows::listed * panel];
   for (std::int64_t row = 0; row < product.pixels; row += 2) {
     const std::ptrdiff_t windows[] = {product.windows[row], product.windows[row + 1]};
     const std::int32_t* terms =
@@ -108,7 +110,7 @@ QNPU_NOINLINE void finish_two_panels(const GemmLayer& layer, Product product, St
     for_each_register<2>([&](int i)
                              QNPU_INLINE_LAMBDA { store_tile(tiles[i], sums[i] + row * panel); });
   }
-  std::ptrdiff_t doubted_targets[most_tile_pixels];
+  std::ptrdiff_t doubted_targets[FewRows::listed];
   strip.doubted_targets = doubted_targets;
   for (std::int32_t* own : sums) {
     strip.sums = own;
@@ -129,9 +131,9 @@ QNPU_NOINLINE void multiply_few_rows(const GemmLayer& layer, const std::uint8_t*
   Strip strip;
   strip.pixels = product.pixels = pass.block.count();
   strip.targets = layer.few_rows->targets;
-  [[maybe_unused]] std::int32_t pixel_terms[most_tile_pixels];
+  [[maybe_unused]] std::int32_t pixel_terms[FewRows::listed];
   if constexpr (Kind == Operands::split_inputs) {
-    std::memset(pixel_terms, 0, sizeof(pixel_terms));
+    std::memset(pixel_terms + product.pixels, 0, most_tile_pixels * sizeof(*pixel_terms));
     split_product<Tier>(product, packed, layer.packed_bytes, pixel_terms);
   }
   const std::int64_t slot_bytes = pass.steps() * step_of<Tier, Kind>.weight_bytes;
