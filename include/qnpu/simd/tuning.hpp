@@ -122,7 +122,7 @@ inline constexpr std::int64_t uncached_squares = 12;
 inline constexpr std::int64_t winograd_4_close_inputs = 32;
 /// Beside split weights it needs so many outputs, and more where a window is cut up (Zen 5).
 inline constexpr std::int64_t winograd_outputs = 5;
-inline constexpr std::int64_t subfilter_outputs = 7;
+inline constexpr std::int64_t subfilter_outputs = 9;
 /// One batch of outputs then needs so many inputs (Zen 5).
 inline constexpr std::int64_t winograd_narrow_inputs = 12;
 /// To add up the lanes of a folded tile costs so many products for each of its steps (Zen 5).
