@@ -91,7 +91,7 @@ TEST(Gemm, LayersOfOneTapThatAreReadInPlaceMatchTheReference) {
 
 TEST(Gemm, DeepImagesAreReadInPlaceWithinTheirEdges) {
   in_place_compared.clear();
-  for_seeds(30, [](Dice& dice) {
+  for_seeds(40, [](Dice& dice) {
     const PaddingMode padding = dice.one_in(4) ? PaddingMode::valid : PaddingMode::same;
     Conv2d op{{2, dice.between(1, 2)}, padding, dice.activation()};
     op.dilation = {1, dice.among({1, 1, 2})};
@@ -100,8 +100,9 @@ TEST(Gemm, DeepImagesAreReadInPlaceWithinTheirEdges) {
     const Image image{dice.between(1, 2), dice.between(22, 30), dice.between(36, 44),
                       inputs * op.groups};
     const Size2 taps{dice.between(1, 3), 3};
-    const std::int64_t outputs = op.groups * dice.between(2, 8);
-    expect_match(dice, op, random_layouts(dice, image, outputs, taps, inputs), random_recipe(dice));
+    const Shapes shapes{image.shape(),
+                        {op.groups * dice.between(2, 8), taps.height, taps.width, inputs}};
+    expect_match(dice, op, shapes, random_recipe(dice));
   });
   EXPECT_EQ(in_place_compared.size(), vector_tiers().size());
 }
@@ -357,6 +358,27 @@ TEST(Gemm, ScratchIsASmallShareOfATallImage) {
         ConvPlan<std::int8_t>::create(Conv2d{{}, PaddingMode::same}, tensor, weights, {}, tensor);
     ASSERT_TRUE(plan.ok());
     EXPECT_LT(plan->scratch_bytes(), static_cast<std::size_t>(tensor.shape.elements() / 50));
+  }
+}
+
+TEST(Gemm, ScratchStaysSmallWhereTheInputCouldBeReadInPlace) {
+  const std::vector<std::int8_t> codes(std::size_t{4} * 3 * 3 * 63);
+  const TensorView weights(codes, {4, 3, 3, 63}, {1.0F, 0});
+  for (const Image& image : {Image{64, 1000, 4, 63}, Image{1, 3, 100000, 63}}) {
+    for (const Isa isa : vector_tiers()) {
+      const auto expect_small = [&](auto code) {
+        const TensorInfo input{dtype_of<decltype(code)>, image.shape(), {1.0F, 0}};
+        TensorInfo output = input;
+        output.shape[3] = 4;
+        const auto plan = ConvPlan<decltype(code)>::create(
+            Conv2d{{}, PaddingMode::same}, input, weights, {}, output, {Options{}.engine, isa});
+        ASSERT_TRUE(plan.ok());
+        EXPECT_LT(plan->scratch_bytes(), static_cast<std::size_t>(image.elements() / 10))
+            << name(isa);
+      };
+      expect_small(std::int8_t{});
+      expect_small(std::int16_t{});
+    }
   }
 }
 

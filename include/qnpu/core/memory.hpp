@@ -28,6 +28,22 @@ inline unsigned char* aligned_start(void* block) {
          (0 - reinterpret_cast<std::uintptr_t>(block)) % memory_alignment;
 }
 
+/// Cuts as a `Carver` does, in a fraction of the time, where one has already measured the arrays.
+class UncheckedCarver {
+ public:
+  explicit UncheckedCarver(void* block) : next_(aligned_start(block)) {}
+
+  template <class T>
+  T* take(std::int64_t count) {
+    T* const first = reinterpret_cast<T*>(next_);
+    next_ += (count * std::int64_t{sizeof(T)} + memory_alignment - 1) & -memory_alignment;
+    return first;
+  }
+
+ private:
+  unsigned char* next_;
+};
+
 }  // namespace detail
 
 /// Cuts aligned arrays out of one block. Without a block it only adds up their sizes.

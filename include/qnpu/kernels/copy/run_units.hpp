@@ -144,6 +144,7 @@ struct Units {
   template <int Size>
   static QNPU_INLINE void move_fixed(std::byte* to, const std::byte* from) {
     using Small = typename Traits<Tier>::SmallShuffle;
+    static_assert(Size <= 2 * widest);
     if constexpr (Size > widest) {
       move_ends<widest>(to, from, Size);
     } else if constexpr (Size == widest) {

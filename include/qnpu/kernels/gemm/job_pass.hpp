@@ -91,7 +91,7 @@ struct GemmPass {
   std::int64_t columns_per_output = 1;
   std::int64_t packed_row_bytes = 0;
   std::int64_t packed_item_bytes = 0;
-  /// Whether those are the input's own, because packing would only copy it.
+  /// Whether the input is read where it lies, so that both those pitches are its own.
   bool reads_in_place = false;
 
   /// A run holds this many taps of one filter row, which are adjacent in the packed input.

@@ -26,22 +26,6 @@
 namespace qnpu::detail {
 inline namespace QNPU_BUILD {
 
-/// Cuts as a `Carver` does, in a fraction of the time, where one has already measured the arrays.
-class UncheckedCarver {
- public:
-  explicit UncheckedCarver(void* block) : next_(aligned_start(block)) {}
-
-  template <class T>
-  T* take(std::int64_t count) {
-    T* const first = reinterpret_cast<T*>(next_);
-    next_ += (count * std::int64_t{sizeof(T)} + memory_alignment - 1) & -memory_alignment;
-    return first;
-  }
-
- private:
-  unsigned char* next_;
-};
-
 /// Holds no memory of its own. Call `choose`, `lay_out` and `pack` in that order.
 class GemmKernel {
  public:

@@ -11,7 +11,7 @@
 
 namespace qnpu::detail {
 
-/// The others multiply all of it.
+/// Any other layer multiplies all its padding.
 constexpr bool may_skip_padding(const simd::GemmLayer& layer) {
   return layer.operands != simd::Operands::split_inputs &&
          layer.operands != simd::Operands::int16_by_bytes && layer.winograd_side == 0 &&
@@ -32,7 +32,7 @@ constexpr std::int64_t region_cost(const simd::GemmLayer& layer, std::int64_t st
 }
 
 /// Calls `take(outputs, taps)` for the edges of an axis that `pays(outputs, taps)`, and for the
-/// rest. The outputs of an edge meet the image with the same taps.
+/// rest. The outputs of an edge meet the image with those taps at most.
 template <class Pays, class Take>
 constexpr void cut_edges(const simd::GemmAxis& axis, std::int64_t inputs, Pays pays, Take take) {
   Interval rest{0, axis.outputs};

@@ -10,6 +10,7 @@
 namespace qnpu::detail {
 
 static_assert(tuning::conv::most_split_rows <= simd::most_few_rows);
+static_assert(simd::most_few_rows <= tuning::conv::fewest_block_pixels, "they are one block");
 
 /// Once the operands are chosen.
 constexpr bool has_few_rows(const simd::GemmLayer& layer) {
@@ -18,7 +19,7 @@ constexpr bool has_few_rows(const simd::GemmLayer& layer) {
   if (geometry.groups != 1 || rows == 1) {
     return geometry.groups == 1;
   }
-  const bool is_even_matrix = rows % 2 == 0 && is_pointwise(geometry);
+  const bool is_even_matrix = rows % 2 == 0 && layer.is_pointwise;
   if (layer.operands == simd::Operands::split_inputs) {
     return is_even_matrix;
   }

@@ -10,7 +10,7 @@
 
 namespace qnpu::detail {
 
-/// Sets the pass's fold, where that is faster. Rewords what a pixel of one group then costs, in
+/// Sets the pass's fold, where that is faster. Returns what a pixel of one group then costs, in
 /// products of one batch.
 constexpr std::int64_t choose_fold(const simd::GemmLayer& layer, simd::GemmPass& pass) {
   const std::int64_t lanes = layer.tier.lanes;

@@ -82,8 +82,7 @@ constexpr simd::GemmExtent choose_block(const simd::GemmPass& pass, std::int64_t
   return {even_piece(batch, pixels / (height * width)), height, width};
 }
 
-/// Whether packing would only copy the input, but for any padding. A block that ends with the input
-/// is still copied, and then with all that lies between its windows.
+/// Whether packing would only copy the input, but for any padding.
 constexpr bool may_read_in_place(const simd::GemmLayer& layer) {
   const ConvGeometry& geometry = layer.params.geometry;
   return !layer.flips_inputs && layer.operands != simd::Operands::split_inputs &&
@@ -107,17 +106,25 @@ constexpr void cut_blocks(const simd::GemmLayer& layer, simd::GemmPass& pass) {
   pass.blocks = {divide_up(input.batch, pass.block.items),
                  divide_up(pass.rows.outputs, pass.block.rows),
                  divide_up(pass.columns.outputs, pass.block.columns)};
-  pass.reads_in_place =
-      may_read_in_place(layer) && stays_within_rows && pass.rows.stays_within(input.height);
-  if (pass.reads_in_place) {
-    pass.rows_per_output = pass.rows.stride;
-    pass.columns_per_output = pass.columns.stride;
-  }
-  pass.packed_row_bytes =
-      (pass.reads_in_place ? input.width : pass.packed_columns(pass.block.columns)) * pixel_bytes;
+  pass.packed_row_bytes = pass.packed_columns(pass.block.columns) * pixel_bytes;
   pass.packed_item_bytes =
-      saturating_multiply(pass.reads_in_place ? input.height : pass.packed_rows(pass.block.rows),
-                          pass.packed_row_bytes);
+      saturating_multiply(pass.packed_rows(pass.block.rows), pass.packed_row_bytes);
+  pass.reads_in_place = false;
+  if (!may_read_in_place(layer) || !stays_within_rows || !pass.rows.stays_within(input.height)) {
+    return;
+  }
+  simd::GemmPass in_place = pass;
+  in_place.reads_in_place = true;
+  in_place.rows_per_output = pass.rows.stride;
+  in_place.columns_per_output = pass.columns.stride;
+  in_place.packed_row_bytes = input.width * pixel_bytes;
+  in_place.packed_item_bytes = input.height * in_place.packed_row_bytes;
+  // A block that ends with the input may still be copied, with all that lies between its windows.
+  // So the scratch must hold that.
+  if (in_place.packed_bytes(pass.block, pixel_bytes) / 5 <=
+      pass.packed_bytes(pass.block, pixel_bytes)) {
+    pass = in_place;
+  }
 }
 
 /// All of a pass but its arrays.

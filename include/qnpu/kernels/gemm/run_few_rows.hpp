@@ -170,8 +170,9 @@ template <class Tier>
 FewRowsKernel few_rows_kernel(Operands operands) {
   return gemm::with_operands<Tier>(operands, [](auto kind) -> FewRowsKernel {
     // Only blocks are ever small bytes.
-    constexpr Operands own = decltype(kind)::value;
-    return gemm::multiply_few_rows < Tier, own == Operands::small_bytes ? Operands::int16 : own > ;
+    constexpr Operands given = decltype(kind)::value;
+    constexpr Operands own = given == Operands::small_bytes ? Operands::int16 : given;
+    return gemm::multiply_few_rows<Tier, own>;
   });
 }
 

@@ -38,7 +38,7 @@ QNPU_NOINLINE void pack_block(const GemmLayer& layer, const GemmPass& pass, cons
                               const std::uint8_t* input, std::uint8_t* packed) {
   constexpr Tier tag;
   const Image image = layer.params.geometry.input;
-  const std::int64_t pixel_bytes = image.channels * packed_size(layer.operands);
+  const std::int64_t pixel_bytes = layer.pixel_bytes();
   const std::int64_t code_size = size_of(layer.input_dtype);
   const Bytes<Tier> flip(static_cast<std::uint8_t>(layer.flips_inputs ? 0x80 : 0));
   const Bytes<Tier> padding =
