@@ -46,9 +46,7 @@ class Runner {
         end_list(scratch_.windows + block.extent.count());
       }
       listed = block.extent;
-      run_block(pass, region, block,
-                {detail::larger<std::int64_t>(units.begin - index * panels, 0),
-                 detail::smaller(units.end - index * panels, panels)});
+      run_block(pass, region, block, share_of(units, index * panels, panels));
     }
   }
 
@@ -84,7 +82,7 @@ class Runner {
     return layer_.operands;
   }
 
-  /// `pass` says how the weights lie, and `region` all else.
+  /// `pass` says how the weights lie, and its region `planned` all else.
   void run_block(const GemmPass& pass, const GemmPass& planned, const Block& block,
                  Interval panels) {
     const Operands operands = pack_block(planned, block);
@@ -125,9 +123,8 @@ class Runner {
         multiply_for<Tier, 1>(operands)(product);
       }
       share_out_prefetches<Tier>(product, layer_.is_wide ? 0 : 2 * lanes * step_.weight_bytes);
-      const std::int64_t before = group * panels_per_group_;
-      for (std::int64_t panel = detail::larger<std::int64_t>(panels.begin - before, 0);
-           panel < detail::smaller(panels.end - before, panels_per_group_); ++panel) {
+      const Interval own = share_of(panels, group * panels_per_group_, panels_per_group_);
+      for (std::int64_t panel = own.begin; panel < own.end; ++panel) {
         run_panel(pass, region, product, block.extent.count(), group, panel * 2 * lanes, output);
       }
     }

@@ -43,6 +43,12 @@ QNPU_INLINE std::ptrdiff_t output_offset(const GemmLayer& layer, std::int64_t it
   return static_cast<std::ptrdiff_t>(pixel * image.channels * size_of(layer.output_dtype));
 }
 
+/// Those of `count` places from `first` that lie in `among`, counted from there.
+QNPU_INLINE constexpr Interval share_of(Interval among, std::int64_t first, std::int64_t count) {
+  return {detail::clamped<std::int64_t>(among.begin - first, 0, count),
+          detail::clamped<std::int64_t>(among.end - first, 0, count)};
+}
+
 /// The first window stands in for those that fill a last tile.
 QNPU_INLINE void end_list(std::int32_t* windows) {
   std::memset(windows, 0, most_tile_pixels * sizeof(*windows));

@@ -8,12 +8,6 @@
 
 namespace qnpu::simd::gemm {
 
-/// Those of a block's `count` rows or columns from `first` that lie in `among`, counted from there.
-QNPU_INLINE constexpr Interval share_of(Interval among, std::int64_t first, std::int64_t count) {
-  return {detail::clamped<std::int64_t>(among.begin - first, 0, count),
-          detail::clamped<std::int64_t>(among.end - first, 0, count)};
-}
-
 /// Fills the scratch's lists of each tap's pixels, from its `windows`.
 template <class Tier>
 void list_taps(const GemmLayer& layer, const GemmPass& pass, const Block& block,
