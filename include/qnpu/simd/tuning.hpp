@@ -101,6 +101,8 @@ inline constexpr std::int64_t planned_region_products = 65536;
 /// For a few pixels, so many weights load faster as one byte each than as two. They also repay
 /// splitting the left side of a plain product (Zen 5).
 inline constexpr std::int64_t fewest_awaited_weights = l1_bytes / 2;
+/// Where inputs are split, so many rows of a matrix count as a few pixels.
+inline constexpr std::int64_t few_split_rows = 3;
 /// Up to so many pixels split their inputs, where split weights would leave the cache, and so many
 /// rows of a matrix, which has no padding to skip (Zen 5).
 inline constexpr std::int64_t most_split_pixels = 8;

@@ -19,11 +19,10 @@ constexpr bool has_few_rows(const simd::GemmLayer& layer) {
   if (geometry.groups != 1 || rows == 1) {
     return geometry.groups == 1;
   }
-  const bool is_even_matrix = rows % 2 == 0 && layer.is_pointwise;
   if (layer.operands == simd::Operands::split_inputs) {
-    return is_even_matrix;
+    return layer.is_pointwise;
   }
-  if (layer.operands == layer.tier.narrow_operands && is_even_matrix && rows == 2) {
+  if (layer.operands == layer.tier.narrow_operands && layer.is_pointwise && rows == 2) {
     return true;
   }
   const std::int64_t weights = geometry.filter.depth() * layer.slots_per_group;

@@ -165,8 +165,11 @@ constexpr simd::Operands operands_for_bytes(const simd::GemmLayer& layer,
   const simd::GemmTier& tier = layer.tier;
   const std::int64_t pixels = output.batch * output.size().area();
   const std::int64_t count = geometry.filter.depth() * output.channels;
+  const std::int64_t few_pixels = tier.pairs_bytes() && layer.is_pointwise
+                                      ? tuning::conv::few_split_rows
+                                      : tier.tile_pixels / 2;
   const bool waits_for_weights =
-      (pixels <= tier.tile_pixels / 2 && count >= tuning::conv::fewest_awaited_weights) ||
+      (pixels <= few_pixels && count >= tuning::conv::fewest_awaited_weights) ||
       (tier.pairs_bytes() &&
        pixels <=
            (layer.is_pointwise ? tuning::conv::most_split_rows : tuning::conv::most_split_pixels) &&

@@ -115,7 +115,7 @@ class Runner {
         winograd_.transform(layer_, region, product.packed, squares_, scratch_);
       }
       product.pixel_terms = scratch_.pixel_terms;
-      product.signs_offset = layer_.packed_bytes;
+      product.offsets.signs = layer_.packed_bytes;
       if (pairs_bytes<Tier> && operands == Operands::split_inputs) {
         find_pixel_terms<Tier>(product, scratch_.pixel_terms);
       }
@@ -161,9 +161,10 @@ class Runner {
         is_folded ? folded_step_bytes(lanes) : columns * lanes * step_.weight_bytes;
     if (is_folded) {
       product.pairs = pass.folded_pairs;
-      product.pair_bytes = pass.folded_bytes(lanes);
-      aim(product, pass, region, pass.folded_weights + group * product.pairs * product.pair_bytes,
-          step_bytes, pass.fold);
+      product.offsets.next_weights = pass.folded_bytes(lanes);
+      aim(product, pass, region,
+          pass.folded_weights + group * product.pairs * product.offsets.next_weights, step_bytes,
+          pass.fold);
     } else {
       aim(product, pass, region, region.weights + strip.slot * pass.steps() * step_.weight_bytes,
           step_bytes, 1);

@@ -56,7 +56,7 @@ void multiply_taps(const GemmLayer& layer, const GemmPass& pass, Multiply multip
   Product own(product.steps_per_run);
   own.sums = scratch.products;
   own.pairs = product.pairs;
-  own.pair_bytes = product.pair_bytes;
+  own.offsets = product.offsets;
   for (std::int64_t tap = 0; tap < pass.runs; ++tap) {
     own.packed = product.packed + pass.run_offsets[tap];
     own.windows = scratch.tap_windows + tap * layer.listed_pixels();

@@ -20,7 +20,7 @@ void multiply_padding(const GemmLayer& layer, const GemmPass& pass, std::int64_t
   Sums tile(starts);
   for (std::int64_t left = steps.size(); left > 0; --left) {
     const std::uint8_t* inputs = padding.lane;
-    tile.advance(inputs, &no_offset, weights, 0);
+    tile.advance(inputs, &no_offset, weights, {});
   }
   store_tile(tile, sums);
 }

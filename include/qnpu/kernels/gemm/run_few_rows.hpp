@@ -85,30 +85,45 @@ QNPU_NOINLINE void finish_panel(const GemmLayer& layer, Product product, Strip s
   (is_double ? epilogue_for<Tier, 2> : epilogue_for<Tier, 1>)(layer)(layer, strip);
 }
 
+/// The sums of two panels, for the rows of a few.
+template <class Tier>
+using TwoPanelSums = std::int32_t[2][FewRows::listed * 2 * lanes_of<std::int32_t, Tier>];
+
+template <class Tier, Operands Kind, int Rows>
+QNPU_INLINE void multiply_two_panels(const Product& product, std::int64_t row,
+                                     TwoPanelSums<Tier>& sums) {
+  using Sums = Tile<Tier, Kind, Rows, 4>;
+  const std::ptrdiff_t windows[] = {product.windows[row], product.windows[row + 1]};
+  const StepOffsets offsets{product.offsets.signs, product.steps_per_run * Sums::step_bytes};
+  Sums tile(product.starts, Kind == Operands::split_inputs ? product.pixel_terms + row : nullptr);
+  const std::uint8_t* inputs = product.packed;
+  const std::uint8_t* weights = product.weights;
+  do {
+    prefetch_weights<Tier, Sums::step_bytes>(weights);
+    prefetch_weights<Tier, Sums::step_bytes>(weights + offsets.next_weights);
+    tile.advance(inputs, windows, weights, offsets);
+    inputs = hidden(inputs);
+    weights = hidden(weights);
+  } while (weights != product.weights + offsets.next_weights);
+  tile.finish([&](auto sums_at) QNPU_INLINE_LAMBDA {
+    for_each_register<4 * Rows>([&](int i) QNPU_INLINE_LAMBDA {
+      sums_at(i).store_aligned(sums[i / 2 % 2] + (2 * (row + i / 4) + i % 2) * Sums::lanes);
+    });
+  });
+}
+
 /// A tile of two rows has too little work for its loads, so it takes two panels.
 template <class Tier, Operands Kind>
 QNPU_NOINLINE void finish_two_panels(const GemmLayer& layer, Product product, Strip strip) {
-  using Sums = Tile<Tier, Kind, 2, 2>;
-  constexpr std::int64_t panel = 2 * Sums::lanes;
-  const std::int64_t panel_bytes = product.steps_per_run * Sums::step_bytes;
-  alignas(memory_alignment) std::int32_t sums[2][FewRows::listed * panel];
-  for (std::int64_t row = 0; row < product.pixels; row += 2) {
-    const std::ptrdiff_t windows[] = {product.windows[row], product.windows[row + 1]};
-    const std::int32_t* terms =
-        Kind == Operands::split_inputs ? product.pixel_terms + row : nullptr;
-    Sums tiles[] = {Sums(product.starts, terms), Sums(product.starts + panel, terms)};
-    const std::uint8_t* inputs = product.packed;
-    for (std::int64_t at = 0; at != panel_bytes;
-         at += Sums::step_bytes, inputs += step_of<Tier, Kind>.input_bytes) {
-      for_each_register<2>([&](int i) QNPU_INLINE_LAMBDA {
-        const std::uint8_t* own = inputs;
-        const std::uint8_t* weights = product.weights + i * panel_bytes + at;
-        prefetch_weights<Tier, Sums::step_bytes>(weights);
-        tiles[i].advance(own, windows, weights, product.signs_offset);
-      });
+  constexpr std::int64_t panel = 2 * lanes_of<std::int32_t, Tier>;
+  alignas(memory_alignment) TwoPanelSums<Tier> sums;
+  for (std::int64_t row = 0; row + 1 < product.pixels; row += 2) {
+    multiply_two_panels<Tier, Kind, 2>(product, row, sums);
+  }
+  if constexpr (Kind == Operands::split_inputs) {
+    if (product.pixels % 2 != 0) {
+      multiply_two_panels<Tier, Kind, 1>(product, product.pixels - 1, sums);
     }
-    for_each_register<2>([&](int i)
-                             QNPU_INLINE_LAMBDA { store_tile(tiles[i], sums[i] + row * panel); });
   }
   std::ptrdiff_t doubted_targets[FewRows::listed];
   strip.doubted_targets = doubted_targets;

@@ -24,7 +24,7 @@ class FoldedTile {
       : starts_(starts) {}
 
   QNPU_INLINE void advance(const std::uint8_t*& inputs, const std::ptrdiff_t* windows,
-                           const std::uint8_t*& weights, std::int64_t /*signs_offset*/) {
+                           const std::uint8_t*& weights, StepOffsets /*offsets*/) {
     for_each_register<2 * rows>([&](int i) QNPU_INLINE_LAMBDA {
       const Bytes<Tier> own = repeated(inputs + windows[i / 2]);
       const Bytes<Tier> batch = load(Tier{}, weights + i % 2 * lanes * gemm_step_bytes);

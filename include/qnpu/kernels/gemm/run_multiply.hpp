@@ -38,11 +38,9 @@ struct Product {
   std::uintptr_t upcoming_bytes_per_step = 0;
   /// What each pixel's sums also start from, with `Operands::split_inputs`.
   const std::int32_t* pixel_terms = nullptr;
-  /// From a packed magnitude to its sign, with `Operands::split_inputs`.
-  std::int64_t signs_offset = 0;
-  /// For `multiply_pairs`: how many there are, and the bytes from one's weights to the next's.
+  StepOffsets offsets;
+  /// For `multiply_pairs`.
   std::int64_t pairs = 0;
-  std::int64_t pair_bytes = 0;
 
   constexpr bool has_one_run() const { return runs == 1 && *run_offsets == 0; }
 };
@@ -124,7 +122,7 @@ QNPU_INLINE void for_each_tile(const Product& given, Interval pixels, Take take)
       const std::uint8_t* inputs = product.packed + (HasOneRun ? 0 : *run);
       const std::uint8_t* end = weights + run_bytes;
       do {
-        tile.advance(inputs, windows, weights, product.signs_offset);
+        tile.advance(inputs, windows, weights, product.offsets);
         inputs = hidden(inputs);
         if constexpr (prefetches_in_steps<Tier, Sums::kind> && Sums::columns == 2) {
           detail::prefetch<2>(product.upcoming);
@@ -165,11 +163,11 @@ QNPU_INLINE Tile<Tier, Kind, 1, Columns> pixel_tile(const Product& product, std:
         prefetch_weights<Tier, 4 * Sums::step_bytes>(weights);
       }
       for_each_register<4>([&](int i) QNPU_INLINE_LAMBDA {
-        ways[i].advance(inputs, &no_offset, weights, product.signs_offset);
+        ways[i].advance(inputs, &no_offset, weights, product.offsets);
       });
     }
     for (; left > 0; left -= Sums::stride) {
-      ways[0].advance(inputs, &no_offset, weights, product.signs_offset);
+      ways[0].advance(inputs, &no_offset, weights, product.offsets);
     }
     weights += product.skipped_steps * Sums::step_bytes;
   }

@@ -1,5 +1,5 @@
-// The folded tile of split weights. Those wait for no load, so a tile has one batch: two channels
-// that each take four steps at once. A last panel of any even width then wastes no lane.
+// The folded tile of split weights. A batch is a pair of channels that each take four steps at
+// once, so a last panel of any even width wastes no lane. Two pairs share their loads of inputs.
 #pragma once
 
 #include <cstring>
@@ -8,7 +8,7 @@
 
 namespace qnpu::simd::gemm {
 
-template <class Tier, int Rows>
+template <class Tier, int Rows, int Pairs>
 class PairTile {
  public:
   static constexpr Operands kind = Operands::split_weights;
@@ -20,31 +20,39 @@ class PairTile {
       : starts_(starts) {}
 
   QNPU_INLINE void advance(const std::uint8_t*& inputs, const std::ptrdiff_t* windows,
-                           const std::uint8_t*& weights, std::int64_t /*signs_offset*/) {
-    const Bytes<Tier> magnitudes = load(Tier{}, weights);
-    const Bytes<Tier> signs = load(Tier{}, weights + step_bytes / 2);
-    for_each_register<rows>([&](int i) QNPU_INLINE_LAMBDA {
-      const Bytes<Tier> own = repeat_sixteen_bytes(Tier{}, inputs + windows[i]);
-      sums_[i] = dot_split(sums_[i], own, magnitudes, signs);
-    });
+                           const std::uint8_t*& weights, StepOffsets offsets) {
+    dot_split_weights<Tier, Rows, Pairs>(
+        sums_,
+        [&](int row)
+            QNPU_INLINE_LAMBDA { return repeat_sixteen_bytes(Tier{}, inputs + windows[row]); },
+        weights, offsets.next_weights, step_bytes / 2);
     inputs += 4 * gemm_step_bytes;
     weights += step_bytes;
   }
 
-  /// Stores each pixel's two sums, `width` after those before.
+  /// Stores each pixel's sums, `width` after those before.
   QNPU_INLINE void store(std::int32_t* target, std::int64_t width) const {
-    std::int64_t starts = 0;
-    std::memcpy(&starts, starts_, sizeof(starts));
-    for_each_register<rows / 4>([&](int i) QNPU_INLINE_LAMBDA {
+    constexpr int channels = 2 * Pairs;
+    constexpr int pixels = 4 / Pairs;
+    Int32s<Tier> starts;
+    if constexpr (Pairs == 2) {
+      starts = reinterpret<std::int32_t>(
+          repeat_sixteen_bytes(Tier{}, reinterpret_cast<const std::uint8_t*>(starts_)));
+    } else {
+      std::int64_t pair = 0;
+      std::memcpy(&pair, starts_, sizeof(pair));
+      starts = reinterpret<std::int32_t>(Int64s<Tier>(pair));
+    }
+    for_each_register<Rows / pixels>([&](int i) QNPU_INLINE_LAMBDA {
       const DotSums<Tier>* own = sums_ + 4 * i;
       const Lanes by_channel = add_across(add_across(own[0].lanes, own[1].lanes),
                                           add_across(own[2].lanes, own[3].lanes));
       const DotSums<Tier> by_pixel{
           QNPU_SHUFFLE(Lanes, by_channel, by_channel, 0, 4, 1, 5, 2, 6, 3, 7)};
-      const Spilled totals(
-          batch_of(by_pixel + dot_sums(Tier{}, reinterpret<std::int32_t>(Int64s<Tier>(starts)))));
-      for_each_register<4>([&](int row) QNPU_INLINE_LAMBDA {
-        std::memcpy(target + (4 * i + row) * width, totals.lane + 2 * row, sizeof(starts));
+      const Spilled totals(batch_of(by_pixel + dot_sums(Tier{}, starts)));
+      for_each_register<pixels>([&](int row) QNPU_INLINE_LAMBDA {
+        std::memcpy(target + (pixels * i + row) * width, totals.lane + channels * row,
+                    channels * sizeof(*target));
       });
     });
   }
@@ -59,37 +67,30 @@ class PairTile {
   }
 
   const std::int32_t* starts_;
-  DotSums<Tier> sums_[rows] = {};
+  DotSums<Tier> sums_[Rows * Pairs] = {};
 };
 
-template <class Tier, int Rows>
-QNPU_INLINE void multiply_pairs_at(const Product& given, std::int64_t first) {
+template <class Tier>
+void multiply_pairs(const Product& given) {
   constexpr std::int64_t lanes = lanes_of<std::int32_t, Tier>;
   Product product = given;
   const std::int64_t width = detail::round_up(2 * product.pairs, lanes);
-  std::int32_t* sums = product.sums + first * width;
-  for_each_register<Rows>([&](int row) QNPU_INLINE_LAMBDA {
+  const std::int64_t pixels = detail::round_up(product.pixels, 4);
+  for (std::int64_t pixel = 1; pixel <= pixels; ++pixel) {
     // For the slots that only pad.
-    Int32s<Tier>(0).store_aligned(sums + (row + 1) * width - lanes);
-  });
-  for (; product.pairs > 0; --product.pairs, sums += 2) {
-    for_each_tile<Tier, PairTile<Tier, Rows>, false>(
-        product, {first, first + Rows},
-        [&](const auto& tile, std::int64_t /*first*/)
-            QNPU_INLINE_LAMBDA { tile.store(sums, width); });
-    product.weights += product.pair_bytes;
-    product.starts += 2;
+    Int32s<Tier>(0).store_aligned(product.sums + pixel * width - lanes);
   }
-}
-
-template <class Tier>
-void multiply_pairs(const Product& product) {
-  std::int64_t first = 0;
-  for (; product.pixels - first > 4; first += 8) {
-    multiply_pairs_at<Tier, 8>(product, first);
+  const auto store = [&](const auto& tile, std::int64_t first)
+                         QNPU_INLINE_LAMBDA { tile.store(product.sums + first * width, width); };
+  for (; product.pairs >= 2; product.pairs -= 2) {
+    for_each_tile<Tier, PairTile<Tier, 4, 2>, false>(product, {0, pixels}, store);
+    product.weights += 2 * product.offsets.next_weights;
+    product.starts += 4;
+    product.sums += 4;
   }
-  if (first < product.pixels) {
-    multiply_pairs_at<Tier, 4>(product, first);
+  if (product.pairs == 1) {
+    for_each_tile<Tier, PairTile<Tier, 8, 1>, false>(product, {0, pixels & -8}, store);
+    for_each_tile<Tier, PairTile<Tier, 4, 1>, false>(product, {pixels & -8, pixels}, store);
   }
 }
 

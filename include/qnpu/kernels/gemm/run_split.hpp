@@ -55,7 +55,7 @@ QNPU_NOINLINE void find_pixel_terms(const Product& given, std::int32_t* terms) {
       const std::uint8_t* inputs =
           product.packed + product.windows[pixel] + product.run_offsets[run];
       const auto terms_at = [&](std::int64_t step) QNPU_INLINE_LAMBDA {
-        return negative_magnitudes(tag, inputs + step * gemm_step_bytes, product.signs_offset);
+        return negative_magnitudes(tag, inputs + step * gemm_step_bytes, product.offsets.signs);
       };
       for (std::int64_t step = 0; step < whole_steps; step += lanes) {
         sums += terms_at(step);
@@ -73,7 +73,7 @@ template <class Tier>
 QNPU_INLINE void split_product(Product& product, std::uint8_t* packed, std::int64_t bytes,
                                std::int32_t* terms) {
   split_inputs<Tier>(packed, bytes);
-  product.signs_offset = bytes;
+  product.offsets.signs = bytes;
   product.pixel_terms = terms;
   find_pixel_terms<Tier>(product, terms);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "qnpu/kernels/gemm/job.hpp"
+#include "qnpu/kernels/gemm/run_split_step.hpp"
 #include "qnpu/simd/batch.hpp"
 
 namespace qnpu::simd::gemm {
@@ -38,18 +39,16 @@ QNPU_INLINE Int16s<Tier> load_int16s(Tier tag, const std::uint8_t* bytes) {
   return reinterpret<std::int16_t>(load(tag, bytes));
 }
 
-/// Adds to each lane the products of its four int8 `codes` with as many others, less the magnitudes
-/// of the negative ones among those. No magnitude exceeds 128, so no pair is saturated.
-template <class Tier>
-QNPU_INLINE DotSums<Tier> dot_split(DotSums<Tier> sums, Bytes<Tier> codes, Bytes<Tier> magnitudes,
-                                    Bytes<Tier> signs) {
-  constexpr Tier tag;
-  const Int16s<Tier> pairs =
-      dot_byte_pairs(tag, reinterpret<std::int8_t>(codes ^ signs), magnitudes);
-  return sums + dot_sums(tag, dot_int16_pairs(tag, pairs, Int16s<Tier>(1)));
-}
+/// Where a step finds the operands that do not lie beside its others, in bytes.
+struct StepOffsets {
+  /// From a packed magnitude to its sign, with `Operands::split_inputs`.
+  std::int64_t signs = 0;
+  /// From the weights of one panel or one folded pair to the next's, for a tile that takes two.
+  std::int64_t next_weights = 0;
+};
 
-/// The sums of `Rows` pixels and `Columns` batches of channels, in registers.
+/// The sums of `Rows` pixels and `Columns` batches of channels, in registers. Four batches are two
+/// panels, of int8 weights.
 template <class Tier, Operands Kind, int Rows, int Columns>
 class Tile {
  public:
@@ -57,10 +56,12 @@ class Tile {
   static constexpr int rows = Rows;
   static constexpr int columns = Columns;
   static constexpr std::int64_t lanes = lanes_of<std::int32_t, Tier>;
-  static constexpr std::int64_t step_bytes = Columns * lanes * step_of<Tier, Kind>.weight_bytes;
+  static constexpr int panel_columns = Columns == 1 ? 1 : 2;
+  static constexpr std::int64_t step_bytes =
+      panel_columns * lanes * step_of<Tier, Kind>.weight_bytes;
   /// From one column's weights to the next's.
   static constexpr std::int64_t batch_bytes =
-      step_bytes / Columns / (Kind == Operands::split_weights ? 2 : 1);
+      step_bytes / panel_columns / (Kind == Operands::split_weights ? 2 : 1);
   /// The steps that `advance` takes.
   static constexpr std::int64_t stride = Kind == Operands::small_bytes ? 2 : 1;
 
@@ -76,7 +77,13 @@ class Tile {
   }
 
   QNPU_INLINE void advance(const std::uint8_t*& inputs, const std::ptrdiff_t* windows,
-                           const std::uint8_t*& weights, std::int64_t signs_offset) {
+                           const std::uint8_t*& weights, StepOffsets offsets) {
+    [[maybe_unused]] const auto offset_of = [=](int column) QNPU_INLINE_LAMBDA {
+      return column % 2 * batch_bytes + column / 2 * offsets.next_weights;
+    };
+    [[maybe_unused]] const auto four_at = [&](int row, std::int64_t offset = 0) QNPU_INLINE_LAMBDA {
+      return repeated(inputs + windows[row] + offset);
+    };
     if constexpr (Kind == Operands::bytes) {
       for_each_register<count / together>([&](int product) QNPU_INLINE_LAMBDA {
         const int first = product * together;
@@ -84,15 +91,18 @@ class Tile {
         for_each_register<together>([&](int i) QNPU_INLINE_LAMBDA {
           pixels[i] = inputs + windows[detail::smaller(row_of(first + i), Rows - 1)];
         });
-        dot_bytes(Tier{}, sums_ + first, pixels, weights + column_of(first) * batch_bytes);
+        dot_bytes(Tier{}, sums_ + first, pixels, weights + offset_of(column_of(first)));
       });
     } else if constexpr (pairs_bytes<Tier> && Kind == Operands::int16) {
       advance_in_turn(inputs, windows, weights);
-    } else if constexpr (is_split(Kind)) {
-      advance_split(inputs, windows, weights, signs_offset);
+    } else if constexpr (Kind == Operands::split_weights) {
+      dot_split_weights<Tier, Rows, Columns>(sums_, four_at, weights, batch_bytes,
+                                             Columns * batch_bytes);
+    } else if constexpr (Kind == Operands::split_inputs) {
+      dot_split_inputs<Tier, Rows, Columns>(sums_, four_at, offsets.signs, weights, offset_of);
     } else {
       for_each_register<count>([&](int i) QNPU_INLINE_LAMBDA {
-        sums_[i] = dot(sums_[i], inputs + windows[row_of(i)], weights + column_of(i) * batch_bytes);
+        sums_[i] = dot(sums_[i], inputs + windows[row_of(i)], weights + offset_of(column_of(i)));
       });
     }
     inputs += stride * step_of<Tier, Kind>.input_bytes;
@@ -156,28 +166,6 @@ class Tile {
     } else {
       return dot_int16s(tag, sums, inputs, int16s_at(weights));
     }
-  }
-
-  /// Left to itself, the compiler loads a short tile's weights again for each pixel.
-  QNPU_INLINE void advance_split(const std::uint8_t* inputs, const std::ptrdiff_t* windows,
-                                 const std::uint8_t* weights, std::int64_t signs_offset) {
-    constexpr int batches = step_bytes / batch_bytes;
-    Bytes<Tier> panel[batches];
-    for_each_register<batches>([&](int i) QNPU_INLINE_LAMBDA {
-      const Bytes<Tier> batch = load(Tier{}, weights + i * batch_bytes);
-      panel[i] = Rows == 2 || Rows == 3 ? in_turn(batch) : batch;
-    });
-    for_each_register<Rows>([&](int row) QNPU_INLINE_LAMBDA {
-      const Bytes<Tier> own = repeated(inputs + windows[row]);
-      for_each_register<Columns>([&](int i) QNPU_INLINE_LAMBDA {
-        DotSums<Tier>& sums = sums_[row * Columns + i];
-        if constexpr (Kind == Operands::split_weights) {
-          sums = dot_split(sums, own, panel[i], panel[Columns + i]);
-        } else {
-          sums = dot_split(sums, panel[i], own, repeated(inputs + windows[row] + signs_offset));
-        }
-      });
-    });
   }
 
   /// Where a product and its sum are two instructions, a pixel's like instructions go together.
