@@ -24,7 +24,9 @@ inline Tensor tight_random_tensor(const TensorInfo& info, std::mt19937& random,
 }
 
 /// Each vector tier must take the call, and give the definition's bytes in several parts.
-inline testing::AssertionResult kernels_follow_definition(const Case& call, std::mt19937& random) {
+inline testing::AssertionResult kernels_follow_definition(const Case& call, std::mt19937& cases) {
+  // One draw, so that later cases do not depend on how many tiers the processor has.
+  std::mt19937 random(cases());
   const Result<std::vector<Tensor>> expected = run_case(call, {Isa::reference});
   if (!expected) {
     return testing::AssertionFailure() << expected.status().message();

@@ -110,6 +110,7 @@ TEST_F(InDoubleKernels, Rows) {
     expect_definition(LayerNorm{between(1, 2), 1e-5F, turn % 4 != 0},
                       {input, filled(described(list)), filled(described(list))});
   }
+  expect_definition(Reduce{ReduceKind::sum, {1, 2}}, {filled(described({3, 1, 1}))});
 }
 
 TEST_F(InDoubleKernels, Products) {

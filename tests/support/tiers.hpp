@@ -66,9 +66,11 @@ struct Tally {
 /// times in place where `may_run_in_place`. `run(plan, input, output, scratch, part)` takes
 /// pointers.
 template <class Out, class In, class Create, class Run>
-::testing::AssertionResult tiers_agree(Dice& dice, Tally& tally, const std::vector<In>& input,
+::testing::AssertionResult tiers_agree(Dice& cases, Tally& tally, const std::vector<In>& input,
                                        std::int64_t outputs, Create create, Run run,
                                        bool may_run_in_place = false) {
+  // One draw, so that later cases do not depend on how many tiers the processor has.
+  Dice dice(cases());
   std::vector<Out> expected(static_cast<std::size_t>(outputs));
   std::vector<Isa> tiers = vector_tiers();
   tiers.insert(tiers.begin(), Isa::reference);

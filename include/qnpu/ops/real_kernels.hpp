@@ -77,7 +77,7 @@ void offer_real_sum(Plan& plan, const Shape& shape, const Dims& axes, bool is_me
   if (count != over.count()) {
     return;
   }
-  if (inner == 1) {
+  if (inner == 1 || (count == 1 && !is_mean)) {
     plan.template offer<RealRowKernel<>>(is_mean ? RowFormula::mean : RowFormula::sum, count);
   } else if (is_mean && count > 0) {
     PoolParams pool;
