@@ -16,11 +16,14 @@ TEST(Winograd, ThreeByThreeLayersMatchTheReference) {
     Image image{dice.between(1, 3), dice.between(4, 9), dice.between(6, 11), dice.between(10, 35)};
     if (dice.one_in(4)) {
       image = dice.among<Image>({{1, 5, 141, 10}, {1, 27, 21, 11}, {21, 4, 5, 10}, {1, 7, 7, 131}});
+    } else if (dice.one_in(2)) {
+      // Squares of 4x4 would waste much of these.
+      image = {dice.between(1, 2), 6, dice.among({4, 6, 10}), dice.between(50, 70)};
     }
     Recipe recipe = random_recipe(dice);
     recipe.bias_gain = dice.one_in(8) ? 1e6 : 1;
     recipe.scale_gain = 1 / recipe.bias_gain;
-    const Shapes shapes = random_layouts(dice, image, dice.between(1, 20), {3, 3}, image.channels);
+    const Shapes shapes = random_layouts(dice, image, dice.between(1, 48), {3, 3}, image.channels);
     expect_match(dice, op, shapes, recipe);
   });
   expect_products(Operands::int16, 2, [](Isa isa) { return !dots_bytes(isa); });
@@ -105,7 +108,7 @@ TEST(Winograd, LargerWindowsMatchTheReference) {
     const std::int64_t inputs = dice.between(8, 35);
     const Image image{1, taps.height + dice.among({6, 7, 11}) * stride.height,
                       taps.width + dice.among({7, 10, 11}) * stride.width, inputs * op.groups};
-    const std::int64_t outputs = op.groups * dice.between(1, 20);
+    const std::int64_t outputs = op.groups * dice.between(1, 48);
     expect_match(dice, op, random_layouts(dice, image, outputs, taps, inputs), random_recipe(dice));
   });
   expect_products(Operands::int16, 4, [](Isa isa) { return !dots_bytes(isa); });

@@ -111,22 +111,21 @@ inline constexpr std::int64_t most_split_rows = 24;
 inline constexpr std::int64_t few_rows_products = 49152;
 /// From so many steps, two rows go by two panels at once (Zen 5).
 inline constexpr std::int64_t two_panel_steps = 24;
-/// Winograd's method needs so many pixels, and so many inputs for squares of 2x2. Those of 4x4 need
-/// fewer inputs, but several squares to share their larger weights: half as many where those stay
-/// in the second-level cache.
-inline constexpr std::int64_t winograd_pixels = 32;
-inline constexpr std::int64_t winograd_2_inputs = 10;
-inline constexpr std::int64_t winograd_4_inputs = 8;
-inline constexpr std::int64_t winograd_4_squares = 8;
-/// Weights beyond that cache take as long to load as so many squares to multiply (Zen 5).
+/// Winograd's method is considered from so many inputs, and for one call from so many pixels.
+inline constexpr std::int64_t winograd_inputs = 4;
+inline constexpr std::int64_t winograd_once_pixels = 48;
+/// Its costs in products of one batch: to transform a batch of one cell of a square, to start a
+/// strip of squares, and for a plan to transform a batch of weights.
+inline constexpr std::int64_t cell_transform = 12;
+inline constexpr std::int64_t winograd_strip = 700;
+inline constexpr std::int64_t weight_transform = 14;
+/// The weights of larger squares come from further away: one more product for so many cells.
+inline constexpr std::int64_t cells_per_weight_load = 15;
+/// Beside byte dot products it needs so many inputs and squares. Weights beyond the second-level
+/// cache then take as long to load as so many squares to multiply (Zen 5).
+inline constexpr std::int64_t inputs_beside_bytes = 32;
+inline constexpr std::int64_t squares_beside_bytes = 4;
 inline constexpr std::int64_t uncached_squares = 12;
-/// Beside byte dot products, or a window under 3x3, they gain less and need more inputs (Zen 5).
-inline constexpr std::int64_t winograd_4_close_inputs = 32;
-/// Beside split weights it needs so many outputs, and more where a window is cut up (Zen 5).
-inline constexpr std::int64_t winograd_outputs = 5;
-inline constexpr std::int64_t subfilter_outputs = 9;
-/// One batch of outputs then needs so many inputs (Zen 5).
-inline constexpr std::int64_t winograd_narrow_inputs = 12;
 /// To add up the lanes of a folded tile costs so many products for each of its steps (Zen 5).
 inline constexpr std::int64_t unfolding_products = 2;
 /// With split weights it costs so many for each pair of channels, and so many more because the

@@ -54,6 +54,14 @@ struct GemmAxis {
   constexpr Interval outputs_that_meet(std::int64_t tap, std::int64_t inputs) const {
     return within(input_first + tap * dilation, stride, outputs, inputs);
   }
+  /// The pairs of an output and a tap that meet the image.
+  constexpr std::int64_t meetings(std::int64_t inputs) const {
+    std::int64_t count = 0;
+    for (std::int64_t tap = 0; tap < taps; ++tap) {
+      count += outputs_that_meet(tap, inputs).size();
+    }
+    return count;
+  }
 
   /// Winograd's method sums over subfilters of three taps, which lie a stride apart. Taps beyond
   /// the filter's weigh 0.

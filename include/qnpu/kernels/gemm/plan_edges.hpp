@@ -140,13 +140,6 @@ constexpr void choose_taps(simd::GemmLayer& layer) {
       geometry.output.batch * outputs.area() < layer.tier.tile_pixels) {
     return;
   }
-  const auto meetings = [](const simd::GemmAxis& axis, std::int64_t inputs) {
-    std::int64_t count = 0;
-    for (std::int64_t tap = 0; tap < axis.taps; ++tap) {
-      count += axis.outputs_that_meet(tap, inputs).size();
-    }
-    return count;
-  };
   // Costs are in products of one batch.
   simd::GemmPass pass = describe_pass(layer, 0);
   const std::int64_t window = choose_fold(layer, pass);
@@ -163,8 +156,8 @@ constexpr void choose_taps(simd::GemmLayer& layer) {
                                     : tuning::conv::steps_per_tap;
   const std::int64_t tap =
       choose_fold(layer, pass) / pass.runs + overhead * layer.slots_per_group / layer.tier.lanes;
-  const std::int64_t by_taps = meetings(pass.rows, geometry.input.height) *
-                               meetings(pass.columns, geometry.input.width) * tap;
+  const std::int64_t by_taps =
+      pass.rows.meetings(geometry.input.height) * pass.columns.meetings(geometry.input.width) * tap;
   layer.by_taps = 100 * by_taps < tuning::conv::most_percent_by_taps * by_regions;
 }
 

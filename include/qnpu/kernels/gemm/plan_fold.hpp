@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "qnpu/kernels/gemm/job.hpp"
+#include "qnpu/kernels/gemm/plan_passes.hpp"
 #include "qnpu/simd/tuning.hpp"
 
 namespace qnpu::detail {
@@ -45,6 +46,13 @@ constexpr std::int64_t choose_fold(const simd::GemmLayer& layer, simd::GemmPass&
   pass.fold = fold;
   pass.folded_pairs = pairs;
   return all - plain + folded;
+}
+
+/// What a pixel of one group would cost with those operands, in the first pass.
+constexpr std::int64_t window_products(simd::GemmLayer layer, simd::Operands operands) {
+  layer.operands = operands;
+  simd::GemmPass pass = describe_pass(layer, 0);
+  return choose_fold(layer, pass);
 }
 
 /// From the last panel of each group, once that is packed.
