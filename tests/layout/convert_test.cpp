@@ -222,51 +222,55 @@ TEST(Convert, AcceptsAnEmptyTensorWithNoBuffer) {
   EXPECT_TRUE(succeeds(convert(from, to)));
 }
 
-template <class T>
+template <class T, bool HasKernels>
 void expect_few_as_planned(Dice& dice) {
   Shape shape;
   for (int axes = dice.one_in(2) ? 4 : dice.between(0, 4); axes > 0; --axes) {
-    shape.push_back(dice.between(1, 3));
+    shape.push_back(dice.between(HasKernels ? 1 : 2, HasKernels ? 3 : 4));
+  }
+  if (!HasKernels && shape.rank() > 0) {
+    shape[dice.between(0, shape.rank() - 1)] = dice.between(2, 30);
   }
   const bool is_image = shape.rank() == 4;
   const Layout layout = is_image ? dice.among({Layout::nchw, Layout::nhwc}) : Layout::any;
   const QuantParams quant = dice.one_in(2) ? QuantParams{} : QuantParams{0.5F, 0};
-  const std::vector<T> codes = dice.codes<T>(256);
+  const std::vector<T> codes = dice.codes<T>(1200);
   TensorView from(codes, shape, quant, layout);
   for (std::int64_t& stride : from.strides) {
-    stride = dice.between(0, 30);
+    stride = dice.one_in(3) ? 1 : dice.between(0, 30);
   }
   const TensorInfo info =
       is_image ? *converted_info(from, dice.among({Layout::nchw, Layout::nhwc})) : from.info();
-  std::vector<T> at_once(100);
-  std::vector<T> planned(100);
-  ASSERT_TRUE(
-      detail::converts_at_once<true>(from, TensorView(at_once, info.shape, quant, info.layout)));
+  std::vector<T> at_once(2000);
+  std::vector<T> planned(2000);
+  ASSERT_TRUE(detail::converts_at_once<HasKernels>(
+      from, TensorView(at_once, info.shape, quant, info.layout)));
   ASSERT_TRUE(succeeds(convert(from, TensorView(planned, info.shape, quant, info.layout),
                                {Engine::tflite(), Isa::reference})));
   ASSERT_EQ(at_once, planned);
 }
 
-TEST(Convert, WithoutKernelsALongerTranspositionNeedsNoPlan) {
-  const std::vector<std::int16_t> codes = Dice(32).codes<std::int16_t>(5 * 9 * 13);
-  const TensorView from(codes, {1, 5, 9, 13}, {}, Layout::nchw);
-  std::vector<std::int16_t> at_once(codes.size());
-  std::vector<std::int16_t> planned(codes.size());
-  const TensorView to(at_once, {1, 9, 13, 5}, {}, Layout::nhwc);
-  EXPECT_FALSE(detail::converts_at_once<true>(from, to));
-  EXPECT_FALSE(
-      detail::converts_at_once<false>(from, TensorView(at_once, from.shape, {}, from.layout)));
-  ASSERT_TRUE(detail::converts_at_once<false>(from, to));
-  ASSERT_TRUE(succeeds(convert(from, TensorView(planned, to.shape, {}, to.layout),
-                               {Engine::tflite(), Isa::reference})));
-  EXPECT_EQ(at_once, planned);
+TEST(Convert, WithoutKernelsALongerCopyNeedsNoPlan) {
+  Dice dice(32);
+  for (int i = 0; i < 200; ++i) {
+    expect_few_as_planned<std::int8_t, false>(dice);
+    expect_few_as_planned<std::int16_t, false>(dice);
+  }
+  const std::vector<std::int8_t> codes(2000);
+  std::vector<std::int8_t> copied(2000);
+  const auto needs_plan = [&](const Shape& shape) {
+    return !detail::converts_at_once<false>(TensorView(codes, shape), TensorView(copied, shape));
+  };
+  EXPECT_FALSE(needs_plan({20, 100}));
+  // A plan would merge all these runs.
+  EXPECT_TRUE(needs_plan({100, 20}));
 }
 
 TEST(Convert, AFewElementsNeedNoPlan) {
   Dice dice(31);
   for (int i = 0; i < 200; ++i) {
-    expect_few_as_planned<std::int8_t>(dice);
-    expect_few_as_planned<std::int32_t>(dice);
+    expect_few_as_planned<std::int8_t, true>(dice);
+    expect_few_as_planned<std::int32_t, true>(dice);
   }
 }
 

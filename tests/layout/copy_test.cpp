@@ -96,6 +96,13 @@ TEST(CopyPlan, TransposesAtStridesThatShareACacheSet) {
   }
 }
 
+TEST(CopyPlan, JoinsPlanesThatLieOnManyPages) {
+  const Shape shape = {2, 1100, 8, 11};
+  ASSERT_TRUE(copies(shape, {shape, {8 * 11 * 1100, 1, 1100, 8 * 1100}},
+                     {shape, {1100 * 88, 88, 11, 1}}, 4));
+  ASSERT_TRUE(transposes(70, 1100, 4));
+}
+
 TEST(CopyPlan, MovesAndFillsRunsOfEveryLength) {
   for (std::int64_t length = 1; length <= 2100; length += length < 300 ? 1 : 150) {
     const Shape shape = {35, length};

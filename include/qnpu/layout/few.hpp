@@ -17,7 +17,7 @@ constexpr bool is_same_plain(const QuantParams& from, const QuantParams& to) {
 }
 
 /// Does a short copy that is plainly right, by a loop that ends before a plan would be made.
-/// Where no kernel could take over, a longer one that is not in runs is as quick so.
+/// Where no kernel could take over, a longer one is as quick so, unless it has many runs to merge.
 template <bool HasKernels, class From, class To>
 bool converts_at_once(const From& from, const To& to) {
   const int rank = to.shape.given_rank();
@@ -43,9 +43,11 @@ bool converts_at_once(const From& from, const To& to) {
       addresses_from(from.data, reach, to.dtype).meets(addresses_from(to.data, count, to.dtype))) {
     return false;
   }
-  if (!HasKernels && count > tuning::copy::few_elements &&
-      ((from.strides[order[rank - 1]] == 1 && to.shape[rank - 1] > most_unrolled_units) ||
-       to.shape[rank - 1] == 1)) {
+  const std::int64_t last = rank > 0 ? to.shape[rank - 1] : 1;
+  const bool is_in_runs =
+      !HasKernels && last > most_unrolled_units && from.strides[order[rank - 1]] == 1;
+  if (count > tuning::copy::few_elements &&
+      (last == 1 || (is_in_runs && count > tuning::copy::few_plain_runs * last))) {
     return false;
   }
   const auto loop_at = [&](int place) QNPU_INLINE_LAMBDA -> NarrowLoop {
@@ -56,10 +58,18 @@ bool converts_at_once(const From& from, const To& to) {
     return NarrowLoop::of(to.shape[axis], from.strides[order[axis]] * size,
                           to.strides[axis] * size);
   };
-  const auto copy = size == 1 ? copy_box<1> : (size == 2 ? copy_box<2> : copy_box<4>);
+  FourLoops loops = {loop_at(0), loop_at(1), loop_at(2), loop_at(3)};
+  auto copy = size == 1 ? copy_box<1> : (size == 2 ? copy_box<2> : copy_box<4>);
+  if (is_in_runs) {
+    loops[3].count = 1;
+    copy = copy_box<0>;
+  }
+  if (!HasKernels && 2 * count > tuning::copy::few_elements) {
+    lengthen_rows(loops, 4);
+  }
   copy(static_cast<const std::byte*>(static_cast<const void*>(from.data)),
-       static_cast<std::byte*>(static_cast<void*>(to.data)),
-       {loop_at(0), loop_at(1), loop_at(2), loop_at(3)}, /*unit=*/0);
+       static_cast<std::byte*>(static_cast<void*>(to.data)), loops,
+       static_cast<std::size_t>(last * size));
   return true;
 }
 

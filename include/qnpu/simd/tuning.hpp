@@ -17,6 +17,7 @@ inline constexpr std::int64_t l1_way_bytes = 4096;
 inline constexpr std::int64_t l1_bytes = l1_ways * l1_way_bytes;
 inline constexpr std::int64_t l2_bytes = 512 << 10;
 inline constexpr std::int64_t l3_bytes = 32 << 20;
+inline constexpr std::int64_t page_bytes = 4096;
 /// How many rows the processor's prefetcher follows through memory at once.
 inline constexpr std::int64_t prefetched_rows = 16;
 
@@ -214,11 +215,20 @@ inline constexpr std::int64_t few_units = 24;
 inline constexpr std::int64_t plain_strip = 256;
 inline constexpr std::int64_t conflicting_stride = 512;
 inline constexpr int plain_band = 512;
+/// Its inner loops read at most so many pages, or strips of so many, where the next loop uses each
+/// page so often (Zen 3).
+inline constexpr std::int64_t most_plain_pages = 48;
+inline constexpr std::int64_t plain_strip_pages = 32;
+inline constexpr std::int64_t least_page_uses = 12;
 /// It writes at least so many bytes in a row before it turns to the loop that reads nearest.
 inline constexpr std::int64_t least_plain_written_bytes = 12;
+/// Fewer rows than this cost it more in starting than in running (Zen 3).
+inline constexpr std::int64_t few_plain_rows = 8;
 /// Up to so many elements, `convert` makes no plan: with kernels, and without.
 inline constexpr std::int64_t few_elements = 256;
 inline constexpr std::int64_t few_plain_elements = 2048;
+/// Without kernels, it copies up to so many contiguous runs whole.
+inline constexpr std::int64_t few_plain_runs = 64;
 /// A thread's share of a loop is long from so many bytes, and is cut on cache lines from so many
 /// steps.
 inline constexpr std::int64_t long_share_bytes = 4096;

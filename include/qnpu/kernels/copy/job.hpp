@@ -87,7 +87,7 @@ struct CopyJob {
   /// The bytes that are contiguous on both sides.
   std::int64_t unit;
 
-  // The rest is set by `choose_copy`. The plain loop needs only `run` and `strip`.
+  // The rest is set by `choose_copy`. The plain loop needs only `run`, `strip` and `is_banded`.
   void (*run)(const CopyJob& job, const std::byte* from, std::byte* to);
   BlockKernel kernel;
   /// Where `nest` is one box of a larger copy, all of them. Null in a plan.
@@ -106,6 +106,8 @@ struct CopyJob {
   bool aligns;
   /// Whether `run` is one call of the kernel, with nothing to prepare.
   bool is_direct;
+  /// Whether the plain loop goes by bands of rows even where it needs no strips.
+  bool is_banded;
 
   bool is_buffered() const { return rows.is_buffered || columns.is_buffered; }
 };

@@ -8,6 +8,7 @@
 #include "qnpu/core/shape.hpp"
 #include "qnpu/kernels/copy/job.hpp"
 #include "qnpu/kernels/copy/plan_loops.hpp"
+#include "qnpu/kernels/copy/plan_scalar.hpp"
 #include "qnpu/kernels/copy/run_scalar.hpp"
 #include "qnpu/simd/tuning.hpp"
 
@@ -101,10 +102,11 @@ class BasicCopyPlan {
     }
     job_.run = plain;
     job_.strip = tuning::copy::plain_strip;
+    job_.is_banded = false;
     if (!is_few && job_.nest.depth > 1) {
-      order_plain_loops(job_, units * unit);
-      // Elsewhere so large a copy has a kernel, or no cache.
-      if constexpr (!has_vector_kernels && vectorizes_loops) {
+      order_plain_loops<tunes_plain_loops>(job_, units * unit);
+      if constexpr (tunes_plain_loops) {
+        lengthen_rows(job_.nest.loops, job_.nest.depth);
         job_.run =
             units * unit < tuning::copy::beyond_l3_bytes ? plain : plain_loop_for<true>(unit);
       }

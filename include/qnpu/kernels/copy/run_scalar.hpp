@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <utility>
+#include <type_traits>
 
 #include "qnpu/core/copy_short.hpp"
 #include "qnpu/kernels/copy/job.hpp"
@@ -30,8 +30,8 @@ struct NarrowLoop {
 using FourLoops = NarrowLoop[4];
 
 /// `Count` units that lie `step` apart become neighbours. `Size` is the unit where that is a
-/// constant, or 0.
-template <std::size_t Size, int Count>
+/// constant, or 0. Another unit is best copied by two moves of `Move` bytes.
+template <std::size_t Size, int Count, std::size_t Move>
 QNPU_INLINE void gather_units(std::byte* target, const std::byte* source, std::ptrdiff_t step,
                               [[maybe_unused]] std::size_t unit) {
   if constexpr (Size != 0) {
@@ -45,18 +45,19 @@ QNPU_INLINE void gather_units(std::byte* target, const std::byte* source, std::p
     for (std::size_t i = 0; i < Count; ++i) {
       std::memcpy(target + i * Size, units + i, Size);
     }
-  } else if (vectorizes_loops && unit <= 64) {
-    copy_short<32>(target, source, unit);
+  } else if (vectorizes_loops && unit <= 2 * Move) {
+    copy_short<Move>(target, source, unit);
   } else {
     std::memcpy(target, source, unit);
   }
 }
 
-/// The last loop takes `Count` units at a time, and its last ones overlap those before. It has at
-/// least so many, and no more if it `IsWhole`.
-template <std::size_t Size, int Count, bool Prefetches, bool IsWhole = false>
+/// The last loop takes its last `Count` units at once. Those before go by fours, which may overlap
+/// them, or by ones if `Count` is 1. There are none before if it `IsWhole`.
+template <std::size_t Size, int Count, bool Prefetches, bool IsWhole = false, std::size_t Move = 32>
 QNPU_NOINLINE void copy_box_by(const std::byte* from, std::byte* to, const FourLoops& loops,
                                std::size_t unit) {
+  constexpr int group = smaller(Count, 4);
   const auto& [items, planes, rows, run] = loops;
   // Copies, which the stores cannot alias.
   const std::ptrdiff_t last = IsWhole ? 0 : run.count - Count;
@@ -71,19 +72,19 @@ QNPU_NOINLINE void copy_box_by(const std::byte* from, std::byte* to, const FourL
       for (std::ptrdiff_t left = rows.count; left != 0; --left) {
         // The units that go together take turns to fetch their next cache line.
         const std::ptrdiff_t turn = (item + plane + left) & (Count > 2 ? 3 : Count - 1);
-        const auto gather = [&](std::ptrdiff_t i) QNPU_INLINE_LAMBDA {
+        const auto gather = [&](std::ptrdiff_t i, auto count) QNPU_INLINE_LAMBDA {
           if constexpr (Prefetches) {
             prefetch(
                 reinterpret_cast<std::uintptr_t>(from) +
                 static_cast<std::uintptr_t>(source + (i + turn) * from_step + tuning::cache_line));
           }
-          gather_units<Size, Count>(to + (target + i * to_step), from + (source + i * from_step),
-                                    from_step, unit);
+          gather_units<Size, decltype(count)::value, Move>(
+              to + (target + i * to_step), from + (source + i * from_step), from_step, unit);
         };
-        for (std::ptrdiff_t i = 0; i < last; i += Count) {
-          gather(i);
+        for (std::ptrdiff_t i = 0; i < last; i += group) {
+          gather(i, std::integral_constant<int, group>{});
         }
-        gather(last);
+        gather(last, std::integral_constant<int, Count>{});
         source += from_pitch;
         target += to_pitch;
       }
@@ -107,7 +108,7 @@ QNPU_NOINLINE inline void copy_by_boxes(const simd::CopyJob& job, const std::byt
   NarrowLoop& run = box[3];
   const std::ptrdiff_t height = rows.count;
   const std::ptrdiff_t width = run.count;
-  const std::ptrdiff_t band = is_cut ? tuning::copy::plain_band : height;
+  const std::ptrdiff_t band = is_cut || job.is_banded ? tuning::copy::plain_band : height;
   const auto copy_boxes = [&](std::int64_t source, std::int64_t target, std::int64_t, const Loop&) {
     for (std::ptrdiff_t top = 0; top < height; top += band) {
       rows.count = smaller(band, height - top);
@@ -124,6 +125,9 @@ QNPU_NOINLINE inline void copy_by_boxes(const simd::CopyJob& job, const std::byt
 
 inline namespace QNPU_BUILD {
 
+/// Elsewhere a long copy has a kernel, or the processor has no cache.
+inline constexpr bool tunes_plain_loops = !has_vector_kernels && vectorizes_loops;
+
 /// A last loop of up to so many units has code of its own. With kernels, only short copies are
 /// left to gain from that.
 inline constexpr int most_unrolled_units = !optimizes_for_speed ? 1 : (has_vector_kernels ? 3 : 7);
@@ -132,12 +136,25 @@ template <std::size_t Size, bool Prefetches = false, int Unrolled = most_unrolle
 void copy_box(const std::byte* from, std::byte* to, const FourLoops& loops, std::size_t unit) {
   if constexpr (Size != 0) {
     const std::ptrdiff_t count = loops[3].to == std::ptrdiff_t{Size} ? loops[3].count : 1;
+    if constexpr (Unrolled == 5 || Unrolled == 6) {
+      // A last four would copy two or three units again.
+      if (count > Unrolled && count % 4 == Unrolled % 4) {
+        return copy_box_by<Size, Unrolled, Prefetches>(from, to, loops, unit);
+      }
+    }
     if constexpr (Unrolled > 1) {
       return count == Unrolled
                  ? copy_box_by<Size, Unrolled, Prefetches, true>(from, to, loops, unit)
                  : copy_box<Size, Prefetches, Unrolled - 1>(from, to, loops, unit);
     } else if (count >= 4) {
       return copy_box_by<Size, 4, Prefetches>(from, to, loops, unit);
+    }
+  } else if constexpr (tunes_plain_loops) {
+    if (unit < 16) {
+      const auto copy = unit < 4   ? copy_box_by<0, 1, false, false, 2>
+                        : unit < 8 ? copy_box_by<0, 1, false, false, 4>
+                                   : copy_box_by<0, 1, false, false, 8>;
+      return copy(from, to, loops, unit);
     }
   }
   copy_box_by<Size, 1, Prefetches>(from, to, loops, unit);
@@ -149,37 +166,5 @@ void copy_by_index(const simd::CopyJob& job, const std::byte* from, std::byte* t
 }
 
 }  // namespace QNPU_BUILD
-
-/// Once the inner loops have written a few cache lines, the loop that reads nearest comes next, so
-/// that the lines which they read are still cached. The job has at least two loops.
-QNPU_NOINLINE inline void order_plain_loops(simd::CopyJob& job, std::int64_t bytes) {
-  Loop* const loops = job.nest.loops;
-  const Loop& inner = loops[job.nest.depth - 1];
-  int place = job.nest.depth - 2;
-  std::int64_t units = inner.count;
-  // Beyond the cache, each strip and each loop that is passed over is another pass through memory.
-  const std::int64_t most =
-      tuning::copy::plain_strip * (bytes < tuning::copy::beyond_l2_bytes ? 1 : 4);
-  if (inner.from % tuning::copy::conflicting_stride == 0) {
-    job.strip = tuning::copy::short_side;
-  } else if (inner.count <= most) {
-    job.strip = most;
-  }
-  while (place > 0 && units * job.unit < most && units * loops[place].count <= most) {
-    units *= loops[place--].count;
-  }
-  if (units * job.unit < tuning::copy::least_plain_written_bytes) {
-    return;
-  }
-  int best = place;
-  for (int i = place - 1; i >= 0; --i) {
-    if (magnitude(loops[i].from) < magnitude(loops[best].from) && loops[i].count >= 4) {
-      best = i;
-    }
-  }
-  for (; best < place; ++best) {
-    std::swap(loops[best], loops[best + 1]);
-  }
-}
 
 }  // namespace qnpu::detail
