@@ -175,7 +175,10 @@ constexpr std::int64_t point_bytes(const simd::GemmLayer& layer, const simd::Gem
   const std::int64_t batch = 4 * layer.tier.lanes;
   const std::int64_t own =
       divide_up(layer.params.geometry.filter.inputs, 2) * simd::gemm_step_bytes;
-  return round_up(pass.steps_per_run * simd::gemm_step_bytes - own + round_up(own, batch), batch);
+  const std::int64_t bytes =
+      round_up(pass.steps_per_run * simd::gemm_step_bytes - own + round_up(own, batch), batch);
+  // A square's points are written together, and must not share a few cache sets.
+  return bytes % (tuning::l1_way_bytes / 8) == 0 ? bytes + tuning::cache_line : bytes;
 }
 
 constexpr void list_runs(const simd::GemmLayer& layer, const simd::GemmPass& pass) {
