@@ -91,12 +91,12 @@ inline constexpr std::int64_t steps_per_tap = 4;
 inline constexpr std::int64_t byte_steps_per_tap = 8;
 inline constexpr std::int64_t most_percent_by_taps = 96;
 /// So many edges are cut off each side of an image, at most. These are the cycles that it takes to
-/// start such a region, a panel, and the packing of a row, and the speed of packing (Zen 5).
+/// start such a region, a panel, and the packing of a row (Zen 5), and its speed (Zen 3).
 inline constexpr int most_edges = 2;
 inline constexpr std::int64_t region_cycles = 200;
 inline constexpr std::int64_t panel_cycles = 80;
 inline constexpr std::int64_t packed_row_cycles = 25;
-inline constexpr std::int64_t packed_bytes_per_cycle = 20;
+inline constexpr std::int64_t packed_bytes_per_cycle = 10;
 /// A plan for one call needs so many products of a batch to repay the search for regions (Zen 5).
 inline constexpr std::int64_t planned_region_products = 65536;
 /// For a few pixels, so many weights load faster as one byte each than as two. They also repay
