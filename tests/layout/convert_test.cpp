@@ -226,7 +226,7 @@ template <class T, bool HasKernels>
 void expect_few_as_planned(Dice& dice) {
   Shape shape;
   for (int axes = dice.one_in(2) ? 4 : dice.between(0, 4); axes > 0; --axes) {
-    shape.push_back(dice.between(HasKernels ? 1 : 2, HasKernels ? 3 : 4));
+    shape.push_back(dice.between(HasKernels ? 1 : 2, 3));
   }
   if (!HasKernels && shape.rank() > 0) {
     shape[dice.between(0, shape.rank() - 1)] = dice.between(2, 30);

@@ -45,7 +45,8 @@ TEST(EveryOperator, HasItsOwnNameAndARecording) {
   std::set<std::string> seen;
   for (const Operator& op : all_operators()) {
     EXPECT_TRUE(seen.insert(name(op)).second) << name(op);
-    EXPECT_EQ(recorded.count(name(op)), 1U) << name(op) << " needs a case in tests/data/cases";
+    EXPECT_EQ(recorded.count(name(op)), 1U)
+        << name(op) << " needs a case in tests/data/cases/*.jsonl";
   }
 }
 

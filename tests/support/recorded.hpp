@@ -20,7 +20,10 @@ inline const std::vector<Recorded>& recorded_cases() {
   static const std::vector<Recorded> all = [] {
     std::vector<io::Path> files;
     for (const auto& file : std::filesystem::directory_iterator(QNPU_TEST_DATA "/cases")) {
-      files.push_back(file.path());
+      // The run on every tier reads no others.
+      if (file.path().extension() == ".jsonl") {
+        files.push_back(file.path());
+      }
     }
     std::sort(files.begin(), files.end());
     std::vector<Recorded> cases;

@@ -69,7 +69,7 @@ bool converts_at_once(const From& from, const To& to) {
   }
   copy(static_cast<const std::byte*>(static_cast<const void*>(from.data)),
        static_cast<std::byte*>(static_cast<void*>(to.data)), loops,
-       static_cast<std::size_t>(last * size));
+       static_cast<std::size_t>(is_in_runs ? last * size : size));
   return true;
 }
 

@@ -86,8 +86,10 @@ struct CopyJob {
   detail::LoopNest nest;
   /// The bytes that are contiguous on both sides.
   std::int64_t unit;
+  /// Only for the plain loop: whether it goes by bands of rows even where it needs no strips.
+  bool is_banded;
 
-  // The rest is set by `choose_copy`. The plain loop needs only `run`, `strip` and `is_banded`.
+  // The rest is set by `choose_copy`. The plain loop needs only `run` and `strip`.
   void (*run)(const CopyJob& job, const std::byte* from, std::byte* to);
   BlockKernel kernel;
   /// Where `nest` is one box of a larger copy, all of them. Null in a plan.
@@ -106,8 +108,6 @@ struct CopyJob {
   bool aligns;
   /// Whether `run` is one call of the kernel, with nothing to prepare.
   bool is_direct;
-  /// Whether the plain loop goes by bands of rows even where it needs no strips.
-  bool is_banded;
 
   bool is_buffered() const { return rows.is_buffered || columns.is_buffered; }
 };

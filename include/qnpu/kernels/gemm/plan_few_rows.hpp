@@ -9,7 +9,8 @@
 
 namespace qnpu::detail {
 
-static_assert(tuning::conv::most_split_rows <= simd::most_few_rows);
+static_assert(larger(tuning::conv::few_split_rows, tuning::conv::most_split_rows) <=
+              simd::most_few_rows);
 static_assert(simd::most_few_rows <= tuning::conv::fewest_block_pixels, "they are one block");
 
 /// Once the operands are chosen.

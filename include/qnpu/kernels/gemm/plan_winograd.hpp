@@ -122,7 +122,8 @@ struct PayingSquares {
 constexpr PayingSquares paying_squares(const simd::GemmLayer& layer) {
   const ConvGeometry& geometry = layer.params.geometry;
   // The offsets of a strip's transformed inputs must fit int32.
-  if (layer.tier.least_winograd_side == 0 || geometry.filter.depth() > power_of_two(20) ||
+  const bool is_too_deep = geometry.filter.depth() > power_of_two(20);
+  if (layer.tier.least_winograd_side == 0 || is_too_deep ||
       geometry.filter.inputs < tuning::conv::winograd_inputs ||
       (layer.runs_once && geometry.output.batch * geometry.output.size().area() <
                               tuning::conv::winograd_once_pixels)) {
@@ -137,11 +138,11 @@ constexpr PayingSquares paying_squares(const simd::GemmLayer& layer) {
     return {false, squares_beat_bytes(layer, rows, columns)};
   }
   const double plain = plain_cost(layer);
+  const double by_two = winograd_cost(layer, rows, columns, 2);
   // Squares of 2x2 are only for passes of 3x3 taps.
-  const double by_two = geometry.filter.size.area() == 9 * rows.passes * columns.passes
-                            ? winograd_cost(layer, rows, columns, 2)
-                            : plain;
-  return {by_two < plain, winograd_cost(layer, rows, columns, 4) < smaller(plain, by_two)};
+  const bool two_pay =
+      geometry.filter.size.area() == 9 * rows.passes * columns.passes && by_two < plain;
+  return {two_pay, winograd_cost(layer, rows, columns, 4) < (two_pay ? by_two : plain)};
 }
 
 /// The side of the squares with which Winograd's method is exact for a layer of bytes and saves

@@ -112,7 +112,7 @@ QNPU_INLINE void multiply_two_panels(const Product& product, std::int64_t row,
   });
 }
 
-/// A tile of two rows has too little work for its loads, so it takes two panels.
+/// A tile of one or two rows has too little work for its loads, so it takes two panels.
 template <class Tier, Operands Kind>
 QNPU_NOINLINE void finish_two_panels(const GemmLayer& layer, Product product, Strip strip) {
   constexpr std::int64_t panel = 2 * lanes_of<std::int32_t, Tier>;
