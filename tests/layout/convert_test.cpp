@@ -266,6 +266,18 @@ TEST(Convert, WithoutKernelsALongerCopyNeedsNoPlan) {
   EXPECT_TRUE(needs_plan({100, 20}));
 }
 
+TEST(Convert, AMatrixRepaysAPlanSoonerThanMoreAxes) {
+  const std::vector<std::int8_t> codes(900);
+  std::vector<std::int8_t> copied(900);
+  const auto needs_plan = [&](const Strides& strides) {
+    TensorView from(codes, {5, 6, 30});
+    from.strides = strides;
+    return !detail::converts_at_once<true>(from, TensorView(copied, from.shape));
+  };
+  EXPECT_TRUE(needs_plan({6, 1, 30}));
+  EXPECT_FALSE(needs_plan({1, 5, 30}));
+}
+
 TEST(Convert, AFewElementsNeedNoPlan) {
   Dice dice(31);
   for (int i = 0; i < 200; ++i) {

@@ -210,6 +210,8 @@ inline constexpr std::int64_t beyond_l3_bytes = 3 * l3_bytes / 8;
 /// or 8 bytes, and others.
 inline constexpr std::int64_t few_fixed_units = 200;
 inline constexpr std::int64_t few_units = 24;
+/// From this length, the C library may copy a unit by an instruction that is slow to start (Zen 3).
+inline constexpr std::int64_t few_units_length = 2048;
 /// The plain loop goes by strips of so many units, or of `short_side` where their stride is a
 /// multiple of `conflicting_stride`, and by bands of so many rows (Zen 5).
 inline constexpr std::int64_t plain_strip = 256;
@@ -224,11 +226,15 @@ inline constexpr std::int64_t least_page_uses = 12;
 inline constexpr std::int64_t least_plain_written_bytes = 12;
 /// Fewer rows than this cost it more in starting than in running (Zen 3).
 inline constexpr std::int64_t few_plain_rows = 8;
-/// Up to so many elements, `convert` makes no plan: with kernels, and without.
+/// Up to so many elements, `convert` makes no plan: for any copy, for a matrix, for more axes, and
+/// without kernels (Zen 3).
 inline constexpr std::int64_t few_elements = 256;
+inline constexpr std::int64_t few_matrix_elements = 512;
+inline constexpr std::int64_t few_permuted_elements = 1024;
 inline constexpr std::int64_t few_plain_elements = 2048;
-/// Without kernels, it copies up to so many contiguous runs whole.
+/// Nor does it for so many contiguous runs, which it copies whole from that length.
 inline constexpr std::int64_t few_plain_runs = 64;
+inline constexpr std::int64_t least_plain_run = 8;
 /// A thread's share of a loop is long from so many bytes, and is cut on cache lines from so many
 /// steps.
 inline constexpr std::int64_t long_share_bytes = 4096;
@@ -258,6 +264,9 @@ inline constexpr std::int64_t least_stream_bytes = 1000;
 inline constexpr std::int64_t most_joined_streams = 4;
 /// Nor do stretches of up to so many bytes, in order (Zen 5).
 inline constexpr std::int64_t sequential_bytes = 3 * cache_line;
+/// Nor, on some tiers, blocks of so many bytes that have a side no longer than this (Zen 3).
+inline constexpr std::int64_t least_streamed_block = 2048;
+inline constexpr std::int64_t most_even_streams = 24;
 
 // Costs, in quarter cycles for 16 bytes unless they say otherwise.
 

@@ -31,7 +31,7 @@ class BasicCopyPlan {
   BasicCopyPlan() : job_{} {}
 
   /// From loops that count elements, and have no steps through channels.
-  BasicCopyPlan(const LoopNest& nest, std::int64_t element_size, Isa isa)
+  QNPU_NOINLINE BasicCopyPlan(const LoopNest& nest, std::int64_t element_size, Isa isa)
       : run_share_(&run_share), isa_(isa) {
     LoopNest& loops = job_.nest;
     job_.unit = element_size;
@@ -91,6 +91,7 @@ class BasicCopyPlan {
     const std::int64_t units = job_.nest.elements();
     // Up to here, the plain loop finishes before a kernel's tables are ready.
     const bool is_few =
+        (unit < tuning::copy::few_units_length || job_.nest.depth == 0) &&
         units <= (plain == &copy_by_index<0, false> ? tuning::copy::few_units
                                                     : tuning::copy::few_fixed_units);
     if (!is_few || (job_.nest.depth == 2 && units >= tuning::copy::few_units)) {
@@ -103,10 +104,10 @@ class BasicCopyPlan {
     job_.run = plain;
     job_.strip = tuning::copy::plain_strip;
     job_.is_banded = false;
-    if (!is_few && job_.nest.depth > 1) {
-      order_plain_loops<tunes_plain_loops>(job_, units * unit);
-      if constexpr (tunes_plain_loops) {
-        lengthen_rows(job_.nest.loops, job_.nest.depth);
+    if (tunes_plain_loops && !is_few && job_.nest.depth > 1) {
+      order_plain_loops(job_, units * unit);
+      // Elsewhere so large a copy has a kernel, or no cache.
+      if constexpr (!has_vector_kernels && vectorizes_loops) {
         job_.run =
             units * unit < tuning::copy::beyond_l3_bytes ? plain : plain_loop_for<true>(unit);
       }

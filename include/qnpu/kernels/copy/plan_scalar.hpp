@@ -45,10 +45,9 @@ constexpr std::int64_t pages_read(const Loop& loop, std::int64_t count) {
 }
 
 /// Once the inner loops have written a few cache lines, the loop that reads nearest comes next, so
-/// that the lines which they read are still cached. If it `MindsPages`, it comes sooner where they
-/// would read more pages than the TLB holds. The job has at least two loops.
-template <bool MindsPages>
-QNPU_NOINLINE void order_plain_loops(simd::CopyJob& job, std::int64_t bytes) {
+/// that the lines which they read are still cached. It comes sooner where they would read more
+/// pages than the TLB holds. The job has at least two loops.
+QNPU_NOINLINE inline void order_plain_loops(simd::CopyJob& job, std::int64_t bytes) {
   Loop* const loops = job.nest.loops;
   const Loop& inner = loops[job.nest.depth - 1];
   int place = job.nest.depth - 2;
@@ -62,7 +61,7 @@ QNPU_NOINLINE void order_plain_loops(simd::CopyJob& job, std::int64_t bytes) {
     job.strip = most;
   }
   const bool reuses_pages =
-      MindsPages && loops[nearest_loop(loops, place)].count >= tuning::copy::least_page_uses;
+      loops[nearest_loop(loops, place)].count >= tuning::copy::least_page_uses;
   std::int64_t pages = pages_read(inner, smaller(inner.count, job.strip));
   if (reuses_pages && pages > tuning::copy::most_plain_pages) {
     const auto steps_per_page =
@@ -83,6 +82,7 @@ QNPU_NOINLINE void order_plain_loops(simd::CopyJob& job, std::int64_t bytes) {
       std::swap(loops[i], loops[i + 1]);
     }
   }
+  lengthen_rows(loops, job.nest.depth);
 }
 
 }  // namespace qnpu::detail

@@ -33,12 +33,23 @@ class CopyChooser : CopySides<Tier> {
       job_.run = &BlockWalk<Tier>::run_directly;
     }
     if (bytes_ >= tuning::copy::beyond_l3_bytes && job_.boxes == nullptr && !has_few_streams_ &&
-        !is_sequential() && job_.unit < tuning::copy::least_unboxed_unit) {
+        !is_sequential() && suits_boxes()) {
       job_.run = &run_in_boxes;
     }
   }
 
  private:
+  bool suits_boxes() const {
+    const std::int64_t rows = job_.rows.size();
+    const std::int64_t columns = job_.columns.size();
+    const bool has_even_streams =
+        rows * columns * job_.unit >= tuning::copy::least_streamed_block &&
+        (detail::smaller(rows, columns) <= tuning::copy::most_even_streams ||
+         (job_.unit == 4 && job_.columns.depth == 1));
+    return job_.unit < tuning::copy::least_unboxed_unit &&
+           (Traits<Tier>::boxes_even_streams || !has_even_streams);
+  }
+
   /// Whether elements change places only within short stretches that follow each other, and a
   /// plain walk takes those in order.
   bool is_sequential() const {

@@ -81,10 +81,12 @@ QNPU_NOINLINE void copy_box_by(const std::byte* from, std::byte* to, const FourL
           gather_units<Size, decltype(count)::value, Move>(
               to + (target + i * to_step), from + (source + i * from_step), from_step, unit);
         };
-        for (std::ptrdiff_t i = 0; i < last; i += group) {
+        for (std::ptrdiff_t i = 0; i < (Count == 1 ? last + 1 : last); i += group) {
           gather(i, std::integral_constant<int, group>{});
         }
-        gather(last, std::integral_constant<int, Count>{});
+        if constexpr (Count > 1) {
+          gather(last, std::integral_constant<int, Count>{});
+        }
         source += from_pitch;
         target += to_pitch;
       }
@@ -125,12 +127,15 @@ QNPU_NOINLINE inline void copy_by_boxes(const simd::CopyJob& job, const std::byt
 
 inline namespace QNPU_BUILD {
 
-/// Elsewhere a long copy has a kernel, or the processor has no cache.
-inline constexpr bool tunes_plain_loops = !has_vector_kernels && vectorizes_loops;
+/// Beside kernels that the user's file must compile, the plain loops are kept small.
+#ifdef QNPU_INLINE_KERNELS
+inline constexpr bool tunes_plain_loops = false;
+#else
+inline constexpr bool tunes_plain_loops = optimizes_for_speed;
+#endif
 
-/// A last loop of up to so many units has code of its own. With kernels, only short copies are
-/// left to gain from that.
-inline constexpr int most_unrolled_units = !optimizes_for_speed ? 1 : (has_vector_kernels ? 3 : 7);
+/// A last loop of up to so many units has code of its own.
+inline constexpr int most_unrolled_units = tunes_plain_loops ? 7 : (optimizes_for_speed ? 3 : 1);
 
 template <std::size_t Size, bool Prefetches = false, int Unrolled = most_unrolled_units>
 void copy_box(const std::byte* from, std::byte* to, const FourLoops& loops, std::size_t unit) {
@@ -149,7 +154,7 @@ void copy_box(const std::byte* from, std::byte* to, const FourLoops& loops, std:
     } else if (count >= 4) {
       return copy_box_by<Size, 4, Prefetches>(from, to, loops, unit);
     }
-  } else if constexpr (tunes_plain_loops) {
+  } else if constexpr (tunes_plain_loops && vectorizes_loops) {
     if (unit < 16) {
       const auto copy = unit < 4   ? copy_box_by<0, 1, false, false, 2>
                         : unit < 8 ? copy_box_by<0, 1, false, false, 4>

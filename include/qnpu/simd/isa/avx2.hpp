@@ -340,6 +340,8 @@ struct Traits<Tier, tier::Avx2> : Traits<Tier, tier::Generic> {
   using TileShuffle = Avx2Shuffle<Tier>;
   using SmallShuffle = Avx2Shuffle<Tier>;
   using ChannelShuffle = Avx2Shuffle<Tier>;
+  /// Their prefetches hold up the copy's own loads (Zen 3).
+  static constexpr bool boxes_even_streams = false;
 };
 
 }  // namespace qnpu::simd

@@ -41,6 +41,8 @@ struct Traits<Tier, tier::Generic> {
   using NarrowShuffle = GenericShuffle<Tier>;
   /// For interleaving a few channels.
   using ChannelShuffle = GenericShuffle<Tier>;
+  /// Whether boxes speed up a large copy even where it has few or even streams.
+  static constexpr bool boxes_even_streams = true;
 
   // The dot product.
   /// Whether `dot_bytes` and `dot_quads` are instructions.
