@@ -129,10 +129,13 @@ class CopyChooser : CopySides<Tier> {
             job_.unit > 16 ? tuning::copy::wanted_long_unit_rows : tuning::copy::wanted_side,
             most) &&
         bytes_ > unbuffered_copy_bytes) {
+      constexpr std::int64_t followed_rows = Traits<Tier>::boxes_even_streams
+                                                 ? tuning::prefetched_rows
+                                                 : tuning::copy::most_even_streams;
       // Rows that lie close together are fetched as one stream.
       const bool has_many_streams =
           bytes_ >= tuning::copy::beyond_l3_bytes && job_.boxes == nullptr &&
-          job_.unit < tuning::copy::streamed_unit && rows.size() > tuning::prefetched_rows &&
+          job_.unit < tuning::copy::streamed_unit && rows.size() > followed_rows &&
           distance_of(innermost().from) >= 2 * tuning::l1_way_bytes;
       const std::int64_t strip =
           has_many_streams ? tuning::prefetched_rows / 2 : tuning::copy::short_side;
