@@ -45,7 +45,7 @@ class CopyChooser : CopySides<Tier> {
     const bool has_even_streams =
         rows * columns * job_.unit >= tuning::copy::least_streamed_block &&
         (detail::smaller(rows, columns) <= tuning::copy::most_even_streams ||
-         (job_.unit == 4 && job_.columns.depth == 1));
+         (job_.unit == 4 && job_.columns.depth == 1 && rows > tuning::copy::many_rows));
     return job_.unit < tuning::copy::least_unboxed_unit &&
            (Traits<Tier>::boxes_even_streams || !has_even_streams);
   }

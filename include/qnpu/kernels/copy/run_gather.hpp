@@ -47,9 +47,15 @@ class ElementGather {
   template <int Size>
   QNPU_INLINE void gather(const Batch& given) const {
     constexpr int at_once = Size == 1 ? 8 : Size == 8 ? 2 : 4;
-    const Batch columns = given;
-    const std::int64_t* const starts = row_starts_;
-    for_each_overlapping(rows_, at_once, [&](std::int64_t row) QNPU_INLINE_LAMBDA {
+    // Rows count up to 0, which leaves a register for each pointer. The first two steps may
+    // overlap.
+    Batch columns = given;
+    QNPU_UNROLL
+    for (std::byte*& to : columns.to) {
+      to = hidden(to + rows_ * Size);
+    }
+    const std::int64_t* const starts = hidden(row_starts_ + rows_);
+    for (std::int64_t row = -rows_; row != 0; row = (row + at_once) & -at_once) {
       std::int64_t offsets[at_once];
       QNPU_UNROLL
       for (int i = 0; i < at_once; ++i) {
@@ -60,7 +66,7 @@ class ElementGather {
         const auto joined = join<Size>(columns.from[i], offsets);
         std::memcpy(columns.to[i] + row * Size, &joined, sizeof joined);
       }
-    });
+    }
   }
 
   /// Small elements are joined faster in an integer than in a vector.
