@@ -43,7 +43,7 @@ class CopyChooser : CopySides<Tier> {
     const std::int64_t rows = job_.rows.size();
     const std::int64_t columns = job_.columns.size();
     const bool has_even_streams =
-        rows * columns * job_.unit >= tuning::copy::least_streamed_block &&
+        !has_many_streams_ && rows * columns * job_.unit >= tuning::copy::least_streamed_block &&
         (detail::smaller(rows, columns) <= tuning::copy::most_even_streams ||
          (job_.unit == 4 && job_.columns.depth == 1 && rows > tuning::copy::many_rows));
     return job_.unit < tuning::copy::least_unboxed_unit &&
@@ -133,12 +133,11 @@ class CopyChooser : CopySides<Tier> {
                                                  ? tuning::prefetched_rows
                                                  : tuning::copy::most_even_streams;
       // Rows that lie close together are fetched as one stream.
-      const bool has_many_streams =
-          bytes_ >= tuning::copy::beyond_l3_bytes && job_.boxes == nullptr &&
-          job_.unit < tuning::copy::streamed_unit && rows.size() > followed_rows &&
-          distance_of(innermost().from) >= 2 * tuning::l1_way_bytes;
+      has_many_streams_ = bytes_ >= tuning::copy::beyond_l3_bytes && job_.boxes == nullptr &&
+                          job_.unit < tuning::copy::streamed_unit && rows.size() > followed_rows &&
+                          distance_of(innermost().from) >= 2 * tuning::l1_way_bytes;
       const std::int64_t strip =
-          has_many_streams ? tuning::prefetched_rows / 2 : tuning::copy::short_side;
+          has_many_streams_ ? tuning::prefetched_rows / 2 : tuning::copy::short_side;
       this->cut(rows, detail::smaller(this->conflict_free(rows, &Loop::from), strip));
     }
     if (job_.unit >= tuning::copy::streamed_unit && this->outgrows_cache()) {
@@ -329,6 +328,8 @@ class CopyChooser : CopySides<Tier> {
 
   /// Whether the processor foresees both sides by itself, so that boxes would gain nothing.
   bool has_few_streams_ = false;
+  /// Whether the rows were cut short, being more than it can follow.
+  bool has_many_streams_ = false;
   /// How many windows of the source a gather needs for 16 bytes.
   std::int64_t windows_ = 0;
 };
