@@ -46,7 +46,7 @@ class ElementGather {
  private:
   template <int Size>
   QNPU_INLINE void gather(const Batch& given) const {
-    constexpr int at_once = Size == 1 ? 8 : Size == 8 ? 2 : 4;
+    constexpr int at_once = Size == 8 ? 2 : 4;
     // Rows count up to 0, which leaves a register for each pointer. The first two steps may
     // overlap.
     Batch columns = given;
@@ -80,10 +80,11 @@ class ElementGather {
     } else if constexpr (Size == 4) {
       return LaneParts<4>{element(0), element(1), element(2), element(3)};
     } else {
-      std::uint64_t joined = 0;
+      using Joined = detail::UnsignedOfSize<4 * Size>;
+      Joined joined = 0;
       QNPU_UNROLL
-      for (int i = 0; i < 8 / Size; ++i) {
-        joined |= std::uint64_t{element(i)} << (8 * Size * i);
+      for (int i = 0; i < 4; ++i) {
+        joined |= Joined{element(i)} << (8 * Size * i);
       }
       return joined;
     }
