@@ -7,6 +7,7 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 
 #include "qnpu/simd/batch.hpp"
@@ -40,11 +41,12 @@ template <class Tier, int Columns, int Reread, class OffsetOf>
 QNPU_INLINE auto column_batches(const std::uint8_t*& weights, OffsetOf offset_of) {
   std::array<Bytes<Tier>, Columns> held;
   for_each_register<Columns - Reread>([&](int i) QNPU_INLINE_LAMBDA {
-    held[Reread + i] = in_register(load(Tier{}, weights + offset_of(Reread + i)));
+    held[static_cast<std::size_t>(Reread + i)] =
+        in_register(load(Tier{}, weights + offset_of(Reread + i)));
   });
   return [&weights, offset_of, held](int column) QNPU_INLINE_LAMBDA {
     if (column >= Reread) {
-      return held[column];
+      return held[static_cast<std::size_t>(column)];
     }
     weights = hidden(weights);
     return load(Tier{}, weights + offset_of(column));
