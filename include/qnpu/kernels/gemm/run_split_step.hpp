@@ -41,8 +41,8 @@ template <class Tier, int Columns, int Reread, class OffsetOf>
 QNPU_INLINE auto column_batches(const std::uint8_t*& weights, OffsetOf offset_of) {
   std::array<Bytes<Tier>, Columns> held;
   for_each_register<Columns - Reread>([&](int i) QNPU_INLINE_LAMBDA {
-    held[static_cast<std::size_t>(Reread + i)] =
-        in_register(load(Tier{}, weights + offset_of(Reread + i)));
+    const int column = Reread + i;
+    held[static_cast<std::size_t>(column)] = in_register(load(Tier{}, weights + offset_of(column)));
   });
   return [&weights, offset_of, held](int column) QNPU_INLINE_LAMBDA {
     if (column >= Reread) {
