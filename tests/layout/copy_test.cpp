@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <type_traits>
 
 #include "layout/arrangement.hpp"
@@ -96,6 +97,26 @@ TEST(CopyPlan, TransposesAtStridesThatShareACacheSet) {
   }
 }
 
+// The long axis is in turn the rows, the columns and a loop around both. It is longer than a table,
+// and leaves a rest after whole blocks and strips.
+TEST(CopyPlan, GathersShortAxesAroundALongOneInEveryOrder) {
+  for (const int size : {1, 2, 4, 8}) {
+    for (const Shape& shape : {Shape{3, 5, 301, 2}, Shape{7, 2, 3, 47}, Shape{259, 3, 3, 4}}) {
+      const Strides dense = dense_strides(shape);
+      int order[] = {0, 1, 2, 3};
+      while (std::next_permutation(std::begin(order), std::end(order))) {
+        Shape turned;
+        Strides from;
+        for (const int axis : order) {
+          turned.push_back(shape[axis]);
+          from.push_back(dense[axis]);
+        }
+        ASSERT_TRUE(copies(turned, {turned, from}, {turned, dense_strides(turned)}, size));
+      }
+    }
+  }
+}
+
 TEST(CopyPlan, JoinsPlanesThatLieOnManyPages) {
   const Shape shape = {2, 1100, 8, 11};
   ASSERT_TRUE(copies(shape, {shape, {8 * 11 * 1100, 1, 1100, 8 * 1100}},
@@ -129,6 +150,9 @@ TEST(CopyPlan, EqualsTheOracleOnTensorsThatOutgrowTheCache) {
   ASSERT_TRUE(copies(pixels, {pixels, {1, 0, 27001}}, {pixels, {123, 41, 1}}, 4));
   const Shape small = {150001, 4, 6};
   ASSERT_TRUE(copies(small, {small, {24, 6, 1}}, {small, {24, 1, 4}}, 4));
+  const Shape short_axes = {70001, 3, 5, 3};
+  ASSERT_TRUE(
+      copies(short_axes, {short_axes, {15, 1, 3, 15 * 70001}}, {short_axes, {45, 15, 3, 1}}, 4));
   const Shape runs = {37, 41, 1051};
   ASSERT_TRUE(copies(runs, {runs, {41 * 1051, 1051, 1}}, {runs, {1052, 37 * 1052, 1}}, 8));
 }

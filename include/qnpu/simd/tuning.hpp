@@ -133,6 +133,9 @@ inline constexpr std::int64_t unfolding_products = 2;
 /// sums go through memory (Zen 5).
 inline constexpr std::int64_t pair_products = 2;
 inline constexpr std::int64_t unfused_products = 2;
+/// A step of split weights is twice as deep as one of int16, and takes so many quarters of its
+/// time.
+inline constexpr std::int64_t split_step_quarters = 7;
 /// So many inputs always fill the steps of split weights well enough.
 inline constexpr std::int64_t filling_inputs = 32;
 /// So many outputs repay the sums of the windows that split weights with a zero point need (Zen 5).
@@ -264,9 +267,11 @@ inline constexpr std::int64_t least_stream_bytes = 1000;
 inline constexpr std::int64_t most_joined_streams = 4;
 /// Nor do stretches of up to so many bytes, in order (Zen 5).
 inline constexpr std::int64_t sequential_bytes = 3 * cache_line;
-/// Nor, on some tiers, blocks of so many bytes that have a side no longer than this (Zen 3).
+/// Some tiers box only a matrix of fewer bytes than this, or one whose sides are both more streams
+/// than the processor follows and that is not tall (Zen 3).
 inline constexpr std::int64_t least_streamed_block = 2048;
 inline constexpr std::int64_t most_even_streams = 24;
+inline constexpr std::int64_t tall_rows = 1024;
 
 // Costs, in quarter cycles for 16 bytes unless they say otherwise.
 
@@ -276,16 +281,16 @@ inline constexpr std::int64_t lanes_cost = 8;
 
 /// A gather that loads each element of `size` bytes alone. A small copy also pays for its tables.
 constexpr std::int64_t element_gather_cost(int size, std::int64_t bytes) {
-  constexpr int store = 3;
-  constexpr int loads_of_bytes = 56;
-  constexpr int tables = 8000;
+  constexpr int store = 2;
+  constexpr int loads_of_bytes = 38;
+  constexpr int tables = 4000;
   return store + loads_of_bytes / size + (bytes < 4096 ? tables / static_cast<int>(bytes) : 0);
 }
 
 /// A gather that picks 16 bytes out of so many windows. A small copy also pays for their patterns.
 constexpr std::int64_t window_gather_cost(std::int64_t windows, std::int64_t bytes) {
-  constexpr std::int64_t store = 10;
-  constexpr std::int64_t window = 5;
+  constexpr std::int64_t store = 9;
+  constexpr std::int64_t window = 4;
   constexpr std::int64_t pattern = 12000;
   return store + window * windows + (bytes < 65536 ? pattern * (windows + 1) / bytes : 0);
 }
@@ -296,11 +301,14 @@ constexpr std::int64_t window_gather_bytes(std::int64_t windows, std::int64_t by
   return 48 + bytes / (48 * windows);
 }
 
-/// The least copy that repays each gather. From `long_gather_units`, one of elements takes twice
-/// as many rows.
+/// The least copy that repays each gather.
 inline constexpr std::int64_t least_window_gather_bytes = 1024;
 inline constexpr std::int64_t least_gather_units = 128;
-inline constexpr std::int64_t long_gather_units = 2048;
+/// A gather of elements wants so many rows, or more where its last four would overlap. It goes
+/// along a loop of at least so many steps, in strips (Zen 3).
+inline constexpr std::int64_t wanted_gather_rows[] = {16, 28};
+inline constexpr std::int64_t long_gather_loop = 8;
+inline constexpr std::int64_t gather_strip = 32;
 /// In quarter cycles: starting a matrix, and a tile, with whole registers and with parts of one.
 inline constexpr std::int64_t matrix_cost = 40;
 inline constexpr std::int64_t tile_cost = 6;
@@ -311,7 +319,7 @@ inline constexpr std::int64_t small_tile_cost = 4;
 
 /// A row up to this length ends before the prefetcher has gained much.
 inline constexpr std::int64_t short_stream_bytes = 512;
-/// With more rows, long ones are fastest in strips.
+/// With more rows, long ones are fastest in strips, even where a store fills a cache line.
 inline constexpr std::int64_t many_rows = 64;
 /// The bytes that a strip gives each column: in the second-level cache, beyond it, and where all
 /// columns start on a cache line. The last is halved for elements of 2 bytes.

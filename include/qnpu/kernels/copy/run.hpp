@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "qnpu/kernels/copy/run_gather.hpp"
+#include "qnpu/kernels/copy/run_gather_choice.hpp"
 #include "qnpu/kernels/copy/run_tile_choice.hpp"
 #include "qnpu/simd/tuning.hpp"
 
@@ -32,22 +32,28 @@ class CopyChooser : CopySides<Tier> {
     if (job_.is_direct) {
       job_.run = &BlockWalk<Tier>::run_directly;
     }
-    if (bytes_ >= tuning::copy::beyond_l3_bytes && job_.boxes == nullptr && !has_few_streams_ &&
-        !is_sequential() && suits_boxes()) {
+    if (bytes_ >= tuning::copy::beyond_l3_bytes && job_.boxes == nullptr && suits_boxes()) {
       job_.run = &run_in_boxes;
     }
   }
 
  private:
   bool suits_boxes() const {
-    const std::int64_t rows = job_.rows.size();
-    const std::int64_t columns = job_.columns.size();
-    const bool has_even_streams =
-        !has_many_streams_ && rows * columns * job_.unit >= tuning::copy::least_streamed_block &&
-        (detail::smaller(rows, columns) <= tuning::copy::most_even_streams ||
-         (job_.unit == 4 && job_.columns.depth == 1 && rows > tuning::copy::many_rows));
-    return job_.unit < tuning::copy::least_unboxed_unit &&
-           (Traits<Tier>::boxes_even_streams || !has_even_streams);
+    if (has_few_streams_ || job_.unit >= tuning::copy::least_unboxed_unit || is_sequential()) {
+      return false;
+    }
+    if constexpr (Traits<Tier>::boxes_even_streams) {
+      return true;
+    }
+    const std::int64_t rows = this->uncut_size(job_.rows);
+    const std::int64_t columns = this->uncut_size(job_.columns);
+    const bool has_tiny_blocks = rows * columns * job_.unit < tuning::copy::least_streamed_block;
+    // Tiles of larger elements follow many rows by short strips.
+    const bool has_many_streams =
+        (job_.unit == 1 || job_.rows.tile == 1) &&
+        detail::smaller(rows, columns) > tuning::copy::most_even_streams &&
+        rows < tuning::copy::tall_rows;
+    return job_.unit <= 8 && (has_tiny_blocks || has_many_streams);
   }
 
   /// Whether elements change places only within short stretches that follow each other, and a
@@ -88,8 +94,10 @@ class CopyChooser : CopySides<Tier> {
         return choose_vectors<1>();
       case 2:
         return choose_vectors<2>();
-      case 3:
-        return cost_by_windows() < tuning::copy::triples_cost && choose_windows();
+      case 3: {
+        GatherChooser<Tier> gathers(job_, bytes_);
+        return gathers.cost_by_windows() < tuning::copy::triples_cost && gathers.choose_windows();
+      }
       case 4:
         return choose_vectors<4>();
       case 8:
@@ -110,11 +118,14 @@ class CopyChooser : CopySides<Tier> {
     if (choose_channels<Size>()) {
       return true;
     }
-    const std::int64_t by_windows = cost_by_windows();
-    const std::int64_t rival = tuning::copy::element_gather_cost(Size, bytes_);
-    return TileChooser<Tier, Size>(job_, bytes_).choose(detail::smaller(by_windows, rival)) ||
-           (by_windows < rival && choose_windows()) ||
-           (bytes_ >= tuning::copy::least_gather_units * Size && choose_elements());
+    GatherChooser<Tier> gathers(job_, bytes_);
+    const std::int64_t by_windows = gathers.cost_by_windows();
+    const std::int64_t by_elements = tuning::copy::element_gather_cost(Size, bytes_);
+    using Elements = ElementGather<Tier, Size>;
+    return TileChooser<Tier, Size>(job_, bytes_).choose(detail::smaller(by_windows, by_elements)) ||
+           (by_windows < by_elements && gathers.choose_windows()) ||
+           (bytes_ >= tuning::copy::least_gather_units * Size &&
+            gathers.choose_elements(&Elements::run, Elements::rows));
   }
 
   // Single units.
@@ -129,15 +140,13 @@ class CopyChooser : CopySides<Tier> {
             job_.unit > 16 ? tuning::copy::wanted_long_unit_rows : tuning::copy::wanted_side,
             most) &&
         bytes_ > unbuffered_copy_bytes) {
-      constexpr std::int64_t followed_rows = Traits<Tier>::boxes_even_streams
-                                                 ? tuning::prefetched_rows
-                                                 : tuning::copy::most_even_streams;
       // Rows that lie close together are fetched as one stream.
-      has_many_streams_ = bytes_ >= tuning::copy::beyond_l3_bytes && job_.boxes == nullptr &&
-                          job_.unit < tuning::copy::streamed_unit && rows.size() > followed_rows &&
-                          distance_of(innermost().from) >= 2 * tuning::l1_way_bytes;
+      const bool has_many_streams = bytes_ >= tuning::copy::beyond_l3_bytes &&
+                                    job_.boxes == nullptr &&
+                                    rows.size() > tuning::prefetched_rows &&
+                                    distance_of(innermost().from) >= tuning::l1_way_bytes / 2;
       const std::int64_t strip =
-          has_many_streams_ ? tuning::prefetched_rows / 2 : tuning::copy::short_side;
+          has_many_streams ? tuning::prefetched_rows / 2 : tuning::copy::short_side;
       this->cut(rows, detail::smaller(this->conflict_free(rows, &Loop::from), strip));
     }
     if (job_.unit >= tuning::copy::streamed_unit && this->outgrows_cache()) {
@@ -164,82 +173,6 @@ class CopyChooser : CopySides<Tier> {
     job_.repeats = innermost().count;
     job_.taken = 1U << (job_.nest.depth - 1);
     this->arrange_by_destination(tuning::copy::wanted_side, tuning::copy::short_side);
-  }
-
-  // Gathering.
-
-  static constexpr std::int64_t never = 1000;
-
-  template <class Gather>
-  static void run_gather(const CopyJob& job, const std::byte* from, std::byte* to) {
-    const BlockWalk<Tier> walk(job);
-    const Gather gather(job, walk.row_starts());
-    GatherQueue<Gather> queue(gather);
-    walk.feed(from, to, sink_of(queue));
-    queue.finish();
-  }
-
-  /// Returns whether the rows fill a register.
-  bool arrange_gather(std::int64_t most_rows) {
-    CopySide& rows = job_.rows;
-    this->restart();
-    if (this->arrange_by_destination(most_rows / 2, most_rows) && bytes_ > unbuffered_copy_bytes) {
-      this->cut(rows, detail::larger(this->conflict_free(rows, &Loop::from), 32 / job_.unit));
-    }
-    // Every block is whole, so they are evened out to keep the last one's overlap small.
-    const std::int64_t count = loop(rows.loops[rows.depth - 1]).count;
-    rows.least = rows.chunk = detail::divide_up(count, detail::divide_up(count, rows.chunk));
-    return rows.size() * job_.unit >= 16;
-  }
-
-  bool choose_elements() {
-    const bool fits = arrange_gather(
-        (bytes_ < tuning::copy::long_gather_units * job_.unit ? 1 : 2) * tuning::copy::short_side);
-    job_.run = &run_gather<ElementGather<Tier>>;
-    return fits;
-  }
-
-  QNPU_NOINLINE std::int64_t cost_by_windows() {
-    if (!Traits<Tier>::SmallShuffle::permutes || job_.unit > 4 ||
-        bytes_ < tuning::copy::least_window_gather_bytes) {
-      return never;
-    }
-    // The first 16 bytes of the destination stand for all.
-    std::int64_t apart = 1;
-    std::int64_t span = job_.unit;
-    std::int64_t filled = job_.unit;
-    for (int place = job_.nest.depth - 1; filled < 16; --place) {
-      if (place < 0 || loop(place).to != filled) {
-        return never;
-      }
-      const std::int64_t steps = detail::smaller(loop(place).count, (15 + filled) / filled);
-      const std::int64_t stride = distance_of(loop(place).from);
-      apart *= stride < 16 ? 1 : steps;
-      span += stride < 16 ? (steps - 1) * stride : 0;
-      filled *= steps;
-    }
-    windows_ = apart * ((span + 15) / 16);
-    return tuning::copy::window_gather_cost(windows_, bytes_);
-  }
-
-  bool choose_windows() {
-    if constexpr (Traits<Tier>::SmallShuffle::permutes) {
-      const CopySide& rows = job_.rows;
-
-      const std::int64_t most =
-          detail::smaller(max_gather_bytes, tuning::copy::window_gather_bytes(windows_, bytes_));
-      const bool fits = arrange_gather(most / job_.unit);
-      std::int64_t span = job_.unit;
-      for (int level = 0; level < rows.depth; ++level) {
-        const Loop& current = loop(rows.loops[level]);
-        const std::int64_t steps = level + 1 == rows.depth ? rows.chunk : current.count;
-        span += (steps - 1) * distance_of(current.from);
-      }
-      job_.run = &run_gather<WindowGather<typename Traits<Tier>::SmallShuffle>>;
-      return fits && span >= 16 && span < 1 << 30;
-    } else {
-      return false;
-    }
   }
 
   // A few channels.
@@ -291,7 +224,8 @@ class CopyChooser : CopySides<Tier> {
     // So that no slice of a block parts them.
     planes.tile = most_planes;
     job_.is_even = planes.depth <= 1;
-    has_few_streams_ = pixels.chunk * job_.unit >= tuning::copy::least_stream_bytes;
+    has_few_streams_ = !Traits<Tier>::boxes_even_streams ||
+                       pixels.chunk * job_.unit >= tuning::copy::least_stream_bytes;
     // Several streams at once are slower than the cache.
     if (joins && this->outgrows_cache() && pixels.chunk >= tuning::copy::joined_piece_bytes &&
         job_.boxes == nullptr) {
@@ -328,10 +262,6 @@ class CopyChooser : CopySides<Tier> {
 
   /// Whether the processor foresees both sides by itself, so that boxes would gain nothing.
   bool has_few_streams_ = false;
-  /// Whether the rows were cut short, being more than it can follow.
-  bool has_many_streams_ = false;
-  /// How many windows of the source a gather needs for 16 bytes.
-  std::int64_t windows_ = 0;
 };
 
 template <class Tier, int Element>

@@ -29,10 +29,12 @@ struct StartTable {
       if (size == 1) {
         fill_evenly(detail::smaller(count, max_block_side), stride);
       }
-      std::int64_t* next = starts + size;
-      for (std::int64_t i = 1; i < count && size > 1; ++i) {
-        for (std::int64_t inner = 0; inner < size; ++inner) {
-          *next++ = hidden(starts)[inner] + i * stride;
+      // Each pass doubles what is there.
+      for (std::int64_t steps = 1; steps < count && size > 1; steps *= 2) {
+        std::int64_t* const QNPU_RESTRICT next = hidden(starts + steps * size);
+        const std::int64_t more = detail::smaller(steps, count - steps) * size;
+        for (std::int64_t i = 0; i < more; ++i) {
+          next[i] = starts[i] + steps * stride;
         }
       }
       size *= count;

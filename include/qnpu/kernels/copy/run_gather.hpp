@@ -1,110 +1,103 @@
-// The kernels for a permutation of small axes, where no square would be filled. They put each 16
-// bytes of the destination together in a register, for a batch of columns at a time.
+// The kernels for a permutation of small axes, where no square would be filled. They put a short
+// run of the destination together in a register.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
+#include <utility>
 
 #include "qnpu/kernels/copy/run_units.hpp"
+#include "qnpu/simd/tuning.hpp"
 
 namespace qnpu::simd {
 
 /// The most bytes of the rows of one column, for `WindowGather`.
 inline constexpr std::int64_t max_gather_bytes = 256;
 
-/// Columns that go together, to share the loads of a table.
-template <int Count>
-struct ColumnBatch {
-  static constexpr int size = Count;
-  const std::byte* from[Count];
-  std::byte* to[Count];
-};
-
-/// Loads each element alone. The rows fill at least 16 bytes of the destination without a gap.
-template <class Tier>
+/// Loads each element alone. The rows fill the destination without a gap, and the columns are one
+/// loop. A few rows at a time go along a long loop, so that their starts stay in registers.
+template <class Tier, int Size>
 class ElementGather {
  public:
-  using Batch = ColumnBatch<4>;
+  static constexpr int rows = Size == 8 ? 2 : 4;
 
-  ElementGather(const CopyJob& job, const std::int64_t* row_starts)
-      : row_starts_(row_starts), rows_(job.rows.size()), unit_(job.unit) {}
-
-  QNPU_NOINLINE void run(const Batch& columns) const {
-    switch (unit_) {
-      case 1:
-        return gather<1>(columns);
-      case 2:
-        return gather<2>(columns);
-      case 4:
-        return gather<4>(columns);
-      default:
-        return gather<8>(columns);
+  static void run(const CopyBlock& block) {
+    detail::Loop along{block.columns.count, block.columns.step, block.columns.pitch, 0};
+    detail::Loop layers = block.layers;
+    detail::Loop stacks = block.stacks;
+    if (along.count < detail::smaller(layers.count, tuning::copy::long_gather_loop)) {
+      std::swap(along, layers);
+    }
+    if (along.count < detail::smaller(stacks.count, tuning::copy::long_gather_loop)) {
+      std::swap(along, stacks);
+    }
+    const bool conflicts = along.from % tuning::copy::conflicting_stride == 0 ||
+                           along.to % tuning::copy::conflicting_stride == 0;
+    const std::int64_t strip = conflicts ? tuning::l1_ways : tuning::copy::gather_strip;
+    detail::Loop part = along;
+    for (std::int64_t first = 0; first < along.count; first += part.count) {
+      part.count = along.count - first < strip + strip / 2 ? along.count - first : strip;
+      for (std::int64_t stack = 0; stack < stacks.count; ++stack) {
+        for (std::int64_t layer = 0; layer < layers.count; ++layer) {
+          gather(block.from + (first * along.from + stack * stacks.from + layer * layers.from),
+                 block.to + (first * along.to + stack * stacks.to + layer * layers.to), block.rows,
+                 part);
+        }
+      }
     }
   }
 
  private:
-  template <int Size>
-  QNPU_INLINE void gather(const Batch& given) const {
-    constexpr int at_once = Size == 8 ? 2 : 4;
-    // Rows count up to 0, which leaves a register for each pointer. The first two steps may
-    // overlap.
-    Batch columns = given;
-    QNPU_UNROLL
-    for (std::byte*& to : columns.to) {
-      to = hidden(to + rows_ * Size);
-    }
-    const std::int64_t* const starts = hidden(row_starts_ + rows_);
-    for (std::int64_t row = -rows_; row != 0; row = (row + at_once) & -at_once) {
-      std::int64_t offsets[at_once];
+  static QNPU_INLINE void gather(const std::byte* from, std::byte* to, const BlockSide& side,
+                                 const detail::Loop& along) {
+    const std::int64_t* const starts = side.starts;
+    for_each_overlapping(side.count, rows, [&](std::int64_t row) QNPU_INLINE_LAMBDA {
+      std::int64_t offsets[rows];
       QNPU_UNROLL
-      for (int i = 0; i < at_once; ++i) {
+      for (int i = 0; i < rows; ++i) {
         offsets[i] = starts[row + i];
       }
-      QNPU_UNROLL
-      for (int i = 0; i < Batch::size; ++i) {
-        const auto joined = join<Size>(columns.from[i], offsets);
-        std::memcpy(columns.to[i] + row * Size, &joined, sizeof joined);
-      }
-    }
+      const std::byte* source = from;
+      std::byte* target = to + row * Size;
+      std::int64_t left = along.count;
+      do {
+        const auto joined = join(source, offsets);
+        std::memcpy(target, &joined, rows * Size);
+        source = hidden(source + along.from);
+        target += along.to;
+      } while (--left != 0);
+    });
   }
 
-  /// Small elements are joined faster in an integer than in a vector.
-  template <int Size>
   static QNPU_INLINE auto join(const std::byte* from, const std::int64_t* offsets) {
-    const auto element = [&](int index) QNPU_INLINE_LAMBDA {
-      return load_unsigned<Size>(from + offsets[index]);
-    };
-    if constexpr (Size == 8) {
-      return LaneParts<8>{element(0), element(1)};
-    } else if constexpr (Size == 4) {
-      return LaneParts<4>{element(0), element(1), element(2), element(3)};
-    } else {
-      using Joined = detail::UnsignedOfSize<4 * Size>;
-      Joined joined = 0;
-      QNPU_UNROLL
-      for (int i = 0; i < 4; ++i) {
-        joined |= Joined{element(i)} << (8 * Size * i);
+    // A tier that cannot permute bytes cannot insert them either.
+    constexpr bool inserts = Size > 1 || Traits<Tier>::SmallShuffle::permutes;
+    std::conditional_t<inserts, LaneParts<Size>, std::uint32_t> joined{};
+    QNPU_UNROLL
+    for (int i = 0; i < rows; ++i) {
+      const UnsignedOfSize<Size> element = load_unsigned<Size>(from + offsets[i]);
+      if constexpr (inserts) {
+        joined[i] = element;
+      } else {
+        joined |= std::uint32_t{element} << (8 * i);
       }
-      return joined;
     }
+    return joined;
   }
-
-  const std::int64_t* row_starts_;
-  std::int64_t rows_;
-  std::int64_t unit_;
 };
 
-/// Picks the elements out of a few 16-byte windows of the source.
+/// Picks the elements out of a few 16-byte windows of the source. Columns go in batches, to share
+/// the loads of the patterns.
 template <class Shuffle>
 class WindowGather {
   static constexpr int width = Shuffle::lane_bytes;
   static constexpr int vectors = 4;
   static constexpr int lanes = Shuffle::bytes / width;
+  static constexpr int batch = vectors * lanes;
 
  public:
-  using Batch = ColumnBatch<vectors * lanes>;
-
   /// The rows fill at least `width` bytes of the destination without a gap. In the source they
   /// span at least as many and less than 2^30, so that no window need leave them.
   WindowGather(const CopyJob& job, const std::int64_t* row_starts)
@@ -127,11 +120,35 @@ class WindowGather {
     });
   }
 
-  QNPU_NOINLINE void run(const Batch& columns) const {
-    const std::byte* from[Batch::size];
+  QNPU_INLINE void operator()(const CopyBlock& block) {
+    int waiting = waiting_;
+    for_each_column(block, [&](const std::byte* from, std::byte* to) QNPU_INLINE_LAMBDA {
+      from_[waiting] = from;
+      to_[waiting] = to;
+      if (++waiting == batch) {
+        gather_batch();
+        waiting = 0;
+      }
+    });
+    waiting_ = waiting;
+  }
+
+  void finish() {
+    if (waiting_ > 0) {
+      for (int i = waiting_; i < batch; ++i) {
+        from_[i] = from_[0];
+        to_[i] = to_[0];
+      }
+      gather_batch();
+    }
+  }
+
+ private:
+  QNPU_NOINLINE void gather_batch() const {
+    const std::byte* from[batch];
     QNPU_UNROLL
-    for (int i = 0; i < Batch::size; ++i) {
-      from[i] = columns.from[i];
+    for (int i = 0; i < batch; ++i) {
+      from[i] = from_[i];
     }
     std::int64_t window = 0;
     const int* end = ends_;
@@ -148,13 +165,12 @@ class WindowGather {
         }
       }
       QNPU_UNROLL
-      for (int i = 0; i < Batch::size; ++i) {
-        Shuffle::store_lane(columns.to[i] + start, picked[i / lanes], i % lanes);
+      for (int i = 0; i < batch; ++i) {
+        Shuffle::store_lane(to_[i] + start, picked[i / lanes], i % lanes);
       }
     });
   }
 
- private:
   /// Adds windows, from the lowest source byte upwards, until they hold all of `wanted`.
   QNPU_INLINE int cover(const std::int32_t* wanted, std::int32_t last_start, int count) {
     constexpr std::int32_t none = detail::highest<std::int32_t>;
@@ -186,40 +202,9 @@ class WindowGather {
   /// For each `width` bytes of the destination, where its windows end.
   int ends_[max_gather_bytes / width];
   std::int64_t bytes_;
-};
-
-/// Collects the columns of one block after another into batches for a gather.
-template <class Gather>
-class GatherQueue {
- public:
-  QNPU_INLINE explicit GatherQueue(const Gather& gather) : gather_(gather) {}
-
-  QNPU_INLINE void operator()(const CopyBlock& block) {
-    int waiting = waiting_;
-    for_each_column(block, [&](const std::byte* from, std::byte* to) QNPU_INLINE_LAMBDA {
-      batch_.from[waiting] = from;
-      batch_.to[waiting] = to;
-      if (++waiting == batch_.size) {
-        gather_.run(batch_);
-        waiting = 0;
-      }
-    });
-    waiting_ = waiting;
-  }
-
-  void finish() {
-    if (waiting_ > 0) {
-      for (int i = waiting_; i < batch_.size; ++i) {
-        batch_.from[i] = batch_.from[0];
-        batch_.to[i] = batch_.to[0];
-      }
-      gather_.run(batch_);
-    }
-  }
-
- private:
-  const Gather& gather_;
-  typename Gather::Batch batch_;
+  /// The columns that wait for their batch to fill.
+  const std::byte* from_[batch];
+  std::byte* to_[batch];
   int waiting_ = 0;
 };
 

@@ -21,6 +21,10 @@ class CopySides {
   const Loop& first_column() const { return loop(job_.columns.loops[0]); }
   bool is_free(int place) const { return (job_.taken >> place & 1) == 0; }
 
+  std::int64_t uncut_size(const CopySide& side) const {
+    return side.depth == 0 ? 1 : side.inner * loop(side.loops[side.depth - 1]).count;
+  }
+
   bool outgrows_cache() const {
     return Traits<Tier>::TileShuffle::streams && bytes_ >= tuning::copy::beyond_l3_bytes;
   }
@@ -96,6 +100,19 @@ class CopySides {
     return detail::highest<std::int64_t>;
   }
 
+  /// The place of the free loop with the shortest step in the source, or -1 if none is free.
+  QNPU_INLINE int nearest_free() const {
+    int place = -1;
+    std::int64_t nearest = detail::highest<std::int64_t>;
+    for (int i = 0; i < job_.nest.depth; ++i) {
+      if (is_free(i) && distance_of(loop(i).from) <= nearest) {
+        nearest = distance_of(loop(i).from);
+        place = i;
+      }
+    }
+    return place;
+  }
+
   /// For the kernels that take any strides: the rows are the destination's innermost free loops,
   /// and the columns the source's among the rest. Returns whether the columns lie closer together
   /// in the source than the rows do, so that blocks must be short to keep their cache lines.
@@ -111,15 +128,9 @@ class CopySides {
     const std::int64_t row_distance = distance_of(loop(place).from);
     take(rows, place);
     grow(rows, &Loop::to, wanted_rows);
-    std::int64_t nearest = detail::highest<std::int64_t>;
-    for (int i = 0; i < job_.nest.depth; ++i) {
-      if (is_free(i) && distance_of(loop(i).from) <= nearest) {
-        nearest = distance_of(loop(i).from);
-        place = i;
-      }
-    }
-    const bool transposes = nearest < row_distance;
-    if (is_free(place) && (transposes || rows.size() <= most_rows)) {
+    place = nearest_free();
+    const bool transposes = place >= 0 && distance_of(loop(place).from) < row_distance;
+    if (place >= 0 && (transposes || rows.size() <= most_rows)) {
       columns.step = loop(place).from;
       take(columns, place);
       grow(columns, &Loop::from, tuning::copy::wanted_side);

@@ -87,11 +87,19 @@ class TileBlocks : CopySides<Tier> {
     if (job_.boxes != nullptr) {
       return max_block_side;
     }
-    const bool has_streams = job_.columns.size() * unit_ > tuning::copy::short_stream_bytes;
+    const std::int64_t row_bytes = job_.columns.size() * unit_;
+    const bool has_streams = row_bytes > tuning::copy::short_stream_bytes;
     const bool stays_long = (wants_long_strips && !has_streams) || columns_share_a_set();
-    if (unit_ >= 4 && has_strips_ && !stays_long && rows_ > tuning::copy::many_rows &&
+    const bool has_many_rows = wants_long_strips
+                                   ? unit_ >= 4 && rows_ > tuning::copy::many_rows
+                                   : unit_ >= 2 && rows_ > tuning::copy::most_even_streams;
+    if (has_strips_ && !stays_long && has_many_rows &&
         bytes_ >= 4 * tuning::copy::beyond_l2_bytes) {
-      return tuning::prefetched_rows;
+      // Short rows that follow each other are one stream, and it is the columns that are too many.
+      const bool has_many_columns =
+          !wants_long_strips && this->loop(job_.rows.loops[0]).from == row_bytes &&
+          row_bytes <= tuning::copy::block_row_bytes && columns_ > tuning::copy::most_even_streams;
+      return has_many_columns ? max_block_side : tuning::prefetched_rows;
     }
     return detail::clamped<std::int64_t>(
         units_in(wants_long_strips || stays_long || bytes_ < tuning::copy::beyond_l2_bytes

@@ -12,10 +12,11 @@
 
 namespace qnpu::detail {
 
-/// A step of int16 is half as deep and a seventh slower, so a short run may fill those better.
+/// A step of int16 is half as deep, so a short run may fill those better.
 constexpr bool fills_split_steps(const simd::GemmLayer& layer) {
   return layer.params.geometry.filter.inputs >= tuning::conv::filling_inputs ||
-         7 * window_products(layer, simd::Operands::split_weights) <=
+         tuning::conv::split_step_quarters *
+                 window_products(layer, simd::Operands::split_weights) <=
              4 * window_products(layer, simd::Operands::int16) + 4 * tuning::conv::unfused_products;
 }
 

@@ -65,9 +65,8 @@ constexpr double plain_cost(const simd::GemmLayer& layer) {
                       2;
   double window = product_of(window_products(layer, simd::Operands::int16));
   if (layer.tier.pairs_bytes()) {
-    // A step of split weights is twice as deep, and a seventh faster for that depth.
-    window = smaller(window,
-                     product_of(window_products(layer, simd::Operands::split_weights), 12.0 / 7));
+    window = smaller(window, product_of(window_products(layer, simd::Operands::split_weights),
+                                        tuning::conv::split_step_quarters / 4.0));
   }
   const simd::GemmPass pass = describe_pass(layer, 0);
   return taps * product_of(geometry.output.batch, window) /
