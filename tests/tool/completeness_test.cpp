@@ -26,6 +26,15 @@ TEST(Completeness, ADumpThatPairsWithNothingFailsTheCheck) {
   EXPECT_EQ(dumped.check({"--allow-unpaired", "--require-all"}).exit, 2);
 }
 
+TEST(Completeness, ACheckThatFailsForAMissingDumpClaimsNoAgreement) {
+  const DumpedModel dumped;
+  std::filesystem::remove(dumped.folder / joined(read_model(dumped.model).outputs.at(1), ".npy"));
+  EXPECT_TRUE(mentions(dumped.check().out, "The dumps agree"));
+  const ToolRun run = dumped.check({"--require-all"});
+  EXPECT_EQ(run.exit, 2);
+  EXPECT_FALSE(mentions(run.out, "agree"));
+}
+
 TEST(Completeness, WhatIsPlainlyNoDumpIsOnlyNamed) {
   const DumpedModel dumped;
   dumped.scratch.write("dumps/notes.txt", "Taken on the second board, with firmware 2.\n");

@@ -45,8 +45,8 @@ class ModelSession : CheckSession {
         }
       }
     }
-    add_remarks();
     add_gaps();
+    add_remarks();
     if (settings_.rounding) {
       idle_rounding_.add(checked_.model);
       idle_rounding_.warn();
@@ -189,7 +189,7 @@ class ModelSession : CheckSession {
       return found.report.verdict == Verdict::invalid;
     };
     const bool has_unread =
-        !remarks.unpaired.empty() || !remarks.problems.empty() ||
+        !conclusion_.unpaired.empty() || !conclusion_.problems.empty() ||
         std::any_of(conclusion_.findings.begin(), conclusion_.findings.end(), is_invalid);
     if (has_unread && first == nullptr) {
       checked_.summary.clear();  // It would say that the dumps agree.
@@ -206,12 +206,15 @@ class ModelSession : CheckSession {
     }
     std::for_each(notes.begin(), notes.end(), print_warning);
     lead.insert(lead.end(), notes.begin(), notes.end());
-    conclusion_.unpaired = remarks.unpaired;
-    conclusion_.problems = remarks.problems;
+    if (!unchecked_outputs_.empty()) {
+      lead.push_back(unchecked_outputs_);
+    }
   }
 
   /// What went unchecked.
   void add_gaps() {
+    conclusion_.unpaired = checked_.remarks.unpaired;
+    conclusion_.problems = checked_.remarks.problems;
     const Model& model = checked_.model;
     std::vector<std::size_t> undumped;
     std::vector<std::size_t> uncompared;
@@ -245,7 +248,6 @@ class ModelSession : CheckSession {
     if (!outputs.empty()) {
       unchecked_outputs_ =
           joined("The model's output went unchecked: ", tensors_text(outputs), ".");
-      conclusion_.lead.push_back(unchecked_outputs_);
     }
     if (arguments_.report.require_all && !undumped.empty()) {
       conclusion_.problems.push_back("--require-all: a dump is missing for " +
