@@ -3,9 +3,9 @@
 #include <set>
 
 #include "qnpu/engines/choose.hpp"
+#include "qnpu/io/model_file.hpp"
 #include "qnpu/spec/table.hpp"
 #include "support.hpp"
-#include "tflite/format.hpp"
 
 namespace qnpu::tool::test {
 namespace {
@@ -117,18 +117,26 @@ std::string engine_tables() {
   return text;
 }
 
-std::string builtin_lines() {
-  const std::vector<std::string> names = io::tflite_builtins();
+std::string name_lines(const std::vector<std::string>& names) {
   std::string text;
   std::size_t line_start = 0;
-  for (const std::string& builtin : std::set<std::string>(names.begin(), names.end())) {
-    if (text.size() - line_start + builtin.size() > 96) {
+  for (const std::string& word : std::set<std::string>(names.begin(), names.end())) {
+    if (text.size() - line_start + word.size() > 96) {
       text.back() = '\n';
       line_start = text.size();
     }
-    text += in_ticks(builtin) + ' ';
+    text += in_ticks(word) + ' ';
   }
   text.back() = '\n';
+  return text;
+}
+
+std::string format_sections() {
+  std::string text;
+  for (const io::ModelFormat& format : io::model_formats()) {
+    text += "\n## The operators of " + in_ticks(format.extension) + " files\n\n" +
+            name_lines(format.operators());
+  }
   return text;
 }
 
@@ -154,10 +162,15 @@ from the engine's source or documentation alone. A dash, or no row, means that t
 rule: qnpu never borrows another engine's. A rule may extend to types, layouts and options that the
 engine's own kernels lack.
 )" + engine_tables() +
-         "\n## The builtins of `.tflite` files\n\n" + builtin_lines();
+         format_sections();
 }
 
 TEST(ReferencePage, IsWhatTheTablesGive) {
+  for (const io::ModelFormat& format : io::model_formats()) {
+    if (format.operators().empty()) {
+      GTEST_SKIP() << "built without a reader of " << format.extension;
+    }
+  }
   const Path page = test_data / "../../docs/reference.md";
   if (std::getenv("QNPU_WRITE_DOCS") != nullptr) {
     std::ofstream(page, std::ios::binary) << reference_page();
