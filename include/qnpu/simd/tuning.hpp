@@ -265,13 +265,12 @@ inline constexpr std::int64_t least_unboxed_unit = 256;
 inline constexpr std::int64_t least_stream_bytes = 1000;
 /// Where units move alone, that holds for joining up to so many planes (Zen 5).
 inline constexpr std::int64_t most_joined_streams = 4;
-/// Nor do stretches of up to so many bytes, in order (Zen 5).
+/// Nor do stretches of up to so many bytes, in order (Zen 5), or so many on some tiers (Zen 3).
 inline constexpr std::int64_t sequential_bytes = 3 * cache_line;
-/// Some tiers box only a matrix of fewer bytes than this, or one whose sides are both more streams
-/// than the processor follows and that is not tall (Zen 3).
-inline constexpr std::int64_t least_streamed_block = 2048;
+inline constexpr std::int64_t long_sequential_bytes = 2048;
+/// Nor, on some tiers, units of so many bytes, or a matrix with a side no longer than this (Zen 3).
+inline constexpr std::int64_t least_followed_unit = 24;
 inline constexpr std::int64_t most_even_streams = 24;
-inline constexpr std::int64_t tall_rows = 1024;
 
 // Costs, in quarter cycles for 16 bytes unless they say otherwise.
 
@@ -309,6 +308,8 @@ inline constexpr std::int64_t least_gather_units = 128;
 inline constexpr std::int64_t wanted_gather_rows[] = {16, 28};
 inline constexpr std::int64_t long_gather_loop = 8;
 inline constexpr std::int64_t gather_strip = 32;
+/// From memory, a strip of more bytes takes its lines in a burst, and leaves the prefetcher idle.
+inline constexpr std::int64_t far_gather_bytes = 1280;
 /// In quarter cycles: starting a matrix, and a tile, with whole registers and with parts of one.
 inline constexpr std::int64_t matrix_cost = 40;
 inline constexpr std::int64_t tile_cost = 6;

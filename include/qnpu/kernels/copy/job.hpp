@@ -37,7 +37,8 @@ struct CopyBlock {
   detail::Loop stacks;
   detail::Loop layers;
   std::int64_t unit;
-  /// How many rows a tile kernel takes across all the columns before it goes on.
+  /// How many rows a tile kernel takes across all the columns before it goes on, or how many
+  /// columns a gather takes down all the rows.
   std::int64_t strip;
   /// Whether a kernel for tiles or channels goes by the two pitches, and has no tables.
   bool is_even;

@@ -45,23 +45,25 @@ class CopyChooser : CopySides<Tier> {
     if constexpr (Traits<Tier>::boxes_even_streams) {
       return true;
     }
+    if (job_.rows.tile == 1) {
+      return job_.unit < tuning::copy::least_followed_unit;
+    }
+    // Tiles follow many rows by strips, unless the matrix is small or its elements are bytes.
     const std::int64_t rows = this->uncut_size(job_.rows);
     const std::int64_t columns = this->uncut_size(job_.columns);
-    const bool has_tiny_blocks = rows * columns * job_.unit < tuning::copy::least_streamed_block;
-    // Tiles of larger elements follow many rows by short strips.
-    const bool has_many_streams =
-        (job_.unit == 1 || job_.rows.tile == 1) &&
-        detail::smaller(rows, columns) > tuning::copy::most_even_streams &&
-        rows < tuning::copy::tall_rows;
-    return job_.unit <= 8 && (has_tiny_blocks || has_many_streams);
+    return detail::smaller(rows, columns) > tuning::copy::most_even_streams &&
+           (rows * columns * job_.unit < tuning::copy::box_bytes ||
+            (job_.unit == 1 && rows <= max_block_side));
   }
 
   /// Whether elements change places only within short stretches that follow each other, and a
   /// plain walk takes those in order.
   bool is_sequential() const {
     const Loop& outer = loop(0);
-    return job_.run == &BlockWalk<Tier>::run && outer.from == outer.to &&
-           outer.to <= tuning::copy::sequential_bytes;
+    constexpr std::int64_t most = Traits<Tier>::boxes_even_streams
+                                      ? tuning::copy::sequential_bytes
+                                      : tuning::copy::long_sequential_bytes;
+    return job_.run == &BlockWalk<Tier>::run && outer.from == outer.to && outer.to <= most;
   }
 
   /// So large a copy can afford to choose its kernel again, for the shape of a box.
@@ -224,8 +226,7 @@ class CopyChooser : CopySides<Tier> {
     // So that no slice of a block parts them.
     planes.tile = most_planes;
     job_.is_even = planes.depth <= 1;
-    has_few_streams_ = !Traits<Tier>::boxes_even_streams ||
-                       pixels.chunk * job_.unit >= tuning::copy::least_stream_bytes;
+    has_few_streams_ = pixels.chunk * job_.unit >= tuning::copy::least_stream_bytes;
     // Several streams at once are slower than the cache.
     if (joins && this->outgrows_cache() && pixels.chunk >= tuning::copy::joined_piece_bytes &&
         job_.boxes == nullptr) {

@@ -35,7 +35,8 @@ class ElementGather {
     }
     const bool conflicts = along.from % tuning::copy::conflicting_stride == 0 ||
                            along.to % tuning::copy::conflicting_stride == 0;
-    const std::int64_t strip = conflicts ? tuning::l1_ways : tuning::copy::gather_strip;
+    const std::int64_t strip =
+        conflicts ? detail::smaller(block.strip, tuning::l1_ways) : block.strip;
     detail::Loop part = along;
     for (std::int64_t first = 0; first < along.count; first += part.count) {
       part.count = along.count - first < strip + strip / 2 ? along.count - first : strip;

@@ -55,6 +55,11 @@ class GatherChooser : CopySides<Tier> {
       rows.least = detail::divide_up(tile, rows.inner);
       rows.chunk = detail::smaller(rows.chunk, detail::larger(wanted / rows.inner & -group, group));
     }
+    job_.strip = tuning::copy::gather_strip;
+    if (bytes_ >= tuning::copy::beyond_l3_bytes && job_.boxes == nullptr) {
+      job_.strip = detail::clamped<std::int64_t>(
+          tuning::copy::far_gather_bytes / (rows.size() * job_.unit), 4, job_.strip);
+    }
     return rows.size() >= tile;
   }
 
