@@ -268,8 +268,10 @@ inline constexpr std::int64_t most_joined_streams = 4;
 /// Nor do stretches of up to so many bytes, in order (Zen 5), or so many on some tiers (Zen 3).
 inline constexpr std::int64_t sequential_bytes = 3 * cache_line;
 inline constexpr std::int64_t long_sequential_bytes = 2048;
-/// Nor, on some tiers, units of so many bytes, or a matrix with a side no longer than this (Zen 3).
+/// Nor, on some tiers, units of so many bytes, or a matrix of so many that has a side no longer
+/// than this (Zen 3).
 inline constexpr std::int64_t least_followed_unit = 24;
+inline constexpr std::int64_t least_followed_matrix = 512;
 inline constexpr std::int64_t most_even_streams = 24;
 
 // Costs, in quarter cycles for 16 bytes unless they say otherwise.

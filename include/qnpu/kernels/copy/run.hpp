@@ -51,9 +51,11 @@ class CopyChooser : CopySides<Tier> {
     // Tiles follow many rows by strips, unless the matrix is small or its elements are bytes.
     const std::int64_t rows = this->uncut_size(job_.rows);
     const std::int64_t columns = this->uncut_size(job_.columns);
-    return detail::smaller(rows, columns) > tuning::copy::most_even_streams &&
-           (rows * columns * job_.unit < tuning::copy::box_bytes ||
-            (job_.unit == 1 && rows <= max_block_side));
+    const std::int64_t matrix_bytes = rows * columns * job_.unit;
+    if (detail::smaller(rows, columns) <= tuning::copy::most_even_streams) {
+      return matrix_bytes < tuning::copy::least_followed_matrix;
+    }
+    return matrix_bytes < tuning::copy::box_bytes || (job_.unit == 1 && rows <= max_block_side);
   }
 
   /// Whether elements change places only within short stretches that follow each other, and a
