@@ -5,6 +5,8 @@ endif()
 file(GLOB tool_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.cpp)
 qnpu_add_tests(tool ${tool_tests} LIBRARIES qnpu_tables qnpu_io_private)
 add_dependencies(tool_tests qnpu)
+# The longest test starts first, or it would end alone on one core.
+set_tests_properties(tool PROPERTIES COST 1000)
 target_compile_definitions(tool_tests PRIVATE
   QNPU_TOOL="$<TARGET_FILE:qnpu>" QNPU_EMULATOR="$<JOIN:${CMAKE_CROSSCOMPILING_EMULATOR}, >")
 
