@@ -83,23 +83,28 @@ class TileBlocks : CopySides<Tier> {
         rows.is_buffered && (!columns.is_buffered || 2 * least_bytes <= copy_buffer_bytes);
   }
 
+  /// Whether the source is one stream of short rows, and short strips would leave a cache line
+  /// half written in each of many columns (Zen 3).
+  bool splits_many_lines() const {
+    const std::int64_t row_bytes = job_.columns.size() * unit_;
+    return !wants_long_strips && this->loop(job_.rows.loops[0]).from == row_bytes &&
+           row_bytes <= tuning::copy::block_row_bytes && job_.columns.depth == 1 &&
+           columns_ > tuning::copy::most_even_streams &&
+           first_column().to % tuning::cache_line != 0;
+  }
+
   std::int64_t strip() const {
     if (job_.boxes != nullptr) {
       return max_block_side;
     }
-    const std::int64_t row_bytes = job_.columns.size() * unit_;
-    const bool has_streams = row_bytes > tuning::copy::short_stream_bytes;
+    const bool has_streams = job_.columns.size() * unit_ > tuning::copy::short_stream_bytes;
     const bool stays_long = (wants_long_strips && !has_streams) || columns_share_a_set();
     const bool has_many_rows = wants_long_strips
                                    ? unit_ >= 4 && rows_ > tuning::copy::many_rows
                                    : unit_ >= 2 && rows_ > tuning::copy::most_even_streams;
     if (has_strips_ && !stays_long && has_many_rows &&
         bytes_ >= 4 * tuning::copy::beyond_l2_bytes) {
-      // Short rows that follow each other are one stream, and it is the columns that are too many.
-      const bool has_many_columns =
-          !wants_long_strips && this->loop(job_.rows.loops[0]).from == row_bytes &&
-          row_bytes <= tuning::copy::block_row_bytes && columns_ > tuning::copy::most_even_streams;
-      return has_many_columns ? max_block_side : tuning::prefetched_rows;
+      return splits_many_lines() ? max_block_side : tuning::prefetched_rows;
     }
     return detail::clamped<std::int64_t>(
         units_in(wants_long_strips || stays_long || bytes_ < tuning::copy::beyond_l2_bytes
