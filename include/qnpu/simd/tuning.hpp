@@ -268,10 +268,11 @@ inline constexpr std::int64_t most_joined_streams = 4;
 /// Nor do stretches of up to so many bytes, in order (Zen 5), or so many on some tiers (Zen 3).
 inline constexpr std::int64_t sequential_bytes = 3 * cache_line;
 inline constexpr std::int64_t long_sequential_bytes = 2048;
-/// Nor, on some tiers, units of so many bytes, or a matrix of so many that has a side no longer
-/// than this (Zen 3).
+/// Nor, on some tiers, do units of so many bytes (Zen 3).
 inline constexpr std::int64_t least_followed_unit = 24;
+/// Nor there does a matrix of so many bytes, if one of its sides is few streams (Zen 3).
 inline constexpr std::int64_t least_followed_matrix = 512;
+/// The processor follows so many rows or columns at once. More need boxes or strips (Zen 3).
 inline constexpr std::int64_t most_even_streams = 24;
 
 // Costs, in quarter cycles for 16 bytes unless they say otherwise.

@@ -38,7 +38,7 @@ struct CopyBlock {
   detail::Loop layers;
   std::int64_t unit;
   /// How many rows a tile kernel takes across all the columns before it goes on, or how many
-  /// columns a gather takes down all the rows.
+  /// steps of its long loop a gather of elements takes down all the rows.
   std::int64_t strip;
   /// Whether a kernel for tiles or channels goes by the two pitches, and has no tables.
   bool is_even;

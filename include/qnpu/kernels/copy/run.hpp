@@ -45,10 +45,12 @@ class CopyChooser : CopySides<Tier> {
     if constexpr (Traits<Tier>::boxes_even_streams) {
       return true;
     }
+    // Gathers and single units leave the tile at 1.
     if (job_.rows.tile == 1) {
       return job_.unit < tuning::copy::least_followed_unit;
     }
-    // Tiles follow many rows by strips, unless the matrix is small or its elements are bytes.
+    // Tiles follow many rows by strips, unless the matrix is small, or is bytes in one block's
+    // rows.
     const std::int64_t rows = this->uncut_size(job_.rows);
     const std::int64_t columns = this->uncut_size(job_.columns);
     const std::int64_t matrix_bytes = rows * columns * job_.unit;
